@@ -1,0 +1,49 @@
+package connector
+
+import "time"
+
+// Target is an outside system as a bundle declares it. Exactly one kind is set. Its strings may
+// hold ${NAME} and ${file:PATH}, which a connector reads through Secrets each time it uses them.
+type Target struct {
+	Name    string
+	Timeout time.Duration
+
+	HTTP     *HTTPTarget
+	Postgres *PostgresTarget
+	GRPC     *GRPCTarget
+}
+
+// HTTPTarget is a target that speaks HTTP.
+type HTTPTarget struct {
+	URL     string
+	Headers map[string]string
+	// IdempotencyHeader carries the intent's id, in quotes if QuoteIdempotencyKey is set.
+	IdempotencyHeader   string
+	QuoteIdempotencyKey bool
+	// AttemptHeader carries the attempt's number, which a fence needs.
+	AttemptHeader string
+	TLS           TLS
+}
+
+// PostgresTarget is a Postgres database.
+type PostgresTarget struct {
+	URL string
+	// MarkerTable may name a schema. Empty means remit_markers.
+	MarkerTable string
+}
+
+// GRPCTarget is a user's TargetService.
+type GRPCTarget struct {
+	Address  string
+	Metadata map[string]string
+	// Plaintext turns TLS off. It is implied for a loopback address with no TLS settings.
+	Plaintext bool
+	TLS       TLS
+}
+
+// TLS holds PEM text, usually as ${file:PATH}.
+type TLS struct {
+	CA   string
+	Cert string
+	Key  string
+}

@@ -1,0 +1,56 @@
+package intent
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Outcome is what became of one attempt, as far as its sender knows.
+type Outcome string
+
+// The outcomes of an attempt.
+const (
+	OutcomeSucceeded  Outcome = "succeeded"
+	OutcomeProcessing Outcome = "processing" // the target has it and is still working
+	OutcomeFailed     Outcome = "failed"     // the target took it and reports that it failed
+	OutcomeRefused    Outcome = "refused"    // did not act, and would not if asked again
+	OutcomeRetry      Outcome = "retry"      // did not act, or was never sent; may be tried again
+	OutcomeUnknown    Outcome = "unknown"
+)
+
+// Reply is the meaning of a target's answer, or of its silence, for one attempt.
+type Reply struct {
+	Outcome Outcome
+	// ServerError marks an unknown outcome after which the target may finish the work much later.
+	ServerError bool
+	RetryAfter  time.Duration
+	Status      int
+	// Message says what happened in Remit's own words. It holds nothing from the target's body.
+	Message string
+	// Body is valid JSON: the target's body, or a JSON string when that was not JSON. It may be nil.
+	Body json.RawMessage
+}
+
+// Found is what a readback found.
+type Found string
+
+// The results of a readback.
+const (
+	FoundSucceeded  Found = "succeeded" // one record matches and agrees; likewise the next two
+	FoundProcessing Found = "processing"
+	FoundFailed     Found = "failed"
+	FoundUnclear    Found = "unclear"   // a record matches, but its status or the rest of the list could not be read
+	FoundDisagrees  Found = "disagrees" // a record matches and disagrees
+	FoundSeveral    Found = "several"
+	FoundNothing    Found = "empty" // every page was read and no record matches
+	FoundError      Found = "error" // nothing was learnt
+)
+
+// Finding is the result of one readback.
+type Finding struct {
+	Found Found
+	// Message says what happened in Remit's own words. It holds nothing from the target's body.
+	Message string
+	// Record is the matching record as JSON, or an array of them when several match.
+	Record json.RawMessage
+}
