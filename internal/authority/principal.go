@@ -1,6 +1,10 @@
 package authority
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Kind is the sort of a principal.
 type Kind string
@@ -13,20 +17,47 @@ const (
 )
 
 // Principal is an agent, human or service that Remit knows.
+//
+// A sub-agent's id is its creator's id, a slash and a name. No other id has a slash.
 type Principal struct {
 	ID     string   `json:"id"`
 	Kind   Kind     `json:"kind"`
 	Groups []string `json:"groups,omitempty"`
-	// Lineage lists who created a sub-agent, its root first.
-	Lineage []string `json:"lineage,omitempty"`
+	// Aliases are other names under which the same principal signs in.
+	Aliases []string `json:"-"`
 }
 
-// Root is the principal that this one descends from, or itself.
-func (p Principal) Root() string {
-	if len(p.Lineage) > 0 {
-		return p.Lineage[0]
+// Root is the principal that a sub-agent descends from. Any other principal is its own root.
+func Root(id string) string {
+	root, _, _ := strings.Cut(id, "/")
+	return root
+}
+
+// Lineage lists a principal after those who created it, its root first.
+func Lineage(id string) []string {
+	var lineage []string
+	for i, r := range id {
+		if r == '/' {
+			lineage = append(lineage, id[:i])
+		}
 	}
-	return p.ID
+	return append(lineage, id)
+}
+
+// is reports whether p is a grant's subject.
+func (p Principal) is(subject string) bool {
+	if group, ok := strings.CutPrefix(subject, GroupPrefix); ok {
+		return slices.Contains(p.Groups, group)
+	}
+	return subject == p.ID
+}
+
+func (p Principal) subjects() []string {
+	subjects := []string{p.ID}
+	for _, group := range p.Groups {
+		subjects = append(subjects, GroupPrefix+group)
+	}
+	return subjects
 }
 
 // Actor is a principal as it proved itself on one call. It is stored with what it did, so that
@@ -45,4 +76,97 @@ type Claim struct {
 	Groups []string `json:"groups,omitempty"`
 	// GroupsUntil is when the groups stop counting.
 	GroupsUntil time.Time `json:"groups_until"`
+}
+
+// Token is a bearer token without its secret.
+type Token struct {
+	ID        string    `json:"id"`
+	Hash      []byte    `json:"-"`
+	Principal string    `json:"principal"`
+	Created   time.Time `json:"created"`
+	Expires   time.Time `json:"expires,omitzero"`
+	Revoked   bool      `json:"-"`
+}
+
+// Live reports whether the token signs its principal in.
+func (t Token) Live(now time.Time) bool {
+	return !t.Revoked && !passed(t.Expires, now)
+}
+
+// Canonical is the id of the principal that goes by this name or alias.
+func (g *Graph) Canonical(name string) string {
+	if id, ok := g.aliases[name]; ok {
+		return id
+	}
+	return name
+}
+
+// Principal says who an actor is now, or why it no longer counts. An expired token still counts for
+// what was done with it, so that rotating tokens strands nothing; a revoked one does not.
+func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
+	if g.tokens[a.Token].Revoked {
+		return Principal{}, reason(TokenRevoked, "the token that %s used has been revoked", a.ID)
+	}
+	id := g.Canonical(a.ID)
+	p, declared := g.principals[id]
+	switch {
+	case a.Claim != nil:
+		return g.claimed(id, a.Claim, now)
+	case declared:
+		return p, nil
+	case Root(id) != id && g.mayExist(Root(id)):
+		return Principal{ID: id, Kind: Agent}, nil
+	}
+	return Principal{}, reason(UnknownPrincipal, "the active bundle has no principal %q", Root(id))
+}
+
+func (g *Graph) claimed(id string, claim *Claim, now time.Time) (Principal, *Reason) {
+	kind, trusted := g.issuers[claim.Issuer]
+	if !trusted {
+		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer trusts issuer %q, which signed %s in", claim.Issuer, id)
+	}
+	p, declared := g.principals[id]
+	if !declared {
+		p = Principal{ID: id, Kind: kind}
+	}
+	if p.Kind != kind {
+		return Principal{}, reason(UnknownPrincipal, "issuer %q signs in principals of kind %s, and %s is of kind %s", claim.Issuer, kind, id, p.Kind)
+	}
+	if now.Before(claim.GroupsUntil) {
+		p.Groups = union(p.Groups, claim.Groups)
+	}
+	return p, nil
+}
+
+// mayExist is true of any name once an issuer is trusted, since an issuer's users are not listed.
+func (g *Graph) mayExist(id string) bool {
+	_, declared := g.principals[id]
+	return declared || len(g.issuers) > 0
+}
+
+// Exists reports whether id names a principal of the bundle, a living sub-agent, or a possible user of an issuer.
+func (g *Graph) Exists(id string, now time.Time) bool {
+	if Root(id) == id {
+		return g.mayExist(id)
+	}
+	return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) })
+}
+
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// passed reports whether a limit, which is zero when there is none, has been reached.
+func passed(limit, now time.Time) bool {
+	return !limit.IsZero() && !now.Before(limit)
+}
+
+// earlier is the nearer of two limits, either of which may be zero for none.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
 }

@@ -1,0 +1,152 @@
+package authority
+
+import (
+	"slices"
+	"time"
+)
+
+// Question asks whether an intent has authority.
+type Question struct {
+	Request
+	Proposer Actor
+	// Executor is nil until somebody asks for execution.
+	Executor  *Actor
+	Approvers []Actor
+	// Parties are those of the intent's earlier decisions.
+	Parties []string
+	// Paid, once the first attempt has reserved its budget, is the only pair of grants that may be used.
+	Paid  *Payers
+	Usage Usage
+}
+
+// Payers names the grants under which an intent is proposed and executed.
+type Payers struct {
+	Propose string `json:"propose"`
+	Execute string `json:"execute,omitempty"`
+}
+
+// Names lists the grants, each once.
+func (p Payers) Names() []string {
+	return slices.DeleteFunc(slices.Compact([]string{p.Propose, p.Execute}), func(name string) bool { return name == "" })
+}
+
+// Ruling is the graph's answer.
+type Ruling struct {
+	// Denied says why the intent has no authority. If it is set, only Parties means anything.
+	Denied []Reason
+	// Frozen is set while a freeze holds the intent.
+	Frozen   *Reason
+	Proposer Principal
+	Payers   Payers
+	Charges  []Charge
+	// Over holds the approvals that budgets ask for.
+	Over []Requirement
+	// Approvers are those whose approval counts now, each once.
+	Approvers []Principal
+	// Parties are the proposer, the executor, and all who created or delegated to them.
+	Parties []string
+	// Until is when the first thing that the ruling rests on runs out. Zero means never.
+	Until time.Time
+}
+
+// Decide answers a question at one moment.
+func (g *Graph) Decide(q Question, now time.Time) Ruling {
+	r := Ruling{Parties: union(q.Parties, Lineage(q.Proposer.ID))}
+	var total bill
+	var paid Payers
+	if q.Paid != nil {
+		paid = *q.Paid
+	}
+	r.Proposer, r.Payers.Propose = g.authorize(&r, &total, q, q.Proposer, Propose, paid.Propose, now)
+	if q.Executor != nil && r.Denied == nil {
+		r.Parties = union(r.Parties, Lineage(q.Executor.ID))
+		_, r.Payers.Execute = g.authorize(&r, &total, q, *q.Executor, Execute, paid.Execute, now)
+	}
+	if r.Denied != nil {
+		return r
+	}
+	r.Charges, r.Over = total.charges, total.over
+	r.Frozen = g.frozen(r.Parties, q.Request)
+	for _, approver := range q.Approvers {
+		g.count(&r, approver, q.Request, now)
+	}
+	return r
+}
+
+// authorize finds the first grant by name that gives the actor the right and has room, and adds it
+// to the ruling and the bill.
+func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Right, paid string, now time.Time) (Principal, string) {
+	p, gone := g.Principal(a, now)
+	if gone != nil {
+		r.Denied = []Reason{*gone}
+		return p, ""
+	}
+	var full []Reason
+	for _, grant := range g.near(p, q.Request) {
+		if !slices.Contains(grant.Rights, right) || (paid != "" && grant.Name != paid) {
+			continue
+		}
+		chain := g.Chain(grant)
+		if len(g.gaps(chain, right, q.Request, now)) > 0 {
+			continue
+		}
+		if paid == "" {
+			cost, noRoom := price(chain, p, q.Request, q.Usage, now)
+			if noRoom != nil {
+				full = append(full, *noRoom)
+				continue
+			}
+			total.merge(cost)
+		}
+		r.restOn(a, chain, now)
+		for _, link := range chain[:len(chain)-1] {
+			r.Parties = union(r.Parties, Lineage(link.By.ID))
+		}
+		return p, grant.Name
+	}
+	switch {
+	case full != nil:
+		r.Denied = slices.Compact(full[:min(len(full), maxFits)])
+	case paid != "":
+		r.Denied = []Reason{*reason(NoGrant, "grant %q, under which the first attempt was made, no longer lets %s %s this", paid, p.ID, right)}
+	default:
+		r.Denied = g.WhyNot(p, right, q.Request, now)
+	}
+	return p, ""
+}
+
+func (b *bill) merge(o bill) {
+	b.over = append(b.over, o.over...)
+	for _, charge := range o.charges {
+		b.add(charge)
+	}
+}
+
+// count adds an approver who may still approve.
+func (g *Graph) count(r *Ruling, a Actor, req Request, now time.Time) {
+	p, gone := g.Principal(a, now)
+	if gone != nil || g.isParty(p, r.Parties) || slices.ContainsFunc(r.Approvers, func(o Principal) bool { return o.ID == p.ID }) {
+		return
+	}
+	for _, grant := range g.near(p, req) {
+		if chain := g.Chain(grant); len(g.gaps(chain, Approve, req, now)) == 0 {
+			r.Approvers = append(r.Approvers, p)
+			r.restOn(a, chain, now)
+			return
+		}
+	}
+}
+
+// restOn brings Until forward to the end of the actor's claimed groups and of the chain.
+func (r *Ruling) restOn(a Actor, chain []*Grant, now time.Time) {
+	actors := []*Actor{&a}
+	for _, link := range chain {
+		r.Until = earlier(r.Until, link.Expires)
+		actors = append(actors, link.By)
+	}
+	for _, actor := range actors {
+		if actor != nil && actor.Claim != nil && now.Before(actor.Claim.GroupsUntil) {
+			r.Until = earlier(r.Until, actor.Claim.GroupsUntil)
+		}
+	}
+}

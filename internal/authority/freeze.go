@@ -1,0 +1,65 @@
+package authority
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Scope picks the intents that match all of its fields. The zero Scope picks every intent.
+type Scope struct {
+	Principal string `json:"principal,omitempty"`
+	// Action is a pattern.
+	Action string `json:"action,omitempty"`
+	Target string `json:"target,omitempty"`
+}
+
+// String describes the scope in words.
+func (s Scope) String() string {
+	var parts []string
+	for _, part := range [][2]string{{"principal", s.Principal}, {"action", s.Action}, {"target", s.Target}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+part[1])
+		}
+	}
+	if parts == nil {
+		return "everything"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// FreezeOrder is a freeze in force.
+type FreezeOrder struct {
+	Scope
+	Reason string    `json:"reason,omitempty"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+}
+
+// Freezes lists the freezes in force.
+func (g *Graph) Freezes() []FreezeOrder { return g.freezes }
+
+func (g *Graph) frozen(parties []string, req Request) *Reason {
+	for _, f := range g.freezes {
+		if (f.Principal == "" || g.isParty(Principal{ID: g.Canonical(f.Principal)}, parties)) &&
+			(f.Action == "" || Match(f.Action, req.Action)) &&
+			(f.Target == "" || f.Target == req.Target) {
+			why := reason(Frozen, "%s froze %s at %s", f.By, f.Scope, stamp(f.At))
+			if f.Reason != "" {
+				why.Message += ": " + f.Reason
+			}
+			return why
+		}
+	}
+	return nil
+}
+
+// MayFreeze reports whether p may freeze or thaw the scope. A grant that names actions reaches only those.
+func (g *Graph) MayFreeze(p Principal, s Scope, now time.Time) bool {
+	if s.Action == "" {
+		s.Action = "*"
+	}
+	return slices.ContainsFunc(g.chains(p, Freeze, now), func(chain []*Grant) bool {
+		return every(chain, func(link *Grant) bool { return len(link.Actions) == 0 || MatchAny(link.Actions, s.Action) })
+	})
+}

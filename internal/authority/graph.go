@@ -1,0 +1,177 @@
+package authority
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Grace is how long a sub-agent outlives its grant, so that it can learn how its last intents ended.
+const Grace = time.Hour
+
+// Declared is the part of the graph that a bundle states.
+type Declared struct {
+	Principals map[string]Principal
+	Grants     []Grant
+	// Issuers gives the kind of principal that each trusted issuer signs in.
+	Issuers map[string]Kind
+}
+
+// Update is a change to the graph. Applying it costs what it holds, not what the graph holds.
+type Update struct {
+	// Declared, if set, replaces what the previous bundle stated.
+	Declared  *Declared
+	Delegated []Grant
+	Revoked   []string
+	Tokens    []Token
+	// Freezes replaces all freezes.
+	Freezes []FreezeOrder
+}
+
+// Graph is all authority at one moment. Apply and Prune need exclusive use; the rest only read.
+type Graph struct {
+	principals map[string]Principal
+	aliases    map[string]string
+	issuers    map[string]Kind
+	declared   index
+	delegated  index
+	revoked    map[string]bool
+	tokens     map[string]Token
+	subAgents  map[string][]string // token ids
+	freezes    []FreezeOrder
+}
+
+// NewGraph returns a graph in which nobody may do anything.
+func NewGraph() *Graph {
+	return &Graph{
+		declared:  newIndex(),
+		delegated: newIndex(),
+		revoked:   map[string]bool{},
+		tokens:    map[string]Token{},
+		subAgents: map[string][]string{},
+	}
+}
+
+// Apply changes the graph.
+func (g *Graph) Apply(u Update) {
+	if u.Declared != nil {
+		g.declare(*u.Declared)
+	}
+	for _, grant := range u.Delegated {
+		g.delegated.add(&grant)
+	}
+	for _, name := range u.Revoked {
+		g.revoked[name] = true
+	}
+	for _, token := range u.Tokens {
+		g.addToken(token)
+	}
+	g.freezes = u.Freezes
+}
+
+func (g *Graph) declare(d Declared) {
+	g.principals, g.issuers = d.Principals, d.Issuers
+	g.aliases = map[string]string{}
+	for id, p := range d.Principals {
+		for _, alias := range p.Aliases {
+			g.aliases[alias] = id
+		}
+	}
+	g.declared = newIndex()
+	for i := range d.Grants {
+		g.declared.add(&d.Grants[i])
+	}
+}
+
+func (g *Graph) addToken(t Token) {
+	if _, known := g.tokens[t.ID]; !known && Root(t.Principal) != t.Principal {
+		g.subAgents[t.Principal] = append(g.subAgents[t.Principal], t.ID)
+	}
+	g.tokens[t.ID] = t
+}
+
+// Prune forgets the delegated grants and the tokens that ran out more than Grace ago.
+func (g *Graph) Prune(now time.Time) {
+	cutoff := now.Add(-Grace)
+	grants, tokens := g.delegated, g.tokens
+	g.delegated, g.tokens, g.subAgents = newIndex(), map[string]Token{}, map[string][]string{}
+	for _, grant := range grants.byName {
+		if !passed(grant.Expires, cutoff) {
+			g.delegated.add(grant)
+		}
+	}
+	for _, token := range tokens {
+		if token.Revoked || !passed(token.Expires, cutoff) {
+			g.addToken(token)
+		}
+	}
+}
+
+// Token finds a token by its id.
+func (g *Graph) Token(id string) (Token, bool) {
+	t, ok := g.tokens[id]
+	return t, ok
+}
+
+// Tokens lists the live tokens, by id.
+func (g *Graph) Tokens(now time.Time) []Token {
+	var live []Token
+	for _, id := range slices.Sorted(maps.Keys(g.tokens)) {
+		if g.tokens[id].Live(now) {
+			live = append(live, g.tokens[id])
+		}
+	}
+	return live
+}
+
+// Revoked reports whether this very grant has been revoked.
+func (g *Graph) Revoked(name string) bool { return g.revoked[name] }
+
+// Grant finds a grant by its name, or returns nil.
+func (g *Graph) Grant(name string) *Grant {
+	if grant, ok := g.declared.byName[name]; ok {
+		return grant
+	}
+	return g.delegated.byName[name]
+}
+
+// Chain lists a grant and those above it, as far as they still exist.
+func (g *Graph) Chain(grant *Grant) []*Grant {
+	chain := []*Grant{grant}
+	for grant.Parent != "" && len(chain) <= MaxDepth {
+		if grant = g.Grant(grant.Parent); grant == nil {
+			break
+		}
+		chain = append(chain, grant)
+	}
+	return chain
+}
+
+// dead says why a chain gives nothing, or returns nil if every link is live.
+func (g *Graph) dead(chain []*Grant, now time.Time) *Reason {
+	for below, link := range chain {
+		switch {
+		case g.revoked[link.Name]:
+			return reason(GrantRevoked, "grant %q has been revoked", link.Name)
+		case passed(link.Expires, now):
+			return reason(GrantExpired, "grant %q expired at %s", link.Name, stamp(link.Expires))
+		case below == 0:
+			continue
+		case !slices.Contains(link.Rights, Delegate) || below > link.Depth:
+			return reason(ChainBroken, "grant %q no longer allows this delegation", link.Name)
+		}
+		by, gone := g.Principal(*chain[below-1].By, now)
+		if gone != nil {
+			return gone
+		}
+		if !by.is(link.To) {
+			return reason(ChainBroken, "%s no longer holds grant %q, which it delegated from", by.ID, link.Name)
+		}
+	}
+	if top := chain[len(chain)-1]; top.Parent != "" {
+		return reason(ChainBroken, "grant %q, which %q came from, no longer exists", top.Parent, top.Name)
+	}
+	return nil
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

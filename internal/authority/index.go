@@ -1,0 +1,87 @@
+package authority
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// index finds the grants that could cover a resource without looking at the others.
+type index struct {
+	byName    map[string]*Grant
+	bySubject map[string]*holdings
+	// made counts the grants that each root principal and its sub-agents have delegated.
+	made map[string]int
+}
+
+// holdings are one subject's grants, filed under the text before the first * of each resource pattern.
+type holdings struct {
+	all      []*Grant
+	byPrefix map[string][]*Grant
+	lengths  []int
+}
+
+func newIndex() index {
+	return index{byName: map[string]*Grant{}, bySubject: map[string]*holdings{}, made: map[string]int{}}
+}
+
+func (x index) add(grant *Grant) {
+	if _, known := x.byName[grant.Name]; known {
+		return
+	}
+	x.byName[grant.Name] = grant
+	if grant.By != nil {
+		x.made[Root(grant.By.ID)]++
+	}
+	h := x.bySubject[grant.To]
+	if h == nil {
+		h = &holdings{byPrefix: map[string][]*Grant{}}
+		x.bySubject[grant.To] = h
+	}
+	h.all = append(h.all, grant)
+	for _, pattern := range grant.Resources {
+		prefix, _, _ := strings.Cut(pattern, "*")
+		h.byPrefix[prefix] = append(h.byPrefix[prefix], grant)
+		if !slices.Contains(h.lengths, len(prefix)) {
+			h.lengths = append(h.lengths, len(prefix))
+		}
+	}
+}
+
+func (h *holdings) near(resource string) []*Grant {
+	var near []*Grant
+	for _, n := range h.lengths {
+		if n <= len(resource) {
+			near = append(near, h.byPrefix[resource[:n]]...)
+		}
+	}
+	return near
+}
+
+// held lists all of p's grants, live or not, by name.
+func (g *Graph) held(p Principal) []*Grant {
+	return g.collect(p, func(h *holdings) []*Grant { return h.all })
+}
+
+// near lists those of p's grants that might cover the request, by name.
+func (g *Graph) near(p Principal, req Request) []*Grant {
+	if len(req.Resources) == 0 {
+		return g.held(p)
+	}
+	return g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources[0]) })
+}
+
+func (g *Graph) collect(p Principal, pick func(*holdings) []*Grant) []*Grant {
+	var grants []*Grant
+	for _, subject := range p.subjects() {
+		for _, x := range [...]index{g.declared, g.delegated} {
+			if h := x.bySubject[subject]; h != nil {
+				grants = append(grants, pick(h)...)
+			}
+		}
+	}
+	slices.SortFunc(grants, byName)
+	return slices.Compact(grants)
+}
+
+func byName(a, b *Grant) int { return cmp.Compare(a.Name, b.Name) }

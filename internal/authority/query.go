@@ -1,0 +1,178 @@
+package authority
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// chains lists p's live chains whose every link has the right.
+func (g *Graph) chains(p Principal, right Right, now time.Time) [][]*Grant {
+	var chains [][]*Grant
+	for _, grant := range g.held(p) {
+		chain := g.Chain(grant)
+		if slices.Contains(rights(chain), right) && g.dead(chain, now) == nil {
+			chains = append(chains, chain)
+		}
+	}
+	return chains
+}
+
+// rights lists those that every link has.
+func rights(chain []*Grant) []Right {
+	return slices.DeleteFunc(slices.Clone(chain[0].Rights), func(r Right) bool {
+		return !every(chain, func(link *Grant) bool { return slices.Contains(link.Rights, r) })
+	})
+}
+
+func every(chain []*Grant, holds func(*Grant) bool) bool {
+	return !slices.ContainsFunc(chain, func(link *Grant) bool { return !holds(link) })
+}
+
+// Administers reports whether p has the administer right.
+func (g *Graph) Administers(p Principal, now time.Time) bool {
+	return len(g.chains(p, Administer, now)) > 0
+}
+
+// InspectsAll reports whether p may inspect every intent that there could be.
+func (g *Graph) InspectsAll(p Principal, now time.Time) bool {
+	return slices.ContainsFunc(g.chains(p, Inspect, now), func(chain []*Grant) bool {
+		return every(chain, func(link *Grant) bool {
+			return MatchAny(link.Actions, "*") && MatchAny(link.Resources, "*") && len(link.MaxAmount) == 0 &&
+				(len(link.Purposes) == 0 || MatchAny(link.Purposes, "*")) &&
+				!slices.ContainsFunc(link.Budgets, func(b Budget) bool { return b.Unit != "" })
+		})
+	})
+}
+
+// Oversees reports whether p may see the whole graph and the bundle.
+func (g *Graph) Oversees(p Principal, now time.Time) bool {
+	return g.Administers(p, now) || g.InspectsAll(p, now)
+}
+
+// RightsOver lists the rights that p has over some resource of each of the actions.
+func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[string][]Right {
+	over := map[string][]Right{}
+	for _, right := range Rights {
+		chains := g.chains(p, right, now)
+		for _, action := range actions {
+			if slices.ContainsFunc(chains, func(chain []*Grant) bool { return reaches(chain, action, "") }) {
+				over[action] = append(over[action], right)
+			}
+		}
+	}
+	return over
+}
+
+// ActionsSeen gives patterns that match every action whose intents p may see without being a party.
+func (g *Graph) ActionsSeen(p Principal, now time.Time) []string {
+	var patterns []string
+	for _, right := range seeing {
+		for _, chain := range g.chains(p, right, now) {
+			patterns = append(patterns, chain[0].Actions...)
+		}
+	}
+	return union(patterns, nil)
+}
+
+// reaches reports whether every link covers the action and the resource. Empty stands for any.
+func reaches(chain []*Grant, action, resource string) bool {
+	return every(chain, func(link *Grant) bool {
+		return (action == "" || MatchAny(link.Actions, action)) && (resource == "" || MatchAny(link.Resources, resource))
+	})
+}
+
+// GrantFilter picks grants. An empty field picks any.
+type GrantFilter struct {
+	Principal, Action, Resource string
+	IncludeDead                 bool
+	// After skips the names up to this one.
+	After string
+}
+
+// Standing is a grant as it stands in the graph.
+type Standing struct {
+	// Grant has only the rights that every grant above it has too.
+	Grant
+	Dead    *Reason
+	Members []string
+}
+
+// Grants lists at most limit of the grants that the viewer may see and the filter picks, by name.
+func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time) []Standing {
+	var list []Standing
+	oversees := g.Oversees(viewer, now)
+	for _, grant := range g.candidates(viewer, f.Principal) {
+		if len(list) == limit {
+			break
+		}
+		if grant.Name <= f.After {
+			continue
+		}
+		chain := g.Chain(grant)
+		if !reaches(chain, f.Action, f.Resource) || (!oversees && !g.Controls(viewer, chain) && !viewer.is(grant.To)) {
+			continue
+		}
+		if s := g.standing(chain, now); s.Dead == nil || f.IncludeDead {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
+	if holder == "" {
+		all := slices.AppendSeq(slices.Collect(maps.Values(g.declared.byName)), maps.Values(g.delegated.byName))
+		slices.SortFunc(all, byName)
+		return all
+	}
+	if holder = g.Canonical(holder); holder == viewer.ID {
+		return g.held(viewer)
+	}
+	return g.held(Principal{ID: holder, Groups: g.principals[holder].Groups})
+}
+
+func (g *Graph) standing(chain []*Grant, now time.Time) Standing {
+	s := Standing{Grant: *chain[0], Dead: g.dead(chain, now)}
+	s.Rights = rights(chain)
+	if strings.HasPrefix(s.To, GroupPrefix) {
+		for id, p := range g.principals {
+			if p.is(s.To) {
+				s.Members = append(s.Members, id)
+			}
+		}
+		slices.Sort(s.Members)
+	}
+	return s
+}
+
+// Controls reports whether p holds or made a delegated link of the chain.
+func (g *Graph) Controls(p Principal, chain []*Grant) bool {
+	return slices.ContainsFunc(chain, func(link *Grant) bool {
+		return link.By != nil && (link.To == p.ID || g.isParty(p, Lineage(link.By.ID)))
+	})
+}
+
+// Holds reports whether p is the grant's subject.
+func (p Principal) Holds(grant *Grant) bool { return p.is(grant.To) }
+
+// HasAdministrator reports whether some principal that can sign in has the administer right.
+func (g *Graph) HasAdministrator(now time.Time) bool {
+	for _, grant := range g.declared.byName {
+		if !slices.Contains(grant.Rights, Administer) || g.dead([]*Grant{grant}, now) != nil {
+			continue
+		}
+		if _, declared := g.principals[grant.To]; declared || len(g.issuers) > 0 || len(g.standing([]*Grant{grant}, now).Members) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Under is the graph as it would be under another bundle. It shares the rest with g.
+func (g *Graph) Under(d Declared) *Graph {
+	next := *g
+	next.declare(d)
+	return &next
+}

@@ -1,0 +1,36 @@
+package authority
+
+import "fmt"
+
+// Code is the stable name of a reason.
+type Code string
+
+// Why the graph says no.
+const (
+	NoGrant            Code = "NO_GRANT"
+	RightNotGranted    Code = "RIGHT_NOT_GRANTED"
+	ActionNotCovered   Code = "ACTION_NOT_COVERED"
+	ResourceNotCovered Code = "RESOURCE_NOT_COVERED"
+	PurposeNotCovered  Code = "PURPOSE_NOT_COVERED"
+	AmountNotCovered   Code = "AMOUNT_NOT_COVERED"
+	GrantExpired       Code = "GRANT_EXPIRED"
+	GrantRevoked       Code = "GRANT_REVOKED"
+	ChainBroken        Code = "CHAIN_BROKEN"
+	BudgetExceeded     Code = "BUDGET_EXCEEDED"
+	TokenRevoked       Code = "TOKEN_REVOKED"
+	UnknownPrincipal   Code = "UNKNOWN_PRINCIPAL"
+	Frozen             Code = "FROZEN"
+	OwnIntent          Code = "OWN_INTENT"
+	NoSeat             Code = "NO_SEAT"
+	Wider              Code = "WIDER_THAN_PARENT"
+)
+
+// Reason explains an answer to a program and to a reader.
+type Reason struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func reason(code Code, format string, args ...any) *Reason {
+	return &Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,114 @@
+// Package receipts is the format of Remit's receipts.
+//
+// A receipt is one JSON object, encoded once. Those bytes are stored and hashed, and never encoded
+// again. Receipts form chains: one for each intent, and one for the installation's authority. Each
+// names its place in its chain and the SHA-256 of the receipt before it.
+//
+// Whatever may be personal lies beside a receipt in its detail, {"salt": ..., "data": ...}, and the
+// receipt holds only the SHA-256 of those bytes. A detail can be erased and every hash still holds.
+package receipts
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Version is the format that this package describes.
+const Version = 1
+
+// Kind is the sort of step that a receipt records.
+type Kind string
+
+// The kinds of receipt.
+const (
+	KindIntent     Kind = "intent"
+	KindDecision   Kind = "decision"
+	KindApproval   Kind = "approval"
+	KindAttempt    Kind = "attempt"
+	KindEffect     Kind = "effect"
+	KindReadback   Kind = "readback"
+	KindResolution Kind = "resolution"
+	KindAuthority  Kind = "authority"
+	KindExchange   Kind = "exchange"
+)
+
+// AuthorityChain is the chain of the installation's own receipts.
+const AuthorityChain = "authority"
+
+// Receipt is the record of one step.
+type Receipt struct {
+	Version int `json:"v"`
+	// Chain is the id of an intent or a run, or AuthorityChain.
+	Chain string `json:"chain"`
+	Seq   int64  `json:"seq"`
+	// Prev is the Hash of the chain's previous receipt. The first has none.
+	Prev string    `json:"prev,omitempty"`
+	Time time.Time `json:"time"`
+	Kind Kind      `json:"kind"`
+	// Actor is empty when Remit acted by itself.
+	Actor   string `json:"actor,omitempty"`
+	Action  string `json:"action,omitempty"`
+	Amount  *int64 `json:"amount,omitempty"`
+	Unit    string `json:"unit,omitempty"`
+	Outcome string `json:"outcome"`
+	// State is where the step moved the intent, if it moved it.
+	State string `json:"state,omitempty"`
+	// Reasons holds stable codes. Their messages are in the detail.
+	Reasons []string `json:"reasons,omitempty"`
+
+	Resources []string `json:"resources,omitempty"`
+	Purpose   string   `json:"purpose,omitempty"`
+	// Link names another intent: the one that this undoes, or the one that it duplicates.
+	Link string `json:"link,omitempty"`
+	// Digest is the intent's digest, which is the Detail of its first receipt.
+	Digest string `json:"digest,omitempty"`
+	Bundle string `json:"bundle,omitempty"`
+	// Grants are those that a decision rests on: the proposer's, then the executor's if it has another.
+	Grants []string `json:"grants,omitempty"`
+	// Requires is the number of approvals that a decision asks of each group, and Seats who gave them.
+	Requires map[string]int      `json:"requires,omitempty"`
+	Seats    map[string][]string `json:"seats,omitempty"`
+
+	Attempt int `json:"attempt,omitempty"`
+	// Status is the status code of a target's reply.
+	Status int `json:"status,omitempty"`
+	// Closes lists the attempts that a readback closed. RestsOn says why that holds, or what a
+	// FAILED assumes: "fence", "settle" or "person".
+	Closes  []int  `json:"closes,omitempty"`
+	RestsOn string `json:"rests_on,omitempty"`
+
+	// Subject is what an authority receipt is about: a bundle, a grant, a token or a freeze.
+	Subject string `json:"subject,omitempty"`
+	// Terms describes that subject, as JSON.
+	Terms json.RawMessage `json:"terms,omitempty"`
+
+	// Detail is the Hash of the receipt's detail, if it has one.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Detail is what lies beside a receipt. The salt keeps its hash from giving away erased data.
+type Detail struct {
+	Salt string          `json:"salt"`
+	Data json.RawMessage `json:"data"`
+}
+
+// Hash is the SHA-256 of a receipt's or a detail's bytes, in hex.
+func Hash(encoded []byte) string {
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:])
+}
+
+// Parse reads a receipt's bytes.
+func Parse(body []byte) (Receipt, error) {
+	var r Receipt
+	if err := json.Unmarshal(body, &r); err != nil {
+		return Receipt{}, fmt.Errorf("reading a receipt: %w", err)
+	}
+	if r.Version != Version {
+		return Receipt{}, fmt.Errorf("reading a receipt: it has format %d and this program knows format %d", r.Version, Version)
+	}
+	return r, nil
+}
