@@ -54,15 +54,18 @@ func (g *Graph) MayJudge(p Principal, right Right, parties []string, req Request
 	return nil
 }
 
-// maxFits bounds an explanation.
-const maxFits = 5
+// An explanation lists at most maxFits grants, and looks at no more than maxStrangers of those
+// that are for other resources.
+const (
+	maxFits      = 5
+	maxStrangers = 100
+)
 
 // Fits explains p's grants against a request: those that cover it first, then the closest.
 func (g *Graph) Fits(p Principal, right Right, req Request, now time.Time) []Fit {
-	grants := g.near(p, req)
-	if len(grants) == 0 {
-		grants = g.collect(p, func(h *holdings) []*Grant { return h.all[:min(len(h.all), maxFits)] })
-	}
+	grants := g.collect(p, func(h *holdings) []*Grant {
+		return slices.Concat(h.near(req.Resources), h.all[:min(len(h.all), maxStrangers)])
+	})
 	fits := make([]Fit, len(grants))
 	for i, grant := range grants {
 		fits[i] = Fit{Grant: grant.Name, Right: right, Gaps: g.gaps(g.Chain(grant), right, req, now)}

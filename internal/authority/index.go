@@ -48,8 +48,13 @@ func (x index) add(grant *Grant) {
 	}
 }
 
-func (h *holdings) near(resource string) []*Grant {
+// near goes by the first resource, since a grant must cover them all.
+func (h *holdings) near(resources []string) []*Grant {
+	if len(resources) == 0 {
+		return h.all
+	}
 	var near []*Grant
+	resource := resources[0]
 	for _, n := range h.lengths {
 		if n <= len(resource) {
 			near = append(near, h.byPrefix[resource[:n]]...)
@@ -65,10 +70,7 @@ func (g *Graph) held(p Principal) []*Grant {
 
 // near lists those of p's grants that might cover the request, by name.
 func (g *Graph) near(p Principal, req Request) []*Grant {
-	if len(req.Resources) == 0 {
-		return g.held(p)
-	}
-	return g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources[0]) })
+	return g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources) })
 }
 
 func (g *Graph) collect(p Principal, pick func(*holdings) []*Grant) []*Grant {

@@ -1,0 +1,141 @@
+package intent
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/receipts"
+)
+
+// Change turns an intent, what happened, and the time into the intent's next version, with its
+// receipts and the guards under which it may commit. Its methods are the events.
+type Change struct {
+	// Intent is the next version. Its Version is still that of the one that it replaces.
+	Intent Intent
+	Steps  []Step
+	Breaks []Break
+	Guards
+	// Send is the attempt that may go out once this change's commit has been acknowledged.
+	Send *Attempt
+
+	rules Rules
+	now   time.Time
+}
+
+// Guards are what the ledger checks and does in the change's transaction, beside the version.
+type Guards struct {
+	// Decided: authority must not have narrowed since the decision read it.
+	Decided bool
+	// Before, unless zero, must still lie ahead on the database's clock.
+	Before time.Time
+	// Unclaimed: no other intent may hold one of the business keys.
+	Unclaimed bool
+	// Room lists charges that must fit.
+	Room []authority.Charge
+	// Reserve takes the business keys and the charges. Release gives them back.
+	Reserve, Release bool
+}
+
+// Step is a receipt that has yet to be chained, and what goes into its detail.
+type Step struct {
+	Receipt receipts.Receipt
+	Notes   Notes
+}
+
+// Notes are the data of a receipt's detail.
+type Notes struct {
+	Note    string          `json:"note,omitempty"`
+	Message string          `json:"message,omitempty"`
+	Reasons []Reason        `json:"reasons,omitempty"`
+	Input   json.RawMessage `json:"input,omitempty"`
+	Reply   json.RawMessage `json:"reply,omitempty"`
+	Record  json.RawMessage `json:"record,omitempty"`
+}
+
+// Empty reports whether there is nothing to keep.
+func (n Notes) Empty() bool {
+	return n.Note == "" && n.Message == "" && len(n.Reasons)+len(n.Input)+len(n.Reply)+len(n.Record) == 0
+}
+
+// Break is a disagreement between Remit and a target that a person must look at.
+type Break struct {
+	Kind    string
+	Message string
+}
+
+// The kinds of break that an intent's own recovery finds.
+const (
+	BreakContradiction = "contradiction"
+	BreakDouble        = "double"
+)
+
+// Begin starts a change to a stored intent. It leaves in as it is.
+func Begin(in Intent, rules Rules, now time.Time) *Change {
+	in.Attempts, in.Approvals = slices.Clone(in.Attempts), slices.Clone(in.Approvals)
+	if now.Before(in.UpdatedAt) {
+		now = in.UpdatedAt
+	}
+	return &Change{Intent: in, rules: rules, now: now}
+}
+
+// Propose starts the change that creates an intent. Decide must follow.
+func Propose(in Intent, rules Rules) *Change {
+	in.Digest = receipts.Hash(in.Content)
+	c := Begin(in, rules, in.ProposedAt)
+	r := &c.record(receipts.KindIntent, "proposed", in.Proposer.ID).Receipt
+	r.Resources, r.Purpose, r.Bundle, r.Link, r.Detail = in.Resources, in.Purpose, in.Bundle, in.Compensates, in.Digest
+	return c
+}
+
+// Now is the time of the change.
+func (c *Change) Now() time.Time { return c.now }
+
+// record adds a receipt. The pointer is good until the next one is added.
+func (c *Change) record(kind receipts.Kind, outcome, actor string) *Step {
+	in := &c.Intent
+	in.UpdatedAt = c.now
+	c.Steps = append(c.Steps, Step{Receipt: receipts.Receipt{
+		Chain: in.ID, Time: c.now, Kind: kind, Outcome: outcome, Actor: actor,
+		Action: in.Action, Amount: in.Amount, Unit: in.Unit,
+	}})
+	return &c.Steps[len(c.Steps)-1]
+}
+
+// move changes the state and writes it on the latest receipt. Each receipt shows at most one move,
+// so a second gets a receipt of its own.
+func (c *Change) move(to State, reasons ...Reason) {
+	in := &c.Intent
+	if in.State != to && !in.State.leadsTo(to) {
+		panic(fmt.Sprintf("intent %s: no edge from %q to %q", in.ID, in.State, to))
+	}
+	if in.State == to {
+		in.Reasons = reasons
+		return
+	}
+	if len(c.Steps) == 0 || c.Steps[len(c.Steps)-1].Receipt.State != "" {
+		c.record(receipts.KindDecision, "concluded", "")
+	}
+	in.State = to
+	c.Steps[len(c.Steps)-1].Receipt.State = string(to)
+	c.explain(reasons...)
+	if to.Final() {
+		in.Deadline, in.Held, in.NotBefore, in.Clear, in.Polls = time.Time{}, nil, time.Time{}, false, 0
+		c.Release = to == Failed && in.Paid != nil
+	}
+}
+
+// explain gives the intent and its latest receipt these reasons.
+func (c *Change) explain(reasons ...Reason) {
+	step := &c.Steps[len(c.Steps)-1]
+	c.Intent.Reasons, step.Notes.Reasons, step.Receipt.Reasons = reasons, reasons, nil
+	for _, r := range reasons {
+		step.Receipt.Reasons = append(step.Receipt.Reasons, string(r.Code))
+	}
+}
+
+func (c *Change) passed(t time.Time) bool { return !c.now.Before(t) }
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,210 @@
+package intent
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/receipts"
+)
+
+// Decision is what grants and policy say about an intent at one moment.
+type Decision struct {
+	// Bundle is the digest of the active bundle.
+	Bundle string
+	Ruling authority.Ruling
+	// Denied holds the reasons against it that do not come from grants.
+	Denied []Reason
+	// Unsure is set when the decision could not be finished.
+	Unsure    *Reason
+	Approvals []authority.Requirement
+	// Input is what the policy was given.
+	Input json.RawMessage
+	// Holder is the intent that is known to hold one of the business keys.
+	Holder string
+	// Token lets the change begin an attempt. Without one, an attempt is left for later.
+	Token string
+}
+
+// Decide applies a decision, and begins an attempt if one is wanted and allowed.
+func (c *Change) Decide(d Decision) {
+	c.Decided = true
+	c.Intent.Parties = d.Ruling.Parties
+	switch {
+	case c.Intent.State.Waiting() && !c.overdue():
+		c.decideFirst(d)
+	case c.mayAttemptNow():
+		c.decideAgain(d)
+	}
+	c.advance()
+}
+
+func (c *Change) decideFirst(d Decision) {
+	in := &c.Intent
+	denied := d.denial()
+	if in.State == undecided && denied == nil && d.obstacle() != nil {
+		denied = []Reason{*d.obstacle()}
+	}
+	// A duplicate is told so before anything that would invite another try, but only if it has a grant.
+	hasGrant := d.Ruling.Denied == nil || d.Ruling.Denied[0].Code == authority.BudgetExceeded
+	c.Unclaimed = hasGrant && in.State != AwaitingApproval
+	switch {
+	case c.Unclaimed && d.Holder != "":
+		c.duplicate(d)
+	case denied != nil:
+		c.decision("denied", d)
+		c.move(Denied, denied...)
+	case d.Unsure != nil:
+		c.hold(d, *d.Unsure)
+	default:
+		c.seat(d)
+	}
+}
+
+// seat counts the approvals of an intent that grants and policy allow.
+func (c *Change) seat(d Decision) {
+	in := &c.Intent
+	quorum, seats, missing := d.seats()
+	in.Quorum, c.Room, c.Before = quorum, d.Ruling.Charges, earliest(d.Ruling.Until, in.Deadline)
+	if missing != nil {
+		in.Held = nil
+		c.decision("approval_required", d).Requires = quorum
+		c.wait(AwaitingApproval, c.rules.ApproveWithin)
+		c.explain(Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(in.Deadline)))
+		return
+	}
+	start := in.Executor != nil && d.Token != ""
+	if start && d.Ruling.Frozen != nil && in.State == Approved {
+		c.hold(d, *d.Ruling.Frozen)
+		return
+	}
+	c.allow(d, quorum, seats)
+	c.wait(Approved, c.rules.ExecuteWithin)
+	c.Unclaimed = true
+	switch {
+	case d.Holder != "":
+		c.duplicate(d)
+	case start && d.Ruling.Frozen == nil:
+		in.Paid, in.Charges, c.Reserve = &d.Ruling.Payers, d.Ruling.Charges, true
+		c.attempt(d)
+	}
+}
+
+// wait moves to a state that has a deadline. Deciding again in that state does not extend it.
+func (c *Change) wait(state State, within time.Duration) {
+	if c.Intent.State != state {
+		c.Intent.Deadline = c.now.Add(within)
+	}
+	c.move(state)
+}
+
+func (c *Change) decideAgain(d Decision) {
+	in := &c.Intent
+	denied := d.denial()
+	quorum, seats, missing := d.seats()
+	if denied == nil && d.Unsure == nil && missing != nil {
+		denied = []Reason{Because(ApprovalLapsed, "it now lacks %s", describe(missing))}
+	}
+	switch {
+	case denied != nil:
+		c.decision("denied", d)
+		c.explain(denied...)
+		in.Halted, in.Held = denied, nil
+	case d.obstacle() != nil:
+		c.hold(d, *d.obstacle())
+	case d.Token != "":
+		in.Quorum = quorum
+		c.allow(d, quorum, seats)
+		c.attempt(d)
+	}
+}
+
+func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]string) {
+	c.Intent.Held = nil
+	r := c.decision("allowed", d)
+	r.Requires, r.Seats = quorum, seats
+}
+
+// hold leaves the intent where it is. A hold that goes on for the same reason gets one receipt.
+func (c *Change) hold(d Decision, why Reason) {
+	in := &c.Intent
+	if in.Held == nil || in.Held.Code != why.Code || len(c.Steps) > 0 {
+		c.decision("held", d)
+		c.explain(why)
+	}
+	in.Held, in.Clear = &why, false
+	in.Polls++
+}
+
+func (c *Change) duplicate(d Decision) {
+	c.Intent.DuplicateOf = d.Holder
+	c.Guards = Guards{Decided: true}
+	c.decision("duplicate", d).Link = d.Holder
+	c.move(Duplicate, Because(BusinessKeyHeld, "intent %s already does this; follow that one, and do not propose it again", d.Holder))
+}
+
+func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
+	actor := c.Intent.Proposer.ID
+	if c.Intent.Executor != nil {
+		actor = c.Intent.Executor.ID
+	}
+	step := c.record(receipts.KindDecision, outcome, actor)
+	step.Receipt.Bundle, step.Notes.Input = d.Bundle, d.Input
+	if d.Ruling.Denied == nil {
+		step.Receipt.Grants = d.Ruling.Payers.Names()
+	}
+	return &step.Receipt
+}
+
+func (c *Change) attempt(d Decision) {
+	in := &c.Intent
+	a := Attempt{Number: in.LatestAttempt() + 1, Token: d.Token, Deadline: c.now.Add(c.rules.Timeout)}
+	in.Attempts = append(in.Attempts, a)
+	in.NotBefore, in.Found, in.Clear, in.Polls = time.Time{}, "", false, 0
+	c.Send, c.Before = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
+	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
+	r.Attempt, r.Digest = a.Number, in.Digest
+	c.move(Executing)
+}
+
+func (d Decision) denial() []Reason {
+	if d.Ruling.Denied != nil {
+		return d.Ruling.Denied
+	}
+	return d.Denied
+}
+
+// obstacle is what denies a new proposal but only delays an intent that was already accepted.
+func (d Decision) obstacle() *Reason {
+	if d.Ruling.Frozen != nil {
+		return d.Ruling.Frozen
+	}
+	return d.Unsure
+}
+
+func (d Decision) seats() (authority.Quorum, map[string][]string, []authority.Requirement) {
+	quorum := authority.NewQuorum(d.Approvals, d.Ruling.Over)
+	seats, missing := quorum.Seat(d.Ruling.Approvers)
+	return quorum, seats, missing
+}
+
+func describe(missing []authority.Requirement) string {
+	parts := make([]string, len(missing))
+	for i, r := range missing {
+		parts[i] = fmt.Sprintf("%d more from %s", r.Count, r.Group)
+	}
+	return "approvals (" + strings.Join(parts, ", ") + ")"
+}
+
+// earliest is the first of the times that are not zero.
+func earliest(times ...time.Time) time.Time {
+	var first time.Time
+	for _, t := range times {
+		if first.IsZero() || (!t.IsZero() && t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}

@@ -1,0 +1,138 @@
+package intent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/receipts"
+)
+
+// RequestExecution remembers who wants the intent executed. Decide must follow if it reports true.
+func (c *Change) RequestExecution(by authority.Actor) bool {
+	in := &c.Intent
+	if !in.State.Waiting() || c.overdue() || (in.Executor != nil && sameProof(*in.Executor, by)) {
+		return false
+	}
+	in.Executor = &by
+	return true
+}
+
+func sameProof(a, b authority.Actor) bool {
+	if a.Claim != nil && b.Claim != nil {
+		return a.ID == b.ID && a.Claim.GroupsUntil.Equal(b.Claim.GroupsUntil)
+	}
+	return a == b
+}
+
+// Approve adds an approval from someone who may give one. Decide must follow if it reports true.
+// Approving again adds nothing, unless it renews the approver's proof of who they are.
+func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) {
+	in := &c.Intent
+	if digest != in.Digest {
+		return false, c.wrongDigest(digest)
+	}
+	i := slices.IndexFunc(in.Approvals, func(a Approval) bool { return a.By.ID == by.ID })
+	if i >= 0 && (in.State != AwaitingApproval || sameProof(in.Approvals[i].By, by)) {
+		return false, nil
+	}
+	if err := c.awaiting("approved"); err != nil {
+		return false, err
+	}
+	if i >= 0 {
+		in.Approvals = slices.Delete(in.Approvals, i, i+1)
+	}
+	in.Approvals = append(in.Approvals, Approval{By: by, At: c.now})
+	step := c.record(receipts.KindApproval, "approved", by.ID)
+	step.Receipt.Digest, step.Notes.Note = digest, note
+	return true, nil
+}
+
+// Reject ends an intent on the word of someone who could approve it. The digest may be empty.
+func (c *Change) Reject(by, digest, note string) error {
+	if digest != "" && digest != c.Intent.Digest {
+		return c.wrongDigest(digest)
+	}
+	if c.Intent.State == Rejected {
+		return nil
+	}
+	if err := c.awaiting("rejected"); err != nil {
+		return err
+	}
+	step := c.record(receipts.KindApproval, "rejected", by)
+	step.Receipt.Digest, step.Notes.Note = c.Intent.Digest, note
+	c.move(Rejected, Because(RejectedBy, "%s rejected it%s; nothing was sent", by, saying(note)))
+	return nil
+}
+
+// Cancel withdraws an intent that has had no attempt.
+func (c *Change) Cancel(by, note string) error {
+	if c.Intent.State == Cancelled {
+		return nil
+	}
+	if !c.Intent.State.Waiting() {
+		return refuse(WrongState, "the intent is %s; it can be cancelled only before its first attempt", c.Intent.State)
+	}
+	c.record(receipts.KindIntent, "cancelled", by).Notes.Note = note
+	c.move(Cancelled, Because(CancelledBy, "%s cancelled it%s; nothing was sent", by, saying(note)))
+	return nil
+}
+
+// Resolve ends an intent on the word of a person who looked at the target when it had so many attempts.
+func (c *Change) Resolve(by string, attempts int, applied bool, note string) error {
+	in := &c.Intent
+	if attempts != len(in.Attempts) {
+		return refuse(AttemptsDiffer, "the intent has had %d attempts, not %d; look at the target again", len(in.Attempts), attempts)
+	}
+	if in.State != Unknown && in.State != Processing && in.State != Escalated {
+		return refuse(WrongState, "the intent is %s; only one whose outcome is open can be resolved", in.State)
+	}
+	outcome, state := "applied", Succeeded
+	if !applied {
+		if err := c.closeOnTrust(); err != nil {
+			return err
+		}
+		outcome, state = "not_applied", Failed
+	}
+	step := c.record(receipts.KindResolution, outcome, by)
+	step.Receipt.Attempt, step.Receipt.RestsOn, step.Notes.Note = in.LatestAttempt(), string(ByPerson), note
+	c.move(state, Because(RestsOnPerson, "this rests on the word of %s%s", by, saying(note)))
+	return nil
+}
+
+// closeOnTrust closes every attempt, unless one can still land and prove the person wrong.
+func (c *Change) closeOnTrust() error {
+	in := &c.Intent
+	for _, a := range in.Attempts {
+		if quiet := a.Deadline.Add(c.rules.Settle); a.open() && a.Number > in.Fenced && !c.passed(quiet) {
+			return refuse(AttemptOpen, "attempt %d can still land; look at the target again after %s", a.Number, stamp(quiet.Add(time.Second)))
+		}
+	}
+	for i := range in.Attempts {
+		if in.Attempts[i].open() {
+			in.Attempts[i].ClosedBy = ByPerson
+		}
+	}
+	return nil
+}
+
+func (c *Change) awaiting(verb string) error {
+	if c.Intent.State != AwaitingApproval {
+		return refuse(WrongState, "the intent is %s; it can be %s only while it awaits approval", c.Intent.State, verb)
+	}
+	if c.overdue() {
+		return refuse(DeadlinePassed, "the time for approval ended at %s", stamp(c.Intent.Deadline))
+	}
+	return nil
+}
+
+func (c *Change) wrongDigest(digest string) error {
+	return refuse(DigestMismatch, "digest %.64q is not this intent's; read the intent again and name the digest of what you saw", digest)
+}
+
+func saying(note string) string {
+	if note == "" {
+		return ""
+	}
+	return " (" + note + ")"
+}

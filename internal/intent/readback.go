@@ -1,0 +1,136 @@
+package intent
+
+import (
+	"time"
+
+	"github.com/remit/remit/receipts"
+)
+
+// Readback is one look at the target's records, with what was so when it began.
+type Readback struct {
+	Finding
+	// Began is no later than the moment at which the first page was asked for.
+	Began time.Time
+	// Attempt is the number of the intent's latest attempt at that moment.
+	Attempt int
+	// Fenced says that the target had by then acknowledged a fence over that attempt.
+	Fenced bool
+}
+
+// ReadBack applies a readback. It may be older than the intent's version.
+func (c *Change) ReadBack(rb Readback) {
+	in := &c.Intent
+	if in.State.Final() {
+		c.lateReadback(rb)
+		return
+	}
+	raised := rb.Fenced && rb.Attempt > in.Fenced
+	if raised {
+		in.Fenced = rb.Attempt
+	}
+	closes, basis := c.closeBy(rb)
+	// Polling that learns nothing new leaves no receipt, so that an outage cannot fill the ledger.
+	if rb.Found != in.Found || closes != nil || raised {
+		r := c.readbackReceipt(rb)
+		r.Closes, r.RestsOn = closes, string(basis)
+	}
+	if rb.Attempt == in.LatestAttempt() {
+		in.Found, in.Clear = rb.Found, rb.Found == FoundNothing
+		in.Polls++
+	}
+	c.applyFinding(rb.Finding)
+	c.advance()
+}
+
+func (c *Change) readbackReceipt(rb Readback) *receipts.Receipt {
+	step := c.record(receipts.KindReadback, string(rb.Found), "")
+	step.Receipt.Attempt, step.Notes.Message, step.Notes.Record = rb.Attempt, rb.Message, rb.Record
+	return &step.Receipt
+}
+
+// closeBy closes the attempts that an empty readback proves harmless: those that could no longer
+// land when it began.
+func (c *Change) closeBy(rb Readback) (closes []int, basis Basis) {
+	in := &c.Intent
+	if rb.Found != FoundNothing || in.Taken {
+		return nil, ""
+	}
+	for i := range in.Attempts {
+		a := &in.Attempts[i]
+		switch {
+		case !a.open() || a.Number > rb.Attempt:
+			continue
+		case rb.Fenced:
+			a.ClosedBy = ByFence
+		case c.settles(*a) && rb.Began.After(a.Deadline.Add(c.rules.Settle)):
+			a.ClosedBy = BySettle
+		default:
+			continue
+		}
+		closes, basis = append(closes, a.Number), a.ClosedBy
+	}
+	return closes, basis
+}
+
+// settles reports whether time alone can close the attempt.
+func (c *Change) settles(a Attempt) bool {
+	return c.rules.Settle > 0 && (!a.ServerError || c.rules.SettleServerErrors)
+}
+
+func (c *Change) applyFinding(f Finding) {
+	in := &c.Intent
+	switch f.Found {
+	case FoundSucceeded:
+		in.Taken, in.Result = true, f.Record
+		c.move(Succeeded)
+	case FoundFailed:
+		in.Taken, in.Result = true, f.Record
+		if !c.attemptOut() {
+			c.move(Failed, Because(TargetFailed, "the target's record says that it failed"))
+		}
+	case FoundProcessing:
+		in.Result = f.Record
+		c.taken()
+	case FoundUnclear:
+		in.Taken = true
+		c.noteTrouble(f.Message)
+	case FoundDisagrees, FoundSeveral:
+		in.Taken = true
+		c.escalate(Because(RecordsConflict, "%s; a person must look at the target", f.Message))
+	case FoundError:
+		c.noteTrouble(f.Message)
+	}
+}
+
+// noteTrouble tells whoever looks at the intent why readback is not getting anywhere.
+func (c *Change) noteTrouble(message string) {
+	in := &c.Intent
+	in.Reasons = append(in.Reasons[:min(len(in.Reasons), 1):min(len(in.Reasons), 1)], Because(ReadbackFailed, "%s", message))
+}
+
+// Moved escalates an intent whose target is no longer at the pinned address: another system's
+// records say nothing about it.
+func (c *Change) Moved() {
+	if !c.Intent.State.Final() {
+		c.Intent.Polls++
+		c.escalate(Because(TargetMoved, "the target's address is no longer the one that the call was sent to; a person must look there"))
+	}
+}
+
+// lateReadback records what a readback learnt after the end, and opens a break if it contradicts it.
+func (c *Change) lateReadback(rb Readback) {
+	in := &c.Intent
+	if rb.Found == in.Found || rb.Found == FoundError || rb.Found == FoundNothing {
+		return
+	}
+	c.readbackReceipt(rb)
+	switch {
+	case rb.Found == FoundSeveral:
+		c.open(BreakDouble, "the intent is %s, and a readback found several matching records", in.State)
+	case rb.Found == FoundDisagrees,
+		rb.Found == FoundSucceeded && in.State != Succeeded,
+		rb.Found == FoundFailed && in.State == Succeeded,
+		rb.Found != FoundFailed && in.State == Failed && in.Found != FoundFailed:
+		c.open(BreakContradiction, "the intent is %s, but a readback then found a record: %s", in.State, rb.Found)
+	}
+}

@@ -1,0 +1,122 @@
+package intent
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/receipts"
+)
+
+// Replied records what became of the attempt that has this token. It does nothing if that is
+// already recorded, so a commit whose fate is in doubt can be repeated.
+func (c *Change) Replied(token string, reply Reply) {
+	in := &c.Intent
+	i := slices.IndexFunc(in.Attempts, func(a Attempt) bool { return a.Token == token })
+	if i < 0 || token == "" {
+		return
+	}
+	if c.rules.ReadOnly {
+		reply = harmless(reply)
+	}
+	a := &in.Attempts[i]
+	a.Token, a.Outcome, a.ServerError = "", reply.Outcome, reply.ServerError
+	step := c.record(receipts.KindEffect, string(reply.Outcome), "")
+	step.Receipt.Attempt, step.Receipt.Status, step.Notes.Reply = a.Number, reply.Status, reply.Body
+	if reply.Outcome != OutcomeSucceeded {
+		step.Notes.Message = reply.Message
+	}
+	c.checkLateReply(*a)
+	if !in.State.Final() {
+		c.applyReply(a, reply)
+		c.advance()
+	}
+}
+
+// harmless is a read-only action's reply: it is not kept, and doubt is only a reason to ask again.
+func harmless(reply Reply) Reply {
+	reply.Body, reply.ServerError = nil, false
+	if reply.Outcome == OutcomeUnknown || reply.Outcome == OutcomeProcessing {
+		reply.Outcome = OutcomeRetry
+	}
+	return reply
+}
+
+func (c *Change) applyReply(a *Attempt, reply Reply) {
+	in := &c.Intent
+	switch reply.Outcome {
+	case OutcomeSucceeded, OutcomeProcessing:
+		a.ClosedBy, in.Result = "", reply.Body
+		if reply.Outcome == OutcomeSucceeded && !c.rules.Confirm {
+			c.move(Succeeded)
+		} else {
+			c.taken()
+		}
+	case OutcomeFailed:
+		a.ClosedBy, in.Result = ByReply, reply.Body
+		in.Halted = []Reason{Because(TargetFailed, "the target reports that it failed: %s", reply.Message)}
+		in.Taken = in.Taken || in.anyOpen()
+	case OutcomeRefused:
+		a.ClosedBy, in.Result = ByReply, reply.Body
+		in.Halted = []Reason{Because(TargetRefused, "attempt %d was refused: %s", a.Number, reply.Message)}
+	case OutcomeRetry:
+		a.ClosedBy = ByReply
+		if a == in.latest() {
+			in.NotBefore = c.now.Add(c.attemptBackoff(reply.RetryAfter))
+			in.Reasons = []Reason{Because(NotActed, "attempt %d did not act: %s", a.Number, reply.Message)}
+		}
+	default:
+		if a.ClosedBy == BySettle && !c.settles(*a) {
+			a.ClosedBy = ""
+		}
+		if a == in.latest() && in.State == Executing && a.open() {
+			c.move(Unknown, notKnown(reply.Message))
+		}
+	}
+}
+
+// taken notes that the target has the request and is not done with it.
+func (c *Change) taken() {
+	c.Intent.Taken = true
+	if c.Intent.State != Escalated {
+		c.move(Processing, Because(TargetWorking, "the target has it and has not finished; do not repeat it"))
+	}
+}
+
+func notKnown(cause string) Reason {
+	return Because(OutcomeNotKnown, "%s; it may or may not have happened, so do not repeat it", cause)
+}
+
+// checkLateReply opens a break if a reply contradicts what was concluded without it.
+func (c *Change) checkLateReply(a Attempt) {
+	in := &c.Intent
+	acted := a.Outcome == OutcomeSucceeded || a.Outcome == OutcomeProcessing
+	switch {
+	case c.rules.ReadOnly:
+	case acted && in.State == Failed && (a.Outcome == OutcomeSucceeded || in.Found != FoundFailed):
+		c.open(BreakContradiction, "the intent is FAILED, but the target then answered attempt %d as %s", a.Number, a.Outcome)
+	case acted && !a.open() && a.Number < in.LatestAttempt() && c.rules.Dedupe == 0:
+		c.open(BreakDouble, "attempt %d acted after it was closed by %s and another was begun", a.Number, a.ClosedBy)
+	case in.State == Succeeded && len(in.Attempts) == 1 && !acted && a.Outcome != OutcomeUnknown:
+		c.open(BreakContradiction, "the intent is SUCCEEDED, but its only attempt then turned out as %s", a.Outcome)
+	}
+}
+
+func (c *Change) open(kind, format string, args ...any) {
+	c.Breaks = append(c.Breaks, Break{Kind: kind, Message: fmt.Sprintf(format, args...)})
+}
+
+// The wait before a new attempt doubles from firstRetry up to maxRetry. A target may ask for longer.
+const (
+	firstRetry    = 250 * time.Millisecond
+	maxRetry      = time.Minute
+	maxRetryAfter = time.Hour
+)
+
+func (c *Change) attemptBackoff(asked time.Duration) time.Duration {
+	return max(doubled(firstRetry, len(c.Intent.Attempts), maxRetry), min(asked, maxRetryAfter))
+}
+
+func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
+	return min(first<<min(times, 20), limit)
+}

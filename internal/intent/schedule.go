@@ -1,0 +1,109 @@
+package intent
+
+import (
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+)
+
+// Work is what the kernel must do for an intent, outside the core.
+type Work int
+
+// The kinds of work.
+const (
+	NoWork Work = iota
+	DecideWork
+	ReadbackWork
+)
+
+// Work says what to do once the intent is due and Tick has changed nothing.
+func (c *Change) Work() Work {
+	in := &c.Intent
+	switch {
+	case in.State.Final():
+		return NoWork
+	case in.State.Waiting():
+		if in.Held != nil || (in.State == Approved && in.Executor != nil) {
+			return DecideWork
+		}
+		return NoWork
+	case c.mayAttemptNow():
+		return DecideWork
+	case c.rules.Readback && !c.attemptOut() && (in.anyOpen() || in.Taken):
+		return ReadbackWork
+	}
+	return NoWork
+}
+
+// Due is when the intent next needs attention. Zero means that only a request can move it.
+func (c *Change) Due() time.Time {
+	in := &c.Intent
+	switch {
+	case in.State.Final():
+		return time.Time{}
+	case in.State.Waiting() && in.Held != nil:
+		return earliest(c.nextPoll(in.ProposedAt), in.Deadline)
+	case in.State == Approved && in.Executor != nil:
+		return c.now
+	case in.State.Waiting():
+		return in.Deadline
+	case c.attemptOut():
+		return in.latest().Deadline.Add(pickUpAfter)
+	case c.wantsAttempt() && in.Held != nil && !in.Clear:
+		return earliest(c.nextPoll(c.firstAttemptAt()), in.Deadline)
+	case c.wantsAttempt():
+		return earliest(c.notBeforeNow(in.NotBefore), in.Deadline)
+	case !c.rules.Readback:
+		return time.Time{}
+	case in.Polls == 0:
+		return c.now
+	}
+	return earliest(c.nextPoll(c.firstAttemptAt()), c.nextMilestone())
+}
+
+func (c *Change) notBeforeNow(t time.Time) time.Time {
+	if c.passed(t) {
+		return c.now
+	}
+	return t
+}
+
+// Polling doubles from firstPoll to a ceiling that grows with the intent's age: a fresh doubt is
+// looked at every few seconds, and an old one does not wear the target out.
+const (
+	firstPoll        = 50 * time.Millisecond
+	youngPoll        = 2 * time.Second
+	oldPoll          = time.Minute
+	oldEscalatedPoll = 10 * time.Minute
+)
+
+func (c *Change) nextPoll(since time.Time) time.Time {
+	in := &c.Intent
+	ceiling := oldPoll
+	if in.State == Escalated {
+		ceiling = oldEscalatedPoll
+	}
+	if in.Held != nil && in.Held.Code == authority.Frozen && !in.anyOpen() {
+		// A thaw wakes it.
+		return c.now.Add(ceiling)
+	}
+	return c.now.Add(doubled(firstPoll, in.Polls, min(max(youngPoll, c.now.Sub(since)/10), ceiling)))
+}
+
+// nextMilestone is the next moment at which the same readback would mean something new.
+func (c *Change) nextMilestone() time.Time {
+	in := &c.Intent
+	times := []time.Time{c.giveUpAt()}
+	for _, a := range in.Attempts {
+		if a.open() && c.settles(a) && !in.Taken {
+			times = append(times, a.Deadline.Add(c.rules.Settle+time.Millisecond))
+		}
+	}
+	var next time.Time
+	for _, t := range times {
+		if !c.passed(t) {
+			next = earliest(next, t)
+		}
+	}
+	return next
+}
