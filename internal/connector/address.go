@@ -1,0 +1,75 @@
+package connector
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+)
+
+// A substituted path segment this long may be a token, as in a webhook's URL.
+const longSegment = 20
+
+// URL expands a target's URL. It also gives the address: the same with no user, password or query,
+// and with a digest in place of whatever in its path may be a credential.
+func (u *Use) URL(text string) (parsed *url.URL, address string, err error) {
+	values := map[string]string{}
+	expanded, err := u.secrets.expand(text, func(reference, value string) { values[reference] = value })
+	if err != nil {
+		return nil, "", fmt.Errorf("url: %w", err)
+	}
+	parsed, err = url.Parse(strings.TrimSpace(expanded))
+	if err != nil || parsed.Scheme == "" || parsed.Opaque != "" || parsed.Fragment != "" {
+		// The parser's error would quote the credentials.
+		return nil, "", errors.New("url: not of the form scheme://host/path; percent-encode any special character in a password")
+	}
+	password, _ := parsed.User.Password()
+	u.hidePair(parsed.User.Username(), password)
+	for name, list := range parsed.Query() {
+		if soundsSecret(name) {
+			u.Hide(list[0])
+		}
+	}
+	segments := strings.Split(strings.TrimRight(parsed.EscapedPath(), "/"), "/")
+	masked := make([]bool, len(segments))
+	for reference, value := range values {
+		u.hideInURL(parsed, segments, masked, value, isPublic(reference))
+	}
+	for i, segment := range segments {
+		if masked[i] {
+			sum := sha256.Sum256([]byte(segment))
+			segments[i] = "sha256-" + hex.EncodeToString(sum[:8])
+		}
+	}
+	return parsed, parsed.Scheme + "://" + strings.ToLower(parsed.Host) + strings.Join(segments, "/"), nil
+}
+
+// hideInURL judges one substituted value by the part of the URL that it became.
+func (u *Use) hideInURL(parsed *url.URL, segments []string, masked []bool, value string, public bool) {
+	credential := !public && len(value) >= minCredential && !strings.Contains(parsed.Host, value)
+	if credential && strings.Contains(parsed.RawQuery, value) {
+		u.Hide(value)
+	}
+	for i, segment := range segments {
+		switch {
+		case credential && strings.Contains(segment, value):
+			masked[i] = true
+			u.Hide(value)
+		case len(segment) >= longSegment && strings.Contains(value, segment):
+			masked[i] = true
+			if credential {
+				u.Hide(segment)
+			}
+		}
+	}
+}
+
+// Check gives ErrMoved unless the envelope is meant for this address.
+func (e Envelope) Check(address string) error {
+	if e.Address != "" && e.Address != address {
+		return ErrMoved
+	}
+	return nil
+}

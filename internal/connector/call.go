@@ -1,0 +1,49 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/internal/intent"
+)
+
+// Errors that every connector gives.
+var (
+	// ErrBadRequest marks a request that can never be sent to this target.
+	ErrBadRequest = errors.New("the request cannot be sent")
+	ErrClosed     = errors.New("the connector is closed")
+	ErrTooLarge   = fmt.Errorf("the reply is larger than %d MiB", MaxReplyBytes>>20)
+)
+
+// NotSent is the reply for an attempt of which nothing reached the target, because of err.
+func NotSent(err error) Reply {
+	outcome := intent.OutcomeRetry
+	if errors.Is(err, ErrMoved) || errors.Is(err, ErrBadRequest) {
+		outcome = intent.OutcomeRefused
+	}
+	return Reply{Reply: intent.Reply{Outcome: outcome, Message: "not sent: " + err.Error()}}
+}
+
+// Unknown is the reply for an attempt that may have acted.
+func Unknown(message string) Reply {
+	return Reply{Reply: intent.Reply{Outcome: intent.OutcomeUnknown, Message: message}}
+}
+
+// Bound limits ctx to the target's timeout, if it has one.
+func (t Target) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if t.Timeout <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, t.Timeout)
+}
+
+// Expired is ctx.Err, but also reads the clock: a process that wakes from a pause runs on for a
+// moment before its timers fire.
+func Expired(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,147 @@
+// Package httpconn is the connector for targets that speak HTTP.
+package httpconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+)
+
+type httpConnector struct {
+	target  connector.Target
+	secrets connector.Secrets
+
+	mu     sync.Mutex
+	pool   *pool
+	closed bool
+}
+
+// New returns the connector for a target whose HTTP field is set.
+func New(target connector.Target, secrets connector.Secrets) connector.Connector {
+	return &httpConnector{target: target, secrets: secrets}
+}
+
+func (c *httpConnector) Address() (string, error) {
+	_, address, err := c.base(c.secrets.Use())
+	return address, err
+}
+
+func (c *httpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
+	header := c.attemptHeader(env)
+	if name, key := c.target.HTTP.IdempotencyHeader, env.IntentID; name != "" {
+		if c.target.HTTP.QuoteIdempotencyKey {
+			key = strconv.Quote(key)
+		}
+		header.Set(name, key)
+	}
+	reply, err := c.call(ctx, env, req.HTTP, header, false)
+	if err != nil {
+		return connector.NotSent(err)
+	}
+	return reply
+}
+
+func (c *httpConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
+	return complete(c.call(ctx, env, req.HTTP, http.Header{}, true))
+}
+
+// Fence sends no idempotency key: a target would answer the attempt from the fence's cached reply.
+func (c *httpConnector) Fence(ctx context.Context, env connector.Envelope, req connector.Request) error {
+	_, err := complete(c.call(ctx, env, req.HTTP, c.attemptHeader(env), false))
+	return err
+}
+
+func (c *httpConnector) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	if c.pool != nil {
+		c.pool.close()
+	}
+}
+
+func (c *httpConnector) attemptHeader(env connector.Envelope) http.Header {
+	header := http.Header{}
+	if name := c.target.HTTP.AttemptHeader; name != "" {
+		header.Set(name, strconv.Itoa(env.Attempt))
+	}
+	return header
+}
+
+// complete accepts only a whole and final answer.
+func complete(reply connector.Reply, err error) (connector.Reply, error) {
+	if err == nil && (reply.Outcome != intent.OutcomeSucceeded || reply.Status == http.StatusPartialContent) {
+		err = errors.New(reply.Message)
+	}
+	return reply, err
+}
+
+// call makes one exchange. It returns an error only if not one byte of the request was written.
+func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req *connector.HTTPRequest, header http.Header, absoluteOK bool) (connector.Reply, error) {
+	ctx, cancel := c.target.Bound(ctx)
+	defer cancel()
+	use := c.secrets.Use()
+	request, err := c.build(ctx, use, env, req, header, absoluteOK)
+	if err != nil {
+		return connector.Reply{}, use.Error(err)
+	}
+	pool, err := c.poolFor(use, request)
+	if err != nil {
+		return connector.Reply{}, use.Error(err)
+	}
+	conn, err := pool.get(ctx)
+	if err != nil {
+		return connector.Reply{}, use.Error(fmt.Errorf("connecting: %w", err))
+	}
+	response, err := conn.roundTrip(request)
+	if err != nil {
+		if written := conn.close(); written {
+			return connector.Unknown("no reply: " + describe(ctx, err)), nil
+		}
+		return connector.Reply{}, use.Error(err)
+	}
+	reply := readReply(use, request, response)
+	if !reply.Answered {
+		conn.close() // first, or closing the body might drain it
+	}
+	_ = response.Body.Close()
+	if reply.Answered {
+		pool.put(conn)
+	}
+	return reply, nil
+}
+
+// poolFor replaces the pool when the address or a certificate has changed.
+func (c *httpConnector) poolFor(use *connector.Use, request *http.Request) (*pool, error) {
+	settings, err := use.TLS(c.target.HTTP.TLS)
+	if err != nil {
+		return nil, err
+	}
+	to := endpoint{scheme: request.URL.Scheme, hostPort: hostPort(request.URL), tls: settings}
+	if to.scheme == "http" && settings != (connector.TLS{}) {
+		return nil, errors.New("the target has tls settings, but its url is not https")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, connector.ErrClosed
+	}
+	if c.pool != nil && c.pool.endpoint == to {
+		return c.pool, nil
+	}
+	fresh, err := newPool(to)
+	if err != nil {
+		return nil, err
+	}
+	if c.pool != nil {
+		c.pool.close()
+	}
+	c.pool = fresh
+	return fresh, nil
+}

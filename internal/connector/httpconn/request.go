@@ -1,0 +1,148 @@
+package httpconn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/connector"
+)
+
+func (c *httpConnector) base(use *connector.Use) (*url.URL, string, error) {
+	base, address, err := use.URL(c.target.HTTP.URL)
+	if err == nil && (base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "") {
+		return nil, "", errors.New("url: must begin with http:// or https:// and a host")
+	}
+	return base, address, err
+}
+
+// build adds the target's address and credentials to a request. header wins over the target's headers.
+func (c *httpConnector) build(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.HTTPRequest, header http.Header, absoluteOK bool) (*http.Request, error) {
+	if req == nil {
+		return nil, fmt.Errorf("%w: it is not an HTTP request", connector.ErrBadRequest)
+	}
+	base, address, err := c.base(use)
+	if err != nil {
+		return nil, err
+	}
+	if err := env.Check(address); err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, req.Method, "", strings.NewReader(req.Body))
+	if err == nil {
+		request.URL, err = locate(use, base, req.Path, absoluteOK)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", connector.ErrBadRequest, err)
+	}
+	if req.ContentType != "" {
+		header.Set("Content-Type", req.ContentType)
+	}
+	request.Header = header
+	return request, c.addHeaders(use, request, base.User)
+}
+
+func (c *httpConnector) addHeaders(use *connector.Use, request *http.Request, user *url.Userinfo) error {
+	add := func(name, value string) {
+		if request.Header.Get(name) == "" {
+			request.Header.Set(name, value)
+		}
+	}
+	if user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+		use.Hide(strings.TrimPrefix(request.Header.Get("Authorization"), "Basic "))
+	}
+	for name, text := range c.target.HTTP.Headers {
+		value, err := use.Header(name, text)
+		if err != nil {
+			return err
+		}
+		add(name, value)
+	}
+	add("Accept", "application/json, */*;q=0.1")
+	add("User-Agent", "remit")
+	request.Host = request.Header.Get("Host")
+	return nil
+}
+
+// locate gives the URL of a path on the target.
+func locate(use *connector.Use, base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
+	if strings.ContainsAny(path, " #") {
+		return nil, errors.New("its path holds a space or # that is not escaped")
+	}
+	basePath := strings.TrimRight(base.EscapedPath(), "/")
+	if path != "" && path[0] != '/' && path[0] != '?' {
+		if !absoluteOK {
+			return nil, errors.New("its path does not begin with /")
+		}
+		var err error
+		if path, err = relativeTo(use, base, basePath, path); err != nil {
+			return nil, err
+		}
+	}
+	if path == "" || path[0] == '?' {
+		basePath = cmp.Or(base.EscapedPath(), "/")
+	}
+	u, err := url.ParseRequestURI(basePath + path)
+	if err != nil {
+		return nil, errors.New("its path is not escaped correctly")
+	}
+	if hasDotSegment(u.Path) {
+		return nil, errors.New("its path has a . or .. segment")
+	}
+	u.Scheme, u.Host, u.RawQuery = base.Scheme, base.Host, mergeQuery(u.RawQuery, base)
+	return u, nil
+}
+
+// relativeTo turns an absolute URL that a target gave us back into a path on it.
+func relativeTo(use *connector.Use, base *url.URL, basePath, absolute string) (string, error) {
+	u, err := url.Parse(absolute)
+	if err == nil && u.Scheme == base.Scheme && hostPort(u) == hostPort(base) && u.User == nil {
+		// A credential in the base path was redacted from the reply that held this URL.
+		for _, prefix := range []string{basePath, use.Redact(basePath)} {
+			if rest, ok := strings.CutPrefix(u.RequestURI(), prefix); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
+				return rest, nil
+			}
+		}
+	}
+	return "", errors.New("its URL does not lie on the target: scheme, host, port and base path must be the target's")
+}
+
+func hostPort(u *url.URL) string {
+	port := "443"
+	if u.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
+}
+
+// hasDotSegment reads a decoded path as the laxest servers do: \ separates, and ; ends a segment.
+func hasDotSegment(path string) bool {
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+// mergeQuery adds the target's own parameters, which a request cannot override.
+func mergeQuery(query string, base *url.URL) string {
+	if base.RawQuery == "" {
+		return query
+	}
+	own := base.Query()
+	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		return pair == "" || own.Has(name)
+	})
+	return strings.Join(append(pairs, base.RawQuery), "&")
+}

@@ -1,0 +1,139 @@
+package connector_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/remit/remit/internal/connector"
+)
+
+func withEnv(env map[string]string) connector.Secrets {
+	return connector.Secrets{Env: []string{"*"}, Lookup: func(name string) (string, bool) {
+		value, ok := env[name]
+		return value, ok
+	}}
+}
+
+func TestExpand(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"open/token": "one\n\n", "open/windows": "\uFEFFtwo\r\n", "open/empty": "\n", "open/keys/signing": "key",
+		"open/mac": "key", "open/big": strings.Repeat("x", connector.MaxSecretBytes+1), "opener/token": "outside",
+	} {
+		os.MkdirAll(filepath.Dir(dir+"/"+name), 0o700)
+		os.WriteFile(dir+"/"+name, []byte(content), 0o600)
+	}
+	os.Symlink(dir+"/open/windows", dir+"/open/near")
+	os.Symlink("../opener/token", dir+"/open/out")
+	os.Symlink("keys/signing", dir+"/open/sly")
+	os.Link(dir+"/open/mac", dir+"/open/hard")
+	syscall.Mkfifo(dir+"/open/pipe", 0o600)
+	s := withEnv(map[string]string{"BANK_A": "${BANK_B}", "BANK_B": "b", "BANK_EMPTY": "", "OTHER": "x", "REMIT_KEY": "x", "PGPASSWORD": "x"})
+	s.Env, s.Dirs = []string{"BANK_*", "REMIT_*", "PG*"}, []string{"", dir + "/open", "/proc"}
+	s.Forbidden = []string{dir + "/open/keys", dir + "/open/mac"}
+	expand := func(text string) (string, error) { return s.Expand(strings.ReplaceAll(text, "~", dir)) }
+
+	for text, want := range map[string]string{
+		"$5 ${BANK_A}-${BANK_B}}": "$5 ${BANK_B}-b}",
+		"${file:~/open/token}":    "one\n",
+		"${file:~/open/near}":     "two",
+	} {
+		if got, err := expand(text); got != want || err != nil {
+			t.Errorf("%s = %q, %v; want %q", text, got, err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"${BANK_UNSET}":                  "set BANK_UNSET",
+		"${BANK_EMPTY}":                  "set BANK_EMPTY",
+		"${OTHER}":                       "allowed variables",
+		"${REMIT_KEY}":                   "never given",
+		"${PGPASSWORD}":                  "never given",
+		"${BANK_A:-x}":                   "not a variable's name",
+		"${BANK_A":                       "no closing",
+		"${file:open/token}":             "relative",
+		"${file:~/opener/token}":         "allowed folders",
+		"${file:~/open/../opener/token}": "allowed folders",
+		"${file:~/open/out}":             "allowed folders",
+		"${file:~/open/missing}":         "no such file",
+		"${file:~/open/keys/signing}":    "never given",
+		"${file:~/open/sly}":             "never given",
+		"${file:~/open/hard}":            "never given",
+		"${file:/proc/self/status}":      "a bundle",
+		"${file:~/open/empty}":           "empty",
+		"${file:~/open/pipe}":            "regular",
+		"${file:~/open/big}":             "larger",
+	} {
+		if got, err := expand(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s = %.20q, %v; want an error with %q", text, got, err, want)
+		}
+	}
+}
+
+func TestBodyLosesOnlyCredentials(t *testing.T) {
+	t.Parallel()
+	use := withEnv(map[string]string{"TOKEN": "sk/live+123", "PIN": "123456789", "SHORT": "paid", "BANK_ACCOUNT": "acct_12345"}).Use()
+	use.Header("X-Bank", "${TOKEN} ${PIN} ${SHORT} ${BANK_ACCOUNT}")
+	use.Header("Authorization", "Basic dXNlcjpvcGVuLXNlc2FtZQ==")
+	for raw, want := range map[string]string{
+		` {"a": "paid\n", "b":"acct_12345", "c": 1e400}`:     ` {"a": "paid\n", "b":"acct_12345", "c": 1e400}`,
+		`{"sk/live+123":["\"sk\/l\u0069ve+123", 123456789]}`: `{"[redacted]":["\"[redacted]", "[redacted]"]}`,
+		`"?k=sk%2Flive%2B123"`:                               `"?k=[redacted]"`,
+		`bad open-sesame in dXNlcjpvcGVuLXNlc2FtZQ==`:        `"bad [redacted] in [redacted]"`,
+		"a\x00\xff":        "\"a\\u0000\uFFFD\"",
+		"\uFEFF[\"\xff\"]": "[\"\uFFFD\"]",
+		" \n":              "",
+	} {
+		if got := string(use.Body([]byte(raw))); got != want {
+			t.Errorf("%q became %s; want %s", raw, got, want)
+		}
+	}
+}
+
+func TestAnEchoedCredentialNeverSurvives(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		secret := rapid.StringMatching(`S[!-~é]{7,20}`).Draw(t, "secret")
+		use := connector.Secrets{}.Use()
+		use.Hide(secret)
+		raw, _ := json.Marshal([]string{rapid.String().Draw(t, "before") + secret, "kept"})
+		var got []string
+		if err := json.Unmarshal(use.Body(raw), &got); err != nil || strings.Contains(got[0], secret) || got[1] != "kept" {
+			t.Fatalf("%s became %q, %v", raw, got, err)
+		}
+	})
+}
+
+func TestAddressHoldsNoCredential(t *testing.T) {
+	t.Parallel()
+	const secret = "Zm9vYmFyYmF6cXV4MTIzNDU2"
+	s := withEnv(map[string]string{
+		"BASE": "https://Bank.test/api/", "SERVER": "bank.test:8443", "TOKEN": secret, "HOOK_URL": "https://bank.test/in/" + secret,
+	})
+	for text, want := range map[string]string{
+		"${BASE}":                        "https://bank.test/api",
+		"https://me:${TOKEN}@${SERVER}":  "https://bank.test:8443",
+		"https://bank.test/?k=${TOKEN}":  "https://bank.test",
+		"https://bank.test/bot${TOKEN}/": "https://bank.test/sha256-",
+		"${HOOK_URL}":                    "https://bank.test/in/sha256-",
+	} {
+		use := s.Use()
+		_, address, err := use.URL(text)
+		if err != nil || address != want && (!strings.HasSuffix(want, "-") || !strings.HasPrefix(address, want)) {
+			t.Errorf("%s has address %q, %v; want %q", text, address, err, want)
+		}
+		const public = "https://Bank.test/api/ bank.test:8443"
+		if use.Redact(public) != public || text != "${BASE}" && use.Redact(secret) == secret {
+			t.Errorf("%s: redacts to %s", text, use.Redact(public+" "+secret))
+		}
+	}
+	if _, _, err := s.Use().URL("https://me:${TOKEN}/@bank.test"); err == nil || strings.Contains(err.Error(), secret) {
+		t.Errorf("a malformed URL gives %v", err)
+	}
+}

@@ -1,0 +1,107 @@
+package connector
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Use is one reading of a target's secrets, for one call. It remembers the credentials among them,
+// so that it can take them out of whatever comes back.
+type Use struct {
+	secrets     Secrets
+	credentials []string // longest first
+}
+
+// Use begins a reading.
+func (s Secrets) Use() *Use { return &Use{secrets: s} }
+
+// Redacting a value that a target's records rightly hold could make a readback miss its record, so
+// a name that ends in one of publicEndings marks a value as no credential, unless it has a secret word.
+var (
+	publicEndings = []string{"url", "uri", "host", "addr", "address", "port", "id", "account", "tenant", "org", "project", "region", "version", "name", "user"}
+	secretWords   = []string{"auth", "token", "secret", "key", "pass", "credential", "cookie", "session", "hook"}
+)
+
+func soundsSecret(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+func isPublic(reference string) bool {
+	name := reference[strings.LastIndex(reference, "/")+1:]
+	ending := strings.ToLower(name[strings.LastIndexAny(name, "_-.")+1:])
+	return slices.Contains(publicEndings, ending) && !soundsSecret(name)
+}
+
+// Expand is Secrets.Expand. Each value is a credential unless its name marks it as public.
+func (u *Use) Expand(text string) (string, error) {
+	return u.secrets.expand(text, func(reference, value string) {
+		if !isPublic(reference) {
+			u.Hide(value)
+		}
+	})
+}
+
+// Header expands the value of a header or of gRPC metadata. In one such as Authorization, the value
+// is a credential wherever it came from.
+func (u *Use) Header(name, text string) (string, error) {
+	value, err := u.Expand(text)
+	if err != nil {
+		return "", fmt.Errorf("header %s: %w", name, err)
+	}
+	if !soundsSecret(name) {
+		return value, nil
+	}
+	token := strings.TrimSpace(value)
+	token = token[strings.LastIndex(token, " ")+1:]
+	u.Hide(token)
+	if strings.HasPrefix(value, "Basic ") {
+		pair, _ := base64.StdEncoding.DecodeString(token) // if it is not base64 there is no more to hide
+		user, password, _ := strings.Cut(string(pair), ":")
+		u.hidePair(user, password)
+	}
+	return value, nil
+}
+
+// hidePair hides a password, or a user name that stands alone, as an API key does.
+func (u *Use) hidePair(user, password string) {
+	if password == "" {
+		password = user
+	}
+	u.Hide(password)
+}
+
+// TLS expands TLS settings. The result can be compared with an earlier one, to see that a file has changed.
+func (u *Use) TLS(t TLS) (TLS, error) {
+	ca, caErr := u.secrets.Expand(t.CA)
+	cert, certErr := u.secrets.Expand(t.Cert)
+	key, keyErr := u.secrets.Expand(t.Key) // never sent, so it cannot be echoed
+	if err := errors.Join(caErr, certErr, keyErr); err != nil {
+		return TLS{}, fmt.Errorf("tls: %w", err)
+	}
+	return TLS{CA: ca, Cert: cert, Key: key}, nil
+}
+
+// Config turns expanded settings into a client's configuration. A CA replaces the system's.
+func (t TLS) Config() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	if t.CA != "" {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
+			return nil, errors.New("tls: ca holds no PEM certificate; to read a file, write ${file:PATH}")
+		}
+	}
+	if t.Cert != "" || t.Key != "" {
+		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
+		if err != nil {
+			return nil, fmt.Errorf("tls: cert and key must be a PEM certificate and its key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
