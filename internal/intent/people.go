@@ -14,7 +14,7 @@ func (c *Change) RequestExecution(by authority.Actor) bool {
 	if !in.State.Waiting() || c.overdue() || (in.Executor != nil && sameProof(*in.Executor, by)) {
 		return false
 	}
-	in.Executor = &by
+	in.Executor, in.Held = &by, nil
 	return true
 }
 

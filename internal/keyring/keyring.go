@@ -1,0 +1,105 @@
+// Package keyring holds the secrets that all replicas share and the database never sees.
+//
+// A key file has one Ed25519 signing key on each line, in the form of golang.org/x/mod/sumdb/note.
+// The first signs; the others are kept so that what they marked can still be checked.
+package keyring
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+)
+
+const macSize = 16
+
+// Keyring is the content of a key file.
+type Keyring struct {
+	keys []key
+}
+
+type key struct {
+	signer note.Signer
+	mac    []byte
+}
+
+// Generate returns a new line for a key file, and the public key that goes with it.
+func Generate() (secret, public string, err error) {
+	return note.GenerateKey(rand.Reader, "remit")
+}
+
+// Parse reads the text of a key file.
+func Parse(text string) (*Keyring, error) {
+	var ring Keyring
+	for i, line := range strings.Fields(text) {
+		signer, err := note.NewSigner(line)
+		if err != nil {
+			return nil, fmt.Errorf("key %d is not a signing key made by `remit key new`", i+1)
+		}
+		ring.keys = append(ring.keys, key{signer: signer, mac: sum([]byte(line), []byte("remit receipt mac"))})
+	}
+	if ring.keys == nil {
+		return nil, errors.New("it holds no key; make one with `remit key new`")
+	}
+	return &ring, nil
+}
+
+// Load reads a key file.
+func Load(path string) (*Keyring, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the key file: %w", err)
+	}
+	ring, err := Parse(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("reading the key file %s: %w", path, err)
+	}
+	return ring, nil
+}
+
+// Create writes a new key file and its public key. If the key file exists, it changes nothing and
+// returns an error that is fs.ErrExist.
+func Create(path, publicPath string) error {
+	secret, public, err := Generate()
+	if err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".key")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(secret + "\n")
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	// A link appears whole or not at all, and fails if another process was first.
+	if err := os.Link(draft.Name(), path); errors.Is(err, fs.ErrExist) {
+		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+	} else if err != nil {
+		return err
+	}
+	return os.WriteFile(publicPath, []byte(public+"\n"), 0o644)
+}
+
+// MAC marks a receipt as written by a replica. It costs far less than a signature.
+func (r *Keyring) MAC(body []byte) []byte { return sum(r.keys[0].mac, body)[:macSize] }
+
+// Wrote reports whether a holder of one of the keys marked the receipt.
+func (r *Keyring) Wrote(body, mac []byte) bool {
+	return slices.ContainsFunc(r.keys, func(k key) bool { return hmac.Equal(sum(k.mac, body)[:macSize], mac) })
+}
+
+func sum(secret, message []byte) []byte {
+	h := hmac.New(sha256.New, secret)
+	h.Write(message)
+	return h.Sum(nil)
+}

@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/receipts"
+)
+
+// Amendment is one change of authority. With no steps it changes nothing.
+type Amendment struct {
+	// Steps become receipts on the authority chain. Amend fills in their chain and time.
+	Steps []intent.Step
+
+	// Bundle is the digest of Files, which become the active bundle.
+	Bundle string
+	Files  map[string][]byte
+	Grant  *authority.Grant
+	// Revoke names a grant.
+	Revoke string
+	// Tokens are new, or newly revoked.
+	Tokens []authority.Token
+	Freeze *authority.FreezeOrder
+	Thaw   *authority.Scope
+}
+
+// narrows reports whether a decision made before the amendment could be wrong after it. That is so
+// of a thaw too: a hold decided before it would miss its wake-up.
+func (a *Amendment) narrows() bool {
+	return a.Bundle != "" || a.Revoke != "" || a.Freeze != nil || a.Thaw != nil ||
+		slices.ContainsFunc(a.Tokens, func(t authority.Token) bool { return t.Revoked })
+}
+
+// Amend changes authority. It calls decide while nobody else can amend, with the present version and
+// time. If the amendment narrows authority, then once Amend has returned, every commit that was
+// decided under an earlier version meets a conflict.
+func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, version int64, now time.Time) (Amendment, error)) error {
+	// Waiting here, not in Postgres, leaves the pool's connections for decide.
+	l.amending.Lock()
+	defer l.amending.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	tx, err := l.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+	if err != nil {
+		return unavailable("changing authority", err)
+	}
+	defer func() { _ = tx.Rollback(ctx) }()
+
+	var version int64
+	var end head
+	b := &pgx.Batch{}
+	b.Queue(prepareWrite)
+	b.Queue(`SELECT version, receipts, head FROM installation FOR NO KEY UPDATE`).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&version, &end.length, &end.hash)
+	})
+	if err := tx.SendBatch(ctx, b).Close(); err != nil {
+		return unavailable("changing authority", err)
+	}
+	now := l.Now()
+	a, err := decide(ctx, version, now)
+	if err != nil || len(a.Steps) == 0 {
+		return err
+	}
+	if b, err = l.amendment(&a, version+1, end, now); err != nil {
+		return err
+	}
+	if err = tx.SendBatch(ctx, b).Close(); err == nil {
+		err = tx.Commit(ctx)
+	}
+	if err != nil {
+		return unavailable("changing authority", err)
+	}
+	return nil
+}
+
+func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time) (*pgx.Batch, error) {
+	for i := range a.Steps {
+		a.Steps[i].Receipt.Chain, a.Steps[i].Receipt.Time = receipts.AuthorityChain, now
+	}
+	chained, err := l.chain(&end, a.Steps, nil)
+	if err != nil {
+		return nil, err
+	}
+	b := &pgx.Batch{}
+	if err := a.queueRows(b, version); err != nil {
+		return nil, err
+	}
+	if a.narrows() {
+		// This waits for the commits that read the old epoch. Their receipts come before its own.
+		b.Queue(`SELECT pg_advisory_xact_lock($1, 0)`, lockEpoch)
+	}
+	b.Queue(`UPDATE installation SET version = $1, epoch = CASE WHEN $2 THEN $1 ELSE epoch END,
+		bundle = coalesce(nullif($3, ''), bundle), receipts = $4, head = $5`, version, a.narrows(), a.Bundle, end.length, end.hash)
+	queueReceipts(b, chained)
+	if a.Thaw != nil || a.Bundle != "" {
+		b.Queue(`UPDATE intents SET due = now() WHERE due IS NOT NULL AND held`)
+	}
+	return b, nil
+}
+
+func (a *Amendment) queueRows(b *pgx.Batch, version int64) error {
+	if a.Bundle != "" {
+		paths := slices.Sorted(maps.Keys(a.Files))
+		b.Queue(`WITH new AS (INSERT INTO bundles (digest) VALUES ($1) ON CONFLICT DO NOTHING RETURNING digest)
+			INSERT INTO bundle_files (digest, path, content)
+			SELECT digest, path, coalesce(content, '') FROM new, unnest($2::text[], $3::bytea[]) f (path, content)`,
+			a.Bundle, paths, column(paths, func(path *string) []byte { return a.Files[*path] }))
+	}
+	if g := a.Grant; g != nil {
+		body, err := json.Marshal(g)
+		if err != nil {
+			return err
+		}
+		b.Queue(`INSERT INTO delegated_grants (name, body, expires, version) VALUES ($1, $2, $3, $4)`, g.Name, body, nullable(g.Expires), version)
+	}
+	if a.Revoke != "" {
+		b.Queue(`INSERT INTO revoked_grants (name, version) VALUES ($1, $2)`, a.Revoke, version)
+	}
+	for _, t := range a.Tokens {
+		b.Queue(`INSERT INTO tokens (id, hash, principal, created, expires, revoked, version) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (id) DO UPDATE SET revoked = tokens.revoked OR excluded.revoked, version = excluded.version`,
+			t.ID, t.Hash, t.Principal, t.Created, nullable(t.Expires), t.Revoked, version)
+	}
+	if f := a.Freeze; f != nil {
+		b.Queue(`INSERT INTO freezes (principal, action, target, reason, frozen_by, frozen_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+			f.Principal, f.Action, f.Target, f.Reason, f.By, f.At)
+	}
+	if s := a.Thaw; s != nil {
+		b.Queue(`DELETE FROM freezes WHERE (principal, action, target) = ($1, $2, $3)`, s.Principal, s.Action, s.Target)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/authority"
+)
+
+// AuthorityVersion counts the changes of authority so far. It also sets the clock.
+func (l *Ledger) AuthorityVersion(ctx context.Context) (int64, error) {
+	var version int64
+	r := reading{asked: time.Now()}
+	if err := l.pool.QueryRow(ctx, `SELECT version, clock_timestamp() FROM installation`).Scan(&version, &r.at); err != nil {
+		return 0, unavailable("reading authority", err)
+	}
+	r.answered = time.Now()
+	l.clock.observe(r)
+	return version, nil
+}
+
+// News is what has changed in authority between an earlier version and Version.
+type News struct {
+	Version int64
+	// Bundle is the digest of the active bundle. It is empty until one has been applied.
+	Bundle string
+	authority.Update
+}
+
+// AuthoritySince reads what a replica at that version has not seen.
+func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error) {
+	var n News
+	stale := l.Now().Add(-authority.Grace)
+	b := &pgx.Batch{}
+	b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
+	b.Queue(`SELECT version, coalesce(bundle, '') FROM installation`).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&n.Version, &n.Bundle)
+	})
+	b.Queue(`SELECT id, hash, principal, created, expires, revoked FROM tokens
+		WHERE version > $1 AND (revoked OR expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Tokens, scanToken))
+	b.Queue(`SELECT body FROM delegated_grants
+		WHERE version > $1 AND (expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Delegated, scanGrant))
+	b.Queue(`SELECT name FROM revoked_grants WHERE version > $1`, version).Query(into(&n.Revoked, pgx.RowTo[string]))
+	b.Queue(`SELECT principal, action, target, reason, frozen_by, frozen_at FROM freezes ORDER BY frozen_at`).Query(into(&n.Freezes, scanFreeze))
+	b.Queue(`COMMIT`)
+	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
+		return News{}, unavailable("reading authority", err)
+	}
+	return n, nil
+}
+
+func into[T any](list *[]T, scan pgx.RowToFunc[T]) func(pgx.Rows) error {
+	return func(rows pgx.Rows) (err error) {
+		*list, err = pgx.CollectRows(rows, scan)
+		return err
+	}
+}
+
+func scanToken(row pgx.CollectableRow) (authority.Token, error) {
+	var t authority.Token
+	var expires *time.Time
+	err := row.Scan(&t.ID, &t.Hash, &t.Principal, &t.Created, &expires, &t.Revoked)
+	if expires != nil {
+		t.Expires = *expires
+	}
+	return t, err
+}
+
+func scanGrant(row pgx.CollectableRow) (authority.Grant, error) {
+	var grant authority.Grant
+	var body []byte
+	if err := row.Scan(&body); err != nil {
+		return grant, err
+	}
+	err := json.Unmarshal(body, &grant)
+	return grant, err
+}
+
+func scanFreeze(row pgx.CollectableRow) (authority.FreezeOrder, error) {
+	var f authority.FreezeOrder
+	err := row.Scan(&f.Principal, &f.Action, &f.Target, &f.Reason, &f.By, &f.At)
+	return f, err
+}
+
+// BundleFiles reads a stored bundle, or returns ErrNotFound.
+func (l *Ledger) BundleFiles(ctx context.Context, digest string) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	rows, _ := l.pool.Query(ctx, `SELECT path, content FROM bundle_files WHERE digest = $1`, digest)
+	if err := intoMap(files)(rows); err != nil {
+		return nil, unavailable("reading a bundle", err)
+	}
+	if len(files) == 0 {
+		return nil, ErrNotFound
+	}
+	return files, nil
+}

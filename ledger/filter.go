@@ -1,0 +1,114 @@
+package ledger
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/intent"
+)
+
+// IntentFilter picks the intents that pass every field that is set.
+type IntentFilter struct {
+	States []intent.State
+	// Action and Resource are patterns.
+	Action, Resource     string
+	Party, Approver      string
+	Since, Until         time.Time
+	MinAmount, MaxAmount *int64
+	Unit                 string
+	// Viewer spares the caller most of the intents that it would have to hide.
+	Viewer *Viewer
+}
+
+// Viewer can see at most the intents that it is a party to and those of some actions.
+type Viewer struct {
+	Party   string
+	Actions []string
+}
+
+// IntentCursor is the last intent of a page. The zero value is the start.
+type IntentCursor struct {
+	ProposedAt time.Time
+	ID         string
+}
+
+// Intents reads one page, newest first.
+func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor, limit int) ([]intent.Intent, error) {
+	var q query
+	f.restrict(&q)
+	if after.ID != "" {
+		q.and(`i.proposed_at <= ? AND (i.proposed_at < ? OR i.id < ?)`, after.ProposedAt, after.ProposedAt, after.ID)
+	}
+	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
+	return l.queryIntents(ctx, sql, q.planned()...)
+}
+
+func (f IntentFilter) restrict(q *query) {
+	if len(f.States) > 0 {
+		q.and(`i.state = ANY(?::text[])`, column(f.States, func(s *intent.State) string { return string(*s) }))
+	}
+	if f.Action != "" {
+		q.and(`i.action LIKE ?`, like(f.Action))
+	}
+	if f.Resource != "" {
+		q.and(`EXISTS (SELECT FROM unnest(i.resources) r WHERE r LIKE ?)`, like(f.Resource))
+	}
+	if f.Party != "" {
+		q.and(`i.parties @> ARRAY[?::text]`, f.Party)
+	}
+	if f.Approver != "" {
+		q.and(`i.approvers @> ARRAY[?::text]`, f.Approver)
+	}
+	if !f.Since.IsZero() {
+		q.and(`i.proposed_at >= ?`, f.Since)
+	}
+	if !f.Until.IsZero() {
+		q.and(`i.proposed_at < ?`, f.Until)
+	}
+	if f.MinAmount != nil {
+		q.and(`i.amount >= ?`, *f.MinAmount)
+	}
+	if f.MaxAmount != nil {
+		q.and(`i.amount <= ?`, *f.MaxAmount)
+	}
+	if f.Unit != "" {
+		q.and(`i.unit = ?`, f.Unit)
+	}
+	if v := f.Viewer; v != nil {
+		q.and(`(i.parties @> ARRAY[?::text] OR i.action LIKE ANY(?::text[]))`, v.Party, column(v.Actions, func(p *string) string { return like(*p) }))
+	}
+}
+
+var likeEscapes = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
+
+// like turns a pattern into one for LIKE.
+func like(pattern string) string { return likeEscapes.Replace(pattern) }
+
+// query collects conditions and their bound values.
+type query struct {
+	conditions []string
+	args       []any
+}
+
+// and adds a condition in which each ? stands for the next value.
+func (q *query) and(condition string, values ...any) {
+	for _, value := range values {
+		q.args = append(q.args, value)
+		condition = strings.Replace(condition, "?", "$"+strconv.Itoa(len(q.args)), 1)
+	}
+	q.conditions = append(q.conditions, condition)
+}
+
+func (q *query) where() string {
+	if q.conditions == nil {
+		return ""
+	}
+	return " WHERE " + strings.Join(q.conditions, " AND ")
+}
+
+// planned gives the arguments in a mode that plans for these very values: the best index depends on them.
+func (q *query) planned() []any { return append([]any{pgx.QueryExecModeExec}, q.args...) }

@@ -1,0 +1,56 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+)
+
+// Peek tells which conflict a change's business keys and charges would meet now. It locks nothing.
+func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) {
+	s := &snapshot{holders: map[string]string{}, usage: authority.Usage{}}
+	b := &pgx.Batch{}
+	b.Queue(holdersSQL, c.Intent.BusinessKeys).Query(intoMap(s.holders))
+	queueUsage(b, c.Room, s.usage)
+	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
+		return nil, unavailable("reading budgets", err)
+	}
+	return s.check(&write{Change: c, next: c.Intent}), nil
+}
+
+// Spending reads, at one moment, what some budgets have counted from a time on, for all their
+// subjects, and how much of that is reserved by intents that are not final.
+func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used, reserved authority.Usage, err error) {
+	used, reserved = authority.Usage{}, authority.Usage{}
+	b := &pgx.Batch{}
+	b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
+	b.Queue(`SELECT m.* FROM unnest($1::text[], $2::text[], $3::timestamptz[]) w (grant_name, budget, oldest),
+		LATERAL (SELECT grant_name, budget, subject, bucket, used FROM meters
+			WHERE (grant_name, budget) = (w.grant_name, w.budget) AND bucket >= w.oldest ORDER BY subject, bucket) m`,
+		column(budgets, func(c *authority.Charge) string { return c.Grant }),
+		column(budgets, func(c *authority.Charge) string { return c.Budget }),
+		column(budgets, func(c *authority.Charge) time.Time { return c.Oldest() }),
+	).Query(func(rows pgx.Rows) error { return scanUsage(rows, used) })
+	b.Queue(`SELECT progress FROM intents WHERE state IN ('EXECUTING', 'PROCESSING', 'UNKNOWN', 'ESCALATED')`).Query(func(rows pgx.Rows) error {
+		var progress []byte
+		_, err := pgx.ForEachRow(rows, []any{&progress}, func() error {
+			var p intent.Progress
+			err := json.Unmarshal(progress, &p)
+			for _, c := range p.Charges {
+				reserved[c.Meter] = append(reserved[c.Meter], authority.Bucket{Start: c.Bucket, Used: c.Amount})
+			}
+			return err
+		})
+		return err
+	})
+	b.Queue(`COMMIT`)
+	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
+		return nil, nil, unavailable("reading budgets", err)
+	}
+	return used, reserved, nil
+}
