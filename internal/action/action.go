@@ -1,0 +1,174 @@
+// Package action gives meaning to one declared action: it validates params, derives what authority
+// is asked about, renders the call, evaluates policy, classifies a reply and judges a readback.
+// It keeps no state, and reaches a target only through the connector that it is handed.
+package action
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/policy"
+)
+
+// Action is a compiled action. It is safe for concurrent use.
+type Action struct {
+	Name, Description, Target string
+	// Schema is the JSON Schema of the params, closed.
+	Schema json.RawMessage
+	Rules  intent.Rules
+	// Undo names the action that Compensate proposes, or is empty.
+	Undo string
+	// Unit is the action's fixed unit. It is empty with no amount, and if DerivesUnit is set.
+	Unit        string
+	DerivesUnit bool
+
+	schema     *jsonschema.Schema
+	policy     *policy.Policy
+	use        policy.Use
+	derivation derivation
+	facts      []fact
+	call       *request
+	replies    []choice
+	status     []choice
+	readback   *readback
+	fence      *request
+	undoParams *expr
+}
+
+// Use is what the action's policy must be checked against.
+func (a *Action) Use() policy.Use { return a.use }
+
+// Instance is an action with the params of one intent. ReadFacts and SetFacts change it; its other
+// methods may run concurrently.
+type Instance struct {
+	action *Action
+	// values holds what expressions see, as decoded JSON, and scope the same for Rego.
+	values map[string]any
+	scope  policy.Value
+	// params and facts are kept apart too, for the policy's input.
+	params, facts document
+}
+
+// document is one JSON value, both encoded and as Rego reads it.
+type document struct {
+	json json.RawMessage
+	rego policy.Value
+}
+
+// Bind validates params and makes an instance of them. The error is a *ParamError.
+func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
+	values, canonical, err := parseParams(params)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.schema.Validate(values); err != nil {
+		return nil, a.explain(err)
+	}
+	converted, err := policy.NewValue(values)
+	if err != nil {
+		return nil, &ParamError{Message: err.Error()}
+	}
+	at := timestamp(proposedAt)
+	return &Instance{
+		action: a,
+		values: map[string]any{nameParams: values, nameIntentID: intentID, nameProposedAt: at},
+		scope: policy.Object(map[string]policy.Value{
+			nameParams: converted, nameFacts: noFacts.rego, nameIntentID: policy.String(intentID), nameProposedAt: policy.String(at),
+		}),
+		params: document{canonical, converted},
+		facts:  noFacts,
+	}, nil
+}
+
+// timestamp has whole seconds in UTC, so that it survives any store and sorts as text.
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// UndoParams gives the params of the undo action, from the result of this one.
+func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[string]any, error) {
+	if i.action.undoParams == nil {
+		return nil, fmt.Errorf("%s declares no undo", i.action.Name)
+	}
+	scope := i.scope
+	if len(result) > 0 {
+		value, err := parseValue(result)
+		if err != nil {
+			return nil, fmt.Errorf("the intent's result: %w", err)
+		}
+		scope = scope.With(nameResult, value)
+	}
+	return evalAs[map[string]any](ctx, i.action.undoParams, scope, "an object")
+}
+
+// The names that expressions see.
+const (
+	nameParams     = "params"
+	nameFacts      = "facts"
+	nameIntentID   = "intent_id"
+	nameProposedAt = "proposed_at"
+	nameResponse   = "response"
+	nameRecord     = "record"
+	nameAttempt    = "attempt"
+	nameResult     = "result"
+)
+
+// expr is an expression with the key that it stands under.
+type expr struct {
+	*policy.Expr
+	key  string
+	kind policy.Kind
+}
+
+func (e *expr) eval(ctx context.Context, scope policy.Value) (any, error) {
+	value, err := e.Eval(ctx, scope)
+	if err != nil {
+		return nil, &exprError{e.key, err}
+	}
+	return value, nil
+}
+
+func evalAs[T any](ctx context.Context, e *expr, scope policy.Value, want string) (T, error) {
+	value, err := e.eval(ctx, scope)
+	typed, ok := value.(T)
+	if err == nil && !ok {
+		err = &exprError{e.key, wrongKind(want)}
+	}
+	return typed, err
+}
+
+func (e *expr) holds(ctx context.Context, scope policy.Value) (bool, error) {
+	return evalAs[bool](ctx, e, scope, "true or false")
+}
+
+type exprError struct {
+	key   string
+	cause error
+}
+
+func (e *exprError) Error() string { return e.key + ": " + e.cause.Error() }
+func (e *exprError) Unwrap() error { return e.cause }
+
+type wrongKind string
+
+func (w wrongKind) Error() string { return "it is not " + string(w) }
+
+// discreet words an error for a receipt. The evaluator's own errors may quote the target's body, so they are left out.
+func discreet(err error) string {
+	failure, ok := errors.AsType[*exprError](err)
+	if !ok {
+		return err.Error()
+	}
+	var cause error
+	if kind, ok := errors.AsType[wrongKind](err); ok {
+		cause = kind
+	} else if errors.Is(err, policy.ErrUndefined) {
+		cause = policy.ErrUndefined
+	}
+	return fmt.Sprintf("%s: %v", failure.key, cmp.Or(cause, errors.New("it could not be evaluated")))
+}

@@ -1,0 +1,160 @@
+package action
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/policy"
+)
+
+// Problem is something wrong with a Spec.
+type Problem struct {
+	// Key is a dotted path within the action, such as "call.json".
+	Key     string
+	Message string
+	Warning bool
+	// NeedsRego marks a problem that may be only the result of Rego files that did not compile.
+	NeedsRego bool
+}
+
+// compiler turns one Spec into an Action, and goes on past a problem to find the others.
+type compiler struct {
+	action   *Action
+	target   connector.Target
+	program  *policy.Program
+	problems []Problem
+	// scope is what every expression of the action sees.
+	scope scope
+}
+
+// scope holds the names that an expression sees, with their shapes.
+type scope map[string]*policy.Shape
+
+func (s scope) with(name string, shape *policy.Shape) scope {
+	wider := maps.Clone(s)
+	wider[name] = shape
+	return wider
+}
+
+// Compile checks and prepares an action. It may be used only if every problem is a warning.
+// With a target of no kind, what depends on the kind is not checked.
+func Compile(name string, spec Spec, target connector.Target, program *policy.Program) (*Action, []Problem) {
+	a := &Action{Name: name, Description: spec.Description, Target: spec.Target, Unit: spec.Unit, DerivesUnit: spec.UnitFrom != ""}
+	c := &compiler{action: a, target: target, program: program}
+	c.scope = scope{nameParams: c.params(spec.Params), nameIntentID: textShape, nameProposedAt: textShape}
+	c.scope = c.scope.with(nameFacts, c.facts(spec.Facts))
+	c.derivation(spec)
+	c.policy(spec)
+	c.call(spec)
+	c.outcomes(spec)
+	c.readback(spec)
+	c.recovery(spec)
+	if spec.Undo != nil {
+		a.Undo = spec.Undo.Action
+		a.undoParams = c.expr("undo.params", spec.Undo.Params, c.scope.with(nameResult, nil), policy.KindObject)
+	}
+	return a, c.problems
+}
+
+func (c *compiler) errorf(key, format string, args ...any) {
+	c.problems = append(c.problems, Problem{Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *compiler) warnf(key, format string, args ...any) {
+	c.problems = append(c.problems, Problem{Key: key, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// refuse reports each key that is set, under a prefix, with one reason.
+func (c *compiler) refuse(prefix, reason string, set map[string]bool) {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		if set[key] {
+			c.errorf(prefix+key, "%s", reason)
+		}
+	}
+}
+
+// expr compiles an expression that must be able to give one of the wanted kinds. It is nil if left out or faulty.
+func (c *compiler) expr(key string, source Source, names scope, want policy.Kind) *expr {
+	if source == "" {
+		return nil
+	}
+	report := func(message string) {
+		c.problems = append(c.problems, Problem{Key: key, Message: message, NeedsRego: strings.Contains(string(source), "data.")})
+	}
+	compiled, err := c.program.Expr(string(source), slices.Sorted(maps.Keys(names)))
+	if err != nil {
+		report(err.Error())
+		return nil
+	}
+	kind, problems := compiled.Check(objectShape(names))
+	for _, problem := range problems {
+		report(problem)
+	}
+	if kind&want == 0 {
+		c.errorf(key, "this gives %s, but must give %s", kind, want)
+	}
+	return &expr{compiled, key, kind}
+}
+
+func (c *compiler) policy(spec Spec) {
+	a := c.action
+	var err error
+	if a.policy, err = c.program.Policy(spec.Policy); err != nil {
+		c.problems = append(c.problems, Problem{Key: "policy", Message: err.Error(), NeedsRego: true})
+	}
+	input := scope{
+		"action": textShape, nameParams: c.scope[nameParams], nameFacts: c.scope[nameFacts], "resources": textsShape,
+		"resource": textShape, "purpose": textShape, "proposer": proposerShape, "now": textShape, "evidence": nil,
+	}
+	if resource := a.derivation.resource; resource != nil && resource.kind != policy.KindString {
+		input["resource"] = &policy.Shape{Kind: resource.kind & (policy.KindString | policy.KindArray), Items: textShape}
+	}
+	if spec.Amount != "" {
+		input["amount"], input["unit"] = numberShape, textShape
+	}
+	a.use = policy.Use{Action: a.Name, Package: spec.Policy, Input: objectShape(input)}
+}
+
+func (c *compiler) outcomes(spec Spec) {
+	names := c.scope.with(nameResponse, responseShape)
+	if replies := spec.Replies; replies != nil {
+		if c.target.Postgres != nil || c.target.GRPC != nil {
+			c.errorf("replies", "replies is for HTTP targets; this one says itself whether it acted")
+		}
+		c.action.replies = slices.Concat(
+			c.choice("replies.unknown", replies.Unknown, names, intent.OutcomeUnknown),
+			c.choice("replies.refused", replies.Refused, names, intent.OutcomeRefused),
+			c.choice("replies.retry", replies.Retry, names, intent.OutcomeRetry))
+	}
+	if status := spec.Status; status != nil {
+		if c.target.Postgres != nil {
+			c.errorf("status", "a statement that has committed has succeeded; remove status, and bound the statement with call.rows")
+		}
+		names = names.with(nameRecord, nil)
+		c.action.status = slices.Concat(
+			c.choice("status.succeeded", status.Succeeded, names, intent.OutcomeSucceeded),
+			c.choice("status.processing", status.Processing, names, intent.OutcomeProcessing),
+			c.choice("status.failed", status.Failed, names, intent.OutcomeFailed))
+	}
+}
+
+func (c *compiler) choice(key string, source Source, names scope, outcome intent.Outcome) []choice {
+	if when := c.expr(key, source, names, policy.KindBoolean); when != nil {
+		return []choice{{when, outcome}}
+	}
+	return nil
+}
+
+// bounded is a count that defaults to usual and lies between 1 and most.
+func (c *compiler) bounded(key string, value *int, usual, most int) int {
+	count := *cmp.Or(value, &usual)
+	if count < 1 || count > most {
+		c.errorf(key, "it must be between 1 and %d", most)
+	}
+	return count
+}

@@ -1,0 +1,138 @@
+package action
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/policy"
+)
+
+// MaxApprovers bounds the count of one requirement.
+const MaxApprovers = 100
+
+const (
+	maxReasons     = 32
+	maxReasonRunes = 500
+)
+
+// Circumstances are what policy sees of an intent besides its params and facts.
+type Circumstances struct {
+	Derived  Derived
+	Purpose  string
+	Proposer authority.Principal
+	Now      time.Time
+	// Evidence is JSON. Policy sees {} if it is nil.
+	Evidence json.RawMessage
+}
+
+// Verdict is what policy says about an intent.
+type Verdict struct {
+	// Allow is set if allow is true and deny is empty.
+	Allow bool
+	Deny  []string
+	// Approvals has one requirement for each group, sorted by group.
+	Approvals []authority.Requirement
+	// Input is what the policy saw, for Replay.
+	Input json.RawMessage
+}
+
+// Decide evaluates the action's package and package remit. With an error the verdict allows nothing,
+// and still has its Input.
+func (i *Instance) Decide(ctx context.Context, c Circumstances) (Verdict, error) {
+	fields, evidenceErr := i.action.input(c)
+	rest, err := policy.NewValue(fields)
+	fields[nameParams], fields[nameFacts] = i.params.json, i.facts.json
+	recorded := encode(fields)
+	if err := errors.Join(evidenceErr, err, i.needFacts()); err != nil {
+		return Verdict{Input: recorded}, err
+	}
+	return i.action.decide(ctx, rest.With(nameParams, i.params.rego).With(nameFacts, i.facts.rego), recorded)
+}
+
+// input is the policy's input, but for params and facts, which are converted already.
+func (a *Action) input(c Circumstances) (map[string]any, error) {
+	resources := anys(c.Derived.Resources)
+	fields := map[string]any{
+		"action": a.Name, "resource": resources, "resources": resources, "purpose": c.Purpose, "now": timestamp(c.Now),
+		"proposer": map[string]any{"id": c.Proposer.ID, "kind": string(c.Proposer.Kind), "groups": anys(c.Proposer.Groups), "root": authority.Root(c.Proposer.ID)},
+		"evidence": map[string]any{},
+	}
+	if len(resources) == 1 && a.derivation.resource.kind&policy.KindString != 0 {
+		fields["resource"] = resources[0]
+	}
+	// With no amount the fields are absent, not null: Rego holds that null <= 100.
+	if amount := c.Derived.Amount; amount != nil {
+		fields["amount"], fields["unit"] = json.Number(strconv.FormatInt(*amount, 10)), c.Derived.Unit
+	}
+	if len(c.Evidence) > 0 {
+		evidence, err := Decode(c.Evidence)
+		if err != nil {
+			return fields, fmt.Errorf("evidence: %w", err)
+		}
+		fields["evidence"] = evidence
+	}
+	return fields, nil
+}
+
+// Replay evaluates the action's policy over the Input of an earlier verdict.
+func (a *Action) Replay(ctx context.Context, input json.RawMessage) (Verdict, error) {
+	value, err := parseValue(input)
+	if err != nil {
+		return Verdict{Input: input}, fmt.Errorf("the recorded input: %w", err)
+	}
+	return a.decide(ctx, value, input)
+}
+
+func (a *Action) decide(ctx context.Context, input policy.Value, recorded json.RawMessage) (Verdict, error) {
+	result, err := a.policy.Eval(ctx, input)
+	var approvals []authority.Requirement
+	if err == nil {
+		approvals, err = requirements(result.Approvals)
+	}
+	if err != nil {
+		return Verdict{Input: recorded}, fmt.Errorf("policy %s: %w", a.use.Package, err)
+	}
+	return Verdict{Allow: result.Allow && len(result.Deny) == 0, Deny: reasons(result.Deny), Approvals: approvals, Input: recorded}, nil
+}
+
+// reasons words the members of deny. One that is not a string denies all the same.
+func reasons(members []any) []string {
+	var texts []string
+	for _, member := range members {
+		text, ok := member.(string)
+		if !ok {
+			text = string(encode(member))
+		}
+		texts = append(texts, printable(text, maxReasonRunes))
+	}
+	slices.Sort(texts)
+	texts = slices.Compact(texts)
+	return texts[:min(len(texts), maxReasons)]
+}
+
+func requirements(members []any) ([]authority.Requirement, error) {
+	counts := map[string]int{}
+	for _, member := range members {
+		fields, _ := member.(map[string]any)
+		group, _ := fields["group"].(string)
+		number, _ := fields["count"].(json.Number)
+		count, err := spell(number).Int64()
+		if len(fields) != 2 || checkName(group, maxResourceBytes) != nil || err != nil || count < 1 || count > MaxApprovers {
+			return nil, fmt.Errorf(`approvals holds %s; each member must be {"group": NAME, "count": 1 to %d}`,
+				printable(string(encode(member)), maxReasonRunes), MaxApprovers)
+		}
+		counts[group] = max(counts[group], int(count))
+	}
+	var merged []authority.Requirement
+	for _, group := range slices.Sorted(maps.Keys(counts)) {
+		merged = append(merged, authority.Requirement{Group: group, Count: counts[group]})
+	}
+	return merged, nil
+}

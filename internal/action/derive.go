@@ -1,0 +1,238 @@
+package action
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/remit/remit/policy"
+)
+
+const (
+	maxResources     = 100
+	maxResourceBytes = 1024
+	maxUnitBytes     = 32
+	maxKeyBytes      = 4096
+	maxSummaryRunes  = 1000
+)
+
+// Derived is what Remit works out about an intent from its params and facts.
+type Derived struct {
+	// Resources is sorted, and holds at least one.
+	Resources []string
+	// Amount is nil, and Unit empty, for an action with no amount.
+	Amount *int64
+	Unit   string
+	// BusinessKey is the canonical JSON of once_per, or nil.
+	BusinessKey json.RawMessage
+	// Summary is one printable line.
+	Summary string
+}
+
+// derivation holds the expressions behind Derived, each with what it sets.
+type derivation struct {
+	resource *expr
+	steps    []step
+	fused    *policy.Expr
+}
+
+type step struct {
+	*expr
+	set func(*Derived, any) error
+}
+
+func (c *compiler) derivation(spec Spec) {
+	d := &c.action.derivation
+	var exprs []*policy.Expr
+	add := func(key string, source Source, want policy.Kind, set func(*Derived, any) error) *expr {
+		e := c.expr(key, source, c.scope, want)
+		if e != nil {
+			d.steps, exprs = append(d.steps, step{e, set}), append(exprs, e.Expr)
+		}
+		return e
+	}
+	d.resource = add("resource", spec.Resource, policy.KindString|policy.KindArray, setResources)
+	add("amount", spec.Amount, policy.KindNumber, setAmount)
+	add("unit_from", spec.UnitFrom, policy.KindString, setUnit)
+	add("summary", spec.Summary, policy.KindString, setSummary)
+	if key := add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey); key != nil && (key.Uses(nameIntentID) || key.Uses(nameProposedAt)) {
+		c.errorf("once_per", "intent_id and proposed_at differ each time an agent asks, so this would catch no duplicate")
+	}
+	d.fused = c.program.Fuse(exprs)
+
+	switch hasUnit := spec.Unit != "" || spec.UnitFrom != ""; {
+	case spec.Unit != "" && spec.UnitFrom != "":
+		c.errorf("unit_from", "give unit or unit_from, not both")
+	case spec.Amount != "" && !hasUnit:
+		c.errorf("amount", "an amount needs a unit; add unit, or unit_from")
+	case spec.Amount == "" && hasUnit:
+		c.refuse("", "a unit needs an amount", map[string]bool{"unit": spec.Unit != "", "unit_from": spec.UnitFrom != ""})
+	case strings.HasPrefix(spec.Unit, nameParams+".") || strings.HasPrefix(spec.Unit, nameFacts+"."):
+		c.errorf("unit", "unit is fixed text; for an expression, write unit_from")
+	case spec.Unit != "":
+		if err := CheckUnit(spec.Unit); err != nil {
+			c.errorf("unit", "%v", err)
+		}
+	}
+}
+
+// Derive works out resources, amount, unit, business key and summary.
+func (i *Instance) Derive(ctx context.Context) (Derived, error) {
+	if err := i.needFacts(); err != nil {
+		return Derived{}, err
+	}
+	values, err := i.action.derivation.eval(ctx, i.scope)
+	if err != nil {
+		return Derived{}, err
+	}
+	derived := Derived{Unit: i.action.Unit}
+	for n, step := range i.action.derivation.steps {
+		if err := step.set(&derived, values[n]); err != nil {
+			return Derived{}, &exprError{step.key, err}
+		}
+	}
+	if derived.Summary == "" {
+		derived.Summary = printable(i.action.Name+" on "+strings.Join(derived.Resources, ", "), maxSummaryRunes)
+	}
+	return derived, nil
+}
+
+func (d *derivation) eval(ctx context.Context, scope policy.Value) ([]any, error) {
+	if d.fused != nil {
+		if values, err := d.fused.Eval(ctx, scope); err == nil {
+			return values.([]any), nil
+		}
+	}
+	// One at a time, which names the expression at fault.
+	values := make([]any, len(d.steps))
+	for n, step := range d.steps {
+		var err error
+		if values[n], err = step.eval(ctx, scope); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+func setResources(d *Derived, value any) error {
+	list, ok := value.([]any)
+	if !ok {
+		list = []any{value}
+	}
+	if len(list) == 0 || len(list) > maxResources {
+		return fmt.Errorf("an intent has 1 to %d resources, not %d", maxResources, len(list))
+	}
+	for _, item := range list {
+		resource, ok := item.(string)
+		if !ok {
+			return wrongKind("a string or a list of strings")
+		}
+		if err := checkName(resource, maxResourceBytes); err != nil {
+			return err
+		}
+		if hasDotSegment(resource) {
+			return errDotSegment
+		}
+		d.Resources = append(d.Resources, resource)
+	}
+	slices.Sort(d.Resources)
+	d.Resources = slices.Compact(d.Resources)
+	return nil
+}
+
+var errDotSegment = errors.New(`it has a "." or ".." segment`)
+
+// hasDotSegment also knows the backslash and the ";" parameter, which some servers treat as ends of a segment.
+func hasDotSegment(path string) bool {
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if segment, _, _ = strings.Cut(segment, ";"); segment == "." || segment == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+func setAmount(d *Derived, value any) error {
+	number, _ := value.(json.Number)
+	amount, err := spell(number).Int64()
+	if err != nil || amount < 0 || amount >= maxExact {
+		return wrongKind("a whole number of minor units, from 0 to below 2^53")
+	}
+	d.Amount = &amount
+	return nil
+}
+
+func setUnit(d *Derived, value any) error {
+	unit, ok := value.(string)
+	if !ok {
+		return wrongKind("a string")
+	}
+	d.Unit = unit
+	return CheckUnit(unit)
+}
+
+// CheckUnit says why a text cannot name a unit.
+func CheckUnit(unit string) error {
+	if strings.TrimSpace(unit) != unit {
+		return errors.New("it begins or ends with a space")
+	}
+	return checkName(unit, maxUnitBytes)
+}
+
+func checkName(name string, most int) error {
+	switch {
+	case name == "":
+		return errors.New("it is empty")
+	case len(name) > most:
+		return fmt.Errorf("it is longer than %d bytes", most)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, isControl):
+		return errors.New("it holds a control character")
+	}
+	return nil
+}
+
+func setBusinessKey(d *Derived, value any) error {
+	if value == nil {
+		return errors.New("it is null")
+	}
+	if d.BusinessKey = encode(value); len(d.BusinessKey) > maxKeyBytes {
+		return fmt.Errorf("it is longer than %d bytes", maxKeyBytes)
+	}
+	return nil
+}
+
+func setSummary(d *Derived, value any) error {
+	summary, ok := value.(string)
+	if !ok {
+		return wrongKind("a string")
+	}
+	d.Summary = printable(summary, maxSummaryRunes)
+	return nil
+}
+
+// isControl includes the characters that reorder or break a line without showing.
+func isControl(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// printable makes an agent's text one bounded line that cannot steer a terminal.
+func printable(text string, most int) string {
+	text = strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r) && isControl(r):
+			return ' '
+		case isControl(r):
+			return utf8.RuneError
+		}
+		return r
+	}, text)
+	if utf8.RuneCountInString(text) > most {
+		return string([]rune(text)[:most-1]) + "…"
+	}
+	return text
+}

@@ -1,0 +1,133 @@
+package action
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/policy"
+)
+
+const (
+	maxFacts      = 16
+	maxFactsBytes = 256 << 10
+)
+
+var (
+	noFacts  = document{json.RawMessage("{}"), policy.Object(nil)}
+	factName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+type fact struct {
+	name    string
+	request *request
+	value   *expr
+}
+
+// facts compiles the reads, which do not see one another, and returns the shape of their results.
+func (c *compiler) facts(specs map[string]FactSpec) *policy.Shape {
+	if len(specs) > maxFacts {
+		c.errorf("facts", "an action has at most %d facts", maxFacts)
+	}
+	shapes := scope{}
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		key := "facts." + name
+		shapes[name] = nil
+		if !factName.MatchString(name) {
+			c.errorf(key, "a fact's name has only letters, digits and _, so that Rego can write facts.NAME")
+		}
+		if c.target.GRPC != nil {
+			c.errorf(key, "a gRPC target has no method for reading facts")
+			continue
+		}
+		c.action.facts = append(c.action.facts, fact{
+			name, c.request(key, specs[name].RequestSpec, c.scope, "GET"),
+			c.expr(key+".value", specs[name].Value, c.scope.with(nameResponse, responseShape), policy.KindAny),
+		})
+		c.reads(key, specs[name].RequestSpec)
+	}
+	return objectShape(shapes)
+}
+
+// HasFacts reports whether the action reads its target before it decides.
+func (a *Action) HasFacts() bool { return len(a.facts) > 0 }
+
+// ReadFacts reads the facts from the target, sets them and returns them. It returns nil if the action has none.
+func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env connector.Envelope) (json.RawMessage, error) {
+	if !i.action.HasFacts() {
+		return nil, nil
+	}
+	values := map[string]any{}
+	for _, fact := range i.action.facts {
+		var err error
+		if values[fact.name], err = i.readFact(ctx, c, env, fact); err != nil {
+			return nil, err
+		}
+	}
+	facts := encode(values)
+	if len(facts) > maxFactsBytes {
+		return nil, fmt.Errorf("facts: they are larger than %d KiB; keep less of each reply in value", maxFactsBytes>>10)
+	}
+	return facts, i.SetFacts(facts)
+}
+
+func (i *Instance) readFact(ctx context.Context, c connector.Connector, env connector.Envelope, fact fact) (any, error) {
+	req, err := fact.request.render(ctx, i.values, i.scope)
+	if err != nil {
+		return nil, err
+	}
+	_, scope, err := i.read(ctx, c, env, req)
+	if err != nil {
+		return nil, fmt.Errorf("reading facts.%s: %w", fact.name, err)
+	}
+	value, err := fact.value.eval(ctx, scope)
+	if err != nil {
+		return nil, errors.New(discreet(err))
+	}
+	return value, nil
+}
+
+// read asks the target, and returns its reply with a scope that holds it as response.
+func (i *Instance) read(ctx context.Context, c connector.Connector, env connector.Envelope, req connector.Request) (connector.Reply, policy.Value, error) {
+	env.Attempt = 0
+	reply, err := c.Read(ctx, env, req)
+	if err != nil {
+		return reply, policy.Value{}, err
+	}
+	scope, _, err := i.withResponse(reply)
+	return reply, scope, err
+}
+
+// SetFacts sets facts that were read earlier. Nil means none.
+func (i *Instance) SetFacts(facts json.RawMessage) error {
+	if len(facts) == 0 || string(facts) == "null" {
+		facts = noFacts.json
+	}
+	decoded, err := Decode(facts)
+	values, ok := decoded.(map[string]any)
+	if !ok {
+		return errors.Join(errors.New("facts: they are not a JSON object"), err)
+	}
+	converted, err := policy.NewValue(values)
+	if err != nil {
+		return fmt.Errorf("facts: %w", err)
+	}
+	i.facts, i.values[nameFacts], i.scope = document{encode(values), converted}, values, i.scope.With(nameFacts, converted)
+	return nil
+}
+
+// needFacts keeps a deny rule from going quiet because its fact was never read.
+func (i *Instance) needFacts() error {
+	values, _ := i.values[nameFacts].(map[string]any)
+	for _, fact := range i.action.facts {
+		if _, ok := values[fact.name]; !ok {
+			return fmt.Errorf("facts.%s has not been read", fact.name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package action
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// encodeForm writes nested values with brackets, as Stripe reads them: metadata[k]=v and items[0][id]=x.
+// Null, and an empty list or object, give no pair.
+func encodeForm(fields map[string]any) (string, error) {
+	pairs, err := appendPairs(nil, "", fields)
+	return strings.Join(pairs, "&"), err
+}
+
+func appendPairs(pairs []string, name string, value any) (_ []string, err error) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			// A server decodes the name before it looks for brackets, so escaping would not keep such a key in its place.
+			if key == "" || name != "" && strings.ContainsAny(key, "[]") {
+				return nil, fmt.Errorf("a key in a form cannot be empty, and a nested one cannot hold a bracket: %q", printable(key, 64))
+			}
+			inner := url.QueryEscape(key)
+			if name != "" {
+				inner = name + "[" + inner + "]"
+			}
+			if pairs, err = appendPairs(pairs, inner, value[key]); err != nil {
+				return nil, err
+			}
+		}
+	case []any:
+		for i, item := range value {
+			if pairs, err = appendPairs(pairs, fmt.Sprintf("%s[%d]", name, i), item); err != nil {
+				return nil, err
+			}
+		}
+	default:
+		if text, ok := scalarText(value); ok {
+			pairs = append(pairs, name+"="+url.QueryEscape(text))
+		}
+	}
+	return pairs, nil
+}

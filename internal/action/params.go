@@ -1,0 +1,171 @@
+package action
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Limits on params.
+const (
+	MaxParamsBytes = 64 << 10
+	MaxParamsDepth = 32
+	// maxExact is the first whole number that a float64 cannot tell from its neighbour.
+	maxExact = 1 << 53
+)
+
+// ParamError says what is wrong with params.
+type ParamError struct {
+	// Field is a dotted path below params, such as "items.0.cents". It is empty for params as a whole.
+	Field   string
+	Message string
+}
+
+func (e *ParamError) Error() string {
+	return strings.TrimSuffix("params."+e.Field, ".") + ": " + e.Message
+}
+
+func errTooLarge() *ParamError {
+	return &ParamError{Message: fmt.Sprintf("they are larger than %d KiB; send a reference to the data instead", MaxParamsBytes>>10)}
+}
+
+// Canonical encodes params so that equal values give equal bytes. Numbers are float64 or json.Number.
+// The error is a *ParamError.
+func Canonical(params map[string]any) (json.RawMessage, error) {
+	_, canonical, err := canonicalize(params)
+	return canonical, err
+}
+
+func parseParams(params json.RawMessage) (map[string]any, json.RawMessage, error) {
+	// Spaces and escapes may make a text several times the size of its canonical form.
+	if len(params) > 8*MaxParamsBytes {
+		return nil, nil, errTooLarge()
+	}
+	value, err := Decode(params)
+	if err != nil {
+		return nil, nil, &ParamError{Message: err.Error()}
+	}
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil, nil, &ParamError{Message: "they must be a JSON object"}
+	}
+	return canonicalize(object)
+}
+
+func canonicalize(params map[string]any) (map[string]any, json.RawMessage, error) {
+	normal, err := (&normalizer{room: MaxParamsBytes}).value(params, 1)
+	if err != nil {
+		return nil, nil, err
+	}
+	canonical := encode(normal)
+	if len(canonical) > MaxParamsBytes {
+		return nil, nil, errTooLarge()
+	}
+	return normal.(map[string]any), canonical, nil
+}
+
+// normalizer copies params with every number in canonical spelling. It stops as soon as they cannot fit.
+type normalizer struct{ room int }
+
+func (n *normalizer) value(value any, depth int) (any, *ParamError) {
+	if n.room--; n.room < 0 {
+		return nil, errTooLarge()
+	}
+	switch value := value.(type) {
+	case nil, bool:
+		return value, nil
+	case string:
+		return value, n.text(value)
+	case float64:
+		return normalFloat(value)
+	case json.Number:
+		return normalNumber(value)
+	case int, int64:
+		return normalNumber(json.Number(fmt.Sprint(value)))
+	case []any:
+		return n.array(value, depth)
+	case map[string]any:
+		return n.object(value, depth)
+	}
+	return nil, &ParamError{Message: fmt.Sprintf("a %T is not JSON", value)}
+}
+
+func (n *normalizer) text(text string) *ParamError {
+	if n.room -= len(text); n.room < 0 {
+		return errTooLarge()
+	}
+	if !utf8.ValidString(text) {
+		return &ParamError{Message: "the text is not valid UTF-8"}
+	}
+	return nil
+}
+
+func (n *normalizer) array(items []any, depth int) (any, *ParamError) {
+	if depth > MaxParamsDepth {
+		return nil, errTooDeep()
+	}
+	normal := make([]any, 0, min(len(items), n.room))
+	for i, item := range items {
+		item, err := n.value(item, depth+1)
+		if err != nil {
+			return nil, n.within(strconv.Itoa(i), err)
+		}
+		normal = append(normal, item)
+	}
+	return normal, nil
+}
+
+func (n *normalizer) object(fields map[string]any, depth int) (any, *ParamError) {
+	if depth > MaxParamsDepth {
+		return nil, errTooDeep()
+	}
+	normal := make(map[string]any, min(len(fields), n.room))
+	for name, field := range fields {
+		err := n.text(name)
+		if err != nil {
+			return nil, err
+		}
+		if normal[name], err = n.value(field, depth+1); err != nil {
+			return nil, n.within(name, err)
+		}
+	}
+	return normal, nil
+}
+
+// within adds a step to the error's field, unless the fault is the size of the whole.
+func (n *normalizer) within(step string, err *ParamError) *ParamError {
+	if n.room >= 0 {
+		err.Field = strings.TrimSuffix(step+"."+err.Field, ".")
+	}
+	return err
+}
+
+func errTooDeep() *ParamError {
+	return &ParamError{Message: fmt.Sprintf("params may nest at most %d levels deep", MaxParamsDepth)}
+}
+
+func normalFloat(f float64) (json.Number, *ParamError) {
+	switch {
+	case math.IsNaN(f):
+		return "", &ParamError{Message: "NaN is not a number that JSON has"}
+	case math.Abs(f) >= maxExact:
+		return "", &ParamError{Message: "a number of magnitude 2^53 or more loses digits on the way; send it as a string"}
+	}
+	return spellFloat(f), nil
+}
+
+func normalNumber(number json.Number) (json.Number, *ParamError) {
+	f, err := number.Float64()
+	if errors.Is(err, strconv.ErrSyntax) {
+		return "", &ParamError{Message: "this is not a number"}
+	}
+	normal, problem := normalFloat(f)
+	if problem == nil && digits(normal) != digits(number) {
+		return "", &ParamError{Message: "the number would be rounded; send it as a string"}
+	}
+	return normal, problem
+}

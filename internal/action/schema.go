@@ -1,0 +1,182 @@
+package action
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/remit/remit/internal/suggest"
+	"github.com/remit/remit/policy"
+)
+
+const draft = "https://json-schema.org/draft/2020-12/schema"
+
+// place is what a subschema describes, which decides whether it may be closed.
+type place int
+
+const (
+	whole     place = iota // all of one value: it is closed
+	part                   // a value that another schema closes; the values inside it are whole
+	condition              // a test, whose meaning closing would change
+)
+
+// subschemas lists the keywords that hold schemas, and whether they hold them by name.
+var subschemas = map[string]struct {
+	place place
+	named bool
+}{
+	"properties": {whole, true}, "patternProperties": {whole, true}, "additionalProperties": {whole, false},
+	"unevaluatedProperties": {whole, false}, "items": {whole, false}, "prefixItems": {whole, false}, "unevaluatedItems": {whole, false},
+	"allOf": {part, false}, "anyOf": {part, false}, "oneOf": {part, false}, "then": {part, false}, "else": {part, false},
+	"dependentSchemas": {part, true}, "$defs": {part, true}, "definitions": {part, true},
+	"if": {condition, false}, "not": {condition, false}, "contains": {condition, false}, "propertyNames": {condition, false},
+}
+
+// combiners are the keywords through which other schemas may declare a value's fields.
+var combiners = []string{"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
+
+// keywords is all that a schema may say. JSON Schema itself ignores a misspelt keyword, and the limit with it.
+var keywords = append(slices.Sorted(maps.Keys(subschemas)), strings.Fields(`$schema $ref $comment type enum const required
+	minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength pattern format
+	minItems maxItems uniqueItems minContains maxContains minProperties maxProperties dependentRequired
+	title description default examples deprecated readOnly writeOnly`)...)
+
+var formats = strings.Fields(`date date-time time duration email hostname ipv4 ipv6 uri uri-reference iri iri-reference
+	uri-template uuid json-pointer regex semver`)
+
+// params closes and compiles the schema, and returns the shape of what it lets through.
+func (c *compiler) params(schema map[string]any) *policy.Shape {
+	if schema == nil {
+		schema = map[string]any{}
+	}
+	if declared, ok := schema["type"]; ok && declared != "object" {
+		c.errorf("params.type", "params are always an object")
+	}
+	schema["type"] = "object"
+	before := len(c.problems)
+	c.close("params", schema, whole, nil)
+	if len(c.problems) > before {
+		return nil
+	}
+	const location = "remit:///params"
+	library := jsonschema.NewCompiler()
+	library.DefaultDraft(jsonschema.Draft2020)
+	library.UseLoader(jsonschema.SchemeURLLoader{})
+	library.AssertFormat()
+	err := library.AddResource(location, schema)
+	if err == nil {
+		c.action.schema, err = library.Compile(location)
+	}
+	if err != nil {
+		c.invalidSchema(err)
+		return nil
+	}
+	c.action.Schema = encode(schema)
+	return shapeOf(c.action.schema)
+}
+
+func (c *compiler) invalidSchema(err error) {
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		if failure, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
+			for _, cause := range causes(failure) {
+				for len(cause.Causes) > 0 {
+					cause = cause.Causes[0]
+				}
+				c.errorf(strings.Join(append([]string{"params"}, cause.InstanceLocation...), "."), "%s", cause.ErrorKind.LocalizedString(english))
+			}
+			return
+		}
+	}
+	c.errorf("params", "%v", err)
+}
+
+// close makes a schema refuse undeclared fields unless it says otherwise. closed holds the
+// properties that an enclosing schema declares for the same value, and so closes itself.
+func (c *compiler) close(key string, value any, at place, closed map[string]any) {
+	schema, ok := value.(map[string]any)
+	if !ok {
+		return
+	}
+	properties, _ := schema["properties"].(map[string]any)
+	for keyword, value := range schema {
+		c.keyword(key+"."+keyword, keyword, value)
+		inner, ok := subschemas[keyword]
+		if !ok {
+			continue
+		}
+		for name, child := range children(value, inner.named) {
+			childAt, childClosed := inner.place, map[string]any(nil)
+			if outer, refines := closed[strings.TrimPrefix(name, ".")].(map[string]any); at == condition {
+				childAt = condition
+			} else if refines && keyword == "properties" && describesFields(outer) {
+				childAt = condition
+			} else if slices.Contains(combiners, keyword) {
+				childClosed = properties
+			}
+			c.close(key+"."+keyword+name, child, childAt, childClosed)
+		}
+	}
+	if at == whole && !has(schema, "additionalProperties", "unevaluatedProperties") {
+		c.seal(key, schema, properties)
+	}
+}
+
+func (c *compiler) seal(key string, schema, properties map[string]any) {
+	types, _ := schema["type"].([]any)
+	switch {
+	case has(schema, combiners...):
+		schema["unevaluatedProperties"] = false
+	case has(schema, "properties", "patternProperties") || schema["type"] == "object" || slices.Contains(types, any("object")):
+		schema["additionalProperties"] = false
+		required, _ := schema["required"].([]any)
+		for _, name := range required {
+			if name, ok := name.(string); ok && !has(properties, name) && !has(schema, "patternProperties") {
+				c.errorf(key+".required", "%q is required but is not among the properties%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(properties))))
+			}
+		}
+	}
+}
+
+func describesFields(schema map[string]any) bool { return has(schema, "properties", "items", "$ref") }
+
+func (c *compiler) keyword(key, keyword string, value any) {
+	text, _ := value.(string)
+	switch {
+	case !slices.Contains(keywords, keyword) && !strings.HasPrefix(keyword, "x-"):
+		c.errorf(key, "unknown schema keyword %q%s", keyword, suggest.Hint(keyword, keywords))
+	case keyword == "$ref" && text != "#" && !strings.HasPrefix(text, "#/$defs/") && !strings.HasPrefix(text, "#/definitions/"):
+		c.errorf(key, `a reference must be "#/$defs/NAME", in this same schema and in quotes`)
+	case keyword == "$schema" && strings.TrimSuffix(text, "#") != draft:
+		c.errorf(key, "schemas are read as draft 2020-12; remove this key")
+	case keyword == "format" && !slices.Contains(formats, text):
+		c.errorf(key, "unknown format %q%s", text, suggest.Hint(text, formats))
+	}
+}
+
+// children are the schemas under a keyword, each by what it adds to the keyword's path.
+func children(value any, named bool) map[string]any {
+	found := map[string]any{}
+	if list, ok := value.([]any); ok {
+		for i, child := range list {
+			found["."+strconv.Itoa(i)] = child
+		}
+	} else if byName, ok := value.(map[string]any); ok && named {
+		for name, child := range byName {
+			found["."+name] = child
+		}
+	} else {
+		found[""] = value
+	}
+	return found
+}
+
+func has(schema map[string]any, keywords ...string) bool {
+	return slices.ContainsFunc(keywords, func(keyword string) bool {
+		_, ok := schema[keyword]
+		return ok
+	})
+}

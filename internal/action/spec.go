@@ -1,0 +1,111 @@
+package action
+
+import "time"
+
+// Source is the text of a Rego expression. Empty means that the key was left out.
+type Source string
+
+// Spec is an action as a bundle writes it. A zero value means that the key was left out.
+type Spec struct {
+	Description string         `yaml:"description"`
+	Summary     Source         `yaml:"summary"`
+	Target      string         `yaml:"target,required"`
+	Policy      string         `yaml:"policy,required"`
+	Params      map[string]any `yaml:"params"`
+
+	Resource Source `yaml:"resource,required"`
+	Amount   Source `yaml:"amount"`
+	Unit     string `yaml:"unit"`
+	UnitFrom Source `yaml:"unit_from"`
+	OncePer  Source `yaml:"once_per"`
+
+	Deadlines DeadlinesSpec       `yaml:"deadlines"`
+	Facts     map[string]FactSpec `yaml:"facts"`
+	Call      CallSpec            `yaml:"call,required"`
+	Replies   *RepliesSpec        `yaml:"replies"`
+	Status    *StatusSpec         `yaml:"status"`
+	Readback  *ReadbackSpec       `yaml:"readback"`
+	Recovery  RecoverySpec        `yaml:"recovery"`
+	Confirm   bool                `yaml:"confirm"`
+	ReadOnly  bool                `yaml:"read_only"`
+	Undo      *UndoSpec           `yaml:"undo"`
+}
+
+// DeadlinesSpec bounds how long an intent waits.
+type DeadlinesSpec struct {
+	Approve time.Duration `yaml:"approve"`
+	Execute time.Duration `yaml:"execute"`
+}
+
+// RequestSpec is a message to a target. Which keys apply depends on the kind of target.
+type RequestSpec struct {
+	Method string `yaml:"method"`
+	Path   string `yaml:"path"`
+	JSON   Source `yaml:"json"`
+	Form   Source `yaml:"form"`
+	SQL    string `yaml:"sql"`
+	Args   Source `yaml:"args"`
+}
+
+// CallSpec is the request that causes the effect.
+type CallSpec struct {
+	RequestSpec
+	Rows *RowsSpec `yaml:"rows"`
+}
+
+// RowsSpec bounds the rows that a statement may touch.
+type RowsSpec struct {
+	Min *int64 `yaml:"min"`
+	Max *int64 `yaml:"max"`
+}
+
+// FactSpec is a read from the target, and what to keep of its answer.
+type FactSpec struct {
+	RequestSpec
+	Value Source `yaml:"value,required"`
+}
+
+// RepliesSpec overrides the usual meaning of an HTTP reply.
+type RepliesSpec struct {
+	Refused Source `yaml:"refused"`
+	Retry   Source `yaml:"retry"`
+	Unknown Source `yaml:"unknown"`
+}
+
+// StatusSpec tells from a record how far the target has got.
+type StatusSpec struct {
+	Succeeded  Source `yaml:"succeeded,required"`
+	Processing Source `yaml:"processing"`
+	Failed     Source `yaml:"failed"`
+}
+
+// ReadbackSpec finds an intent's effect in the target's records.
+type ReadbackSpec struct {
+	RequestSpec
+	Records  Source `yaml:"records"`
+	Match    Source `yaml:"match,required"`
+	Agrees   Source `yaml:"agrees"`
+	More     Source `yaml:"more"`
+	Next     Source `yaml:"next"`
+	MaxPages *int   `yaml:"max_pages"`
+}
+
+// RecoverySpec is what the target promises, and how long Remit tries.
+type RecoverySpec struct {
+	Dedupe             time.Duration `yaml:"dedupe"`
+	Settle             time.Duration `yaml:"settle"`
+	SettleServerErrors bool          `yaml:"settle_server_errors"`
+	Fence              *FenceSpec    `yaml:"fence"`
+	Attempts           *int          `yaml:"attempts"`
+	GiveUp             time.Duration `yaml:"give_up"`
+	GiveUpProcessing   time.Duration `yaml:"give_up_processing"`
+}
+
+// FenceSpec is the request that raises a fence. `fence: true` is the one with no keys.
+type FenceSpec struct{ RequestSpec }
+
+// UndoSpec is what Compensate proposes.
+type UndoSpec struct {
+	Action string `yaml:"action,required"`
+	Params Source `yaml:"params,required"`
+}

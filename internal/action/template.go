@@ -1,0 +1,165 @@
+package action
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/suggest"
+	"github.com/remit/remit/policy"
+)
+
+const maxPathBytes = 8 << 10
+
+// template is an RFC 6570 template, without the forms that would let a value change the URL's
+// structure. Unlike the RFC it refuses an undefined or empty variable.
+//
+// The usual library escapes a character by its code point, not its UTF-8 bytes, which names another resource.
+type template []segment
+
+// segment is literal text, then one variable unless it is the last.
+type segment struct {
+	literal  string
+	variable []string
+	style    style
+	explode  bool
+}
+
+// style is an operator's row in the table of RFC 6570, appendix A.
+type style struct {
+	first, separator string
+	named            bool
+}
+
+var (
+	styles = map[string]style{
+		"": {"", ",", false}, ".": {".", ".", false}, "/": {"/", "/", false},
+		";": {";", ";", true}, "?": {"?", "&", true}, "&": {"&", "&", true},
+	}
+	braces       = regexp.MustCompile(`\{([./;?&]?)([^{}]*)\}`)
+	variableName = regexp.MustCompile(`^\w+(\.\w+)*\*?$`)
+	literalText  = regexp.MustCompile(`^([\w!$&'()*+,./:;=?@\[\]~-]|%[0-9A-Fa-f]{2})*$`)
+)
+
+func (c *compiler) template(key, text string, names scope) template {
+	t, err := parseTemplate(text)
+	if err != nil {
+		c.errorf(key, "%v", err)
+	}
+	for _, segment := range t {
+		if err := checkVariable(segment.variable, objectShape(names)); err != nil {
+			c.errorf(key, "%v", err)
+		}
+	}
+	return t
+}
+
+func parseTemplate(text string) (template, error) {
+	path, _, _ := strings.Cut(text, "?")
+	switch {
+	case !strings.HasPrefix(text, "/") || strings.HasPrefix(text, "//"):
+		return nil, errors.New(`a path begins with one "/", and is added to the target's url`)
+	case strings.Contains(text, "${"):
+		return nil, errors.New("write a variable as {params.NAME}, with no $")
+	case hasDotSegment(path):
+		return nil, errDotSegment
+	case !literalText.MatchString(braces.ReplaceAllString(text, "")):
+		return nil, errors.New("outside {...} a path holds only what a URL may; close each brace, and percent-encode spaces, # and the like")
+	}
+	var t template
+	end := 0
+	for _, at := range braces.FindAllStringSubmatchIndex(text, -1) {
+		literal, style := text[end:at[0]], styles[text[at[2]:at[3]]]
+		for name := range strings.SplitSeq(text[at[4]:at[5]], ",") {
+			if !variableName.MatchString(name) {
+				return nil, fmt.Errorf("%s is not a variable such as {params.id}; expressions, {+x}, {#x} and {x:n} are not supported", text[at[0]:at[1]])
+			}
+			name, explode := strings.CutSuffix(name, "*")
+			t = append(t, segment{literal + style.first, strings.Split(name, "."), style, explode})
+			literal, style.first = "", style.separator
+		}
+		end = at[1]
+	}
+	return append(t, segment{literal: text[end:]}), nil
+}
+
+func checkVariable(variable []string, shape *policy.Shape) error {
+	for i, name := range variable {
+		if shape == nil {
+			return nil
+		}
+		field, declared := shape.Fields[name]
+		if !declared && (!shape.Open || shape.Kind&policy.KindObject == 0) {
+			return fmt.Errorf("%s is not declared%s", strings.Join(variable[:i+1], "."), suggest.Hint(name, slices.Sorted(maps.Keys(shape.Fields))))
+		}
+		shape = field.Shape
+	}
+	if len(variable) > 0 && shape.Kinds()&^(policy.KindObject|policy.KindNull) == 0 {
+		return fmt.Errorf("%s is %s, which cannot go in a path", strings.Join(variable, "."), shape.Kind)
+	}
+	return nil
+}
+
+func (t template) uses(name string) bool {
+	return slices.ContainsFunc(t, func(s segment) bool { return len(s.variable) > 0 && s.variable[0] == name })
+}
+
+func (t template) expand(values map[string]any) (string, error) {
+	var out strings.Builder
+	for _, segment := range t {
+		out.WriteString(segment.literal)
+		if len(segment.variable) > 0 {
+			if err := segment.expand(&out, values); err != nil {
+				return "", err
+			}
+		}
+	}
+	return out.String(), checkPath(out.String())
+}
+
+func (s segment) expand(out *strings.Builder, value any) error {
+	for _, name := range s.variable {
+		fields, _ := value.(map[string]any)
+		value = fields[name]
+	}
+	items, _ := value.([]any)
+	if len(items) == 0 {
+		items = []any{value}
+	}
+	for i, item := range items {
+		text, _ := scalarText(item)
+		if text == "" {
+			return fmt.Errorf("%s is undefined, empty, or not text", strings.Join(s.variable, "."))
+		}
+		if i > 0 && s.explode {
+			out.WriteString(s.style.separator)
+		} else if i > 0 {
+			out.WriteByte(',')
+		}
+		if s.style.named && (i == 0 || s.explode) {
+			out.WriteString(strings.Join(s.variable, ".") + "=")
+		}
+		out.WriteString(strings.ReplaceAll(url.QueryEscape(text), "+", "%20"))
+	}
+	return nil
+}
+
+// checkPath looks at a path as a server that decodes it first would.
+func checkPath(escaped string) error {
+	if len(escaped) > maxPathBytes {
+		return fmt.Errorf("it is longer than %d KiB", maxPathBytes>>10)
+	}
+	path, _, _ := strings.Cut(escaped, "?")
+	path, err := url.PathUnescape(path)
+	if err != nil {
+		return errors.New("it is not escaped properly")
+	}
+	if hasDotSegment(path) {
+		return errDotSegment
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package bundle
+
+import (
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/policy"
+)
+
+func (l *loader) actions(declarations []*node) {
+	program, whole := l.program()
+	var uses []policy.Use
+	for _, n := range declarations {
+		spec := decode[action.Spec](l, n)
+		refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets)
+		compiled, problems := action.Compile(n.name, spec, l.bundle.Targets[spec.Target], program)
+		for _, problem := range problems {
+			if problem.Warning {
+				l.warnf(n.at(problem.Key), "%s", problem.Message)
+			} else if whole || !problem.NeedsRego {
+				l.errorf(n.at(problem.Key), "%s", problem.Message)
+			}
+		}
+		l.bundle.Actions[n.name], uses = compiled, append(uses, compiled.Use())
+	}
+	for _, n := range declarations {
+		undo, at := l.bundle.Actions[n.name].Undo, n.at("undo.action")
+		if undo != "" && refer(l, at, "action", undo, l.bundle.Actions) && l.bundle.Actions[undo].Rules.ReadOnly {
+			l.errorf(at, "%s is read_only, so it can undo nothing", undo)
+		}
+	}
+	l.addRego(program.Check(uses))
+}
+
+// program compiles the Rego. If that fails it returns an empty program, so that actions can still be checked.
+func (l *loader) program() (program *policy.Program, whole bool) {
+	before := len(l.errors)
+	program, problems := policy.Compile(l.rego(roleRego), l.data())
+	if l.addRego(problems); len(l.errors) == before {
+		return program, true
+	}
+	program, _ = policy.Compile(nil, nil)
+	return program, false
+}

@@ -1,0 +1,162 @@
+// Package bundle reads and checks an operator's folder of YAML and Rego. docs/bundle.md is its specification.
+package bundle
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/suggest"
+)
+
+// Bundle is a checked and compiled bundle. It never changes, and is safe for concurrent use.
+type Bundle struct {
+	Digest string
+	Files  Files
+
+	Principals map[string]authority.Principal
+	// Grants is sorted by name.
+	Grants  []authority.Grant
+	Targets map[string]connector.Target
+	Actions map[string]*action.Action
+
+	Warnings Problems
+}
+
+// section is a top-level key, which maps names to declarations.
+type section struct {
+	key  string
+	load func(l *loader, declarations []*node)
+}
+
+// sections are loaded in this order, so each may refer to those before it.
+var sections = []section{
+	{"principals", (*loader).principals},
+	{"targets", (*loader).targets},
+	{"actions", (*loader).actions},
+	{"grants", (*loader).grants},
+}
+
+type loader struct {
+	report
+	files  Files
+	bundle *Bundle
+	// expanded counts the YAML built so far, against maxExpanded.
+	expanded int
+	// incomplete says that a file could not be parsed, so a name that seems to be missing may be in it.
+	incomplete bool
+}
+
+// Load checks and compiles a bundle. Its error is a Problems, with every problem that was found.
+func Load(f Files) (*Bundle, error) {
+	if err := f.check(); err != nil {
+		return nil, Problems{{Message: err.Error()}}
+	}
+	l := &loader{files: f, bundle: &Bundle{
+		Digest: f.Digest(), Files: f,
+		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},
+	}}
+	declared := l.merge()
+	for _, section := range sections {
+		l.loadSection(section, declared[section.key])
+	}
+	if len(l.errors) > 0 {
+		return nil, l.errors.sorted()
+	}
+	l.bundle.Warnings = l.warnings.sorted()
+	return l.bundle, nil
+}
+
+// merge gathers the declarations of every YAML file, by section.
+func (l *loader) merge() map[string][]*node {
+	declared := map[string][]*node{}
+	for _, file := range l.files.names() {
+		if roleOf(file) != roleYAML {
+			continue
+		}
+		documents, ok := l.documents(file)
+		l.incomplete = l.incomplete || !ok
+		for _, document := range documents {
+			if !l.isMapping(document) {
+				continue
+			}
+			for _, child := range document.children {
+				if key := l.sectionKey(child); key != "" && !child.null() && l.isMapping(child) {
+					declared[key] = append(declared[key], child.children...)
+				}
+			}
+		}
+	}
+	if len(declared) == 0 && len(l.errors) == 0 {
+		l.fileError("", 0, "the bundle declares nothing; it needs a .yaml file with principals, targets, actions or grants")
+	}
+	return declared
+}
+
+// sectionKey is the section that a top-level key names, or probably meant.
+func (l *loader) sectionKey(n *node) string {
+	var keys []string
+	for _, section := range sections {
+		keys = append(keys, section.key)
+	}
+	if !slices.Contains(keys, n.name) {
+		l.errorf(n, "unknown key%s", suggest.Hint(n.name, keys))
+	}
+	return suggest.Closest(n.name, keys)
+}
+
+var (
+	// A name has no *, : or /, which mean something in patterns, subjects and URLs.
+	validName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}$`)
+	substitution = regexp.MustCompile(`\$\{([A-Za-z_]\w*|file:[^}]+)\}`)
+)
+
+const nameRule = "a name has 1 to 128 letters, digits and _ . @ + -, and begins with a letter or digit"
+
+func (l *loader) loadSection(s section, declarations []*node) {
+	byName := map[string]*node{}
+	for _, n := range declarations {
+		if first := byName[n.name]; first != nil {
+			l.errorf(n, "it is also declared at %s:%d", first.file, first.line)
+			continue
+		}
+		if byName[n.name] = n; !validName.MatchString(n.name) {
+			l.errorf(n, nameRule)
+		}
+		if s.key != "targets" {
+			n.walk(l.refuseSubstitution)
+		}
+	}
+	s.load(l, slices.SortedFunc(maps.Values(byName), func(a, b *node) int { return strings.Compare(a.name, b.name) }))
+}
+
+func (l *loader) refuseSubstitution(n *node) {
+	if found := substitution.FindString(n.text); found != "" {
+		l.unreadable(n, "%s is read only in a target, so that no secret reaches a receipt", found)
+	}
+}
+
+// refer reports whether name is declared, and reports a problem at the node if it is not.
+func refer[T any](l *loader, at *node, what, name string, declared map[string]T) bool {
+	_, ok := declared[name]
+	if !ok && !l.incomplete {
+		l.errorf(at, "no such %s %q%s", what, name, suggest.Hint(name, slices.Sorted(maps.Keys(declared))))
+	}
+	return ok
+}
+
+// oneOf reports a value that is not among the choices.
+func oneOf[T ~string](l *loader, at *node, what string, value T, choices ...T) {
+	if slices.Contains(choices, value) {
+		return
+	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	l.errorf(at, "unknown %s %q%s", what, value, suggest.Hint(string(value), names))
+}

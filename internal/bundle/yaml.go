@@ -1,0 +1,141 @@
+package bundle
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// maxExpanded bounds all YAML once its aliases are expanded, counting nodeCost for each value besides its text.
+	maxExpanded = 48 << 20
+	nodeCost    = 32
+	maxNesting  = 64
+)
+
+// text is a file as UTF-8 with no byte order mark and with plain line ends.
+func (l *loader) text(file string) ([]byte, bool) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), l.files[file])
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	line := 0
+	for content := range bytes.Lines(text) {
+		if line++; err != nil || !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
+			l.fileError(file, line, "this is not UTF-8 text; save the file as UTF-8")
+			return nil, false
+		}
+	}
+	return text, true
+}
+
+// documents parses a file, and leaves out its empty documents.
+func (l *loader) documents(file string) (documents []*node, ok bool) {
+	text, ok := l.text(file)
+	if !ok {
+		return nil, false
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, true
+		} else if err != nil {
+			l.syntaxError(file, err)
+			return nil, false
+		}
+		root := &node{file: file, line: document.Content[0].Line}
+		if !l.build(root, document.Content[0], 0) {
+			l.fileError(file, 0, "with its aliases expanded, the YAML is larger than %d MiB or deeper than %d levels", maxExpanded>>20, maxNesting)
+			return nil, false
+		}
+		if !root.null() {
+			documents = append(documents, root)
+		}
+	}
+}
+
+var syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+func (l *loader) syntaxError(file string, err error) {
+	parts := syntaxMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	l.fileError(file, line, "this is not valid YAML here or just below: %s (indent with spaces; put single quotes "+
+		`around a value that begins with *, ", [ or {, or that holds ": ")`, parts[2])
+}
+
+// build fills n from source. It returns false once a limit is passed.
+func (l *loader) build(n *node, source *yaml.Node, depth int) bool {
+	if l.expanded += nodeCost + len(source.Value); l.expanded > maxExpanded || depth > maxNesting {
+		return false
+	}
+	if source.Kind == yaml.AliasNode {
+		return l.build(n, source.Alias, depth+1)
+	}
+	n.kind, n.text, n.style = source.Kind, source.Value, source.Style&^yaml.FlowStyle
+	if source.Style&yaml.TaggedStyle != 0 && source.Tag != "!!str" {
+		l.unreadable(n, "the YAML tag %s is not supported; put the value in quotes", source.Tag)
+	}
+	if source.Kind == yaml.MappingNode {
+		return l.buildMapping(n, source.Content, depth)
+	}
+	for i, item := range source.Content {
+		child := &node{name: strconv.Itoa(i), parent: n, file: n.file, line: item.Line}
+		if n.children = append(n.children, child); !l.build(child, item, depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *loader) buildMapping(n *node, content []*yaml.Node, depth int) bool {
+	seen := map[string]*node{}
+	var merged []*node
+	for pair := range slices.Chunk(content, 2) {
+		key := pair[0]
+		child := &node{name: key.Value, parent: n, file: n.file, line: key.Line}
+		if l.expanded += len(key.Value); !l.build(child, pair[1], depth+1) {
+			return false
+		}
+		switch first := seen[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			l.unreadable(n, "a key must be text; if this is an expression or a path, put it in single quotes")
+		case first != nil:
+			l.errorf(child, "this key is repeated; the first is on line %d", first.line)
+		case key.Tag == "!!merge":
+			seen[key.Value], merged = child, l.mergedBy(child)
+		case len(key.Value) == 3 && strings.Trim(key.Value, "0123456789") == "" && child.null():
+			l.unreadable(n, "a comma has split a number; write it without separators, or as 1_000")
+		default:
+			seen[key.Value], n.children = child, append(n.children, child)
+		}
+	}
+	for _, child := range merged {
+		if seen[child.name] == nil {
+			child.parent, seen[child.name], n.children = n, child, append(n.children, child)
+		}
+	}
+	return true
+}
+
+// mergedBy returns the entries that a << key brings in, those that win first.
+func (l *loader) mergedBy(merge *node) (entries []*node) {
+	sources := []*node{merge}
+	if merge.kind == yaml.SequenceNode {
+		sources = merge.children
+	}
+	for _, source := range sources {
+		if source.kind != yaml.MappingNode {
+			l.errorf(merge, "only a mapping can be merged")
+			continue
+		}
+		entries = append(entries, source.children...)
+	}
+	return entries
+}

@@ -1,0 +1,125 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/topdown"
+)
+
+// TimeLimit bounds one evaluation.
+const TimeLimit = time.Second
+
+var (
+	// ErrTooSlow says that an evaluation was stopped at TimeLimit.
+	ErrTooSlow = fmt.Errorf("the evaluation ran past its limit of %s", TimeLimit)
+	errSeveral = errors.New("it has more than one value")
+)
+
+// Value is JSON in the form that Rego reads. It never changes, so it can be converted once and shared.
+type Value struct{ term *ast.Term }
+
+// NewValue converts what encoding/json decodes, with numbers as json.Number.
+func NewValue(decoded any) (Value, error) {
+	value, err := ast.InterfaceToValue(decoded)
+	return Value{ast.NewTerm(value)}, err
+}
+
+// String makes a string.
+func String(text string) Value { return Value{ast.StringTerm(text)} }
+
+// With returns an object with one more field. The zero Value is the empty object.
+func (v Value) With(name string, field Value) Value {
+	object := ast.NewObject()
+	if v.term != nil {
+		v.term.Value.(ast.Object).Foreach(object.Insert)
+	}
+	object.Insert(ast.InternedTerm(name), field.term)
+	return Value{ast.NewTerm(object)}
+}
+
+// Object makes an object.
+func Object(fields map[string]Value) Value {
+	items := make([][2]*ast.Term, 0, len(fields))
+	for name, field := range fields {
+		items = append(items, ast.Item(ast.InternedTerm(name), field.term))
+	}
+	return Value{ast.ObjectTerm(items...)}
+}
+
+// output is the variable to which a query binds its result.
+const output = ast.Var("__remit_output__")
+
+// query is a compiled body that binds output.
+type query struct {
+	program  *Program
+	compiler ast.QueryCompiler
+	body     ast.Body
+}
+
+// prepare compiles a query for the value of term, after the expressions of prelude.
+func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) {
+	compiler := p.compiler.QueryCompiler()
+	body, err := compiler.Compile(ast.NewBody(append(prelude, ast.Equality.Expr(ast.NewTerm(output), term))...))
+	if err != nil {
+		return nil, err
+	}
+	useStrictTemplates(body)
+	return &query{p, compiler, body}, nil
+}
+
+// eval returns the query's one value as decoded JSON, with sets as sorted arrays.
+func (q *query) eval(ctx context.Context, input Value) (_ any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the evaluator failed: %v", cause)
+		}
+	}()
+	var result *ast.Term
+	limit := &limit{ctx: ctx, start: time.Now()}
+	err = topdown.NewQuery(q.body).
+		WithCompiler(q.program.compiler).WithQueryCompiler(q.compiler).
+		WithStore(q.program.store).WithTransaction(q.program.txn).
+		WithBuiltins(ownBuiltins).WithStrictBuiltinErrors(true).
+		WithCancel(limit).WithTime(limit.start).WithMetrics(metrics.NoOp()).
+		WithInput(input.term).
+		Iter(ctx, func(bindings topdown.QueryResult) error {
+			if result != nil && !result.Equal(bindings[output]) {
+				return errSeveral
+			}
+			result = bindings[output]
+			return nil
+		})
+	switch {
+	case limit.err != nil:
+		return nil, limit.err
+	case err != nil:
+		return nil, err
+	case result == nil:
+		return nil, ErrUndefined
+	}
+	return ast.JSONWithOpt(result.Value, ast.JSONOpt{SortSets: true})
+}
+
+// limit ends an evaluation. The evaluator polls it, so it needs no timer and no goroutine.
+type limit struct {
+	ctx   context.Context
+	start time.Time
+	err   error
+}
+
+func (l *limit) Cancel() { l.err = context.Canceled }
+
+func (l *limit) Cancelled() bool {
+	if l.err == nil {
+		l.err = l.ctx.Err()
+	}
+	if l.err == nil && time.Since(l.start) > TimeLimit {
+		l.err = ErrTooSlow
+	}
+	return l.err != nil
+}

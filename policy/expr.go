@@ -1,0 +1,184 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/remit/remit/internal/suggest"
+)
+
+// ErrNotBoolean says that a condition gave something other than true or false.
+var ErrNotBoolean = errors.New("it is neither true nor false")
+
+// Expr is a compiled expression. Its input is an object, whose fields it sees by their bare names.
+//
+// Rego's own not, and and or treat undefined as false. Here they are evaluated in Go, over operands
+// that must each be true or false, so that a missing field is never taken for an answer.
+type Expr struct {
+	// A leaf has a term and its query; any other has an operator and operands.
+	term  *ast.Term
+	query *query
+
+	operator string
+	operands []*Expr
+
+	uses []string
+}
+
+// Expr compiles an expression that may read the given names.
+func (p *Program) Expr(source string, names []string) (*Expr, error) {
+	key := strings.Join(names, " ") + "\n" + source
+	if expr := p.exprs[key]; expr != nil {
+		return expr, nil
+	}
+	body, err := ast.ParseBodyWithOpts(source, ast.ParserOptions{
+		Capabilities: capabilities(), FutureKeywords: []string{"and", "or"}, SkipRules: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("this is not a Rego expression: %s%s", problemsOf("", err)[0].Message, quotingHint)
+	}
+	expr, err := p.conjunction(body, names)
+	if err != nil {
+		return nil, err
+	}
+	p.exprs[key] = expr
+	return expr, nil
+}
+
+const quotingHint = ` (fixed text needs quotes of its own, as in '"text"' or $"text {params.x}")`
+
+func (p *Program) conjunction(body ast.Body, names []string) (*Expr, error) {
+	if len(body) == 0 {
+		return nil, errors.New("the expression is empty")
+	}
+	if len(body) > 1 {
+		return p.combine("and", names, body[:1], body[1:])
+	}
+	expr := body[0]
+	if len(expr.With) > 0 {
+		return nil, errStatement
+	}
+	if expr.Negated {
+		return p.combine("not", names, ast.Body{expr.Complement()})
+	}
+	switch terms := expr.Terms.(type) {
+	case *ast.Not:
+		return p.combine("not", names, terms.Body)
+	case *ast.LogicalAnd:
+		return p.combine("and", names, terms.Lhs, terms.Rhs)
+	case *ast.LogicalOr:
+		return p.combine("or", names, terms.Lhs, terms.Rhs)
+	case *ast.Term:
+		return p.leaf(terms, names)
+	case []*ast.Term:
+		if expr.IsEquality() || expr.IsAssignment() {
+			return nil, errors.New("an expression cannot assign; to compare, write ==")
+		}
+		return p.leaf(ast.CallTerm(terms...).SetLocation(expr.Location), names)
+	}
+	return nil, errStatement
+}
+
+var errStatement = errors.New("some, every and with need a function in a .rego file; call it here as data.PACKAGE.NAME(...)")
+
+func (p *Program) combine(operator string, names []string, bodies ...ast.Body) (*Expr, error) {
+	expr := &Expr{operator: operator}
+	for _, body := range bodies {
+		operand, err := p.conjunction(body, names)
+		if err != nil {
+			return nil, err
+		}
+		expr.operands = append(expr.operands, operand)
+		expr.uses = append(expr.uses, operand.uses...)
+	}
+	return expr, nil
+}
+
+func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
+	expr := &Expr{term: term}
+	ast.WalkVars(term, func(v ast.Var) bool {
+		if name := string(v); slices.Contains(names, name) && !expr.Uses(name) {
+			expr.uses = append(expr.uses, name)
+		}
+		return false
+	})
+	var prelude []*ast.Expr
+	for _, name := range expr.uses {
+		prelude = append(prelude, ast.Equality.Expr(ast.VarTerm(name), ast.RefTerm(ast.InputRootDocument, ast.StringTerm(name))))
+	}
+	var err error
+	if expr.query, err = p.prepare(term, prelude...); err != nil {
+		return nil, explainExpr(err, names)
+	}
+	return expr, nil
+}
+
+var unbound = regexp.MustCompile(`^var (\w+) is (?:unsafe|undeclared)`)
+
+func explainExpr(err error, names []string) error {
+	problems := problemsOf("", err)
+	for _, problem := range problems {
+		if found := unbound.FindStringSubmatch(problem.Message); found != nil && !strings.HasPrefix(found[1], "__") {
+			if suggest.Closest(found[1], names) != "" {
+				return fmt.Errorf("unknown name %q%s", found[1], suggest.Hint(found[1], names))
+			}
+			return fmt.Errorf("unknown name %q; this expression sees %s%s", found[1], strings.Join(names, ", "), quotingHint)
+		}
+	}
+	return errors.New(problems[0].Message)
+}
+
+// Uses reports whether the expression mentions name.
+func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
+
+// Eval returns the expression's one value as decoded JSON. Undefined is ErrUndefined.
+func (e *Expr) Eval(ctx context.Context, input Value) (any, error) {
+	if e.query != nil {
+		return e.query.eval(ctx, input)
+	}
+	first, err := e.operands[0].Bool(ctx, input)
+	switch {
+	case err != nil:
+		return nil, err
+	case e.operator == "not":
+		return !first, nil
+	case first == (e.operator == "or"):
+		return first, nil
+	}
+	return e.operands[1].Bool(ctx, input)
+}
+
+// Bool evaluates a condition.
+func (e *Expr) Bool(ctx context.Context, input Value) (bool, error) {
+	value, err := e.Eval(ctx, input)
+	if err != nil {
+		return false, err
+	}
+	truth, ok := value.(bool)
+	if !ok {
+		return false, ErrNotBoolean
+	}
+	return truth, nil
+}
+
+// Fuse returns an expression for the array of the given ones' values, which costs one evaluation
+// instead of several. It is nil if one of them is a combination of conditions.
+func (p *Program) Fuse(exprs []*Expr) *Expr {
+	var terms []*ast.Term
+	var names []string
+	for _, expr := range exprs {
+		if expr.term == nil {
+			return nil
+		}
+		terms, names = append(terms, expr.term), append(names, expr.uses...)
+	}
+	// Each part compiles alone, and the caller evaluates them alone if the whole does not.
+	fused, _ := p.leaf(ast.ArrayTerm(terms...), names)
+	return fused
+}

@@ -1,0 +1,2 @@
+# Rego reads this list as data.blocked_payees.
+- blocked
