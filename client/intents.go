@@ -1,0 +1,130 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// Proposal asks for one effect.
+type Proposal struct {
+	Action string
+	// Params is anything that the function Params takes.
+	Params any
+	// Key is the idempotency key. Derive it from the work, such as "invoice/1042", so that it is the
+	// same after a crash. The same key always gives the same intent.
+	Key     string
+	Purpose string
+	// Note is shown to approvers as the proposer's claim. It decides nothing.
+	Note string
+}
+
+// Proto is the proposal as the service clients take it.
+func (p Proposal) Proto() (*remitv1.Proposal, error) {
+	params, err := Params(p.Params)
+	if err != nil {
+		return nil, err
+	}
+	return &remitv1.Proposal{Action: p.Action, Params: params, IdempotencyKey: p.Key, Purpose: p.Purpose, Note: p.Note}, nil
+}
+
+// ExecuteOption adjusts one call of Execute or ExecuteID.
+type ExecuteOption func(*remitv1.ExecuteRequest)
+
+// WaitUpTo sets how long Remit holds the call while it works on the intent. The default is 30 seconds.
+func WaitUpTo(d time.Duration) ExecuteOption {
+	return func(r *remitv1.ExecuteRequest) { r.Wait = durationpb.New(d) }
+}
+
+// Execute proposes an effect and has it carried out. The error is nil only if it happened; see
+// ErrDenied and its neighbours for the rest. The intent is returned whenever Remit answered with one.
+// If it has to wait for approvers, Remit sends it once they agree, with no further call.
+func (c *Client) Execute(ctx context.Context, p Proposal, options ...ExecuteOption) (*remitv1.Intent, error) {
+	proposal, err := p.Proto()
+	if err != nil {
+		return nil, err
+	}
+	return c.execute(ctx, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_Proposal{Proposal: proposal}}, options)
+}
+
+// ExecuteID is Execute for an intent that has been proposed.
+func (c *Client) ExecuteID(ctx context.Context, id string, options ...ExecuteOption) (*remitv1.Intent, error) {
+	return c.execute(ctx, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_IntentId{IntentId: id}}, options)
+}
+
+func (c *Client) execute(ctx context.Context, request *remitv1.ExecuteRequest, options []ExecuteOption) (*remitv1.Intent, error) {
+	for _, option := range options {
+		option(request)
+	}
+	var response *remitv1.ExecuteResponse
+	err := c.change(ctx, func(o grpc.CallOption) (err error) {
+		response, err = c.Intents.Execute(ctx, request, o)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return response.GetIntent(), Outcome(response.GetIntent())
+}
+
+// Propose has an effect decided, and sends nothing. The error is nil if the intent is approved or
+// has succeeded, and otherwise as for Execute.
+func (c *Client) Propose(ctx context.Context, p Proposal) (*remitv1.Intent, error) {
+	proposal, err := p.Proto()
+	if err != nil {
+		return nil, err
+	}
+	var response *remitv1.ProposeResponse
+	err = c.change(ctx, func(o grpc.CallOption) (err error) {
+		response, err = c.Intents.Propose(ctx, &remitv1.ProposeRequest{Proposal: proposal}, o)
+		return err
+	})
+	if err != nil || response.GetIntent().GetState() == remitv1.State_STATE_APPROVED {
+		return response.GetIntent(), err
+	}
+	return response.GetIntent(), Outcome(response.GetIntent())
+}
+
+// Get returns an intent in whatever state it is.
+func (c *Client) Get(ctx context.Context, id string) (*remitv1.Intent, error) {
+	var response *remitv1.GetIntentResponse
+	_, err := c.retry(ctx, func(o grpc.CallOption) (err error) {
+		response, err = c.Intents.GetIntent(ctx, &remitv1.GetIntentRequest{IntentId: id}, o)
+		return err
+	})
+	return response.GetIntent(), err
+}
+
+// Wait follows an intent until it is final, through restarts of the server, and returns it with its
+// Outcome. If it cannot go on, it returns the intent as last seen, and ErrUnknown with the cause.
+func (c *Client) Wait(ctx context.Context, id string) (*remitv1.Intent, error) {
+	var last *remitv1.Intent
+	for {
+		var stream grpc.ServerStreamingClient[remitv1.WatchIntentsResponse]
+		var update *remitv1.WatchIntentsResponse
+		_, err := c.retry(ctx, func(o grpc.CallOption) (err error) {
+			if stream, err = c.Intents.WatchIntents(ctx, &remitv1.WatchIntentsRequest{IntentIds: []string{id}}, o); err == nil {
+				update, err = stream.Recv()
+			}
+			return err
+		})
+		if err != nil {
+			return last, errors.Join(ErrUnknown, ctx.Err(), err)
+		}
+		for ; err == nil; update, err = stream.Recv() {
+			last = update.GetIntent()
+		}
+		if Final(last) {
+			return last, Outcome(last)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(firstPause):
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package client
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// ErrParams marks params that cannot be sent as they were given.
+var ErrParams = errors.New("bad params")
+
+// Params converts a value that encoding/json writes as an object, or such JSON itself as a
+// json.RawMessage or []byte. It refuses what would otherwise change on the way: a key that appears
+// twice, and a number that would arrive as another whole number.
+func Params(value any) (*structpb.Struct, error) {
+	var text []byte
+	switch v := value.(type) {
+	case nil:
+		return &structpb.Struct{}, nil
+	case *structpb.Struct:
+		return v, nil
+	case json.RawMessage:
+		text = v
+	case []byte:
+		text = v
+	default:
+		var err error
+		if text, err = json.Marshal(v); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrParams, err)
+		}
+	}
+	params, err := parseParams(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrParams, err)
+	}
+	return params, nil
+}
+
+func parseParams(text []byte) (*structpb.Struct, error) {
+	// This also bounds the depth of the walk below.
+	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+		return nil, fmt.Errorf("not JSON: %w", err)
+	}
+	if text[0] != '{' {
+		return nil, errors.New(`they must be a JSON object, such as {"cents": 100}`)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := checkValue(decoder, "params"); err != nil {
+		return nil, err
+	}
+	params := &structpb.Struct{}
+	return params, protojson.Unmarshal(text, params)
+}
+
+func checkValue(decoder *json.Decoder, path string) error {
+	token, err := decoder.Token()
+	if number, ok := token.(json.Number); ok {
+		return checkNumber(number, path)
+	}
+	open, nested := token.(json.Delim)
+	if !nested {
+		return err
+	}
+	seen := map[string]bool{}
+	for i := 0; decoder.More(); i++ {
+		child := fmt.Sprintf("%s[%d]", path, i)
+		if open == '{' {
+			key, err := decoder.Token()
+			if err != nil {
+				return err
+			}
+			if child = fmt.Sprintf("%s.%s", path, key); seen[child] {
+				return fmt.Errorf("%s is given twice; keep one", child)
+			}
+			seen[child] = true
+		}
+		if err := checkValue(decoder, child); err != nil {
+			return err
+		}
+	}
+	_, err = decoder.Token()
+	return err
+}
+
+func checkNumber(number json.Number, path string) error {
+	sent, err := number.Float64()
+	if err != nil || math.Abs(sent) >= 1<<53 {
+		return fmt.Errorf("%s is 2^53 or more, and would lose digits; send it as a string", path)
+	}
+	if sent != math.Trunc(sent) {
+		return nil
+	}
+	if given, ok := new(big.Rat).SetString(number.String()); !ok || given.Cmp(new(big.Rat).SetFloat64(sent)) != 0 {
+		return fmt.Errorf("%s would be rounded to %.0f; send it as a string", path, sent)
+	}
+	return nil
+}

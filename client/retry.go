@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+)
+
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+// retry makes a call that is safe to repeat until it is answered, refused, or out of time. It also
+// reports whether a try that failed may have been acted on.
+func (c *Client) retry(ctx context.Context, call func(grpc.CallOption) error) (inDoubt bool, err error) {
+	var giveUp time.Time
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		var reached peer.Peer // gRPC fills it in only if the request got a connection
+		if err = call(grpc.Peer(&reached)); err == nil {
+			return false, nil
+		}
+		failure := AsCallError(err)
+		inDoubt = inDoubt || reached.Addr != nil && !failure.refused()
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(c.retryFor)
+		}
+		wait := failure.RetryAfter + pause/2 + rand.N(pause/2)
+		passing := failure.Code == codes.Unavailable || failure.Code == codes.ResourceExhausted
+		if !passing || wait > time.Until(giveUp) {
+			return inDoubt, failure
+		}
+		select {
+		case <-ctx.Done():
+			return inDoubt, fmt.Errorf("%w, after: %w", ctx.Err(), failure)
+		case <-time.After(wait):
+		}
+	}
+}
+
+// change is retry for a call that changes something. Once one try is in doubt, no later refusal
+// can show that nothing happened.
+func (c *Client) change(ctx context.Context, call func(grpc.CallOption) error) error {
+	inDoubt, err := c.retry(ctx, call)
+	if inDoubt {
+		return fmt.Errorf("%w: the request may have reached Remit, so repeat it unchanged: %w", ErrUnknown, err)
+	}
+	return err
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/client"
+)
+
+const defaultData = ".remit"
+
+// The files of a data folder.
+const (
+	tokensFile = "tokens.json"
+	addrFile   = "addr"
+)
+
+// dataFolder is where `remit dev` keeps its keys, tokens and database.
+type dataFolder string
+
+func (d dataFolder) path(name string) string { return filepath.Join(string(d), name) }
+
+// tokens returns each principal's token.
+func (d dataFolder) tokens() (tokens map[string]string, err error) {
+	text, err := os.ReadFile(d.path(tokensFile))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &tokens); err != nil {
+		return nil, fmt.Errorf("reading %s: %w; remove it, and `remit dev` makes new tokens", d.path(tokensFile), err)
+	}
+	return tokens, nil
+}
+
+func (d dataFolder) token(principal string) (string, error) {
+	tokens, err := d.tokens()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", usagef("--as needs the tokens of a dev server, and there is no %s; run `remit dev` here, or name its folder with --data", d.path(tokensFile))
+	case err == nil && tokens[principal] == "":
+		return "", usagef("--as: the dev server has no principal %q; it has %s", principal, strings.Join(slices.Sorted(maps.Keys(tokens)), ", "))
+	}
+	return tokens[principal], err
+}
+
+// addr is the gRPC address of the dev server that started last.
+func (d dataFolder) addr() string {
+	text, _ := os.ReadFile(d.path(addrFile))
+	return cmp.Or(strings.TrimSpace(string(text)), client.DefaultAddr)
+}
