@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -16,7 +17,7 @@ const longSegment = 20
 // and with a digest in place of whatever in its path may be a credential.
 func (u *Use) URL(text string) (parsed *url.URL, address string, err error) {
 	values := map[string]string{}
-	expanded, err := u.secrets.expand(text, func(reference, value string) { values[reference] = value })
+	expanded, err := u.secrets.expandURL(text, func(reference, value string) { values[reference] = value })
 	if err != nil {
 		return nil, "", fmt.Errorf("url: %w", err)
 	}
@@ -44,6 +45,23 @@ func (u *Use) URL(text string) (parsed *url.URL, address string, err error) {
 		}
 	}
 	return parsed, parsed.Scheme + "://" + strings.ToLower(parsed.Host) + strings.Join(segments, "/"), nil
+}
+
+var withUser = regexp.MustCompile(`^(\w+://)((?:[^/?#$@]|\$\{[^}]*\})*)(@.*)$`)
+
+// expandURL escapes a substituted user and password, where a / or ? would make the rest look like
+// a path. What is percent-encoded already stays as it is.
+func (s Secrets) expandURL(text string, seen func(reference, value string)) (string, error) {
+	if !strings.Contains(text, "@") || !withUser.MatchString(text) {
+		return s.expand(text, seen)
+	}
+	parts := withUser.FindStringSubmatch(text)
+	user, userErr := s.expand(parts[2], seen)
+	rest, restErr := s.expand(parts[3], seen)
+	if plain, err := url.PathUnescape(user); err == nil {
+		user = plain
+	}
+	return parts[1] + url.PathEscape(user) + rest, errors.Join(userErr, restErr)
 }
 
 // hideInURL judges one substituted value by the part of the URL that it became.

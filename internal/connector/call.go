@@ -9,6 +9,9 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
+// MaxRetryAfter bounds how long a target can ask Remit to wait.
+const MaxRetryAfter = 24 * time.Hour
+
 // Errors that every connector gives.
 var (
 	// ErrBadRequest marks a request that can never be sent to this target.

@@ -60,7 +60,7 @@ func (s Secrets) expand(text string, seen func(reference, value string)) (string
 
 func (s Secrets) read(reference string) (string, error) {
 	if name, ok := strings.CutPrefix(reference, "file:"); ok {
-		return s.file(name)
+		return s.File(name)
 	}
 	return s.variable(reference)
 }
@@ -88,7 +88,8 @@ func (s Secrets) variable(name string) (string, error) {
 	return "", fmt.Errorf("the variable is unset or empty; set %s in the server's environment", name)
 }
 
-func (s Secrets) file(name string) (string, error) {
+// File is the value of ${file:name}.
+func (s Secrets) File(name string) (string, error) {
 	file, err := s.open(name)
 	if err != nil {
 		return "", err

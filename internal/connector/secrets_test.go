@@ -114,7 +114,7 @@ func TestAddressHoldsNoCredential(t *testing.T) {
 	t.Parallel()
 	const secret = "Zm9vYmFyYmF6cXV4MTIzNDU2"
 	s := withEnv(map[string]string{
-		"BASE": "https://Bank.test/api/", "SERVER": "bank.test:8443", "TOKEN": secret, "HOOK_URL": "https://bank.test/in/" + secret,
+		"BASE": "https://Bank.test/api/", "SERVER": "bank.test:8443", "TOKEN": secret, "ODD": "1/?#@ %" + secret, "HOOK_URL": "https://bank.test/in/" + secret,
 	})
 	for text, want := range map[string]string{
 		"${BASE}":                        "https://bank.test/api",
@@ -132,6 +132,11 @@ func TestAddressHoldsNoCredential(t *testing.T) {
 		if use.Redact(public) != public || text != "${BASE}" && use.Redact(secret) == secret {
 			t.Errorf("%s: redacts to %s", text, use.Redact(public+" "+secret))
 		}
+	}
+	if u, address, err := s.Use().URL("https://me:${ODD}@bank.test/a"); err != nil || address != "https://bank.test/a" {
+		t.Errorf("an odd password gives %s, %v", address, err)
+	} else if password, _ := u.User.Password(); password != "1/?#@ %"+secret {
+		t.Errorf("the password became %s", password)
 	}
 	if _, _, err := s.Use().URL("https://me:${TOKEN}/@bank.test"); err == nil || strings.Contains(err.Error(), secret) {
 		t.Errorf("a malformed URL gives %v", err)

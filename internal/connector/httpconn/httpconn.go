@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"sync"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -16,10 +15,7 @@ import (
 type httpConnector struct {
 	target  connector.Target
 	secrets connector.Secrets
-
-	mu     sync.Mutex
-	pool   *pool
-	closed bool
+	pools   connector.Latest[endpoint, *pool]
 }
 
 // New returns the connector for a target whose HTTP field is set.
@@ -57,14 +53,7 @@ func (c *httpConnector) Fence(ctx context.Context, env connector.Envelope, req c
 	return err
 }
 
-func (c *httpConnector) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	if c.pool != nil {
-		c.pool.close()
-	}
-}
+func (c *httpConnector) Close() { c.pools.Close() }
 
 func (c *httpConnector) attemptHeader(env connector.Envelope) http.Header {
 	header := http.Header{}
@@ -117,7 +106,6 @@ func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req *c
 	return reply, nil
 }
 
-// poolFor replaces the pool when the address or a certificate has changed.
 func (c *httpConnector) poolFor(use *connector.Use, request *http.Request) (*pool, error) {
 	settings, err := use.TLS(c.target.HTTP.TLS)
 	if err != nil {
@@ -127,21 +115,5 @@ func (c *httpConnector) poolFor(use *connector.Use, request *http.Request) (*poo
 	if to.scheme == "http" && settings != (connector.TLS{}) {
 		return nil, errors.New("the target has tls settings, but its url is not https")
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return nil, connector.ErrClosed
-	}
-	if c.pool != nil && c.pool.endpoint == to {
-		return c.pool, nil
-	}
-	fresh, err := newPool(to)
-	if err != nil {
-		return nil, err
-	}
-	if c.pool != nil {
-		c.pool.close()
-	}
-	c.pool = fresh
-	return fresh, nil
+	return c.pools.Get(to, newPool)
 }

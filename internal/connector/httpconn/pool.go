@@ -39,13 +39,13 @@ type pool struct {
 // wireKey is how a dial finds the wire that it is to fill.
 type wireKey struct{}
 
-func newPool(to endpoint) (*pool, error) {
+func newPool(to endpoint) (*pool, func(), error) {
 	config, err := to.tls.Config()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// No Proxy: one might retry, or refuse in the target's name.
-	return &pool{endpoint: to, transport: &http.Transport{
+	p := &pool{endpoint: to, transport: &http.Transport{
 		TLSClientConfig:        config,
 		ForceAttemptHTTP2:      true,
 		MaxResponseHeaderBytes: maxHeaderBytes,
@@ -56,7 +56,8 @@ func newPool(to endpoint) (*pool, error) {
 			}
 			return w, nil
 		},
-	}}, nil
+	}}
+	return p, p.close, nil
 }
 
 // get returns a connection that is reserved for one call.

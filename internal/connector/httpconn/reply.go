@@ -17,8 +17,6 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-const maxRetryAfter = 24 * time.Hour
-
 func outcomeOf(status int) intent.Outcome {
 	switch status {
 	case 429:
@@ -102,7 +100,7 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 		return 0
 	}
 	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+		return time.Duration(min(seconds, connector.MaxRetryAfter.Seconds()) * float64(time.Second))
 	}
 	until, err := http.ParseTime(value)
 	if err != nil {
@@ -111,7 +109,7 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 	if date, err := http.ParseTime(header.Get("Date")); err == nil {
 		now = date
 	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
+	return min(max(until.Sub(now), 0), connector.MaxRetryAfter)
 }
 
 const linkParameter = `;\s*([^\s=;,]+)\s*(?:=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;,]*)))?\s*`

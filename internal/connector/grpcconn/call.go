@@ -1,0 +1,71 @@
+package grpcconn
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/connector"
+)
+
+// callError is a failure after the request may have left. No status says whether the handler ran:
+// it may have acted and then passed on the error of a later call of its own.
+type callError struct {
+	status   *status.Status
+	answered bool // the target, or something in front of it, began to answer
+}
+
+func (e *callError) Error() string {
+	if e.answered {
+		return "the target answered " + e.status.Code().String()
+	}
+	return "no reply: " + e.status.Code().String()
+}
+
+func (e *callError) reply(use *connector.Use) connector.Reply {
+	reply := connector.Unknown(e.Error())
+	body, _ := json.Marshal(map[string]string{"code": e.status.Code().String(), "message": e.status.Message()}) // only strings
+	reply.ServerError, reply.Body = e.answered, use.Body(body)
+	return reply
+}
+
+// call makes one unary call in two steps, to tell a request that never left from one that may
+// have. Only the second gives a *callError.
+func (c *grpcConnector) call(ctx context.Context, use *connector.Use, env connector.Envelope, method string, request, response proto.Message) error {
+	ctx, cancel := c.target.Bound(ctx)
+	defer cancel()
+	conn, err := c.connect(use, env)
+	if err != nil {
+		return err
+	}
+	md := metadata.MD{}
+	for name, text := range c.target.GRPC.Metadata {
+		value, err := use.Header(name, text)
+		if err != nil {
+			return err
+		}
+		md.Set(name, value)
+	}
+	// With nothing buffered, the library cannot send the request again, which it otherwise does even with retries off.
+	stream, err := conn.NewStream(metadata.NewOutgoingContext(ctx, md), &grpc.StreamDesc{}, method,
+		grpc.MaxRetryRPCBufferSize(0), grpc.MaxCallRecvMsgSize(connector.MaxReplyBytes))
+	if err != nil {
+		return fmt.Errorf("connecting: %s", status.Convert(err).Message())
+	}
+	if err := connector.Expired(ctx); err != nil {
+		return err
+	}
+	if err = stream.SendMsg(request); err == nil {
+		err = stream.RecvMsg(response)
+	}
+	if err != nil {
+		header, _ := stream.Header()
+		return &callError{status: status.Convert(err), answered: len(header)+len(stream.Trailer()) > 0}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package sqlconn_test
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"net/url"
+	"sync/atomic"
+	"testing"
+
+	"github.com/remit/remit/internal/connector/conntest"
+)
+
+// atCommit decides what becomes of one COMMIT. forward passes it to the server; hangUp cuts the client off.
+type atCommit func(forward, hangUp func())
+
+// proxy gives a URL for the same database through which the first COMMIT meets fault. Afterwards
+// both sides of that connection are cut.
+func proxy(t *testing.T, database string, fault atCommit) string {
+	u, err := url.Parse(database)
+	conntest.Must(t, err)
+	socket := u.Query().Get("host") + "/.s.PGSQL." + u.Query().Get("port")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	conntest.Must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	var struck atomic.Bool
+	relay := func(client net.Conn) {
+		defer client.Close()
+		server, err := net.Dial("unix", socket)
+		if err != nil {
+			return
+		}
+		defer server.Close()
+		go func() { io.Copy(client, server); client.Close() }()
+		buffer := make([]byte, 1<<16)
+		for {
+			n, err := client.Read(buffer)
+			if err != nil {
+				return
+			}
+			if bytes.HasSuffix(buffer[:n], []byte("COMMIT\x00")) && !struck.Swap(true) {
+				fault(func() { server.Write(buffer[:n]) }, func() { client.Close() })
+				return
+			}
+			server.Write(buffer[:n])
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go relay(client)
+		}
+	}()
+	u.Host, u.RawQuery = listener.Addr().String(), "sslmode=disable"
+	return u.String()
+}

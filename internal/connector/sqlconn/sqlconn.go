@@ -1,0 +1,170 @@
+// Package sqlconn is the connector for Postgres targets.
+//
+// Each intent has one row in the target's marker table. An attempt locks that row, runs its
+// statement and writes the result into the row, all in one transaction, so the row shows a result
+// exactly when the effect happened. A fence and a readback take the same lock, and so wait for an
+// attempt that is still deciding.
+package sqlconn
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+)
+
+type sqlConnector struct {
+	target  connector.Target
+	secrets connector.Secrets
+	markers markers
+	pools   connector.Latest[settings, *pgxpool.Pool]
+}
+
+// New returns the connector for a target whose Postgres field is set.
+func New(target connector.Target, secrets connector.Secrets) connector.Connector {
+	return &sqlConnector{target: target, secrets: secrets, markers: newMarkers(target.Postgres.MarkerTable)}
+}
+
+func (c *sqlConnector) Address() (string, error) {
+	s, err := readSettings(c.secrets, c.secrets.Use(), c.target.Postgres.URL)
+	return s.address, err
+}
+
+func (c *sqlConnector) Close() { c.pools.Close() }
+
+func (c *sqlConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
+	ctx, cancel := c.target.Bound(ctx)
+	defer cancel()
+	use := c.secrets.Use()
+	body, err := c.send(ctx, use, env, req.SQL)
+	if err != nil {
+		return failure(use, err)
+	}
+	return answer("the statement is committed", body)
+}
+
+func (c *sqlConnector) send(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.SQLRequest) (json.RawMessage, error) {
+	if err := checkStatement(req); err != nil {
+		return nil, err
+	}
+	tx, mark, err := c.lockMarker(ctx, use, env, asConfigured, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.end()
+	if mark.result != nil {
+		return mark.result, nil
+	}
+	if env.Attempt <= mark.fenced {
+		return nil, fmt.Errorf("attempt %d is fenced", env.Attempt)
+	}
+	body, count, err := tx.run(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if count < req.MinRows || count > req.MaxRows {
+		return nil, refusal{fmt.Errorf("the statement touched %d rows, and the action allows %d to %d", count, req.MinRows, req.MaxRows)}
+	}
+	body = use.Body(body)
+	if err := c.markers.record(ctx, tx, env, body); err != nil {
+		return nil, err
+	}
+	return body, tx.commit(ctx)
+}
+
+func (c *sqlConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
+	ctx, cancel := c.target.Bound(ctx)
+	defer cancel()
+	use := c.secrets.Use()
+	var body json.RawMessage
+	var err error
+	if req == (connector.Request{}) {
+		body, err = c.readMarker(ctx, use, env)
+	} else {
+		body, err = c.query(ctx, use, env, req.SQL)
+	}
+	if err != nil {
+		return connector.Reply{}, explain(use, err)
+	}
+	return answer("the target answered", use.Body(body)), nil
+}
+
+func (c *sqlConnector) readMarker(ctx context.Context, use *connector.Use, env connector.Envelope) (json.RawMessage, error) {
+	tx, mark, err := c.lockMarker(ctx, use, env, readCommitted, 0)
+	if err != nil {
+		return nil, err
+	}
+	tx.end()
+	return fmt.Appendf(nil, `{"records":[%s]}`, mark.result), nil
+}
+
+func (c *sqlConnector) query(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.SQLRequest) (json.RawMessage, error) {
+	if err := checkStatement(req); err != nil {
+		return nil, err
+	}
+	pool, err := c.pool(use, env)
+	if err != nil {
+		return nil, err
+	}
+	tx, err := begin(ctx, pool, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.end()
+	body, _, err := tx.run(ctx, req)
+	return body, err
+}
+
+func (c *sqlConnector) Fence(ctx context.Context, env connector.Envelope, _ connector.Request) error {
+	ctx, cancel := c.target.Bound(ctx)
+	defer cancel()
+	use := c.secrets.Use()
+	tx, _, err := c.lockMarker(ctx, use, env, readCommitted, env.Attempt)
+	if err != nil {
+		return explain(use, err)
+	}
+	defer tx.end()
+	return explain(use, tx.commit(ctx))
+}
+
+func (c *sqlConnector) pool(use *connector.Use, env connector.Envelope) (*pgxpool.Pool, error) {
+	s, err := readSettings(c.secrets, use, c.target.Postgres.URL)
+	if err != nil {
+		return nil, err
+	}
+	if err := env.Check(s.address); err != nil {
+		return nil, err
+	}
+	return c.pools.Get(s, openPool)
+}
+
+// lockMarker begins a transaction that holds the intent's marker, with its fence at least at fence.
+func (c *sqlConnector) lockMarker(ctx context.Context, use *connector.Use, env connector.Envelope, m mode, fence int) (*transaction, marker, error) {
+	if env.IntentID == "" {
+		return nil, marker{}, fmt.Errorf("%w: a marker needs an intent's id", connector.ErrBadRequest)
+	}
+	pool, err := c.pool(use, env)
+	if err != nil {
+		return nil, marker{}, err
+	}
+	tx, mark, err := c.markers.lock(ctx, pool, m, env.IntentID, fence)
+	if code(err) != undefinedTable {
+		return tx, mark, err
+	}
+	// Another call may create it at the same time, so only the second lock says whether it is there.
+	createErr := c.markers.create(ctx, pool)
+	tx, mark, err = c.markers.lock(ctx, pool, m, env.IntentID, fence)
+	if code(err) == undefinedTable {
+		err = fmt.Errorf("the marker table %s is missing; create it as docs/targets.md shows: %w", c.markers.table, errors.Join(createErr, err))
+	}
+	return tx, mark, err
+}
+
+func answer(message string, body json.RawMessage) connector.Reply {
+	return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeSucceeded, Message: message, Body: body}, Answered: true}
+}

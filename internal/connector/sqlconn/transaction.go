@@ -1,0 +1,117 @@
+package sqlconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/remit/remit/internal/connector"
+)
+
+type mode string
+
+const (
+	asConfigured  mode = "BEGIN" // the statement may rely on its database's isolation level
+	readCommitted mode = "BEGIN ISOLATION LEVEL READ COMMITTED"
+	readOnly      mode = "BEGIN READ ONLY"
+)
+
+const (
+	defaultLimit  = time.Minute // for a call with no deadline
+	commitLimit   = time.Minute
+	rollbackLimit = time.Second
+)
+
+// The limits free the locks of a replica that is paused or cut off, which would block every fence.
+// And a commit that a crash can take back is no answer.
+const prelude = `%s; SET LOCAL statement_timeout = %[2]d; SET LOCAL idle_in_transaction_session_timeout = %[2]d;
+	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+
+// transaction is an open transaction, until commit or end.
+type transaction struct{ conn *pgxpool.Conn }
+
+func begin(ctx context.Context, pool *pgxpool.Pool, how mode) (*transaction, error) {
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connecting: %w", err)
+	}
+	limit := defaultLimit
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = time.Until(deadline)
+	}
+	tx := &transaction{conn}
+	if err := tx.wire().Exec(ctx, fmt.Sprintf(prelude, how, min(max(limit.Milliseconds(), 1), 1<<30))).Close(); err != nil {
+		tx.end()
+		return nil, err
+	}
+	return tx, nil
+}
+
+func (tx *transaction) wire() *pgconn.PgConn { return tx.conn.Conn().PgConn() }
+
+func (tx *transaction) oneRow(ctx context.Context, sql string, args ...string) ([][]byte, error) {
+	values := make([][]byte, len(args))
+	for i, arg := range args {
+		values[i] = []byte(arg)
+	}
+	result := tx.wire().ExecParams(ctx, sql, values, nil, nil, nil).Read()
+	if result.Err != nil {
+		return nil, result.Err
+	}
+	if len(result.Rows) != 1 {
+		return nil, errors.New("a trigger, rule or row policy hides it")
+	}
+	return result.Rows[0], nil
+}
+
+// end rolls back, unless commit has taken the connection.
+func (tx *transaction) end() {
+	if tx.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), rollbackLimit)
+	defer cancel()
+	_ = tx.wire().Exec(ctx, "ROLLBACK").Close() // if it fails, the pool closes the connection
+	tx.conn.Release()
+	tx.conn = nil
+}
+
+// commit gives errInDoubt unless it knows the transaction's fate. It returns when ctx is done but
+// does not cancel: a cancelled commit is visible without waiting for a synchronous standby.
+func (tx *transaction) commit(ctx context.Context) error {
+	if err := connector.Expired(ctx); err != nil {
+		return err
+	}
+	conn, wire, done := tx.conn, tx.wire(), make(chan error, 1)
+	tx.conn = nil
+	go func() {
+		defer conn.Release()
+		detached, cancel := context.WithTimeout(context.Background(), commitLimit)
+		defer cancel()
+		done <- judgeCommit(wire.Exec(detached, "COMMIT").ReadAll())
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("%w: %w", errInDoubt, ctx.Err())
+	}
+}
+
+func judgeCommit(results []*pgconn.Result, err error) error {
+	switch {
+	case err == nil && len(results) == 1 && results[0].CommandTag.String() == "COMMIT":
+		return nil
+	case err == nil:
+		return errInDoubt
+	case code(err) == serializationFailure, code(err) == deadlock:
+		return err
+	case isFinal(err): // a deferred constraint or trigger
+		return refusal{err}
+	}
+	return fmt.Errorf("%w: %w", errInDoubt, err)
+}
