@@ -40,6 +40,7 @@ type Action struct {
 	readback   *readback
 	fence      *request
 	undoParams *expr
+	demand     demand
 }
 
 // Use is what the action's policy must be checked against.

@@ -29,6 +29,7 @@ type Spec struct {
 	Confirm   bool                `yaml:"confirm"`
 	ReadOnly  bool                `yaml:"read_only"`
 	Undo      *UndoSpec           `yaml:"undo"`
+	Evidence  *EvidenceSpec       `yaml:"evidence"`
 }
 
 // DeadlinesSpec bounds how long an intent waits.

@@ -7,6 +7,7 @@ import (
 
 func (l *loader) actions(declarations []*node) {
 	program, whole := l.program()
+	l.graphs.program = program
 	var uses []policy.Use
 	for _, n := range declarations {
 		spec := decode[action.Spec](l, n)
@@ -19,6 +20,7 @@ func (l *loader) actions(declarations []*node) {
 				l.errorf(n.at(problem.Key), "%s", problem.Message)
 			}
 		}
+		l.evidence(n, spec, compiled)
 		l.bundle.Actions[n.name], uses = compiled, append(uses, compiled.Use())
 	}
 	for _, n := range declarations {

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/suggest"
+	"github.com/remit/remit/internal/topology"
 )
 
 // Bundle is a checked and compiled bundle. It never changes, and is safe for concurrent use.
@@ -23,6 +24,10 @@ type Bundle struct {
 	Grants  []authority.Grant
 	Targets map[string]connector.Target
 	Actions map[string]*action.Action
+
+	Topologies map[string]*Topology
+	// Evidence is by action, for those that demand some.
+	Evidence map[string]*topology.Evidence
 
 	Warnings Problems
 }
@@ -37,6 +42,8 @@ type section struct {
 var sections = []section{
 	{"principals", (*loader).principals},
 	{"targets", (*loader).targets},
+	{"artefacts", (*loader).artefacts},
+	{"topologies", (*loader).topologies},
 	{"actions", (*loader).actions},
 	{"grants", (*loader).grants},
 }
@@ -45,6 +52,7 @@ type loader struct {
 	report
 	files  Files
 	bundle *Bundle
+	graphs graphs
 	// expanded counts the YAML built so far, against maxExpanded.
 	expanded int
 	// incomplete says that a file could not be parsed, so a name that seems to be missing may be in it.
@@ -56,6 +64,15 @@ func Load(f Files) (*Bundle, error) {
 	if err := f.check(); err != nil {
 		return nil, Problems{{Message: err.Error()}}
 	}
+	l := load(f)
+	if len(l.errors) > 0 {
+		return nil, l.errors.sorted()
+	}
+	l.bundle.Warnings = l.warnings.sorted()
+	return l.bundle, nil
+}
+
+func load(f Files) *loader {
 	l := &loader{files: f, bundle: &Bundle{
 		Digest: f.Digest(), Files: f,
 		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},
@@ -64,11 +81,8 @@ func Load(f Files) (*Bundle, error) {
 	for _, section := range sections {
 		l.loadSection(section, declared[section.key])
 	}
-	if len(l.errors) > 0 {
-		return nil, l.errors.sorted()
-	}
-	l.bundle.Warnings = l.warnings.sorted()
-	return l.bundle, nil
+	l.compileTopologies()
+	return l
 }
 
 // merge gathers the declarations of every YAML file, by section.

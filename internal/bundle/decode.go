@@ -21,6 +21,9 @@ func decode[T any](l *loader, n *node) T {
 	return value
 }
 
+// shorthand is a struct that may also be written as a single value.
+type shorthand interface{ Shorthand(text string) error }
+
 func (l *loader) decode(n *node, into reflect.Value) {
 	switch {
 	case n.unread:
@@ -35,6 +38,10 @@ func (l *loader) decode(n *node, into reflect.Value) {
 	case into.Type() == reflect.TypeFor[*action.FenceSpec]() && n.kind == yaml.ScalarNode:
 		if decode[bool](l, n) {
 			into.Set(reflect.ValueOf(&action.FenceSpec{}))
+		}
+	case n.kind == yaml.ScalarNode && into.Addr().Type().Implements(reflect.TypeFor[shorthand]()):
+		if err := into.Addr().Interface().(shorthand).Shorthand(n.text); err != nil {
+			l.unreadable(n, "%v", err)
 		}
 	case into.Kind() == reflect.Pointer:
 		value := reflect.New(into.Type().Elem())

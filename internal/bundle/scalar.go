@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/remit/remit/internal/topology"
 )
 
 const (
@@ -28,6 +30,8 @@ func setScalar(into reflect.Value, text string) (err error) {
 	switch into := into.Addr().Interface().(type) {
 	case *time.Duration:
 		*into, err = parseDuration(text)
+	case *topology.Duration:
+		*(*time.Duration)(into), err = parseDuration(text)
 	case *time.Time:
 		*into, err = parseMoment(text)
 	case *bool:

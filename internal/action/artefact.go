@@ -1,0 +1,101 @@
+package action
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/remit/remit/policy"
+)
+
+const nameArtefact = "artefact"
+
+// Artefact is the compiled schema of a type of message. It is closed and checked just as params are.
+type Artefact struct {
+	// params is an action that has nothing but them.
+	params *Action
+	shape  *policy.Shape
+}
+
+var asArtefact = strings.NewReplacer("params are always", "a summary is always", "the action declares", "the artefact declares", "params may", "a summary may", "they are", "it is")
+
+// CompileArtefact checks and prepares a schema. The keys of its problems begin with "schema".
+func CompileArtefact(schema map[string]any) (*Artefact, []Problem) {
+	c := &compiler{action: &Action{}}
+	shape := c.params(schema)
+	c.action.use.Input = objectShape(scope{nameParams: shape})
+	for i, p := range c.problems {
+		c.problems[i].Key, c.problems[i].Message = "schema"+strings.TrimPrefix(p.Key, nameParams), asArtefact.Replace(p.Message)
+	}
+	return &Artefact{c.action, shape}, c.problems
+}
+
+// Schema is the JSON Schema, closed.
+func (a *Artefact) Schema() json.RawMessage { return a.params.Schema }
+
+// Validate checks a summary.
+func (a *Artefact) Validate(summary json.RawMessage) error {
+	values, _, err := parseParams(summary)
+	if err != nil {
+		return aboutSummary(err)
+	}
+	if err := a.params.schema.Validate(values); err != nil {
+		return aboutSummary(a.params.explain(err))
+	}
+	return nil
+}
+
+// CanonicalSummary is Canonical for the summary of an artefact.
+func CanonicalSummary(summary map[string]any) (json.RawMessage, error) {
+	canonical, err := Canonical(summary)
+	if err != nil {
+		return nil, aboutSummary(err)
+	}
+	return canonical, nil
+}
+
+func aboutSummary(err error) error {
+	return errors.New("summary" + asArtefact.Replace(strings.TrimPrefix(err.Error(), nameParams)))
+}
+
+// Trigger is a condition over one artefact.
+type Trigger struct {
+	when  *expr
+	shape *policy.Shape
+}
+
+// Trigger compiles a route's when.
+func (a *Artefact) Trigger(when Source, program *policy.Program) (*Trigger, []Problem) {
+	c := &compiler{program: program}
+	compiled := c.expr("when", when, scope{nameArtefact: a.shape}, policy.KindBoolean)
+	return &Trigger{compiled, a.shape}, c.problems
+}
+
+// Holds evaluates the condition. An optional field that was left out is null, so that one absent
+// field neither refuses a valid result nor hides what the other fields say.
+func (t *Trigger) Holds(ctx context.Context, summary json.RawMessage) (bool, error) {
+	decoded, err := Decode(summary)
+	if err != nil {
+		return false, err
+	}
+	fillNulls(decoded, t.shape)
+	value, err := policy.NewValue(map[string]any{nameArtefact: decoded})
+	if err != nil {
+		return false, err
+	}
+	return t.when.holds(ctx, value)
+}
+
+func fillNulls(value any, shape *policy.Shape) {
+	object, ok := value.(map[string]any)
+	if !ok || shape == nil {
+		return
+	}
+	for name, field := range shape.Fields {
+		if _, given := object[name]; !given {
+			object[name] = nil
+		}
+		fillNulls(object[name], field.Shape)
+	}
+}

@@ -1,0 +1,136 @@
+package bundle
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/topology"
+	"github.com/remit/remit/internal/topology/shape"
+	"github.com/remit/remit/policy"
+)
+
+// Topology is a compiled topology, with the schemas and conditions that its runs are held to.
+type Topology struct {
+	*topology.Plan
+	Profile *shape.Profile
+	// Schemas are by artefact, and Triggers by route.
+	Schemas  map[string]*action.Artefact
+	Triggers map[string]*action.Trigger
+}
+
+// graphs is what the loader holds until the grants are read and the topologies can be compiled against them.
+type graphs struct {
+	world    topology.World
+	schemas  map[string]*action.Artefact
+	declared map[string]topology.Topology
+	nodes    []*node
+	program  *policy.Program
+}
+
+type artefactSpec struct {
+	Schema   map[string]any `yaml:"schema,required"`
+	MaxBytes *int           `yaml:"max_bytes"`
+	MaxBody  int            `yaml:"max_body"`
+}
+
+func (l *loader) artefacts(declarations []*node) {
+	l.graphs.world = topology.World{Artefacts: map[string]topology.Artefact{}, Actions: map[string]topology.Action{}}
+	l.graphs.schemas = map[string]*action.Artefact{}
+	for _, n := range declarations {
+		spec := decode[artefactSpec](l, n)
+		compiled, problems := action.CompileArtefact(spec.Schema)
+		l.addProblems(n, problems)
+		artefact := topology.Artefact{Schema: compiled.Schema(), MaxBytes: *cmp.Or(spec.MaxBytes, new(topology.DefaultSummary)), MaxBody: spec.MaxBody}
+		if artefact.MaxBytes < 1 || artefact.MaxBytes > topology.MaxSummary {
+			l.errorf(n.at("max_bytes"), "it must be between 1 and %d; put the bulk in a body, with max_body", topology.MaxSummary)
+		}
+		if artefact.MaxBody > topology.MaxBody {
+			l.errorf(n.at("max_body"), "the most is %d; keep larger things in a store of your own, and send their address and hash", topology.MaxBody)
+		}
+		l.graphs.world.Artefacts[n.name], l.graphs.schemas[n.name] = artefact, compiled
+	}
+}
+
+func (l *loader) addProblems(n *node, problems []action.Problem) {
+	for _, problem := range problems {
+		l.errorf(n.at(problem.Key), "%s", problem.Message)
+	}
+}
+
+func (l *loader) topologies(declarations []*node) {
+	l.graphs.declared, l.bundle.Topologies, l.bundle.Evidence = map[string]topology.Topology{}, map[string]*Topology{}, map[string]*topology.Evidence{}
+	for _, n := range declarations {
+		before := len(l.errors)
+		// Compiling what could not be read would only repeat its problems in other words.
+		if l.graphs.declared[n.name] = decode[topology.Topology](l, n); len(l.errors) == before {
+			l.graphs.nodes = append(l.graphs.nodes, n)
+		}
+	}
+}
+
+// evidence tells the compiler about an action, and gives the action the types of the evidence that it demands.
+func (l *loader) evidence(n *node, spec action.Spec, compiled *action.Action) {
+	if e := spec.Evidence; e != nil {
+		artefacts := map[string]*action.Artefact{}
+		for slot := range e.Slots {
+			artefacts[slot] = l.graphs.schemas[l.graphs.declared[e.Topology].Tasks[slot].Makes]
+		}
+		refer(l, n.at("evidence.topology"), "topology", e.Topology, l.graphs.declared)
+		l.addProblems(n, compiled.Demand(*e, artefacts, l.graphs.program))
+		l.bundle.Evidence[n.name] = &topology.Evidence{Topology: e.Topology, MaxAge: topology.Duration(e.MaxAge), Slots: slices.Sorted(maps.Keys(e.Slots))}
+	}
+	l.graphs.world.Actions[n.name] = topology.Action{
+		OncePer: spec.OncePer != "", Undo: spec.Undo != nil, ReadOnly: spec.ReadOnly,
+		Readback: spec.Readback != nil || compiled.Rules.Fence, Evidence: l.bundle.Evidence[n.name],
+	}
+}
+
+// compileTopologies holds each topology against the grants beside it, so that the two cannot drift apart.
+func (l *loader) compileTopologies() {
+	if l.incomplete {
+		return
+	}
+	world := l.graphs.world
+	world.Principals, world.Grants = slices.Collect(maps.Values(l.bundle.Principals)), l.bundle.Grants
+	for _, n := range l.graphs.nodes {
+		declared := l.graphs.declared[n.name]
+		t := &Topology{topology.Compile(n.name, declared, world), declared.Profile, l.graphs.schemas, map[string]*action.Trigger{}}
+		for _, f := range t.Findings {
+			at := cmp.Or(n.at("tasks").child(f.Task), n)
+			if f.Severity == topology.Error {
+				l.errorf(at, "%s", f.Message)
+			} else {
+				l.warnf(at, "%s", f.Message)
+			}
+		}
+		if t.Profile != nil {
+			if _, err := shape.Select(*t.Profile); err != nil {
+				l.errorf(n.at("profile"), "%v", err)
+			}
+		}
+		l.triggers(n, declared, t)
+		l.bundle.Topologies[n.name] = t
+	}
+}
+
+func (l *loader) triggers(n *node, declared topology.Topology, t *Topology) {
+	for name, route := range declared.Routes {
+		if artefact := t.Schemas[declared.Tasks[route.After].Makes]; artefact != nil && route.When != "" {
+			trigger, problems := artefact.Trigger(action.Source(route.When), l.graphs.program)
+			l.addProblems(n.at("routes").child(name), problems)
+			t.Triggers[name] = trigger
+		}
+	}
+}
+
+// Draft loads a bundle as far as it goes, for a designer: a topology that leaks a right still has its reports.
+// The bundle must not be served.
+func Draft(f Files) (topologies map[string]*Topology, errors Problems) {
+	if err := f.check(); err != nil {
+		return nil, Problems{{Message: err.Error()}}
+	}
+	l := load(f)
+	return l.bundle.Topologies, l.errors.sorted()
+}
