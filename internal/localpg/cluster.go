@@ -33,7 +33,7 @@ type Options struct {
 type Cluster struct {
 	options  Options
 	folder   folder
-	leave    func() error
+	keeper   *keeper
 	account  *syscall.Credential // nil: our own
 	binaries string
 	password string
@@ -56,7 +56,7 @@ func start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{options: options, folder: dir}
-	if c.leave, err = startKeeper(ctx, dir, options.Dir == ""); err != nil {
+	if c.keeper, err = startKeeper(ctx, dir, options.Dir == ""); err != nil {
 		if options.Dir == "" {
 			err = errors.Join(err, os.RemoveAll(string(dir)))
 		}
@@ -115,7 +115,7 @@ func alreadyExists(err error) bool {
 }
 
 // Stop gives up this owner's hold. If it was the last, the server is gone on return. It may be called again.
-func (c *Cluster) Stop() error { return c.leave() }
+func (c *Cluster) Stop() error { return c.keeper.leave() }
 
 // Crash ends the server with no checkpoint, for every owner, so that the next start must recover.
 func (c *Cluster) Crash() error {

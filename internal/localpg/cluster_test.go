@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 		fmt.Println(c.URL(), c.folder)
-		io.Copy(io.Discard, os.Stdin)
+		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
 	m.Run()
@@ -97,8 +97,8 @@ func startOwner(t *testing.T, cmd *exec.Cmd, dir string, account *syscall.Creden
 	must(t, err)
 	must(t, cmd.Start())
 	kill = sync.OnceFunc(func() {
-		syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		cmd.Wait()
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
 	})
 	t.Cleanup(kill)
 	line, err := bufio.NewReader(out).ReadString('\n')
@@ -228,6 +228,23 @@ func TestKilledOrdinaryUserLeavesNothing(t *testing.T) {
 	})
 }
 
+func TestDeletedFolderLeavesNothingAndSparesItsSuccessor(t *testing.T) {
+	t.Parallel()
+	options := Options{Dir: t.TempDir()}
+	old := mustStart(t, options)
+	server, err := os.Open(old.folder.path(serverDir))
+	must(t, err)
+	defer server.Close()
+	eventually(t, "the folder is deleted", func() bool { return os.RemoveAll(options.Dir) == nil })
+	successor := mustStart(t, options)
+	must(t, old.Stop())
+	eventually(t, "the old server is gone", func() bool {
+		free, _ := tryLock(server, syscall.LOCK_EX)
+		return free && gone(old.socket)
+	})
+	expect(t, successor.URL(), "SELECT 1", "1")
+}
+
 func TestBadSettingIsNamed(t *testing.T) {
 	t.Parallel()
 	_, err := Start(t.Context(), Options{Settings: map[string]string{"no_such_setting": "1"}})
@@ -240,7 +257,7 @@ func TestFailedDownloadNamesTheInstallCommand(t *testing.T) {
 	t.Parallel()
 	for cause, handler := range map[string]http.HandlerFunc{
 		"404":      http.NotFound,
-		"mismatch": func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "not the pinned build") },
+		"mismatch": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "not the pinned build") },
 	} {
 		mirror := httptest.NewServer(handler)
 		defer mirror.Close()

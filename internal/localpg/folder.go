@@ -107,8 +107,12 @@ func (f folder) idle() (bool, error) {
 
 // postmaster reads the server's process id, or zero, and whether it takes connections.
 func (f folder) postmaster() (pid int, ready bool) {
+	return readLockFile(f.path(dataDir + "/postmaster.pid"))
+}
+
+func readLockFile(path string) (pid int, ready bool) {
 	const statusLine = 7
-	text, _ := os.ReadFile(f.path(dataDir + "/postmaster.pid")) // absent while starting and stopping
+	text, _ := os.ReadFile(path) // absent while starting and stopping
 	lines := strings.Split(string(text), "\n")
 	pid, _ = strconv.Atoi(lines[0])
 	if pid <= 1 || syscall.Kill(pid, 0) != nil {

@@ -3,8 +3,11 @@ package localpg
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -22,16 +25,22 @@ func init() {
 		return
 	}
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	_, _ = io.Copy(io.Discard, os.Stdin) // ends when the owner calls Stop or dies
-	if err := leave(folder(os.Args[1]), os.NewFile(3, ownersLock), os.Args[2] == "true"); err != nil {
+	socket, _ := io.ReadAll(os.Stdin) // ends when the owner calls Stop or dies
+	if err := leave(folder(os.Args[1]), os.NewFile(3, ownersLock), string(socket), os.Args[2] == "true"); err != nil {
 		fmt.Fprint(os.Stderr, err)
 		syscall.Exit(1)
 	}
 	syscall.Exit(0) // os.Exit would wait a second under the race detector
 }
 
-// startKeeper makes this process an owner of the cluster. The function returned ends that.
-func startKeeper(ctx context.Context, dir folder, temporary bool) (func() error, error) {
+// keeper is an owner's side of its keeper process.
+type keeper struct {
+	lifeline io.Writer // takes the socket's folder, once that is known
+	leave    func() error
+}
+
+// startKeeper makes this process an owner of the cluster.
+func startKeeper(ctx context.Context, dir folder, temporary bool) (*keeper, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
@@ -43,7 +52,7 @@ func startKeeper(ctx context.Context, dir folder, temporary bool) (func() error,
 	defer owners.Close() // the keeper's copy holds the lock
 
 	var complaint bytes.Buffer
-	keeper := &exec.Cmd{
+	cmd := &exec.Cmd{
 		Path:        self,
 		Args:        []string{keeperName, string(dir), strconv.FormatBool(temporary)},
 		Dir:         "/",
@@ -51,23 +60,23 @@ func startKeeper(ctx context.Context, dir folder, temporary bool) (func() error,
 		ExtraFiles:  []*os.File{owners},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // out of reach of a kill of the owner's group
 	}
-	lifeline, err := keeper.StdinPipe()
+	lifeline, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	if err := keeper.Start(); err != nil {
+	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	// Waiting at once also keeps the lifeline from the garbage collector.
 	exited := make(chan error, 1)
-	go func() { exited <- keeper.Wait() }()
-	return sync.OnceValue(func() error {
+	go func() { exited <- cmd.Wait() }()
+	return &keeper{lifeline, sync.OnceValue(func() error {
 		_ = lifeline.Close()
 		if err := <-exited; err != nil {
 			return fmt.Errorf("stopping the private Postgres: %w: %s", err, &complaint)
 		}
 		return nil
-	}), nil
+	})}, nil
 }
 
 func executable() (string, error) {
@@ -78,22 +87,56 @@ func executable() (string, error) {
 }
 
 // leave gives up one hold on the cluster, and cleans up if it was the last.
-func leave(dir folder, owners *os.File, temporary bool) error {
-	return dir.exclusively(context.Background(), func() error {
-		defer unlock(owners)
-		if last, err := tryLock(owners, syscall.LOCK_EX); !last {
+func leave(dir folder, owners *os.File, socket string, temporary bool) error {
+	defer unlock(owners)
+	last := false
+	err := dir.exclusively(context.Background(), func() (err error) {
+		if !dir.holds(owners) {
+			return fs.ErrNotExist
+		}
+		defer func() { _ = syscall.Flock(int(owners.Fd()), syscall.LOCK_UN) }() // before the next owner looks
+		if last, err = tryLock(owners, syscall.LOCK_EX); !last {
 			return err
 		}
-		mode := fast
-		if temporary {
-			mode = immediate
-		}
-		if err := dir.shutDown(mode); err != nil {
-			return err
-		}
-		if err := dir.removeSocket(); err != nil || !temporary {
-			return err
-		}
-		return os.RemoveAll(string(dir))
+		return dir.close(temporary)
 	})
+	if errors.Is(err, fs.ErrNotExist) || last && err == nil { // the folder may also vanish meanwhile
+		return abandon(socket)
+	}
+	return err
+}
+
+// holds is false once the folder has been deleted, even if another cluster has taken its name.
+func (f folder) holds(owners *os.File) bool {
+	ours, ourErr := owners.Stat()
+	named, namedErr := os.Stat(f.path(ownersLock))
+	return ourErr == nil && namedErr == nil && os.SameFile(ours, named)
+}
+
+func (f folder) close(temporary bool) error {
+	mode := fast
+	if temporary {
+		mode = immediate
+	}
+	if err := f.shutDown(mode); err != nil {
+		return err
+	}
+	if err := f.removeSocket(); err != nil || !temporary {
+		return err
+	}
+	return os.RemoveAll(string(f))
+}
+
+// abandon ends a server whose folder was deleted under it, and which only its socket still leads to.
+func abandon(socket string) error {
+	if socket == "" {
+		return nil
+	}
+	if conn, err := net.Dial("unix", socket+socketName); err == nil { // so its process id is not stale
+		_ = conn.Close()
+		if pid, _ := readLockFile(socket + socketName + ".lock"); pid != 0 {
+			_ = syscall.Kill(pid, immediate)
+		}
+	}
+	return os.RemoveAll(socket)
 }

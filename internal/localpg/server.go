@@ -5,10 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	superuser = "postgres"
-	port      = "5432" // only part of the socket's name
+	superuser  = "postgres"
+	port       = "5432" // only part of the socket's name
+	socketName = "/.s.PGSQL." + port
 )
 
 func (c *Cluster) prepareAndServe(ctx context.Context) (err error) {
@@ -43,6 +44,9 @@ func (c *Cluster) prepareAndServe(ctx context.Context) (err error) {
 	}
 	c.password = string(password)
 	if c.socket, err = c.folder.makeSocket(c.account); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(c.keeper.lifeline, c.socket); err != nil {
 		return err
 	}
 	return c.serve(ctx)
@@ -117,7 +121,7 @@ func (c *Cluster) serve(ctx context.Context) error {
 
 func (c *Cluster) launch() error {
 	// No server is running, so these are stale; Postgres would believe them if their process id was reused.
-	err := errors.Join(remove(c.folder.path(dataDir+"/postmaster.pid")), remove(filepath.Join(c.socket, ".s.PGSQL."+port+".lock")))
+	err := errors.Join(remove(c.folder.path(dataDir+"/postmaster.pid")), remove(c.socket+socketName+".lock"))
 	if err != nil {
 		return err
 	}
