@@ -174,7 +174,7 @@ func TestLists(t *testing.T) {
 				Next     *string
 			}
 			_, text := b.call(*next, "")
-			json.Unmarshal([]byte(text), &page)
+			_ = json.Unmarshal([]byte(text), &page)
 			for _, p := range page.Payments {
 				got += strings.TrimPrefix(p.ID, "pay_")
 			}

@@ -26,8 +26,11 @@ func (u *Use) URL(text string) (parsed *url.URL, address string, err error) {
 		// The parser's error would quote the credentials.
 		return nil, "", errors.New("url: not of the form scheme://host/path; percent-encode any special character in a password")
 	}
-	password, _ := parsed.User.Password()
-	u.hidePair(parsed.User.Username(), password)
+	if password, _ := parsed.User.Password(); strings.HasPrefix(parsed.Scheme, "http") {
+		u.hidePair(parsed.User.Username(), password)
+	} else {
+		u.Hide(password)
+	}
 	for name, list := range parsed.Query() {
 		if soundsSecret(name) {
 			u.Hide(list[0])

@@ -11,14 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/conntest"
 )
-
-func withEnv(env map[string]string) connector.Secrets {
-	return connector.Secrets{Env: []string{"*"}, Lookup: func(name string) (string, bool) {
-		value, ok := env[name]
-		return value, ok
-	}}
-}
 
 func TestExpand(t *testing.T) {
 	t.Parallel()
@@ -27,15 +21,15 @@ func TestExpand(t *testing.T) {
 		"open/token": "one\n\n", "open/windows": "\uFEFFtwo\r\n", "open/empty": "\n", "open/keys/signing": "key",
 		"open/mac": "key", "open/big": strings.Repeat("x", connector.MaxSecretBytes+1), "opener/token": "outside",
 	} {
-		os.MkdirAll(filepath.Dir(dir+"/"+name), 0o700)
-		os.WriteFile(dir+"/"+name, []byte(content), 0o600)
+		conntest.Must(t, os.MkdirAll(filepath.Dir(dir+"/"+name), 0o700))
+		conntest.Must(t, os.WriteFile(dir+"/"+name, []byte(content), 0o600))
 	}
-	os.Symlink(dir+"/open/windows", dir+"/open/near")
-	os.Symlink("../opener/token", dir+"/open/out")
-	os.Symlink("keys/signing", dir+"/open/sly")
-	os.Link(dir+"/open/mac", dir+"/open/hard")
-	syscall.Mkfifo(dir+"/open/pipe", 0o600)
-	s := withEnv(map[string]string{"BANK_A": "${BANK_B}", "BANK_B": "b", "BANK_EMPTY": "", "OTHER": "x", "REMIT_KEY": "x", "PGPASSWORD": "x"})
+	conntest.Must(t, os.Symlink(dir+"/open/windows", dir+"/open/near"))
+	conntest.Must(t, os.Symlink("../opener/token", dir+"/open/out"))
+	conntest.Must(t, os.Symlink("keys/signing", dir+"/open/sly"))
+	conntest.Must(t, os.Link(dir+"/open/mac", dir+"/open/hard"))
+	conntest.Must(t, syscall.Mkfifo(dir+"/open/pipe", 0o600))
+	s := conntest.Env(map[string]string{"BANK_A": "${BANK_B}", "BANK_B": "b", "BANK_EMPTY": "", "OTHER": "x", "REMIT_KEY": "x", "PGPASSWORD": "x"})
 	s.Env, s.Dirs = []string{"BANK_*", "REMIT_*", "PG*"}, []string{"", dir + "/open", "/proc"}
 	s.Forbidden = []string{dir + "/open/keys", dir + "/open/mac"}
 	expand := func(text string) (string, error) { return s.Expand(strings.ReplaceAll(text, "~", dir)) }
@@ -78,14 +72,16 @@ func TestExpand(t *testing.T) {
 
 func TestBodyLosesOnlyCredentials(t *testing.T) {
 	t.Parallel()
-	use := withEnv(map[string]string{"TOKEN": "sk/live+123", "PIN": "123456789", "SHORT": "paid", "BANK_ACCOUNT": "acct_12345"}).Use()
-	use.Header("X-Bank", "${TOKEN} ${PIN} ${SHORT} ${BANK_ACCOUNT}")
-	use.Header("Authorization", "Basic dXNlcjpvcGVuLXNlc2FtZQ==")
+	use := conntest.Env(map[string]string{"TOKEN": "sk/live+123", "PIN": "123456789", "SHORT": "paid", "BANK_ACCOUNT": "acct_12345", "SHOP": "shop_12345"}).Use()
+	_, _ = use.Header("X-Bank", "${TOKEN} ${PIN} ${SHORT} ${BANK_ACCOUNT}")
+	_, _ = use.Header("Bank-Account", "${SHOP}")
+	_, _, _ = use.URL("postgres://postgres@db.test/books")
+	_, _ = use.Header("Authorization", "Basic dXNlcjpvcGVuLXNlc2FtZQ==")
 	for raw, want := range map[string]string{
-		` {"a": "paid\n", "b":"acct_12345", "c": 1e400}`:     ` {"a": "paid\n", "b":"acct_12345", "c": 1e400}`,
-		`{"sk/live+123":["\"sk\/l\u0069ve+123", 123456789]}`: `{"[redacted]":["\"[redacted]", "[redacted]"]}`,
-		`"?k=sk%2Flive%2B123"`:                               `"?k=[redacted]"`,
-		`bad open-sesame in dXNlcjpvcGVuLXNlc2FtZQ==`:        `"bad [redacted] in [redacted]"`,
+		` {"a": "paid\n", "b":"acct_12345 shop_12345 postgres", "c": 1e400}`: ` {"a": "paid\n", "b":"acct_12345 shop_12345 postgres", "c": 1e400}`,
+		`{"sk/live+123":["\"sk\/l\u0069ve+123", 123456789]}`:                 `{"[redacted]":["\"[redacted]", "[redacted]"]}`,
+		`"?k=sk%2Flive%2B123"`:                        `"?k=[redacted]"`,
+		`bad open-sesame in dXNlcjpvcGVuLXNlc2FtZQ==`: `"bad [redacted] in [redacted]"`,
 		"a\x00\xff":        "\"a\\u0000\uFFFD\"",
 		"\uFEFF[\"\xff\"]": "[\"\uFFFD\"]",
 		" \n":              "",
@@ -113,7 +109,7 @@ func TestAnEchoedCredentialNeverSurvives(t *testing.T) {
 func TestAddressHoldsNoCredential(t *testing.T) {
 	t.Parallel()
 	const secret = "Zm9vYmFyYmF6cXV4MTIzNDU2"
-	s := withEnv(map[string]string{
+	s := conntest.Env(map[string]string{
 		"BASE": "https://Bank.test/api/", "SERVER": "bank.test:8443", "TOKEN": secret, "ODD": "1/?#@ %" + secret, "HOOK_URL": "https://bank.test/in/" + secret,
 	})
 	for text, want := range map[string]string{

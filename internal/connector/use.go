@@ -39,9 +39,11 @@ func isPublic(reference string) bool {
 }
 
 // Expand is Secrets.Expand. Each value is a credential unless its name marks it as public.
-func (u *Use) Expand(text string) (string, error) {
+func (u *Use) Expand(text string) (string, error) { return u.expand(text, false) }
+
+func (u *Use) expand(text string, publicPlace bool) (string, error) {
 	return u.secrets.expand(text, func(reference, value string) {
-		if !isPublic(reference) {
+		if !isPublic(reference) && (!publicPlace || soundsSecret(reference)) {
 			u.Hide(value)
 		}
 	})
@@ -50,7 +52,7 @@ func (u *Use) Expand(text string) (string, error) {
 // Header expands the value of a header or of gRPC metadata. In one such as Authorization, the value
 // is a credential wherever it came from.
 func (u *Use) Header(name, text string) (string, error) {
-	value, err := u.Expand(text)
+	value, err := u.expand(text, isPublic(name))
 	if err != nil {
 		return "", fmt.Errorf("header %s: %w", name, err)
 	}

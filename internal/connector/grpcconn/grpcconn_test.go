@@ -75,7 +75,7 @@ func serve(t *testing.T, settings connector.TLS, options ...grpc.ServerOption) (
 	listener, c := listen(t, settings)
 	s := &target{server: grpc.NewServer(options...), ended: t.Context().Done()}
 	remitv1.RegisterTargetServiceServer(s.server, s)
-	go s.server.Serve(listener)
+	go func() { _ = s.server.Serve(listener) }()
 	t.Cleanup(s.server.Stop)
 	return s, c
 }
@@ -129,13 +129,13 @@ func TestRefusedStreamIsNotSentAgain(t *testing.T) {
 			return
 		}
 		defer conn.Close()
-		io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
+		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 		framer := http2.NewFramer(conn, conn)
-		framer.WriteSettings()
+		_ = framer.WriteSettings()
 		for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
 			if data, ok := frame.(*http2.DataFrame); ok && data.StreamEnded() {
 				requests.Add(1)
-				framer.WriteRSTStream(data.StreamID, http2.ErrCodeRefusedStream)
+				_ = framer.WriteRSTStream(data.StreamID, http2.ErrCodeRefusedStream)
 			}
 		}
 	}()

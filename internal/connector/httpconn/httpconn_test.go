@@ -307,7 +307,7 @@ func TestChangedCertificateFilesArePickedUp(t *testing.T) {
 func TestConnectionsAreReused(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		const callers, calls = 50, 40
-		f := serve(t, protocol, func(w http.ResponseWriter, r *http.Request) { io.Copy(w, r.Body) })
+		f := serve(t, protocol, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
 		var group sync.WaitGroup
 		for caller := range callers {
 			group.Go(func() {

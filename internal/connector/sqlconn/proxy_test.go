@@ -31,7 +31,7 @@ func proxy(t *testing.T, database string, fault atCommit) string {
 			return
 		}
 		defer server.Close()
-		go func() { io.Copy(client, server); client.Close() }()
+		go func() { _, _ = io.Copy(client, server); client.Close() }()
 		buffer := make([]byte, 1<<16)
 		for {
 			n, err := client.Read(buffer)
@@ -39,10 +39,10 @@ func proxy(t *testing.T, database string, fault atCommit) string {
 				return
 			}
 			if bytes.HasSuffix(buffer[:n], []byte("COMMIT\x00")) && !struck.Swap(true) {
-				fault(func() { server.Write(buffer[:n]) }, func() { client.Close() })
+				fault(func() { _, _ = server.Write(buffer[:n]) }, func() { client.Close() })
 				return
 			}
-			server.Write(buffer[:n])
+			_, _ = server.Write(buffer[:n])
 		}
 	}
 	go func() {

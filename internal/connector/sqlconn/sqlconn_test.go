@@ -241,11 +241,11 @@ func TestServersOwnIdentityIsNeverUsed(t *testing.T) {
 	rules, err := os.CreateTemp("/tmp", "hba") // where the server's account can read it
 	conntest.Must(t, err)
 	defer os.Remove(rules.Name())
-	rules.WriteString("local template1 all trust\nlocal all all scram-sha-256\n")
+	_, _ = rules.WriteString("local template1 all trust\nlocal all all scram-sha-256\n")
 	conntest.Must(t, errors.Join(rules.Chmod(0o644), rules.Close()))
 	cluster, err := localpg.Start(t.Context(), localpg.Options{Settings: map[string]string{"hba_file": rules.Name()}})
 	conntest.Must(t, err)
-	defer cluster.Stop()
+	t.Cleanup(func() { conntest.Must(t, cluster.Stop()) })
 	u, _ := url.Parse(cluster.URL())
 	password, _ := u.User.Password()
 	conntest.Must(t, os.WriteFile(dir+"/pgpass", []byte("*:*:*:*:"+password), 0o600))
