@@ -31,11 +31,11 @@ var (
 
 // IntentError is an intent that has not succeeded.
 type IntentError struct {
-	Intent *remitv1.Intent
+	Intent *Intent
 }
 
 // Outcome is nil for an intent that has succeeded, and otherwise an *IntentError.
-func Outcome(intent *remitv1.Intent) error {
+func Outcome(intent *Intent) error {
 	if intent.GetState() == remitv1.State_STATE_SUCCEEDED {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (e *IntentError) Unwrap() error {
 }
 
 // Final reports whether an intent will never change again.
-func Final(intent *remitv1.Intent) bool {
+func Final(intent *Intent) bool {
 	err := Outcome(intent)
 	return !errors.Is(err, ErrWaiting) && !errors.Is(err, ErrUnknown)
 }

@@ -11,6 +11,14 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
+// The messages that this package's methods return.
+type (
+	// Intent is one request for one effect, with its whole life.
+	Intent = remitv1.Intent
+	// Receipt is the record of one step.
+	Receipt = remitv1.Receipt
+)
+
 // Proposal asks for one effect.
 type Proposal struct {
 	Action string
@@ -44,7 +52,7 @@ func WaitUpTo(d time.Duration) ExecuteOption {
 // Execute proposes an effect and has it carried out. The error is nil only if it happened; see
 // ErrDenied and its neighbours for the rest. The intent is returned whenever Remit answered with one.
 // If it has to wait for approvers, Remit sends it once they agree, with no further call.
-func (c *Client) Execute(ctx context.Context, p Proposal, options ...ExecuteOption) (*remitv1.Intent, error) {
+func (c *Client) Execute(ctx context.Context, p Proposal, options ...ExecuteOption) (*Intent, error) {
 	proposal, err := p.Proto()
 	if err != nil {
 		return nil, err
@@ -53,11 +61,11 @@ func (c *Client) Execute(ctx context.Context, p Proposal, options ...ExecuteOpti
 }
 
 // ExecuteID is Execute for an intent that has been proposed.
-func (c *Client) ExecuteID(ctx context.Context, id string, options ...ExecuteOption) (*remitv1.Intent, error) {
+func (c *Client) ExecuteID(ctx context.Context, id string, options ...ExecuteOption) (*Intent, error) {
 	return c.execute(ctx, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_IntentId{IntentId: id}}, options)
 }
 
-func (c *Client) execute(ctx context.Context, request *remitv1.ExecuteRequest, options []ExecuteOption) (*remitv1.Intent, error) {
+func (c *Client) execute(ctx context.Context, request *remitv1.ExecuteRequest, options []ExecuteOption) (*Intent, error) {
 	for _, option := range options {
 		option(request)
 	}
@@ -74,7 +82,7 @@ func (c *Client) execute(ctx context.Context, request *remitv1.ExecuteRequest, o
 
 // Propose has an effect decided, and sends nothing. The error is nil if the intent is approved or
 // has succeeded, and otherwise as for Execute.
-func (c *Client) Propose(ctx context.Context, p Proposal) (*remitv1.Intent, error) {
+func (c *Client) Propose(ctx context.Context, p Proposal) (*Intent, error) {
 	proposal, err := p.Proto()
 	if err != nil {
 		return nil, err
@@ -90,8 +98,32 @@ func (c *Client) Propose(ctx context.Context, p Proposal) (*remitv1.Intent, erro
 	return response.GetIntent(), Outcome(response.GetIntent())
 }
 
+// Approve says yes to exactly the intent that the caller has seen, and returns it as it then stands.
+func (c *Client) Approve(ctx context.Context, seen *Intent, note string) (*Intent, error) {
+	response, err := c.Intents.Approve(ctx, &remitv1.ApproveRequest{IntentId: seen.GetId(), Digest: seen.GetDigest(), Note: note})
+	if err != nil {
+		return nil, AsCallError(err)
+	}
+	return response.GetIntent(), nil
+}
+
+// Receipts returns all of an intent's receipts, oldest first.
+func (c *Client) Receipts(ctx context.Context, id string) ([]*Receipt, error) {
+	var all []*Receipt
+	for request := (&remitv1.ListReceiptsRequest{IntentId: id}); ; {
+		page, err := c.Audit.ListReceipts(ctx, request)
+		if err != nil {
+			return nil, AsCallError(err)
+		}
+		all = append(all, page.GetReceipts()...)
+		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+			return all, nil
+		}
+	}
+}
+
 // Get returns an intent in whatever state it is.
-func (c *Client) Get(ctx context.Context, id string) (*remitv1.Intent, error) {
+func (c *Client) Get(ctx context.Context, id string) (*Intent, error) {
 	var response *remitv1.GetIntentResponse
 	_, err := c.retry(ctx, func(o grpc.CallOption) (err error) {
 		response, err = c.Intents.GetIntent(ctx, &remitv1.GetIntentRequest{IntentId: id}, o)
@@ -102,8 +134,8 @@ func (c *Client) Get(ctx context.Context, id string) (*remitv1.Intent, error) {
 
 // Wait follows an intent until it is final, through restarts of the server, and returns it with its
 // Outcome. If it cannot go on, it returns the intent as last seen, and ErrUnknown with the cause.
-func (c *Client) Wait(ctx context.Context, id string) (*remitv1.Intent, error) {
-	var last *remitv1.Intent
+func (c *Client) Wait(ctx context.Context, id string) (*Intent, error) {
+	var last *Intent
 	for {
 		var stream grpc.ServerStreamingClient[remitv1.WatchIntentsResponse]
 		var update *remitv1.WatchIntentsResponse

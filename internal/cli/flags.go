@@ -37,3 +37,13 @@ func prepareFlags(cmd *cobra.Command) error {
 	})
 	return errors.Join(append(problems, cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())...)
 }
+
+// refuseEmpty is for flags that narrow what a command does. A script's unset variable must not widen it.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), `[]"`) == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}

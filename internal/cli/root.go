@@ -26,16 +26,31 @@ func init() { cobra.EnableCommandSorting = false }
 func groups() []group {
 	return []group{
 		{"Running:", []*cobra.Command{
-			// demo, init, dev, serve
+			initCommand(),
 		}},
 		{"Agents and approvers:", []*cobra.Command{
-			// propose, execute
+			executeCommand(),
+			proposeCommand(),
+			previewCommand(),
+			approveCommand(),
+			rejectCommand(),
+			cancelCommand(),
+			resolveCommand(),
+			compensateCommand(),
+			getCommand(),
+			listCommand(),
+			watchCommand(),
+			actionsCommand(),
 		}},
 		{"Operators:", []*cobra.Command{
-			// apply, grant, token
+			applyCommand(),
+			grantCommand(),
+			tokenCommand(),
+			freezeCommand(),
+			thawCommand(),
 		}},
 		{"Auditors:", []*cobra.Command{
-			// receipts
+			receiptsCommand(),
 		}},
 		{"Designers:", []*cobra.Command{
 			// topology

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/client"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+const noteUsage = "`text` to keep beside the receipt"
+
+func approveCommand() *cobra.Command {
+	var digest, note string
+	var yes bool
+	cmd := remote(&cobra.Command{
+		Use:   "approve ID",
+		Short: "Approve an intent",
+		Long: `Approve shows the intent with the exact call, asks, and approves the digest of what it showed.
+A script names the digest that it has checked, with --digest.`,
+		Example: "  remit approve ID --as approver-a\n  remit approve ID --digest DIGEST --note 'matches the order' --as approver-b",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, s *session, args []string) (err error) {
+		seen := &client.Intent{Id: args[0], Digest: digest}
+		if !s.cmd.Flags().Changed("digest") {
+			if seen, err = s.review(ctx, args[0], "Approve exactly this?", yes, "--digest with the digest that you have checked"); err != nil {
+				return err
+			}
+		}
+		intent, err := s.Approve(ctx, seen, note)
+		if err == nil && client.Final(intent) {
+			err = client.Outcome(intent)
+		}
+		return s.conclude(intent, err)
+	})
+	cmd.Flags().StringVar(&digest, "digest", "", "approve only if this is the intent's `digest`")
+	cmd.Flags().BoolVar(&yes, "yes", false, "approve without asking")
+	cmd.Flags().StringVar(&note, "note", "", noteUsage)
+	return cmd
+}
+
+func rejectCommand() *cobra.Command {
+	var request remitv1.RejectRequest
+	cmd := remote(&cobra.Command{
+		Use:     "reject ID",
+		Short:   "End an intent that awaits approval",
+		Example: "  remit reject ID --note 'no such order' --as approver-a",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		request.IntentId = args[0]
+		response, err := s.Intents.Reject(ctx, &request)
+		return s.conclude(response.GetIntent(), err)
+	})
+	cmd.Flags().StringVar(&request.Digest, "digest", "", "reject only if this is the intent's `digest`")
+	cmd.Flags().StringVar(&request.Note, "note", "", noteUsage)
+	return cmd
+}
+
+func cancelCommand() *cobra.Command {
+	var request remitv1.CancelRequest
+	cmd := remote(&cobra.Command{
+		Use:     "cancel ID",
+		Short:   "Withdraw an intent before its first attempt",
+		Example: "  remit cancel ID --note 'planned by mistake' --as payer",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		request.IntentId = args[0]
+		response, err := s.Intents.Cancel(ctx, &request)
+		return s.conclude(response.GetIntent(), err)
+	})
+	cmd.Flags().StringVar(&request.Note, "note", "", noteUsage)
+	return cmd
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func budgetsCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:     "budgets [GRANT]",
+		Short:   "Show what is spent, reserved and left",
+		Example: "  remit grant budgets --as payer",
+		Args:    cobra.MaximumNArgs(1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		response, err := s.Authority.GetBudgets(ctx, &remitv1.GetBudgetsRequest{Grant: cmp.Or(args...)})
+		if err != nil {
+			return err
+		}
+		s.show(response, func() {
+			header := []string{"GRANT", "BUDGET", "SPENT", "RESERVED", "LEFT", "RENEWS"}
+			list(s.printer, response.GetBudgets(), "No budgets.", header, func(u *remitv1.BudgetUse) []string {
+				return []string{
+					u.GetGrant(), budgetText(u.GetBudget()) + optional(u.GetSubject(), ": %s"),
+					fmt.Sprint(u.GetSpent()), fmt.Sprint(u.GetReserved()), fmt.Sprint(u.GetLeft()), cmp.Or(stamp(u.GetRenewsAt()), "-"),
+				}
+			})
+		})
+		return nil
+	})
+}
+
+func budgetText(b *remitv1.Budget) string {
+	text := fmt.Sprintf("%d %s", b.GetAmount(), b.GetUnit())
+	if _, counts := b.GetLimit().(*remitv1.Budget_Count); counts {
+		text = fmt.Sprintf("%d intents", b.GetCount())
+	}
+	switch {
+	case b.GetRolling() != nil:
+		text += " in any " + b.GetRolling().AsDuration().String()
+	case b.GetPer() == "total":
+		text += " in total"
+	default:
+		text += " per " + b.GetPer()
+	}
+	if zone := b.GetZone(); zone != "UTC" {
+		text += optional(zone, " in %s")
+	}
+	text += optional(b.GetEach(), " for each %s")
+	if b.GetOver() != nil {
+		text += " and then with " + requirementText(b.GetOver())
+	}
+	return text
+}
+
+// budgets is a flag that takes one budget each time, with the keys of a bundle's.
+type budgets []*remitv1.Budget
+
+func (b *budgets) Type() string   { return "budget" }
+func (b *budgets) String() string { return joined(*b, budgetText) }
+
+func (b *budgets) Set(text string) error {
+	budget, seen := &remitv1.Budget{}, map[string]bool{}
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		if seen[key] {
+			return fmt.Errorf("%s is given twice", key)
+		}
+		seen[key] = true
+		if err := setBudgetKey(budget, key, value); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	if seen["amount"] == seen["count"] {
+		return errors.New("a budget has either amount or count")
+	}
+	*b = append(*b, budget)
+	return nil
+}
+
+func setBudgetKey(b *remitv1.Budget, key, value string) error {
+	switch key {
+	case "amount", "count":
+		limit, err := strconv.ParseInt(value, 10, 64)
+		if err != nil {
+			return errors.New("write a whole number")
+		}
+		if b.Limit = (&remitv1.Budget_Amount{Amount: limit}); key == "count" {
+			b.Limit = &remitv1.Budget_Count{Count: limit}
+		}
+	case "rolling":
+		var window span
+		err := window.Set(value)
+		b.Rolling = window.proto()
+		return err
+	case "unit":
+		b.Unit = value
+	case "per":
+		b.Per = value
+	case "zone":
+		b.Zone = value
+	case "each":
+		b.Each = value
+	default:
+		return errors.New("no such key; write a budget such as amount=50000,unit=EUR,per=day or count=10,rolling=1h")
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/remit/remit/client"
+)
+
+// aside prints to standard error, for the person and not for a pipe.
+func (s *session) aside() *printer { return &printer{w: s.cmd.ErrOrStderr()} }
+
+// review shows an intent and returns it once the person has said yes to question. Without a
+// terminal that takes --yes, and otherwise the error suggests instead.
+func (s *session) review(ctx context.Context, id, question string, yes bool, instead string) (*client.Intent, error) {
+	intent, err := s.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	aside := s.aside()
+	aside.full(intent)
+	aside.linef("")
+	if yes {
+		return intent, nil
+	}
+	if !isTerminal(s.cmd.InOrStdin()) || !isTerminal(s.cmd.ErrOrStderr()) {
+		return nil, usagef("nothing was changed, because there is no terminal to confirm on; give %s, or --yes", instead)
+	}
+	aside.write(question + " Type yes: ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n')
+		answers <- strings.TrimSpace(line)
+	}()
+	select {
+	case answer := <-answers:
+		if strings.EqualFold(answer, "yes") {
+			return intent, nil
+		}
+	case <-ctx.Done():
+	}
+	return nil, errors.New("not confirmed; nothing was changed")
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

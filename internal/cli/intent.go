@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/remit/remit/client"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// conclude prints an intent, if there is one, and ends the command with the outcome's exit code.
+func (p *printer) conclude(intent *client.Intent, outcome error) error {
+	if intent == nil {
+		return outcome
+	}
+	p.show(intent, func() { p.brief(intent) })
+	if _, told := outcome.(*client.IntentError); told { //nolint:errorlint // one that is wrapped has more to say
+		return exit{code: exitCode(outcome)}
+	}
+	return outcome
+}
+
+// decided is the outcome of a proposal that is not being executed, for which approved is success.
+func decided(intent *client.Intent) error {
+	if intent.GetState() == remitv1.State_STATE_APPROVED {
+		return nil
+	}
+	return client.Outcome(intent)
+}
+
+// brief prints where an intent stands.
+func (p *printer) brief(in *client.Intent) {
+	p.fields(append(standing(in), []string{"Result", valueText(in.GetResult())}))
+}
+
+// full prints all that a person needs to judge an intent.
+func (p *printer) full(in *client.Intent) {
+	call, attempts, erased := in.GetCall(), "", ""
+	if in.GetAttempts() > 0 {
+		attempts = fmt.Sprint(in.GetAttempts())
+	}
+	if in.GetErased() {
+		erased = "its params, note, summary, call, facts and result"
+	}
+	p.fields(append(standing(in), [][]string{
+		{"Action", in.GetAction()},
+		{"Params", valueText(structpb.NewStructValue(in.GetParams()))},
+		{"Resources", commas(in.GetResources())},
+		{"Amount", optional(amountText(in.Amount, in.GetUnit()), "%s, in minor units")},
+		{"Purpose", in.GetPurpose()},
+		{"Proposer", in.GetProposer()},
+		{"Executor", in.GetExecutor()},
+		{"Note", optional(in.GetNote(), "%q (the proposer's words, not checked)")},
+		{"Facts", valueText(in.GetFacts())},
+		{"Target", call.GetTarget() + optional(call.GetAddress(), " at %s")},
+		{"Call", call.GetOperation()},
+		{"Body", call.GetBody()},
+		{"Attempts", attempts},
+		{"Result", valueText(in.GetResult())},
+		{"Proposed", stamp(in.GetProposedAt())},
+		{"Deadline", stamp(in.GetDeadline())},
+		{"Erased", erased},
+		{"Digest", in.GetDigest()},
+	}...))
+}
+
+func standing(in *client.Intent) [][]string {
+	rows := [][]string{{"Intent", in.GetId()}, {"State", stateName(in.GetState())}, {"Summary", in.GetSummary()}}
+	for _, reason := range in.GetReasons() {
+		rows = append(rows, []string{"Reason", reasonText(reason)})
+	}
+	return append(rows, [][]string{
+		{"Duplicate of", in.GetDuplicateOf()},
+		{"Undoes", in.GetCompensates()},
+		{"Needs", joined(in.GetRequirements(), requirementText)},
+		{"Approved by", joined(in.GetApprovals(), (*remitv1.Approval).GetApprover)},
+		{"Link", in.GetUrl()},
+	}...)
+}
+
+// fields prints a label and a value on each line, and leaves out those with no value.
+func (p *printer) fields(rows [][]string) {
+	p.table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+}
+
+func optional(text, format string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, text)
+}
+
+func reasonText(r *remitv1.Reason) string { return r.GetCode() + ": " + r.GetMessage() }
+
+func requirementText(r *remitv1.Requirement) string {
+	return fmt.Sprintf("%d of %s", r.GetCount(), r.GetGroup())
+}
+
+func valueText(value *structpb.Value) string {
+	text, _ := toJSON(value) // only an absent value fails
+	if text == "{}" || text == "null" {
+		return ""
+	}
+	return text
+}

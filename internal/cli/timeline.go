@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/client"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/receipts"
+)
+
+// timeline is one intent's receipts as rows, timed from the first.
+func timeline(story []*client.Receipt) [][]string {
+	rows := [][]string{{"AFTER", "KIND", "BY", "STATE", "WHAT"}}
+	for _, r := range story {
+		after := r.GetTime().AsTime().Sub(story[0].GetTime().AsTime()).Round(time.Millisecond)
+		rows = append(rows, append([]string{after.String()}, receiptCells(r)...))
+	}
+	return rows
+}
+
+func receiptCells(r *client.Receipt) []string {
+	state := ""
+	if r.GetState() != remitv1.State_STATE_UNSPECIFIED {
+		state = stateName(r.GetState())
+	}
+	return []string{r.GetKind(), cmp.Or(r.GetActor(), "-"), state, describe(r)}
+}
+
+// describe says in one line what a receipt records.
+func describe(receipt *client.Receipt) string {
+	r, err := receipts.Parse([]byte(receipt.GetBody()))
+	if err != nil {
+		return err.Error()
+	}
+	parts := []string{r.Outcome + optional(r.Subject, " %s")}
+	add := func(text, format string) {
+		if text != "" {
+			parts = append(parts, fmt.Sprintf(format, text))
+		}
+	}
+	if r.Kind == receipts.KindIntent {
+		add(amountText(r.Amount, r.Unit), "%s")
+		add(commas(r.Resources), "on %s")
+	}
+	if r.Attempt > 0 {
+		add(strconv.Itoa(r.Attempt), "attempt %s")
+	}
+	if r.Status > 0 {
+		add(strconv.Itoa(r.Status), "status %s")
+	}
+	add(commas(r.Grants), "under %s")
+	add(joined(slices.Sorted(maps.Keys(r.Requires)), func(group string) string {
+		return fmt.Sprintf("%d of %s", r.Requires[group], group)
+	}), "needs %s")
+	add(joined(r.Closes, strconv.Itoa), "closes attempt %s")
+	add(r.RestsOn, "rests on %s")
+	add(r.Link, "see %s")
+	return strings.Join(parts, ", ") + optional(cmp.Or(remarks(receipt.GetDetail()), commas(r.Reasons)), ": %s")
+}
+
+// remarks is what a receipt's detail says in words.
+func remarks(detail string) string {
+	var d struct {
+		Data struct {
+			Note, Message string
+			Reasons       []struct{ Message string }
+		}
+	}
+	if json.Unmarshal([]byte(detail), &d) != nil {
+		return ""
+	}
+	var reasons []string
+	for _, reason := range d.Data.Reasons {
+		reasons = append(reasons, reason.Message)
+	}
+	return cmp.Or(optional(d.Data.Note, "%q"), d.Data.Message, strings.Join(reasons, "; "))
+}
