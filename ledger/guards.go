@@ -14,11 +14,12 @@ import (
 
 // snapshot is what a batch's guards are checked against. It follows the batch's own writes.
 type snapshot struct {
-	clock    reading
-	epoch    int64
-	versions map[string]int64
-	holders  map[string]string
-	usage    authority.Usage
+	clock reading
+	// A decision holds if the version of authority that it read is between these two.
+	epoch, authority int64
+	versions         map[string]int64
+	holders          map[string]string
+	usage            authority.Usage
 }
 
 // lockAndRead begins the transaction. Every batch takes its locks in the same order: the epoch,
@@ -47,8 +48,8 @@ func lockAndRead(ctx context.Context, conn *pgxpool.Conn, writes []*write) (*sna
 	if len(keys) > 0 {
 		b.Queue(holdersSQL, keys).Query(intoMap(s.holders))
 	}
-	b.Queue(`SELECT epoch, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&s.epoch, &s.clock.at)
+	b.Queue(`SELECT epoch, version, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&s.epoch, &s.authority, &s.clock.at)
 	})
 	s.clock.asked = time.Now()
 	err := conn.SendBatch(ctx, b).Close()
@@ -101,7 +102,7 @@ func (s *snapshot) check(w *write) *Conflict {
 	switch {
 	case s.versions[w.next.ID] != w.Intent.Version:
 		return &Conflict{Stale: true}
-	case w.Decided && s.epoch > w.authority:
+	case w.Decided && (w.authority < s.epoch || w.authority > s.authority):
 		return &Conflict{Narrowed: true}
 	case !w.Before.IsZero() && !s.clock.at.Before(w.Before):
 		return &Conflict{Late: true}

@@ -111,7 +111,7 @@ func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time
 			continue
 		}
 		chain := g.Chain(grant)
-		if !reaches(chain, f.Action, f.Resource) || (!oversees && !g.Controls(viewer, chain) && !viewer.is(grant.To)) {
+		if !reaches(chain, f.Action, f.Resource) || (!oversees && !g.concerns(viewer, chain)) {
 			continue
 		}
 		if s := g.standing(chain, now); s.Dead == nil || f.IncludeDead {
@@ -154,8 +154,29 @@ func (g *Graph) Controls(p Principal, chain []*Grant) bool {
 	})
 }
 
-// Holds reports whether p is the grant's subject.
-func (p Principal) Holds(grant *Grant) bool { return p.is(grant.To) }
+func (g *Graph) concerns(p Principal, chain []*Grant) bool {
+	return p.is(chain[0].To) || g.Controls(p, chain)
+}
+
+// Budgeted lists, by name, the grants whose budgets bind the named grant, or with no name any live
+// grant that the viewer may see. It is nil if there is none that the viewer may see.
+func (g *Graph) Budgeted(viewer Principal, name string, now time.Time) []*Grant {
+	var tops []*Grant
+	if name == "" {
+		tops = g.candidates(viewer, "")
+	} else if grant := g.Grant(name); grant != nil {
+		tops = append(tops, grant)
+	}
+	var grants []*Grant
+	oversees := g.Oversees(viewer, now)
+	for _, grant := range tops {
+		if chain := g.Chain(grant); (oversees || g.concerns(viewer, chain)) && (name != "" || g.dead(chain, now) == nil) {
+			grants = append(grants, chain...)
+		}
+	}
+	slices.SortFunc(grants, byName)
+	return slices.Compact(grants)
+}
 
 // HasAdministrator reports whether some principal that can sign in has the administer right.
 func (g *Graph) HasAdministrator(now time.Time) bool {

@@ -1,0 +1,75 @@
+package kernel
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
+)
+
+// amender is the state in which a change of authority is decided: nothing else can change it meanwhile.
+type amender struct {
+	graph *authority.Graph
+	edition
+	now time.Time
+	// by is the caller, or the zero Principal for the owner of the database and the key file.
+	by authority.Principal
+	ledger.Amendment
+}
+
+// amend changes authority on behalf of a caller, or with nil of the owner.
+func (k *Kernel) amend(ctx context.Context, caller *authority.Actor, decide func(*amender) error) error {
+	// Catching up first keeps a slow compile of a new bundle out of the transaction.
+	if err := k.sync(ctx); err != nil {
+		return err
+	}
+	err := k.ledger.Amend(ctx, func(ctx context.Context, version int64, now time.Time) (ledger.Amendment, error) {
+		if err := k.catchUp(ctx, version, false); err != nil {
+			return ledger.Amendment{}, err
+		}
+		k.authority.mu.RLock()
+		defer k.authority.mu.RUnlock()
+		a := &amender{graph: k.authority.graph, edition: k.authority.edition, now: now}
+		if caller != nil {
+			var gone *authority.Reason
+			if a.by, gone = a.graph.Principal(*caller, now); gone != nil {
+				return ledger.Amendment{}, &Error{Kind: Unauthenticated, Reason: *gone}
+			}
+		}
+		err := decide(a)
+		return a.Amendment, err
+	})
+	if err == nil {
+		// It has committed. If this fails, the next commit or poll catches up instead.
+		_ = k.sync(ctx)
+	}
+	return err
+}
+
+func (a *amender) administers() bool { return a.by.ID == "" || a.graph.Administers(a.by, a.now) }
+
+func (a *amender) mustAdminister() error {
+	if !a.administers() {
+		return lacks(a.by, authority.Administer)
+	}
+	return nil
+}
+
+// record adds the amendment's receipt.
+func (a *amender) record(outcome, subject, note string) *receipts.Receipt {
+	a.Steps = append(a.Steps, intent.Step{
+		Receipt: receipts.Receipt{Kind: receipts.KindAuthority, Actor: a.by.ID, Outcome: outcome, Subject: subject},
+		Notes:   intent.Notes{Note: note},
+	})
+	return &a.Steps[len(a.Steps)-1].Receipt
+}
+
+// recordTerms adds a receipt that spells out its subject.
+func recordTerms[Terms authority.Grant | authority.Token | authority.Scope](a *amender, outcome, subject, note string, terms Terms) (err error) {
+	a.record(outcome, subject, note).Terms, err = json.Marshal(terms)
+	return err
+}

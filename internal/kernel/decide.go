@@ -1,0 +1,144 @@
+package kernel
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+)
+
+// decide asks grants and policy about a stored intent, under the active bundle and at this time.
+// With mayStart, the change may begin an attempt.
+func (t *turn) decide(ctx context.Context, c *intent.Change, mayStart bool) error {
+	if err := t.open(); err != nil {
+		return err
+	}
+	d := t.askGraph(&c.Intent, c.Now())
+	if d.Ruling.Denied == nil && (d.Ruling.Frozen == nil || c.Intent.State.Waiting()) {
+		if instance := t.current(ctx, &d); instance != nil {
+			askPolicy(ctx, &d, instance, &c.Intent, c.Now())
+		}
+	}
+	return t.conclude(ctx, c, d, mayStart)
+}
+
+func (t *turn) askGraph(in *intent.Intent, now time.Time) intent.Decision {
+	question := authority.Question{
+		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(),
+		Parties: in.Parties, Paid: in.Paid, Usage: t.usage,
+	}
+	return intent.Decision{
+		Bundle: t.edition.bundle.Digest,
+		Holder: t.holder,
+		Ruling: ask(t.k, func(g *authority.Graph, _ time.Time) authority.Ruling { return g.Decide(question, now) }),
+	}
+}
+
+func askPolicy(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, now time.Time) action.Verdict {
+	verdict, err := instance.Decide(ctx, action.Circumstances{
+		Derived: action.Derived{Resources: in.Resources, Amount: in.Amount, Unit: in.Unit},
+		Purpose: in.Purpose, Proposer: d.Ruling.Proposer, Now: now,
+	})
+	d.Input = verdict.Input
+	switch {
+	case err != nil:
+		d.Unsure = new(intent.Because(intent.PolicyError, "the policy could not be evaluated, so an operator must mend it: %v", err))
+	case len(verdict.Deny) > 0:
+		for _, message := range verdict.Deny {
+			d.Denied = append(d.Denied, intent.Because(intent.PolicyDenied, "%s", message))
+		}
+	case !verdict.Allow:
+		d.Denied = []intent.Reason{intent.Because(intent.PolicyNotAllowed, "no rule of the policy allows this; do not repeat it unchanged")}
+	default:
+		d.Approvals = verdict.Approvals
+	}
+	return verdict
+}
+
+// conclude hands the decision to the core. A denial is final, so it first makes sure that no grant
+// was given just before on another replica.
+func (t *turn) conclude(ctx context.Context, c *intent.Change, d intent.Decision, mayStart bool) error {
+	if err := ctx.Err(); err != nil {
+		// Whatever failed for that reason says nothing about the intent.
+		return err
+	}
+	if d.Ruling.Denied != nil {
+		if err := t.checkNews(ctx); err != nil {
+			return err
+		}
+	}
+	if mayStart {
+		d.Token = rand.Text()
+	}
+	c.Decide(d)
+	return nil
+}
+
+// checkNews returns errAgain if this try began with an outdated copy of authority.
+func (t *turn) checkNews(ctx context.Context) error {
+	if t.synced {
+		return nil
+	}
+	if err := t.k.sync(ctx); err != nil {
+		return err
+	}
+	if t.synced = true; t.k.edition().version != t.edition.version {
+		return errAgain
+	}
+	return nil
+}
+
+// current binds the intent's params to the active bundle's action, with fresh facts. If it cannot,
+// it says why in the decision and returns nil.
+func (t *turn) current(ctx context.Context, d *intent.Decision) *action.Instance {
+	active, ok := t.k.define(t.edition.bundle, t.in.Action)
+	if !ok {
+		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the active bundle no longer has action %s", t.in.Action)}
+		return nil
+	}
+	if t.in.Bundle == t.edition.bundle.Digest && !active.HasFacts() {
+		return t.instance
+	}
+	// The call was rendered by the pinned definition, so that one says what the call amounts to.
+	pinned := t.withFreshFacts(ctx, d, t.def, t.envelope(0))
+	if pinned == nil || !t.derivesSame(ctx, d, pinned) {
+		return nil
+	}
+	if t.in.Bundle == t.edition.bundle.Digest {
+		return pinned
+	}
+	return t.withFreshFacts(ctx, d, active, connector.Envelope{IntentID: t.in.ID, Action: t.in.Action})
+}
+
+func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def definition, env connector.Envelope) *action.Instance {
+	instance, err := def.Bind(t.content.Params, t.in.ID, t.in.ProposedAt)
+	if err != nil {
+		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the params do not fit the action as it is now: %v", err)}
+		return nil
+	}
+	if _, err := instance.ReadFacts(ctx, def.target, env); err != nil {
+		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
+		return nil
+	}
+	return instance
+}
+
+func (t *turn) derivesSame(ctx context.Context, d *intent.Decision, instance *action.Instance) bool {
+	derived, err := instance.Derive(ctx)
+	if err != nil {
+		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be used; Remit will try again: %v", err))
+		return false
+	}
+	in := &t.in
+	sameAmount := derived.Amount == in.Amount || (derived.Amount != nil && in.Amount != nil && *derived.Amount == *in.Amount)
+	if !sameAmount || derived.Unit != in.Unit || !slices.Equal(derived.Resources, in.Resources) {
+		d.Denied = []intent.Reason{intent.Because(intent.FactsChanged, "the target's facts now give another resource, amount or unit; propose it again under a new key")}
+		return false
+	}
+	return true
+}

@@ -1,0 +1,153 @@
+package kernel
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/binary"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/ledger"
+)
+
+var (
+	idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+	idPattern  = regexp.MustCompile(`^in_[a-z2-7]{26}$`)
+)
+
+// hashOf gives 128 bits over parts whose lengths count too, so that moving a boundary changes it.
+func hashOf(parts ...string) string {
+	var message []byte
+	for _, part := range parts {
+		message = append(binary.BigEndian.AppendUint64(message, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(message)
+	return idEncoding.EncodeToString(sum[:16])
+}
+
+// intentID is the same for a sub-agent as for its root, so that a replacement can take over its keys.
+func (k *Kernel) intentID(proposer, key string) string {
+	return "in_" + hashOf(k.ledger.Installation(), authority.Root(proposer), key)
+}
+
+// draft is a proposal on its way to becoming an intent.
+type draft struct {
+	id       string
+	proposer authority.Actor
+	asked    pin.Content
+	execute  bool
+	// verdict is what the policy last said, if it was asked.
+	verdict *action.Verdict
+}
+
+// create makes the change that stores a new intent with its first decision.
+func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
+	proposer, err := t.k.principal(p.proposer)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.derive(ctx, p, proposer); err != nil {
+		return nil, err
+	}
+	d := t.askGraph(&t.in, t.in.ProposedAt)
+	if d.Ruling.Denied == nil {
+		p.verdict = new(askPolicy(ctx, &d, t.instance, &t.in, t.in.ProposedAt))
+	} else if t.def.HasFacts() {
+		// What the target said is not for a caller without a grant.
+		t.content = p.asked
+	}
+	content, err := t.content.Encode()
+	if err != nil {
+		return nil, err
+	}
+	t.in.Content = ledger.NewDetail(content)
+	c := intent.Propose(t.in, t.def.Rules)
+	return c, t.conclude(ctx, c, d, p.execute)
+}
+
+// derive works out, from the params and the facts, all that Remit does not take from the agent.
+func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principal) (err error) {
+	var ok bool
+	if t.def, ok = t.k.define(t.edition.bundle, p.asked.Action); !ok {
+		return unknownAction(p.asked.Action)
+	}
+	now := t.k.ledger.Now()
+	if t.instance, err = t.def.Bind(p.asked.Params, p.id, now); err != nil {
+		return invalidParams(err)
+	}
+	t.content = p.asked
+	t.in = intent.Intent{
+		ID: p.id, ProposedAt: now,
+		Request:  authority.Request{Action: t.def.Name, Target: t.def.Target, Purpose: p.asked.Purpose},
+		Progress: intent.Progress{Bundle: t.edition.bundle.Digest, Proposer: p.proposer, Compensates: p.asked.Compensates},
+	}
+	if p.execute {
+		t.in.Executor = &p.proposer
+	}
+	if t.def.HasFacts() && !t.k.mayProposeSome(proposer, t.def.Name) {
+		// It will be denied, so the target is not asked anything.
+		return nil
+	}
+	if err := t.readTarget(ctx); err != nil {
+		return err
+	}
+	derived, err := t.instance.Derive(ctx)
+	if err == nil {
+		t.content.Call, err = t.instance.Render(ctx)
+	}
+	if err != nil {
+		return invalidParams(err)
+	}
+	t.in.Resources, t.in.Amount, t.in.Unit, t.content.Summary = derived.Resources, derived.Amount, derived.Unit, derived.Summary
+	if derived.BusinessKey != nil {
+		t.in.BusinessKeys = []string{hashOf("once_per", t.def.Name, string(derived.BusinessKey))}
+	}
+	if p.asked.Compensates != "" {
+		t.in.BusinessKeys = append(t.in.BusinessKeys, hashOf("undo", p.asked.Compensates))
+	}
+	return nil
+}
+
+// readTarget pins the target's address and reads the facts from there.
+func (t *turn) readTarget(ctx context.Context) (err error) {
+	if t.content.Address, err = t.def.target.Address(); err != nil {
+		return fail(Precondition, TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
+	}
+	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
+	if t.content.Facts, err = t.instance.ReadFacts(ctx, t.def.target, env); err != nil {
+		return fail(Precondition, intent.FactsUnavailable, "nothing was stored, because the action's facts could not be read: %v", err)
+	}
+	return nil
+}
+
+func (k *Kernel) mayProposeSome(p authority.Principal, name string) bool {
+	return ask(k, func(g *authority.Graph, now time.Time) bool {
+		return slices.Contains(g.RightsOver(p, []string{name}, now)[name], authority.Propose)
+	})
+}
+
+func unknownAction(name string) error {
+	err := fail(Invalid, UnknownAction, "action: the active bundle has no action %q; ListActions names those that you may use", name)
+	err.Field = "action"
+	return err
+}
+
+func invalidParams(cause error) error {
+	field, message := "params", cause.Error()
+	if bad, ok := errors.AsType[*action.ParamError](cause); ok {
+		if message = bad.Message; bad.Field != "" {
+			field += "." + bad.Field
+		}
+	}
+	err := InvalidField(field, "%s", message)
+	err.Code = InvalidParams
+	return err
+}

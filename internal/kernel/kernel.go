@@ -1,0 +1,110 @@
+// Package kernel joins the pure core to the world: it loads, decides, commits, sends and recovers.
+// Requests and recovery change an intent by one path, turn.run.
+package kernel
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/ledger"
+)
+
+// Config is what a replica needs.
+type Config struct {
+	DatabaseURL string
+	Keys        *keyring.Keyring
+	Secrets     connector.Secrets
+	Limits      Limits
+	Log         *slog.Logger
+}
+
+// Kernel is one replica. All that it keeps in memory is a copy of what the ledger holds.
+type Kernel struct {
+	ledger *ledger.Ledger
+	log    *slog.Logger
+	limits Limits
+
+	authority authorityCopy
+	bundles   bundleCache
+	targets   targets
+
+	requests *gate
+	recovery *gate
+	rates    rates
+	watchers watchers
+
+	// Once draining is done nothing new begins. Once alive is done, what has begun is abandoned.
+	draining, alive context.Context
+	drain, abandon  context.CancelFunc
+	loops           sync.WaitGroup
+}
+
+// Open brings the schema up to date and connects. Recovery starts with Run.
+func Open(ctx context.Context, config Config) (*Kernel, error) {
+	if err := ledger.Migrate(ctx, config.DatabaseURL); err != nil {
+		return nil, err
+	}
+	store, err := ledger.Open(ctx, config.DatabaseURL, config.Keys)
+	if err != nil {
+		return nil, err
+	}
+	limits := config.Limits.orDefaults()
+	k := &Kernel{
+		ledger:   store,
+		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		limits:   limits,
+		targets:  targets{secrets: config.Secrets},
+		requests: newGate(limits.MaxInFlight, limits.MaxPerTarget),
+		recovery: newGate(maxRecovering, 2*claimSize),
+		rates:    rates{perSecond: limits.Rate},
+	}
+	k.authority.reset()
+	k.alive, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	k.draining, k.drain = context.WithCancel(k.alive)
+	if err := k.sync(ctx); err != nil {
+		k.Close(ctx)
+		return nil, err
+	}
+	return k, nil
+}
+
+// Run starts the background work of a replica, and returns.
+func (k *Kernel) Run() {
+	k.every(sweepEvery, "recovering intents", k.sweep)
+	k.every(watchEvery, "following intents", k.pollWatched)
+	k.every(syncEvery, "following authority", k.sync)
+	k.every(pruneEvery, "pruning", k.prune)
+}
+
+// Drain refuses new work and releases those who wait. Attempts that are out go on.
+func (k *Kernel) Drain() {
+	k.requests.shut()
+	k.recovery.shut()
+	k.drain()
+}
+
+// Close drains, waits until attempts that are out have been recorded or ctx is done, and disconnects.
+// Other replicas pick up whatever it abandons.
+func (k *Kernel) Close(ctx context.Context) {
+	k.Drain()
+	stop := context.AfterFunc(ctx, k.abandon)
+	defer stop()
+	k.loops.Wait()
+	k.requests.wait()
+	k.recovery.wait()
+	k.abandon()
+	k.targets.close()
+	k.ledger.Close()
+}
+
+// Ready says why the replica should not get requests, or returns nil.
+func (k *Kernel) Ready(ctx context.Context) error {
+	if k.draining.Err() != nil {
+		return errStopping
+	}
+	return k.sync(ctx)
+}

@@ -1,0 +1,150 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+)
+
+const (
+	// claimSize is how many due intents one query claims. A target has at most twice that in recovery.
+	claimSize     = 64
+	maxRecovering = 2048
+	// busyWait is the pause of a sweep that has more to claim once there is room.
+	busyWait = 5 * time.Millisecond
+	// maxSteps ends a turn that never has to wait; the sweep goes on from there.
+	maxSteps = 100
+	// readbackTimeout bounds a fence and all the pages of a readback.
+	readbackTimeout = 5 * time.Minute
+)
+
+// sweep takes over whatever is due, whichever replica left it.
+func (k *Kernel) sweep(ctx context.Context) error {
+	for end := time.Now().Add(sweepEvery); ; {
+		fits, busy := k.recovery.room(claimSize)
+		var due []intent.Intent
+		if fits {
+			var err error
+			if due, err = k.ledger.ClaimDue(ctx, claimSize, lease, busy); err != nil {
+				return err
+			}
+		}
+		for _, in := range due {
+			k.resume(&turn{k: k, in: in, next: k.ledger.Now()})
+		}
+		if len(due) == claimSize {
+			end = time.Now().Add(sweepEvery)
+		} else if (fits && busy == nil) || time.Now().After(end) || !sleep(ctx, busyWait) {
+			return nil
+		}
+		if deadline, _ := ctx.Deadline(); time.Until(deadline) < lease {
+			return nil
+		}
+	}
+}
+
+// resume lets a turn go on in the background. With no room, the sweep does once the lease is over.
+func (k *Kernel) resume(t *turn) {
+	if leave, err := k.recovery.enter(t.in.Target); err == nil {
+		go func() {
+			defer leave()
+			t.follow()
+		}()
+	}
+}
+
+// follow does what the last commit left to this turn, until the intent must wait.
+func (t *turn) follow() {
+	k := t.k
+	for steps := 0; ; steps++ {
+		var err error
+		switch {
+		case t.send != nil:
+			err = t.attempt()
+		case t.next.IsZero() || steps >= maxSteps || !sleep(k.draining, t.next.Sub(k.ledger.Now())):
+			return
+		default:
+			err = t.step(k.draining)
+		}
+		if err != nil {
+			if !errors.Is(err, context.Canceled) {
+				k.log.Warn("an intent is left to recovery", "intent", t.in.ID, "error", err)
+			}
+			return
+		}
+	}
+}
+
+// step does the one thing that a due intent needs.
+func (t *turn) step(ctx context.Context) error {
+	if err := t.adopt(ctx, t.in); err != nil {
+		return err
+	}
+	readBack := false
+	claimed := t.in.Version
+	err := t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
+		if t.in.Version != claimed {
+			return nil, nil // whoever changed it has also said what comes next
+		}
+		c := t.begin()
+		if c.Tick(); len(c.Steps) > 0 {
+			return c, nil
+		}
+		switch c.Work() {
+		case intent.DecideWork:
+			return c, t.decide(ctx, c, true)
+		case intent.ReadbackWork:
+			readBack = true
+			return nil, nil
+		default:
+			return c, nil // it was early; this puts it back for the right time
+		}
+	})
+	if err != nil || !readBack {
+		return err
+	}
+	return t.readBack(ctx)
+}
+
+// readBack asks the target's records. The order is the proof: fence, then note the time, then read.
+func (t *turn) readBack(ctx context.Context) error {
+	if err := t.open(); err != nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, readbackTimeout)
+	defer cancel()
+	rb := intent.Readback{Attempt: t.in.LatestAttempt()}
+	var fenceErr error
+	if t.in.NeedsFence(t.def.Rules) {
+		fenceErr = t.instance.Fence(asking, t.def.target, t.envelope(rb.Attempt))
+		rb.Fenced = fenceErr == nil
+	}
+	rb.Began = t.k.ledger.Now()
+	finding, err := t.instance.ReadBack(asking, t.def.target, t.envelope(0))
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	moved := errors.Is(err, connector.ErrMoved)
+	if err != nil && !moved {
+		return err
+	}
+	rb.Finding, rb.Record = finding, keepable(finding.Record)
+	if fenceErr != nil && rb.Found == intent.FoundNothing {
+		rb.Message = "the fence was not acknowledged: " + fenceErr.Error()
+	}
+	return t.run(ctx, func(context.Context) (*intent.Change, error) {
+		c := t.begin()
+		if moved {
+			c.Moved()
+		} else {
+			c.ReadBack(rb)
+		}
+		if t.in.State.Final() {
+			return changed(c, nil)
+		}
+		return c, nil
+	})
+}

@@ -1,0 +1,98 @@
+package kernel
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/ledger"
+)
+
+// attempt sends the attempt whose commit was acknowledged to this turn, and records what came of it.
+// A crash anywhere in here leaves an open attempt, which any replica picks up after its deadline.
+func (t *turn) attempt() error {
+	a := *t.send
+	reply := t.call(a)
+	if t.def.Rules.ReadOnly {
+		t.k.watchers.answering.Store(t.in.ID, true)
+		defer t.k.watchers.answering.Delete(t.in.ID)
+	}
+	kept := reply
+	kept.Body = keepable(reply.Body)
+	if err := t.record(a.Token, kept); err != nil {
+		return err
+	}
+	if t.def.Rules.ReadOnly && t.in.State == intent.Succeeded {
+		answered := t.in
+		answered.Result = reply.Body
+		t.k.watchers.publish(answered)
+	}
+	return nil
+}
+
+func (t *turn) call(a intent.Attempt) intent.Reply {
+	if !time.Now().Before(t.sendBy) {
+		return neverSent("its deadline passed before it could be sent")
+	}
+	ctx, cancel := context.WithDeadline(t.k.alive, t.sendBy)
+	defer cancel()
+	reply := t.def.target.Send(ctx, t.envelope(a.Number), t.content.Call)
+	return t.instance.Classify(t.k.alive, reply)
+}
+
+func neverSent(why string) intent.Reply { return intent.Reply{Outcome: intent.OutcomeRetry, Message: why} }
+
+// Only this process knows an attempt's outcome, so it waits out an outage of the database for this long.
+const (
+	recordFor       = 15 * time.Minute
+	firstRecordWait = 20 * time.Millisecond
+	lastRecordWait  = time.Second
+)
+
+func (t *turn) record(token string, reply intent.Reply) error {
+	giveUp := time.Now().Add(recordFor)
+	for wait := firstRecordWait; ; wait = min(2*wait, lastRecordWait) {
+		err := t.run(t.k.alive, func(ctx context.Context) (*intent.Change, error) {
+			if t.in.Version == 0 {
+				if err := t.load(ctx, t.in.ID); err != nil {
+					return nil, err
+				}
+			}
+			c := t.begin()
+			c.Replied(token, reply)
+			return changed(c, nil)
+		})
+		if !errors.Is(err, ledger.ErrUnavailable) || time.Now().After(giveUp) || !sleep(t.k.alive, wait) {
+			return err
+		}
+	}
+}
+
+// disown deals with an attempt whose commit is in doubt. It is not sent. If the commit did go through,
+// the token lets this process say so, which spares the intent an unknown outcome.
+func (t *turn) disown(c *intent.Change) {
+	leave, err := t.k.recovery.enter(c.Intent.Target)
+	if err != nil {
+		return
+	}
+	own := &turn{k: t.k, in: intent.Intent{ID: c.Intent.ID}}
+	go func() {
+		defer leave()
+		if own.record(c.Send.Token, neverSent("its commit was not acknowledged")) == nil {
+			own.follow()
+		}
+	}()
+}
+
+// maxKept bounds a reply or a record in the ledger. All of a larger one is still read and judged.
+const maxKept = 256 << 10
+
+func keepable(body json.RawMessage) json.RawMessage {
+	if len(body) <= maxKept {
+		return body
+	}
+	return fmt.Appendf(nil, `"%d bytes, of which none are kept, since the limit is %d"`, len(body), maxKept)
+}

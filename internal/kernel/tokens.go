@@ -1,0 +1,135 @@
+package kernel
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+)
+
+// TokenPrefix begins every Remit token, so that scanners and people can tell one.
+const TokenPrefix = "remit_"
+
+// Issued is a new token. Only its hash is stored.
+type Issued struct{ Secret, ID string }
+
+// A token has 128 random bits, so a fast hash is enough.
+func hashToken(secret string) (id string, hash []byte) {
+	sum := sha256.Sum256([]byte(secret))
+	return "tk_" + idEncoding.EncodeToString(sum[:10]), sum[:]
+}
+
+// Authenticate says whom a Remit token signs in. It asks the ledger only about a token that it does
+// not know; every request then checks that the token still counts.
+func (k *Kernel) Authenticate(ctx context.Context, secret string) (authority.Actor, error) {
+	id, hash := hashToken(secret)
+	find := func(g *authority.Graph, now time.Time) authority.Actor {
+		if t, ok := g.Token(id); ok && t.Live(now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
+			return authority.Actor{ID: t.Principal, Token: id}
+		}
+		return authority.Actor{}
+	}
+	if actor := ask(k, find); actor.ID != "" {
+		return actor, nil
+	}
+	if err := k.sync(ctx); err != nil {
+		return authority.Actor{}, err
+	}
+	if actor := ask(k, find); actor.ID != "" {
+		return actor, nil
+	}
+	return authority.Actor{}, errBadToken
+}
+
+var errBadToken = fail(Unauthenticated, InvalidToken, "the bearer token is unknown, expired or revoked")
+
+// stillPrincipal is principal for a stream, which can outlive the token that opened it.
+func (k *Kernel) stillPrincipal(caller authority.Actor) (authority.Principal, error) {
+	live := ask(k, func(g *authority.Graph, now time.Time) bool {
+		t, ok := g.Token(caller.Token)
+		return ok && t.Live(now)
+	})
+	if caller.Token != "" && !live {
+		return authority.Principal{}, errBadToken
+	}
+	return k.principal(caller)
+}
+
+// CreateToken makes a token for a principal of the bundle. A zero ttl means no expiry.
+func (k *Kernel) CreateToken(ctx context.Context, caller authority.Actor, principal string, ttl time.Duration) (Issued, error) {
+	return k.createToken(ctx, &caller, principal, ttl)
+}
+
+// IssueToken is CreateToken for the owner of the database and the key file.
+func (k *Kernel) IssueToken(ctx context.Context, principal string, ttl time.Duration) (Issued, error) {
+	return k.createToken(ctx, nil, principal, ttl)
+}
+
+func (k *Kernel) createToken(ctx context.Context, caller *authority.Actor, principal string, ttl time.Duration) (issued Issued, err error) {
+	err = k.amend(ctx, caller, func(a *amender) (err error) {
+		if err := a.mustAdminister(); err != nil {
+			return err
+		}
+		if _, ok := a.bundle.Principals[principal]; !ok {
+			return InvalidField("principal", "the active bundle has no principal %.256q", principal)
+		}
+		var expires time.Time
+		if ttl > 0 {
+			expires = a.now.Add(ttl)
+		}
+		issued, err = a.issue(principal, expires)
+		return err
+	})
+	return issued, err
+}
+
+func (a *amender) issue(principal string, expires time.Time) (Issued, error) {
+	secret := TokenPrefix + rand.Text()
+	id, hash := hashToken(secret)
+	token := authority.Token{ID: id, Hash: hash, Principal: principal, Created: a.now, Expires: expires}
+	a.Tokens = append(a.Tokens, token)
+	return Issued{Secret: secret, ID: id}, recordTerms(a, "token_created", id, "", token)
+}
+
+// RevokeToken ends a token, and with it whatever still rests on it.
+func (k *Kernel) RevokeToken(ctx context.Context, caller authority.Actor, id, reason string) error {
+	if err := checkNote("reason", reason); err != nil {
+		return err
+	}
+	return k.amend(ctx, &caller, func(a *amender) error {
+		token, ok := a.graph.Token(id)
+		switch {
+		case !(ok && owns(a.by, token)) && !a.administers():
+			return lacks(a.by, authority.Administer)
+		case !ok:
+			return fail(NotFound, TokenNotFound, "there is no token with id %.64q, or it expired more than an hour ago", id)
+		case token.Revoked:
+			return nil
+		}
+		token.Revoked = true
+		a.Tokens = append(a.Tokens, token)
+		return recordTerms(a, "token_revoked", id, reason, token)
+	})
+}
+
+func owns(p authority.Principal, token authority.Token) bool {
+	return slices.Contains(authority.Lineage(token.Principal), p.ID)
+}
+
+// Tokens lists, by id, the live tokens that the caller could revoke: of one principal, or of all.
+func (k *Kernel) Tokens(ctx context.Context, caller authority.Actor, principal string) ([]authority.Token, error) {
+	p, err := k.identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return ask(k, func(g *authority.Graph, now time.Time) []authority.Token {
+		administers := g.Administers(p, now)
+		return slices.DeleteFunc(g.Tokens(now), func(t authority.Token) bool {
+			return (principal != "" && t.Principal != principal) || (!administers && !owns(p, t))
+		})
+	}), nil
+}

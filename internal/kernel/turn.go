@@ -1,0 +1,177 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/ledger"
+)
+
+// turn is one goroutine's hold on one intent, from a request or a sweep until the intent must wait.
+// It is no lock: several turns may meet on an intent, and the ledger lets one win each step.
+type turn struct {
+	k *Kernel
+	// in is the latest version seen. Its Version is zero until the intent is stored.
+	in intent.Intent
+
+	// def, content and instance are those that the intent pinned. open fills the last two.
+	def      definition
+	content  pin.Content
+	instance *action.Instance
+
+	// edition is the authority that the present try decides under. synced says that it is no older
+	// than the event.
+	edition edition
+	synced  bool
+	// holder and usage are what conflicts have revealed.
+	holder string
+	usage  authority.Usage
+
+	// After a commit: the attempt that may now be sent, and when this turn should go on, if at all.
+	send   *intent.Attempt
+	sendBy time.Time
+	next   time.Time
+}
+
+// event applies something that happened. A nil change means that there is nothing to write.
+// It is called again after each conflict.
+type event func(ctx context.Context) (*intent.Change, error)
+
+// errAgain makes run call the event again, because authority has changed under it.
+var errAgain = errors.New("authority has changed")
+
+// Each conflict means that another change got through, or teaches one more full budget.
+const maxTries = 200
+
+// lease is how long the sweep leaves an intent to a turn that is working on it.
+const lease = 5 * time.Second
+
+// run is the one way to change an intent: apply the event, commit, and after a conflict learn and repeat.
+func (t *turn) run(ctx context.Context, happen event) error {
+	t.send, t.next, t.holder, t.usage = nil, time.Time{}, "", nil
+	defer func() { t.synced = false }()
+	for range maxTries {
+		t.edition = t.k.edition()
+		c, err := happen(ctx)
+		if errors.Is(err, errAgain) {
+			continue
+		}
+		if err != nil || c == nil {
+			return err
+		}
+		err = t.commit(c)
+		conflict, ok := errors.AsType[*ledger.Conflict](err)
+		if !ok {
+			return err
+		}
+		if err := t.learn(ctx, conflict); err != nil {
+			return err
+		}
+	}
+	return fail(Unavailable, Contended, "the intent or its authority kept changing; call again")
+}
+
+func (t *turn) begin() *intent.Change { return intent.Begin(t.in, t.def.Rules, t.k.ledger.Now()) }
+
+func (t *turn) commit(c *intent.Change) error {
+	var next time.Time
+	due := c.Due()
+	if t.keeps(c, due) {
+		next, due = due, due.Add(lease)
+	}
+	done, err := t.k.ledger.Commit(c, t.edition.version, due)
+	if err != nil {
+		if c.Send != nil && errors.Is(err, ledger.ErrUnavailable) {
+			t.disown(c)
+		}
+		return err
+	}
+	t.in, t.send, t.sendBy, t.next = done.Intent, c.Send, done.SendBy, next
+	for _, br := range c.Breaks {
+		t.k.log.Error("a break was opened", "intent", t.in.ID, "kind", br.Kind, "message", br.Message)
+	}
+	if !t.def.Rules.ReadOnly || t.in.State != intent.Succeeded {
+		t.k.watchers.publish(t.in)
+	}
+	return nil
+}
+
+// keeps reports whether this turn, not the sweep, should take the next step. A read-only action's
+// reply is not stored, so the replica whose caller waits for it also makes the retries.
+func (t *turn) keeps(c *intent.Change, due time.Time) bool {
+	if due.IsZero() || c.Send != nil || t.k.draining.Err() != nil {
+		return false
+	}
+	retry := t.def.Rules.ReadOnly && c.Intent.State == intent.Executing && c.Intent.Held == nil
+	return !due.After(c.Now()) || (retry && due.Sub(c.Now()) < lease)
+}
+
+func (t *turn) learn(ctx context.Context, conflict *ledger.Conflict) error {
+	switch {
+	case conflict.Stale:
+		return t.load(ctx, t.in.ID)
+	case conflict.Narrowed:
+		t.synced = true
+		return t.k.sync(ctx)
+	case conflict.Holder != "":
+		t.holder = conflict.Holder
+	}
+	if t.usage == nil {
+		t.usage = authority.Usage{}
+	}
+	for meter, buckets := range conflict.Usage {
+		t.usage[meter] = buckets
+	}
+	return nil
+}
+
+// load reads the stored intent.
+func (t *turn) load(ctx context.Context, id string) error {
+	in, err := t.k.ledger.Intent(ctx, id)
+	if err != nil {
+		return err
+	}
+	return t.adopt(ctx, in)
+}
+
+func (t *turn) adopt(ctx context.Context, in intent.Intent) error {
+	if in.Digest != t.in.Digest || t.def.Action == nil {
+		def, err := t.k.pinned(ctx, &in)
+		if err != nil {
+			return err
+		}
+		t.def, t.instance = def, nil
+	}
+	t.in = in
+	return nil
+}
+
+// open reads the pinned content, which must be what the digest names, and binds it.
+func (t *turn) open() error {
+	if t.instance != nil {
+		return nil
+	}
+	content, err := pin.Open(t.in.Content, t.in.Digest)
+	if err != nil {
+		return err
+	}
+	instance, err := t.def.Bind(content.Params, t.in.ID, t.in.ProposedAt)
+	if err != nil {
+		return err
+	}
+	if err := instance.SetFacts(content.Facts); err != nil {
+		return err
+	}
+	t.content, t.instance = content, instance
+	return nil
+}
+
+func (t *turn) envelope(attempt int) connector.Envelope {
+	return connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Attempt: attempt, Address: t.content.Address}
+}
