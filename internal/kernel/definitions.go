@@ -12,7 +12,9 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/grpcconn"
 	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/connector/sqlconn"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -134,7 +136,14 @@ func (t *targets) connector(b *bundle.Bundle, name string) connector.Connector {
 }
 
 func connect(target connector.Target, secrets connector.Secrets) connector.Connector {
-	return httpconn.New(target, secrets)
+	switch {
+	case target.Postgres != nil:
+		return sqlconn.New(target, secrets)
+	case target.GRPC != nil:
+		return grpcconn.New(target, secrets)
+	default:
+		return httpconn.New(target, secrets)
+	}
 }
 
 func (t *targets) close() {

@@ -58,9 +58,13 @@ func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
 		return nil, err
 	}
 	d := t.askGraph(&t.in, t.in.ProposedAt)
-	if d.Ruling.Denied == nil {
+	switch {
+	case d.Ruling.Denied == nil && t.in.Resources == nil:
+		// A grant arrived after derive had found none and stopped short.
+		return nil, errAgain
+	case d.Ruling.Denied == nil:
 		p.verdict = new(askPolicy(ctx, &d, t.instance, &t.in, t.in.ProposedAt))
-	} else if t.def.HasFacts() {
+	case t.def.HasFacts():
 		// What the target said is not for a caller without a grant.
 		t.content = p.asked
 	}

@@ -71,7 +71,9 @@ func (k *Kernel) Actions(ctx context.Context, caller authority.Actor) ([]Offer, 
 	}
 	actions := k.edition().bundle.Actions
 	names := slices.Sorted(maps.Keys(actions))
-	rights := ask(k, func(g *authority.Graph, now time.Time) map[string][]authority.Right { return g.RightsOver(p, names, now) })
+	rights := ask(k, func(g *authority.Graph, now time.Time) map[string][]authority.Right {
+		return g.RightsOver(p, names, now)
+	})
 	var offers []Offer
 	for _, name := range names {
 		if len(rights[name]) > 0 {

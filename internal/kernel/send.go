@@ -43,7 +43,9 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	return t.instance.Classify(t.k.alive, reply)
 }
 
-func neverSent(why string) intent.Reply { return intent.Reply{Outcome: intent.OutcomeRetry, Message: why} }
+func neverSent(why string) intent.Reply {
+	return intent.Reply{Outcome: intent.OutcomeRetry, Message: why}
+}
 
 // Only this process knows an attempt's outcome, so it waits out an outage of the database for this long.
 const (

@@ -1,0 +1,87 @@
+package server
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/kernel"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func readDelegation(req *remitv1.DelegateRequest) (authority.Delegation, error) {
+	ttl, err := readSpan("ttl", req.GetTtl())
+	if err != nil {
+		return authority.Delegation{}, err
+	}
+	d := authority.Delegation{
+		Parent: req.GetParent(), To: req.GetTo(), TTL: ttl, MaxAmount: req.GetMaxAmount(),
+		Rights:  each(req.GetRights(), func(r string) authority.Right { return authority.Right(r) }),
+		Actions: req.GetActions(), Resources: req.GetResources(), Purposes: req.GetPurposes(),
+	}
+	if req.Depth != nil {
+		d.Depth = new(int(req.GetDepth()))
+	}
+	for i, b := range req.GetBudgets() {
+		budget, err := readBudget(fmt.Sprintf("budgets[%d]", i), b)
+		if err != nil {
+			return d, err
+		}
+		d.Budgets = append(d.Budgets, budget)
+	}
+	return d, nil
+}
+
+func readBudget(field string, b *remitv1.Budget) (authority.Budget, error) {
+	_, byAmount := b.GetLimit().(*remitv1.Budget_Amount)
+	if b.GetLimit() == nil || byAmount != (b.GetUnit() != "") {
+		return authority.Budget{}, kernel.InvalidField(field, "give either amount with unit, or count")
+	}
+	rolling, err := readSpan(field+".rolling", b.GetRolling())
+	budget := authority.Budget{
+		Unit: b.GetUnit(), Limit: b.GetAmount() + b.GetCount(),
+		Per: authority.Period(b.GetPer()), Rolling: rolling, Zone: b.GetZone(), Each: authority.Each(b.GetEach()),
+	}
+	if over := b.GetOver(); over != nil {
+		budget.Over = &authority.Requirement{Group: over.GetGroup(), Count: int(over.GetCount())}
+	}
+	return budget, err
+}
+
+func budgetProto(b authority.Budget) *remitv1.Budget {
+	out := &remitv1.Budget{Unit: b.Unit, Limit: &remitv1.Budget_Amount{Amount: b.Limit}, Per: string(b.Per), Zone: b.Zone, Each: string(b.Each)}
+	if b.Unit == "" {
+		out.Limit = &remitv1.Budget_Count{Count: b.Limit}
+	}
+	if b.Rolling > 0 {
+		out.Rolling = durationpb.New(b.Rolling)
+	}
+	if b.Over != nil {
+		out.Over = requirementProto(*b.Over)
+	}
+	return out
+}
+
+func grantProto(g authority.Standing) *remitv1.Grant {
+	out := &remitv1.Grant{
+		Name: g.Name, To: g.To, Rights: rightsProto(g.Rights), Actions: g.Actions, Resources: g.Resources, Purposes: g.Purposes,
+		MaxAmount: g.MaxAmount, Budgets: each(g.Budgets, budgetProto), Expires: timeProto(g.Expires),
+		Depth: int32(g.Depth), Parent: g.Parent, Members: g.Members,
+	}
+	if g.By != nil {
+		out.DelegatedBy = g.By.ID
+	}
+	if g.Dead != nil {
+		out.Dead = reasonProto(*g.Dead)
+	}
+	return out
+}
+
+func rightsProto(rights []authority.Right) []string {
+	return each(rights, func(r authority.Right) string { return string(r) })
+}
+
+func freezeProto(f authority.FreezeOrder) *remitv1.Freeze {
+	return &remitv1.Freeze{Principal: f.Principal, Action: f.Action, Target: f.Target, Reason: f.Reason, FrozenBy: f.By, FrozenAt: timeProto(f.At)}
+}

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/kernel"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+type authorityService struct {
+	remitv1.UnsafeAuthorityServiceServer
+	*Server
+}
+
+func (s authorityService) ApplyBundle(ctx context.Context, req *remitv1.ApplyBundleRequest) (*remitv1.ApplyBundleResponse, error) {
+	applied, err := s.kernel.ApplyBundle(ctx, caller(ctx), req.GetFiles(), req.GetIfActive())
+	return &remitv1.ApplyBundleResponse{Digest: applied.Digest, Previous: applied.Previous, Warnings: each(applied.Warnings, bundle.Problem.String)}, err
+}
+
+func (s authorityService) GetBundle(ctx context.Context, req *remitv1.GetBundleRequest) (*remitv1.GetBundleResponse, error) {
+	stored, err := s.kernel.Bundle(ctx, caller(ctx), req.GetDigest())
+	return &remitv1.GetBundleResponse{Digest: stored.Digest, Files: stored.Files, Active: stored.Active}, err
+}
+
+func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrantsRequest) (*remitv1.ListGrantsResponse, error) {
+	size, after, err := readPage[string](req)
+	if err != nil {
+		return nil, err
+	}
+	grants, freezes, err := s.kernel.Grants(ctx, caller(ctx), authority.GrantFilter{
+		Principal: req.GetPrincipal(), Action: req.GetAction(), Resource: req.GetResource(), IncludeDead: req.GetIncludeDead(), After: after,
+	}, size+1)
+	grants, next := cutPage(grants, size, func(g authority.Standing) string { return g.Name })
+	return &remitv1.ListGrantsResponse{Grants: each(grants, grantProto), NextPageToken: next, Freezes: each(freezes, freezeProto)}, err
+}
+
+func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateRequest) (*remitv1.DelegateResponse, error) {
+	d, err := readDelegation(req)
+	if err != nil {
+		return nil, err
+	}
+	grant, issued, err := s.kernel.Delegate(ctx, caller(ctx), d, req.GetNewPrincipal())
+	return &remitv1.DelegateResponse{Grant: grantProto(authority.Standing{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
+}
+
+func (s authorityService) RevokeGrant(ctx context.Context, req *remitv1.RevokeGrantRequest) (*remitv1.RevokeGrantResponse, error) {
+	return &remitv1.RevokeGrantResponse{}, s.kernel.RevokeGrant(ctx, caller(ctx), req.GetGrant(), req.GetReason())
+}
+
+func (s authorityService) Freeze(ctx context.Context, req *remitv1.FreezeRequest) (*remitv1.FreezeResponse, error) {
+	scope := authority.Scope{Principal: req.GetPrincipal(), Action: req.GetAction(), Target: req.GetTarget()}
+	freezes, err := s.kernel.Freeze(ctx, caller(ctx), scope, req.GetReason())
+	return &remitv1.FreezeResponse{Freezes: each(freezes, freezeProto)}, err
+}
+
+func (s authorityService) Thaw(ctx context.Context, req *remitv1.ThawRequest) (*remitv1.ThawResponse, error) {
+	scope := authority.Scope{Principal: req.GetPrincipal(), Action: req.GetAction(), Target: req.GetTarget()}
+	freezes, err := s.kernel.Thaw(ctx, caller(ctx), scope, req.GetReason())
+	return &remitv1.ThawResponse{Freezes: each(freezes, freezeProto)}, err
+}
+
+func (s authorityService) GetBudgets(ctx context.Context, req *remitv1.GetBudgetsRequest) (*remitv1.GetBudgetsResponse, error) {
+	uses, err := s.kernel.Budgets(ctx, caller(ctx), req.GetGrant())
+	return &remitv1.GetBudgetsResponse{Budgets: each(uses, func(u kernel.BudgetUse) *remitv1.BudgetUse {
+		return &remitv1.BudgetUse{
+			Grant: u.Grant, Budget: budgetProto(u.Budget), Subject: u.Subject,
+			Spent: u.Spent, Reserved: u.Reserved, Left: u.Left, RenewsAt: timeProto(u.Renews),
+		}
+	})}, err
+}
+
+func (s authorityService) CreateToken(ctx context.Context, req *remitv1.CreateTokenRequest) (*remitv1.CreateTokenResponse, error) {
+	ttl, err := readSpan("ttl", req.GetTtl())
+	if err != nil {
+		return nil, err
+	}
+	issued, err := s.kernel.CreateToken(ctx, caller(ctx), req.GetPrincipal(), ttl)
+	return &remitv1.CreateTokenResponse{Token: issued.Secret, TokenId: issued.ID}, err
+}
+
+func (s authorityService) RevokeToken(ctx context.Context, req *remitv1.RevokeTokenRequest) (*remitv1.RevokeTokenResponse, error) {
+	return &remitv1.RevokeTokenResponse{}, s.kernel.RevokeToken(ctx, caller(ctx), req.GetTokenId(), req.GetReason())
+}
+
+func (s authorityService) ListTokens(ctx context.Context, req *remitv1.ListTokensRequest) (*remitv1.ListTokensResponse, error) {
+	size, after, err := readPage[string](req)
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := s.kernel.Tokens(ctx, caller(ctx), req.GetPrincipal())
+	tokens = slices.DeleteFunc(tokens, func(t authority.Token) bool { return t.ID <= after })
+	tokens, next := cutPage(tokens, size, func(t authority.Token) string { return t.ID })
+	return &remitv1.ListTokensResponse{NextPageToken: next, Tokens: each(tokens, func(t authority.Token) *remitv1.Token {
+		return &remitv1.Token{Id: t.ID, Principal: t.Principal, CreatedAt: timeProto(t.Created), Expires: timeProto(t.Expires)}
+	})}, err
+}

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+const innerBuffer = 1 << 20
+
+// startHTTP serves the HTTP port. Its API calls go through a gRPC connection in memory, so they meet
+// the same interceptors as any other.
+func (s *Server) startHTTP(ctx context.Context) (err error) {
+	pipe := bufconn.Listen(innerBuffer)
+	s.innerConn, err = grpc.NewClient("passthrough:///remit",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	)
+	if err != nil {
+		return err
+	}
+	handler, err := s.routes(ctx)
+	if err != nil {
+		return errors.Join(err, s.innerConn.Close())
+	}
+	s.inner = s.newGRPC()
+	s.http = &http.Server{
+		Handler:           handler,
+		TLSConfig:         s.config.TLS.Clone(),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	s.serve("inner gRPC", func() error { return s.inner.Serve(pipe) })
+	s.serve("HTTP", func() error {
+		if s.config.TLS != nil {
+			return s.http.ServeTLS(s.httpListener, "", "")
+		}
+		return s.http.Serve(s.httpListener)
+	})
+	return nil
+}
+
+func (s *Server) routes(ctx context.Context) (http.Handler, error) {
+	gateway := runtime.NewServeMux(
+		// The default drops unknown fields, and a misspelt limit must not be dropped.
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{UnmarshalOptions: protojson.UnmarshalOptions{}}),
+		// Only Authorization, which the gateway always passes on, goes from HTTP headers to metadata.
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+	)
+	err := errors.Join(
+		remitv1.RegisterIntentServiceHandler(ctx, gateway, s.innerConn),
+		remitv1.RegisterAuthorityServiceHandler(ctx, gateway, s.innerConn),
+		remitv1.RegisterAuditServiceHandler(ctx, gateway, s.innerConn),
+	)
+	mux := http.NewServeMux()
+	// Bytes grow by a third in JSON.
+	mux.Handle("POST /{service}/{method}", http.MaxBytesHandler(gateway, 2*maxRequestBytes))
+	mux.HandleFunc("GET /healthz", health{}.serveAlive)
+	mux.HandleFunc("GET /readyz", health{kernel: s.kernel}.serveReady)
+	return mux, err
+}

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/ledger"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest) (*remitv1.PreviewResponse, error) {
+	proposal, err := readProposal(req.GetProposal())
+	if err != nil {
+		return nil, err
+	}
+	explained, err := s.kernel.Preview(ctx, caller(ctx), proposal)
+	in, err := s.answer(explained.Intent, err)
+	if err != nil {
+		return nil, err
+	}
+	in.Id, in.Digest, in.Url = "", "", ""
+	resp := &remitv1.PreviewResponse{Intent: in, Grants: each(explained.Fits, func(f authority.Fit) *remitv1.GrantMatch {
+		return &remitv1.GrantMatch{Grant: f.Grant, Right: string(f.Right), Gaps: each(f.Gaps, reasonProto)}
+	})}
+	if v := explained.Verdict; v != nil {
+		resp.Policy = &remitv1.PolicyResult{Allow: v.Allow, Deny: v.Deny, Approvals: each(v.Approvals, requirementProto)}
+	}
+	return resp, nil
+}
+
+func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequest) (*remitv1.GetIntentResponse, error) {
+	in, err := s.answer(s.kernel.Intent(ctx, caller(ctx), req.GetIntentId()))
+	return &remitv1.GetIntentResponse{Intent: in}, err
+}
+
+func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntentsRequest) (*remitv1.ListIntentsResponse, error) {
+	size, after, pageErr := readPage[ledger.IntentCursor](req)
+	states, statesErr := readStates(req.GetStates())
+	since, sinceErr := readTime("since", req.GetSince())
+	until, untilErr := readTime("until", req.GetUntil())
+	if err := errors.Join(pageErr, statesErr, sinceErr, untilErr); err != nil {
+		return nil, err
+	}
+	page, after, err := s.kernel.Intents(ctx, caller(ctx), ledger.IntentFilter{
+		States: states, Action: req.GetAction(), Resource: req.GetResource(), Party: req.GetPrincipal(), Approver: req.GetApprover(),
+		Since: since, Until: until, MinAmount: req.MinAmount, MaxAmount: req.MaxAmount, Unit: req.GetUnit(),
+	}, after, size)
+	if err != nil {
+		return nil, err
+	}
+	resp := &remitv1.ListIntentsResponse{NextPageToken: pageToken(after), Intents: make([]*remitv1.Intent, len(page))}
+	for i, in := range page {
+		if resp.Intents[i], err = s.intentProto(in); err != nil {
+			return nil, err
+		}
+	}
+	return resp, nil
+}
+
+func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream remitv1.IntentService_WatchIntentsServer) error {
+	states, err := readStates(req.GetStates())
+	if err != nil {
+		return err
+	}
+	ctx := stream.Context()
+	return s.kernel.Watch(ctx, caller(ctx), req.GetIntentIds(), func(in intent.Intent) error {
+		if states != nil && !slices.Contains(states, in.State) {
+			return nil
+		}
+		out, err := s.intentProto(in)
+		if err != nil {
+			return err
+		}
+		return stream.Send(&remitv1.WatchIntentsResponse{Intent: out})
+	})
+}
+
+func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRequest) (*remitv1.ListActionsResponse, error) {
+	offers, err := s.kernel.Actions(ctx, caller(ctx))
+	return &remitv1.ListActionsResponse{Actions: each(offers, func(o kernel.Offer) *remitv1.Action {
+		return &remitv1.Action{
+			Name: o.Action.Name, Description: o.Action.Description, Params: jsonProto(o.Action.Schema).GetStructValue(),
+			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
+		}
+	})}, err
+}

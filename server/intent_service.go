@@ -1,0 +1,95 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/kernel"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+type intentService struct {
+	remitv1.UnsafeIntentServiceServer
+	*Server
+}
+
+// answer converts what a method of the kernel returned.
+func (s *Server) answer(in intent.Intent, err error) (*remitv1.Intent, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s.intentProto(in)
+}
+
+func (s intentService) Propose(ctx context.Context, req *remitv1.ProposeRequest) (*remitv1.ProposeResponse, error) {
+	proposal, err := readProposal(req.GetProposal())
+	if err != nil {
+		return nil, err
+	}
+	in, err := s.answer(s.kernel.Propose(ctx, caller(ctx), proposal))
+	return &remitv1.ProposeResponse{Intent: in}, err
+}
+
+const (
+	defaultWait = 30 * time.Second
+	maxWait     = 10 * time.Minute
+	// replyMargin is kept back from a caller's deadline, so that it gets the intent instead of a timeout.
+	replyMargin = 100 * time.Millisecond
+)
+
+func (s intentService) Execute(ctx context.Context, req *remitv1.ExecuteRequest) (*remitv1.ExecuteResponse, error) {
+	wait := defaultWait
+	if req.GetWait() != nil {
+		if wait = req.GetWait().AsDuration(); wait < 0 || wait > maxWait {
+			return nil, kernel.InvalidField("wait", "it must be between zero and %s", maxWait)
+		}
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		left := time.Until(deadline)
+		wait = min(wait, left-min(left/5, replyMargin))
+	}
+	in, err := s.answer(s.execute(ctx, req, wait))
+	return &remitv1.ExecuteResponse{Intent: in}, err
+}
+
+func (s intentService) execute(ctx context.Context, req *remitv1.ExecuteRequest, wait time.Duration) (intent.Intent, error) {
+	if req.GetIntentId() != "" {
+		return s.kernel.Execute(ctx, caller(ctx), req.GetIntentId(), wait)
+	}
+	proposal, err := readProposal(req.GetProposal())
+	if err != nil {
+		return intent.Intent{}, kernel.InvalidField("proposal", "give a proposal or an intent_id")
+	}
+	return s.kernel.ProposeAndExecute(ctx, caller(ctx), proposal, wait)
+}
+
+func (s intentService) Approve(ctx context.Context, req *remitv1.ApproveRequest) (*remitv1.ApproveResponse, error) {
+	in, err := s.answer(s.kernel.Approve(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
+	return &remitv1.ApproveResponse{Intent: in}, err
+}
+
+func (s intentService) Reject(ctx context.Context, req *remitv1.RejectRequest) (*remitv1.RejectResponse, error) {
+	in, err := s.answer(s.kernel.Reject(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
+	return &remitv1.RejectResponse{Intent: in}, err
+}
+
+func (s intentService) Cancel(ctx context.Context, req *remitv1.CancelRequest) (*remitv1.CancelResponse, error) {
+	in, err := s.answer(s.kernel.Cancel(ctx, caller(ctx), req.GetIntentId(), req.GetNote()))
+	return &remitv1.CancelResponse{Intent: in}, err
+}
+
+func (s intentService) Resolve(ctx context.Context, req *remitv1.ResolveRequest) (*remitv1.ResolveResponse, error) {
+	applied := req.GetOutcome() == remitv1.Outcome_OUTCOME_APPLIED
+	if !applied && req.GetOutcome() != remitv1.Outcome_OUTCOME_NOT_APPLIED {
+		return nil, kernel.InvalidField("outcome", "it must be OUTCOME_APPLIED or OUTCOME_NOT_APPLIED")
+	}
+	in, err := s.answer(s.kernel.Resolve(ctx, caller(ctx), req.GetIntentId(), int(req.GetAttempts()), applied, req.GetNote()))
+	return &remitv1.ResolveResponse{Intent: in}, err
+}
+
+func (s intentService) Compensate(ctx context.Context, req *remitv1.CompensateRequest) (*remitv1.CompensateResponse, error) {
+	proposal := kernel.Proposal{IdempotencyKey: req.GetIdempotencyKey(), Purpose: req.GetPurpose(), Note: req.GetNote()}
+	in, err := s.answer(s.kernel.Compensate(ctx, caller(ctx), req.GetIntentId(), proposal))
+	return &remitv1.CompensateResponse{Intent: in}, err
+}

@@ -1,0 +1,166 @@
+// Package server puts the kernel on the network: gRPC, and the same methods as JSON over HTTP.
+//
+// It is a part of the remit binary, not an API for other programs.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/keyring"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// Config is the settings of one replica.
+type Config struct {
+	DatabaseURL string
+	Keys        *keyring.Keyring
+
+	GRPCAddr, HTTPAddr string
+	// TLS serves both ports. Without it, an address off loopback needs AllowPlaintext.
+	TLS            *tls.Config
+	AllowPlaintext bool
+	// PublicURL is where people reach the HTTP port.
+	PublicURL string
+
+	Secrets connector.Secrets
+	Limits  kernel.Limits
+	Log     *slog.Logger
+}
+
+// Server is a running replica.
+type Server struct {
+	config Config
+	log    *slog.Logger
+	kernel *kernel.Kernel
+
+	// public serves the gRPC port. inner serves the same methods to the HTTP port, in memory.
+	public, inner *grpc.Server
+	innerConn     *grpc.ClientConn
+	http          *http.Server
+
+	grpcListener, httpListener net.Listener
+	serving                    sync.WaitGroup
+}
+
+const (
+	// maxRequestBytes leaves room for the largest bundle.
+	maxRequestBytes = 32 << 20
+	maxStreams      = 4096
+	// streamWorkers keep their grown stacks, which saves growing one for each call.
+	streamWorkers = 256
+)
+
+// Start migrates the database, listens, and serves until Shutdown.
+func Start(ctx context.Context, config Config) (_ *Server, err error) {
+	s := &Server{config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	var undo []func()
+	defer func() {
+		for i := len(undo) - 1; i >= 0 && err != nil; i-- {
+			undo[i]()
+		}
+	}()
+	if s.grpcListener, err = config.listen(config.GRPCAddr); err != nil {
+		return nil, err
+	}
+	undo = append(undo, func() { s.grpcListener.Close() })
+	if s.httpListener, err = config.listen(config.HTTPAddr); err != nil {
+		return nil, err
+	}
+	undo = append(undo, func() { s.httpListener.Close() })
+	s.kernel, err = kernel.Open(ctx, kernel.Config{
+		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	undo = append(undo, func() { s.kernel.Close(ctx) })
+	if err := s.startHTTP(ctx); err != nil {
+		return nil, err
+	}
+	s.startGRPC()
+	s.kernel.Run()
+	return s, nil
+}
+
+func (s *Server) startGRPC() {
+	options := []grpc.ServerOption{
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.NumStreamWorkers(streamWorkers),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
+	}
+	if s.config.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.config.TLS)))
+	}
+	s.public = s.newGRPC(options...)
+	grpc_health_v1.RegisterHealthServer(s.public, health{kernel: s.kernel})
+	reflection.Register(s.public)
+	s.serve("gRPC", func() error { return s.public.Serve(s.grpcListener) })
+}
+
+func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
+	g := grpc.NewServer(append(options,
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.ChainUnaryInterceptor(s.interceptUnary),
+		grpc.ChainStreamInterceptor(s.interceptStream),
+	)...)
+	remitv1.RegisterIntentServiceServer(g, intentService{Server: s})
+	remitv1.RegisterAuthorityServiceServer(g, authorityService{Server: s})
+	remitv1.RegisterAuditServiceServer(g, auditService{Server: s})
+	return g
+}
+
+func (s *Server) serve(name string, serve func() error) {
+	s.serving.Go(func() {
+		if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, grpc.ErrServerStopped) {
+			s.log.Error("the "+name+" port has stopped", "error", err)
+		}
+	})
+}
+
+// GRPCAddr is the address of the gRPC port.
+func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
+
+// HTTPAddr is the address of the HTTP port.
+func (s *Server) HTTPAddr() string { return s.httpListener.Addr().String() }
+
+// Kernel is the replica's kernel, for what its owner does without a token.
+func (s *Server) Kernel() *kernel.Kernel { return s.kernel }
+
+// Shutdown refuses new work and waits for calls to end and for attempts that are out to be recorded.
+// Once ctx is done it abandons the rest to other replicas, and says so.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.kernel.Drain()
+	stop := context.AfterFunc(ctx, func() {
+		s.http.Close()
+		s.public.Stop()
+		s.inner.Stop()
+	})
+	defer stop()
+	var stopping sync.WaitGroup
+	stopping.Go(s.public.GracefulStop)
+	stopping.Go(func() {
+		_ = s.http.Shutdown(ctx)
+		s.innerConn.Close()
+		s.inner.GracefulStop()
+	})
+	stopping.Wait()
+	s.serving.Wait()
+	s.kernel.Close(ctx)
+	return ctx.Err()
+}
