@@ -53,7 +53,7 @@ func groups() []group {
 			receiptsCommand(),
 		}},
 		{"Designers:", []*cobra.Command{
-			// topology
+			topologyCommand(),
 		}},
 	}
 }

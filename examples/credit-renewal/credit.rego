@@ -1,0 +1,5 @@
+package credit
+
+allow := true
+
+approvals contains {"group": "credit-officers", "count": 1}

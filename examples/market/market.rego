@@ -1,0 +1,3 @@
+package market
+
+allow if input.evidence.work.author == input.params.provider

@@ -1,0 +1,5 @@
+package support
+
+allow := true
+
+approvals contains {"group": "support-leads", "count": 1}
