@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +18,8 @@ type Use struct {
 
 // Check holds every rule against the actions that can reach it. A field that none of them declares
 // is an error. One that may be missing where it would silence deny or approvals is a warning.
-func (p *Program) Check(uses []Use) []Problem {
+// groups are those that have members.
+func (p *Program) Check(uses []Use, groups []string) []Problem {
 	byPackage, byAction := map[string][]*Shape{}, map[string]Use{}
 	for _, use := range uses {
 		byAction[use.Action] = use
@@ -48,8 +48,11 @@ func (p *Program) Check(uses []Use) []Problem {
 			unions[key] = Union(shapes...)
 		}
 		input := unions[key]
-		if use, ok := byAction[onlyAction(rule)]; ok {
-			input = use.Input
+		if name := onlyAction(rule); byAction[name].Input != nil {
+			input = byAction[name].Input
+		} else if name != "" {
+			problems = append(problems, warningAt(rule.Location, "no action is named %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(byAction)))))
+			input = nil
 		}
 		checked[rule] = p.newChecker(input, "input")
 		checked[rule].rule(rule)
@@ -58,8 +61,21 @@ func (p *Program) Check(uses []Use) []Problem {
 	for _, root := range roots {
 		problems = append(problems, p.checkHeads(root, slices.ContainsFunc(uses, func(u Use) bool { return u.Package == root }))...)
 		problems = append(problems, p.checkGuards(root, checked)...)
+		for _, rule := range p.rules(ruleName{root, ruleApprovals}) {
+			problems = append(problems, checkRequirement(rule, groups)...)
+		}
+	}
+	for name := range p.packages {
+		if rules := p.narrowing(name); len(uses) > 0 && len(rules) > 0 && users[rules[0]] == nil {
+			problems = append(problems, warningAt(rules[0].Location, "no action has package %s as its policy, so this rule never applies", name))
+		}
 	}
 	return problems
+}
+
+// narrowing returns a package's deny and approvals: the rules whose silence lets an intent through.
+func (p *Program) narrowing(pkg string) []*ast.Rule {
+	return slices.Concat(p.rules(ruleName{pkg, ruleDeny}), p.rules(ruleName{pkg, ruleApprovals}))
 }
 
 // reachable returns the given rules and all that they depend on.
@@ -113,7 +129,7 @@ func mentionsAction(rule *ast.Rule) (found bool) {
 
 // checkGuards warns where a missing field would keep deny or approvals from firing, and nothing says that this is meant.
 func (p *Program) checkGuards(root string, checked map[*ast.Rule]*checker) (warnings []Problem) {
-	rules := p.reachable(slices.Concat(p.rules(ruleName{root, ruleDeny}), p.rules(ruleName{root, ruleApprovals})))
+	rules := p.reachable(p.narrowing(root))
 	rules = slices.DeleteFunc(rules, func(rule *ast.Rule) bool { return checked[rule] == nil })
 	handled := map[string]bool{}
 	for _, rule := range rules {
@@ -144,42 +160,4 @@ func (c *checker) guards(path string) bool {
 		}
 	}
 	return false
-}
-
-// checkHeads finds rules that Remit would not read as their author expects.
-func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
-	rules := p.packages[root]
-	if decides && len(rules) > 0 && len(p.rules(ruleName{root, ruleAllow})) == 0 {
-		problems = append(problems, warningAt(rules[0].Module.Package.Location, "package %s has no allow rule, so it denies everything", root))
-	}
-	for _, rule := range rules {
-		name, kind := nameOf(rule), p.headKind(rule)
-		switch meant := suggest.Closest(name, []string{ruleDeny, ruleApprovals}); {
-		case name == ruleAllow && !decides:
-			problems = append(problems, warningAt(rule.Location, "allow in package remit is not read; only its deny and approvals apply to every action"))
-		case name == ruleAllow && kind&KindBoolean == 0:
-			problems = append(problems, problemAt(rule.Location, "allow must be true or false, not %s", kind))
-		case name == meant && kind&KindArray == 0:
-			problems = append(problems, problemAt(rule.Location, "%s must be a set, not %s; write `%[1]s contains ... if ...`", name, kind))
-		case name != meant && meant != "" && len(p.compiler.Graph.Dependents(rule)) == 0:
-			problems = append(problems, warningAt(rule.Location, "nothing reads %s; did you mean %q?", name, meant))
-		}
-	}
-	return problems
-}
-
-func (p *Program) headKind(rule *ast.Rule) Kind {
-	switch {
-	case len(rule.Head.Ref()) > 1:
-		return KindObject
-	case rule.Head.RuleKind() == ast.MultiValue:
-		return KindArray
-	}
-	return p.newChecker(nil, "").term(rule.Head.Value, nil).shape.Kinds()
-}
-
-func warningAt(at *ast.Location, format string, args ...any) Problem {
-	warning := problemAt(at, "%s", fmt.Sprintf(format, args...))
-	warning.Warning = true
-	return warning
 }

@@ -86,13 +86,18 @@ func (c *checker) body(body ast.Body) {
 	for _, expr := range body {
 		reads := len(c.reads)
 		c.expr(expr)
-		if _, not := expr.Terms.(*ast.Not); not || expr.Negated {
-			// Under not, a missing field makes the rule fire.
+		if not, ok := expr.Terms.(*ast.Not); ok && len(not.Body) == 1 {
+			expr = not.Body[0]
+		} else if !ok && !expr.Negated {
+			continue
+		}
+		// Under not, a missing field makes the rule fire. Only the bare field asks about its absence.
+		if _, bare := expr.Terms.(*ast.Term); bare {
 			for _, read := range c.reads[reads:] {
 				c.absent[read.path] = true
 			}
-			c.reads = c.reads[:reads]
 		}
+		c.reads = c.reads[:reads]
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -18,8 +17,8 @@ import (
 
 var english = message.NewPrinter(language.English)
 
-// explain picks one cause from a failed validation: always the same one, and an undeclared field
-// first, since a misspelt field is a missing one too.
+// explain picks one cause from a failed validation, always the same one. An undeclared field comes first,
+// since a misspelt field is a missing one too; then the deepest, since a fault inside a field condemns all of it.
 func (a *Action) explain(err error) *ParamError {
 	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
@@ -29,11 +28,14 @@ func (a *Action) explain(err error) *ParamError {
 	for _, cause := range causes(failure) {
 		found = append(found, a.describe(cause))
 	}
-	rank := func(e *ParamError) string {
-		return strconv.FormatBool(!strings.HasPrefix(e.Message, undeclared)) + e.Field
+	rank := func(e *ParamError) int {
+		if strings.HasPrefix(e.Message, undeclared) {
+			return -MaxParamsBytes
+		}
+		return -2*strings.Count(e.Field, ".") + strings.Count(e.Message, notAllowed)
 	}
 	return slices.MinFunc(found, func(x, y *ParamError) int {
-		return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x.Message, y.Message))
+		return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x.Field, y.Field), cmp.Compare(x.Message, y.Message))
 	})
 }
 
@@ -52,7 +54,10 @@ func causes(failure *jsonschema.ValidationError) (leaves []*jsonschema.Validatio
 	return leaves
 }
 
-const undeclared = "the action declares no such field"
+const (
+	undeclared = "the action declares no such field"
+	notAllowed = "this field is not allowed here"
+)
 
 func (a *Action) describe(cause *jsonschema.ValidationError) *ParamError {
 	path, text := slices.Clone(cause.InstanceLocation), cause.ErrorKind.LocalizedString(english)
@@ -63,7 +68,7 @@ func (a *Action) describe(cause *jsonschema.ValidationError) *ParamError {
 		name := slices.Min(failed.Properties)
 		path, text = append(path, name), undeclared+suggest.Hint(name, a.fieldsAt(path))
 	case *kind.FalseSchema:
-		text = "this field is not allowed here"
+		text = notAllowed
 	case *kind.AnyOf:
 		text = "it fits none of the forms that the schema allows"
 	}

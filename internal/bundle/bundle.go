@@ -53,6 +53,8 @@ type loader struct {
 	files  Files
 	bundle *Bundle
 	graphs graphs
+	// groups are those that some principal is in, sorted.
+	groups []string
 	// expanded counts the YAML built so far, against maxExpanded.
 	expanded int
 	// incomplete says that a file could not be parsed, so a name that seems to be missing may be in it.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -105,6 +106,8 @@ func (r *reader) walk(dir string, depth int) error {
 		name := path.Join(dir, entry.Name())
 		info, err := fs.Stat(r.folder, name)
 		switch {
+		case errors.Is(err, fs.ErrNotExist) && roleOf(name) == roleNone:
+			continue
 		case err != nil:
 		case info.IsDir():
 			err = r.walk(name, depth+1)

@@ -43,12 +43,6 @@ type requirementSpec struct {
 }
 
 func (l *loader) grants(declarations []*node) {
-	groups := map[string]bool{}
-	for _, principal := range l.bundle.Principals {
-		for _, group := range principal.Groups {
-			groups[group] = true
-		}
-	}
 	for _, n := range declarations {
 		spec := decode[grantSpec](l, n)
 		grant := authority.Grant{
@@ -56,8 +50,8 @@ func (l *loader) grants(declarations []*node) {
 			MaxAmount: spec.MaxAmount, Expires: spec.Expires, Depth: *cmp.Or(spec.Depth, new(authority.MaxDepth)),
 		}
 		if group, ok := strings.CutPrefix(spec.To, authority.GroupPrefix); ok {
-			l.group(n.at("to"), group, groups)
-		} else if _, declared := l.bundle.Principals[spec.To]; !declared && groups[spec.To] {
+			l.group(n.at("to"), group)
+		} else if _, declared := l.bundle.Principals[spec.To]; !declared && slices.Contains(l.groups, spec.To) {
 			l.errorf(n.at("to"), "%s is a group; write %q", spec.To, authority.GroupPrefix+spec.To)
 		} else {
 			refer(l, n.at("to"), "principal", spec.To, l.bundle.Principals)
@@ -68,17 +62,17 @@ func (l *loader) grants(declarations []*node) {
 			l.unit(n.at("max_amount."+unit), unit, units)
 		}
 		for i, budget := range spec.Budgets {
-			grant.Budgets = append(grant.Budgets, l.budget(n.at("budgets."+strconv.Itoa(i)), budget, units, groups))
+			grant.Budgets = append(grant.Budgets, l.budget(n.at("budgets."+strconv.Itoa(i)), budget, units))
 		}
 		l.bundle.Grants = append(l.bundle.Grants, grant)
 	}
 }
 
-func (l *loader) group(at *node, group string, known map[string]bool) {
+func (l *loader) group(at *node, group string) {
 	if !validName.MatchString(group) {
 		l.errorf(at, nameRule)
-	} else if !known[group] {
-		l.warnf(at, "no principal is in the group %q%s", group, suggest.Hint(group, slices.Sorted(maps.Keys(known))))
+	} else if !slices.Contains(l.groups, group) {
+		l.warnf(at, "no principal is in the group %q%s", group, suggest.Hint(group, l.groups))
 	}
 }
 
@@ -147,7 +141,7 @@ func (l *loader) unit(at *node, unit string, covered map[string]bool) {
 	report(at, "no action under this grant is in %q%s", unit, suggest.Hint(unit, known))
 }
 
-func (l *loader) budget(n *node, spec budgetSpec, units, groups map[string]bool) authority.Budget {
+func (l *loader) budget(n *node, spec budgetSpec, units map[string]bool) authority.Budget {
 	budget := authority.Budget{
 		Unit: spec.Unit, Limit: *cmp.Or(spec.Amount, spec.Count, new(int64)),
 		Per: spec.Per, Rolling: spec.Rolling, Zone: spec.Zone, Each: spec.Each, Over: (*authority.Requirement)(spec.Over),
@@ -175,7 +169,7 @@ func (l *loader) budget(n *node, spec budgetSpec, units, groups map[string]bool)
 		oneOf(l, n.at("each"), "value", spec.Each, authority.EachResource, authority.EachPrincipal)
 	}
 	if over := spec.Over; over != nil {
-		if l.group(n.at("over.group"), over.Group, groups); over.Count < 1 || over.Count > action.MaxApprovers {
+		if l.group(n.at("over.group"), over.Group); over.Count < 1 || over.Count > action.MaxApprovers {
 			l.errorf(n.at("over.count"), "it must be between 1 and %d", action.MaxApprovers)
 		}
 	}

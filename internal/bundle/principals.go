@@ -23,5 +23,8 @@ func (l *loader) principals(declarations []*node) {
 		}
 		groups := slices.Compact(slices.Sorted(slices.Values(spec.Groups)))
 		l.bundle.Principals[n.name] = authority.Principal{ID: n.name, Kind: spec.Kind, Groups: groups}
+		l.groups = append(l.groups, groups...)
 	}
+	slices.Sort(l.groups)
+	l.groups = slices.Compact(l.groups)
 }

@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/remit/remit/internal/suggest"
+)
+
+// checkHeads finds rules that Remit would not read as their author expects.
+func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
+	rules := p.packages[root]
+	if decides && len(rules) > 0 && len(p.rules(ruleName{root, ruleAllow})) == 0 {
+		problems = append(problems, warningAt(rules[0].Module.Package.Location, "package %s has no allow rule, so it denies everything", root))
+	}
+	for _, rule := range rules {
+		name, kind := nameOf(rule), p.headKind(rule)
+		switch meant := suggest.Closest(name, []string{ruleDeny, ruleApprovals}); {
+		case name == ruleAllow && !decides:
+			problems = append(problems, warningAt(rule.Location, "allow in package remit is not read; only its deny and approvals apply to every action"))
+		case name == ruleAllow && kind&KindBoolean == 0:
+			problems = append(problems, problemAt(rule.Location, "allow must be true or false, not %s", kind))
+		case name == meant && kind&KindArray == 0:
+			problems = append(problems, problemAt(rule.Location, "%s must be a set, not %s; write `%[1]s contains ... if ...`", name, kind))
+		case name != meant && meant != "" && len(p.compiler.Graph.Dependents(rule)) == 0:
+			problems = append(problems, warningAt(rule.Location, "nothing reads %s; did you mean %q?", name, meant))
+		}
+	}
+	return problems
+}
+
+// checkRequirement looks at a member of approvals that is written out in its rule's head.
+func checkRequirement(rule *ast.Rule, groups []string) []Problem {
+	if rule.Head.Key == nil {
+		return nil
+	}
+	object, ok := rule.Head.Key.Value.(ast.Object)
+	if !ok {
+		return nil
+	}
+	group := object.Get(ast.StringTerm("group"))
+	if object.Len() != 2 || group == nil || object.Get(ast.StringTerm("count")) == nil {
+		return []Problem{problemAt(rule.Location, `a member of approvals is {"group": NAME, "count": NUMBER}`)}
+	}
+	if name, ok := group.Value.(ast.String); ok && !slices.Contains(groups, string(name)) {
+		return []Problem{warningAt(rule.Location, "no principal is in the group %s%s", name, suggest.Hint(string(name), groups))}
+	}
+	return nil
+}
+
+func (p *Program) headKind(rule *ast.Rule) Kind {
+	switch {
+	case len(rule.Head.Ref()) > 1:
+		return KindObject
+	case rule.Head.RuleKind() == ast.MultiValue:
+		return KindArray
+	}
+	return p.newChecker(nil, "").term(rule.Head.Value, nil).shape.Kinds()
+}
+
+func warningAt(at *ast.Location, format string, args ...any) Problem {
+	warning := problemAt(at, format, args...)
+	warning.Warning = true
+	return warning
+}
