@@ -32,15 +32,20 @@ func NewValue(decoded any) (Value, error) {
 // String makes a string.
 func String(text string) Value { return Value{ast.StringTerm(text)} }
 
-// With returns an object with one more field. The zero Value is the empty object.
+// With returns an object with one field added or replaced.
 func (v Value) With(name string, field Value) Value {
-	object := ast.NewObject()
-	if v.term != nil {
-		v.term.Value.(ast.Object).Foreach(object.Insert)
-	}
-	object.Insert(ast.InternedTerm(name), field.term)
-	return Value{ast.NewTerm(object)}
+	object := v.term.Value.(ast.Object)
+	items := append(make([][2]*ast.Term, 0, object.Len()+1), ast.Item(ast.InternedTerm(name), field.term))
+	object.Foreach(func(key, value *ast.Term) {
+		if !key.Equal(items[0][0]) {
+			items = append(items, ast.Item(key, value))
+		}
+	})
+	return Value{ast.ObjectTerm(items...)}
 }
+
+// Converted stands for the value inside what is given to NewValue, which then shares it.
+func (v Value) Converted() any { return v.term.Value }
 
 // Object makes an object.
 func Object(fields map[string]Value) Value {
@@ -63,8 +68,13 @@ type query struct {
 
 // prepare compiles a query for the value of term, after the expressions of prelude.
 func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) {
+	body := ast.NewBody(append(prelude, ast.Equality.Expr(ast.NewTerm(output), term))...)
+	// OPA drops an unsafe expression that has no location, instead of reporting it.
+	for _, expr := range body {
+		expr.Location = ast.NewLocation(nil, "", 1, 1)
+	}
 	compiler := p.compiler.QueryCompiler()
-	body, err := compiler.Compile(ast.NewBody(append(prelude, ast.Equality.Expr(ast.NewTerm(output), term))...))
+	body, err := compiler.Compile(body)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,9 @@ func (e *Expr) Check(input *Shape) (kind Kind, problems []string) {
 	c := e.query.program.newChecker(input, "")
 	c.body(e.query.body)
 	for _, problem := range c.problems {
-		problems = append(problems, problem.Message)
+		if !problem.Warning {
+			problems = append(problems, problem.Message)
+		}
 	}
 	return c.vars[output].shape.Kinds(), problems
 }

@@ -20,11 +20,15 @@ func (c *checker) call(expr *ast.Expr) {
 	switch name {
 	case "eq":
 		if !c.bind(operands[0], values[1]) && !c.bind(operands[1], values[0]) {
-			c.compare(values[0], values[1], expr.Location)
+			c.compare(values[0], values[1], false, expr.Location)
 		}
 		return
-	case "equal", "neq", "lt", "lte", "gt", "gte":
-		c.compare(values[0], values[1], expr.Location)
+	case "equal", "neq":
+		c.compare(values[0], values[1], false, expr.Location)
+	case "lt", "lte", "gt", "gte":
+		c.compare(values[0], values[1], true, expr.Location)
+	case "is_number", "is_string", "is_boolean", "is_array", "is_object", "is_null":
+		c.tested[values[0].path] = true
 	case ast.Member.Name:
 		if key, ok := operands[0].Value.(ast.String); ok {
 			c.tested[string(key)] = true
@@ -43,13 +47,20 @@ func (c *checker) call(expr *ast.Expr) {
 	}
 }
 
-// compare refuses operands that are never of one type: Rego would order them by the type's name.
-func (c *checker) compare(a, b typed, at *ast.Location) {
+// compare looks for operands of different types, which Rego compares without complaint: null <= 100 holds.
+func (c *checker) compare(a, b typed, ordered bool, at *ast.Location) {
 	if a.path == "" {
 		a, b = b, a
 	}
-	if a.path != "" && a.shape.Kinds()&b.shape.Kinds() == 0 {
-		c.errorf(at, "%s is %s, and is compared with %s", a.path, a.shape.Kinds(), b.shape.Kinds())
+	switch have, other := a.shape.Kinds(), b.shape.Kinds(); {
+	case a.path == "" || a.shape == nil:
+	case other == KindNull && !ordered:
+		c.tested[a.path] = true
+	case have&other == 0:
+		c.errorf(at, "%s is %s, and is compared with %s", a.path, have, other)
+	case ordered && other == KindNumber && have != other && !c.tested[a.path]:
+		c.problems = append(c.problems, warningAt(at,
+			"%s may be other than a number, and Rego orders null below every number and text above; give it one type, or test is_number first", a.path))
 	}
 }
 

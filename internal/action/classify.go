@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -100,9 +99,9 @@ func (i *Instance) withResponse(r connector.Reply) (scope, body policy.Value, er
 	if body, err = parseValue(r.Body); err != nil {
 		return scope, body, errors.New("the reply's body is not JSON with one meaning")
 	}
-	response, err := policy.NewValue(map[string]any{"status": json.Number(strconv.Itoa(r.Status)), "headers": r.Headers, "links": r.Links})
+	response, err := policy.NewValue(map[string]any{"status": r.Status, "headers": r.Headers, "links": r.Links, "body": body.Converted()})
 	if err != nil {
 		return scope, body, err
 	}
-	return i.scope.With(nameResponse, response.With("body", body)), body, nil
+	return i.scope.With(nameResponse, response), body, nil
 }

@@ -47,13 +47,14 @@ type Verdict struct {
 // and still has its Input.
 func (i *Instance) Decide(ctx context.Context, c Circumstances) (Verdict, error) {
 	fields, evidenceErr := i.action.input(c)
-	rest, err := policy.NewValue(fields)
 	fields[nameParams], fields[nameFacts] = i.params.json, i.facts.json
 	recorded := encode(fields)
+	fields[nameParams], fields[nameFacts] = i.params.rego.Converted(), i.facts.rego.Converted()
+	input, err := policy.NewValue(fields)
 	if err := errors.Join(evidenceErr, err, i.needFacts()); err != nil {
 		return Verdict{Input: recorded}, err
 	}
-	return i.action.decide(ctx, rest.With(nameParams, i.params.rego).With(nameFacts, i.facts.rego), recorded)
+	return i.action.decide(ctx, input, recorded)
 }
 
 // input is the policy's input, but for params and facts, which are converted already.

@@ -117,3 +117,14 @@ func TestFacts(t *testing.T) {
 		t.Errorf("with no facts: %s, %v", facts, err)
 	}
 }
+
+func TestAGRPCFactIsReadFromAWholeAnswer(t *testing.T) {
+	t.Parallel()
+	i := bind(t, declare(t, "target: rpc", "call: {json: params}", "facts: {open: {json: params, value: count(response.body.records)}}"), "{}")
+	facts := must(i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"": `{"records":[1,2],"next_page_token":""}`}}, connector.Envelope{}))
+	if string(facts) != `{"open":2}` {
+		t.Errorf("got %s", facts)
+	}
+	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"": `{"records":[1,2],"next_page_token":"t"}`}}, connector.Envelope{})
+	wantError(t, err, "another page")
+}

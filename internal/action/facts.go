@@ -41,9 +41,8 @@ func (c *compiler) facts(specs map[string]FactSpec) *policy.Shape {
 		if !factName.MatchString(name) {
 			c.errorf(key, "a fact's name has only letters, digits and _, so that Rego can write facts.NAME")
 		}
-		if c.target.GRPC != nil {
-			c.errorf(key, "a gRPC target has no method for reading facts")
-			continue
+		if c.target.GRPC != nil && specs[name].JSON == "" {
+			c.errorf(key, "json is required, so that the service can tell this read from a readback")
 		}
 		c.action.facts = append(c.action.facts, fact{
 			name, c.request(key, specs[name].RequestSpec, c.scope, "GET"),
@@ -81,7 +80,10 @@ func (i *Instance) readFact(ctx context.Context, c connector.Connector, env conn
 	if err != nil {
 		return nil, err
 	}
-	_, scope, err := i.read(ctx, c, env, req)
+	reply, scope, err := i.read(ctx, c, env, req)
+	if err == nil && continues(req, reply) {
+		err = errors.New("the answer goes on to another page, and a fact is read from one")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading facts.%s: %w", fact.name, err)
 	}
@@ -90,6 +92,14 @@ func (i *Instance) readFact(ctx context.Context, c connector.Connector, env conn
 		return nil, errors.New(discreet(err))
 	}
 	return value, nil
+}
+
+// continues reports whether a gRPC target's answer is only its first page. An HTTP fact can see that in response.
+func continues(req connector.Request, reply connector.Reply) bool {
+	var page struct {
+		Next string `json:"next_page_token"`
+	}
+	return req.GRPC != nil && (json.Unmarshal(reply.Body, &page) != nil || page.Next != "")
 }
 
 // read asks the target, and returns its reply with a scope that holds it as response.

@@ -150,7 +150,7 @@ func TestSchemasAreClosedAtEveryLevel(t *testing.T) {
 		`{"bare":{"x":1}}`:                "bare.x",
 		`{"on":"2030-02-31"}`:             "on",
 		`{"way":{"iban":"x","x":1}}`:      "way.x",
-		`{"way":{"card":{"x":1}}}`:        "way",
+		`{"way":{"card":{"x":1}}}`:        "way.card",
 		`{"address":{"city":"Oslo","zip":"1"},"on":"2030-01-31"}`: "address.zip",
 	} {
 		_, err := a.Bind([]byte(params), id, noon)

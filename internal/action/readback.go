@@ -47,10 +47,7 @@ func (c *compiler) readback(action Spec) {
 			"records": spec.Records != "", "more": spec.More != "", "next": spec.Next != "",
 		})
 		spec.Records, spec.More, spec.Next = builtInRecords, builtInToken+` != ""`, builtInToken
-		// The service is asked with the call's payload, unless the readback has its own.
-		if req = c.action.call; spec.RequestSpec != (RequestSpec{}) {
-			req = c.request("readback", spec.RequestSpec, c.scope, "")
-		}
+		req = c.request("readback", spec.RequestSpec, c.scope, "")
 	default:
 		req = c.request("readback", spec.RequestSpec, c.scope, "GET")
 		c.reads("readback", spec.RequestSpec)

@@ -142,7 +142,7 @@ func TestBuiltInReadBacks(t *testing.T) {
 	grpc := bind(t, declare(t, "target: rpc", "call: {json: params}", "readback: {match: record.id == intent_id, agrees: record.n == params.n}"), `{"n":1}`)
 	target := &pages{bodies: map[string]string{"": `{"records":[],"next_page_token":"t"}`, "t": `{"records":[{"id":"int_1","n":1}],"next_page_token":""}`}}
 	got := must(grpc.ReadBack(t.Context(), target, connector.Envelope{}))
-	if got.Found != intent.FoundSucceeded || *target.asked[1].GRPC != (connector.GRPCRequest{Payload: `{"n":1}`, PageToken: "t"}) {
+	if got.Found != intent.FoundSucceeded || *target.asked[1].GRPC != (connector.GRPCRequest{PageToken: "t"}) {
 		t.Errorf("got %+v after %+v", got, target.asked)
 	}
 }

@@ -106,9 +106,9 @@ func (c *compiler) traceable(keyHeader bool) {
 func (c *compiler) fence(spec Spec) {
 	const key = "recovery.fence"
 	switch fence := spec.Recovery.Fence; {
-	case c.target.Postgres != nil && !spec.ReadOnly || fence != nil && c.target.HTTP == nil:
+	case c.target.Postgres != nil && !spec.ReadOnly:
 		if fence != nil && *fence != (FenceSpec{}) {
-			c.errorf(key, "this target's fence is built in; write fence: true")
+			c.errorf(key, "a Postgres target is fenced through its marker; remove this key")
 		}
 		c.action.fence = &request{}
 	case fence != nil:

@@ -60,7 +60,7 @@ func (c *compiler) request(key string, spec RequestSpec, names scope, usualMetho
 	case c.target.GRPC != nil:
 		forHTTP["sql"], forHTTP["args"] = forSQL["sql"], forSQL["args"]
 		c.refuse(key+".", "this is not a key for a gRPC target, which takes json", forHTTP)
-		r.grpc = &connector.GRPCRequest{Payload: "{}"}
+		r.grpc = &connector.GRPCRequest{}
 		r.body = c.expr(key+".json", spec.JSON, names, policy.KindObject)
 	}
 	r.faulty = len(c.problems) > before
@@ -104,6 +104,9 @@ func (c *compiler) call(spec Spec) {
 	c.action.call = call
 	if spec.ReadOnly {
 		c.reads("call", spec.Call.RequestSpec)
+	}
+	if call.grpc != nil {
+		call.grpc.Payload = "{}"
 	}
 	if call.sql == nil {
 		if spec.Call.Rows != nil && (call.http != nil || call.grpc != nil) {

@@ -92,8 +92,8 @@ func TestFences(t *testing.T) {
 		{HTTP: &connector.HTTPRequest{Method: "POST", Path: "/fences/int_1/2", ContentType: "application/json", Body: `{"up_to":2}`}}: {
 			readback + ", path: /x, records: response.body}", `recovery: {fence: {path: '/fences/{intent_id}/{attempt}', json: '{"up_to": attempt}'}}`,
 		},
-		new(connector.Request): {"target: db", "call: {sql: DELETE FROM t}"},
-		new(connector.Request): {"target: rpc", "call: {json: params}", readback + "}", "recovery: {fence: true}"},
+		new(connector.Request):           {"target: db", "call: {sql: DELETE FROM t}"},
+		{GRPC: &connector.GRPCRequest{}}: {"target: rpc", "call: {json: params}", readback + "}", "recovery: {fence: true}"},
 	} {
 		a, target := declare(t, keys...), &pages{}
 		if err := bind(t, a, "{}").Fence(t.Context(), target, connector.Envelope{Attempt: 2}); err != nil || !a.Rules.Fence || !a.Rules.Readback {
