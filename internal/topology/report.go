@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -91,10 +90,13 @@ func (p *Plan) Demands(action string) []string {
 func describeLimits(g authority.Grant) []string {
 	var limits []string
 	for _, unit := range keys(g.MaxAmount) {
-		limits = append(limits, fmt.Sprintf("%d %s each", g.MaxAmount[unit], unit))
+		limits = append(limits, fmt.Sprintf("%d minor units of %s each", g.MaxAmount[unit], unit))
 	}
 	for _, b := range g.Budgets {
-		text := fmt.Sprintf("%d %s ", b.Limit, cmp.Or(b.Unit, "intents"))
+		text := fmt.Sprintf("%d minor units of %s ", b.Limit, b.Unit)
+		if b.Unit == "" {
+			text = fmt.Sprintf("%d intents ", b.Limit)
+		}
 		switch {
 		case b.Rolling > 0:
 			text += "in any " + Duration(b.Rolling).String()

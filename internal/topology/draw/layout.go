@@ -12,7 +12,7 @@ const (
 	titleSize, noteSize = 13.0, 10.5
 	glyphWidth          = 0.62
 	lineHeight          = 14.0
-	spotGap, rowGap     = 18.0, 22.0
+	spotGap, rowGap     = 20.0, 28.0
 
 	maxSpots = 20000
 	sweeps   = 12

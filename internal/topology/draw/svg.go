@@ -36,7 +36,7 @@ func svg(name string, panels []*panel) (string, error) {
 		height = max(height, l.height+headerHeight+padding)
 	}
 	var c canvas
-	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %[1].0f %[2].0f" font-family="Helvetica, Arial, sans-serif">`,
+	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" font-family="Helvetica, Arial, sans-serif">`,
 		width, height+2*margin)
 	c.printf(`<title>%s</title>`, html.EscapeString(printable(name)))
 	c.printf(`<rect width="100%%" height="100%%" fill="#fff"/>`)
@@ -89,22 +89,16 @@ func (c *canvas) arrow(a arrow, path []*spot, ink string) {
 	} else if !a.plain {
 		endY -= head
 	}
-	d := fmt.Sprintf("M%.1f %.1f", x, y)
-	curveTo := func(toX, toY float64) {
-		d += fmt.Sprintf("C%.1f %.1f %.1f %.1f %.1f %.1f", x, (y+toY)/2, toX, (y+toY)/2, toX, toY)
-		x, y = toX, toY
-	}
+	points := []point{{x: x, y: y}}
 	for _, s := range path[1 : len(path)-1] {
 		if s.row%2 == 1 {
-			curveTo(s.x, s.y)
-			continue
+			points = append(points, point{x: s.x, y: s.y})
+		} else {
+			// Straight down past a row of boxes.
+			points = append(points, point{x: s.x, y: s.y - s.height/2}, point{x: s.x, y: s.y + s.height/2})
 		}
-		// Straight down past a row of boxes.
-		curveTo(s.x, s.y-s.height/2)
-		y += s.height
-		d += fmt.Sprintf("V%.1f", y)
 	}
-	curveTo(endX, endY)
+	d := curve(append(points, point{x: endX, y: endY}))
 	style := ""
 	if a.dormant {
 		style = dashes
@@ -142,4 +136,23 @@ func (c *canvas) box(p *panel, b box, s *spot) {
 	for i, line := range b.lines[1:] {
 		c.text(s.x, top+19.5+lineHeight*float64(i+1), noteSize, `fill="#5a6270"`, line)
 	}
+}
+
+type point struct{ x, y, slope float64 }
+
+// curve runs downwards through the points, and never swings out past one.
+func curve(points []point) string {
+	slope := func(a, b point) float64 { return (b.x - a.x) / (b.y - a.y) }
+	for i := 1; i < len(points)-1; i++ {
+		if before, after := slope(points[i-1], points[i]), slope(points[i], points[i+1]); before*after > 0 {
+			points[i].slope = 2 * before * after / (before + after)
+		}
+	}
+	d := fmt.Sprintf("M%.1f %.1f", points[0].x, points[0].y)
+	for i, to := range points[1:] {
+		from := points[i]
+		reach := (to.y - from.y) / 2
+		d += fmt.Sprintf("C%.1f %.1f %.1f %.1f %.1f %.1f", from.x+from.slope*reach, from.y+reach, to.x-to.slope*reach, to.y-reach, to.x, to.y)
+	}
+	return d
 }
