@@ -220,7 +220,7 @@ func TestResolve(t *testing.T) {
 
 func TestH21ResolvingAnEarlierAttemptIsRefused(t *testing.T) {
 	t.Parallel()
-	bed := tb.New(t, tb.Options{Bank: bank.Options{Dedupe: true}}, tb.Recovery("dedupe: 23h, attempts: 2"), tb.Timeout("1h"))
+	bed := tb.New(t, tb.Options{Bank: bank.Options{Dedupe: true}}, tb.Recovery("dedupe: 23h, attempts: 2"), tb.Timeout("10m"))
 	bed.Bank.Fail(bank.LoseRequest, bank.LoseRequest)
 	in := bed.As("payer").Start(tb.Payment("a", 100))
 	tb.Eventually(t, "attempt 2", func() bool { return len(bed.Bank.Requests()) == 2 })
