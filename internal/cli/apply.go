@@ -33,14 +33,18 @@ func applyCommand() *cobra.Command {
 			for _, warning := range applied.GetWarnings() {
 				s.aside().linef("warning: %s", warning)
 			}
-			if applied.GetDigest() == applied.GetPrevious() {
-				s.linef("Bundle %s is already active.", applied.GetDigest())
-			} else {
-				s.linef("Bundle %s is active%s.", applied.GetDigest(), optional(applied.GetPrevious(), ", in place of %s"))
-			}
+			s.activated(applied.GetDigest(), applied.GetPrevious())
 		})
 		return nil
 	})
 	cmd.Flags().StringVar(&ifActive, "if-active", "", "apply only while the active bundle has this `digest`")
 	return cmd
+}
+
+func (p *printer) activated(digest, previous string) {
+	if digest == previous {
+		p.linef("Bundle %s is already active.", digest)
+	} else {
+		p.linef("Bundle %s is active%s.", digest, optional(previous, ", in place of %s"))
+	}
 }

@@ -26,7 +26,13 @@ func init() { cobra.EnableCommandSorting = false }
 func groups() []group {
 	return []group{
 		{"Running:", []*cobra.Command{
+			demoCommand(),
 			initCommand(),
+			devCommand(),
+			serveCommand(),
+			keyCommand(),
+			bootstrapCommand(),
+			migrateCommand(),
 		}},
 		{"Agents and approvers:", []*cobra.Command{
 			executeCommand(),

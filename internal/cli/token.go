@@ -9,7 +9,10 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-const ttlUsage = "how long it lives, such as 12h or 90d; the default is until it is revoked"
+const (
+	ttlUsage       = "how long it lives, such as 12h or 90d; the default is until it is revoked"
+	newTokenNotice = "Made token %s for %s. It is shown only once."
+)
 
 func tokenCommand() *cobra.Command {
 	return family("token", "Create, list and revoke bearer tokens", tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand())
@@ -29,7 +32,7 @@ func tokenCreateCommand() *cobra.Command {
 			return err
 		}
 		s.show(created, func() {
-			s.aside().linef("Token %s for %s. It is shown only once:", created.GetTokenId(), args[0])
+			s.aside().linef(newTokenNotice, created.GetTokenId(), args[0])
 			s.linef("%s", created.GetToken())
 		})
 		return nil

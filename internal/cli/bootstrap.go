@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/suggest"
+)
+
+type bootstrapFlags struct {
+	database  databaseFlags
+	principal string
+	ttl       span
+}
+
+func bootstrapCommand() *cobra.Command {
+	var f bootstrapFlags
+	cmd := &cobra.Command{
+		Use:   "bootstrap [DIR] --principal PRINCIPAL",
+		Short: "Install the first bundle and make the first token",
+		Long: `Bootstrap works straight on the database, so it needs the key file and no token. It makes DIR the active
+bundle and prints a new token for a principal, alone on standard output. Both get receipts.
+
+It is also the way back in after every administrator's token is lost. Leave out DIR to keep the bundle.`,
+		Example: "  export REMIT_TOKEN=$(remit bootstrap ./bundle --principal operator)",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	f.database.addTo(cmd.Flags())
+	cmd.Flags().StringVar(&f.principal, "principal", "", "whom the token is for: a `principal` that may administer")
+	cmd.Flags().Var(&f.ttl, "ttl", ttlUsage)
+	cobra.CheckErr(cmd.MarkFlagRequired("principal"))
+	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
+		return f.run(ctx, out, &printer{w: cmd.ErrOrStderr()}, args)
+	})
+}
+
+func (f *bootstrapFlags) run(ctx context.Context, out, aside *printer, args []string) (err error) {
+	var b *bundle.Bundle
+	if len(args) == 1 {
+		if b, err = loadFolder(args[0]); err != nil {
+			return err
+		}
+		if names := principalNames(b); !slices.Contains(names, f.principal) {
+			return usagef("--principal: the bundle has no principal %q%s", f.principal, suggest.Hint(f.principal, names))
+		}
+	}
+	k, err := f.database.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer k.Close(ctx)
+	var applied kernel.Applied
+	if b != nil {
+		if applied, err = k.Install(ctx, b.Files); err != nil {
+			return err
+		}
+		aside.warnings(b.Warnings)
+		aside.activated(applied.Digest, applied.Previous)
+	}
+	issued, err := k.IssueToken(ctx, f.principal, time.Duration(f.ttl))
+	if err != nil {
+		return err
+	}
+	if !k.Administers(f.principal) {
+		aside.linef("warning: no live grant lets %s administer, so this token cannot apply bundles or make tokens", f.principal)
+	}
+	out.show(map[string]string{"digest": applied.Digest, "token": issued.Secret, "tokenId": issued.ID}, func() {
+		aside.linef(newTokenNotice, issued.ID, f.principal)
+		out.linef("%s", issued.Secret)
+	})
+	return nil
+}
+
+// loadFolder reads and checks the bundle in a folder.
+func loadFolder(dir string) (*bundle.Bundle, error) {
+	files, err := bundle.Read(dir)
+	if err != nil {
+		return nil, usagef("%w", err)
+	}
+	b, err := bundle.Load(files)
+	if err != nil {
+		return nil, usagef("the bundle in %s has problems:\n%w", dir, err)
+	}
+	return b, nil
+}
+
+func (p *printer) warnings(problems bundle.Problems) {
+	for _, problem := range problems {
+		p.linef("warning: %s", problem)
+	}
+}
+
+func principalNames(b *bundle.Bundle) []string { return slices.Sorted(maps.Keys(b.Principals)) }

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/ledger"
+)
+
+// databaseFlags are for commands that work straight on the database, as its owner.
+type databaseFlags struct{ url, keyFile string }
+
+func (d *databaseFlags) addURL(flags *pflag.FlagSet) {
+	flags.StringVar(&d.url, "database-url", "", "the `URL` of the Postgres database")
+	fromEnv(flags, "database-url")
+}
+
+func (d *databaseFlags) addTo(flags *pflag.FlagSet) {
+	d.addURL(flags)
+	flags.StringVar(&d.keyFile, "key-file", "", "the `file` from \"remit key new\" that all replicas share")
+	fromEnv(flags, "key-file")
+}
+
+// requireURL keeps pgx from falling back on whatever database the environment suggests.
+func (d *databaseFlags) requireURL() error {
+	if d.url == "" {
+		return usagef("give --database-url or REMIT_DATABASE_URL; to try Remit without a database, run `remit dev`")
+	}
+	return nil
+}
+
+// keys checks that both flags are set, and reads the key file.
+func (d *databaseFlags) keys() (*keyring.Keyring, error) {
+	if err := d.requireURL(); err != nil {
+		return nil, err
+	}
+	if d.keyFile == "" {
+		return nil, usagef("give --key-file or REMIT_KEY_FILE; make the file once, with `remit key new FILE`")
+	}
+	return keyring.Load(d.keyFile)
+}
+
+// open returns a kernel that does no work of its own. The caller closes it.
+func (d *databaseFlags) open(ctx context.Context) (*kernel.Kernel, error) {
+	keys, err := d.keys()
+	if err != nil {
+		return nil, err
+	}
+	return kernel.Open(ctx, kernel.Config{DatabaseURL: d.url, Keys: keys})
+}
+
+// databaseFiles are where pgx may find the database's credentials, so no bundle may read them.
+func databaseFiles(databaseURL string) []string {
+	home, _ := os.UserHomeDir()
+	files := []string{
+		filepath.Join(home, ".pgpass"), filepath.Join(home, ".pg_service.conf"), filepath.Join(home, ".postgresql"),
+		os.Getenv("PGPASSFILE"), os.Getenv("PGSERVICEFILE"), os.Getenv("PGSSLKEY"),
+	}
+	if u, err := url.Parse(databaseURL); err == nil {
+		files = append(files, u.Query().Get("passfile"), u.Query().Get("servicefile"), u.Query().Get("sslkey"))
+	}
+	return files
+}
+
+func migrateCommand() *cobra.Command {
+	var database databaseFlags
+	cmd := local(&cobra.Command{
+		Use:     "migrate",
+		Short:   "Bring the database's schema up to date",
+		Long:    "Migrate does what serve does when it starts. Use it when the replicas' role may not change the schema.",
+		Example: "  remit migrate --database-url postgres://owner@db.example.com/remit",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, out *printer, _ []string) error {
+		if err := database.requireURL(); err != nil {
+			return err
+		}
+		if err := ledger.Migrate(ctx, database.url); err != nil {
+			return err
+		}
+		out.show(struct{}{}, func() { out.linef("The schema is up to date.") })
+		return nil
+	})
+	database.addURL(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/demo"
+)
+
+const bankAddrFile = "bank.addr"
+
+// startBank serves the demo's bank, unless another dev server on the data folder does: replicas with a
+// bank each would read back from the wrong books.
+func (d *dev) startBank() (stop func(), err error) {
+	if d.bankAddr != "" && !client.IsLoopback(d.bankAddr) {
+		return nil, usagef("--bank must be on loopback, such as 127.0.0.1:9090")
+	}
+	stop = func() {}
+	err = d.data.exclusively(func() error {
+		last, _ := os.ReadFile(d.data.path(bankAddrFile))
+		d.bankURL = "http://" + string(last)
+		lock, err := d.data.lock("bank.lock", syscall.LOCK_EX|syscall.LOCK_NB)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		listener, err := d.listenAsBank(string(last))
+		if err != nil {
+			return errors.Join(fmt.Errorf("starting the bank: %w", err), lock.Close())
+		}
+		d.bankURL = "http://" + listener.Addr().String()
+		stopBank := demo.Serve(listener, bank.New(bank.Options{Dedupe: true}))
+		stop = func() { stopBank(); lock.Close() }
+		return d.data.replace(bankAddrFile, []byte(listener.Addr().String()))
+	})
+	d.config.Secrets.Lookup = func(name string) (string, bool) {
+		if value, ok := demo.Variables(d.bankURL)(name); ok {
+			return value, true
+		}
+		return os.LookupEnv(name)
+	}
+	return stop, err
+}
+
+// listenAsBank prefers the last run's address, to which that run's intents are pinned.
+func (d *dev) listenAsBank(last string) (net.Listener, error) {
+	const anyPort = "127.0.0.1:0"
+	listener, err := net.Listen("tcp", cmp.Or(d.bankAddr, last, anyPort))
+	if err != nil && d.bankAddr == "" {
+		return net.Listen("tcp", anyPort)
+	}
+	return listener, err
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"path"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/server"
+)
+
+const (
+	defaultHTTPAddr = "127.0.0.1:7401"
+	// defaultDrain ends within the 30 seconds that Kubernetes allows.
+	defaultDrain = 25 * time.Second
+)
+
+// serveFlags are the settings of a replica. Most go straight into its configuration.
+type serveFlags struct {
+	config   server.Config
+	database databaseFlags
+	tls      serverTLS
+	drain    span
+	level    slog.Level
+}
+
+func serveCommand() *cobra.Command {
+	f := &serveFlags{drain: span(defaultDrain)}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a replica in production",
+		Long: `Serve runs one replica; run as many as you like with the same database and key file. It brings the
+schema up to date, logs JSON to standard error, and drains on SIGTERM. The first bundle and token come
+from ` + "`remit bootstrap`, and later bundles from `remit apply`.",
+		Example: `  export REMIT_DATABASE_URL=postgres://remit@db.example.com/remit REMIT_KEY_FILE=remit.key
+  remit serve --grpc-addr :7400 --http-addr :7401 --tls-cert tls.crt --tls-key tls.key --allow-env 'BANK_*'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			f.config.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: f.level}))
+			if err := f.complete(); err != nil {
+				return usagef("%w", err)
+			}
+			return serve(cmd.Context(), f.config, time.Duration(f.drain))
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	f.database.addTo(flags)
+	addReplicaFlags(flags, &f.config, kernel.DefaultLimits.Rate)
+	f.tls.addTo(flags)
+	flags.StringSliceVar(&f.config.Secrets.Env, "allow-env", nil, "let bundles read the variables that match these `patterns`")
+	flags.StringSliceVar(&f.config.Secrets.Dirs, "allow-dir", nil, "let bundles read the files in these `folders`")
+	flags.Var(&f.drain, "drain", "how long to wait for work under way when stopping")
+	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
+	fromEnv(flags, "allow-env", "allow-dir", "drain", "log-level")
+	return cmd
+}
+
+// addReplicaFlags adds the settings that serve and dev share.
+func addReplicaFlags(flags *pflag.FlagSet, c *server.Config, rate float64) {
+	defaults := kernel.DefaultLimits
+	flags.StringVar(&c.GRPCAddr, "grpc-addr", client.DefaultAddr, "serve gRPC on this `host:port`")
+	flags.StringVar(&c.HTTPAddr, "http-addr", defaultHTTPAddr, "serve HTTP on this `host:port`")
+	flags.BoolVar(&c.AllowPlaintext, "allow-plaintext", false, "serve off loopback without TLS, as behind a proxy or mesh")
+	flags.StringVar(&c.PublicURL, "public-url", "", "the `URL` at which people reach the HTTP port")
+	flags.Float64Var(&c.Limits.Rate, "rate", rate, "`changes` a second for each principal; 0 is no limit")
+	flags.IntVar(&c.Limits.MaxAwaiting, "max-awaiting", defaults.MaxAwaiting, "`intents` of one principal that may await approval")
+	flags.IntVar(&c.Limits.MaxInFlight, "max-in-flight", defaults.MaxInFlight, "`requests` under way on this replica")
+	flags.IntVar(&c.Limits.MaxPerTarget, "max-per-target", defaults.MaxPerTarget, "`requests` under way to one target")
+	fromEnv(flags, "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
+}
+
+func checkReplicaFlags(c server.Config) error {
+	if l := c.Limits; !(l.Rate >= 0) || min(l.MaxAwaiting, l.MaxInFlight, l.MaxPerTarget) < 1 {
+		return fmt.Errorf("--rate must be 0 or more, and each --max flag 1 or more")
+	}
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return fmt.Errorf("--public-url must be a whole URL, such as https://remit.example.com")
+	}
+	return nil
+}
+
+// complete checks the settings and reads the files that they name.
+func (f *serveFlags) complete() (err error) {
+	c := &f.config
+	if err := checkReplicaFlags(*c); err != nil {
+		return err
+	}
+	for _, pattern := range c.Secrets.Env {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("--allow-env %q: %w", pattern, err)
+		}
+	}
+	for _, dir := range c.Secrets.Dirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("--allow-dir: %q is not a folder", dir)
+		}
+	}
+	if c.Keys, err = f.database.keys(); err != nil {
+		return err
+	}
+	c.DatabaseURL = f.database.url
+	c.Secrets.Forbidden = append(databaseFiles(c.DatabaseURL), f.database.keyFile, f.tls.key)
+	c.TLS, err = f.tls.config(c.Log)
+	return err
+}
+
+func serve(ctx context.Context, config server.Config, drain time.Duration) error {
+	replica, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	log := config.Log
+	log.Info("serving", "grpc", replica.GRPCAddr(), "http", replica.HTTPAddr(), "tls", config.TLS != nil, "version", buildVersion())
+	<-ctx.Done()
+	log.Info("draining", "limit", drain.String())
+	if err := shutDown(replica, drain); err != nil {
+		log.Error("stopped with work under way, which any replica will recover")
+		return exit{code: exitError}
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func shutDown(replica *server.Server, drain time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), drain)
+	defer cancel()
+	return replica.Shutdown(ctx)
+}
