@@ -2,7 +2,7 @@ package client
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc"
@@ -146,7 +146,7 @@ func (c *Client) Wait(ctx context.Context, id string) (*Intent, error) {
 			return err
 		})
 		if err != nil {
-			return last, errors.Join(ErrUnknown, ctx.Err(), err)
+			return last, fmt.Errorf("%w: cannot follow intent %s: %w", ErrUnknown, id, err)
 		}
 		for ; err == nil; update, err = stream.Recv() {
 			last = update.GetIntent()

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
+	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -33,6 +34,10 @@ func Params(value any) (*structpb.Struct, error) {
 		var err error
 		if text, err = json.Marshal(v); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrParams, err)
+		}
+		// Marshal writes this escape only in place of bytes that are not UTF-8.
+		if bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), []byte(`\ufffd`)) {
+			return nil, fmt.Errorf("%w: a string is not UTF-8; encode binary data, for example in base64", ErrParams)
 		}
 	}
 	params, err := parseParams(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))))
@@ -68,18 +73,18 @@ func checkValue(decoder *json.Decoder, path string) error {
 	if !nested {
 		return err
 	}
-	seen := map[string]bool{}
+	seen := map[json.Token]bool{}
 	for i := 0; decoder.More(); i++ {
-		child := fmt.Sprintf("%s[%d]", path, i)
+		child := fmt.Sprintf("%.200s[%d]", path, i)
 		if open == '{' {
 			key, err := decoder.Token()
 			if err != nil {
 				return err
 			}
-			if child = fmt.Sprintf("%s.%s", path, key); seen[child] {
+			if child = fmt.Sprintf("%.200s.%s", path, key); seen[key] {
 				return fmt.Errorf("%s is given twice; keep one", child)
 			}
-			seen[child] = true
+			seen[key] = true
 		}
 		if err := checkValue(decoder, child); err != nil {
 			return err
@@ -94,11 +99,14 @@ func checkNumber(number json.Number, path string) error {
 	if err != nil || math.Abs(sent) >= 1<<53 {
 		return fmt.Errorf("%s is 2^53 or more, and would lose digits; send it as a string", path)
 	}
-	if sent != math.Trunc(sent) {
-		return nil
-	}
-	if given, ok := new(big.Rat).SetString(number.String()); !ok || given.Cmp(new(big.Rat).SetFloat64(sent)) != 0 {
+	if sent == math.Trunc(sent) && digits(number.String()) != digits(strconv.FormatFloat(sent, 'f', 0, 64)) {
 		return fmt.Errorf("%s would be rounded to %.0f; send it as a string", path, sent)
 	}
 	return nil
+}
+
+// digits is the significant digits of a JSON number: 12 for both 1200 and -0.12e4.
+func digits(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
 }

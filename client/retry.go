@@ -32,12 +32,12 @@ func (c *Client) retry(ctx context.Context, call func(grpc.CallOption) error) (i
 		}
 		wait := failure.RetryAfter + pause/2 + rand.N(pause/2)
 		passing := failure.Code == codes.Unavailable || failure.Code == codes.ResourceExhausted
-		if !passing || wait > time.Until(giveUp) {
+		if ctx.Err() == nil && (!passing || wait > time.Until(giveUp)) {
 			return inDoubt, failure
 		}
 		select {
 		case <-ctx.Done():
-			return inDoubt, fmt.Errorf("%w, after: %w", ctx.Err(), failure)
+			return inDoubt, fmt.Errorf("%w (%w)", ctx.Err(), failure)
 		case <-time.After(wait):
 		}
 	}

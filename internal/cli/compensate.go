@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -24,7 +25,7 @@ and approved like any other, and at most one takes effect. Running it again is s
 		if err != nil {
 			return err
 		}
-		if execute {
+		if execute && !client.Final(response.GetIntent()) {
 			return s.conclude(s.ExecuteID(ctx, response.GetIntent().GetId()))
 		}
 		return s.conclude(response.GetIntent(), decided(response.GetIntent()))

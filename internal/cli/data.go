@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/remit/remit/client"
 )
 
 const defaultData = ".remit"
@@ -51,8 +48,17 @@ func (d dataFolder) token(principal string) (string, error) {
 	return tokens[principal], err
 }
 
-// addr is the gRPC address of the dev server that started last.
-func (d dataFolder) addr() string {
-	text, _ := os.ReadFile(d.path(addrFile))
-	return cmp.Or(strings.TrimSpace(string(text)), client.DefaultAddr)
+// addrs lists the gRPC addresses of the folder's dev servers, in the order in which they started.
+func (d dataFolder) addrs() []string {
+	text, _ := os.ReadFile(d.path(addrFile)) // no file, no server
+	return strings.Fields(string(text))
+}
+
+// addr has no default: the folder's tokens go only to a server that was started on it.
+func (d dataFolder) addr() (string, error) {
+	addrs := d.addrs()
+	if len(addrs) == 0 {
+		return "", fmt.Errorf("no dev server is running on the data folder %s; start one with `remit dev`", d)
+	}
+	return addrs[len(addrs)-1], nil
 }

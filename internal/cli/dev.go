@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/demo"
@@ -118,13 +117,13 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	} else if err != nil {
 		return err
 	}
-	if err = d.data.replace(addrFile, []byte(replica.GRPCAddr()+"\n")); err == nil {
+	if err = d.data.setServing(replica.GRPCAddr(), true); err == nil {
 		d.announce(replica, first)
 		if d.dir != "" {
 			d.follow(ctx, replica.Kernel(), first.Digest)
 		}
 		<-ctx.Done()
-		d.data.forgetAddr(replica.GRPCAddr())
+		err = d.data.setServing(replica.GRPCAddr(), false)
 	}
 	return errors.Join(err, shutDown(replica, defaultDrain))
 }
@@ -172,7 +171,7 @@ func (d *dev) suggestion(addr string, b *bundle.Bundle) string {
 	if d.data != defaultData {
 		words = append(words, "--data", shellWord(string(d.data)))
 	}
-	if os.Getenv("REMIT_ADDR") != "" || addr != client.DefaultAddr {
+	if os.Getenv("REMIT_ADDR") != "" {
 		words = append(words, "--addr", shellWord(addr))
 	}
 	return strings.Join(words, " ")

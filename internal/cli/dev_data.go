@@ -88,11 +88,16 @@ func (d dataFolder) replace(name string, content []byte) error {
 	return os.Rename(draft.Name(), d.path(name))
 }
 
-// forgetAddr lets clients fall back on the default address, unless another server has started since.
-func (d dataFolder) forgetAddr(addr string) {
-	if d.addr() == addr {
-		os.Remove(d.path(addrFile))
-	}
+// setServing adds a server's address to those that --as may use, or removes it.
+func (d dataFolder) setServing(addr string, serving bool) error {
+	const remembered = 32 // a server that is killed never removes its own
+	return d.exclusively(func() error {
+		addrs := slices.DeleteFunc(d.addrs(), func(other string) bool { return other == addr })
+		if serving {
+			addrs = append(addrs, addr)
+		}
+		return d.replace(addrFile, []byte(strings.Join(addrs[max(0, len(addrs)-remembered):], "\n")+"\n"))
+	})
 }
 
 // renewTokens gives a token to each principal that has none, or one that the database does not know.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -61,7 +62,8 @@ sent as soon as they agree.
 		}
 		if follow && intent != nil && !client.Final(intent) {
 			s.aside().linef("%v; waiting", outcome)
-			intent, outcome = s.Wait(ctx, intent.GetId())
+			latest, err := s.Wait(ctx, intent.GetId())
+			intent, outcome = cmp.Or(latest, intent), err
 		}
 		return s.conclude(intent, outcome)
 	})

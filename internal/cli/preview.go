@@ -44,7 +44,7 @@ func (p *printer) preview(preview *remitv1.PreviewResponse) {
 	p.full(preview.GetIntent())
 	p.linef("")
 	list(p, preview.GetGrants(), "No grant comes close.", []string{"GRANT", "RIGHT", "COVERS IT"}, func(m *remitv1.GrantMatch) []string {
-		return []string{m.GetGrant(), m.GetRight(), cmp.Or(optional(joined(m.GetGaps(), reasonText), "no, %s"), "yes")}
+		return []string{m.GetGrant(), m.GetRight(), cmp.Or(optional(joined(m.GetGaps(), (*remitv1.Reason).GetMessage), "no: %s"), "yes")}
 	})
 	p.linef("")
 	switch policy := preview.GetPolicy(); {

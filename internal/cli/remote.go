@@ -76,9 +76,9 @@ func (c *connection) config(flags *pflag.FlagSet) (config client.Config, err err
 		return config, err
 	}
 	if !flags.Changed("addr") && os.Getenv("REMIT_ADDR") == "" {
-		config.Addr = data.addr()
+		config.Addr, err = data.addr()
 	}
-	return config, nil
+	return config, err
 }
 
 func (c *connection) tlsConfig() (config *tls.Config, err error) {
