@@ -4,6 +4,7 @@
 package action
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
@@ -104,7 +106,11 @@ func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[
 		}
 		scope = scope.With(nameResult, value)
 	}
-	return evalAs[map[string]any](ctx, i.action.undoParams, scope, "an object")
+	params, err := evalAs[map[string]any](ctx, i.action.undoParams, scope, "an object")
+	if mark := []byte(connector.Redacted); bytes.Contains(result, mark) && bytes.Contains(encode(params), mark) {
+		return nil, errors.New("undo.params reads a part of the result that was redacted as a credential")
+	}
+	return params, err
 }
 
 // The names that expressions see.

@@ -88,12 +88,13 @@ func note(message, addition string) string {
 	return message + "; " + addition
 }
 
-// withResponse returns a scope that holds the reply as response, and the reply's body.
+// withResponse returns a scope that holds the reply as response, and the reply's body. Both are as the
+// target sent them, so whatever is taken from them must pass through r.Redact before it leaves this package.
 func (i *Instance) withResponse(r connector.Reply) (scope, body policy.Value, err error) {
 	if !r.Answered {
 		return scope, body, errors.New("the reply did not arrive whole")
 	}
-	if len(r.Body) == 0 {
+	if r = r.Verbatim(); len(r.Body) == 0 {
 		r.Body = json.RawMessage("null")
 	}
 	if body, err = parseValue(r.Body); err != nil {

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -90,6 +91,10 @@ func (i *Instance) readFact(ctx context.Context, c connector.Connector, env conn
 	value, err := fact.value.eval(ctx, scope)
 	if err != nil {
 		return nil, errors.New(discreet(err))
+	}
+	// Facts are stored, and go into calls and matches, where a redacted one would be a wrong one.
+	if encoded := encode(value); !bytes.Equal(encoded, reply.Redact(encoded)) {
+		return nil, fmt.Errorf("facts.%s holds one of the target's credentials; keep less of the reply in value or, if it is no secret, rename its variable to end in _ID", fact.name)
 	}
 	return value, nil
 }

@@ -100,7 +100,7 @@ func (i *Instance) walk(ctx context.Context, c connector.Connector, env connecto
 		if err != nil {
 			return fmt.Errorf("reading page %d: %w", page, err)
 		}
-		if err := s.scan(ctx, scope, page); err != nil || len(s.matches) > 1 {
+		if err := s.scan(ctx, reply, scope, page); err != nil || len(s.matches) > 1 {
 			return err
 		}
 		if more, err := s.hasMore(ctx, scope, reply); err != nil || !more {

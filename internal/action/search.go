@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
@@ -24,14 +25,15 @@ type search struct {
 }
 
 type match struct {
-	record json.RawMessage
+	// record is as the target sent it, and shown the same without credentials.
+	record, shown json.RawMessage
 	// id is the record's own "id" field, if it has one.
 	id    json.RawMessage
 	page  int
 	scope policy.Value
 }
 
-func (s *search) scan(ctx context.Context, page policy.Value, number int) error {
+func (s *search) scan(ctx context.Context, reply connector.Reply, page policy.Value, number int) error {
 	records, err := evalAs[[]any](ctx, s.records, page, "a list")
 	if err != nil {
 		return err
@@ -49,6 +51,7 @@ func (s *search) scan(ctx context.Context, page policy.Value, number int) error 
 		}
 		if ours && len(s.matches) < maxMatches {
 			found := match{record: encode(record), page: number, scope: scope}
+			found.shown = reply.Redact(found.record)
 			if fields, _ := record.(map[string]any); fields["id"] != nil {
 				found.id = encode(fields["id"])
 			}
@@ -79,12 +82,12 @@ func (s *search) finding(ctx context.Context, a *Action) intent.Finding {
 	case len(s.matches) > 1:
 		records := make([]any, len(s.matches))
 		for i, found := range s.matches {
-			records[i] = found.record
+			records[i] = found.shown
 		}
 		return intent.Finding{Found: intent.FoundSeveral, Message: fmt.Sprintf("at least %d records match", len(records)), Record: encode(records)}
 	case len(s.matches) == 1:
 		found, message := s.judge(ctx, a, s.matches[0].scope)
-		return intent.Finding{Found: found, Message: message, Record: s.matches[0].record}
+		return intent.Finding{Found: found, Message: message, Record: s.matches[0].shown}
 	case s.doubt != nil:
 		return intent.Finding{Found: intent.FoundError, Message: discreet(s.doubt)}
 	}

@@ -17,7 +17,7 @@ const MaxReplyBytes = 4 << 20
 var ErrMoved = errors.New("the target's address has changed since the intent was proposed")
 
 // Connector talks to one target. It is safe for concurrent use, connects lazily, never retries and
-// never follows a redirect. Nothing that it returns holds a credential.
+// never follows a redirect. Nothing that it returns holds a credential, but for Reply.Verbatim.
 type Connector interface {
 	// Address is where the target is now, after substitution and without credentials.
 	Address() (string, error)
@@ -91,4 +91,6 @@ type Reply struct {
 	Headers map[string]string
 	// Links maps each relation of a Link header to its URL.
 	Links map[string]string
+
+	origin *origin
 }

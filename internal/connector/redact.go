@@ -11,9 +11,11 @@ import (
 const (
 	// A shorter value turns up in honest replies by chance.
 	minCredential = 8
-	redacted      = "[redacted]"
 	byteOrderMark = "\uFEFF"
 )
+
+// Redacted stands where a credential was.
+const Redacted = "[redacted]"
 
 // Hide marks a value as a credential.
 func (u *Use) Hide(value string) {
@@ -29,7 +31,7 @@ func (u *Use) Hide(value string) {
 // Redact takes the credentials out of text, and makes it valid UTF-8.
 func (u *Use) Redact(text string) string {
 	for _, credential := range u.credentials {
-		text = strings.ReplaceAll(text, credential, redacted)
+		text = strings.ReplaceAll(text, credential, Redacted)
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
@@ -50,19 +52,25 @@ type redactedError struct {
 func (e redactedError) Error() string { return e.text }
 func (e redactedError) Unwrap() error { return e.cause }
 
-// Body turns what a target sent into a Reply's body: nil if it is blank, a JSON string if it is not
-// JSON, and otherwise the same bytes apart from credentials and invalid UTF-8.
-func (u *Use) Body(raw []byte) json.RawMessage {
+// Body turns what a target sent into JSON without credentials.
+func (u *Use) Body(raw []byte) json.RawMessage { return u.redactJSON(asJSON(raw)) }
+
+// asJSON is nil if raw is blank, a JSON string if it is not JSON, and otherwise the same bytes apart from invalid UTF-8.
+func asJSON(raw []byte) json.RawMessage {
 	raw = bytes.TrimPrefix(raw, []byte(byteOrderMark))
 	switch {
 	case len(bytes.TrimSpace(raw)) == 0:
 		return nil
 	case !json.Valid(raw):
-		return quote(u.Redact(string(raw)))
+		return quote(strings.ToValidUTF8(string(raw), "\uFFFD"))
 	}
-	text := strings.ToValidUTF8(string(raw), "\uFFFD")
+	return bytes.ToValidUTF8(raw, []byte("\uFFFD"))
+}
+
+func (u *Use) redactJSON(valid json.RawMessage) json.RawMessage {
+	text := string(valid)
 	if !u.mayHold(text) {
-		return json.RawMessage(text)
+		return valid
 	}
 	out := make([]byte, 0, len(text))
 	for text != "" {

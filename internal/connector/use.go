@@ -20,7 +20,7 @@ type Use struct {
 // Use begins a reading.
 func (s Secrets) Use() *Use { return &Use{secrets: s} }
 
-// Redacting a value that a target's records rightly hold could make a readback miss its record, so
+// A value that a target's records rightly hold should be there to read in results and facts, so
 // a name that ends in one of publicEndings marks a value as no credential, unless it has a secret word.
 var (
 	publicEndings = []string{"url", "uri", "host", "addr", "address", "port", "id", "account", "tenant", "org", "project", "region", "version", "name", "user"}

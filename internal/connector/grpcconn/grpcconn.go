@@ -54,8 +54,8 @@ func (c *grpcConnector) Send(ctx context.Context, env connector.Envelope, req co
 		reply.Reply = intent.Reply{Outcome: outcome, Message: "the target answered " + string(outcome)}
 	}
 	reply.RetryAfter = min(max(response.GetRetryAfter().AsDuration(), 0), connector.MaxRetryAfter)
-	reply.Answered, reply.Body = true, use.Body([]byte(response.GetResult()))
-	return reply
+	reply.Answered, reply.Body = true, []byte(response.GetResult())
+	return use.Conceal(reply)
 }
 
 func (c *grpcConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
@@ -78,7 +78,7 @@ func (c *grpcConnector) Read(ctx context.Context, env connector.Envelope, req co
 	if err != nil {
 		return connector.Reply{}, errors.New("the target answered with a record that is not JSON")
 	}
-	return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeSucceeded, Message: "the target answered", Body: use.Body(body)}, Answered: true}, nil
+	return use.Conceal(connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeSucceeded, Message: "the target answered", Body: body}, Answered: true}), nil
 }
 
 func (c *grpcConnector) Fence(ctx context.Context, env connector.Envelope, req connector.Request) error {

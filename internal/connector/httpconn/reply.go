@@ -50,15 +50,15 @@ func readReply(use *connector.Use, request *http.Request, response *http.Respons
 		reply.Message += ", but " + describe(request.Context(), err)
 		return reply
 	}
-	reply.Answered, reply.Body = true, use.Body(body)
+	reply.Answered, reply.Body = true, body
 	reply.Headers = make(map[string]string, len(response.Header))
 	for name, values := range response.Header {
 		if name != "Set-Cookie" { // a session is a credential too
-			reply.Headers[use.Redact(strings.ToLower(name))] = use.Redact(strings.Join(values, ", "))
+			reply.Headers[strings.ToLower(name)] = strings.ToValidUTF8(strings.Join(values, ", "), "\uFFFD")
 		}
 	}
-	reply.Links = links(use, request.URL, reply.Headers["link"])
-	return reply
+	reply.Links = links(request.URL, reply.Headers["link"])
+	return use.Conceal(reply)
 }
 
 func readBody(response *http.Response) ([]byte, error) {
@@ -120,13 +120,13 @@ var (
 )
 
 // links reads a Link header (RFC 8288) into absolute URLs. The first link of each relation counts.
-func links(use *connector.Use, from *url.URL, header string) map[string]string {
+func links(from *url.URL, header string) map[string]string {
 	found := map[string]string{}
 	for _, link := range linkPattern.FindAllStringSubmatch(header, -1) {
 		// One that does not parse is kept: dropping "next" would make a list look complete.
 		to := link[1]
 		if u, err := from.Parse(to); err == nil {
-			to = use.Redact(u.String())
+			to = u.String()
 		}
 		for _, relation := range relations(link[2]) {
 			if _, ok := found[relation]; !ok {

@@ -36,7 +36,7 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, env conne
 	}
 	request, err := http.NewRequestWithContext(ctx, req.Method, "", strings.NewReader(req.Body))
 	if err == nil {
-		request.URL, err = locate(use, base, req.Path, absoluteOK)
+		request.URL, err = locate(base, req.Path, absoluteOK)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", connector.ErrBadRequest, err)
@@ -73,7 +73,7 @@ func (c *httpConnector) addHeaders(use *connector.Use, request *http.Request, us
 }
 
 // locate gives the URL of a path on the target.
-func locate(use *connector.Use, base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
+func locate(base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
 	if strings.ContainsAny(path, " #") {
 		return nil, errors.New("its path holds a space or # that is not escaped")
 	}
@@ -83,7 +83,7 @@ func locate(use *connector.Use, base *url.URL, path string, absoluteOK bool) (*u
 			return nil, errors.New("its path does not begin with /")
 		}
 		var err error
-		if path, err = relativeTo(use, base, basePath, path); err != nil {
+		if path, err = relativeTo(base, basePath, path); err != nil {
 			return nil, err
 		}
 	}
@@ -102,14 +102,11 @@ func locate(use *connector.Use, base *url.URL, path string, absoluteOK bool) (*u
 }
 
 // relativeTo turns an absolute URL that a target gave us back into a path on it.
-func relativeTo(use *connector.Use, base *url.URL, basePath, absolute string) (string, error) {
+func relativeTo(base *url.URL, basePath, absolute string) (string, error) {
 	u, err := url.Parse(absolute)
 	if err == nil && u.Scheme == base.Scheme && hostPort(u) == hostPort(base) && u.User == nil {
-		// A credential in the base path was redacted from the reply that held this URL.
-		for _, prefix := range []string{basePath, use.Redact(basePath)} {
-			if rest, ok := strings.CutPrefix(u.RequestURI(), prefix); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
-				return rest, nil
-			}
+		if rest, ok := strings.CutPrefix(u.RequestURI(), basePath); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
+			return rest, nil
 		}
 	}
 	return "", errors.New("its URL does not lie on the target: scheme, host, port and base path must be the target's")

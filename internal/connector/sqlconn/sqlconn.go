@@ -91,7 +91,7 @@ func (c *sqlConnector) Read(ctx context.Context, env connector.Envelope, req con
 	if err != nil {
 		return connector.Reply{}, explain(use, err)
 	}
-	return answer("the target answered", use.Body(body)), nil
+	return use.Conceal(answer("the target answered", body)), nil
 }
 
 func (c *sqlConnector) readMarker(ctx context.Context, use *connector.Use, env connector.Envelope) (json.RawMessage, error) {
