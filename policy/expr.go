@@ -43,6 +43,13 @@ func (p *Program) Expr(source string, names []string) (*Expr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this is not a Rego expression: %s%s", problemsOf("", err)[0].Message, quotingHint)
 	}
+	ast.WalkWiths(body, func(*ast.With) bool {
+		err = errStatement
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
 	expr, err := p.conjunction(body, names)
 	if err != nil {
 		return nil, err
@@ -61,9 +68,6 @@ func (p *Program) conjunction(body ast.Body, names []string) (*Expr, error) {
 		return p.combine("and", names, body[:1], body[1:])
 	}
 	expr := body[0]
-	if len(expr.With) > 0 {
-		return nil, errStatement
-	}
 	if expr.Negated {
 		return p.combine("not", names, ast.Body{expr.Complement()})
 	}
@@ -112,6 +116,9 @@ func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
 	for _, name := range expr.uses {
 		prelude = append(prelude, ast.Equality.Expr(ast.VarTerm(name), ast.RefTerm(ast.InputRootDocument, ast.StringTerm(name))))
 	}
+	for i, ref := range comprehended(term, expr.uses) {
+		prelude = append(prelude, ast.Equality.Expr(ast.VarTerm(fmt.Sprint("__defined", i)), ast.NewTerm(ref)))
+	}
 	var err error
 	if expr.query, err = p.prepare(term, prelude...); err != nil {
 		return nil, explainExpr(err, names)
@@ -119,10 +126,29 @@ func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
 	return expr, nil
 }
 
+// comprehended lists the fixed paths that comprehensions read. They are read outside too, because
+// a comprehension over something undefined is merely empty: no records, or a sum of zero.
+func comprehended(term *ast.Term, names []string) (refs []ast.Ref) {
+	ast.WalkTerms(term, func(inner *ast.Term) bool {
+		if !ast.IsComprehension(inner.Value) {
+			return false
+		}
+		ast.WalkRefs(inner, func(ref ast.Ref) bool {
+			if slices.Contains(names, ref[0].String()) {
+				refs = append(refs, ref.GroundPrefix())
+			}
+			return false
+		})
+		return true
+	})
+	return refs
+}
+
 var unbound = regexp.MustCompile(`^var (\w+) is (?:unsafe|undeclared)`)
 
 func explainExpr(err error, names []string) error {
 	problems := problemsOf("", err)
+	slices.SortFunc(problems, func(a, b Problem) int { return strings.Compare(a.Message, b.Message) })
 	for _, problem := range problems {
 		if found := unbound.FindStringSubmatch(problem.Message); found != nil && !strings.HasPrefix(found[1], "__") {
 			if suggest.Closest(found[1], names) != "" {

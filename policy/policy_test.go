@@ -36,6 +36,16 @@ func TestOnlyListedBuiltinsCompile(t *testing.T) {
 	}
 }
 
+func TestAnExpressionCannotUseWith(t *testing.T) {
+	t.Parallel()
+	program, _ := Compile(nil, nil)
+	for _, source := range []string{`lower("x") with lower as "y"`, `[y | y := lower("x") with lower as "y"]`} {
+		if _, err := program.Expr(source, nil); !errors.Is(err, errStatement) {
+			t.Errorf("%s: got %v", source, err)
+		}
+	}
+}
+
 func TestUndefinedInATemplateStringIsAnErrorEverywhere(t *testing.T) {
 	t.Parallel()
 	program, problems := Compile(map[string][]byte{"lib.rego": []byte(`package lib

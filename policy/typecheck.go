@@ -49,12 +49,12 @@ func (p *Program) newChecker(input *Shape, inputName string) *checker {
 	}
 }
 
-// Check returns what the expression may give for such an input, and what is certainly wrong with it.
-func (e *Expr) Check(input *Shape) (kind Kind, problems []string) {
+// Check returns what the expression may give for such an input, and what is wrong with it.
+func (e *Expr) Check(input *Shape) (kind Kind, problems []Problem) {
 	for _, operand := range e.operands {
 		kind, found := operand.Check(input)
 		if problems = append(problems, found...); kind&KindBoolean == 0 {
-			problems = append(problems, e.operator+" needs true or false, not "+kind.String())
+			problems = append(problems, problemAt(nil, "%s needs true or false, not %s", e.operator, kind))
 		}
 	}
 	if e.query == nil {
@@ -62,13 +62,17 @@ func (e *Expr) Check(input *Shape) (kind Kind, problems []string) {
 	}
 	c := e.query.program.newChecker(input, "")
 	c.body(e.query.body)
-	for _, problem := range c.problems {
-		if !problem.Warning {
-			problems = append(problems, problem.Message)
+	for _, read := range c.reads {
+		if strings.Contains(read.path, anyElement) && !c.guards(read.path) {
+			c.problems = append(c.problems, warningAt(nil,
+				"%s is optional, and a comprehension skips an element without it; require it, or read it with object.get and a default", read.path))
 		}
 	}
-	return c.vars[output].shape.Kinds(), problems
+	return c.vars[output].shape.Kinds(), c.problems
 }
+
+// anyElement is the step from a list to its elements, in a path.
+const anyElement = "[_]"
 
 func (c *checker) errorf(at *ast.Location, format string, args ...any) {
 	c.problems = append(c.problems, problemAt(at, format, args...))
@@ -223,5 +227,5 @@ func element(of typed) typed {
 	if of.path == "" || of.shape.Kinds()&^KindNull != KindArray {
 		return typed{}
 	}
-	return typed{of.shape.Items, of.path + "[_]"}
+	return typed{of.shape.Items, of.path + anyElement}
 }

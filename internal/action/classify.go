@@ -17,20 +17,73 @@ type choice struct {
 	outcome intent.Outcome
 }
 
-// choose returns the one choice that holds, or nil if none does. A choice of unknown settles it at once.
-func choose(ctx context.Context, choices []choice, scope policy.Value) (*choice, error) {
+// choices are the lines of replies, or of status.
+type choices struct {
+	lines []choice
+	fused *policy.Expr
+}
+
+func (c *compiler) outcomes(spec Spec) {
+	names := c.scope.with(nameResponse, responseShape)
+	if replies := spec.Replies; replies != nil {
+		if c.target.Postgres != nil || c.target.GRPC != nil {
+			c.errorf("replies", "replies is for HTTP targets; this one says itself whether it acted")
+		}
+		c.action.replies = c.choices("replies.", names, []line{
+			{intent.OutcomeUnknown, replies.Unknown}, {intent.OutcomeRefused, replies.Refused}, {intent.OutcomeRetry, replies.Retry},
+		})
+	}
+	if status := spec.Status; status != nil {
+		if c.target.Postgres != nil {
+			c.errorf("status", "a statement that has committed has succeeded; remove status, and bound the statement with call.rows")
+		}
+		c.action.status = c.choices("status.", names.with(nameRecord, nil), []line{
+			{intent.OutcomeSucceeded, status.Succeeded}, {intent.OutcomeProcessing, status.Processing}, {intent.OutcomeFailed, status.Failed},
+		})
+	}
+}
+
+// line is a choice as it is written, under the name of its outcome.
+type line struct {
+	outcome intent.Outcome
+	source  Source
+}
+
+func (c *compiler) choices(prefix string, names scope, lines []line) *choices {
+	compiled := &choices{}
+	var exprs []*policy.Expr
+	for _, line := range lines {
+		if when := c.expr(prefix+string(line.outcome), line.source, names, policy.KindBoolean); when != nil {
+			compiled.lines, exprs = append(compiled.lines, choice{when, line.outcome}), append(exprs, when.Expr)
+		}
+	}
+	compiled.fused = c.program.Fuse(exprs)
+	return compiled
+}
+
+// choose returns the one line that holds, or nil if none does. A line for unknown settles it at once.
+func (c *choices) choose(ctx context.Context, scope policy.Value) (*choice, error) {
+	if c == nil {
+		return nil, nil
+	}
+	values := evalFused(ctx, c.fused, scope, len(c.lines))
 	var chosen *choice
-	for i, candidate := range choices {
-		switch holds, err := candidate.when.holds(ctx, scope); {
-		case err != nil:
-			return nil, err
+	for i, line := range c.lines {
+		holds, known := values[i].(bool)
+		if !known {
+			var err error
+			if holds, err = line.when.holds(ctx, scope); err != nil {
+				return nil, err
+			}
+		}
+		switch {
 		case !holds:
-		case candidate.outcome == intent.OutcomeUnknown:
-			return &choices[i], nil
+		case line.outcome == intent.OutcomeUnknown:
+			return &c.lines[i], nil
 		case chosen != nil:
-			return nil, fmt.Errorf("%s and %s both hold", chosen.when.key, candidate.when.key)
+			return nil, fmt.Errorf("%s and %s both hold", chosen.when.key, line.when.key)
 		default:
-			chosen = &choices[i]
+			chosen = &c.lines[i]
 		}
 	}
 	return chosen, nil
@@ -38,7 +91,7 @@ func choose(ctx context.Context, choices []choice, scope policy.Value) (*choice,
 
 // statusOf is the line of status that holds for the record in scope.
 func (a *Action) statusOf(ctx context.Context, scope policy.Value) (*choice, error) {
-	chosen, err := choose(ctx, a.status, scope)
+	chosen, err := a.status.choose(ctx, scope)
 	if err == nil && chosen == nil {
 		err = errors.New("no line of status holds")
 	}
@@ -67,15 +120,15 @@ func (i *Instance) Classify(ctx context.Context, r connector.Reply) intent.Reply
 // classify returns nil if the connector's reading stands.
 func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, error) {
 	a := i.action
-	needsStatus := len(a.status) > 0 && r.Outcome == intent.OutcomeSucceeded
-	if needsReplies := len(a.replies) > 0 && (r.Answered || r.Status != 0); !needsStatus && !needsReplies {
+	needsStatus := a.status != nil && r.Outcome == intent.OutcomeSucceeded
+	if needsReplies := a.replies != nil && (r.Answered || r.Status != 0); !needsStatus && !needsReplies {
 		return nil, nil
 	}
 	scope, body, err := i.withResponse(r)
 	if err != nil {
 		return nil, err
 	}
-	if chosen, err := choose(ctx, a.replies, scope); chosen != nil || err != nil || !needsStatus {
+	if chosen, err := a.replies.choose(ctx, scope); chosen != nil || err != nil || !needsStatus {
 		return chosen, err
 	}
 	return a.statusOf(ctx, scope.With(nameRecord, body))

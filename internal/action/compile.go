@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
 
@@ -83,17 +82,17 @@ func (c *compiler) expr(key string, source Source, names scope, want policy.Kind
 	if source == "" {
 		return nil
 	}
-	report := func(message string) {
-		c.problems = append(c.problems, Problem{Key: key, Message: message, NeedsRego: strings.Contains(string(source), "data.")})
+	report := func(message string, warning bool) {
+		c.problems = append(c.problems, Problem{Key: key, Message: message, Warning: warning, NeedsRego: strings.Contains(string(source), "data.")})
 	}
 	compiled, err := c.program.Expr(string(source), slices.Sorted(maps.Keys(names)))
 	if err != nil {
-		report(err.Error())
+		report(err.Error(), false)
 		return nil
 	}
 	kind, problems := compiled.Check(objectShape(names))
 	for _, problem := range problems {
-		report(problem)
+		report(problem.Message, problem.Warning)
 	}
 	if kind&want == 0 {
 		c.errorf(key, "this gives %s, but must give %s", kind, want)
@@ -118,36 +117,6 @@ func (c *compiler) policy(spec Spec) {
 		input["amount"], input["unit"] = numberShape, textShape
 	}
 	a.use = policy.Use{Action: a.Name, Package: spec.Policy, Input: objectShape(input)}
-}
-
-func (c *compiler) outcomes(spec Spec) {
-	names := c.scope.with(nameResponse, responseShape)
-	if replies := spec.Replies; replies != nil {
-		if c.target.Postgres != nil || c.target.GRPC != nil {
-			c.errorf("replies", "replies is for HTTP targets; this one says itself whether it acted")
-		}
-		c.action.replies = slices.Concat(
-			c.choice("replies.unknown", replies.Unknown, names, intent.OutcomeUnknown),
-			c.choice("replies.refused", replies.Refused, names, intent.OutcomeRefused),
-			c.choice("replies.retry", replies.Retry, names, intent.OutcomeRetry))
-	}
-	if status := spec.Status; status != nil {
-		if c.target.Postgres != nil {
-			c.errorf("status", "a statement that has committed has succeeded; remove status, and bound the statement with call.rows")
-		}
-		names = names.with(nameRecord, nil)
-		c.action.status = slices.Concat(
-			c.choice("status.succeeded", status.Succeeded, names, intent.OutcomeSucceeded),
-			c.choice("status.processing", status.Processing, names, intent.OutcomeProcessing),
-			c.choice("status.failed", status.Failed, names, intent.OutcomeFailed))
-	}
-}
-
-func (c *compiler) choice(key string, source Source, names scope, outcome intent.Outcome) []choice {
-	if when := c.expr(key, source, names, policy.KindBoolean); when != nil {
-		return []choice{{when, outcome}}
-	}
-	return nil
 }
 
 // bounded is a count that defaults to usual and lies between 1 and most.

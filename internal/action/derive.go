@@ -86,12 +86,16 @@ func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 	if err := i.needFacts(); err != nil {
 		return Derived{}, err
 	}
-	values, err := i.action.derivation.eval(ctx, i.scope)
-	if err != nil {
-		return Derived{}, err
-	}
+	steps := i.action.derivation.steps
+	values := evalFused(ctx, i.action.derivation.fused, i.scope, len(steps))
 	derived := Derived{Unit: i.action.Unit}
-	for n, step := range i.action.derivation.steps {
+	for n, step := range steps {
+		if values[n] == nil {
+			var err error
+			if values[n], err = step.eval(ctx, i.scope); err != nil {
+				return Derived{}, err
+			}
+		}
 		if err := step.set(&derived, values[n]); err != nil {
 			return Derived{}, &exprError{step.key, err}
 		}
@@ -100,23 +104,6 @@ func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 		derived.Summary = printable(i.action.Name+" on "+strings.Join(derived.Resources, ", "), maxSummaryRunes)
 	}
 	return derived, nil
-}
-
-func (d *derivation) eval(ctx context.Context, scope policy.Value) ([]any, error) {
-	if d.fused != nil {
-		if values, err := d.fused.Eval(ctx, scope); err == nil {
-			return values.([]any), nil
-		}
-	}
-	// One at a time, which names the expression at fault.
-	values := make([]any, len(d.steps))
-	for n, step := range d.steps {
-		var err error
-		if values[n], err = step.eval(ctx, scope); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
 }
 
 func setResources(d *Derived, value any) error {

@@ -39,6 +39,7 @@ func TestDeriveRefuses(t *testing.T) {
 		{"amount: params.v|unit: EUR", `1.5`, "whole number"},
 		{"amount: params.v|unit: EUR", `"5"`, "whole number"},
 		{"amount: params.v|unit: EUR", `null`, "whole number"},
+		{"amount: sum([line.cents | some line in params.other])|unit: EUR", `1`, "amount: a value is undefined"},
 		{"amount: params.other|unit: EUR", `1`, "amount: a value is undefined"},
 		{"amount: sum(params.v)|unit: EUR", `[9007199254740991,1]`, "whole number"},
 		{"amount: product(params.v)|unit: EUR", `[4294967296,4294967296]`, "whole number"},

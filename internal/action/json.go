@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +71,7 @@ func parseValue(data []byte) (policy.Value, error) {
 
 // encode writes decoded JSON in canonical form: sorted keys, no spaces, one spelling for each
 // string and number. Digests rest on these bytes, so no library's choices are in them.
-func encode(value any) json.RawMessage { return appendJSON(make([]byte, 0, 128), value) }
+func encode(value any) json.RawMessage { return appendJSON(make([]byte, 0, 256), value) }
 
 func appendJSON(out []byte, value any) []byte {
 	switch value := value.(type) {
@@ -91,8 +90,13 @@ func appendJSON(out []byte, value any) []byte {
 		}
 		return append(out, ']')
 	case map[string]any:
+		keys := make([]string, 0, 16)
+		for key := range value {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
 		out = append(out, '{')
-		for i, key := range slices.Sorted(maps.Keys(value)) {
+		for i, key := range keys {
 			out = appendJSON(append(appendString(comma(out, i), key), ':'), value[key])
 		}
 		return append(out, '}')
@@ -111,13 +115,12 @@ func appendString(out []byte, text string) []byte {
 	const hex = "0123456789abcdef"
 	out = append(out, '"')
 	for _, r := range text {
-		switch short := strings.IndexRune("\"\\\b\f\n\r\t", r); {
-		case short >= 0:
-			out = append(out, '\\', `"\bfnrt`[short])
-		case r < ' ':
-			out = append(out, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
-		default:
+		if r >= ' ' && r != '"' && r != '\\' {
 			out = utf8.AppendRune(out, r)
+		} else if short := strings.IndexRune("\"\\\b\f\n\r\t", r); short >= 0 {
+			out = append(out, '\\', `"\bfnrt`[short])
+		} else {
+			out = append(out, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
 		}
 	}
 	return append(out, '"')

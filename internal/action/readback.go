@@ -60,6 +60,9 @@ func (c *compiler) readback(action Spec) {
 	case spec.Agrees == "":
 		c.warnf("readback", "with no agrees, any record that matches counts as this intent's effect, whatever it says")
 	}
+	if strings.Contains(string(spec.Records), "|") {
+		c.warnf("readback.records", "a comprehension skips what it cannot read, so a record could be missed; give the list as it comes, and look inside each record in match")
+	}
 	page := c.scope.with(nameResponse, responseShape)
 	record := page.with(nameRecord, nil)
 	c.action.readback = &readback{

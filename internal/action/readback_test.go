@@ -113,6 +113,18 @@ func TestAMissingFieldIsNeverAnAnswer(t *testing.T) {
 	}
 }
 
+func TestAComprehensionOverAMissingListIsNotEmpty(t *testing.T) {
+	t.Parallel()
+	i := bind(t, declare(t, "readback: {path: /x, records: '[edge.node | some edge in response.body.edges]', match: record == intent_id, agrees: 'true'}"), "{}")
+	for body, want := range map[string]intent.Found{
+		`{"edges":[]}`: intent.FoundNothing, `{"edges":[{"node":"int_1"}]}`: intent.FoundSucceeded, `{"errors":[]}`: intent.FoundError,
+	} {
+		if got := must(i.ReadBack(t.Context(), &pages{bodies: map[string]string{"/x": body}}, connector.Envelope{})); got.Found != want {
+			t.Errorf("%s: got %+v, want %s", body, got, want)
+		}
+	}
+}
+
 func TestReadBackByLinks(t *testing.T) {
 	t.Parallel()
 	const readback, second = "readback: {path: /x, records: response.body, match: record.id == intent_id, agrees: 'true'", "http://127.0.0.1:1/x?page=2"

@@ -109,7 +109,7 @@ func (s *search) judge(ctx context.Context, a *Action, scope policy.Value) (inte
 		doubt = cmp.Or(doubt, err)
 	}
 	const agreed = "one record matches and agrees"
-	if doubt == nil && len(a.status) == 0 {
+	if doubt == nil && a.status == nil {
 		return intent.FoundSucceeded, agreed
 	}
 	if doubt == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
@@ -195,6 +196,29 @@ test_data if false`)))
 	if results := must(b.TestRego(t.Context())); len(results) != 2 || results[0].Err != nil || results[1].Err == nil || results[1].Line != 6 {
 		t.Errorf("got %+v", results)
 	}
+}
+
+func TestASlipOfTheHandLoadsOrNamesItsFile(t *testing.T) {
+	t.Parallel()
+	clean := example(t)
+	rapid.Check(t, func(r *rapid.T) {
+		files := maps.Clone(clean)
+		for range rapid.IntRange(1, 3).Draw(r, "slips") {
+			name := rapid.SampledFrom([]string{"remit.yaml", "remit.yaml", "payments.rego"}).Draw(r, "file")
+			text := string(files[name])
+			// rapid favours small numbers, which would keep every slip near the top.
+			at := rapid.IntRange(0, 1<<20).Draw(r, "at") * 7919 % len(text)
+			end := min(len(text), at+rapid.SampledFrom([]int{0, 1, 2, 8, 40}).Draw(r, "length"))
+			with := rapid.SampledFrom([]string{"", " ", "\n", ":", "[", "{}", "[]", "~", "'", `"`, "#", "-", ".", "0", "true"}).Draw(r, "with")
+			files[name] = []byte(text[:at] + with + text[end:])
+		}
+		if b, err := bundle.Load(files); b == nil {
+			problems, _ := errors.AsType[bundle.Problems](err)
+			if len(problems) == 0 || slices.ContainsFunc(problems, func(p bundle.Problem) bool { return files[p.File] == nil }) {
+				r.Fatalf("got %v", err)
+			}
+		}
+	})
 }
 
 func TestAnAliasBombIsRefused(t *testing.T) {

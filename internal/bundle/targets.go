@@ -83,11 +83,8 @@ func (l *loader) checkSubstitutions(n *node) {
 
 func (l *loader) httpTarget(n *node, spec httpSpec) *connector.HTTPTarget {
 	// A URL with a substitution is known only on the server, which checks it then.
-	if address, err := url.Parse(spec.URL); substitution.MatchString(spec.URL) {
-	} else if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || strings.ContainsAny(spec.URL, "?#") {
-		l.errorf(n.at("url"), "expected http:// or https://, a host and perhaps a path, with no query")
-	} else if address.Scheme == "http" && spec.TLS != (tlsSpec{}) {
-		l.errorf(n.at("tls"), "tls has no effect on an http:// url; use https://")
+	if !substitution.MatchString(spec.URL) {
+		l.checkURL(n, spec)
 	}
 	seen := map[string]bool{}
 	header := func(at *node, name string) {
@@ -116,6 +113,15 @@ func (l *loader) httpTarget(n *node, spec httpSpec) *connector.HTTPTarget {
 	return &connector.HTTPTarget{
 		URL: spec.URL, Headers: spec.Headers, IdempotencyHeader: spec.IdempotencyHeader,
 		QuoteIdempotencyKey: spec.QuoteIdempotencyKey, AttemptHeader: spec.AttemptHeader, TLS: l.tls(n.at("tls"), spec.TLS),
+	}
+}
+
+func (l *loader) checkURL(n *node, spec httpSpec) {
+	address, err := url.Parse(spec.URL)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || strings.ContainsAny(spec.URL, "?#") {
+		l.errorf(n.at("url"), "expected http:// or https://, a host and perhaps a path, with no query")
+	} else if address.Scheme == "http" && spec.TLS != (tlsSpec{}) {
+		l.errorf(n.at("tls"), "tls has no effect on an http:// url; use https://")
 	}
 }
 
