@@ -1,0 +1,181 @@
+package server_test
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	tb "github.com/remit/remit/internal/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// access says how one RPC answers callers who should get nothing from it.
+type access struct {
+	// request is about the payer's intent, grant or token. INTENT, DIGEST and TOKEN are filled in.
+	request string
+	// stranger is the answer to a principal with no grant. If it is OK, it must give nothing away.
+	stranger codes.Code
+	// wrongRight holds other rights than the one needed, and gets the answer wrong.
+	wrongRight string
+	wrong      codes.Code
+}
+
+const (
+	aboutIntent = `{"intent_id": "INTENT"}`
+	aProposal   = `{"proposal": {"action": "payment.send", "idempotency_key": "a", "params": {"invoice": "a", "from": "ops", "to": "other", "cents": 1}}}`
+)
+
+var accessTable = map[string]access{
+	"IntentService/Propose":      {aProposal, codes.OK, "operator", codes.OK},
+	"IntentService/Preview":      {aProposal, codes.OK, "operator", codes.OK},
+	"IntentService/Execute":      {aboutIntent, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/Approve":      {`{"intent_id": "INTENT", "digest": "DIGEST"}`, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/Reject":       {aboutIntent, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/Cancel":       {aboutIntent, codes.NotFound, "approver-a", codes.PermissionDenied},
+	"IntentService/Resolve":      {`{"intent_id": "INTENT", "outcome": "OUTCOME_APPLIED"}`, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/Compensate":   {aboutIntent, codes.NotFound, "approver-a", codes.PermissionDenied},
+	"IntentService/GetIntent":    {aboutIntent, codes.NotFound, "operator", codes.NotFound},
+	"IntentService/ListIntents":  {`{}`, codes.OK, "operator", codes.OK},
+	"IntentService/WatchIntents": {`{"intent_ids": ["INTENT"]}`, codes.NotFound, "operator", codes.NotFound},
+	"IntentService/ListActions":  {`{}`, codes.OK, "operator", codes.OK},
+
+	"AuthorityService/ApplyBundle": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/GetBundle":   {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
+	"AuthorityService/ListGrants":  {`{"principal": "payer"}`, codes.OK, "approver-a", codes.OK},
+	"AuthorityService/Delegate":    {`{"parent": "pay-invoices", "new_principal": "x"}`, codes.PermissionDenied, "payer", codes.PermissionDenied},
+	"AuthorityService/RevokeGrant": {`{"grant": "pay-invoices"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/Freeze":      {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/Thaw":        {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/GetBudgets":  {`{"grant": "pay-invoices"}`, codes.NotFound, "approver-a", codes.NotFound},
+	"AuthorityService/CreateToken": {`{"principal": "payer"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK},
+
+	"AuditService/ListReceipts": {aboutIntent, codes.NotFound, "operator", codes.NotFound},
+}
+
+// served asks the server itself for its methods, as grpcurl does.
+func served(t *testing.T, r *tb.Replica) (methods []protoreflect.MethodDescriptor) {
+	stream := must(grpc_reflection_v1.NewServerReflectionClient(r.Conn).ServerReflectionInfo(t.Context()))
+	if err := stream.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, service := range must(stream.Recv()).GetListServicesResponse().GetService() {
+		if strings.HasPrefix(service.GetName(), "remit.") {
+			list := must(protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName()))).(protoreflect.ServiceDescriptor).Methods()
+			for i := range list.Len() {
+				methods = append(methods, list.Get(i))
+			}
+		}
+	}
+	return methods
+}
+
+func fullName(m protoreflect.MethodDescriptor) string {
+	return "/" + string(m.Parent().FullName()) + "/" + string(m.Name())
+}
+
+func overGRPC(t *testing.T, r *tb.Replica, token string, m protoreflect.MethodDescriptor, request string) (codes.Code, string) {
+	in, out := dynamicpb.NewMessage(m.Input()), dynamicpb.NewMessage(m.Output())
+	if err := protojson.Unmarshal([]byte(request), in); err != nil {
+		t.Fatal(err)
+	}
+	stream := must(r.With(token).NewStream(t.Context(), &grpc.StreamDesc{ServerStreams: m.IsStreamingServer()}, fullName(m)))
+	if err := stream.SendMsg(in); err != nil && !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	_ = stream.CloseSend()
+	err := stream.RecvMsg(out)
+	return status.Code(err), protojson.Format(out)
+}
+
+func overJSON(t *testing.T, r *tb.Replica, token string, m protoreflect.MethodDescriptor, request string) (codes.Code, string) {
+	httpStatus, body := post(t, r, token, fullName(m), request)
+	if httpStatus == http.StatusOK {
+		return codes.OK, body
+	}
+	var failure struct {
+		Code  codes.Code
+		Error struct{ Code codes.Code } // of a stream
+	}
+	if err := json.Unmarshal([]byte(body), &failure); err != nil {
+		t.Fatalf("%d %s", httpStatus, body)
+	}
+	return max(failure.Code, failure.Error.Code), ""
+}
+
+func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{})
+	in, tokenID := bed.As("payer").Execute(tb.Payment("a", 60000)), payerTokenID(t, bed)
+	fill := strings.NewReplacer("INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID)
+	methods := served(t, bed.Replica)
+	if len(methods) != len(accessTable) {
+		t.Errorf("the server has %d methods and the table %d", len(methods), len(accessTable))
+	}
+	for _, m := range methods {
+		name := strings.TrimPrefix(fullName(m), "/remit.v1.")
+		row, ok := accessTable[name]
+		if !ok {
+			t.Errorf("%s is missing from the table", name)
+			continue
+		}
+		for who, c := range map[string]struct {
+			token string
+			want  codes.Code
+		}{
+			"no token":      {"", codes.Unauthenticated},
+			"a wrong token": {bed.Token("payer") + "x", codes.Unauthenticated},
+			"a stranger":    {bed.Token("stranger"), row.stranger},
+			"a wrong right": {bed.Token(row.wrongRight), row.wrong},
+		} {
+			for transport, call := range map[string]func(*testing.T, *tb.Replica, string, protoreflect.MethodDescriptor, string) (codes.Code, string){"gRPC": overGRPC, "JSON": overJSON} {
+				code, body := call(t, bed.Replica, c.token, m, fill.Replace(row.request))
+				if code != c.want {
+					t.Errorf("%s over %s with %s: got %v, want %v", name, transport, who, code, c.want)
+				}
+				for _, secret := range []string{in.GetId(), tokenID, "acme", "pay-invoices", "Pay one invoice", "STATE_APPROVED"} {
+					if strings.Contains(body, secret) {
+						t.Errorf("%s over %s with %s gives away %q: %s", name, transport, who, secret, body)
+					}
+				}
+			}
+		}
+	}
+	if after := tb.Is(t, bed.As("payer").Get(in.GetId()), awaiting); !after.GetUpdatedAt().AsTime().Equal(in.GetUpdatedAt().AsTime()) {
+		t.Errorf("the intent changed: %v", after)
+	}
+	bed.Paid(0, 0)
+}
+
+func TestProbesNeedNoToken(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{})
+	health := must(grpc_health_v1.NewHealthClient(bed.Conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: remitv1.IntentService_ServiceDesc.ServiceName}))
+	if health.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
+		t.Errorf("health: %v", health)
+	}
+	bed.Kernel().Drain()
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
+		resp, err := http.Get("http://" + bed.HTTPAddr() + path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if resp.Body.Close(); resp.StatusCode != want {
+			t.Errorf("%s while draining: %d", path, resp.StatusCode)
+		}
+	}
+}
