@@ -30,7 +30,7 @@ var (
 )
 
 // Main is the body of a TestMain: it runs the tests, stops the cluster if one was started, and exits.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	code := m.Run()
 	if c := started.Load(); c != nil {
 		if err := c.Stop(); err != nil {
