@@ -29,6 +29,8 @@ type Amendment struct {
 	Tokens []authority.Token
 	Freeze *authority.FreezeOrder
 	Thaw   *authority.Scope
+	// NewOrigin lets the log go on under another name, since it may have lost receipts that were signed.
+	NewOrigin bool
 }
 
 // narrows reports whether a decision made before the amendment could be wrong after it. That is so
@@ -73,6 +75,11 @@ func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, ver
 	}
 	if b, err = l.amendment(&a, version+1, end, now); err != nil {
 		return err
+	}
+	if a.NewOrigin {
+		if err := l.newOrigin(ctx, tx, b, now); err != nil {
+			return err
+		}
 	}
 	if err = tx.SendBatch(ctx, b).Close(); err == nil {
 		err = tx.Commit(ctx)

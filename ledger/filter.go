@@ -112,3 +112,11 @@ func (q *query) where() string {
 
 // planned gives the arguments in a mode that plans for these very values: the best index depends on them.
 func (q *query) planned() []any { return append([]any{pgx.QueryExecModeExec}, q.args...) }
+
+// nested collects the conditions of a subquery, whose values join q's.
+func (q *query) nested(restrict func(*query)) string {
+	inner := query{args: q.args}
+	restrict(&inner)
+	q.args = inner.args
+	return inner.where()
+}

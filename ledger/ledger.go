@@ -68,8 +68,10 @@ func (l *Ledger) start(ctx context.Context) error {
 	if err := l.pool.QueryRow(ctx, `SELECT id FROM installation`).Scan(&l.installation); err != nil {
 		return unavailable("reading the installation", err)
 	}
-	_, err := l.AuthorityVersion(ctx)
-	return err
+	if _, err := l.AuthorityVersion(ctx); err != nil {
+		return err
+	}
+	return l.adoptHead(ctx)
 }
 
 func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {

@@ -2,31 +2,51 @@ package ledger
 
 import (
 	"context"
-	"strconv"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/authority"
 )
+
+// NoPosition is the position of a receipt that has not been sealed yet.
+const NoPosition = -1
 
 // Receipt is a stored receipt.
 type Receipt struct {
-	// ID orders the receipts of one chain, and pages.
-	ID     int64
-	Chain  string
-	Body   []byte
-	Detail []byte
+	// Position is its place in the log, and Seq its place in its chain. Both count from 0.
+	Position, Seq int64
+	Chain         string
+	Body          []byte
+	Detail        []byte
 }
 
-// Receipts reads one page, oldest first: of one chain, or of all if chain is empty.
-func (l *Ledger) Receipts(ctx context.Context, chain string, after int64, limit int) ([]Receipt, error) {
-	var q query
-	q.and(`id > ?`, after)
-	if chain != "" {
-		q.and(`chain = ?`, chain)
-	}
-	rows, _ := l.pool.Query(ctx, `SELECT id, chain, body, detail FROM receipts`+q.where()+` ORDER BY id LIMIT `+strconv.Itoa(limit), q.planned()...)
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Receipt])
-	if err != nil {
-		return nil, unavailable("reading receipts", err)
-	}
-	return list, nil
+// Chain reads up to limit of the receipts of f.Chain that pass f, from seq on. It leaves out any that is
+// neither sealed nor marked by a replica.
+func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit int) ([]Receipt, error) {
+	q := query{args: []any{NoPosition, limit}}
+	q.and(`r.seq >= ?::bigint`, seq)
+	f.restrict(&q)
+	list, err := collect(ctx, l.pool, func(row pgx.CollectableRow) (r Receipt, err error) {
+		var mac []byte
+		if err = row.Scan(&r.Position, &r.Seq, &r.Chain, &r.Body, &r.Detail, &mac); r.Position == NoPosition && !l.keys.Wrote(r.Body, mac) {
+			r.Body = nil
+		}
+		return r, err
+	}, `SELECT coalesce((SELECT CASE WHEN r.id < first_id + length THEN position + r.id - first_id END
+			FROM log_spans WHERE first_id <= r.id ORDER BY first_id DESC LIMIT 1), $1), seq, chain, body, detail, mac
+		FROM receipts r`+q.where()+` ORDER BY seq LIMIT $2`, q.planned()...)
+	return slices.DeleteFunc(list, func(r Receipt) bool { return r.Body == nil }), err
+}
+
+// Requests reads what each of these intents asks for. It leaves out the ids that name no intent.
+func (l *Ledger) Requests(ctx context.Context, ids []string) (map[string]authority.Request, error) {
+	requests := map[string]authority.Request{}
+	_, err := collect(ctx, l.pool, func(row pgx.CollectableRow) (id string, err error) {
+		var r authority.Request
+		err = row.Scan(&id, &r.Action, &r.Target, &r.Resources, &r.Purpose, &r.Amount, &r.Unit)
+		requests[id] = r
+		return id, err
+	}, `SELECT id, action, target, resources, purpose, amount, unit FROM intents WHERE id = ANY($1)`, pgx.QueryExecModeExec, ids)
+	return requests, err
 }

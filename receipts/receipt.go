@@ -35,6 +35,11 @@ const (
 	KindExchange   Kind = "exchange"
 )
 
+// Kinds lists the kinds of receipt.
+func Kinds() []Kind {
+	return []Kind{KindIntent, KindDecision, KindApproval, KindAttempt, KindEffect, KindReadback, KindResolution, KindAuthority, KindExchange}
+}
+
 // AuthorityChain is the chain of the installation's own receipts.
 const AuthorityChain = "authority"
 

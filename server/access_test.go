@@ -64,7 +64,11 @@ var accessTable = map[string]access{
 	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK},
 
-	"AuditService/ListReceipts": {aboutIntent, codes.NotFound, "operator", codes.NotFound},
+	"AuditService/ListReceipts":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
+	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
+	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},
+	"AuditService/GetProof":      {`{"size": 2, "position": 0}`, codes.OK, "operator", codes.OK},
+	"AuditService/Export":        {aboutIntent, codes.Unimplemented, "operator", codes.Unimplemented},
 }
 
 // served asks the server itself for its methods, as grpcurl does.

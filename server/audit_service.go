@@ -2,28 +2,40 @@ package server
 
 import (
 	"context"
+	"errors"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
 )
 
 type auditService struct {
-	remitv1.UnsafeAuditServiceServer
+	remitv1.UnimplementedAuditServiceServer
 	*Server
 }
 
 func (s auditService) ListReceipts(ctx context.Context, req *remitv1.ListReceiptsRequest) (*remitv1.ListReceiptsResponse, error) {
-	size, after, err := readPage[int64](req)
+	size, from, pageErr := readPage[int64](req)
+	states, statesErr := readStates(req.GetStates())
+	since, sinceErr := readTime("since", req.GetSince())
+	until, untilErr := readTime("until", req.GetUntil())
+	if err := errors.Join(pageErr, statesErr, sinceErr, untilErr); err != nil {
+		return nil, err
+	}
+	page, from, err := s.kernel.Receipts(ctx, caller(ctx), ledger.ReceiptFilter{
+		Chain: req.GetIntentId(), Since: since, Until: until, States: states,
+		Kinds: each(req.GetKinds(), func(kind string) receipts.Kind { return receipts.Kind(kind) }),
+		Actor: req.GetPrincipal(), Approver: req.GetApprover(), Action: req.GetAction(), Resource: req.GetResource(),
+		MinAmount: req.MinAmount, MaxAmount: req.MaxAmount, Unit: req.GetUnit(),
+	}, from, size)
 	if err != nil {
 		return nil, err
 	}
-	page, after, err := s.kernel.Receipts(ctx, caller(ctx), req.GetIntentId(), after, size)
-	if err != nil {
-		return nil, err
-	}
-	resp := &remitv1.ListReceiptsResponse{NextPageToken: pageToken(after), Receipts: make([]*remitv1.Receipt, len(page))}
+	resp := &remitv1.ListReceiptsResponse{NextPageToken: pageToken(from), Receipts: make([]*remitv1.Receipt, len(page))}
 	for i, stored := range page {
 		if resp.Receipts[i], err = receiptProto(stored); err != nil {
 			return nil, err
@@ -32,15 +44,47 @@ func (s auditService) ListReceipts(ctx context.Context, req *remitv1.ListReceipt
 	return resp, nil
 }
 
+func (s auditService) WatchReceipts(req *remitv1.WatchReceiptsRequest, stream remitv1.AuditService_WatchReceiptsServer) error {
+	ctx := stream.Context()
+	return s.kernel.WatchReceipts(ctx, caller(ctx), req.FromPosition, func(stored ledger.Receipt) error {
+		r, err := receiptProto(stored)
+		if err != nil {
+			return err
+		}
+		return stream.Send(&remitv1.WatchReceiptsResponse{Receipt: r})
+	})
+}
+
+func (s auditService) GetCheckpoint(ctx context.Context, _ *remitv1.GetCheckpointRequest) (*remitv1.GetCheckpointResponse, error) {
+	c, err := s.kernel.Checkpoint(ctx, caller(ctx))
+	return &remitv1.GetCheckpointResponse{Checkpoint: c.Note, Origin: c.Origin, Size: c.Size, Root: c.Root[:]}, err
+}
+
+func (s auditService) GetProof(ctx context.Context, req *remitv1.GetProofRequest) (_ *remitv1.GetProofResponse, err error) {
+	var proof []tlog.Hash
+	switch claim := req.GetClaim().(type) {
+	case *remitv1.GetProofRequest_Position:
+		proof, err = s.kernel.ProveInclusion(ctx, caller(ctx), claim.Position, req.GetSize())
+	case *remitv1.GetProofRequest_EarlierSize:
+		proof, err = s.kernel.ProveConsistency(ctx, caller(ctx), claim.EarlierSize, req.GetSize())
+	default:
+		err = kernel.InvalidField("position", "give a position or an earlier_size")
+	}
+	return &remitv1.GetProofResponse{Hashes: each(proof, func(h tlog.Hash) []byte { return h[:] })}, err
+}
+
 func receiptProto(stored ledger.Receipt) (*remitv1.Receipt, error) {
 	r, err := receipts.Parse(stored.Body)
 	out := &remitv1.Receipt{
-		Kind: string(r.Kind), Time: timeProto(r.Time), Sequence: r.Seq, Actor: r.Actor,
+		Kind: string(r.Kind), Time: timeProto(r.Time), Chain: r.Chain, Sequence: r.Seq, Actor: r.Actor,
 		Action: r.Action, Amount: r.Amount, Unit: r.Unit, Outcome: r.Outcome, State: stateProto(intent.State(r.State)),
 		Body: string(stored.Body), Detail: string(stored.Detail),
 	}
-	if r.Chain != receipts.AuthorityChain {
+	if r.Chain != receipts.AuthorityChain && r.Kind != receipts.KindExchange {
 		out.IntentId = r.Chain
+	}
+	if stored.Position != ledger.NoPosition {
+		out.Position = &stored.Position
 	}
 	return out, err
 }

@@ -7,7 +7,9 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/ledger"
@@ -37,6 +39,9 @@ type Kernel struct {
 	rates    rates
 	watchers watchers
 
+	receipts *audit.Log
+	tails    atomic.Int64
+
 	// Once draining is done nothing new begins. Once alive is done, what has begun is abandoned.
 	draining, alive context.Context
 	drain, abandon  context.CancelFunc
@@ -62,6 +67,7 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 		recovery: newGate(maxRecovering, 2*claimSize),
 		rates:    rates{perSecond: limits.Rate},
 	}
+	k.receipts = audit.NewLog(store, config.Keys, k.log)
 	k.authority.reset()
 	k.alive, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	k.draining, k.drain = context.WithCancel(k.alive)
@@ -76,6 +82,7 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 func (k *Kernel) Run() {
 	k.every(sweepEvery, "recovering intents", k.sweep)
 	k.every(watchEvery, "following intents", k.pollWatched)
+	k.every(sealEvery, "sealing receipts", k.seal)
 	k.every(syncEvery, "following authority", k.sync)
 	k.every(pruneEvery, "pruning", k.prune)
 }

@@ -86,7 +86,8 @@ func (k *Kernel) Actions(ctx context.Context, caller authority.Actor) ([]Offer, 
 // maxWatchIDs bounds the intents that one call names.
 const maxWatchIDs = 1000
 
-// Watch calls send with each of the intents now and as it changes, until all are final.
+// Watch calls send with each of the intents now and as it changes, until all are final. With no
+// ids it follows every intent that the caller may see.
 func (k *Kernel) Watch(ctx context.Context, caller authority.Actor, ids []string, send func(intent.Intent) error) error {
 	if len(ids) > maxWatchIDs {
 		return InvalidField("intent_ids", "it names %d intents and the limit is %d", len(ids), maxWatchIDs)
@@ -94,6 +95,9 @@ func (k *Kernel) Watch(ctx context.Context, caller authority.Actor, ids []string
 	p, err := k.identify(ctx, caller)
 	if err != nil {
 		return err
+	}
+	if len(ids) == 0 {
+		return k.watchAll(ctx, caller, send)
 	}
 	var intents []intent.Intent
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {

@@ -1,7 +1,7 @@
 // Package keyring holds the secrets that all replicas share and the database never sees.
 //
 // A key file has one Ed25519 signing key on each line, in the form of golang.org/x/mod/sumdb/note.
-// The first signs; the others are kept so that what they marked can still be checked.
+// The first marks receipts; the others are kept so that what they marked can still be checked.
 package keyring
 
 import (
@@ -92,6 +92,17 @@ func Create(path, publicPath string) error {
 
 // MAC marks a receipt as written by a replica. It costs far less than a signature.
 func (r *Keyring) MAC(body []byte) []byte { return sum(r.keys[0].mac, body)[:macSize] }
+
+// Sign makes a signed note of text. Every key signs, so an auditor's old public key works for as long
+// as its secret stays in the file.
+func (r *Keyring) Sign(text string) (string, error) {
+	signers := make([]note.Signer, len(r.keys))
+	for i, k := range r.keys {
+		signers[i] = k.signer
+	}
+	signed, err := note.Sign(&note.Note{Text: text}, signers...)
+	return string(signed), err
+}
 
 // Wrote reports whether a holder of one of the keys marked the receipt.
 func (r *Keyring) Wrote(body, mac []byte) bool {

@@ -48,7 +48,11 @@ type Receipt struct {
 	// The JSON text that is hashed, exactly as stored.
 	Body string `protobuf:"bytes,11,opt,name=body,proto3" json:"body,omitempty"`
 	// The JSON text beside it (params, a reply, a policy's input), unless there is none or it was erased.
-	Detail        string `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Its place in the log, from 0. It has none for the moment between its commit and its sealing.
+	Position *int64 `protobuf:"varint,13,opt,name=position,proto3,oneof" json:"position,omitempty"`
+	// The id of its intent or its run, or "authority".
+	Chain         string `protobuf:"bytes,14,opt,name=chain,proto3" json:"chain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +171,20 @@ func (x *Receipt) GetDetail() string {
 	return ""
 }
 
+func (x *Receipt) GetPosition() int64 {
+	if x != nil && x.Position != nil {
+		return *x.Position
+	}
+	return 0
+}
+
+func (x *Receipt) GetChain() string {
+	if x != nil {
+		return x.Chain
+	}
+	return ""
+}
+
 // ListReceiptsRequest is the input of ListReceipts.
 type ListReceiptsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -175,7 +193,29 @@ type ListReceiptsRequest struct {
 	// The default is 100 and the most is 1,000. A page may be short although more follow.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Written at or after this time.
+	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	// Written before this time.
+	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// Of one of these kinds.
+	Kinds []string `protobuf:"bytes,6,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	// Moving an intent to one of these states.
+	States []State `protobuf:"varint,7,rep,packed,name=states,proto3,enum=remit.v1.State" json:"states,omitempty"`
+	// With this principal as the actor.
+	Principal string `protobuf:"bytes,8,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The approvals and rejections that this principal gave.
+	Approver string `protobuf:"bytes,9,opt,name=approver,proto3" json:"approver,omitempty"`
+	// Of an intent whose action matches this pattern.
+	Action string `protobuf:"bytes,10,opt,name=action,proto3" json:"action,omitempty"`
+	// Of an intent that touches a resource that matches this pattern.
+	Resource string `protobuf:"bytes,11,opt,name=resource,proto3" json:"resource,omitempty"`
+	// Of an intent with at least this amount.
+	MinAmount *int64 `protobuf:"varint,12,opt,name=min_amount,json=minAmount,proto3,oneof" json:"min_amount,omitempty"`
+	// Of an intent with at most this amount.
+	MaxAmount *int64 `protobuf:"varint,13,opt,name=max_amount,json=maxAmount,proto3,oneof" json:"max_amount,omitempty"`
+	// Of an intent in this unit.
+	Unit          string `protobuf:"bytes,14,opt,name=unit,proto3" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +267,83 @@ func (x *ListReceiptsRequest) GetPageSize() int32 {
 func (x *ListReceiptsRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListReceiptsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListReceiptsRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ListReceiptsRequest) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *ListReceiptsRequest) GetStates() []State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListReceiptsRequest) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *ListReceiptsRequest) GetApprover() string {
+	if x != nil {
+		return x.Approver
+	}
+	return ""
+}
+
+func (x *ListReceiptsRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ListReceiptsRequest) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *ListReceiptsRequest) GetMinAmount() int64 {
+	if x != nil && x.MinAmount != nil {
+		return *x.MinAmount
+	}
+	return 0
+}
+
+func (x *ListReceiptsRequest) GetMaxAmount() int64 {
+	if x != nil && x.MaxAmount != nil {
+		return *x.MaxAmount
+	}
+	return 0
+}
+
+func (x *ListReceiptsRequest) GetUnit() string {
+	if x != nil {
+		return x.Unit
 	}
 	return ""
 }
@@ -286,11 +403,493 @@ func (x *ListReceiptsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// WatchReceiptsRequest is the input of WatchReceipts.
+type WatchReceiptsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first position to send: to resume, one more than the last that was received. With none, the
+	// stream starts at the present end of the log.
+	FromPosition  *int64 `protobuf:"varint,1,opt,name=from_position,json=fromPosition,proto3,oneof" json:"from_position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchReceiptsRequest) Reset() {
+	*x = WatchReceiptsRequest{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchReceiptsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchReceiptsRequest) ProtoMessage() {}
+
+func (x *WatchReceiptsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchReceiptsRequest.ProtoReflect.Descriptor instead.
+func (*WatchReceiptsRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *WatchReceiptsRequest) GetFromPosition() int64 {
+	if x != nil && x.FromPosition != nil {
+		return *x.FromPosition
+	}
+	return 0
+}
+
+// WatchReceiptsResponse is one message of WatchReceipts.
+type WatchReceiptsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next receipt, with its position.
+	Receipt       *Receipt `protobuf:"bytes,1,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchReceiptsResponse) Reset() {
+	*x = WatchReceiptsResponse{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchReceiptsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchReceiptsResponse) ProtoMessage() {}
+
+func (x *WatchReceiptsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchReceiptsResponse.ProtoReflect.Descriptor instead.
+func (*WatchReceiptsResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *WatchReceiptsResponse) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+// GetCheckpointRequest is the input of GetCheckpoint.
+type GetCheckpointRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCheckpointRequest) Reset() {
+	*x = GetCheckpointRequest{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCheckpointRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCheckpointRequest) ProtoMessage() {}
+
+func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCheckpointRequest.ProtoReflect.Descriptor instead.
+func (*GetCheckpointRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{5}
+}
+
+// GetCheckpointResponse is the output of GetCheckpoint. The fields after checkpoint repeat parts of it.
+type GetCheckpointResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A C2SP checkpoint in a signed note.
+	Checkpoint string `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The name of the log.
+	Origin string `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
+	// The number of receipts that it covers.
+	Size int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	// The root of their tree.
+	Root          []byte `protobuf:"bytes,4,opt,name=root,proto3" json:"root,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCheckpointResponse) Reset() {
+	*x = GetCheckpointResponse{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCheckpointResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCheckpointResponse) ProtoMessage() {}
+
+func (x *GetCheckpointResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCheckpointResponse.ProtoReflect.Descriptor instead.
+func (*GetCheckpointResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GetCheckpointResponse) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
+func (x *GetCheckpointResponse) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *GetCheckpointResponse) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *GetCheckpointResponse) GetRoot() []byte {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
+// GetProofRequest is the input of GetProof.
+type GetProofRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The size of the checkpoint that the proof leads to.
+	Size int64 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	// What to prove.
+	//
+	// Types that are valid to be assigned to Claim:
+	//
+	//	*GetProofRequest_Position
+	//	*GetProofRequest_EarlierSize
+	Claim         isGetProofRequest_Claim `protobuf_oneof:"claim"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetProofRequest) Reset() {
+	*x = GetProofRequest{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetProofRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetProofRequest) ProtoMessage() {}
+
+func (x *GetProofRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetProofRequest.ProtoReflect.Descriptor instead.
+func (*GetProofRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetProofRequest) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *GetProofRequest) GetClaim() isGetProofRequest_Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *GetProofRequest) GetPosition() int64 {
+	if x != nil {
+		if x, ok := x.Claim.(*GetProofRequest_Position); ok {
+			return x.Position
+		}
+	}
+	return 0
+}
+
+func (x *GetProofRequest) GetEarlierSize() int64 {
+	if x != nil {
+		if x, ok := x.Claim.(*GetProofRequest_EarlierSize); ok {
+			return x.EarlierSize
+		}
+	}
+	return 0
+}
+
+type isGetProofRequest_Claim interface {
+	isGetProofRequest_Claim()
+}
+
+type GetProofRequest_Position struct {
+	// That the receipt at this position is in that tree.
+	Position int64 `protobuf:"varint,2,opt,name=position,proto3,oneof"`
+}
+
+type GetProofRequest_EarlierSize struct {
+	// That the tree of this size is the start of that tree.
+	EarlierSize int64 `protobuf:"varint,3,opt,name=earlier_size,json=earlierSize,proto3,oneof"`
+}
+
+func (*GetProofRequest_Position) isGetProofRequest_Claim() {}
+
+func (*GetProofRequest_EarlierSize) isGetProofRequest_Claim() {}
+
+// GetProofResponse is the output of GetProof.
+type GetProofResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of RFC 6962.
+	Hashes        [][]byte `protobuf:"bytes,1,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetProofResponse) Reset() {
+	*x = GetProofResponse{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetProofResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetProofResponse) ProtoMessage() {}
+
+func (x *GetProofResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetProofResponse.ProtoReflect.Descriptor instead.
+func (*GetProofResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetProofResponse) GetHashes() [][]byte {
+	if x != nil {
+		return x.Hashes
+	}
+	return nil
+}
+
+// ExportRequest is the input of Export. With no intent and no time, it asks for the whole log.
+type ExportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only this intent, with the history of authority.
+	IntentId string `protobuf:"bytes,1,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
+	// Only the stretch of the log that holds the receipts from this time on.
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// Only the stretch of the log that holds the receipts before this time.
+	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	// The size of a checkpoint that the auditor kept. The export then proves that the log extends it.
+	EarlierSize   int64 `protobuf:"varint,4,opt,name=earlier_size,json=earlierSize,proto3" json:"earlier_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportRequest) Reset() {
+	*x = ExportRequest{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportRequest) ProtoMessage() {}
+
+func (x *ExportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
+func (*ExportRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ExportRequest) GetIntentId() string {
+	if x != nil {
+		return x.IntentId
+	}
+	return ""
+}
+
+func (x *ExportRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ExportRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ExportRequest) GetEarlierSize() int64 {
+	if x != nil {
+		return x.EarlierSize
+	}
+	return 0
+}
+
+// ExportResponse is one message of Export.
+type ExportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of the file.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// How many receipts have been sent.
+	Done int64 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
+	// About how many there will be.
+	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportResponse) Reset() {
+	*x = ExportResponse{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportResponse) ProtoMessage() {}
+
+func (x *ExportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
+func (*ExportResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExportResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ExportResponse) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *ExportResponse) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
 var File_remit_v1_audit_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cremit/v1/audit_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\"\xdd\x02\n" +
+	"\x1cremit/v1/audit_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\"\xa1\x03\n" +
 	"\aReceipt\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1b\n" +
@@ -304,18 +903,70 @@ const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\x05state\x18\n" +
 	" \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x12\n" +
 	"\x04body\x18\v \x01(\tR\x04body\x12\x16\n" +
-	"\x06detail\x18\f \x01(\tR\x06detailB\t\n" +
-	"\a_amount\"n\n" +
+	"\x06detail\x18\f \x01(\tR\x06detail\x12\x1f\n" +
+	"\bposition\x18\r \x01(\x03H\x01R\bposition\x88\x01\x01\x12\x14\n" +
+	"\x05chain\x18\x0e \x01(\tR\x05chainB\t\n" +
+	"\a_amountB\v\n" +
+	"\t_position\"\xf9\x03\n" +
 	"\x13ListReceiptsRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"m\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x120\n" +
+	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
+	"\x05kinds\x18\x06 \x03(\tR\x05kinds\x12'\n" +
+	"\x06states\x18\a \x03(\x0e2\x0f.remit.v1.StateR\x06states\x12\x1c\n" +
+	"\tprincipal\x18\b \x01(\tR\tprincipal\x12\x1a\n" +
+	"\bapprover\x18\t \x01(\tR\bapprover\x12\x16\n" +
+	"\x06action\x18\n" +
+	" \x01(\tR\x06action\x12\x1a\n" +
+	"\bresource\x18\v \x01(\tR\bresource\x12\"\n" +
+	"\n" +
+	"min_amount\x18\f \x01(\x03H\x00R\tminAmount\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"max_amount\x18\r \x01(\x03H\x01R\tmaxAmount\x88\x01\x01\x12\x12\n" +
+	"\x04unit\x18\x0e \x01(\tR\x04unitB\r\n" +
+	"\v_min_amountB\r\n" +
+	"\v_max_amount\"m\n" +
 	"\x14ListReceiptsResponse\x12-\n" +
 	"\breceipts\x18\x01 \x03(\v2\x11.remit.v1.ReceiptR\breceipts\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2]\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"R\n" +
+	"\x14WatchReceiptsRequest\x12(\n" +
+	"\rfrom_position\x18\x01 \x01(\x03H\x00R\ffromPosition\x88\x01\x01B\x10\n" +
+	"\x0e_from_position\"D\n" +
+	"\x15WatchReceiptsResponse\x12+\n" +
+	"\areceipt\x18\x01 \x01(\v2\x11.remit.v1.ReceiptR\areceipt\"\x16\n" +
+	"\x14GetCheckpointRequest\"w\n" +
+	"\x15GetCheckpointResponse\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x01 \x01(\tR\n" +
+	"checkpoint\x12\x16\n" +
+	"\x06origin\x18\x02 \x01(\tR\x06origin\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x12\n" +
+	"\x04root\x18\x04 \x01(\fR\x04root\"q\n" +
+	"\x0fGetProofRequest\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x1c\n" +
+	"\bposition\x18\x02 \x01(\x03H\x00R\bposition\x12#\n" +
+	"\fearlier_size\x18\x03 \x01(\x03H\x00R\vearlierSizeB\a\n" +
+	"\x05claim\"*\n" +
+	"\x10GetProofResponse\x12\x16\n" +
+	"\x06hashes\x18\x01 \x03(\fR\x06hashes\"\xb3\x01\n" +
+	"\rExportRequest\x12\x1b\n" +
+	"\tintent_id\x18\x01 \x01(\tR\bintentId\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12!\n" +
+	"\fearlier_size\x18\x04 \x01(\x03R\vearlierSize\"N\n" +
+	"\x0eExportResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total2\x85\x03\n" +
 	"\fAuditService\x12M\n" +
-	"\fListReceipts\x12\x1d.remit.v1.ListReceiptsRequest\x1a\x1e.remit.v1.ListReceiptsResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
+	"\fListReceipts\x12\x1d.remit.v1.ListReceiptsRequest\x1a\x1e.remit.v1.ListReceiptsResponse\x12R\n" +
+	"\rWatchReceipts\x12\x1e.remit.v1.WatchReceiptsRequest\x1a\x1f.remit.v1.WatchReceiptsResponse0\x01\x12P\n" +
+	"\rGetCheckpoint\x12\x1e.remit.v1.GetCheckpointRequest\x1a\x1f.remit.v1.GetCheckpointResponse\x12A\n" +
+	"\bGetProof\x12\x19.remit.v1.GetProofRequest\x1a\x1a.remit.v1.GetProofResponse\x12=\n" +
+	"\x06Export\x12\x17.remit.v1.ExportRequest\x1a\x18.remit.v1.ExportResponse0\x01B7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
 	file_remit_v1_audit_service_proto_rawDescOnce sync.Once
@@ -329,25 +980,47 @@ func file_remit_v1_audit_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_audit_service_proto_rawDescData
 }
 
-var file_remit_v1_audit_service_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_remit_v1_audit_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_remit_v1_audit_service_proto_goTypes = []any{
 	(*Receipt)(nil),               // 0: remit.v1.Receipt
 	(*ListReceiptsRequest)(nil),   // 1: remit.v1.ListReceiptsRequest
 	(*ListReceiptsResponse)(nil),  // 2: remit.v1.ListReceiptsResponse
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
-	(State)(0),                    // 4: remit.v1.State
+	(*WatchReceiptsRequest)(nil),  // 3: remit.v1.WatchReceiptsRequest
+	(*WatchReceiptsResponse)(nil), // 4: remit.v1.WatchReceiptsResponse
+	(*GetCheckpointRequest)(nil),  // 5: remit.v1.GetCheckpointRequest
+	(*GetCheckpointResponse)(nil), // 6: remit.v1.GetCheckpointResponse
+	(*GetProofRequest)(nil),       // 7: remit.v1.GetProofRequest
+	(*GetProofResponse)(nil),      // 8: remit.v1.GetProofResponse
+	(*ExportRequest)(nil),         // 9: remit.v1.ExportRequest
+	(*ExportResponse)(nil),        // 10: remit.v1.ExportResponse
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(State)(0),                    // 12: remit.v1.State
 }
 var file_remit_v1_audit_service_proto_depIdxs = []int32{
-	3, // 0: remit.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	4, // 1: remit.v1.Receipt.state:type_name -> remit.v1.State
-	0, // 2: remit.v1.ListReceiptsResponse.receipts:type_name -> remit.v1.Receipt
-	1, // 3: remit.v1.AuditService.ListReceipts:input_type -> remit.v1.ListReceiptsRequest
-	2, // 4: remit.v1.AuditService.ListReceipts:output_type -> remit.v1.ListReceiptsResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	11, // 0: remit.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	12, // 1: remit.v1.Receipt.state:type_name -> remit.v1.State
+	11, // 2: remit.v1.ListReceiptsRequest.since:type_name -> google.protobuf.Timestamp
+	11, // 3: remit.v1.ListReceiptsRequest.until:type_name -> google.protobuf.Timestamp
+	12, // 4: remit.v1.ListReceiptsRequest.states:type_name -> remit.v1.State
+	0,  // 5: remit.v1.ListReceiptsResponse.receipts:type_name -> remit.v1.Receipt
+	0,  // 6: remit.v1.WatchReceiptsResponse.receipt:type_name -> remit.v1.Receipt
+	11, // 7: remit.v1.ExportRequest.since:type_name -> google.protobuf.Timestamp
+	11, // 8: remit.v1.ExportRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 9: remit.v1.AuditService.ListReceipts:input_type -> remit.v1.ListReceiptsRequest
+	3,  // 10: remit.v1.AuditService.WatchReceipts:input_type -> remit.v1.WatchReceiptsRequest
+	5,  // 11: remit.v1.AuditService.GetCheckpoint:input_type -> remit.v1.GetCheckpointRequest
+	7,  // 12: remit.v1.AuditService.GetProof:input_type -> remit.v1.GetProofRequest
+	9,  // 13: remit.v1.AuditService.Export:input_type -> remit.v1.ExportRequest
+	2,  // 14: remit.v1.AuditService.ListReceipts:output_type -> remit.v1.ListReceiptsResponse
+	4,  // 15: remit.v1.AuditService.WatchReceipts:output_type -> remit.v1.WatchReceiptsResponse
+	6,  // 16: remit.v1.AuditService.GetCheckpoint:output_type -> remit.v1.GetCheckpointResponse
+	8,  // 17: remit.v1.AuditService.GetProof:output_type -> remit.v1.GetProofResponse
+	10, // 18: remit.v1.AuditService.Export:output_type -> remit.v1.ExportResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_audit_service_proto_init() }
@@ -357,13 +1030,19 @@ func file_remit_v1_audit_service_proto_init() {
 	}
 	file_remit_v1_intent_proto_init()
 	file_remit_v1_audit_service_proto_msgTypes[0].OneofWrappers = []any{}
+	file_remit_v1_audit_service_proto_msgTypes[1].OneofWrappers = []any{}
+	file_remit_v1_audit_service_proto_msgTypes[3].OneofWrappers = []any{}
+	file_remit_v1_audit_service_proto_msgTypes[7].OneofWrappers = []any{
+		(*GetProofRequest_Position)(nil),
+		(*GetProofRequest_EarlierSize)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_audit_service_proto_rawDesc), len(file_remit_v1_audit_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

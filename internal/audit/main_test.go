@@ -1,0 +1,48 @@
+package audit_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/localpg/pgtest"
+	tb "github.com/remit/remit/internal/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// owner connects to the bed's database as someone who may change anything in it.
+func owner(t testing.TB, bed *tb.Bed) *pgx.Conn {
+	conn := must(pgx.Connect(t.Context(), bed.DatabaseURL))
+	t.Cleanup(func() { conn.Close(context.Background()) })
+	return conn
+}
+
+func count(t testing.TB, db *pgx.Conn, sql string, args ...any) int64 {
+	return must(pgx.CollectOneRow(must(db.Query(t.Context(), sql, args...)), pgx.RowTo[int64]))
+}
+
+func checkpoint(t testing.TB, r *tb.Replica) *remitv1.GetCheckpointResponse {
+	return must(r.As("auditor").Audit.GetCheckpoint(t.Context(), &remitv1.GetCheckpointRequest{}))
+}
+
+// pay makes n small payments at once, spread over the replicas.
+func pay(prefix string, n int, replicas ...*tb.Replica) {
+	var wg sync.WaitGroup
+	for i := range n {
+		payer := replicas[i%len(replicas)].As("payer")
+		wg.Go(func() { payer.Execute(tb.Payment(fmt.Sprint(prefix, i), int64(100+i))) })
+	}
+	wg.Wait()
+}

@@ -1,0 +1,60 @@
+package kernel
+
+import (
+	"context"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/authority"
+)
+
+// Checkpoint signs the head of the log, which covers every receipt that had committed before the call.
+// It holds no secret, and the more people keep one the better, so any principal may ask.
+func (k *Kernel) Checkpoint(ctx context.Context, caller authority.Actor) (audit.Signed, error) {
+	if _, err := k.identify(ctx, caller); err != nil {
+		return audit.Signed{}, err
+	}
+	signed, err := k.receipts.Checkpoint(ctx)
+	return signed, logError(err)
+}
+
+// ProveInclusion proves that the receipt at a position is among the first size.
+func (k *Kernel) ProveInclusion(ctx context.Context, caller authority.Actor, position, size int64) ([]tlog.Hash, error) {
+	if err := k.mayProve(ctx, caller, size); err != nil {
+		return nil, err
+	}
+	if position < 0 || position >= size {
+		return nil, InvalidField("position", "it must be from 0 to %d", size-1)
+	}
+	proof, err := k.receipts.Inclusion(ctx, position, size)
+	return proof, logError(err)
+}
+
+// ProveConsistency proves that the first size receipts begin with the first earlier ones.
+func (k *Kernel) ProveConsistency(ctx context.Context, caller authority.Actor, earlier, size int64) ([]tlog.Hash, error) {
+	if err := k.mayProve(ctx, caller, size); err != nil {
+		return nil, err
+	}
+	if earlier < 0 || earlier > size {
+		return nil, InvalidField("earlier_size", "it must be from 0 to %d", size)
+	}
+	proof, err := k.receipts.Consistency(ctx, earlier, size)
+	return proof, logError(err)
+}
+
+func (k *Kernel) mayProve(ctx context.Context, caller authority.Actor, size int64) (err error) {
+	if _, err := k.identify(ctx, caller); err != nil {
+		return err
+	}
+	head, _ := k.receipts.Newest()
+	if size > head.Size {
+		if head, err = k.receipts.Seal(ctx); err != nil {
+			return logError(err)
+		}
+	}
+	if size < 1 || size > head.Size {
+		return InvalidField("size", "it must be the size of a checkpoint, from 1 to %d", head.Size)
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/receipts"
+)
+
+// ErrForeignHead says that none of this replica's keys marked the head of the log.
+var ErrForeignHead = errors.New("the log is not kept under any key in this key file: use the same file as the other replicas, " +
+	"and keep the old key in it while you rotate; if the file is right, the log's head was altered in the database")
+
+// markedHead is the row of log_head.
+type markedHead struct{ text, mac []byte }
+
+func (m *markedHead) scan(row pgx.Row) error { return row.Scan(&m.text, &m.mac) }
+
+func (l *Ledger) firstOrigin() string { return "remit/" + l.installation }
+
+func (l *Ledger) openHead(m markedHead) (receipts.Checkpoint, error) {
+	if len(m.text) == 0 {
+		return receipts.EmptyLog(l.firstOrigin()), nil
+	}
+	if !l.keys.Wrote(m.text, m.mac) {
+		return receipts.Checkpoint{}, ErrForeignHead
+	}
+	return receipts.ParseCheckpoint(string(m.text))
+}
+
+// LogHead reads the head of the log, and says whether receipts wait to be sealed.
+func (l *Ledger) LogHead(ctx context.Context) (head receipts.Checkpoint, waiting bool, err error) {
+	var m markedHead
+	if err := l.pool.QueryRow(ctx, `SELECT head, mac, (SELECT min(first_id) FROM unsealed) IS NOT NULL FROM log_head`).Scan(&m.text, &m.mac, &waiting); err != nil {
+		return head, false, unavailable("reading the log's head", err)
+	}
+	head, err = l.openHead(m)
+	return head, waiting, err
+}
+
+// lockHead keeps every other sequencer out until tx ends.
+func (l *Ledger) lockHead(ctx context.Context, tx pgx.Tx) (receipts.Checkpoint, error) {
+	var m markedHead
+	b := &pgx.Batch{}
+	b.Queue(prepareWrite)
+	b.Queue(`SELECT head, mac FROM log_head WHERE only_row FOR NO KEY UPDATE`).QueryRow(m.scan)
+	if err := tx.SendBatch(ctx, b).Close(); err != nil {
+		return receipts.Checkpoint{}, unavailable("locking the log's head", err)
+	}
+	return l.openHead(m)
+}
+
+func (l *Ledger) queueHead(b *pgx.Batch, head receipts.Checkpoint) {
+	text := []byte(head.Text())
+	b.Queue(`UPDATE log_head SET head = $1, mac = $2 WHERE only_row`, text, l.keys.MAC(text))
+}
+
+// newOrigin lets the same leaves go on under an origin that sorts after every earlier one.
+func (l *Ledger) newOrigin(ctx context.Context, tx pgx.Tx, b *pgx.Batch, now time.Time) error {
+	head, err := l.lockHead(ctx, tx)
+	head.Origin = l.firstOrigin() + "/" + now.UTC().Format("20060102T150405.000000Z")
+	l.queueHead(b, head)
+	return err
+}
+
+// adoptHead marks the head with the key that this replica writes with. From then on a replica that
+// lacks that key cannot seal, so it never takes this one's receipts for forgeries.
+func (l *Ledger) adoptHead(ctx context.Context) error {
+	return l.Seal(ctx, func(_ context.Context, s *Sealing) error {
+		l.queueHead(s.writes, s.Head)
+		return nil
+	})
+}
