@@ -6,10 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/demo"
 )
 
-func demoCommand() *cobra.Command {
+func demoCommand() *cobra.Command { return demoAgainst(demo.NewBank()) }
+
+func demoAgainst(b *bank.Bank) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "See the whole story in one run, with no set-up",
@@ -18,7 +21,7 @@ some invoices. Every line reports what happened, and it fails if the bank's book
 		Example: "  remit demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return demo.Run(cmd.Context(), demo.NewBank(), demoScreen{&printer{w: cmd.OutOrStdout()}})
+			return demo.Run(cmd.Context(), b, demoScreen{&printer{w: cmd.OutOrStdout()}})
 		},
 	}
 }
