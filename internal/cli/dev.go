@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -117,15 +118,25 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	} else if err != nil {
 		return err
 	}
-	if err = d.data.setServing(replica.GRPCAddr(), true); err == nil {
+	addr := reachable(replica.GRPCAddr())
+	if err = d.data.setServing(addr, true); err == nil {
 		d.announce(replica, first)
 		if d.dir != "" {
 			d.follow(ctx, replica.Kernel(), first.Digest)
 		}
 		<-ctx.Done()
-		err = d.data.setServing(replica.GRPCAddr(), false)
+		err = d.data.setServing(addr, false)
 	}
 	return errors.Join(err, shutDown(replica, defaultDrain))
+}
+
+// reachable is where this machine finds a listener. One on every interface is also on loopback, where
+// clients need no TLS.
+func reachable(addr string) string {
+	if parsed, err := netip.ParseAddrPort(addr); err == nil && parsed.Addr().IsUnspecified() {
+		return fmt.Sprintf("127.0.0.1:%d", parsed.Port())
+	}
+	return addr
 }
 
 func (d *dev) install(ctx context.Context, k *kernel.Kernel, b *bundle.Bundle) error {
@@ -140,7 +151,8 @@ func (d *dev) install(ctx context.Context, k *kernel.Kernel, b *bundle.Bundle) e
 
 func (d *dev) announce(replica *server.Server, b *bundle.Bundle) {
 	facts := map[string]string{
-		"grpc": replica.GRPCAddr(), "http": replica.HTTPAddr(), "bank": d.bankURL, "bundle": b.Digest, "tokens": d.data.path(tokensFile),
+		"grpc": reachable(replica.GRPCAddr()), "http": reachable(replica.HTTPAddr()),
+		"bank": d.bankURL, "bundle": b.Digest, "tokens": d.data.path(tokensFile),
 	}
 	d.out.show(facts, func() {
 		d.out.fields([][]string{
@@ -152,7 +164,7 @@ func (d *dev) announce(replica *server.Server, b *bundle.Bundle) {
 		})
 		d.out.linef("")
 		d.out.linef("Remit is ready. Try, in another terminal in this folder:")
-		d.out.linef("  %s", d.suggestion(replica.GRPCAddr(), b))
+		d.out.linef("  %s", d.suggestion(facts["grpc"], b))
 	})
 }
 

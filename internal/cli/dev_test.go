@@ -133,3 +133,12 @@ func TestDevGivesABundleFilesButNothingOfItsOwn(t *testing.T) {
 		})
 	}
 }
+
+func TestAListenerOnEveryInterfaceIsReachedOnLoopback(t *testing.T) {
+	t.Parallel()
+	for addr, want := range map[string]string{"[::]:7": "127.0.0.1:7", "0.0.0.0:7": "127.0.0.1:7", "[::1]:7": "[::1]:7"} {
+		if got := reachable(addr); got != want {
+			t.Errorf("%s: got %s, want %s", addr, got, want)
+		}
+	}
+}
