@@ -54,6 +54,7 @@ type Client struct {
 	Intents   remitv1.IntentServiceClient
 	Authority remitv1.AuthorityServiceClient
 	Audit     remitv1.AuditServiceClient
+	Exchange  remitv1.ExchangeServiceClient
 
 	conn     *grpc.ClientConn
 	retryFor time.Duration
@@ -88,6 +89,7 @@ func New(config Config) (*Client, error) {
 		Intents:   remitv1.NewIntentServiceClient(conn),
 		Authority: remitv1.NewAuthorityServiceClient(conn),
 		Audit:     remitv1.NewAuditServiceClient(conn),
+		Exchange:  remitv1.NewExchangeServiceClient(conn),
 		conn:      conn,
 		retryFor:  cmp.Or(config.RetryFor, 15*time.Second),
 	}, nil

@@ -30,6 +30,8 @@ type Proposal struct {
 	Purpose string
 	// Note is shown to approvers as the proposer's claim. It decides nothing.
 	Note string
+	// Evidence holds a handle for each slot that the action demands; see Inputs.Evidence.
+	Evidence map[string]string
 }
 
 // Proto is the proposal as the service clients take it.
@@ -38,7 +40,7 @@ func (p Proposal) Proto() (*remitv1.Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &remitv1.Proposal{Action: p.Action, Params: params, IdempotencyKey: p.Key, Purpose: p.Purpose, Note: p.Note}, nil
+	return &remitv1.Proposal{Action: p.Action, Params: params, IdempotencyKey: p.Key, Purpose: p.Purpose, Note: p.Note, Evidence: p.Evidence}, nil
 }
 
 // ExecuteOption adjusts one call of Execute or ExecuteID.

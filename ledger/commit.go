@@ -18,6 +18,8 @@ type Conflict struct {
 	Stale bool
 	// Narrowed: authority has narrowed since the decision read it.
 	Narrowed bool
+	// Revised: some evidence from the run that it cites has ceased to count.
+	Revised bool
 	// Late: the change's time limit has passed.
 	Late bool
 	// Holder is the intent that holds one of the business keys.

@@ -19,13 +19,14 @@ type snapshot struct {
 	epoch, authority int64
 	versions         map[string]int64
 	holders          map[string]string
+	narrowed         map[string]int64
 	usage            authority.Usage
 }
 
 // lockAndRead begins the transaction. Every batch takes its locks in the same order: the epoch,
-// intents, meters. Rows that do not exist yet cannot be locked; their unique indexes decide.
+// intents, runs, meters. Rows that do not exist yet cannot be locked; their unique indexes decide.
 func lockAndRead(ctx context.Context, conn *pgxpool.Conn, writes []*write) (*snapshot, error) {
-	s := &snapshot{versions: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
+	s := &snapshot{versions: map[string]int64{}, narrowed: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
 	var ids, keys []string
 	var charges []authority.Charge
 	for _, w := range writes {
@@ -39,6 +40,7 @@ func lockAndRead(ctx context.Context, conn *pgxpool.Conn, writes []*write) (*sna
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
 	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0)`, lockEpoch)
 	b.Queue(`SELECT id, version FROM intents WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, ids).Query(intoMap(s.versions))
+	queueCitedRuns(b, writes, s.narrowed)
 	if len(charges) > 0 {
 		locks := column(charges, func(c *authority.Charge) int32 { return meterLock(c.Meter) })
 		slices.Sort(locks)
@@ -104,6 +106,8 @@ func (s *snapshot) check(w *write) *Conflict {
 		return &Conflict{Stale: true}
 	case w.Decided && (w.authority < s.epoch || w.authority > s.authority):
 		return &Conflict{Narrowed: true}
+	case w.Cites != nil && s.narrowed[w.Cites.Run] > w.Cites.Seen:
+		return &Conflict{Revised: true}
 	case !w.Before.IsZero() && !s.clock.at.Before(w.Before):
 		return &Conflict{Late: true}
 	}

@@ -30,6 +30,7 @@ func writeAndCommit(ctx context.Context, conn *pgxpool.Conn, writes []*write) er
 	}
 	b := &pgx.Batch{}
 	queueCreates(b, created)
+	queueCitations(b, created)
 	queueUpdates(b, updated)
 	queueBusinessKeys(b, writes)
 	queueMeters(b, writes)

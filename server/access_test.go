@@ -64,6 +64,14 @@ var accessTable = map[string]access{
 	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK},
 
+	"ExchangeService/OpenRun":       {`{"topology": "team", "subject": "s", "idempotency_key": "k"}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
+	"ExchangeService/Send":          {`{"run": "RUN", "task": "reply", "items": [{"summary": {"text": "x"}}]}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
+	"ExchangeService/Gather":        {`{"run": "RUN", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
+	"ExchangeService/Receive":       {`{"run": "RUN"}`, codes.NotFound, "auditor", codes.NotFound},
+	"ExchangeService/GetArtefact":   {`{"handle": "HANDLE"}`, codes.NotFound, "auditor", codes.NotFound},
+	"ExchangeService/ActivateRoute": {`{"run": "RUN", "route": "doubt"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
+	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
+
 	"AuditService/ListReceipts":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
 	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
 	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},
@@ -123,9 +131,11 @@ func overJSON(t *testing.T, r *tb.Replica, token string, m protoreflect.MethodDe
 
 func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
 	t.Parallel()
-	bed := tb.New(t, tb.Options{})
+	bed := tb.New(t, tb.Options{}, tb.File("team.yaml", smallTeam))
+	run := openRun(bed, "asker", "team", "acme")
+	handle := run.do("asker", "ask", `{"text": "acme"}`)
 	in, tokenID := bed.As("payer").Execute(tb.Payment("a", 60000)), payerTokenID(t, bed)
-	fill := strings.NewReplacer("INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID)
+	fill := strings.NewReplacer("INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID, "RUN", run.id, "HANDLE", handle)
 	methods := served(t, bed.Replica)
 	if len(methods) != len(accessTable) {
 		t.Errorf("the server has %d methods and the table %d", len(methods), len(accessTable))

@@ -65,6 +65,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	err := errors.Join(
 		remitv1.RegisterIntentServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterAuthorityServiceHandler(ctx, gateway, s.innerConn),
+		remitv1.RegisterExchangeServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterAuditServiceHandler(ctx, gateway, s.innerConn),
 	)
 	mux := http.NewServeMux()

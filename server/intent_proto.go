@@ -23,6 +23,7 @@ func readProposal(p *remitv1.Proposal) (kernel.Proposal, error) {
 	}
 	return kernel.Proposal{
 		Action: p.GetAction(), Params: readStruct(p.GetParams()), IdempotencyKey: p.GetIdempotencyKey(), Purpose: p.GetPurpose(), Note: p.GetNote(),
+		Evidence: p.GetEvidence(),
 	}, nil
 }
 
@@ -116,7 +117,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Action: in.Action, Purpose: in.Purpose, Resources: in.Resources, Amount: in.Amount, Unit: in.Unit,
 		Proposer: in.Proposer.ID, Compensates: in.Compensates, DuplicateOf: in.DuplicateOf,
 		Summary: content.Summary, Note: content.Note, Params: jsonProto(content.Params).GetStructValue(),
-		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content),
+		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
 		Requirements: each(in.Quorum.Requirements(), requirementProto),
 		Approvals: each(in.Approvals, func(a intent.Approval) *remitv1.Approval {

@@ -39,15 +39,9 @@ const (
 )
 
 func (s intentService) Execute(ctx context.Context, req *remitv1.ExecuteRequest) (*remitv1.ExecuteResponse, error) {
-	wait := defaultWait
-	if req.GetWait() != nil {
-		if wait = req.GetWait().AsDuration(); wait < 0 || wait > maxWait {
-			return nil, kernel.InvalidField("wait", "it must be between zero and %s", maxWait)
-		}
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		left := time.Until(deadline)
-		wait = min(wait, left-min(left/5, replyMargin))
+	wait, err := readWait(ctx, req.GetWait(), defaultWait)
+	if err != nil {
+		return nil, err
 	}
 	in, err := s.answer(s.execute(ctx, req, wait))
 	return &remitv1.ExecuteResponse{Intent: in}, err

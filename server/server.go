@@ -41,6 +41,8 @@ type Config struct {
 	Secrets connector.Secrets
 	Limits  kernel.Limits
 	Log     *slog.Logger
+	// RelayURL, if set, is the Redis that admitted messages are published to.
+	RelayURL string
 }
 
 // Server is a running replica.
@@ -84,7 +86,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	undo = append(undo, func() { s.httpListener.Close() })
 	s.kernel, err = kernel.Open(ctx, kernel.Config{
-		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
+		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log, RelayURL: config.RelayURL,
 	})
 	if err != nil {
 		return nil, err
@@ -121,6 +123,7 @@ func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
 	)...)
 	remitv1.RegisterIntentServiceServer(g, intentService{Server: s})
 	remitv1.RegisterAuthorityServiceServer(g, authorityService{Server: s})
+	remitv1.RegisterExchangeServiceServer(g, exchangeService{Server: s})
 	remitv1.RegisterAuditServiceServer(g, auditService{Server: s})
 	return g
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/remit/remit/policy"
@@ -18,7 +19,7 @@ type Artefact struct {
 	shape  *policy.Shape
 }
 
-var asArtefact = strings.NewReplacer("params are always", "a summary is always", "the action declares", "the artefact declares", "params may", "a summary may", "they are", "it is")
+var asArtefact = strings.NewReplacer("params are always", "a summary is always", "the action declares", "the artefact declares", "params may", "a summary may")
 
 // CompileArtefact checks and prepares a schema. The keys of its problems begin with "schema".
 func CompileArtefact(schema map[string]any) (*Artefact, []Problem) {
@@ -46,10 +47,16 @@ func (a *Artefact) Validate(summary json.RawMessage) error {
 	return nil
 }
 
+// ErrSummaryTooLarge says that a summary is past what any artefact may have.
+var ErrSummaryTooLarge = fmt.Errorf("the summary is larger than %d KiB; move the bulk to the body", MaxParamsBytes>>10)
+
 // CanonicalSummary is Canonical for the summary of an artefact.
 func CanonicalSummary(summary map[string]any) (json.RawMessage, error) {
 	canonical, err := Canonical(summary)
-	if err != nil {
+	switch {
+	case err != nil && err.Error() == errTooLarge().Error():
+		return nil, ErrSummaryTooLarge
+	case err != nil:
 		return nil, aboutSummary(err)
 	}
 	return canonical, nil

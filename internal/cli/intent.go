@@ -44,7 +44,7 @@ func (p *printer) full(in *client.Intent) {
 	if in.GetErased() {
 		erased = "its params, note, summary, call, facts and result"
 	}
-	p.fields(append(standing(in), [][]string{
+	p.fields(slices.Concat(standing(in), [][]string{
 		{"Action", in.GetAction()},
 		{"Params", valueText(structpb.NewStructValue(in.GetParams()))},
 		{"Resources", commas(in.GetResources())},
@@ -63,7 +63,7 @@ func (p *printer) full(in *client.Intent) {
 		{"Deadline", stamp(in.GetDeadline())},
 		{"Erased", erased},
 		{"Digest", in.GetDigest()},
-	}...))
+	}, evidenceRows(in.GetEvidence())))
 }
 
 func standing(in *client.Intent) [][]string {

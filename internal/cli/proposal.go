@@ -32,6 +32,7 @@ func (f *proposalFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.Key, "key", "", "the idempotency `key`; the same key always gives the same intent")
 	flags.StringVar(&f.Purpose, "purpose", "", "why, in a `word` that grants and policy can match")
 	flags.StringVar(&f.Note, "note", "", "`text` for approvers")
+	flags.StringToStringVar(&f.Evidence, "evidence", nil, "cite a result, as `slot=handle`; repeat it for each slot")
 }
 
 // keyed is proposal for a command that stores it. A key made up here would differ when the user

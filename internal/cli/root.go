@@ -59,7 +59,7 @@ func groups() []group {
 			receiptsCommand(),
 		}},
 		{"Designers:", []*cobra.Command{
-			topologyCommand(),
+			topologyCommand(), runCommand(),
 		}},
 	}
 }

@@ -75,7 +75,8 @@ func addReplicaFlags(flags *pflag.FlagSet, c *server.Config, rate float64) {
 	flags.IntVar(&c.Limits.MaxAwaiting, "max-awaiting", defaults.MaxAwaiting, "`intents` of one principal that may await approval")
 	flags.IntVar(&c.Limits.MaxInFlight, "max-in-flight", defaults.MaxInFlight, "`requests` under way on this replica")
 	flags.IntVar(&c.Limits.MaxPerTarget, "max-per-target", defaults.MaxPerTarget, "`requests` under way to one target")
-	fromEnv(flags, "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
+	flags.StringVar(&c.RelayURL, "relay-redis", "", "publish admitted messages to the Redis at this `URL`")
+	fromEnv(flags, "relay-redis", "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
 }
 
 func checkReplicaFlags(c server.Config) error {

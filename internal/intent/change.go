@@ -37,6 +37,15 @@ type Guards struct {
 	Room []authority.Charge
 	// Reserve takes the business keys and the charges. Release gives them back.
 	Reserve, Release bool
+	// Cites: no evidence from that run may have ceased to count since the decision read it.
+	Cites *Cites
+}
+
+// Cites names the evidence that a decision read, and how many events its run had by then.
+type Cites struct {
+	Run     string
+	Seen    int64
+	Handles []string
 }
 
 // Step is a receipt that has yet to be chained, and what goes into its detail.

@@ -22,6 +22,7 @@ type Decision struct {
 	Approvals []authority.Requirement
 	// Input is what the policy was given.
 	Input json.RawMessage
+	Cites *Cites
 	// Holder is the intent that is known to hold one of the business keys.
 	Holder string
 	// Token lets the change begin an attempt. Without one, an attempt is left for later.
@@ -30,7 +31,7 @@ type Decision struct {
 
 // Decide applies a decision, and begins an attempt if one is wanted and allowed.
 func (c *Change) Decide(d Decision) {
-	c.Decided = true
+	c.Decided, c.Cites = true, d.Cites
 	c.Intent.Parties = d.Ruling.Parties
 	switch {
 	case c.Intent.State.Waiting() && !c.overdue():
@@ -140,7 +141,7 @@ func (c *Change) hold(d Decision, why Reason) {
 
 func (c *Change) duplicate(d Decision) {
 	c.Intent.DuplicateOf = d.Holder
-	c.Guards = Guards{Decided: true}
+	c.Guards = Guards{Decided: true, Cites: d.Cites}
 	c.decision("duplicate", d).Link = d.Holder
 	c.move(Duplicate, Because(BusinessKeyHeld, "intent %s already does this; follow that one, and do not propose it again", d.Holder))
 }

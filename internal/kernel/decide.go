@@ -3,6 +3,7 @@ package kernel
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -21,7 +22,9 @@ func (t *turn) decide(ctx context.Context, c *intent.Change, mayStart bool) erro
 	d := t.askGraph(&c.Intent, c.Now())
 	if d.Ruling.Denied == nil && (d.Ruling.Frozen == nil || c.Intent.State.Waiting()) {
 		if instance := t.current(ctx, &d); instance != nil {
-			askPolicy(ctx, &d, instance, &c.Intent, c.Now())
+			if _, err := t.askConditions(ctx, &d, instance, &c.Intent, c.Now()); err != nil {
+				return err
+			}
 		}
 	}
 	return t.conclude(ctx, c, d, mayStart)
@@ -39,10 +42,19 @@ func (t *turn) askGraph(in *intent.Intent, now time.Time) intent.Decision {
 	}
 }
 
-func askPolicy(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, now time.Time) action.Verdict {
+// askConditions checks the evidence and then, if that holds, asks the policy.
+func (t *turn) askConditions(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, now time.Time) (*action.Verdict, error) {
+	evidence, holds, err := t.weigh(ctx, d, instance, now)
+	if !holds {
+		return nil, err
+	}
+	return new(askPolicy(ctx, d, instance, in, evidence, now)), nil
+}
+
+func askPolicy(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, evidence json.RawMessage, now time.Time) action.Verdict {
 	verdict, err := instance.Decide(ctx, action.Circumstances{
 		Derived: action.Derived{Resources: in.Resources, Amount: in.Amount, Unit: in.Unit},
-		Purpose: in.Purpose, Proposer: d.Ruling.Proposer, Now: now,
+		Purpose: in.Purpose, Proposer: d.Ruling.Proposer, Now: now, Evidence: evidence,
 	})
 	d.Input = verdict.Input
 	switch {

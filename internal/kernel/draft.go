@@ -63,7 +63,9 @@ func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
 		// A grant arrived after derive had found none and stopped short.
 		return nil, errAgain
 	case d.Ruling.Denied == nil:
-		p.verdict = new(askPolicy(ctx, &d, t.instance, &t.in, t.in.ProposedAt))
+		if p.verdict, err = t.askConditions(ctx, &d, t.instance, &t.in, t.in.ProposedAt); err != nil {
+			return nil, err
+		}
 	case t.def.HasFacts():
 		// What the target said is not for a caller without a grant.
 		t.content = p.asked
@@ -86,6 +88,9 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principa
 	now := t.k.ledger.Now()
 	if t.instance, err = t.def.Bind(p.asked.Params, p.id, now); err != nil {
 		return invalidParams(err)
+	}
+	if err := t.checkSlots(p.asked); err != nil {
+		return err
 	}
 	t.content = p.asked
 	t.in = intent.Intent{

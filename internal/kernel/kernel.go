@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/ledger"
 )
@@ -22,6 +23,8 @@ type Config struct {
 	Secrets     connector.Secrets
 	Limits      Limits
 	Log         *slog.Logger
+	// RelayURL, if set, is the Redis that admitted messages are published to.
+	RelayURL string
 }
 
 // Kernel is one replica. All that it keeps in memory is a copy of what the ledger holds.
@@ -33,6 +36,10 @@ type Kernel struct {
 	authority authorityCopy
 	bundles   bundleCache
 	targets   targets
+
+	runs     *ledger.Runs
+	exchange *exchange.Exchange
+	relay    *exchange.Relay
 
 	requests *gate
 	recovery *gate
@@ -71,7 +78,7 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 	k.authority.reset()
 	k.alive, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	k.draining, k.drain = context.WithCancel(k.alive)
-	if err := k.sync(ctx); err != nil {
+	if err := cmp.Or(k.openExchange(config.RelayURL), k.sync(ctx)); err != nil {
 		k.Close(ctx)
 		return nil, err
 	}
@@ -84,6 +91,7 @@ func (k *Kernel) Run() {
 	k.every(watchEvery, "following intents", k.pollWatched)
 	k.every(sealEvery, "sealing receipts", k.seal)
 	k.every(syncEvery, "following authority", k.sync)
+	k.startExchange()
 	k.every(pruneEvery, "pruning", k.prune)
 }
 
@@ -105,6 +113,9 @@ func (k *Kernel) Close(ctx context.Context) {
 	k.recovery.wait()
 	k.abandon()
 	k.targets.close()
+	if k.relay != nil {
+		k.relay.Close()
+	}
 	k.ledger.Close()
 }
 

@@ -19,6 +19,8 @@ type Proposal struct {
 	IdempotencyKey string
 	Purpose        string
 	Note           string
+	// Evidence holds a handle for each slot.
+	Evidence map[string]string
 
 	compensates string
 }
@@ -38,9 +40,13 @@ func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*dr
 	if err != nil {
 		return nil, invalidParams(err)
 	}
+	evidence, err := readEvidence(p.Evidence)
+	if err != nil {
+		return nil, err
+	}
 	return &draft{
 		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute,
-		asked: pin.Content{Action: p.Action, Params: params, Purpose: p.Purpose, Note: p.Note, Compensates: p.compensates},
+		asked: pin.Content{Action: p.Action, Params: params, Purpose: p.Purpose, Note: p.Note, Compensates: p.compensates, Evidence: evidence},
 	}, nil
 }
 
@@ -154,7 +160,7 @@ func (t *turn) replay(ctx context.Context, d *draft) (*intent.Change, error) {
 	case err != nil:
 		return nil, err
 	case !stored.AsksSame(d.asked):
-		return nil, fail(Exists, KeyReused, "this idempotency key made intent %s, with another action, params or purpose; use a new key for a new request", t.in.ID)
+		return nil, fail(Exists, KeyReused, "this idempotency key made intent %s, with another action, params, purpose or evidence; use a new key for a new request", t.in.ID)
 	case !d.execute || !t.in.State.Waiting():
 		return nil, nil
 	}

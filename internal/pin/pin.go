@@ -17,11 +17,12 @@ var ErrErased = errors.New("the intent's content has been erased")
 
 // Content is what an approver approves.
 type Content struct {
-	Action      string          `json:"action"`
-	Params      json.RawMessage `json:"params"`
-	Purpose     string          `json:"purpose,omitempty"`
-	Note        string          `json:"note,omitempty"`
-	Compensates string          `json:"compensates,omitempty"`
+	Action      string           `json:"action"`
+	Params      json.RawMessage  `json:"params"`
+	Purpose     string           `json:"purpose,omitempty"`
+	Note        string           `json:"note,omitempty"`
+	Compensates string           `json:"compensates,omitempty"`
+	Evidence    map[string]Cited `json:"evidence,omitempty"`
 
 	Facts   json.RawMessage   `json:"facts,omitempty"`
 	Summary string            `json:"summary,omitempty"`
@@ -32,7 +33,7 @@ type Content struct {
 // AsksSame reports whether two proposals ask for the same thing. The note is left out, since a model
 // words it anew each time.
 func (c Content) AsksSame(o Content) bool {
-	return c.Action == o.Action && c.Purpose == o.Purpose && c.Compensates == o.Compensates && bytes.Equal(c.Params, o.Params)
+	return c.Action == o.Action && c.Purpose == o.Purpose && c.Compensates == o.Compensates && bytes.Equal(c.Params, o.Params) && c.citesSame(o)
 }
 
 // Encode gives the content as JSON in which the params keep their canonical bytes.

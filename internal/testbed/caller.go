@@ -23,6 +23,7 @@ type Caller struct {
 	Intents   remitv1.IntentServiceClient
 	Authority remitv1.AuthorityServiceClient
 	Audit     remitv1.AuditServiceClient
+	Exchange  remitv1.ExchangeServiceClient
 	bed       *Bed
 }
 
@@ -33,7 +34,7 @@ func (r *Replica) As(principal string) *Caller { return r.With(r.bed.Token(princ
 func (r *Replica) With(token string) *Caller {
 	conn := bearer{conn: r.Conn, token: token}
 	return &Caller{
-		ClientConnInterface: conn, bed: r.bed,
+		ClientConnInterface: conn, bed: r.bed, Exchange: remitv1.NewExchangeServiceClient(conn),
 		Intents: remitv1.NewIntentServiceClient(conn), Authority: remitv1.NewAuthorityServiceClient(conn), Audit: remitv1.NewAuditServiceClient(conn),
 	}
 }

@@ -92,12 +92,10 @@ func (c *compiler) readGrants() []Holding {
 }
 
 func (c *compiler) checkLeaks() {
-	participants := c.Participants()
 	for _, h := range c.holdings {
-		_, takesPart := slices.BinarySearch(participants, h.Principal)
 		switch {
 		case slices.ContainsFunc(c.effects, func(cl claim) bool { return cl.covers(h) }):
-		case takesPart || c.namedFor(h.Principal, h.Action):
+		case c.TakesPart(h.Principal) || c.namedFor(h.Principal, h.Action):
 			c.Leaks = append(c.Leaks, Leak(h))
 			c.fail("leak", c.firstTaskOf(h.Principal), "%s may %s %s through the grant %s, which effects does not claim; narrow the grant, or add the right to effects",
 				h.Principal, h.Right, h.Action, h.Grant)

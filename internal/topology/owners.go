@@ -61,11 +61,13 @@ func (c *compiler) assignOwners() {
 		}
 		n.Owners = c.resolve(n, "by", n.By)
 	}
+	participants := append(c.Owners(), c.OpenedBy...)
 	for _, name := range keys(c.Routes) {
 		route := c.Routes[name]
 		route.By = c.resolve(nil, "route "+name, route.By)
-		c.Routes[name] = route
+		c.Routes[name], participants = route, append(participants, route.By...)
 	}
+	c.participants = sorted(participants)
 }
 
 func (c *compiler) checkArtefacts() {

@@ -25,9 +25,10 @@ type Plan struct {
 	// Sketch is set when nobody owns the tasks yet.
 	Sketch bool
 
-	byName   map[string]*Node
-	effects  []claim
-	holdings []Holding
+	participants []string
+	byName       map[string]*Node
+	effects      []claim
+	holdings     []Holding
 	// cited lists, for each task, the actions that demand it as evidence.
 	cited map[*Node][]string
 }
@@ -123,12 +124,12 @@ func (p *Plan) Owners() []string {
 }
 
 // Participants lists everyone who may open a run, own a task in it or wake a route.
-func (p *Plan) Participants() []string {
-	all := append(p.Owners(), p.OpenedBy...)
-	for _, route := range p.Routes {
-		all = append(all, route.By...)
-	}
-	return sorted(all)
+func (p *Plan) Participants() []string { return slices.Clone(p.participants) }
+
+// TakesPart reports whether a principal is one of the Participants.
+func (p *Plan) TakesPart(principal string) bool {
+	_, found := slices.BinarySearch(p.participants, principal)
+	return found
 }
 
 // OwnedBy reports whether a principal may do the task.

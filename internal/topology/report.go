@@ -69,10 +69,8 @@ func filled[T any](items []T) []T {
 
 // Authority lists the rights that participants hold, and those that anyone holds over the topology's actions.
 func (p *Plan) Authority() []Holding {
-	participants := p.Participants()
 	return slices.DeleteFunc(slices.Clone(p.holdings), func(h Holding) bool {
-		_, takesPart := slices.BinarySearch(participants, h.Principal)
-		return !takesPart && !p.concerns(h.Action) && len(p.Demands(h.Action)) == 0
+		return !p.TakesPart(h.Principal) && !p.concerns(h.Action) && len(p.Demands(h.Action)) == 0
 	})
 }
 

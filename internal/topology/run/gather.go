@@ -19,14 +19,21 @@ type Gathered struct {
 
 // Gather gives a task's owner its inputs, and records them the first time that they are all in.
 func (r *Run) Gather(by string, place Place, now time.Time) (Gathered, error) {
+	g, err := r.gather(by, place, now)
+	return g, r.Refuse(by, place.Task, now, err)
+}
+
+func (r *Run) gather(by string, place Place, now time.Time) (Gathered, error) {
 	v := r.View(now)
 	n, s, err := v.locate(by, place)
 	if err != nil {
-		return Gathered{}, r.Refuse(by, place.Task, now, err)
+		return Gathered{}, err
 	}
 	g := r.at(s.Place).gathering
 	switch {
 	case g != nil:
+	case s.State == Dormant && v.State != StateOpen:
+		return Gathered{State: Unused, Gathering: Gathering{Place: s.Place}}, nil
 	case s.State == Blocked || s.State == Dormant || s.State == Unused:
 		return Gathered{State: s.State, Gathering: Gathering{Place: s.Place, Missing: s.Missing}}, nil
 	case v.State != StateOpen:

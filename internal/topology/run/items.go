@@ -50,11 +50,11 @@ func (d *draft) message(index int, it Item) (*Message, error) {
 		Basis: d.Basis, Cost: it.Cost,
 	}
 	m.Incomplete, m.Oldest = d.run.lineage(d.Basis, d.now)
-	l, owner, err := d.address(it.To)
+	l, owner, err := d.address(it)
 	switch {
 	case err != nil:
 		return nil, err
-	case l == nil || l.Kind != topology.Allocation && l.Kind != topology.Revision:
+	case l == nil || roleAlong(l) == RoleResult:
 		if it.Slot != "" && it.Slot != d.Slot {
 			return nil, refuse(BadBasis, "the result is for the slot %q, but its basis is a Gather of %s", it.Slot, d.Place)
 		}
@@ -79,6 +79,9 @@ func (d *draft) message(index int, it Item) (*Message, error) {
 }
 
 func (it Item) check() error {
+	if it.Unreadable != nil {
+		return refuse(it.Unreadable.Code, "%s", it.Unreadable.Message)
+	}
 	for _, number := range []int64{it.Cost.TokensIn, it.Cost.TokensOut, it.Estimate} {
 		if number < 0 || number > topology.MaxTokens {
 			return refuse(BadItem, "%d is no count of tokens; give one from 0 to %d", number, int64(topology.MaxTokens))
@@ -96,12 +99,16 @@ func (it Item) check() error {
 }
 
 // address finds the link that to names, and the owner if it names one.
-func (d *draft) address(to string) (*topology.Link, string, error) {
-	if to == "" {
+func (d *draft) address(it Item) (*topology.Link, string, error) {
+	to := it.To
+	if to == "" && it.As != RoleRevision {
 		return nil, "", nil
 	}
 	var byOwner []*topology.Link
 	for _, l := range slices.Concat(d.node.Out, d.node.Revises) {
+		if it.As != "" && it.As != roleAlong(l) {
+			continue
+		}
 		if owner, ok := strings.CutPrefix(to, l.To.Name+"/"); ok && l.To.OwnedBy(owner) {
 			return l, owner, nil
 		} else if to == l.To.Name {
@@ -110,14 +117,25 @@ func (d *draft) address(to string) (*topology.Link, string, error) {
 			byOwner = append(byOwner, l)
 		}
 	}
-	directed := func(l *topology.Link) bool { return l.Kind == topology.Allocation || l.Kind == topology.Revision }
+	directed := func(l *topology.Link) bool { return roleAlong(l) != RoleResult }
 	switch {
 	case len(byOwner) == 0:
-		return nil, "", refuse(NoEdge, "no edge leads from %s to %.80q; leave out to, and the topology decides who receives the result", d.Task, to)
+		return nil, "", refuse(NoEdge, "no edge takes a %s from %s to %.80q; with no recipient, the topology decides who receives a result", cmp.Or(it.As, "message"), d.Task, to)
 	case len(byOwner) > 1 && slices.ContainsFunc(byOwner, directed):
 		return nil, "", refuse(NoEdge, "several edges lead from %s to %s; name the task, as in %s/%s", d.Task, to, byOwner[0].To.Name, to)
 	}
 	return byOwner[0], to, nil
+}
+
+func roleAlong(l *topology.Link) Role {
+	switch l.Kind {
+	case topology.Allocation:
+		return RoleSlot
+	case topology.Revision:
+		return RoleRevision
+	default:
+		return RoleResult
+	}
 }
 
 func (d *draft) checkRevision(l *topology.Link, m *Message) error {

@@ -10,6 +10,8 @@ import (
 type Delivery struct {
 	*Message
 	Reader string
+	// Contest marks an entry that was sealed until now.
+	Contest bool
 }
 
 // mail is who has been given what. It only grows, so a position in it is a cursor.
@@ -115,7 +117,7 @@ func (r *Run) give(m *Message, readers []string) {
 	for _, reader := range readers {
 		if key := [2]string{m.Handle, reader}; !r.given[key] {
 			r.given[key], r.given[[2]string{m.Basis, reader}] = true, m.Basis != ""
-			r.deliveries = append(r.deliveries, Delivery{m, reader})
+			r.deliveries = append(r.deliveries, Delivery{m, reader, r.unsealed[m.Handle]})
 		}
 	}
 }

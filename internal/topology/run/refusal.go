@@ -12,6 +12,7 @@ type Code string
 // The codes.
 const (
 	NotOwner        Code = "NOT_OWNER"
+	WrongSender     Code = "WRONG_SENDER"
 	UnknownTask     Code = "UNKNOWN_TASK"
 	UnknownSlot     Code = "UNKNOWN_SLOT"
 	UnknownRoute    Code = "UNKNOWN_ROUTE"
@@ -30,7 +31,7 @@ const (
 	RouteError      Code = "ROUTE_ERROR"
 	LimitReached    Code = "LIMIT_REACHED"
 	RunClosed       Code = "RUN_CLOSED"
-	KeyReused       Code = "KEY_REUSED"
+	KeyReused       Code = "IDEMPOTENCY_KEY_REUSED"
 )
 
 // A run records this many refusals of one principal, and of all. Later ones are refused all the same.

@@ -16,16 +16,23 @@ const maxBytes = 16 << 20
 // Request is a Send.
 type Request struct {
 	Task, Basis, Key string
-	Items            []Item
+	// Envelope says that the request may name, in place of a task and a basis, the message that it Answers.
+	Envelope bool
+	Answers  string
+	Items    []Item
 }
 
 // Item is one thing sent: the task's result, a slot for another task, or a request for a revision.
 type Item struct {
 	// To is empty for a result. Otherwise it names a task, one of its owners, or both as task/owner.
-	To      string
-	Slot    string
+	To   string
+	Slot string
+	// As, if set, is the role that the sender means it to have.
+	As      Role
 	Outcome Outcome
 	Summary json.RawMessage
+	// Unreadable says why there is no Summary although one was sent.
+	Unreadable *Refusal
 	// Body is the SHA-256 of the body, if there is one.
 	Body     string
 	BodySize int
@@ -54,6 +61,12 @@ func (r *Run) send(by string, req Request, now time.Time, judge Judge) (*Sending
 			return nil, refuse(KeyReused, "this idempotency key was used for another Send in this run; use a new key")
 		}
 		return first, nil
+	}
+	if req.Envelope {
+		var err error
+		if req, err = r.resolve(by, req, now); err != nil {
+			return nil, err
+		}
 	}
 	d, err := r.View(now).draft(by, req, judge)
 	if err != nil {

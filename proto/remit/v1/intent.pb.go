@@ -132,7 +132,9 @@ type Proposal struct {
 	// Why, in a word that grants and policy can match.
 	Purpose string `protobuf:"bytes,4,opt,name=purpose,proto3" json:"purpose,omitempty"`
 	// Free text for approvers, shown as the proposer's claim. It decides nothing.
-	Note          string `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	// For an action that demands evidence: the handle of a result for each slot.
+	Evidence      map[string]string `protobuf:"bytes,10,rep,name=evidence,proto3" json:"evidence,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,13 @@ func (x *Proposal) GetNote() string {
 	return ""
 }
 
+func (x *Proposal) GetEvidence() map[string]string {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
 // Intent is one request for one effect.
 type Intent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -209,7 +218,7 @@ type Intent struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Where it is now.
 	State State `protobuf:"varint,2,opt,name=state,proto3,enum=remit.v1.State" json:"state,omitempty"`
-	// Covers the action, params, purpose and call. An approval names it.
+	// Covers the action, params, purpose, evidence and call. An approval names it.
 	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	// One line about the effect, from the action's own template.
 	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -260,7 +269,9 @@ type Intent struct {
 	// The intent that this one undoes, if Compensate made it.
 	Compensates string `protobuf:"bytes,27,opt,name=compensates,proto3" json:"compensates,omitempty"`
 	// Its params, note, summary, call, facts and result have been erased.
-	Erased        bool `protobuf:"varint,28,opt,name=erased,proto3" json:"erased,omitempty"`
+	Erased bool `protobuf:"varint,28,opt,name=erased,proto3" json:"erased,omitempty"`
+	// What it cites, by slot.
+	Evidence      []*Evidence `protobuf:"bytes,40,rep,name=evidence,proto3" json:"evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +502,113 @@ func (x *Intent) GetErased() bool {
 	return false
 }
 
+func (x *Intent) GetEvidence() []*Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+// Evidence is one result that an intent cites. It has only a slot and a handle if the proposer was not entitled to show it.
+type Evidence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The slot, which is named after a task.
+	Slot string `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	// For GetArtefact, which also leads to what it is built on.
+	Handle string `protobuf:"bytes,2,opt,name=handle,proto3" json:"handle,omitempty"`
+	// The principal that sent it.
+	Author string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	// When it was admitted.
+	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	// The time of the oldest thing that it is built on.
+	Oldest *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	// What it says.
+	Summary *structpb.Struct `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Covers its summary and its body.
+	Digest        string `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Evidence) Reset() {
+	*x = Evidence{}
+	mi := &file_remit_v1_intent_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Evidence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Evidence) ProtoMessage() {}
+
+func (x *Evidence) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
+func (*Evidence) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Evidence) GetSlot() string {
+	if x != nil {
+		return x.Slot
+	}
+	return ""
+}
+
+func (x *Evidence) GetHandle() string {
+	if x != nil {
+		return x.Handle
+	}
+	return ""
+}
+
+func (x *Evidence) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *Evidence) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Evidence) GetOldest() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Oldest
+	}
+	return nil
+}
+
+func (x *Evidence) GetSummary() *structpb.Struct {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *Evidence) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // Reason explains a state.
 type Reason struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -504,7 +622,7 @@ type Reason struct {
 
 func (x *Reason) Reset() {
 	*x = Reason{}
-	mi := &file_remit_v1_intent_proto_msgTypes[2]
+	mi := &file_remit_v1_intent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +634,7 @@ func (x *Reason) String() string {
 func (*Reason) ProtoMessage() {}
 
 func (x *Reason) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_proto_msgTypes[2]
+	mi := &file_remit_v1_intent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +647,7 @@ func (x *Reason) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reason.ProtoReflect.Descriptor instead.
 func (*Reason) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_proto_rawDescGZIP(), []int{2}
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Reason) GetCode() string {
@@ -559,7 +677,7 @@ type Requirement struct {
 
 func (x *Requirement) Reset() {
 	*x = Requirement{}
-	mi := &file_remit_v1_intent_proto_msgTypes[3]
+	mi := &file_remit_v1_intent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +689,7 @@ func (x *Requirement) String() string {
 func (*Requirement) ProtoMessage() {}
 
 func (x *Requirement) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_proto_msgTypes[3]
+	mi := &file_remit_v1_intent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +702,7 @@ func (x *Requirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Requirement.ProtoReflect.Descriptor instead.
 func (*Requirement) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_proto_rawDescGZIP(), []int{3}
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Requirement) GetGroup() string {
@@ -614,7 +732,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_remit_v1_intent_proto_msgTypes[4]
+	mi := &file_remit_v1_intent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +744,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_proto_msgTypes[4]
+	mi := &file_remit_v1_intent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +757,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Approval) GetApprover() string {
@@ -673,7 +791,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_remit_v1_intent_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +803,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +816,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Call) GetTarget() string {
@@ -733,13 +851,18 @@ var File_remit_v1_intent_proto protoreflect.FileDescriptor
 
 const file_remit_v1_intent_proto_rawDesc = "" +
 	"\n" +
-	"\x15remit/v1/intent.proto\x12\bremit.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n" +
+	"\x15remit/v1/intent.proto\x12\bremit.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x02\n" +
 	"\bProposal\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12/\n" +
 	"\x06params\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x06params\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x18\n" +
 	"\apurpose\x18\x04 \x01(\tR\apurpose\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\"\xe8\a\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12<\n" +
+	"\bevidence\x18\n" +
+	" \x03(\v2 .remit.v1.Proposal.EvidenceEntryR\bevidence\x1a;\n" +
+	"\rEvidenceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\b\n" +
 	"\x06Intent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x16\n" +
@@ -771,8 +894,17 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\bdeadline\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x16\n" +
 	"\x06bundle\x18\x1a \x01(\tR\x06bundle\x12 \n" +
 	"\vcompensates\x18\x1b \x01(\tR\vcompensates\x12\x16\n" +
-	"\x06erased\x18\x1c \x01(\bR\x06erasedB\t\n" +
-	"\a_amount\"6\n" +
+	"\x06erased\x18\x1c \x01(\bR\x06erased\x12.\n" +
+	"\bevidence\x18( \x03(\v2\x12.remit.v1.EvidenceR\bevidenceB\t\n" +
+	"\a_amount\"\xfd\x01\n" +
+	"\bEvidence\x12\x12\n" +
+	"\x04slot\x18\x01 \x01(\tR\x04slot\x12\x16\n" +
+	"\x06handle\x18\x02 \x01(\tR\x06handle\x12\x16\n" +
+	"\x06author\x18\x03 \x01(\tR\x06author\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x122\n" +
+	"\x06oldest\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x121\n" +
+	"\asummary\x18\x06 \x01(\v2\x17.google.protobuf.StructR\asummary\x12\x16\n" +
+	"\x06digest\x18\a \x01(\tR\x06digest\"6\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"9\n" +
@@ -817,38 +949,45 @@ func file_remit_v1_intent_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_intent_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_remit_v1_intent_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_remit_v1_intent_proto_goTypes = []any{
 	(State)(0),                    // 0: remit.v1.State
 	(*Proposal)(nil),              // 1: remit.v1.Proposal
 	(*Intent)(nil),                // 2: remit.v1.Intent
-	(*Reason)(nil),                // 3: remit.v1.Reason
-	(*Requirement)(nil),           // 4: remit.v1.Requirement
-	(*Approval)(nil),              // 5: remit.v1.Approval
-	(*Call)(nil),                  // 6: remit.v1.Call
-	(*structpb.Struct)(nil),       // 7: google.protobuf.Struct
-	(*structpb.Value)(nil),        // 8: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Evidence)(nil),              // 3: remit.v1.Evidence
+	(*Reason)(nil),                // 4: remit.v1.Reason
+	(*Requirement)(nil),           // 5: remit.v1.Requirement
+	(*Approval)(nil),              // 6: remit.v1.Approval
+	(*Call)(nil),                  // 7: remit.v1.Call
+	nil,                           // 8: remit.v1.Proposal.EvidenceEntry
+	(*structpb.Struct)(nil),       // 9: google.protobuf.Struct
+	(*structpb.Value)(nil),        // 10: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_remit_v1_intent_proto_depIdxs = []int32{
-	7,  // 0: remit.v1.Proposal.params:type_name -> google.protobuf.Struct
-	0,  // 1: remit.v1.Intent.state:type_name -> remit.v1.State
-	3,  // 2: remit.v1.Intent.reasons:type_name -> remit.v1.Reason
-	8,  // 3: remit.v1.Intent.result:type_name -> google.protobuf.Value
-	7,  // 4: remit.v1.Intent.params:type_name -> google.protobuf.Struct
-	4,  // 5: remit.v1.Intent.requirements:type_name -> remit.v1.Requirement
-	5,  // 6: remit.v1.Intent.approvals:type_name -> remit.v1.Approval
-	6,  // 7: remit.v1.Intent.call:type_name -> remit.v1.Call
-	8,  // 8: remit.v1.Intent.facts:type_name -> google.protobuf.Value
-	9,  // 9: remit.v1.Intent.proposed_at:type_name -> google.protobuf.Timestamp
-	9,  // 10: remit.v1.Intent.updated_at:type_name -> google.protobuf.Timestamp
-	9,  // 11: remit.v1.Intent.deadline:type_name -> google.protobuf.Timestamp
-	9,  // 12: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 0: remit.v1.Proposal.params:type_name -> google.protobuf.Struct
+	8,  // 1: remit.v1.Proposal.evidence:type_name -> remit.v1.Proposal.EvidenceEntry
+	0,  // 2: remit.v1.Intent.state:type_name -> remit.v1.State
+	4,  // 3: remit.v1.Intent.reasons:type_name -> remit.v1.Reason
+	10, // 4: remit.v1.Intent.result:type_name -> google.protobuf.Value
+	9,  // 5: remit.v1.Intent.params:type_name -> google.protobuf.Struct
+	5,  // 6: remit.v1.Intent.requirements:type_name -> remit.v1.Requirement
+	6,  // 7: remit.v1.Intent.approvals:type_name -> remit.v1.Approval
+	7,  // 8: remit.v1.Intent.call:type_name -> remit.v1.Call
+	10, // 9: remit.v1.Intent.facts:type_name -> google.protobuf.Value
+	11, // 10: remit.v1.Intent.proposed_at:type_name -> google.protobuf.Timestamp
+	11, // 11: remit.v1.Intent.updated_at:type_name -> google.protobuf.Timestamp
+	11, // 12: remit.v1.Intent.deadline:type_name -> google.protobuf.Timestamp
+	3,  // 13: remit.v1.Intent.evidence:type_name -> remit.v1.Evidence
+	11, // 14: remit.v1.Evidence.time:type_name -> google.protobuf.Timestamp
+	11, // 15: remit.v1.Evidence.oldest:type_name -> google.protobuf.Timestamp
+	9,  // 16: remit.v1.Evidence.summary:type_name -> google.protobuf.Struct
+	11, // 17: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_proto_init() }
@@ -863,7 +1002,7 @@ func file_remit_v1_intent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_proto_rawDesc), len(file_remit_v1_intent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

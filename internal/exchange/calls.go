@@ -1,0 +1,178 @@
+package exchange
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/suggest"
+	"github.com/remit/remit/internal/topology/run"
+	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
+)
+
+// The reasons to refuse an opening.
+const (
+	UnknownTopology run.Code = "UNKNOWN_TOPOLOGY"
+	SubjectFull     run.Code = "RUNS_EXHAUSTED"
+)
+
+func refuse(code run.Code, format string, args ...any) error {
+	return &run.Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Open starts a run under the active bundle. If the id is taken, it succeeds only for the same opening.
+func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id string, opening run.Opening) error {
+	c, release, err := x.hold(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if c.run == nil {
+		if err = x.open(c, active, by, opening); err == nil {
+			return nil
+		}
+	}
+	// A caller that repeats a key gets its run, whatever has happened to the topology since.
+	_, loadErr := x.refresh(ctx, c, x.ledger.Now())
+	switch {
+	case errors.Is(loadErr, ledger.ErrNotFound) && err != nil:
+		return err
+	case errors.Is(loadErr, ledger.ErrNotFound):
+		// The database has gone back to before the run.
+		c.run, c.tip = nil, ledger.Tip{}
+		return x.open(c, active, by, opening)
+	case loadErr == nil && c.run.Opening != opening:
+		return refuse(run.KeyReused, "this idempotency key opened run %s, with another topology or subject; use a new key", id)
+	}
+	return loadErr
+}
+
+func (x *Exchange) open(c *replica, active *bundle.Bundle, by string, opening run.Opening) error {
+	t := active.Topologies[opening.Topology]
+	if t == nil {
+		var theirs []string
+		for name, t := range active.Topologies {
+			if slices.Contains(t.OpenedBy, by) {
+				theirs = append(theirs, name)
+			}
+		}
+		slices.Sort(theirs)
+		return refuse(UnknownTopology, "the active bundle has no topology %q%s", opening.Topology, suggest.Hint(opening.Topology, theirs))
+	}
+	if !slices.Contains(t.OpenedBy, by) {
+		return refuse(run.NotOwner, "%s may not open a run of %s; only those in its opened_by may", by, t.Name)
+	}
+	c.run, c.bundle, c.topology = run.Open(c.id, t.Plan, by, opening.Subject, x.ledger.Now()), active.Digest, t
+	subject := receipts.Hash([]byte(t.Name + "\n" + opening.Subject))
+	err := x.commit(c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
+	if errors.Is(err, ledger.ErrSubjectFull) {
+		return refuse(SubjectFull, "this subject has had the %d runs of %s that runs_per_subject allows; go on with one of them", t.RunsPerSubject, t.Name)
+	}
+	return err
+}
+
+// judge holds a run to the schemas and conditions of the bundle that it pinned.
+type judge struct {
+	ctx      context.Context
+	topology *bundle.Topology
+}
+
+func (j judge) Validate(artefact string, summary json.RawMessage) error {
+	return j.topology.Schemas[artefact].Validate(summary)
+}
+
+func (j judge) Triggers(route string, summary json.RawMessage) (bool, error) {
+	// A caller that hangs up must not look like a condition that failed. The evaluation has its own limit.
+	return j.topology.Triggers[route].Holds(context.WithoutCancel(j.ctx), summary)
+}
+
+// ReadSummary gives a summary in its canonical bytes, or the refusal that an item with it must meet.
+func ReadSummary(fields map[string]any) (json.RawMessage, *run.Refusal) {
+	summary, err := action.CanonicalSummary(fields)
+	switch {
+	case errors.Is(err, action.ErrSummaryTooLarge):
+		return nil, &run.Refusal{Code: run.TooLarge, Message: err.Error()}
+	case err != nil:
+		return nil, &run.Refusal{Code: run.BadSchema, Message: err.Error()}
+	}
+	return summary, nil
+}
+
+// Send admits a request or records its refusal. bodies holds those that its items name, by digest.
+func (x *Exchange) Send(ctx context.Context, by, id string, req run.Request, bodies map[string][]byte) (sent *run.Sending, err error) {
+	err = x.with(ctx, id, func(h *Held) (err error) {
+		if sent, err = h.Send(by, req, h.Now, judge{ctx, h.topology}); err != nil {
+			return err
+		}
+		h.bodies = map[string][]byte{}
+		for _, m := range sent.Messages {
+			if m.Body != "" {
+				h.bodies[m.Body] = bodies[m.Body]
+			}
+		}
+		return nil
+	})
+	return sent, err
+}
+
+// Gather gives a task's inputs.
+func (x *Exchange) Gather(ctx context.Context, by, id string, place run.Place, wait Wait) (g run.Gathered, err error) {
+	err = x.await(ctx, id, wait, func(h *Held) (_ bool, err error) {
+		g, err = h.Gather(by, place, h.Now)
+		return g.State != run.Waiting && g.State != run.Dormant, err
+	})
+	return g, err
+}
+
+// Activate wakes a route.
+func (x *Exchange) Activate(ctx context.Context, by, id, route, reason string) error {
+	return x.with(ctx, id, func(h *Held) error { return h.Activate(by, route, reason, h.Now) })
+}
+
+// A page of Receive ends at this many messages, or once it holds this many bytes.
+const (
+	maxPage      = 100
+	maxPageBytes = 1 << 20
+)
+
+// Mail is a page of what has reached one principal.
+type Mail struct {
+	Deliveries []run.Delivery
+	Next       int
+	State      run.State
+}
+
+// Receive reads a participant's deliveries after a cursor. To anyone else the run is not there.
+func (x *Exchange) Receive(ctx context.Context, by, id string, after int, wait Wait) (mail Mail, err error) {
+	err = x.await(ctx, id, wait, func(h *Held) (bool, error) {
+		if !h.Plan.TakesPart(by) {
+			return false, ledger.ErrNotFound
+		}
+		h.CloseContests(by, h.Now)
+		all, size := h.Deliveries(), 0
+		mail = Mail{Next: after, State: h.View(h.Now).State}
+		for ; mail.Next < len(all) && len(mail.Deliveries) < maxPage && size < maxPageBytes; mail.Next++ {
+			if d := all[mail.Next]; d.Reader == by {
+				mail.Deliveries, size = append(mail.Deliveries, d), size+len(d.Summary)
+			}
+		}
+		return len(mail.Deliveries) > 0, nil
+	})
+	return mail, err
+}
+
+// Read calls look on the latest state of a run, perhaps more than once. If by takes part in the run,
+// contests that time has closed are unsealed first.
+func (x *Exchange) Read(ctx context.Context, by, id string, look func(*Held) error) error {
+	return x.with(ctx, id, func(h *Held) error {
+		if h.Plan.TakesPart(by) {
+			h.CloseContests(by, h.Now)
+		}
+		return look(h)
+	})
+}

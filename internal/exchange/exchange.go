@@ -1,0 +1,132 @@
+// Package exchange keeps runs in the ledger: it loads one, lets the pure core decide, and commits the
+// events. It is handed no authority graph, so nothing that it does can change a right.
+package exchange
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/topology/run"
+	"github.com/remit/remit/ledger"
+)
+
+// ErrContended says that other replicas kept getting to a run first.
+var ErrContended = errors.New("the run kept changing")
+
+// Each conflict means that another replica's event got through.
+const maxTries = 200
+
+// Exchange is one replica's view of all runs. What it keeps in memory is a copy of what the ledger holds.
+type Exchange struct {
+	ledger *ledger.Runs
+	// bundle gives a stored bundle by its digest.
+	bundle func(ctx context.Context, digest string) (*bundle.Bundle, error)
+
+	mu     sync.Mutex
+	copies map[string]*replica
+	// watched holds the copies that a caller waits on.
+	watched map[string]*replica
+	size    int
+}
+
+// New returns an exchange. Its owner calls Poll every so often.
+func New(runs *ledger.Runs, bundles func(context.Context, string) (*bundle.Bundle, error)) *Exchange {
+	return &Exchange{ledger: runs, bundle: bundles, copies: map[string]*replica{}, watched: map[string]*replica{}}
+}
+
+// Held is a run that the caller has to itself for the length of one function. Nothing of it but its
+// events and messages, which never change, may be kept.
+type Held struct {
+	*run.Run
+	Now      time.Time
+	Bundle   string
+	topology *bundle.Topology
+	bodies   map[string][]byte
+}
+
+// with calls act on the latest state of a run, and commits the events that it makes, whatever it returns.
+// It is called again after a conflict.
+func (x *Exchange) with(ctx context.Context, id string, act func(*Held) error) error {
+	c, release, err := x.hold(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return x.decide(ctx, c, act)
+}
+
+// decide tries the copy as it stands, and then finds out whether it was the latest: by the commit
+// if there are events, and otherwise by a read.
+func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error) error {
+	for range maxTries {
+		now := x.ledger.Now()
+		if c.run == nil {
+			if _, err := x.refresh(ctx, c, now); err != nil {
+				return err
+			}
+		}
+		h := &Held{Run: c.run, Now: now, Bundle: c.bundle, topology: c.topology}
+		before := c.run.Mark(now)
+		answer := act(h)
+		decided := len(c.run.Events()) > int(c.tip.Length)
+		if decided {
+			err := x.commit(c, ledger.Append{Bodies: h.bodies, Before: before.Until, Narrows: c.run.NarrowedSince(before, now)})
+			if _, conflict := errors.AsType[*ledger.Conflict](err); !conflict {
+				return cmp.Or(err, answer)
+			}
+		}
+		if changed, err := x.refresh(ctx, c, now); err != nil || !changed && !decided {
+			return cmp.Or(err, answer)
+		}
+	}
+	return ErrContended
+}
+
+// commit stores the events that the copy has beyond its tip, or else takes them out of it.
+func (x *Exchange) commit(c *replica, a ledger.Append) error {
+	a.Run, a.After, a.Delivered = c.id, c.tip, len(c.run.Deliveries())
+	for _, e := range c.run.Events()[c.tip.Length:] {
+		a.Events = append(a.Events, ledger.RunEvent{Receipt: receiptOf(e, c.bundle), Data: encode(e)})
+	}
+	tip, err := x.ledger.Append(a)
+	if err != nil {
+		c.rollBack()
+		return err
+	}
+	x.advance(c, tip)
+	return nil
+}
+
+// refresh brings a copy up to what the ledger holds.
+func (x *Exchange) refresh(ctx context.Context, c *replica, now time.Time) (changed bool, err error) {
+	// Time alone can end a task, and that must not be reported while a result from just before is being committed.
+	news, err := x.ledger.Since(ctx, c.id, c.tip, c.run != nil && c.run.Overdue(now))
+	if err != nil || news.Tip == c.tip {
+		return false, err
+	}
+	events := make([]run.Event, len(news.Events))
+	for i, data := range news.Events {
+		if err := json.Unmarshal(data, &events[i]); err != nil {
+			return false, fmt.Errorf("reading run %s: %w", c.id, err)
+		}
+	}
+	if news.From.Length == 0 {
+		b, err := x.bundle(ctx, news.Bundle)
+		if err != nil {
+			return false, err
+		}
+		c.bundle, c.topology = b.Digest, b.Topologies[events[0].Opened.Topology]
+		c.run = run.Replay(c.id, c.topology.Plan, nil)
+	}
+	for _, e := range events {
+		c.run.Apply(e)
+	}
+	x.advance(c, news.Tip)
+	return true, nil
+}

@@ -1,0 +1,22 @@
+package pin
+
+import (
+	"encoding/json"
+	"maps"
+	"time"
+)
+
+// Cited is one slot of an intent's evidence. The proposer gives the handle. Remit adds the rest, for
+// approvers, if the proposer was entitled to show it.
+type Cited struct {
+	Handle  string          `json:"handle"`
+	Author  string          `json:"author,omitempty"`
+	At      time.Time       `json:"at,omitzero"`
+	Oldest  time.Time       `json:"oldest,omitzero"`
+	Digest  string          `json:"digest,omitempty"`
+	Summary json.RawMessage `json:"summary,omitempty"`
+}
+
+func (c Content) citesSame(o Content) bool {
+	return maps.EqualFunc(c.Evidence, o.Evidence, func(a, b Cited) bool { return a.Handle == b.Handle })
+}

@@ -1,0 +1,34 @@
+package run
+
+import "time"
+
+// Mark is where a run stood before a command, for the guards of the commit that follows.
+type Mark struct {
+	// Until is when time alone may change what the command saw. It is zero once the run is over.
+	Until      time.Time
+	superseded int
+}
+
+// Mark notes where the run stands.
+func (r *Run) Mark(now time.Time) Mark {
+	mark := Mark{superseded: len(r.superseded)}
+	if v := r.View(now); v.State == StateOpen {
+		mark.Until = v.Next
+	}
+	return mark
+}
+
+// NarrowedSince reports whether some evidence that counted at the mark no longer does.
+func (r *Run) NarrowedSince(mark Mark, now time.Time) bool {
+	if len(r.superseded) > mark.superseded {
+		return true
+	}
+	state := r.View(now).State
+	return !mark.Until.IsZero() && (state == StateFailed || state == StateHalted)
+}
+
+// Overdue reports whether a deadline has passed since the last event.
+func (r *Run) Overdue(now time.Time) bool {
+	until := r.Mark(time.Time{}).Until
+	return !until.IsZero() && !now.Before(until)
+}

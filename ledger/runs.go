@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/receipts"
+)
+
+// Runs is the part of the ledger that holds runs. A run's events are the details of its receipts,
+// so there is no copy that could disagree with what an auditor sees.
+type Runs struct {
+	*Ledger
+	mu      sync.Mutex
+	waiting []*runWrite
+	// turn is held by the caller that commits for all who wait.
+	turn chan struct{}
+}
+
+// Runs makes the queue that a replica's runs share.
+func (l *Ledger) Runs() *Runs { return &Runs{Ledger: l, turn: make(chan struct{}, 1)} }
+
+// Tip is the end of a run's chain.
+type Tip struct {
+	Length int64
+	Hash   string
+}
+
+// RunNews is what a run has gained since some point.
+type RunNews struct {
+	Bundle string
+	Events []json.RawMessage
+	// From is the point that the events follow. It is the start if the one asked for is not in the chain.
+	From, Tip Tip
+}
+
+// Since reads the events after a tip. With settle, it first waits for a commit that is under way,
+// so that no event from before this moment can appear later.
+func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (RunNews, error) {
+	news := RunNews{From: from, Tip: from}
+	var stored Tip
+	var list []Receipt
+	b := &pgx.Batch{}
+	if settle {
+		b.Queue(`SELECT FROM runs WHERE id = $1 FOR SHARE`, id)
+	}
+	b.Queue(`SELECT bundle, receipts, head FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&news.Bundle, &stored.Length, &stored.Hash)
+	})
+	b.Queue(`SELECT id, chain, body, detail FROM receipts WHERE chain = $1 AND seq >= $2 ORDER BY seq`, id, from.Length).Query(func(rows pgx.Rows) (err error) {
+		list, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Receipt])
+		return err
+	})
+	if err := r.pool.SendBatch(ctx, b).Close(); err != nil {
+		return news, unavailable("reading a run", err)
+	}
+	// What was committed between the two reads is left for the next.
+	err := news.follow(list[:max(0, min(int64(len(list)), stored.Length-from.Length))])
+	switch {
+	case err == nil && news.Tip == stored:
+		return news, nil
+	case from.Length > 0:
+		// The database has gone back in time.
+		return r.Since(ctx, id, Tip{}, settle)
+	case err == nil:
+		err = fmt.Errorf("its receipts end at %d and should at %d", news.Tip.Length, stored.Length)
+	}
+	return news, fmt.Errorf("reading run %s: %w", id, err)
+}
+
+func (n *RunNews) follow(list []Receipt) error {
+	for _, stored := range list {
+		receipt, err := receipts.Parse(stored.Body)
+		if err != nil {
+			return err
+		}
+		var detail receipts.Detail
+		if receipt.Prev != n.Tip.Hash || receipt.Detail != receipts.Hash(stored.Detail) || json.Unmarshal(stored.Detail, &detail) != nil {
+			return fmt.Errorf("receipt %d has been erased or changed", n.Tip.Length)
+		}
+		n.Events, n.Tip = append(n.Events, detail.Data), Tip{n.Tip.Length + 1, receipts.Hash(stored.Body)}
+	}
+	return nil
+}
+
+// Lengths gives the length of each run's chain.
+func (r *Runs) Lengths(ctx context.Context, ids []string) (map[string]int64, error) {
+	lengths := map[string]int64{}
+	rows, _ := r.pool.Query(ctx, `SELECT id, receipts FROM runs WHERE id = ANY($1)`, ids)
+	if err := intoMap(lengths)(rows); err != nil {
+		return nil, unavailable("following runs", err)
+	}
+	return lengths, nil
+}
+
+// Body reads the body of a message, and only if it is the one that digest names.
+func (r *Runs) Body(ctx context.Context, run, digest string) (body []byte, err error) {
+	err = r.pool.QueryRow(ctx, `SELECT content FROM artefact_bodies WHERE run = $1 AND digest = $2`, run, digest).Scan(&body)
+	if err != nil {
+		return nil, unavailable("reading a body", err)
+	}
+	if receipts.Hash(body) != digest {
+		return nil, fmt.Errorf("the stored body does not match its digest %s", digest)
+	}
+	return body, nil
+}
+
+// Citation is the evidence of one intent.
+type Citation struct {
+	Run, Intent string
+	Handles     []string
+}
+
+// Citations reads a page of the citations of a run, by intent.
+func (r *Runs) Citations(ctx context.Context, run, after string, limit int) ([]Citation, error) {
+	return r.citations(ctx, `run = $1 AND intent_id > $2 ORDER BY intent_id LIMIT $3`, run, after, limit)
+}
+
+// CitedBy reads the citations of some intents.
+func (r *Runs) CitedBy(ctx context.Context, intents []string) ([]Citation, error) {
+	return r.citations(ctx, `intent_id = ANY($1) ORDER BY run, intent_id`, intents)
+}
+
+func (r *Runs) citations(ctx context.Context, where string, args ...any) ([]Citation, error) {
+	rows, _ := r.pool.Query(ctx, `SELECT run, intent_id, handles FROM citations WHERE `+where, args...)
+	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Citation])
+	if err != nil {
+		return nil, unavailable("reading citations", err)
+	}
+	return list, nil
+}

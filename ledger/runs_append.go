@@ -1,0 +1,191 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/receipts"
+)
+
+// ErrSubjectFull says that a subject has had all the runs that its topology allows.
+var ErrSubjectFull = errors.New("the subject has no runs left")
+
+// Append adds events to a run.
+type Append struct {
+	Run string
+	// After is the tip that they were decided on. With the zero tip, the append opens the run.
+	After  Tip
+	Events []RunEvent
+	// Bodies are by digest.
+	Bodies map[string][]byte
+	// Before, unless zero, must still lie ahead on the database's clock.
+	Before time.Time
+	// Narrows says that some evidence from the run no longer counts.
+	Narrows   bool
+	Delivered int
+
+	// Bundle, Subject and Most are for an opening: the subject may have Most runs in all.
+	Bundle, Subject string
+	Most            int
+}
+
+// RunEvent is an event as JSON, with its receipt.
+type RunEvent struct {
+	Receipt receipts.Receipt
+	Data    json.RawMessage
+}
+
+type runWrite struct {
+	Append
+	tip      head
+	receipts []chained
+	size     int
+	ordinal  int
+	refusal  error
+	done     chan error
+}
+
+// Append makes events durable, or returns a *Conflict or ErrSubjectFull. After any other error they
+// may or may not have committed. Like Commit, it shares its transaction and takes no context.
+func (r *Runs) Append(a Append) (Tip, error) {
+	w := &runWrite{Append: a, tip: head{a.After.Length, a.After.Hash}, done: make(chan error, 1)}
+	for _, e := range a.Events {
+		detail := NewDetail(e.Data)
+		e.Receipt.Chain, e.Receipt.Kind, e.Receipt.Detail = a.Run, receipts.KindExchange, receipts.Hash(detail)
+		chained, err := r.chain(&w.tip, []intent.Step{{Receipt: e.Receipt}}, detail)
+		if err != nil {
+			return Tip{}, err
+		}
+		w.receipts, w.size = append(w.receipts, chained...), w.size+len(detail)
+	}
+	for _, body := range a.Bodies {
+		w.size += len(body)
+	}
+	r.mu.Lock()
+	r.waiting = append(r.waiting, w)
+	r.mu.Unlock()
+	for {
+		select {
+		case err := <-w.done:
+			return Tip{w.tip.length, w.tip.hash}, err
+		case r.turn <- struct{}{}:
+			r.commitWaiting()
+		}
+	}
+}
+
+func (r *Runs) commitWaiting() {
+	defer func() { <-r.turn }()
+	r.mu.Lock()
+	n := 0
+	for size := 0; n < len(r.waiting) && n < maxBatch && size < maxBatchBytes; n++ {
+		size += r.waiting[n].size
+	}
+	batch := slices.Clone(r.waiting[:n])
+	r.waiting = slices.Delete(r.waiting, 0, n)
+	r.mu.Unlock()
+	if n == 0 {
+		return
+	}
+	slices.SortStableFunc(batch, func(a, b *runWrite) int { return cmp.Compare(a.Run, b.Run) })
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	err := r.transactRuns(ctx, batch)
+	for try := 1; try < maxBatchTries && collided(err); try++ {
+		err = r.transactRuns(ctx, batch)
+	}
+	for _, w := range batch {
+		if err != nil {
+			w.refusal = unavailable("committing to a run", err)
+		}
+		w.done <- w.refusal
+	}
+}
+
+// transactRuns locks nothing but runs, in the order of their ids, as a batch of intents does too.
+func (r *Runs) transactRuns(ctx context.Context, batch []*runWrite) error {
+	conn, err := r.pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	heads, opened := map[string]string{}, map[string]int{}
+	var clock reading
+	b := &pgx.Batch{}
+	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+	b.Queue(prepareWrite)
+	// Subjects are counted first: if the count takes in this very run, opened on another replica, so does the next read.
+	if subjects := slices.DeleteFunc(column(batch, func(w **runWrite) string { return (*w).Subject }), func(s string) bool { return s == "" }); len(subjects) > 0 {
+		b.Queue(`SELECT subject, max(ordinal) + 1 FROM runs WHERE subject = ANY($1) GROUP BY subject`, subjects).Query(intoMap(opened))
+	}
+	b.Queue(`SELECT id, head FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, column(batch, func(w **runWrite) string { return (*w).Run })).Query(intoMap(heads))
+	b.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.at) })
+	clock.asked = time.Now()
+	if err := conn.SendBatch(ctx, b).Close(); err != nil {
+		return err
+	}
+	clock.answered = time.Now()
+	r.clock.observe(clock)
+
+	var admitted []runWrite
+	for _, w := range batch {
+		if w.refusal = w.check(heads[w.Run], opened[w.Subject], clock.at); w.refusal == nil {
+			// A second append to the run in this batch cannot have known the first.
+			w.ordinal, heads[w.Run] = opened[w.Subject], "taken"
+			opened[w.Subject]++
+			admitted = append(admitted, *w)
+		}
+	}
+	return conn.SendBatch(ctx, runWrites(admitted)).Close()
+}
+
+func (w *runWrite) check(head string, opened int, now time.Time) error {
+	switch {
+	case head != w.After.Hash:
+		return &Conflict{Stale: true}
+	case !w.Before.IsZero() && !now.Before(w.Before):
+		return &Conflict{Late: true}
+	case w.After.Length == 0 && opened >= w.Most:
+		return ErrSubjectFull
+	}
+	return nil
+}
+
+func runWrites(ws []runWrite) *pgx.Batch {
+	b := &pgx.Batch{}
+	var updated []runWrite
+	var list []chained
+	for _, w := range ws {
+		if list = append(list, w.receipts...); w.After.Length > 0 {
+			updated = append(updated, w)
+		} else {
+			b.Queue(`INSERT INTO runs (id, receipts, head, bundle, subject, ordinal) VALUES ($1, $2, $3, $4, $5, $6)`,
+				w.Run, w.tip.length, w.tip.hash, w.Bundle, w.Subject, w.ordinal)
+		}
+		for _, digest := range slices.Sorted(maps.Keys(w.Bodies)) {
+			b.Queue(`INSERT INTO artefact_bodies (run, digest, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.Run, digest, w.Bodies[digest])
+		}
+	}
+	if len(updated) > 0 {
+		b.Queue(`UPDATE runs r SET receipts = n.receipts, head = n.head, delivered = n.delivered,
+				narrowed = CASE WHEN n.narrows THEN n.receipts ELSE r.narrowed END
+			FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::boolean[]) n (id, receipts, head, delivered, narrows)
+			WHERE r.id = ANY($1) AND r.id = n.id`,
+			column(updated, func(w *runWrite) string { return w.Run }),
+			column(updated, func(w *runWrite) int64 { return w.tip.length }),
+			column(updated, func(w *runWrite) string { return w.tip.hash }),
+			column(updated, func(w *runWrite) int { return w.Delivered }),
+			column(updated, func(w *runWrite) bool { return w.Narrows }))
+	}
+	queueReceipts(b, list)
+	b.Queue(`COMMIT`)
+	return b
+}
