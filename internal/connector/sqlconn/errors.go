@@ -29,6 +29,8 @@ var (
 // errInDoubt marks the only failure after which the statement may have taken effect.
 var errInDoubt = errors.New("COMMIT was sent and not confirmed")
 
+var errFenced = errors.New("fenced")
+
 // refusal marks a failure that another attempt would meet too.
 type refusal struct{ error }
 
@@ -64,6 +66,7 @@ func failure(use *connector.Use, err error) connector.Reply {
 	}
 	reply := connector.NotSent(err)
 	reply.Message = "nothing was committed: " + explain(use, err).Error()
+	reply.Answered = errors.Is(err, errFenced)
 	if _, ok := errors.AsType[refusal](err); ok {
 		reply.Outcome = intent.OutcomeRefused
 	}

@@ -61,7 +61,7 @@ func (c *sqlConnector) send(ctx context.Context, use *connector.Use, env connect
 		return mark.result, nil
 	}
 	if env.Attempt <= mark.fenced {
-		return nil, fmt.Errorf("attempt %d is fenced", env.Attempt)
+		return nil, fmt.Errorf("attempt %d is %w", env.Attempt, errFenced)
 	}
 	body, count, err := tx.run(ctx, req)
 	if err != nil {
