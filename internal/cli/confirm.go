@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/remit/remit/client"
@@ -28,23 +29,31 @@ func (s *session) review(ctx context.Context, id, question string, yes bool, ins
 	if yes {
 		return intent, nil
 	}
-	if !isTerminal(s.cmd.InOrStdin()) || !isTerminal(s.cmd.ErrOrStderr()) {
-		return nil, usagef("nothing was changed, because there is no terminal to confirm on; give %s, or --yes", instead)
+	if err := confirm(ctx, s.cmd, question, instead+", or --yes"); err != nil {
+		return nil, err
 	}
-	aside.write(question + " Type yes: ")
+	return intent, nil
+}
+
+// confirm returns nil once the person has said yes to question. Without a terminal, the error suggests instead.
+func confirm(ctx context.Context, cmd *cobra.Command, question, instead string) error {
+	if !isTerminal(cmd.InOrStdin()) || !isTerminal(cmd.ErrOrStderr()) {
+		return usagef("nothing was changed, because there is no terminal to confirm on; give %s", instead)
+	}
+	(&printer{w: cmd.ErrOrStderr()}).write(question + " Type yes: ")
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n')
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
 		answers <- strings.TrimSpace(line)
 	}()
 	select {
 	case answer := <-answers:
 		if strings.EqualFold(answer, "yes") {
-			return intent, nil
+			return nil
 		}
 	case <-ctx.Done():
 	}
-	return nil, errors.New("not confirmed; nothing was changed")
+	return errors.New("not confirmed; nothing was changed")
 }
 
 func isTerminal(stream any) bool {

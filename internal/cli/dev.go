@@ -79,9 +79,7 @@ func (d *dev) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	d.config.Secrets = connector.Secrets{
-		Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(d.config.DatabaseURL), string(d.data)),
-	}
+	d.config.Secrets = localSecrets(d.data, d.config.DatabaseURL)
 	if d.dir == "" || d.bankAddr != "" {
 		stop, err := d.startBank()
 		if err != nil {
@@ -90,6 +88,11 @@ func (d *dev) run(ctx context.Context) (err error) {
 		defer stop()
 	}
 	return d.serve(ctx, first)
+}
+
+// localSecrets lets the user's own bundle read any variable or file except Remit's own.
+func localSecrets(data dataFolder, databaseURL string) connector.Secrets {
+	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(databaseURL), string(data))}
 }
 
 func (d *dev) firstBundle() (*bundle.Bundle, error) {

@@ -50,6 +50,7 @@ func groups() []group {
 		}},
 		{"Operators:", []*cobra.Command{
 			applyCommand(),
+			drillCommand(),
 			grantCommand(),
 			tokenCommand(),
 			freezeCommand(),

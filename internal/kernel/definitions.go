@@ -129,13 +129,14 @@ func (t *targets) connector(b *bundle.Bundle, name string) connector.Connector {
 	declaration, _ := json.Marshal(b.Targets[name]) // strings and numbers always encode
 	c, ok := t.byDeclaration[string(declaration)]
 	if !ok {
-		c = connect(b.Targets[name], t.secrets)
+		c = Connect(b.Targets[name], t.secrets)
 	}
 	t.byBundle[key], t.byDeclaration[string(declaration)] = c, c
 	return c
 }
 
-func connect(target connector.Target, secrets connector.Secrets) connector.Connector {
+// Connect gives the connector for a target's kind.
+func Connect(target connector.Target, secrets connector.Secrets) connector.Connector {
 	switch {
 	case target.Postgres != nil:
 		return sqlconn.New(target, secrets)
