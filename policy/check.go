@@ -18,7 +18,7 @@ type Use struct {
 
 // Check holds every rule against the actions that can reach it. A field that none of them declares
 // is an error. One that may be missing where it would silence deny or approvals is a warning.
-// groups are those that have members.
+// groups are those that have members, or nil if they cannot be known.
 func (p *Program) Check(uses []Use, groups []string) []Problem {
 	byPackage, byAction := map[string][]*Shape{}, map[string]Use{}
 	for _, use := range uses {

@@ -43,7 +43,7 @@ func checkRequirement(rule *ast.Rule, groups []string) []Problem {
 	if object.Len() != 2 || group == nil || object.Get(ast.StringTerm("count")) == nil {
 		return []Problem{problemAt(rule.Location, `a member of approvals is {"group": NAME, "count": NUMBER}`)}
 	}
-	if name, ok := group.Value.(ast.String); ok && !slices.Contains(groups, string(name)) {
+	if name, ok := group.Value.(ast.String); ok && groups != nil && !slices.Contains(groups, string(name)) {
 		return []Problem{warningAt(rule.Location, "no principal is in the group %s%s", name, suggest.Hint(string(name), groups))}
 	}
 	return nil

@@ -66,6 +66,8 @@ type Actor struct {
 	ID string `json:"id"`
 	// Token is the id of the Remit token that it showed, if it showed one.
 	Token string `json:"token,omitempty"`
+	// Alias is the name under which it signed in, if that is not its id.
+	Alias string `json:"alias,omitempty"`
 	// Claim is what an outside issuer said about it, if one signed it in.
 	Claim *Claim `json:"claim,omitempty"`
 }
@@ -75,7 +77,7 @@ type Claim struct {
 	Issuer string   `json:"issuer"`
 	Groups []string `json:"groups,omitempty"`
 	// GroupsUntil is when the groups stop counting.
-	GroupsUntil time.Time `json:"groups_until"`
+	GroupsUntil time.Time `json:"groups_until,omitzero"`
 }
 
 // Token is a bearer token without its secret.
@@ -93,8 +95,11 @@ func (t Token) Live(now time.Time) bool {
 	return !t.Revoked && !passed(t.Expires, now)
 }
 
-// Canonical is the id of the principal that goes by this name or alias.
+// Canonical is the id of the principal that goes by this name or alias. Case means nothing in an address.
 func (g *Graph) Canonical(name string) string {
+	if strings.Contains(name, "@") && Root(name) == name && g.principals[name].ID == "" {
+		name = strings.ToLower(name)
+	}
 	if id, ok := g.aliases[name]; ok {
 		return id
 	}
@@ -110,6 +115,8 @@ func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
 	id := g.Canonical(a.ID)
 	p, declared := g.principals[id]
 	switch {
+	case a.Alias != "" && g.Canonical(a.Alias) != id:
+		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer lets %s sign in as %s", a.Alias, id)
 	case a.Claim != nil:
 		return g.claimed(id, a.Claim, now)
 	case declared:

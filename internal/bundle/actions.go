@@ -29,7 +29,11 @@ func (l *loader) actions(declarations []*node) {
 			l.errorf(at, "%s is read_only, so it can undo nothing", undo)
 		}
 	}
-	l.addRego(program.Check(uses, l.groups))
+	groups := append([]string{}, l.groups...)
+	if l.groupsAreOpen() {
+		groups = nil
+	}
+	l.addRego(program.Check(uses, groups))
 }
 
 // program compiles the Rego. If that fails it returns an empty program, so that actions can still be checked.

@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/internal/topology"
 )
@@ -20,7 +21,8 @@ type Bundle struct {
 	Files  Files
 
 	Principals map[string]authority.Principal
-	// Grants is sorted by name.
+	// Issuers and Grants are sorted by name.
+	Issuers []identity.Issuer
 	Grants  []authority.Grant
 	Targets map[string]connector.Target
 	Actions map[string]*action.Action
@@ -40,6 +42,7 @@ type section struct {
 
 // sections are loaded in this order, so each may refer to those before it.
 var sections = []section{
+	{"issuers", (*loader).issuers},
 	{"principals", (*loader).principals},
 	{"targets", (*loader).targets},
 	{"artefacts", (*loader).artefacts},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/suggest"
 )
 
@@ -69,7 +70,11 @@ func (l *loader) grants(declarations []*node) {
 }
 
 func (l *loader) group(at *node, group string) {
-	if !validName.MatchString(group) {
+	if l.groupsAreOpen() {
+		if err := identity.CheckGroup(group); err != nil {
+			l.errorf(at, "%v", err)
+		}
+	} else if !validName.MatchString(group) {
 		l.errorf(at, nameRule)
 	} else if !slices.Contains(l.groups, group) {
 		l.warnf(at, "no principal is in the group %q%s", group, suggest.Hint(group, l.groups))

@@ -20,7 +20,7 @@ func (c *Change) RequestExecution(by authority.Actor) bool {
 
 func sameProof(a, b authority.Actor) bool {
 	if a.Claim != nil && b.Claim != nil {
-		return a.ID == b.ID && a.Claim.GroupsUntil.Equal(b.Claim.GroupsUntil)
+		return a.ID == b.ID && a.Alias == b.Alias && a.Claim.Issuer == b.Claim.Issuer && a.Claim.GroupsUntil.Equal(b.Claim.GroupsUntil)
 	}
 	return a == b
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/identity"
 )
 
 // authorityCopy is this replica's copy of authority. It may be behind: the ledger refuses a commit
@@ -86,7 +87,7 @@ func (k *Kernel) catchUp(ctx context.Context, version int64, wentBack bool) erro
 }
 
 func declared(b *bundle.Bundle) authority.Declared {
-	return authority.Declared{Principals: b.Principals, Grants: b.Grants}
+	return authority.Declared{Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers)}
 }
 
 // principal says who a caller is by this replica's copy of authority.
