@@ -39,8 +39,8 @@ func Serve(t testing.TB, dir string, env map[string]string, edits ...Edit) Examp
 	return b
 }
 
-// Drill fails the test unless every trial of an action holds. It returns how many there were.
-func (b Example) Drill(name, params string) int {
+// Drill fails the test unless every trial of an action holds.
+func (b Example) Drill(name, params string) {
 	b.t.Helper()
 	act := b.bundle.Actions[name]
 	target := kernel.Connect(b.bundle.Targets[act.Target], connector.Secrets{Env: []string{"*"}, Lookup: b.lookup})
@@ -51,7 +51,6 @@ func (b Example) Drill(name, params string) int {
 	if report.Verdict != drill.Held {
 		b.t.Fatalf("the drill is %s", report.Verdict)
 	}
-	return len(report.Results)
 }
 
 // Asking proposes any action. Its params are JSON.

@@ -108,7 +108,7 @@ func TestRacingAttemptsActOnce(t *testing.T) {
 
 func TestCommitIsLost(t *testing.T) {
 	f := open(t)
-	cut := connect(t, proxy(t, f.url, func(_, _ func()) {}), "")
+	cut := connect(t, conntest.CutCommit(t, f.url, func(_, _ func()) {}), "")
 	conntest.Expect(t, cut.Send(t.Context(), attempt(1), credit), intent.OutcomeUnknown, "COMMIT")
 	conntest.Must(t, cut.Fence(t.Context(), attempt(2), connector.Request{}))
 	conntest.Must(t, cut.Fence(t.Context(), attempt(1), connector.Request{}))
@@ -121,7 +121,7 @@ func TestCommitIsLost(t *testing.T) {
 func TestCommitLandsAfterItsSenderIsCutOff(t *testing.T) {
 	f := open(t)
 	release := make(chan struct{})
-	cut := connect(t, proxy(t, f.url, func(forward, hangUp func()) { hangUp(); <-release; forward() }), "")
+	cut := connect(t, conntest.CutCommit(t, f.url, func(forward, hangUp func()) { hangUp(); <-release; forward() }), "")
 	conntest.Expect(t, cut.Send(t.Context(), attempt(1), credit), intent.OutcomeUnknown, "COMMIT")
 
 	// The marker is not committed yet, so neither a readback nor a fence may answer.
@@ -150,7 +150,7 @@ func TestCommitLandsAfterItsSenderIsCutOff(t *testing.T) {
 
 func TestStrandedAttemptDoesNotBlockItsFence(t *testing.T) {
 	f := open(t)
-	cut := connect(t, proxy(t, f.url, func(_, _ func()) { <-t.Context().Done() }), "")
+	cut := connect(t, conntest.CutCommit(t, f.url, func(_, _ func()) { <-t.Context().Done() }), "")
 	var reply connector.Reply
 	for limit := 200 * time.Millisecond; reply.Outcome != intent.OutcomeUnknown && limit < time.Minute; limit *= 2 {
 		ctx, cancel := context.WithTimeout(t.Context(), limit) // longer, until it gets as far as COMMIT

@@ -1,4 +1,4 @@
-package sqlconn_test
+package conntest
 
 import (
 	"bytes"
@@ -7,21 +7,19 @@ import (
 	"net/url"
 	"sync/atomic"
 	"testing"
-
-	"github.com/remit/remit/internal/connector/conntest"
 )
 
-// atCommit decides what becomes of one COMMIT. forward passes it to the server; hangUp cuts the client off.
-type atCommit func(forward, hangUp func())
+// AtCommit decides what becomes of one COMMIT. forward passes it to the server; hangUp cuts the client off.
+type AtCommit func(forward, hangUp func())
 
-// proxy gives a URL for the same database through which the first COMMIT meets fault. Afterwards
+// CutCommit gives a URL for the same database through which the first COMMIT meets fault. Afterwards
 // both sides of that connection are cut.
-func proxy(t *testing.T, database string, fault atCommit) string {
+func CutCommit(t *testing.T, database string, fault AtCommit) string {
 	u, err := url.Parse(database)
-	conntest.Must(t, err)
+	Must(t, err)
 	socket := u.Query().Get("host") + "/.s.PGSQL." + u.Query().Get("port")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	conntest.Must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	var struck atomic.Bool
 	relay := func(client net.Conn) {

@@ -1,0 +1,7 @@
+package refunds
+
+allow if input.unit in {"USD", "EUR"}
+
+deny contains $"only {input.facts.charge.left} is left on the charge" if input.amount > input.facts.charge.left
+
+approvals contains {"group": "support-leads", "count": 1} if input.amount > 5000
