@@ -40,9 +40,7 @@ func (c *Change) advance() {
 		}
 		return
 	}
-	if in.State == Executing {
-		c.move(Unknown, notKnown("an attempt has no recorded outcome"))
-	}
+	c.doubt()
 	switch {
 	case in.State == Escalated:
 	case !c.rules.Readback && !c.mayAttempt():
@@ -50,6 +48,19 @@ func (c *Change) advance() {
 	case c.passed(c.giveUpAt()) && (in.Found != "" || !c.rules.Readback):
 		// After an outage, readback gets one try before a person is called.
 		c.escalate(Because(GaveUp, "the outcome was still open at %s; a person must look at the target", stamp(c.giveUpAt())))
+	}
+}
+
+// doubt keeps the warning first among the reasons. Read alone, a freeze or a lapsed grant would
+// suggest that nothing happened.
+func (c *Change) doubt() {
+	in := &c.Intent
+	const cause = "an attempt has had no clear answer"
+	switch {
+	case in.State == Executing:
+		c.move(Unknown, notKnown(cause))
+	case in.State == Unknown && (len(in.Reasons) == 0 || in.Reasons[0].Code != OutcomeNotKnown):
+		in.Reasons = append([]Reason{notKnown(cause)}, in.Reasons...)
 	}
 }
 

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"slices"
 	"time"
 
 	"github.com/remit/remit/receipts"
@@ -79,6 +80,7 @@ func (c *Change) settles(a Attempt) bool {
 
 func (c *Change) applyFinding(f Finding) {
 	in := &c.Intent
+	in.Reasons = slices.DeleteFunc(slices.Clone(in.Reasons), func(r Reason) bool { return r.Code == ReadbackFailed })
 	switch f.Found {
 	case FoundSucceeded:
 		in.Taken, in.Result = true, f.Record
@@ -104,8 +106,7 @@ func (c *Change) applyFinding(f Finding) {
 
 // noteTrouble tells whoever looks at the intent why readback is not getting anywhere.
 func (c *Change) noteTrouble(message string) {
-	in := &c.Intent
-	in.Reasons = append(in.Reasons[:min(len(in.Reasons), 1):min(len(in.Reasons), 1)], Because(ReadbackFailed, "%s", message))
+	c.Intent.Reasons = append(c.Intent.Reasons, Because(ReadbackFailed, "%s", message))
 }
 
 // Moved escalates an intent whose target is no longer at the pinned address: another system's
@@ -130,7 +131,9 @@ func (c *Change) lateReadback(rb Readback) {
 	case rb.Found == FoundDisagrees,
 		rb.Found == FoundSucceeded && in.State != Succeeded,
 		rb.Found == FoundFailed && in.State == Succeeded,
-		rb.Found != FoundFailed && in.State == Failed && in.Found != FoundFailed:
+		rb.Found == FoundProcessing && in.State == Failed && !in.failedOnRecord(),
+		// A refusal may leave a record too.
+		rb.Found == FoundUnclear && in.State == Failed && !in.failedOnRecord() && !in.answered(OutcomeRefused):
 		c.open(BreakContradiction, "the intent is %s, but a readback then found a record: %s", in.State, rb.Found)
 	}
 }

@@ -63,6 +63,8 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 		a.ClosedBy = ByReply
 		if a == in.latest() {
 			in.NotBefore = c.now.Add(c.attemptBackoff(reply.RetryAfter))
+		}
+		if a == in.latest() && !in.anyOpen() && !in.Taken {
 			in.Reasons = []Reason{Because(NotActed, "attempt %d did not act: %s", a.Number, reply.Message)}
 		}
 	default:
@@ -93,13 +95,21 @@ func (c *Change) checkLateReply(a Attempt) {
 	acted := a.Outcome == OutcomeSucceeded || a.Outcome == OutcomeProcessing
 	switch {
 	case c.rules.ReadOnly:
-	case acted && in.State == Failed && (a.Outcome == OutcomeSucceeded || in.Found != FoundFailed):
+	case acted && in.State == Failed && (a.Outcome == OutcomeSucceeded || !in.failedOnRecord()):
 		c.open(BreakContradiction, "the intent is FAILED, but the target then answered attempt %d as %s", a.Number, a.Outcome)
 	case acted && !a.open() && a.Number < in.LatestAttempt() && c.rules.Dedupe == 0:
 		c.open(BreakDouble, "attempt %d acted after it was closed by %s and another was begun", a.Number, a.ClosedBy)
 	case in.State == Succeeded && len(in.Attempts) == 1 && !acted && a.Outcome != OutcomeUnknown:
 		c.open(BreakContradiction, "the intent is SUCCEEDED, but its only attempt then turned out as %s", a.Outcome)
 	}
+}
+
+// failedOnRecord reports whether the target was known to have a record of a FAILED intent. Word that
+// the target is working on it is then only older news.
+func (in *Intent) failedOnRecord() bool { return in.Taken || in.answered(OutcomeFailed) }
+
+func (in *Intent) answered(outcome Outcome) bool {
+	return slices.ContainsFunc(in.Attempts, func(a Attempt) bool { return a.Outcome == outcome })
 }
 
 func (c *Change) open(kind, format string, args ...any) {

@@ -71,7 +71,8 @@ func (w *world) checkChange(c *intent.Change) {
 		w.fail("the final state %s became %s", before, state)
 	case c.Reserve && w.reserved, c.Release && !w.reserved:
 		w.fail("budget is reserved or released twice")
-	case len(c.Breaks) > 0 && !w.lenient:
+	// Remit cannot know that a person who said "not applied" had seen the record that it finds later.
+	case len(c.Breaks) > 0 && !w.lenient && (!w.seen["resolved"] || w.target.count(declined) == 0):
 		w.fail("a break was opened against an honest target: %s", c.Breaks[0].Message)
 	case state == intent.Unknown && len(w.target.books) > 0 && c.Intent.Reasons[0].Code != intent.OutcomeNotKnown && !w.lenient:
 		w.fail("the target has a record, and the first reason of the UNKNOWN intent is %s", c.Intent.Reasons[0].Code)
