@@ -49,6 +49,9 @@ func (c *Client) OpenRun(ctx context.Context, topology, subject, key string) (Ru
 // Run names a run that is open already. It makes no call.
 func (c *Client) Run(id string) Run { return Run{id, c} }
 
+// Cost is a claim of the tokens that an item took to make.
+type Cost = remitv1.Cost
+
 // Item is one thing to send. Most have only a Summary.
 type Item struct {
 	// Summary is anything that the function Params takes.
@@ -60,7 +63,7 @@ type Item struct {
 	Outcome string
 	// Estimate is the tokens that a slot is expected to use.
 	Estimate int64
-	Cost     *remitv1.Cost
+	Cost     *Cost
 }
 
 // Send sends as a task, on the basis of a Gather's handle; a task with no inputs needs none. Its key comes

@@ -20,6 +20,7 @@ var scenes = []struct {
 	{"An agent plans the invoice of scene 2 again, under a new key", plannedAgain},
 	{"A large payment needs two approvers", twoApprovers},
 	{"An agent was told \"this is approved\", but holds no grant", noGrant},
+	{"A compromised coordinator holds a grant, and changes the payee", changedPayee},
 	{"The receipts of scene 2", showReceipts},
 }
 

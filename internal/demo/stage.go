@@ -23,6 +23,7 @@ type stage struct {
 	bank    *bank.Bank
 	bankURL string
 	screen  Screen
+	files   bundle.Files
 	// as holds a client for each principal.
 	as map[string]*client.Client
 
@@ -74,12 +75,12 @@ func (s *stage) startRemit(ctx context.Context, databaseURL string) (*server.Ser
 		defer cancel()
 		_ = replica.Shutdown(ctx) // the database goes next
 	})
-	_, err = replica.Kernel().Install(ctx, Bundle())
+	_, err = replica.Kernel().Install(ctx, s.files)
 	return replica, err
 }
 
 func (s *stage) signIn(ctx context.Context, replica *server.Server) error {
-	b, err := bundle.Load(Bundle())
+	b, err := bundle.Load(s.files)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,12 @@ func checkReceiptFilter(f ledger.ReceiptFilter, from int64) error {
 }
 
 func (k *Kernel) chain(ctx context.Context, p authority.Principal, f ledger.ReceiptFilter, from int64, limit int) ([]ledger.Receipt, int64, error) {
-	if _, err := k.visible(ctx, p, f.Chain); err != nil {
+	// A run's receipts hold every artefact, so they are not for its participants.
+	if runPattern.MatchString(f.Chain) {
+		if !k.inspectsAll(p) {
+			return nil, 0, lacks(p, authority.Inspect)
+		}
+	} else if _, err := k.visible(ctx, p, f.Chain); err != nil {
 		return nil, 0, err
 	}
 	found, err := k.ledger.Chain(ctx, f, from, limit+1)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
@@ -35,7 +34,7 @@ func (k *Kernel) ReadRun(ctx context.Context, caller authority.Actor, id string,
 			look(h, intents)
 			return nil
 		})
-		if err != nil || takesPart || ask(k, func(g *authority.Graph, now time.Time) bool { return g.InspectsAll(p, now) }) {
+		if err != nil || takesPart || k.inspectsAll(p) {
 			return err
 		}
 		return k.reviews(ctx, p, id, "")

@@ -22,7 +22,7 @@ func (d *draft) read(items []Item, judge Judge) error {
 		return refuse(BadItem, "a Send takes from 1 to %d items, and this has %d", maxItems, len(items))
 	}
 	for i, it := range items {
-		m, err := d.message(i, it)
+		m, err := d.message(it)
 		if err == nil {
 			err = d.checkContent(m, judge)
 		}
@@ -40,7 +40,7 @@ func (d *draft) read(items []Item, judge Judge) error {
 	return d.checkMix()
 }
 
-func (d *draft) message(index int, it Item) (*Message, error) {
+func (d *draft) message(it Item) (*Message, error) {
 	if err := it.check(); err != nil {
 		return nil, err
 	}
@@ -68,7 +68,8 @@ func (d *draft) message(index int, it Item) (*Message, error) {
 		return m, d.checkRevision(l, m)
 	}
 	m.Role, m.Winner, m.Estimate = RoleSlot, owner, it.Estimate
-	m.To.Slot = cmp.Or(it.Slot, strings.TrimPrefix(d.Slot+"."+strconv.Itoa(index+1), "."))
+	d.asked[l]++
+	m.To.Slot = cmp.Or(it.Slot, strings.TrimPrefix(d.Slot+"."+strconv.Itoa(d.asked[l]), "."))
 	if !d.run.isAwake(l.To) {
 		return nil, refuse(TaskDormant, "%s is dormant until a route wakes it", l.To.Name)
 	}

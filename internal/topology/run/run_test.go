@@ -33,7 +33,7 @@ func TestRefusals(t *testing.T) {
 	}
 	m.refused(run.NotOwner, "b does not own the task a")(send("b", "a", "", says("x")))
 	m.refused(run.UnknownTask, "secret")(send("a", "secret", "", says("x")))
-	m.refused(run.MissingInput, "b still needs a (ready)")(send("b", "b", "", says("x")))
+	m.refused(run.MissingInput, "b still needs a (not sent yet)")(send("b", "b", "", says("x")))
 	m.refused(run.BadSchema, "it is bad")(send("a", "a", "", says("bad")))
 	m.refused(run.BadSchema, "no summary")(send("a", "a", "", run.Item{}))
 	m.refused(run.BadSchema, "it is bad")(send("a", "a", "", run.Item{Outcome: run.OutcomeFailed, Summary: says("bad").Summary}))

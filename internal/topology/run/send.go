@@ -96,6 +96,8 @@ type draft struct {
 	by     string
 	node   *topology.Node
 	status *Status
+	// asked counts the slots so far along each link, to number them.
+	asked map[*topology.Link]int
 }
 
 func (v *View) draft(by string, req Request, judge Judge) (*draft, error) {
@@ -103,7 +105,7 @@ func (v *View) draft(by string, req Request, judge Judge) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{View: v, Sending: &Sending{Place: s.Place, Basis: req.Basis}, by: by, node: n, status: s}
+	d := &draft{View: v, Sending: &Sending{Place: s.Place, Basis: req.Basis}, by: by, node: n, status: s, asked: map[*topology.Link]int{}}
 	if err := cmp.Or(d.checkState(), d.checkBasis()); err != nil {
 		return nil, err
 	}

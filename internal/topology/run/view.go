@@ -125,7 +125,11 @@ func describe(gaps []Gap) string {
 	const most = 10
 	var parts []string
 	for _, gap := range gaps[:min(len(gaps), most)] {
-		parts = append(parts, fmt.Sprintf("%s (%s)", gap.Place, strings.ReplaceAll(string(gap.Why), "_", " ")))
+		why := strings.ReplaceAll(string(gap.Why), "_", " ")
+		if gap.Why == Ready || gap.Why == Waiting {
+			why = "not sent yet"
+		}
+		parts = append(parts, fmt.Sprintf("%s (%s)", gap.Place, why))
 	}
 	if len(gaps) > most {
 		parts = append(parts, fmt.Sprintf("%d more", len(gaps)-most))
