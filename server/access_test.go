@@ -72,6 +72,9 @@ var accessTable = map[string]access{
 	"ExchangeService/ActivateRoute": {`{"run": "RUN", "route": "doubt"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
 	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
 
+	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK},
+	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK},
+
 	"AuditService/ListReceipts":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
 	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
 	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},
@@ -147,12 +150,16 @@ func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
 			t.Errorf("%s is missing from the table", name)
 			continue
 		}
+		nobody := codes.Unauthenticated
+		if name == "IdentityService/ListIssuers" {
+			nobody = codes.OK
+		}
 		for who, c := range map[string]struct {
 			token string
 			want  codes.Code
 		}{
-			"no token":      {"", codes.Unauthenticated},
-			"a wrong token": {bed.Token("payer") + "x", codes.Unauthenticated},
+			"no token":      {"", nobody},
+			"a wrong token": {bed.Token("payer") + "x", nobody},
 			"a stranger":    {bed.Token("stranger"), row.stranger},
 			"a wrong right": {bed.Token(row.wrongRight), row.wrong},
 		} {

@@ -38,7 +38,7 @@ func (s *Server) startHTTP(ctx context.Context) (err error) {
 	}
 	s.inner = s.newGRPC()
 	s.http = &http.Server{
-		Handler:           handler,
+		Handler:           closeBeforeExpiry(handler),
 		TLSConfig:         s.config.TLS.Clone(),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -60,12 +60,14 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{UnmarshalOptions: protojson.UnmarshalOptions{}}),
 		// Only Authorization, which the gateway always passes on, goes from HTTP headers to metadata.
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithMetadata(forwardCertificate),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 	)
 	err := errors.Join(
 		remitv1.RegisterIntentServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterAuthorityServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterExchangeServiceHandler(ctx, gateway, s.innerConn),
+		remitv1.RegisterIdentityServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterAuditServiceHandler(ctx, gateway, s.innerConn),
 	)
 	mux := http.NewServeMux()

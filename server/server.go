@@ -109,6 +109,9 @@ func (s *Server) startGRPC() {
 	if s.config.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.config.TLS)))
 	}
+	if s.config.TLS != nil && s.config.TLS.ClientAuth != tls.NoClientCert {
+		options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: maxCertifiedAge}))
+	}
 	s.public = s.newGRPC(options...)
 	grpc_health_v1.RegisterHealthServer(s.public, health{kernel: s.kernel})
 	reflection.Register(s.public)
@@ -124,6 +127,7 @@ func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
 	remitv1.RegisterIntentServiceServer(g, intentService{Server: s})
 	remitv1.RegisterAuthorityServiceServer(g, authorityService{Server: s})
 	remitv1.RegisterExchangeServiceServer(g, exchangeService{Server: s})
+	remitv1.RegisterIdentityServiceServer(g, identityService{Server: s})
 	remitv1.RegisterAuditServiceServer(g, auditService{Server: s})
 	return g
 }

@@ -31,6 +31,9 @@ func remote(cmd *cobra.Command, run func(ctx context.Context, s *session, args [
 	cmd.MarkFlagsMutuallyExclusive("as", "token")
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
 		config, err := c.config(cmd.Flags())
+		if err == nil && !tokenGiven(cmd.Flags()) {
+			err = c.useLogin(ctx, &config)
+		}
 		if err != nil {
 			return err
 		}
@@ -51,16 +54,22 @@ type connection struct {
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&c.addr, "addr", client.DefaultAddr, "the server's gRPC `host:port`")
+	c.addServerFlags(flags)
 	flags.StringVar(&c.token, "token", "", "your bearer `token`")
 	flags.StringVar(&c.as, "as", "", "act as this `principal` of a dev server")
 	flags.StringVar(&c.data, "data", defaultData, "the dev server's data `folder`, for --as")
+	fromEnv(flags, "token", "data")
+}
+
+// addServerFlags adds those that say how to reach the server.
+func (c *connection) addServerFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.addr, "addr", client.DefaultAddr, "the server's gRPC `host:port`")
 	flags.BoolVar(&c.tls, "tls", false, "use TLS on loopback too")
 	flags.StringVar(&c.ca, "ca", "", "trust the certificates in this PEM `file`, not the system's")
 	flags.StringVar(&c.cert, "client-cert", "", "your certificate's PEM `file`, for mutual TLS")
 	flags.StringVar(&c.key, "client-key", "", "that certificate's key `file`")
 	flags.BoolVar(&c.plaintext, "plaintext", false, "use no TLS off loopback either")
-	fromEnv(flags, "addr", "token", "data", "tls", "ca", "client-cert", "client-key", "plaintext")
+	fromEnv(flags, "addr", "tls", "ca", "client-cert", "client-key", "plaintext")
 }
 
 func (c *connection) config(flags *pflag.FlagSet) (config client.Config, err error) {
@@ -120,7 +129,7 @@ func explain(err error, config client.Config) error {
 	}
 	switch failure := client.AsCallError(err); {
 	case failure.Code == codes.Unauthenticated && config.Token == "":
-		return fmt.Errorf("%w\nGive --token or REMIT_TOKEN, or --as PRINCIPAL beside `remit dev`", failure)
+		return fmt.Errorf("%w\nRun `remit login`, or give --token or REMIT_TOKEN, or --as PRINCIPAL beside `remit dev`", failure)
 	case failure.Code == codes.Unavailable && failure.Reason == "":
 		return fmt.Errorf("no answer from Remit at %s; check --addr and the TLS flags, or start one with `remit dev`\n%w", config.Addr, failure)
 	default:

@@ -47,6 +47,9 @@ func groups() []group {
 			listCommand(),
 			watchCommand(),
 			actionsCommand(),
+			loginCommand(),
+			logoutCommand(),
+			whoamiCommand(),
 		}},
 		{"Operators:", []*cobra.Command{
 			applyCommand(),

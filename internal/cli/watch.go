@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/kernel"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -57,6 +58,9 @@ func (s *session) watch(ctx context.Context, request *remitv1.WatchIntentsReques
 		}
 	}
 	switch {
+	case len(request.GetIntentIds()) > 0 && client.AsCallError(err).Reason == string(kernel.CredentialExpired):
+		// A login renews itself, and any other credential is now refused for another reason.
+		return s.watch(ctx, request, each)
 	case !errors.Is(err, io.EOF):
 		return err
 	case len(request.GetIntentIds()) == 0:

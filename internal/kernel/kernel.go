@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/exchange"
+	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/ledger"
 )
@@ -34,6 +35,7 @@ type Kernel struct {
 	limits Limits
 
 	authority authorityCopy
+	verifier  *identity.Verifier
 	bundles   bundleCache
 	targets   targets
 
@@ -68,6 +70,7 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 	k := &Kernel{
 		ledger:   store,
 		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		verifier: identity.NewVerifier(config.Log),
 		limits:   limits,
 		targets:  targets{secrets: config.Secrets},
 		requests: newGate(limits.MaxInFlight, limits.MaxPerTarget),
