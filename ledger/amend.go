@@ -29,6 +29,10 @@ type Amendment struct {
 	Tokens []authority.Token
 	Freeze *authority.FreezeOrder
 	Thaw   *authority.Scope
+	// Breaks are opened, or closed if they say when.
+	Breaks []Break
+	// Restore marks a restore, or with the zero value finishes it.
+	Restore *Restore
 	// NewOrigin lets the log go on under another name, since it may have lost receipts that were signed.
 	NewOrigin bool
 }
@@ -36,7 +40,7 @@ type Amendment struct {
 // narrows reports whether a decision made before the amendment could be wrong after it. That is so
 // of a thaw too: a hold decided before it would miss its wake-up.
 func (a *Amendment) narrows() bool {
-	return a.Bundle != "" || a.Revoke != "" || a.Freeze != nil || a.Thaw != nil ||
+	return a.Bundle != "" || a.Revoke != "" || a.Freeze != nil || a.Thaw != nil || a.Restore != nil ||
 		slices.ContainsFunc(a.Tokens, func(t authority.Token) bool { return t.Revoked })
 }
 
@@ -102,6 +106,8 @@ func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time)
 	if err := a.queueRows(b, version); err != nil {
 		return nil, err
 	}
+	a.queueBreaks(b)
+	a.queueRestore(b)
 	if a.narrows() {
 		// This waits for the commits that read the old epoch. Their receipts come before its own.
 		b.Queue(`SELECT pg_advisory_xact_lock($1, 0)`, lockEpoch)
@@ -109,7 +115,7 @@ func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time)
 	b.Queue(`UPDATE installation SET version = $1, epoch = CASE WHEN $2 THEN $1 ELSE epoch END,
 		bundle = coalesce(nullif($3, ''), bundle), receipts = $4, head = $5`, version, a.narrows(), a.Bundle, end.length, end.hash)
 	queueReceipts(b, chained)
-	if a.Thaw != nil || a.Bundle != "" {
+	if a.Thaw != nil || a.Bundle != "" || a.Restore != nil {
 		b.Queue(`UPDATE intents SET due = now() WHERE due IS NOT NULL AND held`)
 	}
 	return b, nil

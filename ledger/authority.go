@@ -36,8 +36,8 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 	stale := l.Now().Add(-authority.Grace)
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
-	b.Queue(`SELECT version, coalesce(bundle, '') FROM installation`).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&n.Version, &n.Bundle)
+	b.Queue(`SELECT version, coalesce(bundle, ''), restored_at IS NOT NULL FROM installation`).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&n.Version, &n.Bundle, &n.Restoring)
 	})
 	b.Queue(`SELECT id, hash, principal, created, expires, revoked FROM tokens
 		WHERE version > $1 AND (revoked OR expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Tokens, scanToken))

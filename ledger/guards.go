@@ -129,11 +129,13 @@ func (s *snapshot) check(w *write) *Conflict {
 // admit lets later changes of the batch see this one. What it releases is free only from the next batch on.
 func (s *snapshot) admit(w *write) {
 	s.versions[w.next.ID] = w.next.Version
+	if w.claims() || w.Seize {
+		for _, key := range w.next.BusinessKeys {
+			s.holders[key] = w.next.ID
+		}
+	}
 	if !w.Reserve {
 		return
-	}
-	for _, key := range w.next.BusinessKeys {
-		s.holders[key] = w.next.ID
 	}
 	for _, c := range w.next.Charges {
 		buckets := s.usage[c.Meter]

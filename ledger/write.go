@@ -36,6 +36,9 @@ func writeAndCommit(ctx context.Context, conn *pgxpool.Conn, writes []*write) er
 	queueMeters(b, writes)
 	queueReceipts(b, receipts)
 	for _, w := range writes {
+		if w.Forget {
+			b.Queue(`UPDATE receipts SET detail = NULL WHERE chain = $1 AND seq < $2 AND detail IS NOT NULL`, w.next.ID, w.Intent.Receipts)
+		}
 		for _, br := range w.Breaks {
 			b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, message) VALUES ($1, $2, $3, $4, $5)`,
 				w.Now(), br.Kind, w.next.ID, w.next.Action, br.Message)
@@ -104,22 +107,33 @@ func queueUpdates(b *pgx.Batch, ws []write) {
 
 func queueBusinessKeys(b *pgx.Batch, writes []*write) {
 	claims := map[string]string{}
+	seized := map[string]string{}
 	var released, releasers []string
 	for _, w := range writes {
 		for _, key := range w.next.BusinessKeys {
-			if w.Reserve {
-				claims[key] = w.next.ID
-			} else if w.Release {
+			switch {
+			case w.Release:
 				released, releasers = append(released, key), append(releasers, w.next.ID)
+			case w.Seize:
+				seized[key] = w.next.ID
+			case w.claims():
+				claims[key] = w.next.ID
 			}
 		}
 	}
-	if keys := slices.Sorted(maps.Keys(claims)); len(keys) > 0 {
-		b.Queue(`INSERT INTO business_keys (key, intent_id) SELECT * FROM unnest($1::text[], $2::text[])`,
-			keys, column(keys, func(key *string) string { return claims[*key] }))
-	}
+	queueHolders(b, claims, ``)
+	queueHolders(b, seized, ` ON CONFLICT (key) DO UPDATE SET intent_id = excluded.intent_id`)
 	if len(released) > 0 {
 		b.Queue(`DELETE FROM business_keys WHERE key = ANY($1) AND intent_id = ANY($2)`, released, releasers)
+	}
+}
+
+func (w *write) claims() bool { return w.Reserve && w.Unclaimed }
+
+func queueHolders(b *pgx.Batch, holders map[string]string, onConflict string) {
+	if keys := slices.Sorted(maps.Keys(holders)); len(keys) > 0 {
+		b.Queue(`INSERT INTO business_keys (key, intent_id) SELECT * FROM unnest($1::text[], $2::text[])`+onConflict,
+			keys, column(keys, func(key *string) string { return holders[*key] }))
 	}
 }
 
@@ -133,9 +147,11 @@ func queueMeters(b *pgx.Batch, writes []*write) {
 	deltas := map[meterRow]int64{}
 	for _, w := range writes {
 		for _, c := range w.next.Charges {
-			if row := (meterRow{c.Meter, c.Bucket.UnixMicro()}); w.Reserve {
+			row := meterRow{c.Meter, c.Bucket.UnixMicro()}
+			if w.Reserve {
 				deltas[row] += c.Amount
-			} else if w.Release {
+			}
+			if w.Release {
 				deltas[row] -= c.Amount
 			}
 		}

@@ -75,6 +75,11 @@ var accessTable = map[string]access{
 	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK},
 	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK},
 
+	"AuditService/Reconcile":     {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
+	"AuditService/ListBreaks":    {`{}`, codes.OK, "payer", codes.OK},
+	"AuditService/CloseBreak":    {`{"break_id": 1, "note": "x"}`, codes.NotFound, "payer", codes.NotFound},
+	"AuditService/FinishRestore": {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuditService/Erase":         {aboutIntent, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuditService/ListReceipts":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
 	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
 	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},

@@ -40,7 +40,9 @@ type Config struct {
 
 	Secrets connector.Secrets
 	Limits  kernel.Limits
-	Log     *slog.Logger
+	// Retain, if set, is how long a final intent keeps its personal data.
+	Retain time.Duration
+	Log    *slog.Logger
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
 }
@@ -86,7 +88,8 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	undo = append(undo, func() { s.httpListener.Close() })
 	s.kernel, err = kernel.Open(ctx, kernel.Config{
-		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log, RelayURL: config.RelayURL,
+		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
+		Retain: config.Retain, RelayURL: config.RelayURL,
 	})
 	if err != nil {
 		return nil, err

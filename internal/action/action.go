@@ -26,6 +26,8 @@ type Action struct {
 	Rules  intent.Rules
 	// Undo names the action that Compensate proposes, or is empty.
 	Undo string
+	// Inventory is nil if the action has none.
+	Inventory *Inventory
 	// Unit is the action's fixed unit. It is empty with no amount, and if DerivesUnit is set.
 	Unit        string
 	DerivesUnit bool

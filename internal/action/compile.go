@@ -53,6 +53,7 @@ func Compile(name string, spec Spec, target connector.Target, program *policy.Pr
 	c.outcomes(spec)
 	c.readback(spec)
 	c.recovery(spec)
+	c.inventory(spec)
 	if spec.Undo != nil {
 		a.Undo = spec.Undo.Action
 		a.undoParams = c.expr("undo.params", spec.Undo.Params, c.scope.with(nameResult, nil), policy.KindObject)

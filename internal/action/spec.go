@@ -29,6 +29,7 @@ type Spec struct {
 	Confirm   bool                `yaml:"confirm"`
 	ReadOnly  bool                `yaml:"read_only"`
 	Undo      *UndoSpec           `yaml:"undo"`
+	Inventory *InventorySpec      `yaml:"inventory"`
 	Evidence  *EvidenceSpec       `yaml:"evidence"`
 }
 

@@ -40,6 +40,9 @@ type FreezeOrder struct {
 func (g *Graph) Freezes() []FreezeOrder { return g.freezes }
 
 func (g *Graph) frozen(parties []string, req Request) *Reason {
+	if g.restoring {
+		return reason(Restoring, "the ledger was restored, and nothing is sent until an operator has finished with it")
+	}
 	for _, f := range g.freezes {
 		if (f.Principal == "" || g.isParty(Principal{ID: g.Canonical(f.Principal)}, parties)) &&
 			(f.Action == "" || Match(f.Action, req.Action)) &&

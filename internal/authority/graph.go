@@ -26,6 +26,8 @@ type Update struct {
 	Tokens    []Token
 	// Freezes replaces all freezes.
 	Freezes []FreezeOrder
+	// Restoring holds every intent, until an operator has finished with a restore.
+	Restoring bool
 }
 
 // Graph is all authority at one moment. Apply and Prune need exclusive use; the rest only read.
@@ -39,6 +41,7 @@ type Graph struct {
 	tokens     map[string]Token
 	subAgents  map[string][]string // token ids
 	freezes    []FreezeOrder
+	restoring  bool
 }
 
 // NewGraph returns a graph in which nobody may do anything.
@@ -66,7 +69,7 @@ func (g *Graph) Apply(u Update) {
 	for _, token := range u.Tokens {
 		g.addToken(token)
 	}
-	g.freezes = u.Freezes
+	g.freezes, g.restoring = u.Freezes, u.Restoring
 }
 
 func (g *Graph) declare(d Declared) {

@@ -20,6 +20,7 @@ const (
 	TokenRevoked       Code = "TOKEN_REVOKED"
 	UnknownPrincipal   Code = "UNKNOWN_PRINCIPAL"
 	Frozen             Code = "FROZEN"
+	Restoring          Code = "RESTORING"
 	OwnIntent          Code = "OWN_INTENT"
 	NoSeat             Code = "NO_SEAT"
 	Wider              Code = "WIDER_THAN_PARENT"

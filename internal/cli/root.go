@@ -58,9 +58,13 @@ func groups() []group {
 			tokenCommand(),
 			freezeCommand(),
 			thawCommand(),
+			restoredCommand(),
 		}},
 		{"Auditors:", []*cobra.Command{
 			receiptsCommand(),
+			reconcileCommand(),
+			breaksCommand(),
+			eraseCommand(),
 		}},
 		{"Designers:", []*cobra.Command{
 			topologyCommand(), runCommand(),

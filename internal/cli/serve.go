@@ -58,9 +58,10 @@ from ` + "`remit bootstrap`, and later bundles from `remit apply`.",
 	f.tls.addTo(flags)
 	flags.StringSliceVar(&f.config.Secrets.Env, "allow-env", nil, "let bundles read the variables that match these `patterns`")
 	flags.StringSliceVar(&f.config.Secrets.Dirs, "allow-dir", nil, "let bundles read the files in these `folders`")
+	flags.Var((*span)(&f.config.Retain), "retain", "erase an intent's personal data once it has been final for this long")
 	flags.Var(&f.drain, "drain", "how long to wait for work under way when stopping")
 	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
-	fromEnv(flags, "allow-env", "allow-dir", "drain", "log-level")
+	fromEnv(flags, "allow-env", "allow-dir", "retain", "drain", "log-level")
 	return cmd
 }
 

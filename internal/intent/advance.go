@@ -28,14 +28,16 @@ func (c *Change) Tick() {
 // advance draws every conclusion that needs neither a decision nor the target.
 func (c *Change) advance() {
 	in := &c.Intent
-	if in.State.Final() || in.State.Waiting() || c.attemptOut() {
+	if in.State.Final() || in.State.Waiting() || in.Recovered || c.attemptOut() {
 		return
 	}
 	if c.rules.ReadOnly && in.latest().open() {
 		in.latest().ClosedBy = ByReply
 	}
 	if !in.anyOpen() && !in.Taken {
-		if why := c.whyNoAttempt(); why != nil {
+		if in.Resume != "" && in.State != Escalated {
+			c.resume()
+		} else if why := c.whyNoAttempt(); why != nil {
 			c.fail(why)
 		}
 		return
@@ -91,6 +93,8 @@ func (c *Change) attemptOut() bool {
 
 func (c *Change) overdue() bool { return !c.Intent.Deadline.IsZero() && c.passed(c.Intent.Deadline) }
 
+var escalatedNeverSends = Because(NotActed, "no attempt took effect, and an escalated intent is never sent again; it can be proposed under a new key")
+
 // whyNoAttempt says why there will never be another attempt, or returns nil.
 func (c *Change) whyNoAttempt() []Reason {
 	in := &c.Intent
@@ -106,7 +110,7 @@ func (c *Change) whyNoAttempt() []Reason {
 	case c.overdue():
 		return []Reason{Because(DeadlinePassed, "no attempt took effect by %s; it can be proposed again under a new key", stamp(in.Deadline))}
 	case in.State == Escalated:
-		return []Reason{Because(NotActed, "no attempt took effect, and an escalated intent is never sent again; it can be proposed under a new key")}
+		return []Reason{escalatedNeverSends}
 	}
 	return nil
 }
@@ -114,7 +118,7 @@ func (c *Change) whyNoAttempt() []Reason {
 // mayAttempt reports whether another attempt could not make a second effect.
 func (c *Change) mayAttempt() bool {
 	in := &c.Intent
-	if (in.State != Executing && in.State != Unknown) || in.Taken || c.attemptOut() || c.whyNoAttempt() != nil {
+	if (in.State != Executing && in.State != Unknown) || in.Taken || in.Resume != "" || c.attemptOut() || c.whyNoAttempt() != nil {
 		return false
 	}
 	return !in.anyOpen() || c.dedupes()

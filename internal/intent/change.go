@@ -35,8 +35,12 @@ type Guards struct {
 	Unclaimed bool
 	// Room lists charges that must fit.
 	Room []authority.Charge
-	// Reserve takes the business keys and the charges. Release gives them back.
+	// Reserve takes the charges and, with Unclaimed, the business keys. Release gives both back.
 	Reserve, Release bool
+	// Seize takes the business keys from whoever holds them, for an effect that a restore forgot.
+	Seize bool
+	// Forget removes the details of the intent's earlier receipts.
+	Forget bool
 	// Cites: no evidence from that run may have ceased to count since the decision read it.
 	Cites *Cites
 }
@@ -132,7 +136,8 @@ func (c *Change) move(to State, reasons ...Reason) {
 	c.explain(reasons...)
 	if to.Final() {
 		in.Deadline, in.Held, in.NotBefore, in.Clear, in.Polls = time.Time{}, nil, time.Time{}, false, 0
-		c.Release = to == Failed && in.Paid != nil
+		c.Release = to == Failed && (in.Paid != nil || in.Resume != "" || in.Recovered)
+		c.Seize = to == Succeeded && in.Resume != ""
 	}
 }
 

@@ -161,7 +161,7 @@ func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
 
 func (c *Change) attempt(d Decision) {
 	in := &c.Intent
-	a := Attempt{Number: in.LatestAttempt() + 1, Token: d.Token, Deadline: c.now.Add(c.rules.Timeout)}
+	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.now.Add(c.rules.Timeout)}
 	in.Attempts = append(in.Attempts, a)
 	in.NotBefore, in.Found, in.Clear, in.Polls = time.Time{}, "", false, 0
 	c.Send, c.Before = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
@@ -169,6 +169,9 @@ func (c *Change) attempt(d Decision) {
 	r.Attempt, r.Digest = a.Number, in.Digest
 	c.move(Executing)
 }
+
+// nextNumber is above any fence, which after a restore can be above every attempt on record.
+func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Intent.Fenced) + 1 }
 
 func (d Decision) denial() []Reason {
 	if d.Ruling.Denied != nil {

@@ -64,6 +64,15 @@ type Progress struct {
 	// Polls counts readbacks and holds since the latest attempt began, for backoff.
 	Polls int `json:"polls,omitempty"`
 
+	// RestoredAt is when a restore last put the intent in doubt. If it had had no attempt by then,
+	// Resume is the state that it goes back to should it turn out never to have been sent.
+	RestoredAt time.Time `json:"restored_at,omitzero"`
+	Resume     State     `json:"resume,omitempty"`
+	// Recovered marks an intent that was made again from the target's record. It has no params.
+	Recovered bool `json:"recovered,omitempty"`
+	// ErasedTo is the length of the chain after the latest erasure.
+	ErasedTo int64 `json:"erased_to,omitempty"`
+
 	// Receipts and Head are the length of the intent's chain and the hash of its last receipt.
 	Receipts int64  `json:"receipts"`
 	Head     string `json:"head"`

@@ -35,6 +35,8 @@ const (
 	CannotFindOut     authority.Code = "CANNOT_FIND_OUT"
 	GaveUp            authority.Code = "GAVE_UP"
 	RestsOnSettle     authority.Code = "RESTS_ON_SETTLE"
+	NeverSent         authority.Code = "NEVER_SENT"
+	RecoveredRecord   authority.Code = "RECOVERED"
 	RestsOnPerson     authority.Code = "RESTS_ON_PERSON"
 )
 

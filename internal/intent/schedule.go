@@ -20,7 +20,7 @@ const (
 func (c *Change) Work() Work {
 	in := &c.Intent
 	switch {
-	case in.State.Final():
+	case in.State.Final() || in.Recovered:
 		return NoWork
 	case in.State.Waiting():
 		if in.Held != nil || (in.State == Approved && in.Executor != nil) {
@@ -39,7 +39,7 @@ func (c *Change) Work() Work {
 func (c *Change) Due() time.Time {
 	in := &c.Intent
 	switch {
-	case in.State.Final():
+	case in.State.Final() || in.Recovered:
 		return time.Time{}
 	case in.State.Waiting() && in.Held != nil:
 		return earliest(c.nextPoll(in.ProposedAt), in.Deadline)

@@ -23,12 +23,21 @@ type amender struct {
 
 // amend changes authority on behalf of a caller, or with nil of the owner.
 func (k *Kernel) amend(ctx context.Context, caller *authority.Actor, decide func(*amender) error) error {
+	return k.amendAfter(ctx, caller, func(context.Context) (func(*amender) error, error) { return decide, nil })
+}
+
+// amendAfter is amend for a decision that must first read the ledger. Nothing is amended in between.
+func (k *Kernel) amendAfter(ctx context.Context, caller *authority.Actor, read func(context.Context) (decide func(*amender) error, err error)) error {
 	// Catching up first keeps a slow compile of a new bundle out of the transaction.
 	if err := k.sync(ctx); err != nil {
 		return err
 	}
 	err := k.ledger.Amend(ctx, func(ctx context.Context, version int64, now time.Time) (ledger.Amendment, error) {
 		if err := k.catchUp(ctx, version, false); err != nil {
+			return ledger.Amendment{}, err
+		}
+		decide, err := read(ctx)
+		if err != nil {
 			return ledger.Amendment{}, err
 		}
 		k.authority.mu.RLock()
@@ -40,7 +49,7 @@ func (k *Kernel) amend(ctx context.Context, caller *authority.Actor, decide func
 				return ledger.Amendment{}, &Error{Kind: Unauthenticated, Reason: *gone}
 			}
 		}
-		err := decide(a)
+		err = decide(a)
 		return a.Amendment, err
 	})
 	if err == nil {
@@ -48,6 +57,15 @@ func (k *Kernel) amend(ctx context.Context, caller *authority.Actor, decide func
 		_ = k.sync(ctx)
 	}
 	return err
+}
+
+// administrator says who a caller is, if it may administer.
+func (k *Kernel) administrator(ctx context.Context, caller authority.Actor) (authority.Principal, error) {
+	p, err := k.identify(ctx, caller)
+	if err == nil && !ask(k, func(g *authority.Graph, now time.Time) bool { return g.Administers(p, now) }) {
+		err = lacks(p, authority.Administer)
+	}
+	return p, err
 }
 
 func (a *amender) administers() bool { return a.by.ID == "" || a.graph.Administers(a.by, a.now) }

@@ -146,11 +146,14 @@ func (t *turn) derivesSame(ctx context.Context, d *intent.Decision, instance *ac
 		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be used; Remit will try again: %v", err))
 		return false
 	}
-	in := &t.in
-	sameAmount := derived.Amount == in.Amount || (derived.Amount != nil && in.Amount != nil && *derived.Amount == *in.Amount)
-	if !sameAmount || derived.Unit != in.Unit || !slices.Equal(derived.Resources, in.Resources) {
+	if !sameEffect(t.in.Request, authority.Request{Resources: derived.Resources, Amount: derived.Amount, Unit: derived.Unit}) {
 		d.Denied = []intent.Reason{intent.Because(intent.FactsChanged, "the target's facts now give another resource, amount or unit; propose it again under a new key")}
 		return false
 	}
 	return true
+}
+
+func sameEffect(a, b authority.Request) bool {
+	sameAmount := a.Amount == b.Amount || (a.Amount != nil && b.Amount != nil && *a.Amount == *b.Amount)
+	return sameAmount && a.Unit == b.Unit && slices.Equal(a.Resources, b.Resources)
 }

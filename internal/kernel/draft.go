@@ -54,6 +54,9 @@ func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.k.restoring() {
+		return nil, errRestoring
+	}
 	if err := t.derive(ctx, p, proposer); err != nil {
 		return nil, err
 	}
@@ -116,13 +119,18 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principa
 		return invalidParams(err)
 	}
 	t.in.Resources, t.in.Amount, t.in.Unit, t.content.Summary = derived.Resources, derived.Amount, derived.Unit, derived.Summary
-	if derived.BusinessKey != nil {
-		t.in.BusinessKeys = []string{hashOf("once_per", t.def.Name, string(derived.BusinessKey))}
-	}
+	t.in.BusinessKeys = businessKeys(t.def.Name, derived)
 	if p.asked.Compensates != "" {
 		t.in.BusinessKeys = append(t.in.BusinessKeys, hashOf("undo", p.asked.Compensates))
 	}
 	return nil
+}
+
+func businessKeys(name string, derived action.Derived) []string {
+	if derived.BusinessKey == nil {
+		return nil
+	}
+	return []string{hashOf("once_per", name, string(derived.BusinessKey))}
 }
 
 // readTarget pins the target's address and reads the facts from there.

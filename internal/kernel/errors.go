@@ -48,6 +48,8 @@ const (
 	TokenNotFound     authority.Code = "TOKEN_NOT_FOUND"
 	BundleNotFound    authority.Code = "BUNDLE_NOT_FOUND"
 	FreezeNotFound    authority.Code = "FREEZE_NOT_FOUND"
+	BreakNotFound     authority.Code = "BREAK_NOT_FOUND"
+	NoInventory       authority.Code = "NO_INVENTORY"
 	KeyReused         authority.Code = "IDEMPOTENCY_KEY_REUSED"
 	PrincipalExists   authority.Code = "PRINCIPAL_EXISTS"
 	BundleChanged     authority.Code = "BUNDLE_CHANGED"

@@ -90,12 +90,17 @@ func (k *Kernel) Intent(ctx context.Context, caller authority.Actor, id string) 
 }
 
 func (k *Kernel) visible(ctx context.Context, p authority.Principal, id string) (intent.Intent, error) {
+	return k.find(ctx, p, id, func(in *intent.Intent) bool { return k.maySee(p, in) })
+}
+
+// find gives the same answer for an intent that is hidden as for one that does not exist.
+func (k *Kernel) find(ctx context.Context, p authority.Principal, id string, shown func(*intent.Intent) bool) (intent.Intent, error) {
 	if id == "" {
 		return intent.Intent{}, InvalidField("intent_id", "it is required")
 	}
 	if idPattern.MatchString(id) {
 		in, err := k.ledger.Intent(ctx, id)
-		if err == nil && k.maySee(p, &in) {
+		if err == nil && shown(&in) {
 			return in, nil
 		}
 		if err != nil && !errors.Is(err, ledger.ErrNotFound) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/connector"
@@ -24,6 +25,8 @@ type Config struct {
 	Secrets     connector.Secrets
 	Limits      Limits
 	Log         *slog.Logger
+	// Retain, if set, is how long a final intent keeps its personal data.
+	Retain time.Duration
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
 }
@@ -33,6 +36,7 @@ type Kernel struct {
 	ledger *ledger.Ledger
 	log    *slog.Logger
 	limits Limits
+	retain time.Duration
 
 	authority authorityCopy
 	verifier  *identity.Verifier
@@ -72,6 +76,7 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		verifier: identity.NewVerifier(config.Log),
 		limits:   limits,
+		retain:   config.Retain,
 		targets:  targets{secrets: config.Secrets},
 		requests: newGate(limits.MaxInFlight, limits.MaxPerTarget),
 		recovery: newGate(maxRecovering, 2*claimSize),
@@ -94,6 +99,10 @@ func (k *Kernel) Run() {
 	k.every(watchEvery, "following intents", k.pollWatched)
 	k.every(sealEvery, "sealing receipts", k.seal)
 	k.every(syncEvery, "following authority", k.sync)
+	k.every(choreEvery, "scheduling comparisons", k.reconcileDue)
+	if k.retain > 0 {
+		k.every(choreEvery, "erasing old intents", k.eraseOld)
+	}
 	k.startExchange()
 	k.every(pruneEvery, "pruning", k.prune)
 }

@@ -150,6 +150,9 @@ func (t *turn) replay(ctx context.Context, d *draft) (*intent.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.in.Recovered {
+		return t.replayRecovered(ctx, d, p)
+	}
 	if !t.k.maySee(p, &t.in) && !t.k.may(p, authority.Propose, &t.in) {
 		return nil, fail(Exists, KeyReused, "another sub-agent of %s has used this idempotency key; choose another", authority.Root(p.ID))
 	}

@@ -33,6 +33,8 @@ type turn struct {
 	holder string
 	usage  authority.Usage
 
+	// leaves says that this turn makes one change and leaves what follows to the sweep.
+	leaves bool
 	// After a commit: the attempt that may now be sent, and when this turn should go on, if at all.
 	send   *intent.Attempt
 	sendBy time.Time
@@ -105,7 +107,7 @@ func (t *turn) commit(c *intent.Change) error {
 // keeps reports whether this turn, not the sweep, should take the next step. A read-only action's
 // reply is not stored, so the replica whose caller waits for it also makes the retries.
 func (t *turn) keeps(c *intent.Change, due time.Time) bool {
-	if due.IsZero() || c.Send != nil || t.k.draining.Err() != nil {
+	if due.IsZero() || c.Send != nil || t.leaves || t.k.draining.Err() != nil {
 		return false
 	}
 	retry := t.def.Rules.ReadOnly && c.Intent.State == intent.Executing && c.Intent.Held == nil

@@ -889,7 +889,7 @@ var File_remit_v1_audit_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cremit/v1/audit_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\"\xa1\x03\n" +
+	"\x1cremit/v1/audit_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\x1a\x18remit/v1/reconcile.proto\"\xa1\x03\n" +
 	"\aReceipt\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1b\n" +
@@ -960,13 +960,20 @@ const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\x0eExportResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total2\x85\x03\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total2\xe9\x05\n" +
 	"\fAuditService\x12M\n" +
 	"\fListReceipts\x12\x1d.remit.v1.ListReceiptsRequest\x1a\x1e.remit.v1.ListReceiptsResponse\x12R\n" +
 	"\rWatchReceipts\x12\x1e.remit.v1.WatchReceiptsRequest\x1a\x1f.remit.v1.WatchReceiptsResponse0\x01\x12P\n" +
 	"\rGetCheckpoint\x12\x1e.remit.v1.GetCheckpointRequest\x1a\x1f.remit.v1.GetCheckpointResponse\x12A\n" +
 	"\bGetProof\x12\x19.remit.v1.GetProofRequest\x1a\x1a.remit.v1.GetProofResponse\x12=\n" +
-	"\x06Export\x12\x17.remit.v1.ExportRequest\x1a\x18.remit.v1.ExportResponse0\x01B7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
+	"\x06Export\x12\x17.remit.v1.ExportRequest\x1a\x18.remit.v1.ExportResponse0\x01\x12D\n" +
+	"\tReconcile\x12\x1a.remit.v1.ReconcileRequest\x1a\x1b.remit.v1.ReconcileResponse\x12G\n" +
+	"\n" +
+	"ListBreaks\x12\x1b.remit.v1.ListBreaksRequest\x1a\x1c.remit.v1.ListBreaksResponse\x12G\n" +
+	"\n" +
+	"CloseBreak\x12\x1b.remit.v1.CloseBreakRequest\x1a\x1c.remit.v1.CloseBreakResponse\x12P\n" +
+	"\rFinishRestore\x12\x1e.remit.v1.FinishRestoreRequest\x1a\x1f.remit.v1.FinishRestoreResponse\x128\n" +
+	"\x05Erase\x12\x16.remit.v1.EraseRequest\x1a\x17.remit.v1.EraseResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
 	file_remit_v1_audit_service_proto_rawDescOnce sync.Once
@@ -995,6 +1002,16 @@ var file_remit_v1_audit_service_proto_goTypes = []any{
 	(*ExportResponse)(nil),        // 10: remit.v1.ExportResponse
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(State)(0),                    // 12: remit.v1.State
+	(*ReconcileRequest)(nil),      // 13: remit.v1.ReconcileRequest
+	(*ListBreaksRequest)(nil),     // 14: remit.v1.ListBreaksRequest
+	(*CloseBreakRequest)(nil),     // 15: remit.v1.CloseBreakRequest
+	(*FinishRestoreRequest)(nil),  // 16: remit.v1.FinishRestoreRequest
+	(*EraseRequest)(nil),          // 17: remit.v1.EraseRequest
+	(*ReconcileResponse)(nil),     // 18: remit.v1.ReconcileResponse
+	(*ListBreaksResponse)(nil),    // 19: remit.v1.ListBreaksResponse
+	(*CloseBreakResponse)(nil),    // 20: remit.v1.CloseBreakResponse
+	(*FinishRestoreResponse)(nil), // 21: remit.v1.FinishRestoreResponse
+	(*EraseResponse)(nil),         // 22: remit.v1.EraseResponse
 }
 var file_remit_v1_audit_service_proto_depIdxs = []int32{
 	11, // 0: remit.v1.Receipt.time:type_name -> google.protobuf.Timestamp
@@ -1011,13 +1028,23 @@ var file_remit_v1_audit_service_proto_depIdxs = []int32{
 	5,  // 11: remit.v1.AuditService.GetCheckpoint:input_type -> remit.v1.GetCheckpointRequest
 	7,  // 12: remit.v1.AuditService.GetProof:input_type -> remit.v1.GetProofRequest
 	9,  // 13: remit.v1.AuditService.Export:input_type -> remit.v1.ExportRequest
-	2,  // 14: remit.v1.AuditService.ListReceipts:output_type -> remit.v1.ListReceiptsResponse
-	4,  // 15: remit.v1.AuditService.WatchReceipts:output_type -> remit.v1.WatchReceiptsResponse
-	6,  // 16: remit.v1.AuditService.GetCheckpoint:output_type -> remit.v1.GetCheckpointResponse
-	8,  // 17: remit.v1.AuditService.GetProof:output_type -> remit.v1.GetProofResponse
-	10, // 18: remit.v1.AuditService.Export:output_type -> remit.v1.ExportResponse
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
+	13, // 14: remit.v1.AuditService.Reconcile:input_type -> remit.v1.ReconcileRequest
+	14, // 15: remit.v1.AuditService.ListBreaks:input_type -> remit.v1.ListBreaksRequest
+	15, // 16: remit.v1.AuditService.CloseBreak:input_type -> remit.v1.CloseBreakRequest
+	16, // 17: remit.v1.AuditService.FinishRestore:input_type -> remit.v1.FinishRestoreRequest
+	17, // 18: remit.v1.AuditService.Erase:input_type -> remit.v1.EraseRequest
+	2,  // 19: remit.v1.AuditService.ListReceipts:output_type -> remit.v1.ListReceiptsResponse
+	4,  // 20: remit.v1.AuditService.WatchReceipts:output_type -> remit.v1.WatchReceiptsResponse
+	6,  // 21: remit.v1.AuditService.GetCheckpoint:output_type -> remit.v1.GetCheckpointResponse
+	8,  // 22: remit.v1.AuditService.GetProof:output_type -> remit.v1.GetProofResponse
+	10, // 23: remit.v1.AuditService.Export:output_type -> remit.v1.ExportResponse
+	18, // 24: remit.v1.AuditService.Reconcile:output_type -> remit.v1.ReconcileResponse
+	19, // 25: remit.v1.AuditService.ListBreaks:output_type -> remit.v1.ListBreaksResponse
+	20, // 26: remit.v1.AuditService.CloseBreak:output_type -> remit.v1.CloseBreakResponse
+	21, // 27: remit.v1.AuditService.FinishRestore:output_type -> remit.v1.FinishRestoreResponse
+	22, // 28: remit.v1.AuditService.Erase:output_type -> remit.v1.EraseResponse
+	19, // [19:29] is the sub-list for method output_type
+	9,  // [9:19] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -1029,6 +1056,7 @@ func file_remit_v1_audit_service_proto_init() {
 		return
 	}
 	file_remit_v1_intent_proto_init()
+	file_remit_v1_reconcile_proto_init()
 	file_remit_v1_audit_service_proto_msgTypes[0].OneofWrappers = []any{}
 	file_remit_v1_audit_service_proto_msgTypes[1].OneofWrappers = []any{}
 	file_remit_v1_audit_service_proto_msgTypes[3].OneofWrappers = []any{}

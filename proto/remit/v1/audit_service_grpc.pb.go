@@ -24,6 +24,11 @@ const (
 	AuditService_GetCheckpoint_FullMethodName = "/remit.v1.AuditService/GetCheckpoint"
 	AuditService_GetProof_FullMethodName      = "/remit.v1.AuditService/GetProof"
 	AuditService_Export_FullMethodName        = "/remit.v1.AuditService/Export"
+	AuditService_Reconcile_FullMethodName     = "/remit.v1.AuditService/Reconcile"
+	AuditService_ListBreaks_FullMethodName    = "/remit.v1.AuditService/ListBreaks"
+	AuditService_CloseBreak_FullMethodName    = "/remit.v1.AuditService/CloseBreak"
+	AuditService_FinishRestore_FullMethodName = "/remit.v1.AuditService/FinishRestore"
+	AuditService_Erase_FullMethodName         = "/remit.v1.AuditService/Erase"
 )
 
 // AuditServiceClient is the client API for AuditService service.
@@ -43,6 +48,17 @@ type AuditServiceClient interface {
 	GetProof(ctx context.Context, in *GetProofRequest, opts ...grpc.CallOption) (*GetProofResponse, error)
 	// Export streams a file that can be verified offline. It needs the right to inspect everything.
 	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
+	// Reconcile compares intents with their targets' records both ways, and opens a break for each new
+	// disagreement. It needs administer, or inspect over everything.
+	Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error)
+	// ListBreaks returns the breaks that the caller may inspect or resolve, oldest first.
+	ListBreaks(ctx context.Context, in *ListBreaksRequest, opts ...grpc.CallOption) (*ListBreaksResponse, error)
+	// CloseBreak closes a break with a note. It needs resolve, or administer for a break of no action.
+	CloseBreak(ctx context.Context, in *CloseBreakRequest, opts ...grpc.CallOption) (*CloseBreakResponse, error)
+	// FinishRestore reconciles what a restored ledger forgot, and lets attempts begin again. It needs administer.
+	FinishRestore(ctx context.Context, in *FinishRestoreRequest, opts ...grpc.CallOption) (*FinishRestoreResponse, error)
+	// Erase removes a final intent's personal data. Every proof still verifies. It needs administer.
+	Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error)
 }
 
 type auditServiceClient struct {
@@ -121,6 +137,56 @@ func (c *auditServiceClient) Export(ctx context.Context, in *ExportRequest, opts
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AuditService_ExportClient = grpc.ServerStreamingClient[ExportResponse]
 
+func (c *auditServiceClient) Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReconcileResponse)
+	err := c.cc.Invoke(ctx, AuditService_Reconcile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *auditServiceClient) ListBreaks(ctx context.Context, in *ListBreaksRequest, opts ...grpc.CallOption) (*ListBreaksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBreaksResponse)
+	err := c.cc.Invoke(ctx, AuditService_ListBreaks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *auditServiceClient) CloseBreak(ctx context.Context, in *CloseBreakRequest, opts ...grpc.CallOption) (*CloseBreakResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CloseBreakResponse)
+	err := c.cc.Invoke(ctx, AuditService_CloseBreak_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *auditServiceClient) FinishRestore(ctx context.Context, in *FinishRestoreRequest, opts ...grpc.CallOption) (*FinishRestoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinishRestoreResponse)
+	err := c.cc.Invoke(ctx, AuditService_FinishRestore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *auditServiceClient) Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseResponse)
+	err := c.cc.Invoke(ctx, AuditService_Erase_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AuditServiceServer is the server API for AuditService service.
 // All implementations must embed UnimplementedAuditServiceServer
 // for forward compatibility.
@@ -138,6 +204,17 @@ type AuditServiceServer interface {
 	GetProof(context.Context, *GetProofRequest) (*GetProofResponse, error)
 	// Export streams a file that can be verified offline. It needs the right to inspect everything.
 	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
+	// Reconcile compares intents with their targets' records both ways, and opens a break for each new
+	// disagreement. It needs administer, or inspect over everything.
+	Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error)
+	// ListBreaks returns the breaks that the caller may inspect or resolve, oldest first.
+	ListBreaks(context.Context, *ListBreaksRequest) (*ListBreaksResponse, error)
+	// CloseBreak closes a break with a note. It needs resolve, or administer for a break of no action.
+	CloseBreak(context.Context, *CloseBreakRequest) (*CloseBreakResponse, error)
+	// FinishRestore reconciles what a restored ledger forgot, and lets attempts begin again. It needs administer.
+	FinishRestore(context.Context, *FinishRestoreRequest) (*FinishRestoreResponse, error)
+	// Erase removes a final intent's personal data. Every proof still verifies. It needs administer.
+	Erase(context.Context, *EraseRequest) (*EraseResponse, error)
 	mustEmbedUnimplementedAuditServiceServer()
 }
 
@@ -162,6 +239,21 @@ func (UnimplementedAuditServiceServer) GetProof(context.Context, *GetProofReques
 }
 func (UnimplementedAuditServiceServer) Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error {
 	return status.Error(codes.Unimplemented, "method Export not implemented")
+}
+func (UnimplementedAuditServiceServer) Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reconcile not implemented")
+}
+func (UnimplementedAuditServiceServer) ListBreaks(context.Context, *ListBreaksRequest) (*ListBreaksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBreaks not implemented")
+}
+func (UnimplementedAuditServiceServer) CloseBreak(context.Context, *CloseBreakRequest) (*CloseBreakResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CloseBreak not implemented")
+}
+func (UnimplementedAuditServiceServer) FinishRestore(context.Context, *FinishRestoreRequest) (*FinishRestoreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinishRestore not implemented")
+}
+func (UnimplementedAuditServiceServer) Erase(context.Context, *EraseRequest) (*EraseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Erase not implemented")
 }
 func (UnimplementedAuditServiceServer) mustEmbedUnimplementedAuditServiceServer() {}
 func (UnimplementedAuditServiceServer) testEmbeddedByValue()                      {}
@@ -260,6 +352,96 @@ func _AuditService_Export_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AuditService_ExportServer = grpc.ServerStreamingServer[ExportResponse]
 
+func _AuditService_Reconcile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReconcileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuditServiceServer).Reconcile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuditService_Reconcile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuditServiceServer).Reconcile(ctx, req.(*ReconcileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuditService_ListBreaks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBreaksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuditServiceServer).ListBreaks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuditService_ListBreaks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuditServiceServer).ListBreaks(ctx, req.(*ListBreaksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuditService_CloseBreak_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CloseBreakRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuditServiceServer).CloseBreak(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuditService_CloseBreak_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuditServiceServer).CloseBreak(ctx, req.(*CloseBreakRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuditService_FinishRestore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishRestoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuditServiceServer).FinishRestore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuditService_FinishRestore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuditServiceServer).FinishRestore(ctx, req.(*FinishRestoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuditService_Erase_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuditServiceServer).Erase(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuditService_Erase_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuditServiceServer).Erase(ctx, req.(*EraseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AuditService_ServiceDesc is the grpc.ServiceDesc for AuditService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -278,6 +460,26 @@ var AuditService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetProof",
 			Handler:    _AuditService_GetProof_Handler,
+		},
+		{
+			MethodName: "Reconcile",
+			Handler:    _AuditService_Reconcile_Handler,
+		},
+		{
+			MethodName: "ListBreaks",
+			Handler:    _AuditService_ListBreaks_Handler,
+		},
+		{
+			MethodName: "CloseBreak",
+			Handler:    _AuditService_CloseBreak_Handler,
+		},
+		{
+			MethodName: "FinishRestore",
+			Handler:    _AuditService_FinishRestore_Handler,
+		},
+		{
+			MethodName: "Erase",
+			Handler:    _AuditService_Erase_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

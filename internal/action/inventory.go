@@ -1,0 +1,217 @@
+package action
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/policy"
+)
+
+const (
+	nameSince = "since"
+	nameUntil = "until"
+
+	// maxRecords bounds one inventory, which is compared in memory.
+	maxRecords    = 1_000_000
+	maxRecordID   = 256
+	defaultPeriod = 48 * time.Hour
+)
+
+// InventorySpec lists the target's records of a period. Its request sees since and until.
+type InventorySpec struct {
+	RequestSpec
+	Records  Source `yaml:"records"`
+	More     Source `yaml:"more"`
+	Next     Source `yaml:"next"`
+	MaxPages *int   `yaml:"max_pages"`
+
+	ID       Source `yaml:"id,required"`
+	Intent   Source `yaml:"intent,required"`
+	Amount   Source `yaml:"amount"`
+	UnitFrom Source `yaml:"unit_from"`
+	Resource Source `yaml:"resource"`
+	OncePer  Source `yaml:"once_per"`
+
+	Lag    time.Duration `yaml:"lag"`
+	Every  time.Duration `yaml:"every"`
+	Period time.Duration `yaml:"period"`
+}
+
+// Inventory is how an action's records are listed.
+type Inventory struct {
+	// Lag is how long a change may take to show in the list.
+	Lag time.Duration
+	// Every is how often the last Period is reconciled. Zero means only on demand.
+	Every, Period time.Duration
+	// Lacks names the keys without which a forgotten intent cannot be made again from its record.
+	Lacks []string
+
+	action     *Action
+	pages      pager
+	id, intent *expr
+	steps      []step
+}
+
+// Record is one effect in the target's list.
+type Record struct {
+	ID string
+	// Intent is the intent id that it carries, if any.
+	Intent string
+	// Outcome is succeeded, processing or failed.
+	Outcome intent.Outcome
+	// Derived has what the inventory declares, and no summary.
+	Derived
+}
+
+func (c *compiler) inventory(action Spec) {
+	spec := action.Inventory
+	if spec == nil {
+		return
+	}
+	if action.ReadOnly {
+		c.errorf("inventory", "a read-only action leaves no records")
+	}
+	inv := &Inventory{action: c.action, Lag: cmp.Or(spec.Lag, action.Recovery.Settle), Every: spec.Every, Period: cmp.Or(spec.Period, max(defaultPeriod, 2*spec.Every))}
+	if inv.Period <= inv.Every+inv.Lag && inv.Every > 0 {
+		c.errorf("inventory.period", "it must be longer than every plus lag, or some records would never be compared")
+	}
+	names := scope{nameSince: textShape, nameUntil: textShape}
+	inv.pages = c.inventoryPages(spec, names)
+	record := names.with(nameResponse, responseShape).with(nameRecord, nil)
+	inv.id = c.expr("inventory.id", spec.ID, record, policy.KindString|policy.KindNumber)
+	inv.intent = c.expr("inventory.intent", spec.Intent, record, policy.KindString|policy.KindNull)
+	for _, field := range []struct {
+		key            string
+		source, action Source
+		kind           policy.Kind
+		set            func(*Derived, any) error
+	}{
+		{"resource", spec.Resource, action.Resource, policy.KindString | policy.KindArray, setResources},
+		{"amount", spec.Amount, action.Amount, policy.KindNumber, setAmount},
+		{"unit_from", spec.UnitFrom, action.UnitFrom, policy.KindString, setUnit},
+		{"once_per", spec.OncePer, action.OncePer, policy.KindAny &^ policy.KindNull, setBusinessKey},
+	} {
+		switch e := c.expr("inventory."+field.key, field.source, record, field.kind); {
+		case e != nil && field.action == "":
+			c.errorf("inventory."+field.key, "the action has no %s to compare this with", field.key)
+		case e != nil:
+			inv.steps = append(inv.steps, step{e, field.set})
+		case field.action != "":
+			inv.Lacks = append(inv.Lacks, field.key)
+		}
+	}
+	if action.Amount != "" && spec.Amount == "" {
+		c.warnf("inventory", "with no amount, reconcile cannot find a wrong one")
+	}
+	c.action.Inventory = inv
+}
+
+func (c *compiler) inventoryPages(spec *InventorySpec, names scope) pager {
+	paging := ReadbackSpec{RequestSpec: spec.RequestSpec, Records: spec.Records, More: spec.More, Next: spec.Next, MaxPages: cmp.Or(spec.MaxPages, new(maxPages))}
+	if c.target.Postgres != nil {
+		c.refuse("inventory.", "a statement's rows are the records, on one page", map[string]bool{"records": spec.Records != "", "more": spec.More != "", "next": spec.Next != ""})
+		paging.Records = "response.body.rows"
+	}
+	if c.target.GRPC != nil && spec.JSON == "" {
+		c.errorf("inventory", "json is required, so that the service can tell this read from a readback")
+	}
+	pages := c.pager("inventory", paging, names)
+	if pages.request.sql != nil {
+		pages.request.sql.MaxRows = maxRecords
+	}
+	return pages
+}
+
+// Read lists the records of a period, each once. It fails unless it has understood every one.
+func (inv *Inventory) Read(ctx context.Context, c connector.Connector, since, until time.Time) ([]Record, error) {
+	// Times are given in whole seconds, so the period is rounded outwards.
+	from, to := timestamp(since), timestamp(until.Add(time.Second))
+	i := &Instance{
+		action: inv.action,
+		values: map[string]any{nameSince: from, nameUntil: to},
+		scope:  policy.Object(map[string]policy.Value{nameSince: policy.String(from), nameUntil: policy.String(to)}),
+	}
+	var records []Record
+	place := map[string]int{}
+	err := i.walk(ctx, c, connector.Envelope{Action: inv.action.Name}, &inv.pages, func(reply connector.Reply, page policy.Value, _ int) (bool, error) {
+		items, err := evalAs[[]any](ctx, inv.pages.records, page, "a list")
+		for _, item := range items {
+			record, err := inv.record(ctx, reply, page, item)
+			if err != nil {
+				return false, fmt.Errorf("record %d: %s", len(records)+1, discreet(err))
+			}
+			if at, seen := place[record.ID]; seen {
+				records[at] = record
+			} else {
+				place[record.ID], records = len(records), append(records, record)
+			}
+		}
+		if len(records) > maxRecords {
+			return false, fmt.Errorf("the period has more than %d records; choose a shorter one", maxRecords)
+		}
+		return true, err
+	})
+	if err != nil {
+		return nil, errors.New(discreet(err))
+	}
+	return records, nil
+}
+
+func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page policy.Value, item any) (Record, error) {
+	value, err := policy.NewValue(item)
+	if err != nil {
+		return Record{}, errors.New("it could not be read")
+	}
+	scope := page.With(nameRecord, value)
+	r := Record{Outcome: intent.OutcomeSucceeded, Derived: Derived{Unit: inv.action.Unit}}
+	if r.ID, err = recordID(ctx, inv.id, scope); err != nil {
+		return r, err
+	}
+	carried, err := inv.intent.eval(ctx, scope)
+	if err != nil {
+		return r, err
+	}
+	r.Intent, _ = carried.(string)
+	for _, step := range inv.steps {
+		value, err := step.eval(ctx, scope)
+		if err != nil {
+			return r, err
+		}
+		if err := step.set(&r.Derived, value); err != nil {
+			return r, &exprError{step.key, err}
+		}
+	}
+	if kept := encode([]any{r.ID, r.Resources, r.Unit}); !bytes.Equal(kept, reply.Redact(kept)) {
+		return r, errors.New("its id or resource holds one of the target's credentials")
+	}
+	if inv.action.status != nil {
+		chosen, err := inv.action.statusOf(ctx, scope)
+		if err != nil {
+			return r, err
+		}
+		r.Outcome = chosen.outcome
+	}
+	return r, nil
+}
+
+func recordID(ctx context.Context, e *expr, scope policy.Value) (string, error) {
+	value, err := e.eval(ctx, scope)
+	if err != nil {
+		return "", err
+	}
+	id, _ := value.(string)
+	if number, ok := value.(json.Number); ok {
+		id = number.String()
+	}
+	if checkName(id, maxRecordID) != nil {
+		return "", &exprError{e.key, wrongKind("a number, or a short string of one line")}
+	}
+	return id, nil
+}

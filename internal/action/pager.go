@@ -1,0 +1,127 @@
+package action
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/policy"
+)
+
+const (
+	defaultPages = 100
+	maxPages     = 10_000
+)
+
+// pager reads a list of the target's records, for a readback or an inventory.
+type pager struct {
+	key                 string
+	request             *request
+	records, more, next *expr
+	maxPages            int
+}
+
+// pager compiles the request and the paging keys of spec.
+func (c *compiler) pager(key string, spec ReadbackSpec, names scope) pager {
+	if c.target.GRPC != nil {
+		c.refuse(key+".", "a gRPC target's records and paging are built in; leave this key out", map[string]bool{
+			"records": spec.Records != "", "more": spec.More != "", "next": spec.Next != "",
+		})
+		spec.Records, spec.More, spec.Next = builtInRecords, builtInToken+` != ""`, builtInToken
+	}
+	c.reads(key, spec.RequestSpec)
+	return c.pagerOver(key, c.request(key, spec.RequestSpec, names, "GET"), spec, names)
+}
+
+func (c *compiler) pagerOver(key string, req *request, spec ReadbackSpec, names scope) pager {
+	switch {
+	case spec.Records == "":
+		c.errorf(key, "records is required")
+	case (spec.More == "") != (spec.Next == ""):
+		c.errorf(key, "more and next come together")
+	case strings.Contains(string(spec.Records), "|"):
+		c.warnf(key+".records", "a comprehension skips what it cannot read, so a record could be missed; give the list as it comes, and look inside each record in match")
+	}
+	page := names.with(nameResponse, responseShape)
+	return pager{
+		key: key, request: req,
+		records:  c.expr(key+".records", spec.Records, page, policy.KindArray),
+		more:     c.expr(key+".more", spec.More, page, policy.KindBoolean),
+		next:     c.expr(key+".next", spec.Next, page, policy.KindString),
+		maxPages: c.bounded(key+".max_pages", spec.MaxPages, defaultPages, maxPages),
+	}
+}
+
+// walk shows visit each page. It returns nil only after the last, or once visit wants no more.
+func (i *Instance) walk(ctx context.Context, c connector.Connector, env connector.Envelope, r *pager, visit func(reply connector.Reply, page policy.Value, number int) (more bool, err error)) error {
+	req, err := r.request.render(ctx, i.values, i.scope)
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{cursor(req): true}
+	for page := 1; page <= r.maxPages; page++ {
+		reply, scope, err := i.read(ctx, c, env, req)
+		if err != nil {
+			return fmt.Errorf("reading page %d: %w", page, err)
+		}
+		if more, err := visit(reply, scope, page); err != nil || !more {
+			return err
+		}
+		if more, err := r.hasMore(ctx, scope, reply); err != nil || !more {
+			return err
+		}
+		if req, err = r.following(ctx, scope, req); err != nil {
+			return err
+		}
+		if seen[cursor(req)] {
+			return fmt.Errorf("page %d leads back to a page that was already read", page)
+		}
+		seen[cursor(req)] = true
+	}
+	return fmt.Errorf("the list goes on past %d pages; narrow %s.path, or raise %[2]s.max_pages", r.maxPages, r.key)
+}
+
+func (r *pager) hasMore(ctx context.Context, scope policy.Value, reply connector.Reply) (bool, error) {
+	if r.more != nil {
+		return r.more.holds(ctx, scope)
+	}
+	if reply.Links["next"] != "" {
+		return false, fmt.Errorf("the target links to a next page, but the %s has no more and next", r.key)
+	}
+	return false, nil
+}
+
+// following is the request for the page after the one in scope.
+func (r *pager) following(ctx context.Context, scope policy.Value, req connector.Request) (connector.Request, error) {
+	next, err := evalAs[string](ctx, r.next, scope, "a string")
+	if err != nil {
+		return req, err
+	}
+	if req.GRPC != nil {
+		return connector.Request{GRPC: &connector.GRPCRequest{Payload: req.GRPC.Payload, PageToken: next}}, nil
+	}
+	page := *req.HTTP
+	switch path, _, _ := strings.Cut(page.Path, "?"); {
+	case strings.HasPrefix(next, "?"):
+		page.Path = path + next
+	case strings.HasPrefix(next, "/") && !strings.HasPrefix(next, "//"), strings.HasPrefix(next, "http://"), strings.HasPrefix(next, "https://"):
+		page.Path = next
+	default:
+		return req, &exprError{r.next.key, wrongKind(`a URL, a "/path" or a "?query"`)}
+	}
+	if err := checkPath(page.Path); err != nil {
+		return req, fmt.Errorf("%s: %w", r.next.key, err)
+	}
+	return connector.Request{HTTP: &page}, nil
+}
+
+func cursor(req connector.Request) string {
+	switch {
+	case req.HTTP != nil:
+		return req.HTTP.Path
+	case req.GRPC != nil:
+		return req.GRPC.PageToken
+	}
+	return ""
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func restoredCommand() *cobra.Command {
+	var database databaseFlags
+	var since moment
+	cmd := local(&cobra.Command{
+		Use:   "restored",
+		Short: "Mark a database that has gone back in time",
+		Long: `Run restored straight on the database after a restore from backup or a failover that lost commits,
+before any replica starts on it. Every open intent becomes UNKNOWN, and nothing is sent or proposed
+until "remit restored finish".`,
+		Example: "  remit restored --database-url postgres://remit@db.example.com/remit --key-file remit.key",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, out *printer, _ []string) error {
+		k, err := database.open(ctx)
+		if err != nil {
+			return err
+		}
+		defer k.Close(ctx)
+		var from time.Time
+		if since.at != nil {
+			from = since.at.AsTime()
+		}
+		restore, marked, err := k.MarkRestored(ctx, from)
+		if err != nil {
+			return err
+		}
+		forgotten := restore.Since.UTC().Format(time.RFC3339)
+		out.show(struct {
+			Since  string `json:"since"`
+			Marked int    `json:"marked"`
+		}{forgotten, marked}, func() {
+			out.linef("Whatever happened after %s may be forgotten. %d open intents are now UNKNOWN. Next:", forgotten, marked)
+			out.linef("  1. Start the replicas. They read back, and send nothing.")
+			out.linef("  2. Repeat every revocation, freeze, erasure and `remit apply` made since then.")
+			out.linef("  3. Run `remit restored finish`.")
+		})
+		return nil
+	})
+	database.addTo(cmd.Flags())
+	cmd.Flags().Var(&since, "since", "when the backup was taken, if a replica has already written to it (default: the newest receipt)")
+	cmd.AddCommand(finishRestoreCommand())
+	return cmd
+}
+
+func finishRestoreCommand() *cobra.Command {
+	request := &remitv1.FinishRestoreRequest{}
+	cmd := remote(&cobra.Command{
+		Use:   "finish",
+		Short: "Take back forgotten effects, and let attempts begin again",
+		Long: `Finish reconciles every action from the time of the backup on. Each effect that the ledger forgot
+gets its intent id, business key and spending back. Run it once revocations have been repeated.`,
+		Example: "  remit restored finish --as operator\n  remit restored finish --unproven mail.send --as operator",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, s *session, _ []string) error {
+		response, err := s.Audit.FinishRestore(ctx, request)
+		if err == nil {
+			s.show(response, func() {
+				s.reconciliations(response.GetReconciliations())
+				s.linef("The restore is finished.")
+			})
+		}
+		return err
+	})
+	cmd.Flags().StringSliceVar(&request.Unproven, "unproven", nil, "pass over these `actions`, whose forgotten effects could then be made twice")
+	return cmd
+}

@@ -1,0 +1,23 @@
+package intent
+
+import "github.com/remit/remit/receipts"
+
+// Erase removes the personal data of a final intent: every detail so far, the result, and the words
+// of its reasons. Its id, business keys and receipts stay.
+func (c *Change) Erase(by, note string) error {
+	in := &c.Intent
+	if !in.State.Final() {
+		return refuse(WrongState, "the intent is %s; only a final one can be erased", in.State)
+	}
+	if in.ErasedTo == in.Receipts {
+		return nil
+	}
+	c.record(receipts.KindResolution, "erased", by).Notes.Note = note
+	reasons := make([]Reason, len(in.Reasons))
+	for i, r := range in.Reasons {
+		reasons[i] = Because(r.Code, "erased")
+	}
+	in.Content, in.Result, in.Reasons, in.Halted, in.ErasedTo = nil, nil, reasons, nil, in.Receipts+1
+	c.Forget = true
+	return nil
+}

@@ -1,0 +1,71 @@
+package intent
+
+import (
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/receipts"
+)
+
+// Restore marks an open intent after the ledger has gone back in time. Whatever attempts were
+// forgotten are stood in for by one open attempt, numbered above any that they could have had.
+//
+// An intent that had reserved nothing takes the charges now and, with keysFree, its business keys.
+func (c *Change) Restore(charges []authority.Charge, keysFree bool) {
+	in := &c.Intent
+	if in.State.Final() {
+		return
+	}
+	if in.State.Waiting() {
+		in.Resume, in.Charges = in.State, charges
+		c.Reserve, c.Unclaimed = true, keysFree
+	}
+	if in.State == Escalated && in.Halted == nil {
+		in.Halted = []Reason{escalatedNeverSends}
+	}
+	forgotten := Attempt{Number: c.nextNumber() + c.rules.Attempts - 1, Deadline: c.now.Add(c.rules.Timeout), Outcome: OutcomeUnknown}
+	in.Attempts, in.RestoredAt = append(in.Attempts, forgotten), c.now
+	in.Held, in.NotBefore, in.Found, in.Clear, in.Polls = nil, time.Time{}, "", false, 0
+	c.record(receipts.KindResolution, "restored", "").Receipt.Attempt = forgotten.Number
+	c.jump(Unknown, notKnown("the ledger was restored from an earlier state"))
+	c.advance()
+}
+
+// resume puts back an intent that turns out never to have been sent. It needs its approvals as before,
+// and a new Execute, since a cancellation may have been forgotten too.
+func (c *Change) resume() {
+	in := &c.Intent
+	state := in.Resume
+	in.Resume, in.Executor, in.Attempts, in.Halted = "", nil, nil, nil
+	in.Found, in.Clear, in.Polls, c.Release = "", false, 0, true
+	c.record(receipts.KindResolution, "never_sent", "")
+	c.jump(state, Because(NeverSent, "the ledger was restored, and the target shows that this was never sent; it waits for a new Execute"))
+}
+
+// jump is a move outside the state table, which only a restore makes.
+func (c *Change) jump(to State, why Reason) {
+	if c.Intent.State != to {
+		c.Steps[len(c.Steps)-1].Receipt.State = string(to)
+	}
+	c.Intent.State = to
+	c.explain(why)
+}
+
+// Recover starts the change that makes a forgotten intent again from the target's record of it. The
+// intent brings its charges. A record that is not done leaves it to a person: its params are lost, so
+// it cannot be read back.
+func Recover(in Intent, done bool) *Change {
+	in.Digest, in.Taken = receipts.Hash(in.Content), true
+	in.Attempts = []Attempt{{Number: 1, Deadline: in.ProposedAt, Outcome: OutcomeUnknown}}
+	c := Begin(in, Rules{}, in.ProposedAt)
+	c.Reserve, c.Seize = true, true
+	r := &c.record(receipts.KindIntent, "recovered", "").Receipt
+	r.Resources, r.Bundle, r.Detail = in.Resources, in.Bundle, in.Digest
+	c.Intent.Recovered = true
+	if done {
+		c.jump(Succeeded, Because(RecoveredRecord, "the ledger forgot it in a restore, and the target's record shows that it happened"))
+	} else {
+		c.jump(Escalated, Because(RecoveredRecord, "the ledger forgot it in a restore, and the target is still working on it; a person must resolve it"))
+	}
+	return c
+}

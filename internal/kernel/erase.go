@@ -1,0 +1,86 @@
+package kernel
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+)
+
+// Erase removes a final intent's personal data, for an administrator.
+func (k *Kernel) Erase(ctx context.Context, caller authority.Actor, id, note string) error {
+	if err := checkNote("note", note); err != nil {
+		return err
+	}
+	p, err := k.administrator(ctx, caller)
+	if err != nil {
+		return err
+	}
+	// An administrator may erase what it may not read, so this does not ask whether it may see it.
+	in, err := k.find(ctx, p, id, func(*intent.Intent) bool { return true })
+	if err != nil {
+		return err
+	}
+	return k.erase(ctx, in, p.ID, note)
+}
+
+func (k *Kernel) erase(ctx context.Context, in intent.Intent, by, note string) error {
+	t := &turn{k: k}
+	if err := t.adopt(ctx, in); err != nil {
+		return err
+	}
+	return t.run(ctx, func(context.Context) (*intent.Change, error) {
+		c := t.begin()
+		return changed(c, c.Erase(by, note))
+	})
+}
+
+const (
+	retentionChore = "retention"
+	// bulkSize is how many intents a job over many reads at once, and bulkWorkers how many it changes
+	// at once, so that they share commits.
+	bulkSize    = 500
+	bulkWorkers = 32
+)
+
+// eraseOld erases the intents that have been final for longer than the retention. It walks the receipts
+// as they come of age, so it meets each intent when its last one does, and never reads any twice.
+func (k *Kernel) eraseOld(ctx context.Context) error {
+	mine, after, err := k.ledger.BeginChore(ctx, retentionChore, min(k.retain, time.Minute))
+	for cutoff := k.ledger.Now().Add(-k.retain); mine && err == nil; {
+		chains, last, err := k.ledger.ChainsBefore(ctx, cutoff, after, bulkSize)
+		if err != nil || last == after {
+			return err
+		}
+		intents, err := k.ledger.Newer(ctx, chains)
+		if err != nil {
+			return err
+		}
+		err = inBulk(intents, func(in intent.Intent) error {
+			if !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
+				return nil
+			}
+			return k.erase(ctx, in, "", "")
+		})
+		if err != nil {
+			return err
+		}
+		if err := k.ledger.SaveChore(ctx, retentionChore, last); err != nil {
+			return err
+		}
+		after = last
+	}
+	return err
+}
+
+func inBulk[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(bulkWorkers)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,90 @@
+// Package reconcile compares a target's records with the intents that should explain them. It is pure.
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/intent"
+)
+
+// The kinds of break that only reconciling finds. It also finds those of package intent.
+const (
+	Stray       = "stray"
+	Missing     = "missing"
+	WrongAmount = "wrong_amount"
+	// WrongResource is an effect on something other than what authority was asked about.
+	WrongResource = "wrong_resource"
+)
+
+// Break is one disagreement.
+type Break struct {
+	Kind   string
+	Intent string
+	// Record is the id of the record at fault, if there is one.
+	Record  string
+	Message string
+}
+
+// Effects groups records by the intent id that they carry, and leaves out those that failed.
+func Effects(records []action.Record) map[string][]action.Record {
+	effects := map[string][]action.Record{}
+	for _, r := range records {
+		if r.Outcome != intent.OutcomeFailed {
+			effects[r.Intent] = append(effects[r.Intent], r)
+		}
+	}
+	return effects
+}
+
+// Unexplained is the break for a record that no intent accounts for.
+func Unexplained(r action.Record) Break {
+	return Break{Kind: Stray, Record: r.ID, Message: fmt.Sprintf("record %s%s has no intent, so someone went around Remit", r.ID, over(r.Amount, r.Unit))}
+}
+
+// Unrecorded is the break for a SUCCEEDED intent that the target does not show.
+func Unrecorded(in *intent.Intent) Break {
+	return Break{Kind: Missing, Intent: in.ID, Message: fmt.Sprintf("the intent%s is SUCCEEDED, but the target has no record of it, or only a failed one", over(in.Amount, in.Unit))}
+}
+
+// AtRest reports whether a list that reflects the target as of asOf must agree with the intent.
+// Work in flight is no break.
+func AtRest(in *intent.Intent, asOf time.Time) bool {
+	return (in.State.Final() || in.State.Waiting()) && in.UpdatedAt.Before(asOf)
+}
+
+// Compare finds where the effects that carry an intent's id disagree with it.
+func Compare(in *intent.Intent, effects []action.Record) []Break {
+	var breaks []Break
+	add := func(kind string, r action.Record, format string, args ...any) {
+		breaks = append(breaks, Break{Kind: kind, Intent: in.ID, Record: r.ID, Message: fmt.Sprintf(format, args...)})
+	}
+	// In a fixed order, so that the same record is the double however the list is sorted.
+	effects = slices.SortedFunc(slices.Values(effects), func(a, b action.Record) int { return strings.Compare(a.ID, b.ID) })
+	for i, r := range effects {
+		switch {
+		case in.State != intent.Succeeded:
+			add(intent.BreakContradiction, r, "the intent is %s, but the target has record %s%s for it", in.State, r.ID, over(r.Amount, r.Unit))
+			continue
+		case i > 0:
+			add(intent.BreakDouble, r, "records %s and %s both carry the intent's id", effects[0].ID, r.ID)
+		}
+		if r.Amount != nil && (in.Amount == nil || *r.Amount != *in.Amount || (r.Unit != "" && r.Unit != in.Unit)) {
+			add(WrongAmount, r, "record %s is%s, but the intent is%s", r.ID, over(r.Amount, r.Unit), over(in.Amount, in.Unit))
+		}
+		if r.Resources != nil && !slices.Equal(r.Resources, in.Resources) {
+			add(WrongResource, r, "record %s is on %q, but the intent is on %q", r.ID, r.Resources, in.Resources)
+		}
+	}
+	return breaks
+}
+
+func over(amount *int64, unit string) string {
+	if amount == nil {
+		return ""
+	}
+	return strings.TrimRight(fmt.Sprintf(" for %d %s", *amount, unit), " ")
+}

@@ -1,0 +1,110 @@
+package server_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/localpg"
+	tb "github.com/remit/remit/internal/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// toPayee pays each payee once, since the payee is what the bank's records show of a business key.
+func toPayee(payee string, cents int64) *remitv1.Proposal {
+	return withParam(tb.Payment(payee, cents), "to", payee)
+}
+
+func TestNoSecondEffectAfterARestoreFromBackup(t *testing.T) {
+	t.Parallel()
+	cluster := must(localpg.Start(t.Context(), localpg.Options{}))
+	t.Cleanup(func() { _ = cluster.Stop() })
+	run := func(tool string, args ...string) {
+		t.Helper()
+		if out, err := exec.Command(cluster.Bin(tool), args...).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", tool, err, out)
+		}
+	}
+	edits := []tb.Edit{
+		tb.Replace("once_per: params.invoice", "once_per: params.to"), tb.Recovery(tb.Fence), tb.Timeout("5s"),
+		tb.Budgets("[{unit: EUR, amount: 200000, per: total}]"),
+	}
+	bed := tb.New(t, tb.Options{DatabaseURL: must(cluster.CreateDatabase(t.Context(), "lost"))}, append(edits, inventory(""))...)
+	for _, principal := range []string{"operator", "auditor", "approver-a", "approver-b"} {
+		bed.Token(principal)
+	}
+	payer := bed.As("payer")
+	payer.Execute(toPayee("before", 1000))
+	sent, unsent, unapproved := payer.Propose(toPayee("sent", 2000)), payer.Propose(toPayee("unsent", 4000)), payer.Execute(toPayee("unapproved", 60000))
+
+	backup := filepath.Join(t.TempDir(), "backup")
+	run("pg_dump", "--format=custom", "--file", backup, bed.DatabaseURL)
+	tb.Is(t, payer.ExecuteID(sent.GetId(), tb.Patience), succeeded)
+	forgotten := tb.Is(t, payer.Execute(toPayee("forgotten", 8000)), succeeded)
+	bed.Bank.Fail(bank.Processing)
+	working := tb.Is(t, payer.Execute(toPayee("working", 16000)), processing)
+	bed.Paid(4, 4)
+	bed.Kill()
+
+	bed.DatabaseURL = must(cluster.CreateDatabase(t.Context(), "restored"))
+	run("pg_restore", "--dbname", bed.DatabaseURL, backup)
+	owner := must(kernel.Open(t.Context(), kernel.Config{DatabaseURL: bed.DatabaseURL, Keys: bed.Keys}))
+	if _, marked, err := owner.MarkRestored(t.Context(), time.Time{}); marked != 3 || err != nil {
+		t.Fatalf("%d marked, %v", marked, err)
+	}
+	owner.Close(t.Context())
+	bed.Replica = bed.Start()
+	payer, operator := bed.As("payer"), bed.As("operator").Audit
+
+	// Readback goes on, and nothing else does.
+	payer.Await(sent.GetId(), succeeded)
+	payer.Await(unapproved.GetId(), awaiting)
+	payer.Await(unsent.GetId(), approved)
+	tb.Is(t, payer.ExecuteID(unsent.GetId(), 0), approved, "RESTORING")
+	for _, p := range []*remitv1.Proposal{toPayee("forgotten", 8000), withKey(toPayee("forgotten", 8000), "plan-2")} {
+		_, err := payer.Intents.Execute(t.Context(), tb.Executing(p, 0))
+		tb.Refused(t, err, codes.Unavailable, "RESTORING")
+	}
+	_, err := operator.FinishRestore(t.Context(), &remitv1.FinishRestoreRequest{})
+	if tb.Refused(t, err, codes.FailedPrecondition, "NO_INVENTORY"); !strings.Contains(err.Error(), "once_per") {
+		t.Errorf("the refusal does not say what is lacking: %v", err)
+	}
+	bed.Paid(4, 4)
+
+	bed.Install(tb.Bundle(t, append(edits, inventory("once_per: record.to"))...))
+	var finished *remitv1.FinishRestoreResponse
+	tb.Eventually(t, "the restore to finish", func() bool {
+		if finished, err = operator.FinishRestore(t.Context(), &remitv1.FinishRestoreRequest{}); err != nil {
+			tb.Refused(t, err, codes.FailedPrecondition, "ATTEMPT_STILL_OPEN")
+		}
+		return err == nil
+	})
+	if r := finished.GetReconciliations()[0]; r.GetRecovered() != 2 || r.GetDisagreements() != 0 {
+		t.Errorf("finishing: %v", r)
+	}
+	payer.Await(unsent.GetId(), succeeded)
+
+	if in := tb.Is(t, payer.Execute(toPayee("forgotten", 8000)), succeeded, "RECOVERED"); in.GetId() != forgotten.GetId() {
+		t.Error("the key gives another id")
+	}
+	_, err = payer.Intents.Execute(t.Context(), tb.Executing(toPayee("forgotten", 8001), 0))
+	tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED")
+	tb.Is(t, payer.Get(working.GetId()), escalated)
+	for _, payee := range []string{"before", "sent", "unsent", "forgotten", "working"} {
+		tb.Is(t, payer.Execute(withKey(toPayee(payee, 1), payee+" again")), duplicate)
+	}
+	bed.Paid(5, 5)
+	wantUse(t, budgets(t, payer, "pay-invoices")[0], 15000, 16000, 169000)
+
+	// What was never sent still needs its approvals, and a new Execute.
+	bed.As("approver-a").Approve(unapproved)
+	tb.Is(t, bed.As("approver-b").Approve(unapproved), approved)
+	tb.Is(t, payer.ExecuteID(unapproved.GetId(), tb.Patience), succeeded)
+	bed.Paid(6, 6)
+}
