@@ -1,0 +1,4 @@
+package gitea.issues
+
+# The grant is the only limit.
+allow := true
