@@ -43,7 +43,7 @@ type RunNews struct {
 func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (RunNews, error) {
 	news := RunNews{From: from, Tip: from}
 	var stored Tip
-	var list []Receipt
+	var list []storedEvent
 	b := &pgx.Batch{}
 	if settle {
 		b.Queue(`SELECT FROM runs WHERE id = $1 FOR SHARE`, id)
@@ -51,8 +51,8 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 	b.Queue(`SELECT bundle, receipts, head FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&news.Bundle, &stored.Length, &stored.Hash)
 	})
-	b.Queue(`SELECT id, chain, body, detail FROM receipts WHERE chain = $1 AND seq >= $2 ORDER BY seq`, id, from.Length).Query(func(rows pgx.Rows) (err error) {
-		list, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Receipt])
+	b.Queue(`SELECT body, detail FROM receipts WHERE chain = $1 AND seq >= $2 ORDER BY seq`, id, from.Length).Query(func(rows pgx.Rows) (err error) {
+		list, err = pgx.CollectRows(rows, pgx.RowToStructByPos[storedEvent])
 		return err
 	})
 	if err := r.pool.SendBatch(ctx, b).Close(); err != nil {
@@ -72,7 +72,9 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 	return news, fmt.Errorf("reading run %s: %w", id, err)
 }
 
-func (n *RunNews) follow(list []Receipt) error {
+type storedEvent struct{ Body, Detail []byte }
+
+func (n *RunNews) follow(list []storedEvent) error {
 	for _, stored := range list {
 		receipt, err := receipts.Parse(stored.Body)
 		if err != nil {
