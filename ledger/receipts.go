@@ -33,8 +33,7 @@ func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit in
 			r.Body = nil
 		}
 		return r, err
-	}, `SELECT coalesce((SELECT CASE WHEN r.id < first_id + length THEN position + r.id - first_id END
-			FROM log_spans WHERE first_id <= r.id ORDER BY first_id DESC LIMIT 1), $1), seq, chain, body, detail, mac
+	}, `SELECT coalesce(`+positionOfR+`, $1), seq, chain, body, detail, mac
 		FROM receipts r`+q.where()+` ORDER BY seq LIMIT $2`, q.planned()...)
 	return slices.DeleteFunc(list, func(r Receipt) bool { return r.Body == nil }), err
 }

@@ -1,4 +1,5 @@
-// Package receipts is the format of Remit's receipts.
+// Package receipts is the format of Remit's receipts and exports, and their offline verification.
+// docs/receipts.md is its specification.
 //
 // A receipt is one JSON object, encoded once. Those bytes are stored and hashed, and never encoded
 // again. Receipts form chains: one for each intent, and one for the installation's authority. Each
@@ -43,6 +44,14 @@ func Kinds() []Kind {
 // AuthorityChain is the chain of the installation's own receipts.
 const AuthorityChain = "authority"
 
+// The outcomes that verifying the format depends on.
+const (
+	// OutcomeBundleApplied makes the bundle in Subject the active one.
+	OutcomeBundleApplied = "bundle_applied"
+	// OutcomeErased says that details of the chain's earlier receipts have been removed.
+	OutcomeErased = "erased"
+)
+
 // Receipt is the record of one step.
 type Receipt struct {
 	Version int `json:"v"`
@@ -63,6 +72,9 @@ type Receipt struct {
 	State string `json:"state,omitempty"`
 	// Reasons holds stable codes. Their messages are in the detail.
 	Reasons []string `json:"reasons,omitempty"`
+
+	// Claim is what an outside issuer said about the actor of a proposal, an approval or an attempt.
+	Claim *Claim `json:"claim,omitempty"`
 
 	Resources []string `json:"resources,omitempty"`
 	Purpose   string   `json:"purpose,omitempty"`
@@ -92,6 +104,13 @@ type Receipt struct {
 
 	// Detail is the Hash of the receipt's detail, if it has one.
 	Detail string `json:"detail,omitempty"`
+}
+
+// Claim is an outside issuer's word that an actor is in some groups, until some time.
+type Claim struct {
+	Issuer      string    `json:"issuer"`
+	Groups      []string  `json:"groups,omitempty"`
+	GroupsUntil time.Time `json:"groups_until"`
 }
 
 // Detail is what lies beside a receipt. The salt keeps its hash from giving away erased data.

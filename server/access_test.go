@@ -84,7 +84,7 @@ var accessTable = map[string]access{
 	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
 	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},
 	"AuditService/GetProof":      {`{"size": 2, "position": 0}`, codes.OK, "operator", codes.OK},
-	"AuditService/Export":        {aboutIntent, codes.Unimplemented, "operator", codes.Unimplemented},
+	"AuditService/Export":        {aboutIntent, codes.PermissionDenied, "operator", codes.PermissionDenied},
 }
 
 // served asks the server itself for its methods, as grpcurl does.

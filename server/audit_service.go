@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/ledger"
@@ -14,7 +15,7 @@ import (
 )
 
 type auditService struct {
-	remitv1.UnimplementedAuditServiceServer
+	remitv1.UnsafeAuditServiceServer
 	*Server
 }
 
@@ -71,6 +72,18 @@ func (s auditService) GetProof(ctx context.Context, req *remitv1.GetProofRequest
 		err = kernel.InvalidField("position", "give a position or an earlier_size")
 	}
 	return &remitv1.GetProofResponse{Hashes: each(proof, func(h tlog.Hash) []byte { return h[:] })}, err
+}
+
+func (s auditService) Export(req *remitv1.ExportRequest, stream remitv1.AuditService_ExportServer) error {
+	since, sinceErr := readTime("since", req.GetSince())
+	until, untilErr := readTime("until", req.GetUntil())
+	if err := errors.Join(sinceErr, untilErr); err != nil {
+		return err
+	}
+	ctx, scope := stream.Context(), audit.Scope{Intent: req.GetIntentId(), Since: since, Until: until, Earlier: req.GetEarlierSize()}
+	return s.kernel.Export(ctx, caller(ctx), scope, func(c audit.Chunk) error {
+		return stream.Send(&remitv1.ExportResponse{Data: c.Data, Done: c.Done, Total: c.Total})
+	})
 }
 
 func receiptProto(stored ledger.Receipt) (*remitv1.Receipt, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -30,6 +31,8 @@ type Log struct {
 	// sealing has room for one. Its holder alone changes newest, and owns alarmed.
 	sealing chan struct{}
 	alarmed bool
+
+	exports atomic.Int64
 
 	mu sync.Mutex
 	// newest is the latest durable head that this replica has checked. It accepts only heads that extend it.

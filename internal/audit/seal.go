@@ -35,7 +35,7 @@ func (l *Log) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if seen, _ := l.Newest(); !waiting && head != seen {
+	if !waiting {
 		if err := l.check(newTree(ctx, l.ledger.Log()), head); err != nil {
 			return err
 		}

@@ -117,3 +117,11 @@ func splitHashes(tile []byte) []tlog.Hash {
 	}
 	return hashes
 }
+
+// leaves reads n hashes of receipts, which must lie in one tile.
+func (t *tree) leaves(from, n int64) ([]tlog.Hash, error) {
+	if _, err := t.ReadHashes([]int64{tlog.StoredHashIndex(0, from+n-1)}); err != nil {
+		return nil, err
+	}
+	return splitHashes(t.tiles[ledger.TileID{Number: from / receipts.TileWidth}])[from%receipts.TileWidth:][:n], nil
+}

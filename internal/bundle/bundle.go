@@ -34,6 +34,11 @@ type Bundle struct {
 	Warnings Problems
 }
 
+// Declared is the bundle's part of the authority graph.
+func (b *Bundle) Declared() authority.Declared {
+	return authority.Declared{Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers)}
+}
+
 // section is a top-level key, which maps names to declarations.
 type section struct {
 	key  string

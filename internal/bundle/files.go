@@ -1,9 +1,6 @@
 package bundle
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/remit/remit/receipts"
 )
 
 // Limits on a bundle.
@@ -28,16 +27,7 @@ const (
 type Files map[string][]byte
 
 // Digest identifies the files by their names and bytes.
-func (f Files) Digest() string {
-	hash := sha256.New()
-	for _, name := range f.names() {
-		for _, part := range [][]byte{[]byte(name), f[name]} {
-			hash.Write(binary.BigEndian.AppendUint64(nil, uint64(len(part))))
-			hash.Write(part)
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil))
-}
+func (f Files) Digest() string { return receipts.BundleDigest(f) }
 
 func (f Files) names() []string { return slices.Sorted(maps.Keys(f)) }
 

@@ -12,7 +12,11 @@ import (
 )
 
 func keyCommand() *cobra.Command {
-	return family("key", "Make the key file that replicas share", local(&cobra.Command{
+	return family("key", "Make or rotate the key file that replicas share", keyNewCommand(), keyRotateCommand(), keyRetireCommand())
+}
+
+func keyNewCommand() *cobra.Command {
+	return local(&cobra.Command{
 		Use:   "new FILE",
 		Short: "Write a new key file, and its public key",
 		Long: `New writes the signing key to FILE, which only you may read, and the public key to FILE.pub.
@@ -30,5 +34,53 @@ Give FILE to every replica and back it up apart from the database. Give FILE.pub
 			out.linef("Wrote the key to %s and its public key to %s.", secret, public)
 		})
 		return nil
-	}))
+	})
+}
+
+func keyRotateCommand() *cobra.Command {
+	return local(&cobra.Command{
+		Use:   "rotate FILE",
+		Short: "Add a new key to a key file",
+		Long: `Rotate puts a new key first in FILE, keeps the old ones, and writes all their public keys to FILE.pub.
+Then restart each replica with FILE. Every key in it signs checkpoints, so auditors can change over at leisure.`,
+		Example: "  remit key rotate remit.key",
+		Args:    cobra.ExactArgs(1),
+	}, func(_ context.Context, out *printer, args []string) error {
+		public, err := keyring.Rotate(args[0], args[0]+".pub")
+		if err != nil {
+			return err
+		}
+		out.show(map[string]string{"keyFile": args[0], "publicKeyFile": args[0] + ".pub", "publicKey": public}, func() {
+			out.linef("The new public key is %s", public)
+			out.linef("Restart every replica with %[1]s, give %[1]s.pub to auditors, and then run `remit key retire`.", args[0])
+		})
+		return nil
+	})
+}
+
+func keyRetireCommand() *cobra.Command {
+	var yes bool
+	cmd := local(&cobra.Command{
+		Use:   "retire FILE --yes",
+		Short: "Drop the old keys from a key file",
+		Long: `Retire leaves only the newest key in FILE and FILE.pub. Run it once every replica has restarted after a
+rotation. Auditors keep the old public keys, for the checkpoints that those signed.`,
+		Example: "  remit key retire remit.key --yes",
+		Args:    cobra.ExactArgs(1),
+	}, func(_ context.Context, out *printer, args []string) error {
+		if !yes {
+			return usagef("a database that has not yet been served with the new key, such as an older backup, opens only with the old one; " +
+				"keep a copy of the file with those backups, and give --yes")
+		}
+		dropped, err := keyring.Retire(args[0], args[0]+".pub")
+		if err != nil {
+			return err
+		}
+		out.show(map[string]int{"retired": dropped}, func() {
+			out.linef("Dropped %s from %s. Restart every replica with it.", counted(int64(dropped), "old key"), args[0])
+		})
+		return nil
+	})
+	cmd.Flags().BoolVar(&yes, "yes", false, "every replica has restarted with the new key")
+	return cmd
 }

@@ -25,9 +25,7 @@ func getCommand() *cobra.Command {
 }
 
 func listCommand() *cobra.Command {
-	request := &remitv1.ListIntentsRequest{}
-	var since, until moment
-	var least, most int64
+	var f filters
 	var limit uint
 	cmd := remote(&cobra.Command{
 		Use:     "list",
@@ -35,12 +33,12 @@ func listCommand() *cobra.Command {
 		Example: "  remit list --state awaiting-approval --as approver-a\n  remit list --since 24h --min-amount 100000 --unit EUR --as auditor",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
-		request.Since, request.Until = since.at, until.at
-		if s.cmd.Flags().Changed("min-amount") {
-			request.MinAmount = &least
+		if err := f.check(s.cmd); err != nil {
+			return err
 		}
-		if s.cmd.Flags().Changed("max-amount") {
-			request.MaxAmount = &most
+		request := &remitv1.ListIntentsRequest{
+			States: f.states, Action: f.action, Resource: f.resource, Principal: f.principal, Approver: f.approver,
+			Since: f.since.at, Until: f.until.at, MinAmount: f.least.amount, MaxAmount: f.most.amount, Unit: f.unit,
 		}
 		intents, next, err := collect(limit, func(size int32, token string) ([]*client.Intent, string, error) {
 			request.PageSize, request.PageToken = size, token
@@ -58,18 +56,8 @@ func listCommand() *cobra.Command {
 		})
 		return nil
 	})
-	flags := cmd.Flags()
-	flags.Var((*states)(&request.States), "state", "only in these states")
-	flags.StringVar(&request.Action, "action", "", "only of actions that match this `pattern`")
-	flags.StringVar(&request.Resource, "resource", "", "only on resources that match this `pattern`")
-	flags.StringVar(&request.Principal, "principal", "", "only by this `principal`, or on its behalf")
-	flags.StringVar(&request.Approver, "approver", "", "only approved by this `principal`")
-	flags.Var(&since, "since", "only proposed from then on: a time, a day, or how long ago")
-	flags.Var(&until, "until", "only proposed before then")
-	flags.Int64Var(&least, "min-amount", 0, "only with at least this `amount`, in minor units")
-	flags.Int64Var(&most, "max-amount", 0, "only with at most this `amount`")
-	flags.StringVar(&request.Unit, "unit", "", "only in this `unit`")
-	flags.UintVar(&limit, "limit", 50, "the most to list; 0 is all")
+	f.addFlags(cmd, "proposed")
+	cmd.Flags().UintVar(&limit, "limit", 50, "the most to list; 0 is all")
 	return cmd
 }
 

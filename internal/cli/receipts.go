@@ -2,6 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -9,42 +13,152 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
+// listing is the flags of `remit receipts`.
+type listing struct {
+	filters
+	kinds              []string
+	limit              uint
+	from               int64
+	csv, lines, follow bool
+}
+
 func receiptsCommand() *cobra.Command {
-	request := &remitv1.ListReceiptsRequest{}
-	var limit uint
+	var l listing
 	cmd := remote(&cobra.Command{
-		Use:     "receipts [ID]",
-		Short:   "Show one intent's story, or all receipts",
-		Long:    "Receipts shows an intent's receipts as a timeline. With no id it lists those that you may inspect,\noldest first.",
-		Example: "  remit receipts ID --as payer\n  remit receipts --limit 0 --json --as auditor",
-		Args:    cobra.MaximumNArgs(1),
-	}, func(ctx context.Context, s *session, args []string) error {
-		if len(args) == 1 {
-			if request.IntentId = args[0]; args[0] == "" {
-				return usagef("the id is empty")
-			}
+		Use:   "receipts [ID]",
+		Short: "Show one intent's story, or search and follow the log",
+		Long: `Receipts shows an intent's receipts as a timeline. With no id it lists those that you may inspect,
+oldest first. --state picks the receipts that moved an intent there, --principal those with that actor, and
+--approver that person's approvals and rejections. --csv and --jsonl list all that match, unless you give --limit.`,
+		Example: `  remit receipts ID --as payer
+  remit receipts --kind approval --since 30d --csv --as auditor
+  remit receipts --follow --from 0 --jsonl --as auditor`,
+		Args: cobra.MaximumNArgs(1),
+	}, l.run)
+	l.addFlags(cmd, "written")
+	flags := cmd.Flags()
+	flags.StringSliceVar(&l.kinds, "kind", nil, "only of these `kinds`, such as decision,approval")
+	flags.UintVar(&l.limit, "limit", 200, "the most to list; 0 is all")
+	flags.BoolVar(&l.csv, "csv", false, "print CSV")
+	flags.BoolVar(&l.lines, "jsonl", false, "print one JSON object for each receipt")
+	flags.BoolVar(&l.follow, "follow", false, "print every new receipt, with no gap, until interrupted")
+	flags.Int64Var(&l.from, "from", 0, "with --follow: start at this `position` of the log, not at its end")
+	cmd.MarkFlagsMutuallyExclusive("csv", "jsonl", "json")
+	return cmd
+}
+
+func (l *listing) run(ctx context.Context, s *session, args []string) error {
+	changed := s.cmd.Flags().Changed
+	switch err := errors.Join(l.check(s.cmd), refuseEmpty(s.cmd, "kind")); {
+	case err != nil:
+		return err
+	case len(args) == 1 && args[0] == "":
+		return usagef("the id is empty")
+	case l.follow && (len(args) == 1 || filtered(s.cmd) || changed("kind") || changed("limit")):
+		return usagef("--follow prints every receipt, so that none is missed; it takes no id, filter or limit")
+	case l.follow:
+		return l.watch(ctx, s)
+	case changed("from"):
+		return usagef("--from needs --follow")
+	}
+	request := &remitv1.ListReceiptsRequest{
+		IntentId: strings.Join(args, ""), Since: l.since.at, Until: l.until.at, Kinds: l.kinds, States: l.states, Principal: l.principal,
+		Approver: l.approver, Action: l.action, Resource: l.resource, MinAmount: l.least.amount, MaxAmount: l.most.amount, Unit: l.unit,
+	}
+	fetch := func(size int32, token string) ([]*client.Receipt, string, error) {
+		request.PageSize, request.PageToken = size, token
+		page, err := s.Audit.ListReceipts(ctx, request)
+		return page.GetReceipts(), page.GetNextPageToken(), err
+	}
+	if l.csv || l.lines {
+		if !changed("limit") {
+			l.limit = 0
 		}
-		found, next, err := collect(limit, func(size int32, token string) ([]*client.Receipt, string, error) {
-			request.PageSize, request.PageToken = size, token
-			page, err := s.Audit.ListReceipts(ctx, request)
-			return page.GetReceipts(), page.GetNextPageToken(), err
-		})
-		if err != nil {
-			return err
-		}
+		return l.stream(s, fetch)
+	}
+	found, next, err := collect(l.limit, fetch)
+	if err == nil {
 		s.show(&remitv1.ListReceiptsResponse{Receipts: found, NextPageToken: next}, func() {
-			if len(args) == 1 && len(found) > 0 {
-				s.linef("%s of %s", found[0].GetAction(), stamp(found[0].GetTime()))
-				s.table(timeline(found))
-			} else {
-				list(s.printer, found, "No receipts.", []string{"TIME", "INTENT", "KIND", "BY", "STATE", "WHAT"}, func(r *client.Receipt) []string {
-					return append([]string{stamp(r.GetTime()), r.GetIntentId()}, receiptCells(r)...)
-				})
-			}
+			s.receipts(found, len(args) == 1)
 			s.more(next)
 		})
-		return nil
+	}
+	return err
+}
+
+func (p *printer) receipts(found []*client.Receipt, oneIntent bool) {
+	if oneIntent && len(found) > 0 {
+		p.linef("%s of %s", found[0].GetAction(), stamp(found[0].GetTime()))
+		p.table(timeline(found))
+		return
+	}
+	list(p, found, "No receipts.", []string{"TIME", "INTENT", "KIND", "BY", "STATE", "WHAT"}, func(r *client.Receipt) []string {
+		return append([]string{stamp(r.GetTime()), r.GetIntentId()}, receiptCells(r)...)
 	})
-	cmd.Flags().UintVar(&limit, "limit", 200, "the most to list; 0 is all")
-	return cmd
+}
+
+// stream prints each page as it comes, so that any number of receipts fits in memory.
+func (l *listing) stream(s *session, fetch func(int32, string) ([]*client.Receipt, string, error)) error {
+	_, _, err := collect(l.limit, func(size int32, token string) ([]struct{}, string, error) {
+		page, next, err := fetch(size, token)
+		if err != nil {
+			return nil, "", err
+		}
+		if token == "" {
+			l.header(s.printer)
+		}
+		for _, r := range page {
+			l.row(s.printer, r)
+		}
+		return make([]struct{}, len(page)), next, s.err
+	})
+	return err
+}
+
+func (l *listing) watch(ctx context.Context, s *session) error {
+	request := &remitv1.WatchReceiptsRequest{}
+	if s.cmd.Flags().Changed("from") {
+		request.FromPosition = &l.from
+	}
+	l.header(s.printer)
+	var last *client.Receipt
+	stream, err := s.Audit.WatchReceipts(ctx, request)
+	for err == nil {
+		var update *remitv1.WatchReceiptsResponse
+		if update, err = stream.Recv(); err == nil {
+			last = update.GetReceipt()
+			l.row(s.printer, last)
+			err = s.err
+		}
+	}
+	if last != nil {
+		s.aside().linef("To go on with no gap: --follow --from %d", last.GetPosition()+1)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return s.err
+	case errors.Is(err, io.EOF):
+		return errors.New("the server ended the stream")
+	}
+	return err
+}
+
+func (l *listing) header(p *printer) {
+	if l.csv {
+		p.csv(strings.Fields("position time chain seq kind actor action amount unit outcome state description")...)
+	}
+}
+
+func (l *listing) row(p *printer, r *client.Receipt) {
+	cells := receiptCells(r)
+	state, what := cells[2], cells[3]
+	p.json = p.json || l.lines
+	p.show(r, func() {
+		if !l.csv {
+			p.linef("%d  %s  %s  %s  %s  %s%s", r.GetPosition(), stamp(r.GetTime()), r.GetChain(), cells[0], cells[1], what, optional(state, " -> %s"))
+			return
+		}
+		p.csv(number(r.Position), stamp(r.GetTime()), r.GetChain(), strconv.FormatInt(r.GetSequence(), 10), r.GetKind(), r.GetActor(),
+			r.GetAction(), number(r.Amount), r.GetUnit(), r.GetOutcome(), state, what)
+	})
 }

@@ -62,6 +62,9 @@ func groups() []group {
 		}},
 		{"Auditors:", []*cobra.Command{
 			receiptsCommand(),
+			exportCommand(),
+			verifyCommand(),
+			checkpointCommand(),
 			reconcileCommand(),
 			breaksCommand(),
 			eraseCommand(),

@@ -50,7 +50,7 @@ func (k *Kernel) apply(ctx context.Context, caller *authority.Actor, files bundl
 			return nil
 		case ifActive != "" && ifActive != applied.Previous:
 			return fail(Precondition, BundleChanged, "the active bundle is %s, not %.64s; look at what changed before you apply", applied.Previous, ifActive)
-		case caller != nil && !a.graph.Under(declared(b)).HasAdministrator(a.now):
+		case caller != nil && !a.graph.Under(b.Declared()).HasAdministrator(a.now):
 			return fail(Precondition, NoAdministrator, "under this bundle nobody would hold a live grant to administer, so it could never be replaced")
 		}
 		a.Bundle, a.Files = b.Digest, b.Files

@@ -58,3 +58,42 @@ func (k *Kernel) mayProve(ctx context.Context, caller authority.Actor, size int6
 	}
 	return nil
 }
+
+// Export streams the log, or a part of it, to whoever may inspect everything. Even one intent's export
+// holds the whole history of authority.
+func (k *Kernel) Export(ctx context.Context, caller authority.Actor, scope audit.Scope, send func(audit.Chunk) error) error {
+	p, err := k.identify(ctx, caller)
+	if err != nil {
+		return err
+	}
+	if err := k.mayExport(ctx, p, scope); err != nil {
+		return err
+	}
+	return logError(k.receipts.Export(ctx, scope, func(c audit.Chunk) error {
+		switch p, err := k.stillPrincipal(caller); {
+		case err != nil:
+			return err
+		case !k.inspectsAll(p):
+			return lacks(p, authority.Inspect)
+		case k.draining.Err() != nil:
+			return errStopping
+		}
+		return send(c)
+	}))
+}
+
+func (k *Kernel) mayExport(ctx context.Context, p authority.Principal, scope audit.Scope) (err error) {
+	switch {
+	case !k.inspectsAll(p):
+		return fail(Forbidden, authority.NoGrant, "an export needs the right to inspect every action and resource, and no live grant gives that to %s", p.ID)
+	case scope.Earlier < 0:
+		return InvalidField("earlier_size", "it is negative")
+	case !scope.Until.IsZero() && !scope.Since.Before(scope.Until):
+		return InvalidField("until", "it must be after since")
+	case scope.Intent != "" && !(scope.Since.IsZero() && scope.Until.IsZero()):
+		return InvalidField("intent_id", "give an intent or a period, not both")
+	case scope.Intent != "":
+		_, err = k.visible(ctx, p, scope.Intent)
+	}
+	return err
+}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/identity"
 )
 
 // authorityCopy is this replica's copy of authority. It may be behind: the ledger refuses a commit
@@ -74,7 +73,7 @@ func (k *Kernel) catchUp(ctx context.Context, version int64, wentBack bool) erro
 		if active, err = k.bundle(ctx, news.Bundle); err != nil {
 			return err
 		}
-		news.Declared = new(declared(active))
+		news.Declared = new(active.Declared())
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -84,10 +83,6 @@ func (k *Kernel) catchUp(ctx context.Context, version int64, wentBack bool) erro
 	a.graph.Apply(news.Update)
 	a.edition = edition{version: news.Version, bundle: active}
 	return nil
-}
-
-func declared(b *bundle.Bundle) authority.Declared {
-	return authority.Declared{Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers)}
 }
 
 // principal says who a caller is by this replica's copy of authority.

@@ -33,6 +33,9 @@ func logError(err error) error {
 	if _, ok := errors.AsType[*audit.Damaged](err); ok {
 		return fail(Precondition, LogDamaged, "%v", err)
 	}
+	if errors.Is(err, audit.ErrBusy) {
+		return fail(Exhausted, Overloaded, "%v", err).after(10 * time.Second)
+	}
 	if errors.Is(err, ledger.ErrForeignHead) {
 		return fail(Unavailable, LogDamaged, "%v", err)
 	}

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +26,7 @@ type Keyring struct {
 }
 
 type key struct {
+	line   string
 	signer note.Signer
 	mac    []byte
 }
@@ -39,12 +39,12 @@ func Generate() (secret, public string, err error) {
 // Parse reads the text of a key file.
 func Parse(text string) (*Keyring, error) {
 	var ring Keyring
-	for i, line := range strings.Fields(text) {
+	for i, line := range strings.Fields(strings.TrimPrefix(text, "\uFEFF")) {
 		signer, err := note.NewSigner(line)
 		if err != nil {
 			return nil, fmt.Errorf("key %d is not a signing key made by `remit key new`", i+1)
 		}
-		ring.keys = append(ring.keys, key{signer: signer, mac: sum([]byte(line), []byte("remit receipt mac"))})
+		ring.keys = append(ring.keys, key{line: line, signer: signer, mac: sum([]byte(line), []byte("remit receipt mac"))})
 	}
 	if ring.keys == nil {
 		return nil, errors.New("it holds no key; make one with `remit key new`")
@@ -72,17 +72,13 @@ func Create(path, publicPath string) error {
 	if err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".key")
+	draft, err := writeDraft(path, secret)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(secret + "\n")
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
+	defer os.Remove(draft)
 	// A link appears whole or not at all, and fails if another process was first.
-	if err := os.Link(draft.Name(), path); errors.Is(err, fs.ErrExist) {
+	if err := os.Link(draft, path); errors.Is(err, fs.ErrExist) {
 		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
 	} else if err != nil {
 		return err

@@ -1,0 +1,282 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
+)
+
+// Scope says what to export. The zero Scope is the whole log.
+type Scope struct {
+	Intent       string
+	Since, Until time.Time
+	// Earlier is the size of a checkpoint to prove consistency with.
+	Earlier int64
+}
+
+// Chunk is the next piece of an export.
+type Chunk struct {
+	Data []byte
+	// Done counts the receipts so far, of about Total.
+	Done, Total int64
+}
+
+const (
+	chunkBytes = 512 << 10
+	maxExports = 4
+)
+
+// ErrBusy refuses one export too many.
+var ErrBusy = fmt.Errorf("this replica is writing %d exports, which is the limit; call again later", maxExports)
+
+// exporter writes one export. It holds no transaction open, so a slow reader costs the database nothing.
+type exporter struct {
+	log  *Log
+	tree *tree
+	send func(Chunk) error
+	Chunk
+
+	header receipts.Header
+	// size is that of the checkpoint that proofs lead to, and proved the end of the latest proof.
+	size, proved int64
+	// overtaken holds the chains that were erased after the checkpoint and before they were read.
+	overtaken map[string]bool
+}
+
+// Export sends a file that receipts.Verifier can check. It writes what the database holds, right or
+// wrong, so that the verifier can name the first bad receipt.
+func (l *Log) Export(ctx context.Context, scope Scope, send func(Chunk) error) error {
+	defer l.exports.Add(-1)
+	if l.exports.Add(1) > maxExports {
+		return ErrBusy
+	}
+	head, err := l.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	e := &exporter{log: l, tree: newTree(ctx, l.ledger.Log()), send: send, size: head.Size, overtaken: map[string]bool{}}
+	e.header = receipts.Header{Version: receipts.Version, Checkpoint: head.Note, Intent: scope.Intent}
+	if e.header.Earlier, err = e.earlier(scope.Earlier); err != nil {
+		return err
+	}
+	others, err := e.plan(ctx, scope)
+	if err != nil {
+		return err
+	}
+	from, to := e.header.From, e.header.To
+	others = slices.DeleteFunc(others, func(position int64) bool { return position >= from && position < to })
+	split, _ := slices.BinarySearch(others, from)
+	e.Total = to - from + int64(len(others))
+	e.Data = receipts.Line{Export: &e.header}.Append(nil)
+	if err := e.scattered(ctx, others[:split]); err != nil {
+		return err
+	}
+	if err := e.stretch(ctx, from, to); err != nil {
+		return err
+	}
+	if err := e.scattered(ctx, others[split:]); err != nil {
+		return err
+	}
+	return e.finish(ctx, head.Origin)
+}
+
+func (e *exporter) earlier(size int64) (*receipts.Earlier, error) {
+	if size <= 0 || size >= e.size {
+		return nil, nil
+	}
+	root, rootErr := tlog.TreeHash(size, e.tree)
+	path, pathErr := tlog.ProveTree(e.size, size, e.tree)
+	return &receipts.Earlier{Size: size, Root: root, Path: path}, errors.Join(rootErr, pathErr)
+}
+
+// plan sets the header's range, and lists the other positions that its stories need: the rest of each
+// chain, and the history of authority.
+func (e *exporter) plan(ctx context.Context, scope Scope) (others []int64, err error) {
+	store, h := e.tree.store, &e.header
+	switch {
+	case scope.Intent != "":
+		return store.Positions(ctx, []string{scope.Intent, receipts.AuthorityChain}, 0, e.size)
+	case scope.Since.IsZero() && scope.Until.IsZero():
+		h.To = e.size
+		return nil, nil
+	}
+	if h.From, h.To, err = store.Stretch(ctx, scope.Since, scope.Until, e.size); err != nil {
+		return nil, err
+	}
+	if others, err = store.Around(ctx, h.From, h.To, e.size); err != nil {
+		return nil, err
+	}
+	authority, err := store.Positions(ctx, []string{receipts.AuthorityChain}, 0, e.size)
+	others = append(others, authority...)
+	slices.Sort(others)
+	return slices.Compact(others), err
+}
+
+// scattered writes the receipts at these positions, reading each run of neighbours at once.
+func (e *exporter) scattered(ctx context.Context, positions []int64) error {
+	for len(positions) > 0 {
+		n := 1
+		for n < len(positions) && positions[n] == positions[0]+int64(n) {
+			n++
+		}
+		if err := e.stretch(ctx, positions[0], positions[0]+int64(n)); err != nil {
+			return err
+		}
+		positions = positions[n:]
+	}
+	return nil
+}
+
+func (e *exporter) stretch(ctx context.Context, from, to int64) error {
+	for from < to {
+		batch, err := e.tree.store.Range(ctx, from, to)
+		if err != nil {
+			return err
+		}
+		if len(batch) == 0 {
+			from += receipts.TileWidth - from%receipts.TileWidth
+			continue
+		}
+		if err := e.noteErasures(ctx, batch); err != nil {
+			return err
+		}
+		for _, r := range batch {
+			if err := e.receipt(ctx, r); err != nil {
+				return err
+			}
+		}
+		from = batch[len(batch)-1].Position + 1
+	}
+	return nil
+}
+
+func (e *exporter) receipt(ctx context.Context, r ledger.Receipt) error {
+	if r.Position >= e.proved {
+		if err := e.prove(r.Position); err != nil {
+			return err
+		}
+	}
+	if err := e.bundle(ctx, r); err != nil {
+		return err
+	}
+	e.Data, e.Done = receipts.AppendReceipt(e.Data, r.Position, r.Body, r.Detail), e.Done+1
+	return e.flush(chunkBytes)
+}
+
+// prove covers the position's whole tile if the header's range reaches into that, and else the position alone.
+func (e *exporter) prove(position int64) error {
+	e.tree.forget()
+	from, n := position, int64(1)
+	if tile := position - position%receipts.TileWidth; tile >= e.proved && tile < e.header.To && tile+receipts.TileWidth > e.header.From {
+		from, n = tile, min(receipts.TileWidth, e.size-tile)
+	}
+	path, err := tlog.ProveRecord(e.size, from, e.tree)
+	if err != nil {
+		return err
+	}
+	leaves, err := e.tree.leaves(from, n)
+	if err != nil {
+		return err
+	}
+	// The path of a tile is that of its first leaf, without the steps inside the tile.
+	e.Data = receipts.Line{Proof: &receipts.Proof{From: from, Leaves: leaves, Path: path[bits.Len64(uint64(n-1)):]}}.Append(e.Data)
+	e.proved = from + n
+	return nil
+}
+
+// bundle writes the files of the bundle that r applies, if it applies one and they are there.
+func (e *exporter) bundle(ctx context.Context, r ledger.Receipt) error {
+	if r.Chain != receipts.AuthorityChain {
+		return nil
+	}
+	// A receipt that cannot be read has no outcome. The verifier will name it.
+	parsed, _ := receipts.Parse(r.Body)
+	if parsed.Outcome != receipts.OutcomeBundleApplied {
+		return nil
+	}
+	files, err := e.log.ledger.BundleFiles(ctx, parsed.Subject)
+	if err == nil {
+		e.Data = receipts.Line{Bundle: files}.Append(e.Data)
+	} else if !errors.Is(err, ledger.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+func (e *exporter) noteErasures(ctx context.Context, batch []ledger.Receipt) error {
+	var erased []string
+	for _, r := range batch {
+		if r.Detail == nil && bytes.Contains(r.Body, []byte(`,"detail":"`)) {
+			erased = append(erased, r.Chain)
+		}
+	}
+	if erased == nil {
+		return nil
+	}
+	chains, err := e.tree.store.Outgrown(ctx, slices.Compact(erased), e.size)
+	for _, chain := range chains {
+		e.overtaken[chain] = true
+	}
+	return err
+}
+
+// finish adds the receipts of the erasures that overtook the export, under a later checkpoint.
+func (e *exporter) finish(ctx context.Context, origin string) error {
+	const mostRounds = 8
+	for round := 0; len(e.overtaken) > 0; round++ {
+		head, err := e.log.Checkpoint(ctx)
+		if err != nil {
+			return err
+		}
+		if head.Origin != origin || round == mostRounds {
+			return errors.New("a restore or a stream of erasures overtook the export; export again")
+		}
+		if err := e.later(ctx, head); err != nil {
+			return err
+		}
+	}
+	e.Data = receipts.Line{End: &receipts.End{Receipts: e.Done}}.Append(e.Data)
+	return e.flush(1)
+}
+
+func (e *exporter) later(ctx context.Context, head Signed) error {
+	e.overtaken[receipts.AuthorityChain] = true
+	chains := slices.Collect(maps.Keys(e.overtaken))
+	positions, err := e.tree.store.Positions(ctx, chains, e.size, head.Size)
+	if clear(e.overtaken); err != nil || len(positions) == 0 {
+		return err
+	}
+	e.tree = newTree(ctx, e.tree.store)
+	path, err := tlog.ProveTree(head.Size, e.size, e.tree)
+	if err != nil {
+		return err
+	}
+	e.Data = receipts.Line{Later: &receipts.Later{Checkpoint: head.Note, Path: path}}.Append(e.Data)
+	e.size, e.proved = head.Size, e.size
+	return e.scattered(ctx, positions)
+}
+
+// flush sends while at least so many bytes wait.
+func (e *exporter) flush(least int) error {
+	for len(e.Data) >= least {
+		n := min(len(e.Data), chunkBytes)
+		if err := e.send(Chunk{Data: e.Data[:n], Done: e.Done, Total: max(e.Total, e.Done)}); err != nil {
+			return err
+		}
+		// The receiver may keep what it was sent.
+		if e.Data = e.Data[n:]; len(e.Data) < chunkBytes {
+			e.Data = slices.Grow(e.Data, chunkBytes+chunkBytes/8)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package audit
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/remit/remit/receipts"
+)
+
+// Check says how to verify an export.
+type Check struct {
+	Keys receipts.Keys
+	// Kept is a checkpoint that the log must extend. It may be nil.
+	Kept *receipts.Checkpoint
+	// Decisions evaluates each decision's policy again.
+	Decisions bool
+	// Each, unless nil, gets each intent's story when it ends, and the open ones last. They count only
+	// if Verify then returns nil.
+	Each func(*Story)
+}
+
+// Findings are what an export has proved.
+type Findings struct {
+	receipts.Report
+	Intents, Attempts, Approvals int64
+	// Open counts the intents that are not final. Recovered counts those whose attempt a restore lost,
+	// so that the log cannot show its authority.
+	Open, Recovered int64
+	// Replayed counts the decisions that were evaluated again, and NotReplayed those whose input was erased.
+	Replayed, NotReplayed int64
+}
+
+// reader follows the stories in an export.
+type reader struct {
+	Check
+	ctx      context.Context
+	findings Findings
+	history  history
+	open     map[string]*Story
+}
+
+// Verify checks an export's proofs, and then the story that its receipts tell. If anything is wrong
+// with either, the error is a *receipts.Failure.
+func Verify(ctx context.Context, export io.Reader, check Check) (_ Findings, err error) {
+	r := &reader{Check: check, ctx: ctx, history: newHistory(), open: map[string]*Story{}}
+	r.findings.Report, err = receipts.Verifier{Keys: check.Keys, Kept: check.Kept, Each: r.read}.Verify(export)
+	if ctx.Err() != nil {
+		return Findings{}, ctx.Err()
+	} else if err != nil {
+		return Findings{}, err
+	}
+	r.findings.Open = int64(len(r.open))
+	for _, s := range slices.SortedFunc(maps.Values(r.open), func(a, b *Story) int { return int(a.Position - b.Position) }) {
+		r.conclude(s)
+	}
+	return r.findings, nil
+}
+
+func (r *reader) read(e *receipts.Entry) error {
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
+	s := r.open[e.Chain]
+	switch {
+	case e.Chain == receipts.AuthorityChain:
+		return r.history.apply(e)
+	case s == nil && e.Kind == receipts.KindExchange:
+		return nil
+	case s == nil && e.Seq > 0:
+		return afterTheEnd(e)
+	case s == nil:
+		var err error
+		if s, err = r.begin(e); err != nil {
+			return err
+		}
+		r.open[e.Chain] = s
+	}
+	if err := r.step(s, e); err != nil || !s.State.Final() {
+		return err
+	}
+	r.conclude(s)
+	return nil
+}
+
+func (r *reader) conclude(s *Story) {
+	delete(r.open, s.ID)
+	if s.Recovered = s.Recovered && s.Attempts == 0 && s.mayHaveActed(); s.Recovered {
+		r.findings.Recovered++
+	}
+	if r.Each != nil {
+		r.Each(s)
+	}
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/authority"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// filters are the flags that pick intents or receipts.
+type filters struct {
+	states                                      states
+	action, resource, principal, approver, unit string
+	since, until                                moment
+	least, most                                 bound
+}
+
+var filterFlags = []string{"state", "action", "resource", "principal", "approver", "unit", "since", "until", "min-amount", "max-amount"}
+
+func (f *filters) addFlags(cmd *cobra.Command, dated string) {
+	flags := cmd.Flags()
+	flags.Var(&f.states, "state", "only in these states")
+	flags.StringVar(&f.action, "action", "", "only of actions that match this `pattern`")
+	flags.StringVar(&f.resource, "resource", "", "only on resources that match this `pattern`")
+	flags.StringVar(&f.principal, "principal", "", "only by this `principal`")
+	flags.StringVar(&f.approver, "approver", "", "only approved by this `principal`")
+	flags.Var(&f.since, "since", "only "+dated+" from then on: a time, a day, or how long ago")
+	flags.Var(&f.until, "until", "only "+dated+" before then")
+	flags.Var(&f.least, "min-amount", "only with at least this amount, in minor units")
+	flags.Var(&f.most, "max-amount", "only with at most this amount")
+	flags.StringVar(&f.unit, "unit", "", "only in this `unit`")
+}
+
+// check refuses the filters that would silently pick everything or nothing.
+func (f *filters) check(cmd *cobra.Command) error {
+	if f.since.at != nil && f.until.at != nil && !f.since.at.AsTime().Before(f.until.at.AsTime()) {
+		return usagef("--until must be after --since")
+	}
+	return refuseEmpty(cmd, filterFlags...)
+}
+
+func filtered(cmd *cobra.Command) bool { return slices.ContainsFunc(filterFlags, cmd.Flags().Changed) }
+
+func (f *filters) pick(s *audit.Story) bool {
+	matches := func(resource string) bool { return authority.Match(f.resource, resource) }
+	return (f.states == nil || slices.ContainsFunc(f.states, func(state remitv1.State) bool { return stateName(state) == string(s.State) })) &&
+		(f.action == "" || authority.Match(f.action, s.Action)) &&
+		(f.resource == "" || slices.ContainsFunc(s.Resources, matches)) &&
+		(f.principal == "" || slices.Contains(append(authority.Lineage(s.Proposer.ID), authority.Lineage(s.Executor)...), f.principal)) &&
+		(f.approver == "" || slices.Contains(approverIDs(s), f.approver)) &&
+		(f.unit == "" || f.unit == s.Unit) &&
+		(f.since.at == nil || !s.ProposedAt.Before(f.since.at.AsTime())) &&
+		(f.until.at == nil || s.ProposedAt.Before(f.until.at.AsTime())) &&
+		(f.least.amount == nil || (s.Amount != nil && *s.Amount >= *f.least.amount)) &&
+		(f.most.amount == nil || (s.Amount != nil && *s.Amount <= *f.most.amount))
+}
+
+// bound is a flag for an amount that may be left out.
+type bound struct{ amount *int64 }
+
+func (b *bound) Type() string   { return "amount" }
+func (b *bound) String() string { return number(b.amount) }
+
+func (b *bound) Set(text string) error {
+	amount, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || amount < 0 {
+		return usagef("write a whole number of minor units with no separators, such as 100000 for 1,000.00")
+	}
+	b.amount = &amount
+	return nil
+}
+
+func number(n *int64) string {
+	if n == nil {
+		return ""
+	}
+	return strconv.FormatInt(*n, 10)
+}

@@ -1,0 +1,71 @@
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"testing"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/ledger"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/receipts"
+)
+
+// Verify exports the whole log and fails the test unless it verifies, story and decisions included. It
+// reads the database by itself, so it works whatever became of the replicas and of the
+// auditor's grant.
+func (b *Bed) Verify() audit.Findings {
+	b.t.Helper()
+	ctx := context.WithoutCancel(b.t.Context())
+	store, err := ledger.Open(ctx, b.DatabaseURL, b.Keys)
+	b.must(err)
+	defer store.Close()
+	var export bytes.Buffer
+	b.must(audit.NewLog(store, b.Keys, slog.New(slog.NewTextHandler(b.t.Output(), nil))).Export(ctx, audit.Scope{}, func(c audit.Chunk) error {
+		export.Write(c.Data)
+		return nil
+	}))
+	return verifyWhole(b.t, export.Bytes(), b.PublicKey)
+}
+
+// VerifyServer is Verify for a server that runs elsewhere. The client's principal must inspect everything,
+// and publicKey is the text of the public key's file.
+func VerifyServer(t testing.TB, client remitv1.AuditServiceClient, publicKey string) audit.Findings {
+	t.Helper()
+	export, err := Export(context.WithoutCancel(t.Context()), client, &remitv1.ExportRequest{})
+	if err != nil {
+		t.Fatalf("exporting the log: %v", err)
+	}
+	return verifyWhole(t, export, publicKey)
+}
+
+func verifyWhole(t testing.TB, export []byte, publicKey string) audit.Findings {
+	t.Helper()
+	keys, err := receipts.ParseKeys(publicKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	findings, err := audit.Verify(context.WithoutCancel(t.Context()), bytes.NewReader(export), audit.Check{Keys: keys, Decisions: true})
+	if err != nil || !findings.Complete {
+		t.Fatalf("the log does not verify: %v", err)
+	}
+	return findings
+}
+
+// Export reads an export into memory.
+func Export(ctx context.Context, client remitv1.AuditServiceClient, request *remitv1.ExportRequest) ([]byte, error) {
+	var export []byte
+	stream, err := client.Export(ctx, request)
+	for err == nil {
+		var chunk *remitv1.ExportResponse
+		chunk, err = stream.Recv()
+		export = append(export, chunk.GetData()...)
+	}
+	if errors.Is(err, io.EOF) {
+		return export, nil
+	}
+	return nil, err
+}
