@@ -18,8 +18,7 @@ type Use struct {
 
 // Check holds every rule against the actions that can reach it. A field that none of them declares
 // is an error. One that may be missing where it would silence deny or approvals is a warning.
-// groups are those that have members, or nil if they cannot be known.
-func (p *Program) Check(uses []Use, groups []string) []Problem {
+func (p *Program) Check(uses []Use) []Problem {
 	byPackage, byAction := map[string][]*Shape{}, map[string]Use{}
 	for _, use := range uses {
 		byAction[use.Action] = use
@@ -62,12 +61,12 @@ func (p *Program) Check(uses []Use, groups []string) []Problem {
 		problems = append(problems, p.checkHeads(root, slices.ContainsFunc(uses, func(u Use) bool { return u.Package == root }))...)
 		problems = append(problems, p.checkGuards(root, checked)...)
 		for _, rule := range p.rules(ruleName{root, ruleApprovals}) {
-			problems = append(problems, checkRequirement(rule, groups)...)
+			problems = append(problems, checkRequirement(rule)...)
 		}
 	}
 	for name := range p.packages {
-		if rules := p.narrowing(name); len(uses) > 0 && len(rules) > 0 && users[rules[0]] == nil {
-			problems = append(problems, warningAt(rules[0].Location, "no action has package %s as its policy, so this rule never applies", name))
+		if rules := append(p.narrowing(name), p.rules(ruleName{name, ruleAllow})...); len(uses) > 0 && len(rules) > 0 && users[rules[0]] == nil {
+			problems = append(problems, warningAt(rules[0].Location, "no action has package %s as its policy, so this rule never applies; write policy: %[1]s in an action, or remove the package", name))
 		}
 	}
 	return problems

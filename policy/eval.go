@@ -91,7 +91,11 @@ func (q *query) eval(ctx context.Context, input Value) (_ any, err error) {
 	}()
 	var result *ast.Term
 	limit := &limit{ctx: ctx, start: time.Now()}
-	err = topdown.NewQuery(q.body).
+	evaluation := topdown.NewQuery(q.body)
+	for _, tracer := range q.program.tracers {
+		evaluation = evaluation.WithQueryTracer(tracer)
+	}
+	err = evaluation.
 		WithCompiler(q.program.compiler).WithQueryCompiler(q.compiler).
 		WithStore(q.program.store).WithTransaction(q.program.txn).
 		WithBuiltins(ownBuiltins).WithStrictBuiltinErrors(true).

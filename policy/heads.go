@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"slices"
-
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/remit/remit/internal/suggest"
@@ -31,7 +29,7 @@ func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
 }
 
 // checkRequirement looks at a member of approvals that is written out in its rule's head.
-func checkRequirement(rule *ast.Rule, groups []string) []Problem {
+func checkRequirement(rule *ast.Rule) []Problem {
 	if rule.Head.Key == nil {
 		return nil
 	}
@@ -39,12 +37,8 @@ func checkRequirement(rule *ast.Rule, groups []string) []Problem {
 	if !ok {
 		return nil
 	}
-	group := object.Get(ast.StringTerm("group"))
-	if object.Len() != 2 || group == nil || object.Get(ast.StringTerm("count")) == nil {
+	if object.Len() != 2 || object.Get(ast.StringTerm("group")) == nil || object.Get(ast.StringTerm("count")) == nil {
 		return []Problem{problemAt(rule.Location, `a member of approvals is {"group": NAME, "count": NUMBER}`)}
-	}
-	if name, ok := group.Value.(ast.String); ok && groups != nil && !slices.Contains(groups, string(name)) {
-		return []Problem{warningAt(rule.Location, "no principal is in the group %s%s", name, suggest.Hint(string(name), groups))}
 	}
 	return nil
 }

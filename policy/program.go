@@ -16,6 +16,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
+	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
 // Problem is something wrong with a file of Rego.
@@ -38,6 +39,8 @@ type Program struct {
 	packages map[string][]*ast.Rule
 	exprs    map[string]*Expr
 	policies map[string]*Policy
+	// tracers is empty but in tests.
+	tracers []topdown.QueryTracer
 }
 
 // Compile compiles modules, given by file name, over data, which Rego sees as data.NAME.

@@ -27,7 +27,7 @@ func TestStartersLoadCleanlyAndPassTheirTests(t *testing.T) {
 			if !slices.ContainsFunc(b.Grants, func(g authority.Grant) bool { return slices.Contains(g.Rights, authority.Administer) }) {
 				t.Error("nobody may administer")
 			}
-			results, err := b.TestRego(t.Context())
+			results, err := b.TestRego(t.Context(), b.Cover())
 			if err != nil || len(results) == 0 {
 				t.Fatalf("%d tests, %v", len(results), err)
 			}

@@ -48,6 +48,7 @@ func (c *compiler) readback(action Spec) {
 		match:  c.expr("readback.match", spec.Match, record, policy.KindBoolean),
 		agrees: c.expr("readback.agrees", spec.Agrees, record, policy.KindBoolean),
 	}
+	c.compared(spec)
 }
 
 // ReadBack looks for the intent's effect on every page of the target's records. The error is

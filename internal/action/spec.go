@@ -84,12 +84,14 @@ type StatusSpec struct {
 // ReadbackSpec finds an intent's effect in the target's records.
 type ReadbackSpec struct {
 	RequestSpec
-	Records  Source `yaml:"records"`
-	Match    Source `yaml:"match,required"`
-	Agrees   Source `yaml:"agrees"`
-	More     Source `yaml:"more"`
-	Next     Source `yaml:"next"`
-	MaxPages *int   `yaml:"max_pages"`
+	Records Source `yaml:"records"`
+	Match   Source `yaml:"match,required"`
+	Agrees  Source `yaml:"agrees"`
+	// Ignores lists the params that the records do not show.
+	Ignores  []string `yaml:"ignores"`
+	More     Source   `yaml:"more"`
+	Next     Source   `yaml:"next"`
+	MaxPages *int     `yaml:"max_pages"`
 }
 
 // RecoverySpec is what the target promises, and how long Remit tries.

@@ -7,7 +7,7 @@ import (
 
 func (l *loader) actions(declarations []*node) {
 	program, whole := l.program()
-	l.graphs.program = program
+	l.graphs.program, l.bundle.program = program, program
 	var uses []policy.Use
 	for _, n := range declarations {
 		spec := decode[action.Spec](l, n)
@@ -29,11 +29,7 @@ func (l *loader) actions(declarations []*node) {
 			l.errorf(at, "%s is read_only, so it can undo nothing", undo)
 		}
 	}
-	groups := append([]string{}, l.groups...)
-	if l.groupsAreOpen() {
-		groups = nil
-	}
-	l.addRego(program.Check(uses, groups))
+	l.addRego(program.Check(uses))
 }
 
 // program compiles the Rego. If that fails it returns an empty program, so that actions can still be checked.

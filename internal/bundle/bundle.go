@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/internal/topology"
+	"github.com/remit/remit/policy"
 )
 
 // Bundle is a checked and compiled bundle. It never changes, and is safe for concurrent use.
@@ -32,6 +33,8 @@ type Bundle struct {
 	Evidence map[string]*topology.Evidence
 
 	Warnings Problems
+
+	program *policy.Program
 }
 
 // Declared is the bundle's part of the authority graph.
@@ -67,31 +70,37 @@ type loader struct {
 	expanded int
 	// incomplete says that a file could not be parsed, so a name that seems to be missing may be in it.
 	incomplete bool
+	// failed marks the sections that have errors.
+	failed map[string]bool
 }
 
-// Load checks and compiles a bundle. Its error is a Problems, with every problem that was found.
+// Load checks and compiles a bundle. Its error is a *Refusal, with every problem that was found.
 func Load(f Files) (*Bundle, error) {
 	if err := f.check(); err != nil {
-		return nil, Problems{{Message: err.Error()}}
+		return nil, &Refusal{Errors: Problems{{Message: err.Error()}}}
 	}
 	l := load(f)
 	if len(l.errors) > 0 {
-		return nil, l.errors.sorted()
+		return nil, l.refusal()
 	}
 	l.bundle.Warnings = l.warnings.sorted()
 	return l.bundle, nil
 }
 
 func load(f Files) *loader {
-	l := &loader{files: f, bundle: &Bundle{
+	l := &loader{files: f, failed: map[string]bool{}, bundle: &Bundle{
 		Digest: f.Digest(), Files: f,
 		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},
 	}}
 	declared := l.merge()
 	for _, section := range sections {
+		before := len(l.errors)
 		l.loadSection(section, declared[section.key])
+		l.failed[section.key] = len(l.errors) > before
 	}
 	l.compileTopologies()
+	l.review(declared)
+	l.findCredentials(declared)
 	return l
 }
 

@@ -95,7 +95,8 @@ func TestTheExampleLoads(t *testing.T) {
 
 func TestTheExamplePassesItsRegoTests(t *testing.T) {
 	t.Parallel()
-	results := must(must(bundle.Load(must(bundle.Read("../../examples/payments")))).TestRego(t.Context()))
+	b := must(bundle.Load(must(bundle.Read("../../examples/payments"))))
+	results := must(b.TestRego(t.Context(), b.Cover()))
 	if len(results) == 0 {
 		t.Error("no test ran")
 	}
@@ -193,7 +194,7 @@ test_data if {
 	data.limits == {"most": 1000, "rate": 1000, "country": "NO", "since": "2030-01-01", "code": "010", "on": true, "none": null}
 }
 test_data if false`)))
-	if results := must(b.TestRego(t.Context())); len(results) != 2 || results[0].Err != nil || results[1].Err == nil || results[1].Line != 6 {
+	if results := must(b.TestRego(t.Context(), b.Cover())); len(results) != 2 || results[0].Err != nil || results[1].Err == nil || results[1].Line != 6 {
 		t.Errorf("got %+v", results)
 	}
 }

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -77,8 +78,12 @@ func (l *loader) group(at *node, group string) {
 	} else if !validName.MatchString(group) {
 		l.errorf(at, nameRule)
 	} else if !slices.Contains(l.groups, group) {
-		l.warnf(at, "no principal is in the group %q%s", group, suggest.Hint(group, l.groups))
+		l.warnf(at, "%s", noMembers(group, l.groups))
 	}
+}
+
+func noMembers(group string, groups []string) string {
+	return fmt.Sprintf("no principal is in the group %q%s", group, suggest.Hint(group, groups))
 }
 
 // unscoped are the rights that mean something with no actions or resources.
@@ -121,7 +126,7 @@ func (l *loader) coveredUnits(n *node, patterns []string) map[string]bool {
 		if !strings.Contains(pattern, "*") {
 			refer(l, at, "action", pattern, l.bundle.Actions)
 		} else if !matched && pattern != "*" {
-			l.warnf(at, "%q matches no action", pattern)
+			l.warnf(at, "%q matches no action%s", pattern, suggest.Hint(pattern, slices.Sorted(maps.Keys(l.bundle.Actions))))
 		}
 		known = known && matched
 	}
@@ -142,6 +147,8 @@ func (l *loader) unit(at *node, unit string, covered map[string]bool) {
 	known, report := slices.Sorted(maps.Keys(covered)), l.warnf
 	if strings.EqualFold(unit, suggest.Closest(unit, known)) {
 		report = l.errorf
+	} else if l.failed["actions"] {
+		return // the unit at fault may be the action's
 	}
 	report(at, "no action under this grant is in %q%s", unit, suggest.Hint(unit, known))
 }

@@ -11,9 +11,9 @@ import (
 
 // Problem is one thing wrong with a bundle. File is empty, and Line zero, where they do not apply.
 type Problem struct {
-	File    string
-	Line    int
-	Message string
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
 }
 
 func (p Problem) String() string {
@@ -58,7 +58,9 @@ func (r *report) errorf(at *node, format string, args ...any) {
 }
 
 func (r *report) warnf(at *node, format string, args ...any) {
-	r.warnings = append(r.warnings, at.problem(format, args...))
+	if !at.unread {
+		r.warnings = append(r.warnings, at.problem(format, args...))
+	}
 }
 
 // unreadable reports that a node's value could not be read.

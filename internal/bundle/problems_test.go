@@ -50,15 +50,17 @@ func transcribe(t *testing.T, paragraph string) string {
 		}
 	}
 	b, err := bundle.Load(example(t, edits...))
-	problems, _ := errors.AsType[bundle.Problems](err)
-	label := "\terror "
-	if err == nil {
-		problems, label = b.Warnings, "\twarning "
+	found, refused := errors.AsType[*bundle.Refusal](err)
+	if !refused {
+		found = &bundle.Refusal{Warnings: b.Warnings}
 	}
-	for _, problem := range problems {
-		lines = append(lines, label+problem.String())
+	for _, problem := range found.Errors {
+		lines = append(lines, "\terror "+problem.String())
 	}
-	if err == nil && len(problems) == 0 {
+	for _, problem := range found.Warnings {
+		lines = append(lines, "\twarning "+problem.String())
+	}
+	if !refused && len(found.Warnings) == 0 {
 		lines = append(lines, "\tok")
 	}
 	return strings.Join(lines, "\n")

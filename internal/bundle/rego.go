@@ -13,14 +13,28 @@ import (
 	"github.com/remit/remit/policy"
 )
 
+// Cover makes the bundle record which lines of its Rego are evaluated. Such a bundle must not be served.
+func (b *Bundle) Cover() *policy.Coverage { return b.program.Cover() }
+
 // TestRego runs the bundle's Rego tests under the settings that decisions get. Its error is a Problems.
-func (b *Bundle) TestRego(ctx context.Context) ([]policy.TestResult, error) {
+func (b *Bundle) TestRego(ctx context.Context, coverage *policy.Coverage) ([]policy.TestResult, error) {
 	l := &loader{files: b.Files}
-	results, problems := policy.Test(ctx, l.rego(roleRego, roleTest), l.data())
+	results, problems := policy.Test(ctx, l.rego(roleRego, roleTest), l.data(), coverage)
 	if l.addRego(problems); len(l.errors) > 0 {
 		return nil, l.errors.sorted()
 	}
 	return results, nil
+}
+
+// ForOPA gives the bundle's Rego with its tests, and its data as one data.json: a folder that stock OPA reads as Remit does.
+func (b *Bundle) ForOPA() (Files, error) {
+	l := &loader{files: b.Files}
+	files := Files(l.rego(roleRego, roleTest))
+	data, err := json.Marshal(l.data())
+	if files["data.json"] = data; len(l.errors) > 0 {
+		return nil, l.errors.sorted()
+	}
+	return files, err
 }
 
 // rego returns the Rego files that have one of the roles.
