@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/scenario"
 	"github.com/remit/remit/rego"
 )
 
@@ -27,9 +28,22 @@ func TestStartersLoadCleanlyAndPassTheirTests(t *testing.T) {
 			if !slices.ContainsFunc(b.Grants, func(g authority.Grant) bool { return slices.Contains(g.Rights, authority.Administer) }) {
 				t.Error("nobody may administer")
 			}
-			results, err := b.TestRego(t.Context(), b.Cover())
+			coverage := b.Cover()
+			results, err := b.TestRego(t.Context(), coverage)
 			if err != nil || len(results) == 0 {
 				t.Fatalf("%d tests, %v", len(results), err)
+			}
+			scenarios, err := b.Scenarios()
+			if err != nil || len(scenarios) == 0 {
+				t.Fatalf("%d scenarios, %v", len(scenarios), err)
+			}
+			for _, s := range scenarios {
+				results = append(results, scenario.Run(t.Context(), b, s))
+			}
+			for _, file := range coverage.Files() {
+				if len(file.Missed) > 0 {
+					t.Errorf("%s: no test covers lines %v", file.File, file.Missed)
+				}
 			}
 			for _, result := range results {
 				if result.Err != nil {

@@ -9,24 +9,30 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/rego"
 )
 
 func initCommand() *cobra.Command {
 	var template string
+	var libraryOnly bool
 	cmd := local(&cobra.Command{
 		Use:     "init DIR",
 		Short:   "Write a starter bundle",
-		Long:    "Init writes a bundle with its policy and tests into a folder. It overwrites nothing.",
-		Example: "  remit init ./bundle",
+		Long:    "Init writes a bundle with its policy, tests, the Rego library and schemas for editors into a folder.\nIt overwrites nothing.",
+		Example: "  remit init ./bundle\n  remit init ./bundle --template refunds",
 		Args:    cobra.ExactArgs(1),
 	}, func(_ context.Context, out *printer, args []string) error {
 		files, err := rego.Starter(template)
 		if err != nil {
 			return usagef("--template: %w", err)
+		}
+		if addSchemas(files); libraryOnly {
+			files = rego.Library()
 		}
 		written, err := writeNew(args[0], files)
 		if err != nil {
@@ -36,12 +42,31 @@ func initCommand() *cobra.Command {
 			for _, path := range written {
 				out.linef("Wrote %s", path)
 			}
+			out.linef("Test it with: remit test %s", shellWord(args[0]))
 			out.linef("Serve it with: remit dev %s", shellWord(args[0]))
 		})
 		return nil
 	})
 	cmd.Flags().StringVar(&template, "template", rego.Starters()[0], "the starter's `name`: "+commas(rego.Starters()))
+	cmd.Flags().BoolVar(&libraryOnly, "library", false, "write only the Rego library, into a bundle that you have")
+	cmd.MarkFlagsMutuallyExclusive("template", "library")
 	return cmd
+}
+
+// addSchemas adds the schemas, and to each YAML file the comment that points an editor at its own.
+// Each has a folder to itself, because stock OPA merges the JSON files of one folder.
+func addSchemas(files map[string][]byte) {
+	const comment = "# yaml-language-server: $schema="
+	for name, content := range files {
+		if name == "remit.yaml" {
+			files[name] = append([]byte(comment+".schemas/bundle/schema.json\n"), content...)
+		} else if strings.HasPrefix(name, "tests/") && strings.HasSuffix(name, ".yaml") {
+			files[name] = append([]byte(comment+"../.schemas/scenarios/schema.json\n"), content...)
+		}
+	}
+	for name, schema := range bundle.Schemas() {
+		files[".schemas/"+name+"/schema.json"] = schema
+	}
 }
 
 // writeNew writes files into dir, unless one of them is there already.
@@ -58,7 +83,7 @@ func writeNew(dir string, files map[string][]byte) (paths []string, err error) {
 	}
 	for i, path := range paths {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, files[names[i]], 0o644)); err != nil {
-			return nil, fmt.Errorf("writing the starter: %w", err)
+			return nil, fmt.Errorf("writing into %s: %w", dir, err)
 		}
 	}
 	return paths, nil

@@ -52,6 +52,9 @@ func groups() []group {
 			whoamiCommand(),
 		}},
 		{"Operators:", []*cobra.Command{
+			checkCommand(),
+			testCommand(),
+			schemaCommand(),
 			applyCommand(),
 			drillCommand(),
 			grantCommand(),

@@ -56,19 +56,7 @@ func askPolicy(ctx context.Context, d *intent.Decision, instance *action.Instanc
 		Derived: action.Derived{Resources: in.Resources, Amount: in.Amount, Unit: in.Unit},
 		Purpose: in.Purpose, Proposer: d.Ruling.Proposer, Now: now, Evidence: evidence,
 	})
-	d.Input = verdict.Input
-	switch {
-	case err != nil:
-		d.Unsure = new(intent.Because(intent.PolicyError, "the policy could not be evaluated, so an operator must mend it: %v", err))
-	case len(verdict.Deny) > 0:
-		for _, message := range verdict.Deny {
-			d.Denied = append(d.Denied, intent.Because(intent.PolicyDenied, "%s", message))
-		}
-	case !verdict.Allow:
-		d.Denied = []intent.Reason{intent.Because(intent.PolicyNotAllowed, "no rule of the policy allows this; do not repeat it unchanged")}
-	default:
-		d.Approvals = verdict.Approvals
-	}
+	verdict.Inform(d, err)
 	return verdict
 }
 

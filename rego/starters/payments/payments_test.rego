@@ -6,7 +6,7 @@ pay(to, cents) := {"amount": cents, "unit": "EUR", "params": {"from": "ops", "to
 
 test_up_to_500_euros_needs_no_approval if {
 	payments.allow with input as pay("acme", 50000)
-	payments.deny == set() with input as pay("acme", 50000)
+	payments.deny == set() with input as pay("acme", 50000) with data.blocked_payees as ["mallory"]
 	payments.approvals == set() with input as pay("acme", 50000)
 }
 

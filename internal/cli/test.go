@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/scenario"
+	"github.com/remit/remit/policy"
+)
+
+type testReport struct {
+	Passed int          `json:"passed"`
+	Failed int          `json:"failed"`
+	Tests  []testResult `json:"tests"`
+	// Coverage is a percentage of lines.
+	Coverage float64               `json:"coverage"`
+	Files    []policy.FileCoverage `json:"files"`
+}
+
+type testResult struct {
+	Name    string `json:"name"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Failure string `json:"failure,omitempty"`
+}
+
+func testCommand() *cobra.Command {
+	var verbose bool
+	var least uint
+	var forOPA string
+	cmd := local(&cobra.Command{
+		Use:   "test DIR",
+		Short: "Run a bundle's Rego tests and scenarios, with no server",
+		Long: `Test runs each test_ rule under the server's own settings, and each scenario in tests/ through grants,
+policy, approvals and budgets together. It calls no target. It exits with 1 if a test fails, and with 2
+if the bundle or its tests cannot be read, or there is no test.`,
+		Example: "  remit test ./bundle\n  remit test ./bundle --min-coverage 100",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, out *printer, args []string) error {
+		b, err := loadFolder(args[0])
+		if err != nil {
+			return err
+		}
+		r, err := runTests(ctx, b)
+		if err == nil && forOPA != "" {
+			err = writeForOPA(b, forOPA)
+		}
+		if err != nil {
+			return err
+		}
+		if out.show(r, func() { out.testReport(args[0], r, verbose) }); r.Failed > 0 {
+			return exit{code: exitError}
+		}
+		if r.Coverage < float64(least) {
+			return fmt.Errorf("the tests cover %.1f%% of the Rego, and --min-coverage asks for %d%%", r.Coverage, least)
+		}
+		return nil
+	})
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list the tests that pass too")
+	cmd.Flags().UintVar(&least, "min-coverage", 0, "fail if less than this `percentage` of the Rego's lines is covered")
+	cmd.Flags().StringVar(&forOPA, "for-opa", "", "also write the Rego and its data into this new `folder`, for stock opa test")
+	return cmd
+}
+
+func runTests(ctx context.Context, b *bundle.Bundle) (r testReport, err error) {
+	coverage := b.Cover()
+	results, regoErr := b.TestRego(ctx, coverage)
+	scenarios, err := b.Scenarios()
+	if err := errors.Join(regoErr, err); err != nil {
+		return r, usagef("the tests have problems:\n%w", err)
+	}
+	for _, s := range scenarios {
+		results = append(results, scenario.Run(ctx, b, s))
+	}
+	if len(results) == 0 {
+		return r, usagef("the bundle has no tests; write test_ rules in a *_test.rego file, or scenarios in tests/*.yaml")
+	}
+	for _, result := range results {
+		shown := testResult{Name: result.Name, File: result.File, Line: result.Line}
+		if result.Err != nil {
+			r.Failed, shown.Failure = r.Failed+1, result.Err.Error()
+		}
+		r.Tests = append(r.Tests, shown)
+	}
+	r.Passed, r.Files = len(results)-r.Failed, coverage.Files()
+	r.Coverage = percentCovered(r.Files...)
+	return r, ctx.Err()
+}
+
+// percentCovered rounds down to a tenth, so that 100 means every line.
+func percentCovered(files ...policy.FileCoverage) float64 {
+	var lines, missed int
+	for _, file := range files {
+		lines, missed = lines+file.Lines, missed+len(file.Missed)
+	}
+	lines = cmp.Or(lines, 1)
+	return float64(1000*(lines-missed)/lines) / 10
+}
+
+func writeForOPA(b *bundle.Bundle, dir string) error {
+	files, err := b.ForOPA()
+	if err == nil {
+		_, err = writeNew(dir, files)
+	}
+	return err
+}
+
+func (p *printer) testReport(dir string, r testReport, verbose bool) {
+	for _, test := range r.Tests {
+		if test.Failure != "" {
+			p.linef("%s: FAIL: %s", place(dir, test.File, test.Line), test.Name)
+			p.write("  " + plainLines(test.Failure) + "\n\n")
+		} else if verbose {
+			p.linef("%s: ok: %s", place(dir, test.File, test.Line), test.Name)
+		}
+	}
+	rows := [][]string{{"FILE", "COVERED", "MISSED LINES"}}
+	for _, file := range r.Files {
+		var missed []string
+		for _, line := range file.Missed {
+			missed = append(missed, strconv.Itoa(line))
+		}
+		rows = append(rows, []string{file.File, fmt.Sprintf("%.1f%%", percentCovered(file)), commas(missed)})
+	}
+	p.table(rows)
+	p.linef("")
+	p.linef("%d passed, %d failed. They cover %.1f%% of the Rego.", r.Passed, r.Failed, r.Coverage)
+}

@@ -1,0 +1,130 @@
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/intent"
+)
+
+// notFound is the server's answer about an intent that the caller may not see.
+const notFound authority.Code = "INTENT_NOT_FOUND"
+
+// request does what a principal asks of an earlier intent, in the order of the server's own checks.
+func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
+	c := intent.Begin(h.Intent, h.action.Rules, w.now)
+	c.Tick()
+	if h.Intent = c.Intent; step.Get != "" {
+		return nil
+	}
+	p, actor := w.bundle.Principals[step.As], authority.Actor{ID: step.As}
+	if why := w.forbids(p, h, step); why != nil {
+		return refuse(why.Code, why.Message)
+	}
+	var again bool
+	var err error
+	switch {
+	case step.Execute != "":
+		again = c.RequestExecution(actor) || h.Held != nil
+	case step.Approve != "":
+		again, err = c.Approve(actor, h.Digest, "")
+	case step.Reject != "":
+		err = c.Reject(p.ID, "", "")
+	default:
+		err = c.Cancel(p.ID, "")
+	}
+	if again {
+		return w.decide(ctx, h, c, step.Reply)
+	}
+	h.Intent = c.Intent
+	return err
+}
+
+func (w *world) forbids(p authority.Principal, h *held, step bundle.Step) *authority.Reason {
+	switch {
+	case !w.graph.MaySee(p, h.Parties, h.Request, w.now):
+		return new(intent.Because(notFound, "there is no intent %s that %s may see", h.ID, p.ID))
+	case step.Execute != "":
+		if askedBefore := h.Executor != nil && h.Executor.ID == p.ID; !askedBefore && !w.graph.May(p, authority.Execute, h.Request, w.now) {
+			return &w.graph.WhyNot(p, authority.Execute, h.Request, w.now)[0]
+		}
+		return nil
+	case step.Cancel != "":
+		if !slices.Contains(h.Parties, p.ID) {
+			return new(intent.Because(authority.NoGrant, "only an intent's proposer and its executor may cancel it"))
+		}
+		return nil
+	}
+	why := w.graph.MayJudge(p, authority.Approve, h.Parties, h.Request, w.now)
+	if why == nil && h.State == intent.AwaitingApproval && !h.Quorum.Admits(p) {
+		return new(intent.Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
+	}
+	return why
+}
+
+// decide asks grants and policy, and if the core then begins an attempt, answers it.
+func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply intent.Outcome) error {
+	in := &c.Intent
+	d := intent.Decision{Token: "attempt", Holder: w.holder(in), Ruling: w.graph.Decide(authority.Question{
+		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, Usage: w.usage,
+	}, w.now)}
+	if err := w.readFacts(h); err != nil {
+		return err
+	}
+	if d.Ruling.Denied == nil {
+		w.askPolicy(ctx, h, &d)
+	}
+	if c.Decide(d); c.Send != nil {
+		c.Replied(d.Token, intent.Reply{Outcome: cmp.Or(reply, intent.OutcomeSucceeded), Message: "the scenario says so"})
+		if in.State == intent.Processing {
+			// The action asks for a readback, and this target's records bear out its replies.
+			c.ReadBack(intent.Readback{Finding: intent.Finding{Found: intent.FoundSucceeded}, Began: w.now, Attempt: in.LatestAttempt()})
+		}
+	}
+	if h.Intent = *in; c.Reserve && !c.Release {
+		w.keep(in)
+	}
+	return ctx.Err()
+}
+
+func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
+	derived, err := h.instance.Derive(ctx)
+	switch {
+	case err != nil:
+		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be used: %v", err))
+	case !reflect.DeepEqual(derived.Amount, h.Amount) || derived.Unit != h.Unit || !slices.Equal(derived.Resources, h.Resources):
+		d.Denied = []intent.Reason{intent.Because(intent.FactsChanged, "the target's facts now give another resource, amount or unit")}
+	default:
+		verdict, err := h.instance.Decide(ctx, action.Circumstances{
+			Derived: derived, Purpose: h.Purpose, Proposer: d.Ruling.Proposer, Now: w.now, Evidence: h.evidence,
+		})
+		verdict.Inform(d, err)
+	}
+}
+
+// books hold what intents that took effect have spent and claimed.
+type books struct {
+	usage   authority.Usage
+	holders map[string]string
+}
+
+func (b books) holder(in *intent.Intent) string { return b.holders[cmp.Or(in.BusinessKeys...)] }
+
+func (b books) keep(in *intent.Intent) {
+	for _, key := range in.BusinessKeys {
+		b.holders[key] = in.ID
+	}
+	for _, charge := range in.Charges {
+		buckets := b.usage[charge.Meter]
+		if len(buckets) == 0 || !buckets[len(buckets)-1].Start.Equal(charge.Bucket) {
+			buckets = append(buckets, authority.Bucket{Start: charge.Bucket})
+		}
+		buckets[len(buckets)-1].Used += charge.Amount
+		b.usage[charge.Meter] = buckets
+	}
+}

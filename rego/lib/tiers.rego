@@ -1,0 +1,18 @@
+# Approvals that grow with the amount. A tier is {"above": AMOUNT, "group": NAME, "count": NUMBER}:
+#
+#	approvals contains need if some need in tiers.approvals(input.amount, data.tiers)
+package lib.tiers
+
+# What each tier that the amount is above asks for. A tier or an amount that cannot be read gives a
+# member that Remit refuses, so that a slip in the table stops the intent instead of waving it through.
+approvals(amount, table) := {{"group": tier.group, "count": tier.count} |
+	some tier in table
+	amount > tier.above
+} if {
+	is_number(amount)
+	is_array(table)
+	every tier in table {
+		object.keys(tier) == {"above", "group", "count"}
+		is_number(tier.above)
+	}
+} else := {"lib.tiers needs a number, and a list of tiers that each have above, group and count"}
