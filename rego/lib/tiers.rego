@@ -1,11 +1,11 @@
 # Approvals that grow with the amount. A tier is {"above": AMOUNT, "group": NAME, "count": NUMBER}:
 #
-#	approvals contains need if some need in tiers.approvals(input.amount, data.tiers)
+#	approvals contains need if some need in tiers.required(input.amount, data.tiers)
 package lib.tiers
 
 # What each tier that the amount is above asks for. A tier or an amount that cannot be read gives a
 # member that Remit refuses, so that a slip in the table stops the intent instead of waving it through.
-approvals(amount, table) := {{"group": tier.group, "count": tier.count} |
+required(amount, table) := {{"group": tier.group, "count": tier.count} |
 	some tier in table
 	amount > tier.above
 } if {

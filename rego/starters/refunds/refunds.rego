@@ -7,4 +7,4 @@ allow if input.facts.payment.status == "settled"
 
 deny contains "this payee is under investigation" if lists.blocks(data.limits.investigated, input.facts.payment.to)
 
-approvals contains need if some need in tiers.approvals(input.amount, data.limits.tiers)
+approvals contains need if some need in tiers.required(input.amount, data.limits.tiers)
