@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/remit/remit/internal/bank"
 	tb "github.com/remit/remit/internal/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 // beforeBank moves the target to a server that has these routes, and passes the rest to the bank.
@@ -105,4 +107,27 @@ func TestUnreadableFactsAllowNothing(t *testing.T) {
 	inv.text.Store(openInvoice)
 	payer.Await(in.GetId(), succeeded)
 	bed.Paid(1, 1)
+}
+
+func TestFactsAreNotShownWithoutAGrant(t *testing.T) {
+	t.Run("amount", func(t *testing.T) { showsNoFact(t) })
+	t.Run("resource", func(t *testing.T) { showsNoFact(t, tb.Replace(`$"account/{params.from}"`, "facts.invoice.memo")) })
+}
+
+func showsNoFact(t *testing.T, edits ...tb.Edit) {
+	bed, inv := withInvoices(t, edits...)
+	inv.text.Store(strings.Replace(openInvoice, "700", "987654", 1))
+	for _, who := range []string{"stranger", "payer"} { // the payer's grant is for another account
+		caller, p := bed.As(who), withParam(tb.Payment("a", 1), "from", "treasury")
+		in := tb.Is(t, caller.Execute(p), denied, "NO_GRANT")
+		preview := must(caller.Intents.Preview(t.Context(), &remitv1.PreviewRequest{Proposal: p}))
+		seen := fmt.Sprint(in, preview, caller.Get(in.GetId()), caller.Receipts(in.GetId()))
+		if i := slices.IndexFunc([]string{"for-grantees-only", "987654"}, func(fact string) bool { return strings.Contains(seen, fact) }); i >= 0 {
+			t.Errorf("%s sees a fact in %s", who, seen)
+		}
+		if who == "stranger" && inv.reads.Load() > 0 {
+			t.Error("a caller with no grant made Remit read the target")
+		}
+	}
+	bed.Paid(0, 0)
 }

@@ -57,6 +57,9 @@ func (c *compiler) facts(specs map[string]FactSpec) *policy.Shape {
 // HasFacts reports whether the action reads its target before it decides.
 func (a *Action) HasFacts() bool { return len(a.facts) > 0 }
 
+// ResourceUsesFacts reports whether the action's resource may tell something that its target said.
+func (a *Action) ResourceUsesFacts() bool { return a.derivation.resource.Uses(nameFacts) }
+
 // ReadFacts reads the facts from the target, sets them and returns them. It returns nil if the action has none.
 func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env connector.Envelope) (json.RawMessage, error) {
 	if !i.action.HasFacts() {

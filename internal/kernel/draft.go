@@ -70,8 +70,7 @@ func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
 			return nil, err
 		}
 	case t.def.HasFacts():
-		// What the target said is not for a caller without a grant.
-		t.content = p.asked
+		t.withholdFacts(p, proposer, &d)
 	}
 	content, err := t.content.Encode()
 	if err != nil {
