@@ -42,7 +42,7 @@ actions:
       path: /repos/{params.owner}/{params.repo}/issues?state=all&type=issues&limit=50&created_by={facts.self.login}&since={facts.self.since}
       records: response.body
       match: endswith(record.body, $"<!-- remit {intent_id} -->")
-      agrees: trim_space(record.title) == trim_space(params.title)
+      agrees: '[trim_space(record.title), contains(record.body, trim_space(params.body))] == [trim_space(params.title), true]'
       more: '"next" in object.keys(response.links)'
       next: response.links.next
 

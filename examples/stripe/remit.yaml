@@ -50,7 +50,7 @@ actions:
       path: /v1/refunds?charge={params.charge}&limit=100
       records: response.body.data
       match: object.get(record, ["metadata", "remit_intent"], "") == intent_id
-      agrees: '[record.charge, record.amount] == [params.charge, params.amount]'
+      agrees: '[record.charge, record.amount, record.metadata.ticket] == [params.charge, params.amount, params.ticket]'
       more: response.body.has_more
       next: $"?charge={params.charge}&limit=100&starting_after={array.reverse(response.body.data)[0].id}"
     # Stripe keeps a key for at least 24 hours. Never add settle: work that got a 500 may be completed at any later time.
