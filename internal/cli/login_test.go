@@ -45,9 +45,9 @@ func (p *person) visit(page string, want int) {
 }
 
 // login plays the browser, after a stray request to the callback that must change nothing.
-func (p *person) login(flags string) *process {
+func (p *person) login() *process {
 	p.t.Helper()
-	login := p.start("login --no-browser " + flags).says("code_challenge_method=S256")
+	login := p.start("login --no-browser").says("code_challenge_method=S256")
 	page, err := url.Parse(regexp.MustCompile(`http://\S+`).FindString(login.output()))
 	p.must(err)
 	p.visit(page.Query().Get("redirect_uri")+"?code=stray&state=stray", http.StatusBadRequest)
@@ -78,7 +78,7 @@ func (p *person) expire() {
 func TestLoginApproveAndLogout(t *testing.T) {
 	p := newPerson(t)
 	p.run(exitError, "whoami").says("remit login")
-	p.login("").exits(exitOK).says("as ann@example.com (human; in finance)").omits("eyJ")
+	p.login().exits(exitOK).says("as ann@example.com (human; in finance)").omits("eyJ")
 	for path, mode := range map[string]os.FileMode{p.file(): 0o600, filepath.Dir(p.file()): 0o700} {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != mode {
 			t.Errorf("%s: %v, %v", path, info.Mode(), err)
@@ -104,7 +104,7 @@ func TestLoginApproveAndLogout(t *testing.T) {
 
 func TestALoginIsRenewedOnceAmongSeveralCommands(t *testing.T) {
 	p := newPerson(t)
-	p.login("").exits(exitOK)
+	p.login().exits(exitOK)
 	p.expire()
 	for _, command := range []*process{p.start("whoami"), p.start("whoami"), p.start("whoami")} {
 		command.exits(exitOK).says("ann@example.com")
@@ -123,7 +123,7 @@ func TestALoginIsRenewedOnceAmongSeveralCommands(t *testing.T) {
 
 func TestAWatchOutlastsItsToken(t *testing.T) {
 	p := newPerson(t)
-	p.login("").exits(exitOK)
+	p.login().exits(exitOK)
 	p.expire()
 	p.provider.Change(func() { p.provider.AccessTTL = 6 * time.Second })
 	in := p.bed.As("payer").Execute(testbed.Payment("a", 60000))
@@ -150,8 +150,8 @@ func TestLoginByDevice(t *testing.T) {
 func TestARefusedLoginKeepsTheOneBefore(t *testing.T) {
 	p := newPerson(t)
 	p.provider.QueueUser(&mockoidc.MockUser{Subject: "2", Email: "bob@example.com"})
-	p.login("").exits(exitOK)
-	p.login("").exits(exitError).says("not verified")
+	p.login().exits(exitOK)
+	p.login().exits(exitError).says("not verified")
 	p.run(exitOK, "whoami").says("ann@example.com")
 	p.bed.Install(testbed.Bundle(t))
 	p.run(exitError, "login --no-browser").says("no issuer with a client_id")
@@ -167,7 +167,7 @@ func TestALoginDoesNotReplaceAWorkloadsCertificate(t *testing.T) {
 		p.must(err)
 	})
 	p.shell = p.with("REMIT_ADDR="+secure.GRPCAddr(), "REMIT_CA="+ca.File)
-	p.login("").exits(exitOK)
+	p.login().exits(exitOK)
 	p.run(exitOK, "whoami").says("ann@example.com")
 	p.run(exitOK, "whoami --client-cert", workload.File, "--client-key", workload.KeyFile).says("payer (agent)")
 }
