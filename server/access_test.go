@@ -72,6 +72,12 @@ var accessTable = map[string]access{
 	"ExchangeService/ActivateRoute": {`{"run": "RUN", "route": "doubt"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
 	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
 
+	"ReviewService/ListInbox":     {`{}`, codes.OK, "auditor", codes.OK},
+	"ReviewService/ReviewIntent":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
+	"ReviewService/CountOutcomes": {`{"since": "2020-01-01T00:00:00Z", "step": "3600s", "periods": 1}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
+	"ReviewService/ListRuns":      {`{}`, codes.OK, "operator", codes.OK},
+	"ReviewService/DrawRun":       {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
+
 	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK},
 	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK},
 

@@ -64,12 +64,14 @@ func (s authorityService) Thaw(ctx context.Context, req *remitv1.ThawRequest) (*
 
 func (s authorityService) GetBudgets(ctx context.Context, req *remitv1.GetBudgetsRequest) (*remitv1.GetBudgetsResponse, error) {
 	uses, err := s.kernel.Budgets(ctx, caller(ctx), req.GetGrant())
-	return &remitv1.GetBudgetsResponse{Budgets: each(uses, func(u kernel.BudgetUse) *remitv1.BudgetUse {
-		return &remitv1.BudgetUse{
-			Grant: u.Grant, Budget: budgetProto(u.Budget), Subject: u.Subject,
-			Spent: u.Spent, Reserved: u.Reserved, Left: u.Left, RenewsAt: timeProto(u.Renews),
-		}
-	})}, err
+	return &remitv1.GetBudgetsResponse{Budgets: each(uses, budgetUseProto)}, err
+}
+
+func budgetUseProto(u kernel.BudgetUse) *remitv1.BudgetUse {
+	return &remitv1.BudgetUse{
+		Grant: u.Grant, Budget: budgetProto(u.Budget), Subject: u.Subject,
+		Spent: u.Spent, Reserved: u.Reserved, Left: u.Left, RenewsAt: timeProto(u.Renews),
+	}
 }
 
 func (s authorityService) CreateToken(ctx context.Context, req *remitv1.CreateTokenRequest) (*remitv1.CreateTokenResponse, error) {

@@ -69,6 +69,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 		remitv1.RegisterExchangeServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterIdentityServiceHandler(ctx, gateway, s.innerConn),
 		remitv1.RegisterAuditServiceHandler(ctx, gateway, s.innerConn),
+		remitv1.RegisterReviewServiceHandler(ctx, gateway, s.innerConn),
 	)
 	mux := http.NewServeMux()
 	// Bytes grow by a third in JSON.

@@ -52,13 +52,18 @@ func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntents
 	if err != nil {
 		return nil, err
 	}
-	resp := &remitv1.ListIntentsResponse{NextPageToken: pageToken(after), Intents: make([]*remitv1.Intent, len(page))}
-	for i, in := range page {
-		if resp.Intents[i], err = s.intentProto(in); err != nil {
+	intents, err := s.intentProtos(page)
+	return &remitv1.ListIntentsResponse{Intents: intents, NextPageToken: pageToken(after)}, err
+}
+
+func (s *Server) intentProtos(list []intent.Intent) (out []*remitv1.Intent, err error) {
+	out = make([]*remitv1.Intent, len(list))
+	for i, in := range list {
+		if out[i], err = s.intentProto(in); err != nil {
 			return nil, err
 		}
 	}
-	return resp, nil
+	return out, nil
 }
 
 func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream remitv1.IntentService_WatchIntentsServer) error {

@@ -37,6 +37,8 @@ type Config struct {
 	AllowPlaintext bool
 	// PublicURL is where people reach the HTTP port.
 	PublicURL string
+	// LocalURL makes the HTTP port's own address stand in for a missing PublicURL.
+	LocalURL bool
 
 	Secrets connector.Secrets
 	Limits  kernel.Limits
@@ -87,6 +89,10 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	undo = append(undo, func() { s.httpListener.Close() })
+	if config.LocalURL && config.PublicURL == "" {
+		config.PublicURL = "http://" + Reachable(s.HTTPAddr())
+		s.config = config
+	}
 	s.kernel, err = kernel.Open(ctx, kernel.Config{
 		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
 		Retain: config.Retain, RelayURL: config.RelayURL,
@@ -132,6 +138,7 @@ func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
 	remitv1.RegisterExchangeServiceServer(g, exchangeService{Server: s})
 	remitv1.RegisterIdentityServiceServer(g, identityService{Server: s})
 	remitv1.RegisterAuditServiceServer(g, auditService{Server: s})
+	remitv1.RegisterReviewServiceServer(g, reviewService{Server: s})
 	return g
 }
 
@@ -148,6 +155,9 @@ func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
 
 // HTTPAddr is the address of the HTTP port.
 func (s *Server) HTTPAddr() string { return s.httpListener.Addr().String() }
+
+// PublicURL is where people reach the HTTP port, if that is known.
+func (s *Server) PublicURL() string { return s.config.PublicURL }
 
 // Kernel is the replica's kernel, for what its owner does without a token.
 func (s *Server) Kernel() *kernel.Kernel { return s.kernel }

@@ -67,8 +67,13 @@ func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[str
 
 // ActionsSeen gives patterns that match every action whose intents p may see without being a party.
 func (g *Graph) ActionsSeen(p Principal, now time.Time) []string {
+	return g.ActionsOf(p, now, seeing...)
+}
+
+// ActionsOf gives patterns that match every action over which p has one of the rights.
+func (g *Graph) ActionsOf(p Principal, now time.Time, rights ...Right) []string {
 	var patterns []string
-	for _, right := range seeing {
+	for _, right := range rights {
 		for _, chain := range g.chains(p, right, now) {
 			patterns = append(patterns, chain[0].Actions...)
 		}

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 	"unicode/utf16"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/plaintext"
 )
 
 // printer writes a command's output. Whatever passes through it reaches a terminal as plain text.
@@ -75,7 +75,7 @@ func toJSON(value any) (string, error) {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return escapeHidden(strings.TrimSuffix(encoded.String(), "\n"), func(r rune) (escaped string) {
+	return plaintext.Escape(strings.TrimSuffix(encoded.String(), "\n"), func(r rune) (escaped string) {
 		for _, unit := range utf16.AppendRune(nil, r) {
 			escaped += fmt.Sprintf(`\u%04x`, unit)
 		}
@@ -84,9 +84,7 @@ func toJSON(value any) (string, error) {
 }
 
 // plain spells out every character that could move the cursor, turn text around or go unseen.
-func plain(text string) string {
-	return escapeHidden(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
-}
+func plain(text string) string { return plaintext.Line(text) }
 
 // plainLines is plain for a text of several lines. It indents, so that none can pass for a new message.
 func plainLines(text string) string {
@@ -95,18 +93,6 @@ func plainLines(text string) string {
 		lines[i] = plain(strings.ReplaceAll(line, "\t", "  "))
 	}
 	return strings.Join(lines, "\n  ")
-}
-
-func escapeHidden(text string, escape func(rune) string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(escape(r))
-		}
-	}
-	return out.String()
 }
 
 var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -118,3 +104,6 @@ func shellWord(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// csv prints one record, on one line. No cell of it can become a formula.
+func (p *printer) csv(cells ...string) { p.write(plaintext.CSV(cells...)) }

@@ -60,20 +60,25 @@ func budgetUses(grants []*authority.Grant, used, reserved authority.Usage, now t
 	var uses []BudgetUse
 	for _, grant := range grants {
 		for _, budget := range grant.Budgets {
-			whole, window := authority.Meter{Grant: grant.Name, Budget: budget.Key()}, budget.Window(now)
+			whole := authority.Meter{Grant: grant.Name, Budget: budget.Key()}
 			meters := subjects[whole]
 			if meters == nil {
 				meters = []authority.Meter{whole}
 			}
 			for _, meter := range meters {
-				total, open := window.Used(used[meter]), window.Used(reserved[meter])
-				uses = append(uses, BudgetUse{
-					Grant: grant.Name, Budget: budget, Subject: meter.Subject,
-					Spent: total - open, Reserved: open, Left: max(0, budget.Limit-total),
-					Renews: budget.Renews(used[meter], max(1, total-budget.Limit+1), now),
-				})
+				uses = append(uses, budgetUse(budget, meter, used, reserved, now))
 			}
 		}
 	}
 	return uses
+}
+
+func budgetUse(budget authority.Budget, meter authority.Meter, used, reserved authority.Usage, now time.Time) BudgetUse {
+	window := budget.Window(now)
+	total, open := window.Used(used[meter]), window.Used(reserved[meter])
+	return BudgetUse{
+		Grant: meter.Grant, Budget: budget, Subject: meter.Subject,
+		Spent: total - open, Reserved: open, Left: max(0, budget.Limit-total),
+		Renews: budget.Renews(used[meter], max(1, total-budget.Limit+1), now),
+	}
 }

@@ -126,22 +126,30 @@ func changed(c *intent.Change, err error) (*intent.Change, error) {
 	return c, nil
 }
 
-func (t *turn) mayJudge(p authority.Principal, right authority.Right) error {
-	why := ask(t.k, func(g *authority.Graph, now time.Time) *authority.Reason {
-		return g.MayJudge(p, right, t.in.Parties, t.in.Request, now)
+func (k *Kernel) cannotJudge(p authority.Principal, right authority.Right, in *intent.Intent) *authority.Reason {
+	return ask(k, func(g *authority.Graph, now time.Time) *authority.Reason {
+		return g.MayJudge(p, right, in.Parties, in.Request, now)
 	})
-	if why != nil {
+}
+
+func (k *Kernel) cannotApprove(p authority.Principal, in *intent.Intent) *authority.Reason {
+	why := k.cannotJudge(p, authority.Approve, in)
+	if why == nil && in.State == intent.AwaitingApproval && !in.Quorum.Admits(p) {
+		return new(intent.Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
+	}
+	return why
+}
+
+func (t *turn) mayJudge(p authority.Principal, right authority.Right) error {
+	if why := t.k.cannotJudge(p, right, &t.in); why != nil {
 		return forbidden(*why)
 	}
 	return nil
 }
 
 func (t *turn) mayApprove(p authority.Principal) error {
-	if err := t.mayJudge(p, authority.Approve); err != nil {
-		return err
-	}
-	if t.in.State == intent.AwaitingApproval && !t.in.Quorum.Admits(p) {
-		return fail(Forbidden, authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID)
+	if why := t.k.cannotApprove(p, &t.in); why != nil {
+		return forbidden(*why)
 	}
 	return nil
 }

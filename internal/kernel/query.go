@@ -34,6 +34,10 @@ func (k *Kernel) Intents(ctx context.Context, caller authority.Actor, f ledger.I
 	if seen := ask(k, func(g *authority.Graph, now time.Time) []string { return g.ActionsSeen(p, now) }); !slices.Contains(seen, "*") {
 		f.Viewer = &ledger.Viewer{Party: p.ID, Actions: seen}
 	}
+	return k.pageOfIntents(ctx, f, after, limit, func(in *intent.Intent) bool { return k.maySee(p, in) })
+}
+
+func (k *Kernel) pageOfIntents(ctx context.Context, f ledger.IntentFilter, after ledger.IntentCursor, limit int, shown func(*intent.Intent) bool) ([]intent.Intent, ledger.IntentCursor, error) {
 	var page []intent.Intent
 	size := 0
 	for range maxChunks {
@@ -42,7 +46,7 @@ func (k *Kernel) Intents(ctx context.Context, caller authority.Actor, f ledger.I
 			return nil, after, err
 		}
 		for _, in := range chunk {
-			if k.maySee(p, &in) {
+			if shown(&in) {
 				if len(page) == limit || size > maxPageBytes {
 					return page, after, nil
 				}

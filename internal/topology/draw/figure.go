@@ -144,8 +144,12 @@ func communication(plan *topology.Plan) *panel {
 	return p
 }
 
+func authorityPanel() *panel {
+	return &panel{id: "authority", title: "Authority", caption: "who may cause what", ink: "#8a4b08", fill: "#fdf1e1"}
+}
+
 func rights(plan *topology.Plan) *panel {
-	p := &panel{id: "authority", title: "Authority", caption: "who may cause what", ink: "#8a4b08", fill: "#fdf1e1"}
+	p := authorityPanel()
 	holdings := plan.Authority()
 	if len(holdings) == 0 {
 		p.add("", box{lines: []string{"nobody here holds a right"}})

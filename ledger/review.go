@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/intent"
+)
+
+// SameKey reads the intent that holds a business key and the latest of the others that have it, newest first.
+func (l *Ledger) SameKey(ctx context.Context, key string, others int) ([]intent.Intent, error) {
+	return l.queryIntents(ctx, `SELECT `+intentColumns+` FROM intents i WHERE id = ANY(ARRAY(
+			SELECT intent_id FROM business_keys WHERE key = $1::text
+			UNION ALL
+			(SELECT id FROM intents WHERE business_key(progress) = $1::text
+				AND state IN ('AWAITING_APPROVAL', 'APPROVED', 'FAILED', 'DENIED', 'REJECTED', 'CANCELLED', 'EXPIRED', 'DUPLICATE')
+				ORDER BY proposed_at DESC LIMIT $2)))
+		ORDER BY proposed_at DESC, id DESC`, key, others)
+}
+
+// Periods are Count stretches of time, one after another.
+type Periods struct {
+	Since time.Time
+	Step  time.Duration
+	Count int
+}
+
+// OutcomeCount is how many of the intents proposed in one period are in one state.
+type OutcomeCount struct {
+	Period  int
+	State   intent.State
+	Intents int64
+}
+
+// CountOutcomes counts the intents of the actions that match a pattern, or of all if it is empty.
+func (l *Ledger) CountOutcomes(ctx context.Context, p Periods, action string) ([]OutcomeCount, error) {
+	q := query{args: []any{p.Since, p.Step.Seconds()}}
+	IntentFilter{Action: action, Since: p.Since, Until: p.Since.Add(p.Step * time.Duration(p.Count))}.restrict(&q)
+	rows, _ := l.pool.Query(ctx, `SELECT floor(date_part('epoch', i.proposed_at - $1::timestamptz) / $2::float8)::int, i.state, count(*)
+		FROM intents i`+q.where()+` GROUP BY 1, 2 ORDER BY 1, 2`, q.planned()...)
+	counts, err := pgx.CollectRows(rows, pgx.RowToStructByPos[OutcomeCount])
+	if err != nil {
+		return nil, unavailable("counting outcomes", err)
+	}
+	return counts, nil
+}
+
+// NumberedRun is a run with its place in the order of opening, from 1.
+type NumberedRun struct {
+	Number int64
+	ID     string
+}
+
+// Latest reads the runs before a number, or the very latest if that is zero, newest first.
+func (r *Runs) Latest(ctx context.Context, before int64, limit int) ([]NumberedRun, error) {
+	rows, _ := r.pool.Query(ctx, `SELECT number, id FROM runs WHERE number < coalesce(nullif($1::bigint, 0), 1::bigint << 62)
+		ORDER BY number DESC LIMIT $2`, before, limit)
+	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[NumberedRun])
+	if err != nil {
+		return nil, unavailable("listing runs", err)
+	}
+	return list, nil
+}

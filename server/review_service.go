@@ -1,0 +1,105 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/exchange"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/topology"
+	"github.com/remit/remit/internal/topology/draw"
+	"github.com/remit/remit/ledger"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+type reviewService struct {
+	remitv1.UnsafeReviewServiceServer
+	*Server
+}
+
+func (s reviewService) ListInbox(ctx context.Context, req *remitv1.ListInboxRequest) (*remitv1.ListInboxResponse, error) {
+	size, after, err := readPage[ledger.IntentCursor](req)
+	if err != nil {
+		return nil, err
+	}
+	page, after, err := s.kernel.Inbox(ctx, caller(ctx), after, size)
+	if err != nil {
+		return nil, err
+	}
+	intents, err := s.intentProtos(page)
+	return &remitv1.ListInboxResponse{Intents: intents, NextPageToken: pageToken(after)}, err
+}
+
+func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewIntentRequest) (*remitv1.ReviewIntentResponse, error) {
+	r, err := s.kernel.Review(ctx, caller(ctx), req.GetIntentId())
+	if err != nil {
+		return nil, err
+	}
+	intents, err := s.intentProtos(append([]intent.Intent{r.Intent}, r.SameKey...))
+	if err != nil {
+		return nil, err
+	}
+	return &remitv1.ReviewIntentResponse{
+		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey,
+		CannotApprove: obstacleProto(r.CannotApprove), CannotResolve: obstacleProto(r.CannotResolve), Approved: r.Approved,
+		Budgets: each(r.Impacts, func(i kernel.Impact) *remitv1.BudgetImpact {
+			return &remitv1.BudgetImpact{Use: budgetUseProto(i.BudgetUse), Amount: i.Amount}
+		}),
+	}, nil
+}
+
+func obstacleProto(why *authority.Reason) *remitv1.Reason {
+	if why == nil {
+		return nil
+	}
+	return reasonProto(*why)
+}
+
+func (s reviewService) CountOutcomes(ctx context.Context, req *remitv1.CountOutcomesRequest) (*remitv1.CountOutcomesResponse, error) {
+	since, sinceErr := readTime("since", req.GetSince())
+	step, stepErr := readSpan("step", req.GetStep())
+	if err := errors.Join(sinceErr, stepErr); err != nil {
+		return nil, err
+	}
+	counts, err := s.kernel.Outcomes(ctx, caller(ctx), ledger.Periods{Since: since, Step: step, Count: int(req.GetPeriods())}, req.GetAction())
+	return &remitv1.CountOutcomesResponse{Counts: each(counts, func(c ledger.OutcomeCount) *remitv1.OutcomeCount {
+		return &remitv1.OutcomeCount{Period: int32(c.Period), State: stateProto(c.State), Intents: c.Intents}
+	})}, err
+}
+
+func (s reviewService) ListRuns(ctx context.Context, req *remitv1.ListRunsRequest) (*remitv1.ListRunsResponse, error) {
+	size, before, err := readPage[int64](req)
+	if err != nil {
+		return nil, err
+	}
+	page, before, err := s.kernel.Runs(ctx, caller(ctx), before, size)
+	return &remitv1.ListRunsResponse{NextPageToken: pageToken(before), Runs: each(page, func(r kernel.RunSummary) *remitv1.RunSummary {
+		return &remitv1.RunSummary{
+			Run: r.ID, Topology: r.Topology, Subject: r.Subject, State: runStateProto(r.State), OpenedAt: timeProto(r.OpenedAt), Messages: int32(r.Messages),
+		}
+	})}, err
+}
+
+func (s reviewService) DrawRun(ctx context.Context, req *remitv1.DrawRunRequest) (*remitv1.DrawRunResponse, error) {
+	oversees, err := s.kernel.Oversees(ctx, caller(ctx))
+	if err != nil {
+		return nil, err
+	}
+	var plan *topology.Plan // a compiled plan never changes, so it is drawn after the run is let go
+	states := map[string][]string{}
+	err = s.kernel.ReadRun(ctx, caller(ctx), req.GetRun(), func(h *exchange.Held, _ []string) {
+		plan = h.Plan
+		for _, status := range slices.Concat(h.View(h.Now).Tasks...) {
+			states[status.Task] = append(states[status.Task], string(status.State))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &remitv1.DrawRunResponse{Pictures: each(draw.Run(plan, states, oversees), func(p draw.Picture) *remitv1.Picture {
+		return &remitv1.Picture{Title: p.Title, Svg: p.SVG}
+	})}, nil
+}
