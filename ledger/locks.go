@@ -28,6 +28,7 @@ func meterLock(m authority.Meter) int32 {
 // is still small.
 const prepareWrite = `SELECT
 	set_config('idle_in_transaction_session_timeout', '5s', true),
+	set_config('application_name', '` + writerName + `', true),
 	set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
 	set_config('plan_cache_mode', 'force_generic_plan', true),
 	set_config('enable_seqscan', 'off', true),

@@ -104,6 +104,7 @@ func (k *Kernel) Run() {
 		k.every(choreEvery, "erasing old intents", k.eraseOld)
 	}
 	k.startExchange()
+	k.every(stalledEvery, "ending stalled transactions", k.endStalled)
 	k.every(pruneEvery, "pruning", k.prune)
 }
 

@@ -105,8 +105,8 @@ func TestH11RecoveryGoesOnWhenWritesReturn(t *testing.T) {
 	r := newRig(t, tb.Options{})
 	r.Bank.Fail(bank.Processing)
 	id := r.execute(tb.Payment("a", 100)).GetId()
-	r.Kill()
-	r.payer = r.Start().As("payer")
+	tb.Eventually(t, "a readback", func() bool { return slices.Contains(story(r.payer, id), "readback processing") })
+	time.Sleep(2 * time.Second) // until the sequencer too has nothing to write
 	writable := r.readOnly()
 	r.Bank.Settle(r.Bank.Payments()[0].ID, bank.StatusSettled)
 	for range 20 {
