@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/keyring"
@@ -84,6 +85,12 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	// A session that refuses writes may do so for good, as on a former primary. A new one finds the writer.
+	keeps := config.ConnConfig.OnPgError
+	config.ConnConfig.OnPgError = func(conn *pgconn.PgConn, err *pgconn.PgError) bool {
+		const readOnly = "25006"
+		return err.Code != readOnly && keeps(conn, err)
 	}
 	return pgxpool.NewWithConfig(ctx, config)
 }

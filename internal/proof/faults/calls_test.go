@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/remit/remit/internal/bank"
 	tb "github.com/remit/remit/internal/testbed"
@@ -99,6 +100,22 @@ func TestARefusalOfAttemptTwoSaysNothingOfAttemptOne(t *testing.T) {
 	tb.Eventually(t, "the refusal", func() bool { return slices.Contains(story(r.payer, id), "effect refused") })
 	tb.Is(t, r.payer.Get(id), unknown, "OUTCOME_UNKNOWN")
 	r.Bank.HideRecords(false)
+	r.paidOnce(id)
+	r.end()
+}
+
+// The readback finds nothing, and its answer arrives after the settle time. The request lands in between.
+func TestASlowReadbackProvesOnlyWhatWasSoWhenItBegan(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, tb.Options{}, tb.Recovery("settle: 3s"), tb.Timeout("6s"))
+	answer, letAnswer := latch(t)
+	r.Bank.FailReadback(bank.HoldReply(answer))
+	id, pay := r.startHeld()
+	r.payer.Await(id, unknown)
+	time.Sleep(time.Second)
+	pay()
+	time.Sleep(2500 * time.Millisecond)
+	letAnswer()
 	r.paidOnce(id)
 	r.end()
 }
