@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/policy"
 )
 
 var (
@@ -157,6 +158,10 @@ func unknownAction(name string) error {
 }
 
 func invalidParams(cause error) error {
+	// A replica that was paused or starved runs out of time on good params too.
+	if errors.Is(cause, policy.ErrTooSlow) {
+		return fail(Exhausted, Overloaded, "%v; call again, and if it recurs, send less or have an operator simplify the action", cause).after(time.Second)
+	}
 	field, message := "params", cause.Error()
 	if bad, ok := errors.AsType[*action.ParamError](cause); ok {
 		if message = bad.Message; bad.Field != "" {

@@ -35,13 +35,13 @@ func TestGuaranteesNameOnlyTestsThatExist(t *testing.T) {
 			t.Errorf("docs/guarantees.md names %s, and there is no such test", name)
 		}
 	}
-	promises := strings.Split(string(page), "\n### P")[1:]
+	promises := regexp.MustCompile(`\n### P\d`).Split(string(page), -1)[1:]
 	if len(promises) != 8 {
 		t.Errorf("it states %d promises", len(promises))
 	}
-	for _, promise := range promises {
+	for i, promise := range promises {
 		if text, _, _ := strings.Cut(promise, "\n## "); !named.MatchString(text) {
-			t.Errorf("no test holds P%.1s", promise)
+			t.Errorf("no test holds P%d", i+1)
 		}
 	}
 }

@@ -56,6 +56,7 @@ func (r *rig) other() *tb.Replica {
 // end is the last step of every test.
 func (r *rig) end() {
 	r.t.Helper()
+	r.Verify()
 }
 
 const (

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/remit/remit/internal/proof/pgproxy"
 	tb "github.com/remit/remit/internal/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -59,5 +61,16 @@ func TestAReplicaThatStallsInMidCommitDoesNotStallTheOthers(t *testing.T) {
 	wake()
 	<-ended
 	r.Paid(1, 1)
+	r.end()
+}
+
+// A pause in the middle of an evaluation looks just like this expression.
+func TestAnEvaluationThatRunsOutOfTimeIsNotBlamedOnTheParams(t *testing.T) {
+	t.Parallel()
+	const endless = `amount: 'count({1 | some a in numbers.range(1, 2000); some b in numbers.range(1, 2000); some c in numbers.range(1, 2000); a + b + c > 0})'`
+	r := newRig(t, tb.Options{}, tb.Replace("amount: params.cents", endless))
+	_, err := r.payer.Intents.Execute(t.Context(), tb.Executing(tb.Payment("a", 100), 0))
+	tb.Refused(t, err, codes.ResourceExhausted, "OVERLOADED")
+	r.Paid(0, 0)
 	r.end()
 }
