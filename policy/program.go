@@ -140,6 +140,11 @@ func explain(e *ast.Error) string {
 	if name, ok := strings.CutPrefix(e.Message, "undefined function "); ok {
 		return explainFunction(name)
 	}
+	if detail, ok := e.Details.(*ast.ParserErrorDetail); ok && e.Message == "illegal token" {
+		if i := strings.IndexFunc(detail.Line, func(r rune) bool { return r < ' ' && r != '\t' || r > '~' }); i >= 0 {
+			return fmt.Sprintf(`the line holds %#U, which Rego takes only inside straight quotes ("")`, []rune(detail.Line[i:])[0])
+		}
+	}
 	if e.Code == ast.TypeErr && e.Details != nil {
 		return e.Message + " (" + strings.Join(strings.Fields(strings.Join(e.Details.Lines(), "; ")), " ") + ")"
 	}

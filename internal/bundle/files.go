@@ -103,6 +103,9 @@ func (r *reader) walk(dir string, depth int) error {
 			err = r.walk(name, depth+1)
 		case roleOf(name) != roleNone:
 			err = r.add(name, info)
+		case roleOf(strings.TrimSuffix(name, ".txt")) != roleNone:
+			// Notepad adds this ending, and Explorer hides it.
+			err = fmt.Errorf("%s ends in .txt, so it would be left out; rename it, or move it out of the folder", name)
 		}
 		if err != nil {
 			return err

@@ -97,7 +97,10 @@ func (b *Bundle) Scenarios() (scenarios []Scenario, err error) {
 		if extension := strings.ToLower(path.Ext(file)); roleOf(file) != roleTest || extension != ".yaml" && extension != ".yml" {
 			continue
 		}
-		documents, _ := l.documents(file)
+		documents, ok := l.documents(file)
+		if ok && len(documents) == 0 {
+			l.fileError(file, 0, "it holds no scenarios; write some, or remove it")
+		}
 		for _, document := range documents {
 			for name, s := range decode[scenarioFile](l, document).Scenarios {
 				scenarios = append(scenarios, l.scenario(document.child("scenarios").child(name), s))

@@ -47,7 +47,7 @@ func (l *loader) documents(file string) (documents []*node, ok bool) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, true
 		} else if err != nil {
-			l.syntaxError(file, err)
+			l.syntaxError(file, text, err)
 			return nil, false
 		}
 		root := &node{file: file, line: document.Content[0].Line}
@@ -63,9 +63,13 @@ func (l *loader) documents(file string) (documents []*node, ok bool) {
 
 var syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-func (l *loader) syntaxError(file string, err error) {
+func (l *loader) syntaxError(file string, text []byte, err error) {
 	parts := syntaxMessage.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
+	if at, cause := pastedNear(text, line); cause != "" {
+		l.fileError(file, at, "this is not valid YAML: %s", cause)
+		return
+	}
 	l.fileError(file, line, "this is not valid YAML here or just below: %s (indent with spaces; put single quotes "+
 		`around a value that begins with *, ", [ or {, or that holds ": ")`, parts[2])
 }
@@ -81,6 +85,9 @@ func (l *loader) build(n *node, source *yaml.Node, depth int) bool {
 	n.kind, n.text, n.style = source.Kind, source.Value, source.Style&^yaml.FlowStyle
 	if source.Style&yaml.TaggedStyle != 0 && source.Tag != "!!str" {
 		l.unreadable(n, "the YAML tag %s is not supported; put the value in quotes", source.Tag)
+	}
+	if cause := disguised(n.text); cause != "" && n.plain() {
+		l.unreadable(n, "%s", cause)
 	}
 	if source.Kind == yaml.MappingNode {
 		return l.buildMapping(n, source.Content, depth)
@@ -106,6 +113,8 @@ func (l *loader) buildMapping(n *node, content []*yaml.Node, depth int) bool {
 		switch first := seen[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			l.unreadable(n, "a key must be text; if this is an expression or a path, put it in single quotes")
+		case key.Style == 0 && disguised(key.Value) != "":
+			l.unreadable(child, "%s", disguised(key.Value))
 		case first != nil:
 			l.errorf(child, "this key is repeated; the first is on line %d", first.line)
 		case key.Tag == "!!merge":
