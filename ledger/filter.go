@@ -44,7 +44,23 @@ func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor
 		q.and(`i.proposed_at <= ? AND (i.proposed_at < ? OR i.id < ?)`, after.ProposedAt, after.ProposedAt, after.ID)
 	}
 	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
+	if summarized := q.nested(f.restrictSummaries); summarized != "" {
+		// Each period is read newest first, and they come in that order, so the reading stops at the limit.
+		sql = `SELECT ` + intentColumns + ` FROM (` + periods(summarized) + `) p, LATERAL (SELECT * FROM intents i` + q.where() +
+			` AND i.proposed_at BETWEEN lower(period) AND upper(period) ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit) +
+			`) i LIMIT ` + strconv.Itoa(limit)
+	}
 	return l.queryIntents(ctx, sql, q.planned()...)
+}
+
+// periods selects, newest first, the separate stretches of time in which a matching intent can have been
+// proposed: those of the tiles whose summaries pass, and that of the receipts that are not sealed yet.
+// An intent's first receipt bears the time of its proposal.
+func periods(summarized string) string {
+	return `SELECT unnest(range_agg(tstzrange(earliest, latest, '[]'))) AS period FROM (
+			SELECT earliest, latest FROM log_summaries s` + summarized + `
+			UNION ALL SELECT min(time), max(time) FROM receipts WHERE id = ANY(ARRAY(SELECT unnest(ids) FROM unsealed)) HAVING count(*) > 0
+		) candidates ORDER BY 1 DESC`
 }
 
 func (f IntentFilter) restrict(q *query) {
@@ -61,7 +77,7 @@ func (f IntentFilter) restrict(q *query) {
 		q.and(`i.parties @> ARRAY[?::text]`, f.Party)
 	}
 	if f.Approver != "" {
-		q.and(`i.approvers @> ARRAY[?::text]`, f.Approver)
+		q.and(`i.approvers <> '{}' AND i.approvers @> ARRAY[?::text]`, f.Approver)
 	}
 	if !f.Since.IsZero() {
 		q.and(`i.proposed_at >= ?`, f.Since)

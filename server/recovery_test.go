@@ -17,6 +17,7 @@ import (
 func TestH1LostReplyIsReadBack(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
+	defer bed.Verify()
 	bed.Bank.Fail(bank.LoseReply)
 	in := tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), succeeded)
 	bed.Paid(1, 1)
@@ -32,6 +33,7 @@ func TestH1LostReplyIsReadBack(t *testing.T) {
 func TestH2HeldRequestIsNotSentAgain(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Timeout("3s"))
+	defer bed.Verify()
 	release, open := latch(t)
 	bed.Bank.Fail(bank.Hold(release))
 	payer := bed.As("payer")
@@ -47,6 +49,7 @@ func TestH2HeldRequestIsNotSentAgain(t *testing.T) {
 func TestH3AnotherReplicaFinishesWhatADeadOneBegan(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Timeout("3s"))
+	defer bed.Verify()
 	release, _ := latch(t)
 	bed.Bank.Fail(bank.HoldReply(release))
 	in := bed.As("payer").Start(tb.Payment("a", 100))
@@ -63,6 +66,7 @@ func TestH3AnotherReplicaFinishesWhatADeadOneBegan(t *testing.T) {
 func TestH7OddBodiesAreNeverAFailure(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery("settle: 1ms"))
+	defer bed.Verify()
 	for i, fault := range []bank.Fault{bank.CutBody, bank.HugeBody, bank.BinaryBody} {
 		bed.Bank.Fail(fault)
 		in := tb.Is(t, bed.As("payer").Execute(tb.Payment(fault.String(), 100)), succeeded)
@@ -76,6 +80,7 @@ func TestH7OddBodiesAreNeverAFailure(t *testing.T) {
 func TestH8PoorReadbacksProveNothing(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery("settle: 1h"))
+	defer bed.Verify()
 	bed.Bank.Fail(bank.LoseReply)
 	bed.Bank.FailReadback(bank.Lag, bank.Status(500), bank.WrongShape, bank.LoseRequest, bank.CutBody)
 	tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), succeeded)
@@ -86,6 +91,7 @@ func TestH8RecordOnPageThree(t *testing.T) {
 	t.Parallel()
 	// Under a fence, a readback that stopped early would be followed by a second payment.
 	bed := tb.New(t, tb.Options{Bank: bank.Options{PageSize: 2}}, tb.Recovery(tb.Fence), tb.Replace("/payments?reference={intent_id}", "/payments"))
+	defer bed.Verify()
 	for range 5 {
 		bed.Bank.Book(bank.Payment{Reference: "other", To: "acme", Cents: 100})
 	}
@@ -98,6 +104,7 @@ func TestH8RecordOnPageThree(t *testing.T) {
 func TestH10SweepsAndExecutesMeetOnOneIntent(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery(tb.Fence))
+	defer bed.Verify()
 	callers := []*tb.Caller{bed.As("payer"), bed.Start().As("payer"), bed.Start().As("payer")}
 	bed.Bank.Fail(bank.Status(429), bank.LoseRequest)
 	in := callers[0].Propose(tb.Payment("a", 100))
@@ -123,6 +130,7 @@ func TestLostRequestIsSentAgainOnlyOnProof(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bed := tb.New(t, tb.Options{Bank: bank.Options{Dedupe: c.dedupe}}, tb.Recovery(c.recovery), tb.Timeout("3s"))
+			defer bed.Verify()
 			bed.Bank.Fail(bank.LoseRequest)
 			in := tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), succeeded)
 			bed.Paid(1, 2)
@@ -142,6 +150,7 @@ func TestLostRequestIsSentAgainOnlyOnProof(t *testing.T) {
 func TestFenceStopsAHeldRequest(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery(tb.Fence), tb.Timeout("3s"))
+	defer bed.Verify()
 	release, open := latch(t)
 	bed.Bank.Fail(bank.Hold(release))
 	tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), succeeded)
@@ -153,6 +162,7 @@ func TestFenceStopsAHeldRequest(t *testing.T) {
 func TestRepliesDecideTheState(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
+	defer bed.Verify()
 	payer := bed.As("payer")
 
 	bed.Bank.Fail(bank.Status(402))
@@ -177,6 +187,7 @@ func TestRepliesDecideTheState(t *testing.T) {
 func TestConflictingRecordsEscalate(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery(tb.Fence))
+	defer bed.Verify()
 	payer := bed.As("payer")
 	in := payer.Propose(tb.Payment("a", 100))
 	bed.Bank.Book(bank.Payment{Reference: in.GetId(), To: "acme", Cents: 999})
@@ -200,6 +211,7 @@ func TestAMovedTargetIsNotAsked(t *testing.T) {
 func TestResolve(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery("give_up: 1s"), tb.Timeout("3s"))
+	defer bed.Verify()
 	bed.Bank.Fail(bank.LoseRequest)
 	payer := bed.As("payer")
 	in := tb.Is(t, payer.Execute(tb.Payment("a", 100)), escalated, "GAVE_UP")
@@ -221,6 +233,7 @@ func TestResolve(t *testing.T) {
 func TestH21ResolvingAnEarlierAttemptIsRefused(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{Bank: bank.Options{Dedupe: true}}, tb.Recovery("dedupe: 23h, attempts: 2"), tb.Timeout("10m"))
+	defer bed.Verify()
 	bed.Bank.Fail(bank.LoseRequest, bank.LoseRequest)
 	in := bed.As("payer").Start(tb.Payment("a", 100))
 	tb.Eventually(t, "attempt 2", func() bool { return len(bed.Bank.Requests()) == 2 })
@@ -235,6 +248,7 @@ func TestH21ResolvingAnEarlierAttemptIsRefused(t *testing.T) {
 func TestACallerWhoHangsUpChangesNothing(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
+	defer bed.Verify()
 	release, open := latch(t)
 	bed.Bank.Fail(bank.Hold(release))
 	payer := bed.As("payer")

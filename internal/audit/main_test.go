@@ -3,14 +3,21 @@ package audit_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/localpg/pgtest"
 	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/receipts"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -45,4 +52,18 @@ func pay(prefix string, n int, replicas ...*tb.Replica) {
 		wg.Go(func() { payer.Execute(tb.Payment(fmt.Sprint(prefix, i), int64(100+i))) })
 	}
 	wg.Wait()
+}
+
+func openLog(t testing.TB, url string, keys *keyring.Keyring) (*ledger.Ledger, *audit.Log) {
+	store := must(ledger.Open(t.Context(), url, keys))
+	t.Cleanup(store.Close)
+	return store, audit.NewLog(store, keys, slog.New(slog.DiscardHandler))
+}
+
+func amend(t testing.TB, bed *tb.Bed, a ledger.Amendment) {
+	store, _ := openLog(t, bed.DatabaseURL, bed.Keys)
+	a.Steps = []intent.Step{{Receipt: receipts.Receipt{Kind: receipts.KindAuthority, Outcome: "restored"}}}
+	if err := store.Amend(t.Context(), func(context.Context, int64, time.Time) (ledger.Amendment, error) { return a, nil }); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -100,6 +100,7 @@ func Propose(in Intent, rules Rules) *Change {
 	c := Begin(in, rules, in.ProposedAt)
 	r := &c.record(receipts.KindIntent, "proposed", in.Proposer.ID).Receipt
 	r.Resources, r.Purpose, r.Bundle, r.Link, r.Detail = in.Resources, in.Purpose, in.Bundle, in.Compensates, in.Digest
+	r.Claim = (*receipts.Claim)(in.Proposer.Claim)
 	return c
 }
 

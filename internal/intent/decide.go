@@ -166,7 +166,7 @@ func (c *Change) attempt(d Decision) {
 	in.NotBefore, in.Found, in.Clear, in.Polls = time.Time{}, "", false, 0
 	c.Send, c.Before = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
-	r.Attempt, r.Digest = a.Number, in.Digest
+	r.Attempt, r.Digest, r.Claim = a.Number, in.Digest, (*receipts.Claim)(in.Executor.Claim)
 	c.move(Executing)
 }
 

@@ -44,7 +44,7 @@ func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) 
 	}
 	in.Approvals = append(in.Approvals, Approval{By: by, At: c.now})
 	step := c.record(receipts.KindApproval, "approved", by.ID)
-	step.Receipt.Digest, step.Notes.Note = digest, note
+	step.Receipt.Digest, step.Receipt.Claim, step.Notes.Note = digest, (*receipts.Claim)(by.Claim), note
 	return true, nil
 }
 

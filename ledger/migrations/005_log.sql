@@ -54,3 +54,8 @@ CREATE TABLE log_summaries (
     terms      text COLLATE "C" NOT NULL
 ) WITH (toast_tuple_target = 8160);
 CREATE INDEX log_summaries_latest ON log_summaries (latest);
+
+-- Summaries cannot find an intent by its people, who may join it long after its proposal. Without a
+-- pending list, no commit ever has to clean one up.
+CREATE INDEX intents_parties ON intents USING gin (parties) WITH (fastupdate = off);
+CREATE INDEX intents_approvers ON intents USING gin (approvers) WITH (fastupdate = off) WHERE approvers <> '{}';
