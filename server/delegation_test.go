@@ -27,6 +27,7 @@ func delegate(t *testing.T, c *tb.Caller, req *remitv1.DelegateRequest) *remitv1
 func TestTwentySubAgentsShareTheirParentsBudget(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, mayDelegate, tb.Budgets("[{unit: EUR, amount: 150, per: total}]"))
+	defer bed.Verify()
 	payer, replicas := bed.As("payer"), []*tb.Replica{bed.Replica, bed.Start()}
 	together(20, func(i int) {
 		req := subAgent("pay-invoices", "worker-"+strconv.Itoa(i))
@@ -48,6 +49,7 @@ func TestTwentySubAgentsShareTheirParentsBudget(t *testing.T) {
 func TestAWiderDelegationIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Replace("rights: [propose, execute]", "rights: [propose, execute, delegate, approve]\n    purposes: [invoices]\n    expires: 2090-01-01\n    depth: 1"))
+	defer bed.Verify()
 	for field, widen := range map[string]func(*remitv1.DelegateRequest){
 		"rights: approve cannot":   func(r *remitv1.DelegateRequest) { r.Rights = []string{"approve"} },
 		"rights: the parent lacks": func(r *remitv1.DelegateRequest) { r.Rights = []string{"inspect"} },
@@ -77,6 +79,7 @@ func TestAWiderDelegationIsRefusedByName(t *testing.T) {
 func TestAChildShrinksAndDiesWithItsParent(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, mayDelegate)
+	defer bed.Verify()
 	child := delegate(t, bed.As("payer"), subAgent("pay-invoices", "child"))
 	grandchild := bed.With(delegate(t, bed.With(child.GetToken()), subAgent(child.GetGrant().GetName(), "grandchild")).GetToken())
 	if in := tb.Is(t, grandchild.Execute(tb.Payment("a", 500)), succeeded); in.GetProposer() != "payer/child/grandchild" {
@@ -98,6 +101,7 @@ func TestAChildShrinksAndDiesWithItsParent(t *testing.T) {
 func TestNobodyApprovesWhatIsDoneOnTheirBehalf(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, mayDelegate, tb.Replace("    to: payer\n", "    to: approver-a\n"))
+	defer bed.Verify()
 	boss := bed.As("approver-a")
 	delegate(t, boss, &remitv1.DelegateRequest{Parent: "pay-invoices", Subject: &remitv1.DelegateRequest_To{To: "stranger"}})
 	for i, proposer := range []*tb.Caller{bed.As("stranger"), bed.With(delegate(t, boss, subAgent("pay-invoices", "assistant")).GetToken())} {
@@ -109,6 +113,7 @@ func TestNobodyApprovesWhatIsDoneOnTheirBehalf(t *testing.T) {
 func TestListGrantsAnswersWhoCanAndWhatCan(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, mayDelegate)
+	defer bed.Verify()
 	child := delegate(t, bed.As("payer"), subAgent("pay-invoices", "child"))
 	holders := func(c *tb.Caller, req *remitv1.ListGrantsRequest) string {
 		var list []string

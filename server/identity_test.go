@@ -31,6 +31,7 @@ func TestPeopleWhomOnlyTheIssuerKnowsApproveByTheirGroups(t *testing.T) {
 	t.Parallel()
 	p := idt.NewProvider(t)
 	bed := tb.New(t, tb.Options{}, trusting(p, "groups_valid: 1h"))
+	defer bed.Verify()
 	in := tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 60000)), awaiting)
 
 	stale := idt.Claims{"groups": "finance", "iat": time.Now().Add(-61 * time.Minute).Unix()}
@@ -50,6 +51,7 @@ func TestAnApprovalLapsesWithItsGroups(t *testing.T) {
 	t.Parallel()
 	p := idt.NewProvider(t)
 	bed := tb.New(t, tb.Options{}, trusting(p, "groups_valid: 1h"))
+	defer bed.Verify()
 	var in *remitv1.Intent
 	var ann *tb.Caller
 	// On a slow machine the groups may lapse before the approval, so each try allows longer.

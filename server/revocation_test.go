@@ -43,6 +43,7 @@ func TestP6NoAttemptCommitsAfterAuthorityNarrowed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bed := tb.New(t, tb.Options{})
+			defer bed.Verify()
 			callers := []*tb.Caller{bed.As("payer"), bed.Start().As("payer")}
 			db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
 			defer db.Close(context.Background())
@@ -84,6 +85,7 @@ func TestReadbackGoesOnWithoutAuthority(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bed := tb.New(t, tb.Options{Bank: bank.Options{Dedupe: true}}, tb.Recovery("settle: 1h"))
+			defer bed.Verify()
 			bed.Bank.HideRecords(true)
 			bed.Bank.Fail(bank.LoseReply)
 			in := bed.As("payer").Await(bed.As("payer").Start(tb.Payment("a", 1)).GetId(), unknown)
@@ -99,6 +101,7 @@ func TestRevocationStopsWhatWasApprovedAndOutlivesBundles(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"RevokeGrant", "RevokeToken"} {
 		bed := tb.New(t, tb.Options{})
+		defer bed.Verify()
 		in := bed.As("payer").Execute(tb.Payment("a", 60000))
 		bed.As("approver-a").Approve(in)
 		narrowings[name](t, bed)
@@ -111,6 +114,7 @@ func TestRevocationStopsWhatWasApprovedAndOutlivesBundles(t *testing.T) {
 func TestFreezeHoldsAndThawResumes(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, mayDelegate)
+	defer bed.Verify()
 	payer, operator := bed.As("payer"), bed.As("operator").Authority
 	worker := bed.With(delegate(t, payer, subAgent("pay-invoices", "worker")).GetToken())
 	for i, scope := range []*remitv1.FreezeRequest{{}, {Principal: "payer"}, {Principal: "payer/worker"}, {Action: "payment.*"}, {Target: "bank"}} {
@@ -138,6 +142,7 @@ func TestFreezeHoldsAndThawResumes(t *testing.T) {
 func TestEveryChangeOfAuthorityHasAReceipt(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, mayDelegate)
+	defer bed.Verify()
 	payer, operator, auditor := bed.As("payer"), bed.As("operator").Authority, bed.As("auditor")
 	before := len(auditor.Receipts(""))
 	child := delegate(t, payer, subAgent("pay-invoices", "worker"))
@@ -169,6 +174,7 @@ func TestEveryChangeOfAuthorityHasAReceipt(t *testing.T) {
 func TestABundleCannotLockEveryoneOut(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
+	defer bed.Verify()
 	operator := bed.As("operator").Authority
 	active := must(operator.GetBundle(t.Context(), &remitv1.GetBundleRequest{})).GetDigest()
 	_, err := operator.ApplyBundle(t.Context(), &remitv1.ApplyBundleRequest{Files: tb.Bundle(t, tb.Replace("[administer, freeze]", "[freeze]"))})
