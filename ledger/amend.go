@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +32,8 @@ type Amendment struct {
 	Breaks []Break
 	// Restore marks a restore, or with the zero value finishes it.
 	Restore *Restore
+	// Enacts names the intent that the amendment carries out, if others had to approve it.
+	Enacts string
 	// NewOrigin lets the log go on under another name, since it may have lost receipts that were signed.
 	NewOrigin bool
 }
@@ -122,13 +123,7 @@ func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time)
 }
 
 func (a *Amendment) queueRows(b *pgx.Batch, version int64) error {
-	if a.Bundle != "" {
-		paths := slices.Sorted(maps.Keys(a.Files))
-		b.Queue(`WITH new AS (INSERT INTO bundles (digest) VALUES ($1) ON CONFLICT DO NOTHING RETURNING digest)
-			INSERT INTO bundle_files (digest, path, content)
-			SELECT digest, path, coalesce(content, '') FROM new, unnest($2::text[], $3::bytea[]) f (path, content)`,
-			a.Bundle, paths, column(paths, func(path *string) []byte { return a.Files[*path] }))
-	}
+	a.queueChange(b, version)
 	if g := a.Grant; g != nil {
 		body, err := json.Marshal(g)
 		if err != nil {

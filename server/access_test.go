@@ -54,6 +54,11 @@ var accessTable = map[string]access{
 
 	"AuthorityService/ApplyBundle": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/GetBundle":   {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
+	"AuthorityService/ListBundles": {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
+	"AuthorityService/PlanBundle":  {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/StartShadow": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/StopShadow":  {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuthorityService/GetShadow":   {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/ListGrants":  {`{"principal": "payer"}`, codes.OK, "approver-a", codes.OK},
 	"AuthorityService/Delegate":    {`{"parent": "pay-invoices", "new_principal": "x"}`, codes.PermissionDenied, "payer", codes.PermissionDenied},
 	"AuthorityService/RevokeGrant": {`{"grant": "pay-invoices"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},

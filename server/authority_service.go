@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/kernel"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -13,16 +12,6 @@ import (
 type authorityService struct {
 	remitv1.UnsafeAuthorityServiceServer
 	*Server
-}
-
-func (s authorityService) ApplyBundle(ctx context.Context, req *remitv1.ApplyBundleRequest) (*remitv1.ApplyBundleResponse, error) {
-	applied, err := s.kernel.ApplyBundle(ctx, caller(ctx), req.GetFiles(), req.GetIfActive())
-	return &remitv1.ApplyBundleResponse{Digest: applied.Digest, Previous: applied.Previous, Warnings: each(applied.Warnings, bundle.Problem.String)}, err
-}
-
-func (s authorityService) GetBundle(ctx context.Context, req *remitv1.GetBundleRequest) (*remitv1.GetBundleResponse, error) {
-	stored, err := s.kernel.Bundle(ctx, caller(ctx), req.GetDigest())
-	return &remitv1.GetBundleResponse{Digest: stored.Digest, Files: stored.Files, Active: stored.Active}, err
 }
 
 func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrantsRequest) (*remitv1.ListGrantsResponse, error) {
@@ -80,7 +69,11 @@ func (s authorityService) CreateToken(ctx context.Context, req *remitv1.CreateTo
 		return nil, err
 	}
 	issued, err := s.kernel.CreateToken(ctx, caller(ctx), req.GetPrincipal(), ttl)
-	return &remitv1.CreateTokenResponse{Token: issued.Secret, TokenId: issued.ID}, err
+	resp := &remitv1.CreateTokenResponse{Token: issued.Secret, TokenId: issued.ID}
+	if err == nil && issued.Intent != nil {
+		resp.Intent, err = s.intentProto(*issued.Intent)
+	}
+	return resp, err
 }
 
 func (s authorityService) RevokeToken(ctx context.Context, req *remitv1.RevokeTokenRequest) (*remitv1.RevokeTokenResponse, error) {

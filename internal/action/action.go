@@ -21,6 +21,8 @@ import (
 // Action is a compiled action. It is safe for concurrent use.
 type Action struct {
 	Name, Description, Target string
+	// Spec is the action as it was declared.
+	Spec Spec
 	// Schema is the JSON Schema of the params, closed.
 	Schema json.RawMessage
 	Rules  intent.Rules

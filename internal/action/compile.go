@@ -43,7 +43,7 @@ func (s scope) with(name string, shape *policy.Shape) scope {
 // Compile checks and prepares an action. It may be used only if every problem is a warning.
 // With a target of no kind, what depends on the kind is not checked.
 func Compile(name string, spec Spec, target connector.Target, program *policy.Program) (*Action, []Problem) {
-	a := &Action{Name: name, Description: spec.Description, Target: spec.Target, Unit: spec.Unit, DerivesUnit: spec.UnitFrom != ""}
+	a := &Action{Name: name, Spec: spec, Description: spec.Description, Target: spec.Target, Unit: spec.Unit, DerivesUnit: spec.UnitFrom != ""}
 	c := &compiler{action: a, target: target, program: program}
 	c.scope = scope{nameParams: c.params(spec.Params), nameIntentID: textShape, nameProposedAt: textShape}
 	c.scope = c.scope.with(nameFacts, c.facts(spec.Facts))

@@ -48,7 +48,7 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry, input json.RawMessage) (a
 	if err != nil {
 		return action.Verdict{}, err
 	}
-	declared := active.Actions[s.Action]
+	declared := active.Action(s.Action)
 	if declared == nil {
 		return action.Verdict{}, fmt.Errorf("its bundle has no action %s", s.Action)
 	}

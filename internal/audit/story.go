@@ -64,7 +64,7 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	if action := active.Actions[e.Action]; action != nil {
+	if action := active.Action(e.Action); action != nil {
 		s.Target = action.Target
 	}
 	return s, nil

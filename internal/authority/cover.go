@@ -28,7 +28,7 @@ type Fit struct {
 // May reports whether a live grant gives p the right over the request. It does not look at budgets.
 func (g *Graph) May(p Principal, right Right, req Request, now time.Time) bool {
 	return slices.ContainsFunc(g.near(p, req), func(grant *Grant) bool {
-		return slices.Contains(grant.Rights, right) && len(g.gaps(g.Chain(grant), right, req, now)) == 0
+		return slices.Contains(grant.Rights, req.needs(right)) && len(g.gaps(g.Chain(grant), right, req, now)) == 0
 	})
 }
 
@@ -91,7 +91,7 @@ const unrelated = 100
 func (g *Graph) WhyNot(p Principal, right Right, req Request, now time.Time) []Reason {
 	reasons := []Reason{*reason(NoGrant,
 		"no live grant lets %s %s %s on %s; only an operator or a delegation can give one, and no message can",
-		p.ID, right, req.Action, strings.Join(req.Resources, ", "))}
+		p.ID, req.needs(right), req.Action, strings.Join(req.Resources, ", "))}
 	if fits := g.Fits(p, right, req, now); len(fits) > 0 && fits[0].distance() < unrelated {
 		reasons = append(reasons, fits[0].Gaps...)
 	}
@@ -114,6 +114,9 @@ func (g *Graph) gaps(chain []*Grant, right Right, req Request, now time.Time) []
 }
 
 func (grant *Grant) gaps(right Right, req Request) []Reason {
+	if right = req.needs(right); right == Administer && slices.Contains(grant.Rights, right) {
+		return nil
+	}
 	var gaps []Reason
 	add := func(r *Reason) { gaps = append(gaps, *r) }
 	if !slices.Contains(grant.Rights, right) {

@@ -83,7 +83,7 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 	}
 	var full []Reason
 	for _, grant := range g.near(p, q.Request) {
-		if !slices.Contains(grant.Rights, right) || (paid != "" && grant.Name != paid) {
+		if !slices.Contains(grant.Rights, q.needs(right)) || (paid != "" && grant.Name != paid) {
 			continue
 		}
 		chain := g.Chain(grant)

@@ -44,6 +44,9 @@ func (g *Graph) frozen(parties []string, req Request) *Reason {
 		return reason(Restoring, "the ledger was restored, and nothing is sent until an operator has finished with it")
 	}
 	for _, f := range g.freezes {
+		if BuiltIn(req.Action) && f.Principal == "" {
+			continue // the way out of a freeze is often a new bundle
+		}
 		if (f.Principal == "" || g.isParty(Principal{ID: g.Canonical(f.Principal)}, parties)) &&
 			(f.Action == "" || Match(f.Action, req.Action)) &&
 			(f.Target == "" || f.Target == req.Target) {

@@ -70,6 +70,10 @@ func (g *Graph) held(p Principal) []*Grant {
 
 // near lists those of p's grants that might cover the request, by name.
 func (g *Graph) near(p Principal, req Request) []*Grant {
+	if BuiltIn(req.Action) {
+		// A grant to administer names no resources.
+		return g.held(p)
+	}
 	return g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources) })
 }
 

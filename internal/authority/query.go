@@ -67,6 +67,9 @@ func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[str
 
 // ActionsSeen gives patterns that match every action whose intents p may see without being a party.
 func (g *Graph) ActionsSeen(p Principal, now time.Time) []string {
+	if g.Administers(p, now) {
+		return append(g.ActionsOf(p, now, seeing...), BuiltInPrefix+"*")
+	}
 	return g.ActionsOf(p, now, seeing...)
 }
 

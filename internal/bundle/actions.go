@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/policy"
 )
 
@@ -10,6 +11,9 @@ func (l *loader) actions(declarations []*node) {
 	l.graphs.program, l.bundle.program = program, program
 	var uses []policy.Use
 	for _, n := range declarations {
+		if authority.BuiltIn(n.name) {
+			l.errorf(n, "names that begin with %s are kept for Remit's own actions", authority.BuiltInPrefix)
+		}
 		spec := decode[action.Spec](l, n)
 		refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets)
 		compiled, problems := action.Compile(n.name, spec, l.bundle.Targets[spec.Target], program)

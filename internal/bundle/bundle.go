@@ -32,6 +32,9 @@ type Bundle struct {
 	// Evidence is by action, for those that demand some.
 	Evidence map[string]*topology.Evidence
 
+	// Changes is nil unless the bundle asks that others approve its successor.
+	Changes *Changes
+
 	Warnings Problems
 
 	program *policy.Program
@@ -57,6 +60,7 @@ var sections = []section{
 	{"topologies", (*loader).topologies},
 	{"actions", (*loader).actions},
 	{"grants", (*loader).grants},
+	{"changes", (*loader).changes},
 }
 
 type loader struct {

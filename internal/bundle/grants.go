@@ -117,6 +117,9 @@ func (l *loader) reach(n *node, grant authority.Grant) {
 func (l *loader) coveredUnits(n *node, patterns []string) map[string]bool {
 	units, known := map[string]bool{}, len(patterns) > 0
 	for i, pattern := range patterns {
+		if namesBuiltIn(pattern) {
+			continue
+		}
 		at, matched := n.at("actions."+strconv.Itoa(i)), false
 		for name, a := range l.bundle.Actions {
 			if authority.Match(pattern, name) {

@@ -40,6 +40,7 @@ func Schemas() map[string][]byte {
 			properties[section.key] = schema{"type": []string{"object", "null"}, "additionalProperties": schemaOf(spec)}
 		}
 	}
+	properties["changes"] = schemaOf(reflect.TypeFor[changesSpec]())
 	return map[string][]byte{
 		"bundle":    publish("A YAML file of a Remit bundle", schema{"type": "object", "properties": properties, "additionalProperties": false}),
 		"scenarios": publish("Scenarios for remit test", schemaOf(reflect.TypeFor[scenarioFile]())),

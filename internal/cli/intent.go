@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/authority"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -46,7 +47,7 @@ func (p *printer) full(in *client.Intent) {
 	}
 	p.fields(slices.Concat(standing(in), [][]string{
 		{"Action", in.GetAction()},
-		{"Params", valueText(structpb.NewStructValue(in.GetParams()))},
+	}, paramRows(in), [][]string{
 		{"Resources", commas(in.GetResources())},
 		{"Amount", optional(amountText(in.Amount, in.GetUnit()), "%s, in minor units")},
 		{"Purpose", in.GetPurpose()},
@@ -64,6 +65,19 @@ func (p *printer) full(in *client.Intent) {
 		{"Erased", erased},
 		{"Digest", in.GetDigest()},
 	}, evidenceRows(in.GetEvidence())))
+}
+
+// paramRows gives the plan of a change of bundle a line at a time. No bundle can declare that action.
+func paramRows(in *client.Intent) [][]string {
+	if in.GetAction() != authority.ApplyBundle || in.GetErased() {
+		return [][]string{{"Params", valueText(structpb.NewStructValue(in.GetParams()))}}
+	}
+	params := in.GetParams().GetFields()
+	var rows [][]string
+	for _, line := range params["plan"].GetListValue().GetValues() {
+		rows = append(rows, []string{"Plan", line.GetStringValue()})
+	}
+	return append(rows, []string{"Files", "remit bundle diff " + params["candidate"].GetStringValue()})
 }
 
 func standing(in *client.Intent) [][]string {

@@ -23,7 +23,7 @@ func tokenCreateCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use:     "create PRINCIPAL",
 		Short:   "Make a token for a principal of the bundle",
-		Long:    "Create prints the token alone on standard output. It is never shown again.",
+		Long:    "Create prints the token alone on standard output. It is never shown again.\n\nIf the active bundle asks that others approve changes, a token for another principal is printed at once\nbut signs nobody in until they agree, and create exits with 4.",
 		Example: "  remit token create payer --ttl 30d --as operator > payer.token",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
@@ -33,9 +33,13 @@ func tokenCreateCommand() *cobra.Command {
 		}
 		s.show(created, func() {
 			s.aside().linef(newTokenNotice, created.GetTokenId(), args[0])
+			if in := created.GetIntent(); in != nil {
+				s.aside().linef("It signs nobody in unless others approve this:")
+				s.aside().brief(in)
+			}
 			s.linef("%s", created.GetToken())
 		})
-		return nil
+		return untilApproved(created.GetIntent())
 	})
 	cmd.Flags().Var(&ttl, "ttl", ttlUsage)
 	return cmd

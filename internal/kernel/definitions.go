@@ -86,9 +86,12 @@ type definition struct {
 }
 
 func (k *Kernel) define(b *bundle.Bundle, name string) (definition, bool) {
-	act, ok := b.Actions[name]
-	if !ok {
+	act := b.Action(name)
+	switch {
+	case act == nil:
 		return definition{}, false
+	case act.Target == bundle.OwnTarget:
+		return definition{Action: act, target: ownTarget{k}}, true
 	}
 	return definition{Action: act, target: k.targets.connector(b, act.Target)}, true
 }

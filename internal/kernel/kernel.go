@@ -54,6 +54,7 @@ type Kernel struct {
 
 	receipts *audit.Log
 	tails    atomic.Int64
+	plans    atomic.Int64
 
 	// Once draining is done nothing new begins. Once alive is done, what has begun is abandoned.
 	draining, alive context.Context
@@ -105,6 +106,7 @@ func (k *Kernel) Run() {
 	}
 	k.startExchange()
 	k.every(stalledEvery, "ending stalled transactions", k.endStalled)
+	k.startShadowing()
 	k.every(pruneEvery, "pruning", k.prune)
 }
 

@@ -23,6 +23,7 @@ type Proposal struct {
 	Evidence map[string]string
 
 	compensates string
+	builtIn     bool
 }
 
 func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*draft, error) {
@@ -35,6 +36,9 @@ func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*dr
 		if err != nil {
 			return nil, err
 		}
+	}
+	if authority.BuiltIn(p.Action) && !p.builtIn {
+		return nil, refuseBuiltIn(p.Action)
 	}
 	params, err := action.Canonical(p.Params)
 	if err != nil {
@@ -104,7 +108,7 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 }
 
 func (k *Kernel) targetOf(name string) string {
-	if act, ok := k.edition().bundle.Actions[name]; ok {
+	if act := k.edition().bundle.Action(name); act != nil {
 		return act.Target
 	}
 	return ""

@@ -9,19 +9,27 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/intent"
 )
 
 // TokenPrefix begins every Remit token, so that scanners and people can tell one.
 const TokenPrefix = "remit_"
 
 // Issued is a new token. Only its hash is stored.
-type Issued struct{ Secret, ID string }
+type Issued struct {
+	Secret, ID string
+	// Intent is set if others must approve. The token signs nobody in until they have.
+	Intent *intent.Intent
+}
 
 // A token has 128 random bits, so a fast hash is enough.
 func hashToken(secret string) (id string, hash []byte) {
 	sum := sha256.Sum256([]byte(secret))
-	return "tk_" + idEncoding.EncodeToString(sum[:10]), sum[:]
+	return tokenID(sum[:]), sum[:]
 }
+
+func tokenID(hash []byte) string { return "tk_" + idEncoding.EncodeToString(hash[:10]) }
 
 // Authenticate says whom a Remit token signs in. It asks the ledger only about a token that it does
 // not know; every request then checks that the token still counts.
@@ -59,7 +67,8 @@ func (k *Kernel) stillPrincipal(caller authority.Actor) (authority.Principal, er
 	return k.principal(caller)
 }
 
-// CreateToken makes a token for a principal of the bundle. A zero ttl means no expiry.
+// CreateToken makes a token for a principal of the bundle, or proposes that if it is for another and
+// the bundle asks for approval. A zero ttl means no expiry.
 func (k *Kernel) CreateToken(ctx context.Context, caller authority.Actor, principal string, ttl time.Duration) (Issued, error) {
 	return k.createToken(ctx, &caller, principal, ttl)
 }
@@ -70,6 +79,7 @@ func (k *Kernel) IssueToken(ctx context.Context, principal string, ttl time.Dura
 }
 
 func (k *Kernel) createToken(ctx context.Context, caller *authority.Actor, principal string, ttl time.Duration) (issued Issued, err error) {
+	var asksApproval *bundle.Bundle
 	err = k.amend(ctx, caller, func(a *amender) (err error) {
 		if err := a.mustAdminister(); err != nil {
 			return err
@@ -77,22 +87,38 @@ func (k *Kernel) createToken(ctx context.Context, caller *authority.Actor, princ
 		if _, ok := a.bundle.Principals[principal]; !ok {
 			return InvalidField("principal", "the active bundle has no principal %.256q", principal)
 		}
-		var expires time.Time
-		if ttl > 0 {
-			expires = a.now.Add(ttl)
+		if caller != nil && a.bundle.Changes != nil && principal != a.by.ID {
+			asksApproval = a.bundle
+			return nil
 		}
-		issued, err = a.issue(principal, expires)
+		issued, err = a.issue(principal, a.after(ttl))
+		a.markOwner()
 		return err
 	})
+	if err == nil && asksApproval != nil {
+		return k.proposeToken(ctx, *caller, asksApproval, principal, ttl)
+	}
 	return issued, err
+}
+
+// after is when something with this ttl expires. Zero means never, in both.
+func (a *amender) after(ttl time.Duration) time.Time {
+	if ttl == 0 {
+		return time.Time{}
+	}
+	return a.now.Add(ttl)
 }
 
 func (a *amender) issue(principal string, expires time.Time) (Issued, error) {
 	secret := TokenPrefix + rand.Text()
 	id, hash := hashToken(secret)
-	token := authority.Token{ID: id, Hash: hash, Principal: principal, Created: a.now, Expires: expires}
+	return Issued{Secret: secret, ID: id}, a.admitToken(hash, principal, expires)
+}
+
+func (a *amender) admitToken(hash []byte, principal string, expires time.Time) error {
+	token := authority.Token{ID: tokenID(hash), Hash: hash, Principal: principal, Created: a.now, Expires: expires}
 	a.Tokens = append(a.Tokens, token)
-	return Issued{Secret: secret, ID: id}, recordTerms(a, "token_created", id, "", token)
+	return recordTerms(a, "token_created", token.ID, "", token)
 }
 
 // RevokeToken ends a token, and with it whatever still rests on it.

@@ -29,7 +29,9 @@ type ApplyBundleRequest struct {
 	// The bundle's files, by path within its folder.
 	Files map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// If set, apply only while the active bundle has this digest.
-	IfActive      string `protobuf:"bytes,2,opt,name=if_active,json=ifActive,proto3" json:"if_active,omitempty"`
+	IfActive string `protobuf:"bytes,2,opt,name=if_active,json=ifActive,proto3" json:"if_active,omitempty"`
+	// Why. It is shown to approvers, and kept beside the receipt.
+	Note          string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,6 +80,13 @@ func (x *ApplyBundleRequest) GetIfActive() string {
 	return ""
 }
 
+func (x *ApplyBundleRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
 // ApplyBundleResponse is the output of ApplyBundle.
 type ApplyBundleResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -86,7 +95,9 @@ type ApplyBundleResponse struct {
 	// The digest of the bundle that was active before. Equal to digest if nothing changed.
 	Previous string `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
 	// What looks wrong but does not stop the bundle, with file and line.
-	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Set if others must approve. Until this intent has SUCCEEDED, previous stays active.
+	Intent        *Intent `protobuf:"bytes,4,opt,name=intent,proto3" json:"intent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,10 +153,17 @@ func (x *ApplyBundleResponse) GetWarnings() []string {
 	return nil
 }
 
+func (x *ApplyBundleResponse) GetIntent() *Intent {
+	if x != nil {
+		return x.Intent
+	}
+	return nil
+}
+
 // GetBundleRequest is the input of GetBundle.
 type GetBundleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the active bundle.
+	// A digest, or enough of its beginning. Empty means the active bundle.
 	Digest        string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -252,6 +270,620 @@ func (x *GetBundleResponse) GetActive() bool {
 	return false
 }
 
+// ListBundlesRequest is the input of ListBundles.
+type ListBundlesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The default is 100 and the most is 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous page.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBundlesRequest) Reset() {
+	*x = ListBundlesRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBundlesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBundlesRequest) ProtoMessage() {}
+
+func (x *ListBundlesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBundlesRequest.ProtoReflect.Descriptor instead.
+func (*ListBundlesRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListBundlesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListBundlesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListBundlesResponse is the output of ListBundles.
+type ListBundlesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One page, newest first.
+	Activations []*Activation `protobuf:"bytes,1,rep,name=activations,proto3" json:"activations,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBundlesResponse) Reset() {
+	*x = ListBundlesResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBundlesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBundlesResponse) ProtoMessage() {}
+
+func (x *ListBundlesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBundlesResponse.ProtoReflect.Descriptor instead.
+func (*ListBundlesResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListBundlesResponse) GetActivations() []*Activation {
+	if x != nil {
+		return x.Activations
+	}
+	return nil
+}
+
+func (x *ListBundlesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Activation is one time that a bundle became active.
+type Activation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bundle's digest.
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// When.
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// The administrator. Empty for the owner of the database and the key file.
+	AppliedBy string `protobuf:"bytes,3,opt,name=applied_by,json=appliedBy,proto3" json:"applied_by,omitempty"`
+	// The intent in which others approved it, if they had to.
+	IntentId      string `protobuf:"bytes,4,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Activation) Reset() {
+	*x = Activation{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Activation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Activation) ProtoMessage() {}
+
+func (x *Activation) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Activation.ProtoReflect.Descriptor instead.
+func (*Activation) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Activation) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Activation) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Activation) GetAppliedBy() string {
+	if x != nil {
+		return x.AppliedBy
+	}
+	return ""
+}
+
+func (x *Activation) GetIntentId() string {
+	if x != nil {
+		return x.IntentId
+	}
+	return ""
+}
+
+// PlanBundleRequest is the input of PlanBundle.
+type PlanBundleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The candidate's files, by path within its folder.
+	Files map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Replay only the decisions from this time on. Earlier spending still counts.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanBundleRequest) Reset() {
+	*x = PlanBundleRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanBundleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanBundleRequest) ProtoMessage() {}
+
+func (x *PlanBundleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanBundleRequest.ProtoReflect.Descriptor instead.
+func (*PlanBundleRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PlanBundleRequest) GetFiles() map[string][]byte {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *PlanBundleRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+// PlanBundleResponse is one part of the output of PlanBundle.
+type PlanBundleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far the replay has got, out of total.
+	Done int64 `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	// How far it has to go in all.
+	Total int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	// The next differences: those of history in order, and then the open intents.
+	Differences []*Difference `protobuf:"bytes,3,rep,name=differences,proto3" json:"differences,omitempty"`
+	// Set on the last part only.
+	Plan          *Plan `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanBundleResponse) Reset() {
+	*x = PlanBundleResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanBundleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanBundleResponse) ProtoMessage() {}
+
+func (x *PlanBundleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanBundleResponse.ProtoReflect.Descriptor instead.
+func (*PlanBundleResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PlanBundleResponse) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *PlanBundleResponse) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *PlanBundleResponse) GetDifferences() []*Difference {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *PlanBundleResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+// StartShadowRequest is the input of StartShadow.
+type StartShadowRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The candidate's files, by path within its folder.
+	Files         map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartShadowRequest) Reset() {
+	*x = StartShadowRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartShadowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartShadowRequest) ProtoMessage() {}
+
+func (x *StartShadowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartShadowRequest.ProtoReflect.Descriptor instead.
+func (*StartShadowRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *StartShadowRequest) GetFiles() map[string][]byte {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// StartShadowResponse is the output of StartShadow.
+type StartShadowResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The candidate's digest.
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// What looks wrong but does not stop the bundle, with file and line.
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartShadowResponse) Reset() {
+	*x = StartShadowResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartShadowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartShadowResponse) ProtoMessage() {}
+
+func (x *StartShadowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartShadowResponse.ProtoReflect.Descriptor instead.
+func (*StartShadowResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *StartShadowResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *StartShadowResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// GetShadowRequest is the input of GetShadow.
+type GetShadowRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The default is 100 and the most is 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous page.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetShadowRequest) Reset() {
+	*x = GetShadowRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetShadowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetShadowRequest) ProtoMessage() {}
+
+func (x *GetShadowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetShadowRequest.ProtoReflect.Descriptor instead.
+func (*GetShadowRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetShadowRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *GetShadowRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// GetShadowResponse is the output of GetShadow.
+type GetShadowResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The shadow.
+	Shadow *Shadow `protobuf:"bytes,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// One page, newest first.
+	Differences []*Difference `protobuf:"bytes,2,rep,name=differences,proto3" json:"differences,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetShadowResponse) Reset() {
+	*x = GetShadowResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetShadowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetShadowResponse) ProtoMessage() {}
+
+func (x *GetShadowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetShadowResponse.ProtoReflect.Descriptor instead.
+func (*GetShadowResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetShadowResponse) GetShadow() *Shadow {
+	if x != nil {
+		return x.Shadow
+	}
+	return nil
+}
+
+func (x *GetShadowResponse) GetDifferences() []*Difference {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *GetShadowResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// StopShadowRequest is the input of StopShadow.
+type StopShadowRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopShadowRequest) Reset() {
+	*x = StopShadowRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopShadowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopShadowRequest) ProtoMessage() {}
+
+func (x *StopShadowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopShadowRequest.ProtoReflect.Descriptor instead.
+func (*StopShadowRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{13}
+}
+
+// StopShadowResponse is the output of StopShadow.
+type StopShadowResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The digest of the bundle that was shadowed.
+	Digest        string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopShadowResponse) Reset() {
+	*x = StopShadowResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopShadowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopShadowResponse) ProtoMessage() {}
+
+func (x *StopShadowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopShadowResponse.ProtoReflect.Descriptor instead.
+func (*StopShadowResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *StopShadowResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // Grant is an edge of the authority graph.
 type Grant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -289,7 +921,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[4]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +933,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[4]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +946,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Grant) GetName() string {
@@ -443,7 +1075,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[5]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +1087,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[5]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +1100,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Budget) GetUnit() string {
@@ -577,7 +1209,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[6]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +1221,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[6]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +1234,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListGrantsRequest) GetPrincipal() string {
@@ -662,7 +1294,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +1306,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +1319,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -746,7 +1378,7 @@ type DelegateRequest struct {
 
 func (x *DelegateRequest) Reset() {
 	*x = DelegateRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +1390,7 @@ func (x *DelegateRequest) String() string {
 func (*DelegateRequest) ProtoMessage() {}
 
 func (x *DelegateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +1403,7 @@ func (x *DelegateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegateRequest.ProtoReflect.Descriptor instead.
 func (*DelegateRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DelegateRequest) GetParent() string {
@@ -895,7 +1527,7 @@ type DelegateResponse struct {
 
 func (x *DelegateResponse) Reset() {
 	*x = DelegateResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1539,7 @@ func (x *DelegateResponse) String() string {
 func (*DelegateResponse) ProtoMessage() {}
 
 func (x *DelegateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1552,7 @@ func (x *DelegateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegateResponse.ProtoReflect.Descriptor instead.
 func (*DelegateResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DelegateResponse) GetGrant() *Grant {
@@ -957,7 +1589,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1601,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1614,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RevokeGrantRequest) GetGrant() string {
@@ -1008,7 +1640,7 @@ type RevokeGrantResponse struct {
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1652,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1665,7 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{22}
 }
 
 // Freeze holds the intents that match all of its fields. With none set, it holds everything.
@@ -1057,7 +1689,7 @@ type Freeze struct {
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1701,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1714,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Freeze) GetPrincipal() string {
@@ -1144,7 +1776,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1788,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1801,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FreezeRequest) GetPrincipal() string {
@@ -1211,7 +1843,7 @@ type FreezeResponse struct {
 
 func (x *FreezeResponse) Reset() {
 	*x = FreezeResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1855,7 @@ func (x *FreezeResponse) String() string {
 func (*FreezeResponse) ProtoMessage() {}
 
 func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1868,7 @@ func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeResponse.ProtoReflect.Descriptor instead.
 func (*FreezeResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FreezeResponse) GetFreezes() []*Freeze {
@@ -1263,7 +1895,7 @@ type ThawRequest struct {
 
 func (x *ThawRequest) Reset() {
 	*x = ThawRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1907,7 @@ func (x *ThawRequest) String() string {
 func (*ThawRequest) ProtoMessage() {}
 
 func (x *ThawRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1920,7 @@ func (x *ThawRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawRequest.ProtoReflect.Descriptor instead.
 func (*ThawRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ThawRequest) GetPrincipal() string {
@@ -1330,7 +1962,7 @@ type ThawResponse struct {
 
 func (x *ThawResponse) Reset() {
 	*x = ThawResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1974,7 @@ func (x *ThawResponse) String() string {
 func (*ThawResponse) ProtoMessage() {}
 
 func (x *ThawResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1987,7 @@ func (x *ThawResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawResponse.ProtoReflect.Descriptor instead.
 func (*ThawResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ThawResponse) GetFreezes() []*Freeze {
@@ -1376,7 +2008,7 @@ type GetBudgetsRequest struct {
 
 func (x *GetBudgetsRequest) Reset() {
 	*x = GetBudgetsRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +2020,7 @@ func (x *GetBudgetsRequest) String() string {
 func (*GetBudgetsRequest) ProtoMessage() {}
 
 func (x *GetBudgetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +2033,7 @@ func (x *GetBudgetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBudgetsRequest.ProtoReflect.Descriptor instead.
 func (*GetBudgetsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetBudgetsRequest) GetGrant() string {
@@ -1422,7 +2054,7 @@ type GetBudgetsResponse struct {
 
 func (x *GetBudgetsResponse) Reset() {
 	*x = GetBudgetsResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +2066,7 @@ func (x *GetBudgetsResponse) String() string {
 func (*GetBudgetsResponse) ProtoMessage() {}
 
 func (x *GetBudgetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +2079,7 @@ func (x *GetBudgetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBudgetsResponse.ProtoReflect.Descriptor instead.
 func (*GetBudgetsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetBudgetsResponse) GetBudgets() []*BudgetUse {
@@ -1480,7 +2112,7 @@ type BudgetUse struct {
 
 func (x *BudgetUse) Reset() {
 	*x = BudgetUse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +2124,7 @@ func (x *BudgetUse) String() string {
 func (*BudgetUse) ProtoMessage() {}
 
 func (x *BudgetUse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +2137,7 @@ func (x *BudgetUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BudgetUse.ProtoReflect.Descriptor instead.
 func (*BudgetUse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *BudgetUse) GetGrant() string {
@@ -1570,7 +2202,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1582,7 +2214,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1595,7 +2227,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CreateTokenRequest) GetPrincipal() string {
@@ -1618,14 +2250,16 @@ type CreateTokenResponse struct {
 	// The bearer token. It is shown only here.
 	Token string `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	// Its id, for RevokeToken.
-	TokenId       string `protobuf:"bytes,2,opt,name=token_id,json=tokenId,proto3" json:"token_id,omitempty"`
+	TokenId string `protobuf:"bytes,2,opt,name=token_id,json=tokenId,proto3" json:"token_id,omitempty"`
+	// Set if others must approve. Until this intent has SUCCEEDED, the token signs nobody in.
+	Intent        *Intent `protobuf:"bytes,3,opt,name=intent,proto3" json:"intent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +2271,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +2284,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -1667,6 +2301,13 @@ func (x *CreateTokenResponse) GetTokenId() string {
 	return ""
 }
 
+func (x *CreateTokenResponse) GetIntent() *Intent {
+	if x != nil {
+		return x.Intent
+	}
+	return nil
+}
+
 // RevokeTokenRequest is the input of RevokeToken.
 type RevokeTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1680,7 +2321,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +2333,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +2346,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RevokeTokenRequest) GetTokenId() string {
@@ -1731,7 +2372,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +2384,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +2397,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{34}
 }
 
 // ListTokensRequest is the input of ListTokens.
@@ -1774,7 +2415,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +2427,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +2440,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListTokensRequest) GetPrincipal() string {
@@ -1836,7 +2477,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +2489,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +2502,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -1895,7 +2536,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +2548,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2561,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Token) GetId() string {
@@ -1955,18 +2596,20 @@ var File_remit_v1_authority_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\n" +
-	" remit/v1/authority_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\"\xaa\x01\n" +
+	" remit/v1/authority_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\x1a\x13remit/v1/plan.proto\"\xbe\x01\n" +
 	"\x12ApplyBundleRequest\x12=\n" +
 	"\x05files\x18\x01 \x03(\v2'.remit.v1.ApplyBundleRequest.FilesEntryR\x05files\x12\x1b\n" +
-	"\tif_active\x18\x02 \x01(\tR\bifActive\x1a8\n" +
+	"\tif_active\x18\x02 \x01(\tR\bifActive\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"e\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8f\x01\n" +
 	"\x13ApplyBundleResponse\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1a\n" +
 	"\bprevious\x18\x02 \x01(\tR\bprevious\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"*\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x12(\n" +
+	"\x06intent\x18\x04 \x01(\v2\x10.remit.v1.IntentR\x06intent\"*\n" +
 	"\x10GetBundleRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xbb\x01\n" +
 	"\x11GetBundleResponse\x12\x16\n" +
@@ -1976,7 +2619,53 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x87\x04\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"P\n" +
+	"\x12ListBundlesRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"u\n" +
+	"\x13ListBundlesResponse\x126\n" +
+	"\vactivations\x18\x01 \x03(\v2\x14.remit.v1.ActivationR\vactivations\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x90\x01\n" +
+	"\n" +
+	"Activation\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
+	"\n" +
+	"applied_by\x18\x03 \x01(\tR\tappliedBy\x12\x1b\n" +
+	"\tintent_id\x18\x04 \x01(\tR\bintentId\"\xbd\x01\n" +
+	"\x11PlanBundleRequest\x12<\n" +
+	"\x05files\x18\x01 \x03(\v2&.remit.v1.PlanBundleRequest.FilesEntryR\x05files\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\x12PlanBundleResponse\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x03R\x05total\x126\n" +
+	"\vdifferences\x18\x03 \x03(\v2\x14.remit.v1.DifferenceR\vdifferences\x12\"\n" +
+	"\x04plan\x18\x04 \x01(\v2\x0e.remit.v1.PlanR\x04plan\"\x8d\x01\n" +
+	"\x12StartShadowRequest\x12=\n" +
+	"\x05files\x18\x01 \x03(\v2'.remit.v1.StartShadowRequest.FilesEntryR\x05files\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"I\n" +
+	"\x13StartShadowResponse\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"N\n" +
+	"\x10GetShadowRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"\x9d\x01\n" +
+	"\x11GetShadowResponse\x12(\n" +
+	"\x06shadow\x18\x01 \x01(\v2\x10.remit.v1.ShadowR\x06shadow\x126\n" +
+	"\vdifferences\x18\x02 \x03(\v2\x14.remit.v1.DifferenceR\vdifferences\x12&\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x13\n" +
+	"\x11StopShadowRequest\",\n" +
+	"\x12StopShadowResponse\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"\x87\x04\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +
@@ -2081,10 +2770,11 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\trenews_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\brenewsAt\"_\n" +
 	"\x12CreateTokenRequest\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12+\n" +
-	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"F\n" +
+	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"p\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x19\n" +
-	"\btoken_id\x18\x02 \x01(\tR\atokenId\"G\n" +
+	"\btoken_id\x18\x02 \x01(\tR\atokenId\x12(\n" +
+	"\x06intent\x18\x03 \x01(\v2\x10.remit.v1.IntentR\x06intent\"G\n" +
 	"\x12RevokeTokenRequest\x12\x19\n" +
 	"\btoken_id\x18\x01 \x01(\tR\atokenId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x15\n" +
@@ -2102,10 +2792,17 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x129\n" +
 	"\n" +
 	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x124\n" +
-	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires2\x9a\x06\n" +
+	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires2\x8c\t\n" +
 	"\x10AuthorityService\x12J\n" +
 	"\vApplyBundle\x12\x1c.remit.v1.ApplyBundleRequest\x1a\x1d.remit.v1.ApplyBundleResponse\x12D\n" +
-	"\tGetBundle\x12\x1a.remit.v1.GetBundleRequest\x1a\x1b.remit.v1.GetBundleResponse\x12G\n" +
+	"\tGetBundle\x12\x1a.remit.v1.GetBundleRequest\x1a\x1b.remit.v1.GetBundleResponse\x12J\n" +
+	"\vListBundles\x12\x1c.remit.v1.ListBundlesRequest\x1a\x1d.remit.v1.ListBundlesResponse\x12I\n" +
+	"\n" +
+	"PlanBundle\x12\x1b.remit.v1.PlanBundleRequest\x1a\x1c.remit.v1.PlanBundleResponse0\x01\x12J\n" +
+	"\vStartShadow\x12\x1c.remit.v1.StartShadowRequest\x1a\x1d.remit.v1.StartShadowResponse\x12D\n" +
+	"\tGetShadow\x12\x1a.remit.v1.GetShadowRequest\x1a\x1b.remit.v1.GetShadowResponse\x12G\n" +
+	"\n" +
+	"StopShadow\x12\x1b.remit.v1.StopShadowRequest\x1a\x1c.remit.v1.StopShadowResponse\x12G\n" +
 	"\n" +
 	"ListGrants\x12\x1b.remit.v1.ListGrantsRequest\x1a\x1c.remit.v1.ListGrantsResponse\x12A\n" +
 	"\bDelegate\x12\x19.remit.v1.DelegateRequest\x1a\x1a.remit.v1.DelegateResponse\x12J\n" +
@@ -2131,96 +2828,134 @@ func file_remit_v1_authority_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_authority_service_proto_rawDescData
 }
 
-var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_remit_v1_authority_service_proto_goTypes = []any{
 	(*ApplyBundleRequest)(nil),    // 0: remit.v1.ApplyBundleRequest
 	(*ApplyBundleResponse)(nil),   // 1: remit.v1.ApplyBundleResponse
 	(*GetBundleRequest)(nil),      // 2: remit.v1.GetBundleRequest
 	(*GetBundleResponse)(nil),     // 3: remit.v1.GetBundleResponse
-	(*Grant)(nil),                 // 4: remit.v1.Grant
-	(*Budget)(nil),                // 5: remit.v1.Budget
-	(*ListGrantsRequest)(nil),     // 6: remit.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),    // 7: remit.v1.ListGrantsResponse
-	(*DelegateRequest)(nil),       // 8: remit.v1.DelegateRequest
-	(*DelegateResponse)(nil),      // 9: remit.v1.DelegateResponse
-	(*RevokeGrantRequest)(nil),    // 10: remit.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),   // 11: remit.v1.RevokeGrantResponse
-	(*Freeze)(nil),                // 12: remit.v1.Freeze
-	(*FreezeRequest)(nil),         // 13: remit.v1.FreezeRequest
-	(*FreezeResponse)(nil),        // 14: remit.v1.FreezeResponse
-	(*ThawRequest)(nil),           // 15: remit.v1.ThawRequest
-	(*ThawResponse)(nil),          // 16: remit.v1.ThawResponse
-	(*GetBudgetsRequest)(nil),     // 17: remit.v1.GetBudgetsRequest
-	(*GetBudgetsResponse)(nil),    // 18: remit.v1.GetBudgetsResponse
-	(*BudgetUse)(nil),             // 19: remit.v1.BudgetUse
-	(*CreateTokenRequest)(nil),    // 20: remit.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 21: remit.v1.CreateTokenResponse
-	(*RevokeTokenRequest)(nil),    // 22: remit.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 23: remit.v1.RevokeTokenResponse
-	(*ListTokensRequest)(nil),     // 24: remit.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 25: remit.v1.ListTokensResponse
-	(*Token)(nil),                 // 26: remit.v1.Token
-	nil,                           // 27: remit.v1.ApplyBundleRequest.FilesEntry
-	nil,                           // 28: remit.v1.GetBundleResponse.FilesEntry
-	nil,                           // 29: remit.v1.Grant.MaxAmountEntry
-	nil,                           // 30: remit.v1.DelegateRequest.MaxAmountEntry
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*Reason)(nil),                // 32: remit.v1.Reason
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
-	(*Requirement)(nil),           // 34: remit.v1.Requirement
+	(*ListBundlesRequest)(nil),    // 4: remit.v1.ListBundlesRequest
+	(*ListBundlesResponse)(nil),   // 5: remit.v1.ListBundlesResponse
+	(*Activation)(nil),            // 6: remit.v1.Activation
+	(*PlanBundleRequest)(nil),     // 7: remit.v1.PlanBundleRequest
+	(*PlanBundleResponse)(nil),    // 8: remit.v1.PlanBundleResponse
+	(*StartShadowRequest)(nil),    // 9: remit.v1.StartShadowRequest
+	(*StartShadowResponse)(nil),   // 10: remit.v1.StartShadowResponse
+	(*GetShadowRequest)(nil),      // 11: remit.v1.GetShadowRequest
+	(*GetShadowResponse)(nil),     // 12: remit.v1.GetShadowResponse
+	(*StopShadowRequest)(nil),     // 13: remit.v1.StopShadowRequest
+	(*StopShadowResponse)(nil),    // 14: remit.v1.StopShadowResponse
+	(*Grant)(nil),                 // 15: remit.v1.Grant
+	(*Budget)(nil),                // 16: remit.v1.Budget
+	(*ListGrantsRequest)(nil),     // 17: remit.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),    // 18: remit.v1.ListGrantsResponse
+	(*DelegateRequest)(nil),       // 19: remit.v1.DelegateRequest
+	(*DelegateResponse)(nil),      // 20: remit.v1.DelegateResponse
+	(*RevokeGrantRequest)(nil),    // 21: remit.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),   // 22: remit.v1.RevokeGrantResponse
+	(*Freeze)(nil),                // 23: remit.v1.Freeze
+	(*FreezeRequest)(nil),         // 24: remit.v1.FreezeRequest
+	(*FreezeResponse)(nil),        // 25: remit.v1.FreezeResponse
+	(*ThawRequest)(nil),           // 26: remit.v1.ThawRequest
+	(*ThawResponse)(nil),          // 27: remit.v1.ThawResponse
+	(*GetBudgetsRequest)(nil),     // 28: remit.v1.GetBudgetsRequest
+	(*GetBudgetsResponse)(nil),    // 29: remit.v1.GetBudgetsResponse
+	(*BudgetUse)(nil),             // 30: remit.v1.BudgetUse
+	(*CreateTokenRequest)(nil),    // 31: remit.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 32: remit.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),    // 33: remit.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),   // 34: remit.v1.RevokeTokenResponse
+	(*ListTokensRequest)(nil),     // 35: remit.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),    // 36: remit.v1.ListTokensResponse
+	(*Token)(nil),                 // 37: remit.v1.Token
+	nil,                           // 38: remit.v1.ApplyBundleRequest.FilesEntry
+	nil,                           // 39: remit.v1.GetBundleResponse.FilesEntry
+	nil,                           // 40: remit.v1.PlanBundleRequest.FilesEntry
+	nil,                           // 41: remit.v1.StartShadowRequest.FilesEntry
+	nil,                           // 42: remit.v1.Grant.MaxAmountEntry
+	nil,                           // 43: remit.v1.DelegateRequest.MaxAmountEntry
+	(*Intent)(nil),                // 44: remit.v1.Intent
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*Difference)(nil),            // 46: remit.v1.Difference
+	(*Plan)(nil),                  // 47: remit.v1.Plan
+	(*Shadow)(nil),                // 48: remit.v1.Shadow
+	(*Reason)(nil),                // 49: remit.v1.Reason
+	(*durationpb.Duration)(nil),   // 50: google.protobuf.Duration
+	(*Requirement)(nil),           // 51: remit.v1.Requirement
 }
 var file_remit_v1_authority_service_proto_depIdxs = []int32{
-	27, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
-	28, // 1: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
-	29, // 2: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
-	5,  // 3: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
-	31, // 4: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	32, // 5: remit.v1.Grant.dead:type_name -> remit.v1.Reason
-	33, // 6: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
-	34, // 7: remit.v1.Budget.over:type_name -> remit.v1.Requirement
-	4,  // 8: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
-	12, // 9: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
-	30, // 10: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
-	5,  // 11: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
-	33, // 12: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
-	4,  // 13: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
-	31, // 14: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
-	12, // 15: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
-	12, // 16: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
-	19, // 17: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
-	5,  // 18: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
-	31, // 19: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
-	33, // 20: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	26, // 21: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
-	31, // 22: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	31, // 23: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	0,  // 24: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
-	2,  // 25: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
-	6,  // 26: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
-	8,  // 27: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
-	10, // 28: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
-	13, // 29: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
-	15, // 30: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
-	17, // 31: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
-	20, // 32: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
-	22, // 33: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
-	24, // 34: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
-	1,  // 35: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
-	3,  // 36: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
-	7,  // 37: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
-	9,  // 38: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
-	11, // 39: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
-	14, // 40: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
-	16, // 41: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
-	18, // 42: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
-	21, // 43: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
-	23, // 44: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
-	25, // 45: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
-	35, // [35:46] is the sub-list for method output_type
-	24, // [24:35] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	38, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
+	44, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
+	39, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
+	6,  // 3: remit.v1.ListBundlesResponse.activations:type_name -> remit.v1.Activation
+	45, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
+	40, // 5: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
+	45, // 6: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
+	46, // 7: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
+	47, // 8: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
+	41, // 9: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
+	48, // 10: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
+	46, // 11: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
+	42, // 12: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
+	16, // 13: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
+	45, // 14: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	49, // 15: remit.v1.Grant.dead:type_name -> remit.v1.Reason
+	50, // 16: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
+	51, // 17: remit.v1.Budget.over:type_name -> remit.v1.Requirement
+	15, // 18: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
+	23, // 19: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
+	43, // 20: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
+	16, // 21: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
+	50, // 22: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
+	15, // 23: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
+	45, // 24: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
+	23, // 25: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
+	23, // 26: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
+	30, // 27: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
+	16, // 28: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
+	45, // 29: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
+	50, // 30: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	44, // 31: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
+	37, // 32: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
+	45, // 33: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	45, // 34: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	0,  // 35: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
+	2,  // 36: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
+	4,  // 37: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
+	7,  // 38: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
+	9,  // 39: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
+	11, // 40: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
+	13, // 41: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
+	17, // 42: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
+	19, // 43: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
+	21, // 44: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
+	24, // 45: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
+	26, // 46: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
+	28, // 47: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
+	31, // 48: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
+	33, // 49: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
+	35, // 50: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
+	1,  // 51: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
+	3,  // 52: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
+	5,  // 53: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
+	8,  // 54: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
+	10, // 55: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
+	12, // 56: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
+	14, // 57: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
+	18, // 58: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
+	20, // 59: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
+	22, // 60: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
+	25, // 61: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
+	27, // 62: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
+	29, // 63: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
+	32, // 64: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
+	34, // 65: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
+	36, // 66: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
+	51, // [51:67] is the sub-list for method output_type
+	35, // [35:51] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_authority_service_proto_init() }
@@ -2229,11 +2964,12 @@ func file_remit_v1_authority_service_proto_init() {
 		return
 	}
 	file_remit_v1_intent_proto_init()
-	file_remit_v1_authority_service_proto_msgTypes[5].OneofWrappers = []any{
+	file_remit_v1_plan_proto_init()
+	file_remit_v1_authority_service_proto_msgTypes[16].OneofWrappers = []any{
 		(*Budget_Amount)(nil),
 		(*Budget_Count)(nil),
 	}
-	file_remit_v1_authority_service_proto_msgTypes[8].OneofWrappers = []any{
+	file_remit_v1_authority_service_proto_msgTypes[19].OneofWrappers = []any{
 		(*DelegateRequest_To)(nil),
 		(*DelegateRequest_NewPrincipal)(nil),
 	}
@@ -2243,7 +2979,7 @@ func file_remit_v1_authority_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_authority_service_proto_rawDesc), len(file_remit_v1_authority_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,11 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	AuthorityService_ApplyBundle_FullMethodName = "/remit.v1.AuthorityService/ApplyBundle"
 	AuthorityService_GetBundle_FullMethodName   = "/remit.v1.AuthorityService/GetBundle"
+	AuthorityService_ListBundles_FullMethodName = "/remit.v1.AuthorityService/ListBundles"
+	AuthorityService_PlanBundle_FullMethodName  = "/remit.v1.AuthorityService/PlanBundle"
+	AuthorityService_StartShadow_FullMethodName = "/remit.v1.AuthorityService/StartShadow"
+	AuthorityService_GetShadow_FullMethodName   = "/remit.v1.AuthorityService/GetShadow"
+	AuthorityService_StopShadow_FullMethodName  = "/remit.v1.AuthorityService/StopShadow"
 	AuthorityService_ListGrants_FullMethodName  = "/remit.v1.AuthorityService/ListGrants"
 	AuthorityService_Delegate_FullMethodName    = "/remit.v1.AuthorityService/Delegate"
 	AuthorityService_RevokeGrant_FullMethodName = "/remit.v1.AuthorityService/RevokeGrant"
@@ -39,10 +44,24 @@ const (
 // AuthorityService changes and shows who may do what. Once a call that narrows authority has
 // returned, no replica commits an attempt under the older authority.
 type AuthorityServiceClient interface {
-	// ApplyBundle checks a bundle and makes it the active one. It needs administer.
+	// ApplyBundle checks a bundle and makes it the active one. It needs administer. If the active
+	// bundle asks that others approve its successor, it makes an intent instead.
 	ApplyBundle(ctx context.Context, in *ApplyBundleRequest, opts ...grpc.CallOption) (*ApplyBundleResponse, error)
-	// GetBundle returns a stored bundle. It needs administer, or inspect over everything.
+	// GetBundle returns a stored bundle. It needs administer, inspect over everything, or a seat
+	// among those who approve changes.
 	GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error)
+	// ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs.
+	ListBundles(ctx context.Context, in *ListBundlesRequest, opts ...grpc.CallOption) (*ListBundlesResponse, error)
+	// PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
+	// administer, stores nothing and calls no target.
+	PlanBundle(ctx context.Context, in *PlanBundleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanBundleResponse], error)
+	// StartShadow has a candidate compared with the active bundle on every decision from now on, off
+	// the request path. It replaces any earlier shadow. It needs administer.
+	StartShadow(ctx context.Context, in *StartShadowRequest, opts ...grpc.CallOption) (*StartShadowResponse, error)
+	// GetShadow returns the shadow and its disagreements, newest first. It needs administer.
+	GetShadow(ctx context.Context, in *GetShadowRequest, opts ...grpc.CallOption) (*GetShadowResponse, error)
+	// StopShadow ends the shadow and forgets what it found. It needs administer.
+	StopShadow(ctx context.Context, in *StopShadowRequest, opts ...grpc.CallOption) (*StopShadowResponse, error)
 	// ListGrants returns grants by name: all of them to administrators and to those who may inspect
 	// everything, and to others their own and those below them.
 	ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error)
@@ -57,7 +76,8 @@ type AuthorityServiceClient interface {
 	Thaw(ctx context.Context, in *ThawRequest, opts ...grpc.CallOption) (*ThawResponse, error)
 	// GetBudgets shows the present window of each budget on the grants that ListGrants would show.
 	GetBudgets(ctx context.Context, in *GetBudgetsRequest, opts ...grpc.CallOption) (*GetBudgetsResponse, error)
-	// CreateToken makes a bearer token for a principal of the bundle. It needs administer.
+	// CreateToken makes a bearer token for a principal of the bundle. It needs administer. If the
+	// active bundle asks that others approve changes, so must they a token for another principal.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// RevokeToken ends a token and voids what still rests on it: proposals, approvals, requests to
 	// execute and delegations. It needs administer, unless the token is the caller's or its sub-agent's.
@@ -88,6 +108,65 @@ func (c *authorityServiceClient) GetBundle(ctx context.Context, in *GetBundleReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetBundleResponse)
 	err := c.cc.Invoke(ctx, AuthorityService_GetBundle_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *authorityServiceClient) ListBundles(ctx context.Context, in *ListBundlesRequest, opts ...grpc.CallOption) (*ListBundlesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBundlesResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_ListBundles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *authorityServiceClient) PlanBundle(ctx context.Context, in *PlanBundleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanBundleResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AuthorityService_ServiceDesc.Streams[0], AuthorityService_PlanBundle_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PlanBundleRequest, PlanBundleResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AuthorityService_PlanBundleClient = grpc.ServerStreamingClient[PlanBundleResponse]
+
+func (c *authorityServiceClient) StartShadow(ctx context.Context, in *StartShadowRequest, opts ...grpc.CallOption) (*StartShadowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartShadowResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_StartShadow_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *authorityServiceClient) GetShadow(ctx context.Context, in *GetShadowRequest, opts ...grpc.CallOption) (*GetShadowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetShadowResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_GetShadow_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *authorityServiceClient) StopShadow(ctx context.Context, in *StopShadowRequest, opts ...grpc.CallOption) (*StopShadowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StopShadowResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_StopShadow_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -191,10 +270,24 @@ func (c *authorityServiceClient) ListTokens(ctx context.Context, in *ListTokensR
 // AuthorityService changes and shows who may do what. Once a call that narrows authority has
 // returned, no replica commits an attempt under the older authority.
 type AuthorityServiceServer interface {
-	// ApplyBundle checks a bundle and makes it the active one. It needs administer.
+	// ApplyBundle checks a bundle and makes it the active one. It needs administer. If the active
+	// bundle asks that others approve its successor, it makes an intent instead.
 	ApplyBundle(context.Context, *ApplyBundleRequest) (*ApplyBundleResponse, error)
-	// GetBundle returns a stored bundle. It needs administer, or inspect over everything.
+	// GetBundle returns a stored bundle. It needs administer, inspect over everything, or a seat
+	// among those who approve changes.
 	GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error)
+	// ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs.
+	ListBundles(context.Context, *ListBundlesRequest) (*ListBundlesResponse, error)
+	// PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
+	// administer, stores nothing and calls no target.
+	PlanBundle(*PlanBundleRequest, grpc.ServerStreamingServer[PlanBundleResponse]) error
+	// StartShadow has a candidate compared with the active bundle on every decision from now on, off
+	// the request path. It replaces any earlier shadow. It needs administer.
+	StartShadow(context.Context, *StartShadowRequest) (*StartShadowResponse, error)
+	// GetShadow returns the shadow and its disagreements, newest first. It needs administer.
+	GetShadow(context.Context, *GetShadowRequest) (*GetShadowResponse, error)
+	// StopShadow ends the shadow and forgets what it found. It needs administer.
+	StopShadow(context.Context, *StopShadowRequest) (*StopShadowResponse, error)
 	// ListGrants returns grants by name: all of them to administrators and to those who may inspect
 	// everything, and to others their own and those below them.
 	ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error)
@@ -209,7 +302,8 @@ type AuthorityServiceServer interface {
 	Thaw(context.Context, *ThawRequest) (*ThawResponse, error)
 	// GetBudgets shows the present window of each budget on the grants that ListGrants would show.
 	GetBudgets(context.Context, *GetBudgetsRequest) (*GetBudgetsResponse, error)
-	// CreateToken makes a bearer token for a principal of the bundle. It needs administer.
+	// CreateToken makes a bearer token for a principal of the bundle. It needs administer. If the
+	// active bundle asks that others approve changes, so must they a token for another principal.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// RevokeToken ends a token and voids what still rests on it: proposals, approvals, requests to
 	// execute and delegations. It needs administer, unless the token is the caller's or its sub-agent's.
@@ -231,6 +325,21 @@ func (UnimplementedAuthorityServiceServer) ApplyBundle(context.Context, *ApplyBu
 }
 func (UnimplementedAuthorityServiceServer) GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetBundle not implemented")
+}
+func (UnimplementedAuthorityServiceServer) ListBundles(context.Context, *ListBundlesRequest) (*ListBundlesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBundles not implemented")
+}
+func (UnimplementedAuthorityServiceServer) PlanBundle(*PlanBundleRequest, grpc.ServerStreamingServer[PlanBundleResponse]) error {
+	return status.Error(codes.Unimplemented, "method PlanBundle not implemented")
+}
+func (UnimplementedAuthorityServiceServer) StartShadow(context.Context, *StartShadowRequest) (*StartShadowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartShadow not implemented")
+}
+func (UnimplementedAuthorityServiceServer) GetShadow(context.Context, *GetShadowRequest) (*GetShadowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetShadow not implemented")
+}
+func (UnimplementedAuthorityServiceServer) StopShadow(context.Context, *StopShadowRequest) (*StopShadowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StopShadow not implemented")
 }
 func (UnimplementedAuthorityServiceServer) ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListGrants not implemented")
@@ -312,6 +421,89 @@ func _AuthorityService_GetBundle_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AuthorityServiceServer).GetBundle(ctx, req.(*GetBundleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuthorityService_ListBundles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBundlesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).ListBundles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_ListBundles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).ListBundles(ctx, req.(*ListBundlesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuthorityService_PlanBundle_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(PlanBundleRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AuthorityServiceServer).PlanBundle(m, &grpc.GenericServerStream[PlanBundleRequest, PlanBundleResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AuthorityService_PlanBundleServer = grpc.ServerStreamingServer[PlanBundleResponse]
+
+func _AuthorityService_StartShadow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartShadowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).StartShadow(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_StartShadow_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).StartShadow(ctx, req.(*StartShadowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuthorityService_GetShadow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetShadowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).GetShadow(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_GetShadow_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).GetShadow(ctx, req.(*GetShadowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuthorityService_StopShadow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StopShadowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).StopShadow(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_StopShadow_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).StopShadow(ctx, req.(*StopShadowRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -494,6 +686,22 @@ var AuthorityService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AuthorityService_GetBundle_Handler,
 		},
 		{
+			MethodName: "ListBundles",
+			Handler:    _AuthorityService_ListBundles_Handler,
+		},
+		{
+			MethodName: "StartShadow",
+			Handler:    _AuthorityService_StartShadow_Handler,
+		},
+		{
+			MethodName: "GetShadow",
+			Handler:    _AuthorityService_GetShadow_Handler,
+		},
+		{
+			MethodName: "StopShadow",
+			Handler:    _AuthorityService_StopShadow_Handler,
+		},
+		{
 			MethodName: "ListGrants",
 			Handler:    _AuthorityService_ListGrants_Handler,
 		},
@@ -530,6 +738,12 @@ var AuthorityService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AuthorityService_ListTokens_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "PlanBundle",
+			Handler:       _AuthorityService_PlanBundle_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "remit/v1/authority_service.proto",
 }

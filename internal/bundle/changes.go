@@ -1,0 +1,163 @@
+package bundle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/suggest"
+	"github.com/remit/remit/policy"
+)
+
+// OwnTarget is the target of the built-in actions: Remit's own ledger. No bundle can give a target this name.
+const OwnTarget = "(remit)"
+
+const defaultChangeDeadline = 24 * time.Hour
+
+// changesSpec is the section as editors know it. Its keys are loaded one by one, since files are merged.
+type changesSpec struct {
+	Approvals []requirementSpec `yaml:"approvals"`
+	Deadline  time.Duration     `yaml:"deadline"`
+}
+
+// Changes is a bundle's rule that others approve its successor, and any token for another principal.
+type Changes struct {
+	Quorum   authority.Quorum
+	Deadline time.Duration
+	// Actions holds the built-in actions, whose policy asks for the quorum.
+	Actions map[string]*action.Action
+}
+
+// String describes the rule, or with nil the lack of one.
+func (c *Changes) String() string {
+	if c == nil {
+		return "no approval"
+	}
+	var parts []string
+	for _, r := range c.Quorum.Requirements() {
+		parts = append(parts, fmt.Sprintf("%d of %s", r.Count, r.Group))
+	}
+	return fmt.Sprintf("approval by %s within %s", strings.Join(parts, " and "), c.Deadline)
+}
+
+// Action finds a declared or a built-in action, or returns nil.
+func (b *Bundle) Action(name string) *action.Action {
+	if b.Changes != nil && authority.BuiltIn(name) {
+		return b.Changes.Actions[name]
+	}
+	return b.Actions[name]
+}
+
+func (l *loader) changes(declarations []*node) {
+	rule := &Changes{Deadline: defaultChangeDeadline}
+	var approvals *node
+	for _, n := range declarations {
+		switch n.name {
+		case "approvals":
+			approvals, rule.Quorum = n, l.quorum(n)
+		case "deadline":
+			rule.Deadline = cmp.Or(decode[time.Duration](l, n), rule.Deadline)
+		default:
+			l.unreadable(n, "unknown key%s", suggest.Hint(n.name, []string{"approvals", "deadline"}))
+		}
+	}
+	switch {
+	case len(declarations) == 0:
+	case rule.Quorum == nil:
+		l.errorf(cmp.Or(approvals, declarations[0]), "the rule needs approvals, such as {group: security, count: 2}")
+	case len(l.errors) > 0:
+	case !authority.NewGraph().Under(l.bundle.Declared()).CanApprove(rule.Quorum, time.Time{}):
+		l.errorf(approvals, "nobody could satisfy this, so the bundle could never be replaced: it needs an administrator and, besides that one, "+
+			`enough members of each group who hold a grant with rights: [approve], actions: [remit.*], resources: ["*"]`)
+	default:
+		rule.Actions, l.bundle.Changes = l.builtIns(approvals, rule), rule
+	}
+}
+
+func (l *loader) quorum(n *node) authority.Quorum {
+	var list []authority.Requirement
+	for i, spec := range decode[[]requirementSpec](l, n) {
+		at := n.at(strconv.Itoa(i))
+		if l.group(at.at("group"), spec.Group); spec.Count < 1 || spec.Count > action.MaxApprovers {
+			l.errorf(at.at("count"), "it must be between 1 and %d", action.MaxApprovers)
+		}
+		list = append(list, authority.Requirement(spec))
+	}
+	return authority.NewQuorum(list)
+}
+
+// The built-in actions have a policy of their own, which none of the bundle's Rego can reach.
+const changesPolicy = `package changes
+
+allow := true
+
+deny contains "another bundle has become active since this was proposed; look at what changed, and propose it again" if input.params.active != %q
+`
+
+func (l *loader) builtIns(at *node, rule *Changes) map[string]*action.Action {
+	source := fmt.Sprintf(changesPolicy, l.bundle.Digest)
+	for _, r := range rule.Quorum.Requirements() {
+		source += fmt.Sprintf("\napprovals contains {\"group\": %q, \"count\": %d}\n", r.Group, r.Count)
+	}
+	program, problems := policy.Compile(map[string][]byte{"changes.rego": []byte(source)}, nil)
+	if l.addRego(problems); program == nil {
+		return nil
+	}
+	// The ledger answers as a TargetService does, so the actions get that kind's readback and fence.
+	target := connector.Target{Name: OwnTarget, Timeout: 30 * time.Second, GRPC: &connector.GRPCTarget{}}
+	actions := map[string]*action.Action{}
+	for name, spec := range builtInSpecs() {
+		spec.Target, spec.Policy, spec.Deadlines.Approve = OwnTarget, "changes", rule.Deadline
+		spec.Readback = &action.ReadbackSpec{Match: "true", Agrees: "true"}
+		spec.Recovery = action.RecoverySpec{Fence: &action.FenceSpec{}, Attempts: new(10)}
+		compiled, problems := action.Compile(name, spec, target, program)
+		// The warnings are about a readback that compares nothing, which is right for a marker.
+		l.addProblems(at, slices.DeleteFunc(problems, func(p action.Problem) bool { return p.Warning }))
+		actions[name] = compiled
+	}
+	return actions
+}
+
+func builtInSpecs() map[string]action.Spec {
+	return map[string]action.Spec{
+		authority.ApplyBundle: {
+			Description: "Replace the active bundle.",
+			Params:      textsSchema("plan", "active", "candidate"),
+			Summary:     `$"Apply bundle {substring(params.candidate, 0, 12)} in place of {substring(params.active, 0, 12)}"`,
+			Resource:    `$"bundle/{params.candidate}"`,
+			Call:        action.CallSpec{RequestSpec: action.RequestSpec{JSON: `{"active": params.active, "candidate": params.candidate}`}},
+		},
+		authority.CreateToken: {
+			Description: "Let a new token sign a principal in.",
+			Params:      textsSchema("", "active", "principal", "holder", "hash", "ttl"),
+			Summary:     `$"Let {params.holder} hold a token that signs in {params.principal}, with all of that principal's rights"`,
+			Resource:    `$"principal/{params.principal}"`,
+			Call:        action.CallSpec{RequestSpec: action.RequestSpec{JSON: "params"}},
+		},
+	}
+}
+
+// textsSchema requires some strings and, unless its name is empty, a list of lines.
+func textsSchema(lines string, names ...string) map[string]any {
+	text := func() map[string]any { return map[string]any{"type": "string"} }
+	properties, required := map[string]any{}, []any{}
+	for _, name := range names {
+		properties[name], required = text(), append(required, name)
+	}
+	if lines != "" {
+		properties[lines], required = map[string]any{"type": "array", "items": text()}, append(required, lines)
+	}
+	return map[string]any{"type": "object", "required": required, "properties": properties}
+}
+
+// namesBuiltIn reports whether a grant's pattern is meant for the built-in actions.
+func namesBuiltIn(pattern string) bool {
+	return authority.BuiltIn(pattern) &&
+		slices.ContainsFunc([]string{authority.ApplyBundle, authority.CreateToken}, func(name string) bool { return authority.Match(pattern, name) })
+}

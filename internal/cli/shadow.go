@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func shadowCommand() *cobra.Command {
+	return family("shadow", "Compare a candidate bundle with the active one on live traffic", shadowStartCommand(), shadowShowCommand(), shadowStopCommand())
+}
+
+func shadowStartCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:     "start DIR",
+		Short:   "Compare a bundle with the active one from now on",
+		Long:    "Start has every new decision made again under a candidate, off the request path. The candidate\ndecides nothing and calls no target. It replaces any earlier shadow, and what that one found.",
+		Example: "  remit shadow start ./bundle --as operator",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		b, err := loadFolder(args[0])
+		if err != nil {
+			return err
+		}
+		started, err := s.Authority.StartShadow(ctx, &remitv1.StartShadowRequest{Files: b.Files})
+		if err == nil {
+			s.show(started, func() {
+				s.warn(started.GetWarnings())
+				s.linef("Shadowing bundle %s. `remit shadow show` lists where it disagrees.", short(started.GetDigest()))
+			})
+		}
+		return err
+	})
+}
+
+func shadowShowCommand() *cobra.Command {
+	var limit uint
+	cmd := remote(&cobra.Command{
+		Use:     "show",
+		Short:   "List where the shadow has disagreed, newest first",
+		Example: "  remit shadow show --as operator",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, s *session, _ []string) (err error) {
+		whole := &remitv1.GetShadowResponse{}
+		whole.Differences, whole.NextPageToken, err = collect(limit, func(size int32, token string) ([]*remitv1.Difference, string, error) {
+			page, err := s.Authority.GetShadow(ctx, &remitv1.GetShadowRequest{PageSize: size, PageToken: token})
+			whole.Shadow = cmp.Or(whole.Shadow, page.GetShadow())
+			return page.GetDifferences(), page.GetNextPageToken(), err
+		})
+		if err != nil {
+			return err
+		}
+		s.show(whole, func() {
+			s.differences("Intents that it would have decided otherwise:", whole.GetDifferences())
+			s.more(whole.GetNextPageToken())
+			s.summary("Bundle "+short(whole.GetShadow().GetDigest())+", shadowed by "+whole.GetShadow().GetStartedBy()+":", whole.GetShadow().GetSummary())
+		})
+		return nil
+	})
+	cmd.Flags().UintVar(&limit, "limit", 50, "list at most this `number` of intents; 0 means all")
+	return cmd
+}
+
+func shadowStopCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:     "stop",
+		Short:   "End the shadow, and forget what it found",
+		Example: "  remit shadow stop --as operator",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, s *session, _ []string) error {
+		stopped, err := s.Authority.StopShadow(ctx, &remitv1.StopShadowRequest{})
+		if err == nil {
+			s.show(stopped, func() { s.linef("Bundle %s is no longer shadowed.", short(stopped.GetDigest())) })
+		}
+		return err
+	})
+}

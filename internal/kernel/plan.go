@@ -1,0 +1,190 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/ledger"
+)
+
+// A replica makes at most maxPlans plans at once, each on at most maxPlanWorkers cores.
+const (
+	maxPlans       = 2
+	maxPlanWorkers = 4
+	// maxOutline bounds the edits, and the changes of rights, that a plan lists.
+	maxOutline = 2000
+	openPage   = 1000
+)
+
+// Plan compares a candidate with the active bundle.
+type Plan struct {
+	Active, Candidate string
+	Warnings          bundle.Problems
+	plan.Report
+}
+
+// PlanStep is a part of a plan that is being made.
+type PlanStep struct {
+	// Done and Total count receipts.
+	Done, Total int64
+	Differences []plan.Difference
+}
+
+// PlanBundle replays history from since under a candidate, for an administrator. It stores nothing.
+func (k *Kernel) PlanBundle(ctx context.Context, caller authority.Actor, files bundle.Files, since time.Time, send func(PlanStep) error) (Plan, error) {
+	candidate, err := k.loadFor(ctx, caller, files)
+	if err != nil {
+		return Plan{}, err
+	}
+	active := k.edition().bundle
+	report, err := k.plan(ctx, active, candidate, since, func(step PlanStep) error {
+		p, err := k.stillAdministers(caller)
+		if err != nil {
+			return err
+		}
+		k.conceal(p, step.Differences)
+		return send(step)
+	})
+	report.Outline = report.Cut(maxOutline)
+	return Plan{Active: active.Digest, Candidate: candidate.Digest, Warnings: candidate.Warnings, Report: report}, err
+}
+
+// conceal removes the reasons' messages, which a candidate's Rego can fill with params, for an
+// administrator who may not read every intent and could not simply grant itself that.
+func (k *Kernel) conceal(p authority.Principal, differences []plan.Difference) {
+	if k.edition().bundle.Changes == nil || ask(k, func(g *authority.Graph, now time.Time) bool { return g.InspectsAll(p, now) }) {
+		return
+	}
+	for i := range differences {
+		for _, v := range []*plan.Verdict{&differences[i].Active, &differences[i].Candidate} {
+			v.Reasons = slices.Clone(v.Reasons)
+			for j := range v.Reasons {
+				v.Reasons[j].Message = ""
+			}
+		}
+	}
+}
+
+func (k *Kernel) plan(ctx context.Context, active, candidate *bundle.Bundle, since time.Time, send func(PlanStep) error) (plan.Report, error) {
+	defer k.plans.Add(-1)
+	if k.plans.Add(1) > maxPlans {
+		return plan.Report{}, fail(Exhausted, Overloaded, "this replica is making %d plans, which is the limit; call again when one is done", maxPlans).after(time.Second)
+	}
+	r, whole, err := k.newReplayer(ctx, active, candidate, since, min(runtime.GOMAXPROCS(0), maxPlanWorkers))
+	if err != nil {
+		return plan.Report{}, err
+	}
+	p := &planner{replayer: r, whole: whole, report: plan.Report{Since: since}, send: send}
+	if err = p.history(ctx); err == nil {
+		err = p.present(ctx)
+	}
+	if errors.Is(err, plan.ErrTooSlow) {
+		err = fail(Invalid, InvalidBundle, "%v", err)
+	}
+	return p.report, err
+}
+
+// planner makes one plan.
+type planner struct {
+	*replayer
+	whole  ledger.Stretch
+	report plan.Report
+	send   func(PlanStep) error
+}
+
+// history reads one page ahead of the replay.
+func (p *planner) history(ctx context.Context) error {
+	type page struct {
+		records []ledger.Recorded
+		end     int64
+	}
+	pages := make(chan page)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		defer close(pages)
+		for left := p.whole; left.First < left.End; {
+			var records []ledger.Recorded
+			if records, left, err = p.read(ctx, left); err != nil {
+				return err
+			}
+			select {
+			case pages <- page{records, left.First}:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for next := range pages {
+			found, err := p.feed(ctx, next.records)
+			if err != nil {
+				return err
+			}
+			if err := p.note(found, next.end); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// present compares the rights, and the open intents, as they are now.
+func (p *planner) present(ctx context.Context) error {
+	if err := p.catchUp(ctx); err != nil {
+		return err
+	}
+	now := p.k.ledger.Now()
+	p.report.Outline = p.Outline(now)
+	usage, _, err := p.k.ledger.Spending(ctx, p.Budgets(now))
+	if err != nil {
+		return err
+	}
+	for after := ""; ; {
+		page, err := p.k.ledger.OpenDecisions(ctx, after, openPage)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		records := make([]plan.Record, len(page))
+		for i, recorded := range page {
+			records[i], after = plan.Record(recorded), max(after, recorded.Chain)
+		}
+		found, err := p.Open(ctx, records, now, usage)
+		if err != nil {
+			return err
+		}
+		p.report.Open += int64(len(found.Differences))
+		if err := p.note(found, p.whole.End); err != nil {
+			return err
+		}
+	}
+}
+
+// note adds findings to the report and sends them. An intent that still waits is left to present.
+func (p *planner) note(found plan.Findings, reached int64) error {
+	if p.k.draining.Err() != nil {
+		return errStopping
+	}
+	p.report.Add(found.Coverage)
+	differences := slices.DeleteFunc(found.Differences, func(d plan.Difference) bool { return d.Provisional })
+	for _, d := range differences {
+		p.report.Totals.Add(d)
+	}
+	// An empty step still goes out, for its progress.
+	for first := 0; first == 0 || first < len(differences); first += chunkSize {
+		step := PlanStep{Done: reached - p.whole.First, Total: p.whole.End - p.whole.First, Differences: differences[first:min(first+chunkSize, len(differences))]}
+		if err := p.send(step); err != nil {
+			return err
+		}
+	}
+	return nil
+}

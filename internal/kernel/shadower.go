@@ -1,0 +1,148 @@
+package kernel
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/ledger"
+)
+
+const (
+	shadowEvery = 500 * time.Millisecond
+	shadowLease = 5 * time.Second
+	// shadowShift is how long a replica follows the log before it renews its lease.
+	shadowShift = 2 * time.Second
+	// shadowSpans is how many stretches of the log one step takes.
+	shadowSpans = 8
+)
+
+// shadower follows the log while this replica holds the lease. One that takes over replays from the
+// start and records only what is new, so what is found does not depend on who found it.
+type shadower struct {
+	k      *Kernel
+	holder string
+
+	replay *replayer
+	// The replay is of this shadow against this bundle, and has reached this position.
+	id       int64
+	active   string
+	position int64
+}
+
+func (k *Kernel) startShadowing() {
+	k.every(shadowEvery, "shadowing a bundle", (&shadower{k: k, holder: rand.Text()}).follow)
+}
+
+func (f *shadower) follow(ctx context.Context) error {
+	s, err := f.k.ledger.ClaimShadow(ctx, f.holder, shadowLease)
+	if err == nil {
+		err = f.prepare(ctx, s)
+	}
+	for end, more := time.Now().Add(shadowShift), true; err == nil && more && time.Now().Before(end); {
+		more, err = f.step(ctx, &s)
+	}
+	if err == nil {
+		return nil
+	}
+	f.replay = nil
+	_, unloadable := errors.AsType[bundle.Problems](err)
+	switch {
+	case errors.Is(err, ledger.ErrNotFound):
+		return nil
+	case errors.Is(err, ledger.ErrUnavailable):
+	case errors.Is(err, plan.ErrTooSlow), errors.Is(err, context.DeadlineExceeded), unloadable:
+		// Trying again would only take a core from the requests.
+		s.Trouble = err.Error()
+		ctx, cancel := context.WithTimeout(f.k.draining, loopTimeout)
+		defer cancel()
+		return errors.Join(err, f.k.ledger.AdvanceShadow(ctx, s, s.Position, nil, maxShadowed))
+	}
+	return err
+}
+
+func (f *shadower) prepare(ctx context.Context, s ledger.Shadow) error {
+	if err := f.k.sync(ctx); err != nil {
+		return err
+	}
+	active := f.k.edition().bundle
+	if f.replay != nil && f.id == s.ID && f.active == active.Digest {
+		return nil
+	}
+	candidate, err := f.k.bundle(ctx, s.Digest)
+	if err != nil {
+		return err
+	}
+	var whole ledger.Stretch
+	if f.replay, whole, err = f.k.newReplayer(ctx, active, candidate, s.StartedAt, 1); err != nil {
+		return err
+	}
+	f.id, f.active = s.ID, active.Digest
+	f.position, err = f.k.ledger.PositionNear(ctx, whole.First)
+	return err
+}
+
+// step replays the next stretches of the log, and reports whether there were any.
+func (f *shadower) step(ctx context.Context, s *ledger.Shadow) (bool, error) {
+	stretches, err := f.k.ledger.Sealed(ctx, f.position, shadowSpans)
+	if err != nil || len(stretches) == 0 {
+		return false, err
+	}
+	var news plan.Findings
+	for _, left := range stretches {
+		for left.First < left.End {
+			part, recorded := left, f.position < s.Position
+			if recorded {
+				part.End = min(part.End, part.First+s.Position-f.position)
+			}
+			page, rest, err := f.replay.read(ctx, part)
+			if err != nil {
+				return false, err
+			}
+			found, err := f.replay.feed(ctx, page)
+			if err != nil {
+				return false, err
+			}
+			if f.position, left.First = f.position+rest.First-left.First, rest.First; !recorded {
+				news.Add(found.Coverage)
+				news.Differences = append(news.Differences, found.Differences...)
+			}
+		}
+	}
+	if f.position <= s.Position {
+		return true, nil
+	}
+	return true, f.record(ctx, s, news)
+}
+
+func (f *shadower) record(ctx context.Context, s *ledger.Shadow, news plan.Findings) (err error) {
+	var coverage plan.Coverage
+	if err := json.Unmarshal(s.Coverage, &coverage); err != nil {
+		return err
+	}
+	coverage.Add(news.Coverage)
+	latest := map[string]int{}
+	for i, d := range news.Differences {
+		latest[d.IntentID] = i
+	}
+	var rows []ledger.ShadowDifference
+	for _, i := range slices.Sorted(maps.Values(latest)) {
+		body, err := json.Marshal(news.Differences[i])
+		if err != nil {
+			return err
+		}
+		rows = append(rows, ledger.ShadowDifference{IntentID: news.Differences[i].IntentID, Body: body})
+	}
+	from := s.Position
+	s.Position = f.position
+	if s.Coverage, err = json.Marshal(coverage); err != nil {
+		return err
+	}
+	return f.k.ledger.AdvanceShadow(ctx, *s, from, rows, maxShadowed)
+}

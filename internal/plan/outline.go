@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+)
+
+// Outline is how two bundles differ in what they declare.
+type Outline struct {
+	// Edits says in words which files, principals, targets and actions differ.
+	Edits  []string      `json:"edits,omitempty"`
+	Rights []RightChange `json:"rights,omitempty"`
+	// Omitted counts the edits and rights that Cut left out.
+	Omitted int `json:"omitted,omitempty"`
+}
+
+// RightChange is what one principal gains, loses or has on other terms under one grant.
+type RightChange struct {
+	Principal string            `json:"principal"`
+	Rights    []authority.Right `json:"rights"`
+	Grant     string            `json:"grant"`
+	// Before is empty for a gain, and After for a loss.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+}
+
+// Cut keeps at most so many edits and so many rights.
+func (o Outline) Cut(most int) Outline {
+	o.Omitted += max(0, len(o.Edits)-most) + max(0, len(o.Rights)-most)
+	o.Edits, o.Rights = o.Edits[:min(len(o.Edits), most)], o.Rights[:min(len(o.Rights), most)]
+	return o
+}
+
+// Outline compares the bundles under the delegations and revocations that have been fed so far.
+func (r *Replay) Outline(now time.Time) Outline {
+	return Outline{Edits: edits(r.config.Active, r.config.Candidate), Rights: rightChanges(r.worlds[0].holdings(now), r.worlds[1].holdings(now))}
+}
+
+func edits(active, candidate *bundle.Bundle) []string {
+	var rule []string
+	if before, after := active.Changes.String(), candidate.Changes.String(); before != after {
+		rule = []string{fmt.Sprintf("changes need %s, in place of %s", after, before)}
+	}
+	return slices.Concat(rule,
+		compare("principal", active.Principals, candidate.Principals, same, describePrincipal),
+		compare("target", active.Targets, candidate.Targets, same, nil),
+		compare("action", active.Actions, candidate.Actions, func(a *action.Action) action.Spec { return a.Spec }, nil),
+		compare("file", active.Files, candidate.Files, same, nil))
+}
+
+func same[T any](value T) T { return value }
+
+// compare words the names that were added, removed or changed. describe may be nil.
+func compare[T, Declared any](what string, before, after map[string]T, declared func(T) Declared, describe func(T) string) (lines []string) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		old, had := before[name]
+		next, has := after[name]
+		verb := "changes"
+		switch {
+		case !had:
+			verb = "is added"
+		case !has:
+			verb = "is removed"
+		case reflect.DeepEqual(declared(old), declared(next)):
+			continue
+		}
+		if has && describe != nil {
+			verb += ": " + describe(next)
+		}
+		lines = append(lines, what+" "+name+" "+verb)
+	}
+	return lines
+}
+
+func describePrincipal(p authority.Principal) string {
+	text := fmt.Sprintf("%s, in %s", p.Kind, cmp.Or(strings.Join(p.Groups, ", "), "no group"))
+	if len(p.Aliases) > 0 {
+		text += ", also known as " + strings.Join(p.Aliases, ", ")
+	}
+	return text
+}
+
+type holding struct {
+	principal, grant string
+	right            authority.Right
+}
+
+// holdings gives the terms of each right that a live grant gives. A group that the bundle names nobody
+// in, or that an issuer can add to, stands for its members.
+func (w *world) holdings(now time.Time) map[holding]string {
+	held := map[holding]string{}
+	hasIssuers := len(w.bundle.Declared().Issuers) > 0
+	for _, grant := range w.graph.Live(now) {
+		holders, terms := grant.Members, describeTerms(grant.Grant)
+		if len(holders) == 0 || hasIssuers {
+			holders = append(holders, grant.To)
+		}
+		for _, principal := range holders {
+			for _, right := range grant.Rights {
+				held[holding{principal, grant.Name, right}] = terms
+			}
+		}
+	}
+	return held
+}
+
+func describeTerms(g authority.Grant) string {
+	var parts []string
+	list := func(label string, items []string) {
+		if len(items) > 0 {
+			parts = append(parts, label+strings.Join(slices.Sorted(slices.Values(items)), ", "))
+		}
+	}
+	list("", g.Actions)
+	list("on ", g.Resources)
+	list("for ", g.Purposes)
+	for _, unit := range slices.Sorted(maps.Keys(g.MaxAmount)) {
+		parts = append(parts, fmt.Sprintf("at most %d %s", g.MaxAmount[unit], unit))
+	}
+	for _, budget := range g.Budgets {
+		parts = append(parts, describeBudget(budget))
+	}
+	if !g.Expires.IsZero() {
+		parts = append(parts, "until "+g.Expires.UTC().Format(time.RFC3339))
+	}
+	if slices.Contains(g.Rights, authority.Delegate) {
+		parts = append(parts, fmt.Sprintf("depth %d", g.Depth))
+	}
+	return cmp.Or(strings.Join(parts, "; "), "no limits")
+}
+
+func describeBudget(b authority.Budget) string {
+	text := b.String()
+	if b.Zone != "" {
+		text += " in " + b.Zone
+	}
+	if b.Each != "" {
+		text += " for each " + string(b.Each)
+	}
+	if b.Over != nil {
+		text += fmt.Sprintf(", then with %d of %s", b.Over.Count, b.Over.Group)
+	}
+	return text
+}
+
+func rightChanges(before, after map[holding]string) []RightChange {
+	rights := map[[4]string][]authority.Right{}
+	for _, side := range []map[holding]string{before, after} {
+		for h := range side {
+			if row := [4]string{h.principal, h.grant, before[h], after[h]}; before[h] != after[h] && !slices.Contains(rights[row], h.right) {
+				rights[row] = append(rights[row], h.right)
+			}
+		}
+	}
+	var changes []RightChange
+	for _, row := range slices.SortedFunc(maps.Keys(rights), func(a, b [4]string) int { return slices.Compare(a[:], b[:]) }) {
+		listed := slices.DeleteFunc(slices.Clone(authority.Rights), func(r authority.Right) bool { return !slices.Contains(rights[row], r) })
+		changes = append(changes, RightChange{Principal: row[0], Grant: row[1], Before: row[2], After: row[3], Rights: listed})
+	}
+	return changes
+}

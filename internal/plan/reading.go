@@ -1,0 +1,200 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/policy"
+	"github.com/remit/remit/receipts"
+)
+
+// Record is one stored receipt.
+type Record struct {
+	ID    int64
+	Chain string
+	Body  []byte
+	// The rest is set for a decision only. FirstAttempt is the Seq of the intent's first attempt, or zero.
+	Detail       []byte
+	Intent       *intent.Intent
+	FirstAttempt int64
+}
+
+// decision is a record with all that can be worked out from it alone, and so in parallel.
+type decision struct {
+	Record
+	receipt receipts.Receipt
+	// judged is false of a decision that only spends: one before Since, or with a gap.
+	judged   bool
+	gap      Gap
+	readings [2]reading
+}
+
+// weighs reports whether grants and policy had a say in whether the first attempt is made.
+func (d *decision) weighs() bool {
+	switch Outcome(d.receipt.Outcome) {
+	case Allowed, NeedsApproval, Denied, Duplicate:
+		return !authority.BuiltIn(d.Intent.Action) && (d.FirstAttempt == 0 || d.receipt.Seq < d.FirstAttempt)
+	}
+	return false
+}
+
+func (d *decision) starts() bool { return d.receipt.Seq+1 == d.FirstAttempt }
+
+// reading is what one bundle's action and policy make of an intent.
+type reading struct {
+	request   authority.Request
+	key       string
+	approvals []authority.Requirement
+	// refused comes before grants, and denied after them.
+	refused, denied []authority.Reason
+	slow            bool
+}
+
+// asked is what a decision was made on.
+type asked struct {
+	*intent.Intent
+	content pin.Content
+	at      time.Time
+	// pinned keeps the resources and amount that the intent's call was rendered with.
+	pinned bool
+}
+
+// read has both bundles read a decision's intent at a time.
+func (r *Replay) read(ctx context.Context, d *decision, at time.Time, pinned bool) error {
+	content, err := pin.Open(d.Intent.Content, d.Intent.Digest)
+	if errors.Is(err, pin.ErrErased) {
+		d.gap = Erased
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("intent %s: %w", d.Chain, err)
+	}
+	q := asked{Intent: d.Intent, content: content, at: at, pinned: pinned}
+	var bound *binding
+	for i, w := range r.worlds {
+		act := w.bundle.Actions[q.Action]
+		if act == nil {
+			d.readings[i] = reading{request: q.Request, refused: because(intent.ActionChanged, "the bundle has no action %s", q.Action)}
+			continue
+		}
+		seen, gap, err := r.recall(d, content, act)
+		if d.gap = gap; gap != "" || err != nil {
+			return err
+		}
+		if bound == nil || !r.derivesAlike[q.Action] {
+			bound = r.bind(ctx, act, q, seen.Facts)
+		}
+		d.readings[i] = bound.ask(ctx, w, act, q, seen.Evidence)
+	}
+	d.judged = true
+	return ctx.Err()
+}
+
+// binding is an intent under one definition of its action.
+type binding struct {
+	instance *action.Instance
+	reading
+}
+
+func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts json.RawMessage) *binding {
+	b := &binding{reading: reading{request: q.Request}}
+	var err error
+	if b.instance, err = act.Bind(q.content.Params, q.ID, q.ProposedAt); err == nil && act.HasFacts() {
+		err = b.instance.SetFacts(facts)
+	}
+	if err == nil && !q.pinned {
+		err = r.derive(ctx, act, b)
+	}
+	if err != nil {
+		b.refused, b.slow = because(intent.ActionChanged, "the params do not fit the action: %v", err), errors.Is(err, policy.ErrTooSlow)
+	}
+	return b
+}
+
+func (r *Replay) derive(ctx context.Context, act *action.Action, b *binding) error {
+	derived, err := b.instance.Derive(ctx)
+	if err != nil {
+		return err
+	}
+	b.request.Target, b.request.Resources, b.request.Amount, b.request.Unit = act.Target, derived.Resources, derived.Amount, derived.Unit
+	b.key = cmp.Or(r.config.BusinessKeys(act.Name, derived)...)
+	_, err = b.instance.Render(ctx)
+	return err
+}
+
+func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked, evidence json.RawMessage) reading {
+	out := b.reading
+	proposer, gone := w.people.Principal(q.Proposer, q.at)
+	if out.refused != nil || gone != nil {
+		return out
+	}
+	verdict, err := b.instance.Under(act).Decide(ctx, action.Circumstances{
+		Derived: action.Derived{Resources: out.request.Resources, Amount: out.request.Amount, Unit: out.request.Unit},
+		Purpose: q.Purpose, Proposer: proposer, Now: q.at, Evidence: evidence,
+	})
+	var said intent.Decision
+	if verdict.Inform(&said, err); said.Unsure != nil {
+		said.Denied = []authority.Reason{*said.Unsure}
+	}
+	out.denied, out.approvals, out.slow = said.Denied, said.Approvals, errors.Is(err, policy.ErrTooSlow)
+	return out
+}
+
+func because(code authority.Code, format string, args ...any) []authority.Reason {
+	return []authority.Reason{intent.Because(code, format, args...)}
+}
+
+// seen is the part of a policy's input that came from outside the proposal.
+type seen struct {
+	Facts    json.RawMessage `json:"facts"`
+	Evidence json.RawMessage `json:"evidence"`
+}
+
+// recall gives the facts and evidence that an action needs, if they were recorded under the same
+// definition. A fact of the same name that is read from elsewhere is another fact.
+func (r *Replay) recall(d *decision, content pin.Content, act *action.Action) (seen, Gap, error) {
+	if !act.HasFacts() && act.Spec.Evidence == nil {
+		return seen{}, "", nil
+	}
+	var detail struct {
+		Data struct{ Input *seen }
+	}
+	if d.Detail != nil {
+		if err := json.Unmarshal(d.Detail, &detail); err != nil {
+			return seen{}, "", fmt.Errorf("intent %s: a decision's detail: %w", d.Chain, err)
+		}
+	}
+	had, under := seen{Facts: content.Facts}, d.Intent.Bundle
+	if input := detail.Data.Input; input != nil {
+		had, under = *input, d.receipt.Bundle
+	}
+	then, err := r.config.Action(under, act.Name)
+	switch {
+	case err != nil:
+		return had, "", err
+	case act.HasFacts() && (then == nil || had.Facts == nil || !readsAll(then.Spec, act.Spec)):
+		return had, NoFacts, nil
+	case act.Spec.Evidence == nil:
+		had.Evidence = nil
+	case then == nil || had.Evidence == nil || !reflect.DeepEqual(then.Spec.Evidence, act.Spec.Evidence):
+		return had, NoEvidence, nil
+	}
+	return had, "", nil
+}
+
+func readsAll(then, now action.Spec) bool {
+	for name, fact := range now.Facts {
+		if then.Facts[name] != fact {
+			return false
+		}
+	}
+	return then.Target == now.Target
+}

@@ -1,0 +1,247 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/policy"
+	"github.com/remit/remit/receipts"
+)
+
+const (
+	// maxSlow is how many evaluations among one worker's records may run out of time before a replay gives up.
+	maxSlow = 3
+	// pruneAfter is the least number of records between two prunings.
+	pruneAfter = 10_000
+)
+
+// ErrTooSlow ends a replay that would spend the policy's whole time limit on decision after decision.
+var ErrTooSlow = fmt.Errorf("the bundle's Rego keeps running past its limit of %s for one decision", policy.TimeLimit)
+
+// Config says what to compare.
+type Config struct {
+	Active, Candidate *bundle.Bundle
+	// Since is where judging begins. What was spent before it is charged as it really was.
+	Since time.Time
+	// Workers is how many decisions are evaluated at once.
+	Workers int
+	// Action gives an action as an earlier bundle declared it, or nil.
+	Action func(digest, name string) (*action.Action, error)
+	// BusinessKeys gives the form in which an intent stores the value of once_per, if it has one.
+	BusinessKeys func(action string, derived action.Derived) []string
+}
+
+// Replay takes history in order. It keeps only the budgets' present windows and the intents that are open.
+type Replay struct {
+	config Config
+	// worlds holds the active bundle's and then the candidate's.
+	worlds       [2]*world
+	derivesAlike map[string]bool
+	lives        map[string]*life
+	untilPrune   int
+}
+
+// life is one intent in both worlds.
+type life struct {
+	in    intent.Intent
+	fates [2]fate
+	// awaiting says that it really waited for approval after its latest decision.
+	awaiting, settled bool
+}
+
+// New starts a replay with nothing delegated, revoked, frozen or spent.
+func New(config Config) *Replay {
+	r := &Replay{
+		config: config, worlds: [2]*world{newWorld(config.Active), newWorld(config.Candidate)},
+		derivesAlike: map[string]bool{}, lives: map[string]*life{}, untilPrune: pruneAfter,
+	}
+	for name, act := range config.Candidate.Actions {
+		r.derivesAlike[name] = act.DerivesLike(config.Active.Actions[name])
+	}
+	return r
+}
+
+// Findings is what a replay found in some records.
+type Findings struct {
+	Coverage
+	Differences []Difference
+}
+
+// Feed replays the next records: those of the authority chain, and of intents.
+func (r *Replay) Feed(ctx context.Context, records []Record) (found Findings, err error) {
+	decisions, err := r.prepare(ctx, records, func(ctx context.Context, d *decision) error {
+		if !d.weighs() || d.receipt.Time.Before(r.config.Since) {
+			return nil
+		}
+		return r.read(ctx, d, d.receipt.Time, false)
+	})
+	if err != nil {
+		return found, err
+	}
+	for i := range decisions {
+		if err := r.step(&decisions[i], &found); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// prepare parses the decisions among the records and has read work on each, in parallel.
+func (r *Replay) prepare(ctx context.Context, records []Record, read func(context.Context, *decision) error) ([]decision, error) {
+	decisions := make([]decision, len(records))
+	group, ctx := errgroup.WithContext(ctx)
+	workers := max(r.config.Workers, 1)
+	for worker := range workers {
+		group.Go(func() (err error) {
+			slow := 0
+			for i := worker * len(records) / workers; i < (worker+1)*len(records)/workers; i++ {
+				d := &decisions[i]
+				if d.Record = records[i]; d.Intent == nil {
+					continue
+				}
+				if d.receipt, err = receipts.Parse(d.Body); err != nil {
+					return err
+				}
+				if err := read(ctx, d); err != nil {
+					return err
+				}
+				if d.readings[0].slow || d.readings[1].slow {
+					if slow++; slow == maxSlow {
+						return ErrTooSlow
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return decisions, group.Wait()
+}
+
+func (r *Replay) step(d *decision, found *Findings) (err error) {
+	l := r.lives[d.Chain]
+	if d.Intent == nil {
+		if l == nil && d.Chain != receipts.AuthorityChain {
+			return nil
+		}
+		if d.receipt, err = receipts.Parse(d.Body); err != nil {
+			return err
+		}
+	}
+	r.prune(d.receipt.Time)
+	switch {
+	case d.Chain == receipts.AuthorityChain:
+		if err := r.amend(d.receipt); err != nil {
+			return fmt.Errorf("reading receipt %d of the authority chain: %w", d.receipt.Seq, err)
+		}
+	case d.Intent != nil && d.weighs():
+		r.decide(d, found)
+	case l != nil && ends(d.receipt):
+		r.end(l, intent.State(d.receipt.State), found)
+	}
+	return nil
+}
+
+func ends(r receipts.Receipt) bool { return r.State != "" && intent.State(r.State).Final() }
+
+func (r *Replay) decide(d *decision, found *Findings) {
+	l := r.lives[d.Chain]
+	if l == nil {
+		l = &life{}
+		r.lives[d.Chain] = l
+	}
+	l.in, l.awaiting = *d.Intent, Outcome(d.receipt.Outcome) == NeedsApproval
+	l.in.Content, l.in.Result = nil, nil
+	if d.judged && r.losesKeys(d) {
+		d.judged, d.gap = false, TooManyKeys
+	}
+	if d.judged || d.gap != "" {
+		found.count(d.gap)
+	}
+	for i, w := range r.worlds {
+		switch f := &l.fates[i]; {
+		case !d.judged && d.starts():
+			*f = w.carry(d)
+		case !d.judged:
+			*f = fate{}
+		case !f.stopped():
+			*f = w.decide(d, d.readings[i])
+		}
+	}
+	if !d.starts() && !ends(d.receipt) {
+		l.report(found, true)
+		return
+	}
+	// What a world lets through is taken to get its approvals and to be sent.
+	r.settle(l, d.starts(), found, func(f fate) bool { return !f.stopped() && (d.judged || d.starts()) })
+	if !d.starts() || l.in.State == intent.Succeeded {
+		delete(r.lives, d.Chain)
+	}
+}
+
+func (r *Replay) losesKeys(d *decision) bool {
+	for i, w := range r.worlds {
+		if len(w.keys) >= maxKeys && d.readings[i].key != keyOf(d.Intent) {
+			return true
+		}
+	}
+	return false
+}
+
+// end takes a final state that no decision led to.
+func (r *Replay) end(l *life, state intent.State, found *Findings) {
+	delete(r.lives, l.in.ID)
+	if l.in.State = state; !l.settled {
+		// A world that asked for no approval would not have waited to be rejected or to expire.
+		r.settle(l, false, found, func(f fate) bool { return f.Outcome == Allowed && l.awaiting && l.in.Executor != nil })
+	} else if state == intent.Failed {
+		for i, w := range r.worlds {
+			w.release(l.fates[i])
+		}
+	}
+}
+
+func (r *Replay) settle(l *life, sent bool, found *Findings, goesAhead func(fate) bool) {
+	realKey := ""
+	if sent {
+		realKey = keyOf(&l.in)
+	}
+	for i, w := range r.worlds {
+		w.settle(&l.fates[i], goesAhead(l.fates[i]), realKey)
+	}
+	l.settled = true
+	l.report(found, false)
+}
+
+func (l *life) report(found *Findings, provisional bool) {
+	if d, differs := difference(&l.in, l.fates); differs {
+		d.Provisional = provisional
+		found.Differences = append(found.Differences, d)
+	}
+}
+
+func difference(in *intent.Intent, fates [2]fate) (Difference, bool) {
+	active, candidate := fates[0].Verdict, fates[1].Verdict
+	effect := effectOf(active, candidate)
+	return Difference{
+		IntentID: in.ID, Action: in.Action, Proposer: in.Proposer.ID, ProposedAt: in.ProposedAt, State: in.State,
+		Effect: effect, Active: active, Candidate: candidate,
+	}, effect != ""
+}
+
+// prune runs seldom enough that its cost for each record stays the same however much is kept.
+func (r *Replay) prune(now time.Time) {
+	if r.untilPrune--; r.untilPrune > 0 {
+		return
+	}
+	r.untilPrune = pruneAfter
+	for _, w := range r.worlds {
+		w.prune(now)
+		r.untilPrune += len(w.usage) + w.graph.Size()
+	}
+}

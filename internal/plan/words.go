@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Lines puts a report in words, as an operator and an approver read it.
+func (r Report) Lines() []string {
+	lines := slices.Clone(r.Edits)
+	for _, change := range r.Rights {
+		lines = append(lines, change.String())
+	}
+	if r.Omitted > 0 {
+		lines = append(lines, fmt.Sprintf("%d more changes are not shown; `remit bundle diff` has them all", r.Omitted))
+	}
+	lines = append(lines, Outcomes(r.Since, r.Coverage, r.Totals)...)
+	if r.Open > 0 {
+		lines = append(lines, "applying it now would affect "+counted(r.Open, "open intent"))
+	}
+	return lines
+}
+
+// Outcomes says how much was replayed, and what would change.
+func Outcomes(since time.Time, coverage Coverage, totals Totals) []string {
+	lines := []string{"replayed " + counted(coverage.Replayed, "decision")}
+	if !since.IsZero() {
+		lines[0] += " since " + since.UTC().Format(time.RFC3339)
+	}
+	for _, gap := range slices.Sorted(maps.Keys(coverage.Skipped)) {
+		lines = append(lines, fmt.Sprintf("could not replay %s: %s", counted(coverage.Skipped[gap], "decision"), gap))
+	}
+	for _, total := range totals {
+		lines = append(lines, total.String())
+	}
+	if len(totals) == 0 {
+		lines = append(lines, "no outcome changes")
+	}
+	return lines
+}
+
+var effectWords = map[Effect]string{
+	Blocked: "newly blocked", Released: "newly released", MoreApproval: "needing more approval", LessApproval: "needing less approval",
+}
+
+func (t Total) String() string {
+	text := effectWords[t.Effect] + ": " + counted(t.Intents, "intent")
+	if t.Unit == "" {
+		return text + ", with no money at stake"
+	}
+	return fmt.Sprintf("%s, %d %s in minor units", text, t.Amount, t.Unit)
+}
+
+func (c RightChange) String() string {
+	rights := make([]string, len(c.Rights))
+	for i, right := range c.Rights {
+		rights[i] = string(right)
+	}
+	list := strings.Join(rights, ", ")
+	switch {
+	case c.Before == "":
+		return fmt.Sprintf("%s gains %s by grant %s (%s)", c.Principal, list, c.Grant, c.After)
+	case c.After == "":
+		return fmt.Sprintf("%s loses %s by grant %s (%s)", c.Principal, list, c.Grant, c.Before)
+	}
+	return fmt.Sprintf("%s keeps %s by grant %s, with (%s) in place of (%s)", c.Principal, list, c.Grant, only(c.After, c.Before), only(c.Before, c.After))
+}
+
+// only keeps the terms that the other side lacks.
+func only(terms, other string) string {
+	shared := strings.Split(other, "; ")
+	own := slices.DeleteFunc(strings.Split(terms, "; "), func(term string) bool { return slices.Contains(shared, term) })
+	if len(own) == 0 {
+		return "no such limit"
+	}
+	return strings.Join(own, "; ")
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
