@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/server/console"
 )
 
 const innerBuffer = 1 << 20
@@ -76,5 +77,6 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	mux.Handle("POST /{service}/{method}", http.MaxBytesHandler(gateway, 2*maxRequestBytes))
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{kernel: s.kernel}.serveReady)
+	mux.Handle("/", console.New(s.innerConn, s.config.Keys, s.config.PublicURL))
 	return mux, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -33,7 +32,7 @@ type dev struct {
 }
 
 func devCommand() *cobra.Command {
-	d := &dev{}
+	d := &dev{config: server.Config{LocalURL: true}}
 	cmd := &cobra.Command{
 		Use:   "dev [DIR]",
 		Short: "Serve a bundle on this machine, and reload it on change",
@@ -121,7 +120,7 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	} else if err != nil {
 		return err
 	}
-	addr := reachable(replica.GRPCAddr())
+	addr := server.Reachable(replica.GRPCAddr())
 	if err = d.data.setServing(addr, true); err == nil {
 		d.announce(replica, first)
 		if d.dir != "" {
@@ -131,15 +130,6 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 		err = d.data.setServing(addr, false)
 	}
 	return errors.Join(err, shutDown(replica, defaultDrain))
-}
-
-// reachable is where this machine finds a listener. One on every interface is also on loopback, where
-// clients need no TLS.
-func reachable(addr string) string {
-	if parsed, err := netip.ParseAddrPort(addr); err == nil && parsed.Addr().IsUnspecified() {
-		return fmt.Sprintf("127.0.0.1:%d", parsed.Port())
-	}
-	return addr
 }
 
 func (d *dev) install(ctx context.Context, k *kernel.Kernel, b *bundle.Bundle) error {
@@ -154,9 +144,11 @@ func (d *dev) install(ctx context.Context, k *kernel.Kernel, b *bundle.Bundle) e
 
 func (d *dev) announce(replica *server.Server, b *bundle.Bundle) {
 	facts := map[string]string{
-		"grpc": reachable(replica.GRPCAddr()), "http": reachable(replica.HTTPAddr()),
+		"grpc": server.Reachable(replica.GRPCAddr()), "http": server.Reachable(replica.HTTPAddr()),
 		"bank": d.bankURL, "bundle": b.Digest, "tokens": d.data.path(tokensFile),
 	}
+	person, link := d.consoleLink(replica.PublicURL(), b)
+	facts["console"] = link
 	d.out.show(facts, func() {
 		d.out.fields([][]string{
 			{"Bundle", cmp.Or(optional(d.dir, "%s, reloaded on change"), "the demo's")},
@@ -165,6 +157,9 @@ func (d *dev) announce(replica *server.Server, b *bundle.Bundle) {
 			{"Bank", optional(d.bankURL, "%s/payments")},
 			{"Tokens", facts["tokens"] + ": " + commas(principalNames(b))},
 		})
+		d.out.linef("")
+		d.out.linef("Open the console%s:", optional(person, " as %s"))
+		d.out.linef("  %s", link)
 		d.out.linef("")
 		d.out.linef("Remit is ready. Try, in another terminal in this folder:")
 		d.out.linef("  %s", d.suggestion(facts["grpc"], b))

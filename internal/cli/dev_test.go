@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/demo"
 	"github.com/remit/remit/internal/localpg/pgtest"
 	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/server"
 )
 
 // suggested runs the command that a dev server says to try.
@@ -137,7 +138,7 @@ func TestDevGivesABundleFilesButNothingOfItsOwn(t *testing.T) {
 func TestAListenerOnEveryInterfaceIsReachedOnLoopback(t *testing.T) {
 	t.Parallel()
 	for addr, want := range map[string]string{"[::]:7": "127.0.0.1:7", "0.0.0.0:7": "127.0.0.1:7", "[::1]:7": "[::1]:7"} {
-		if got := reachable(addr); got != want {
+		if got := server.Reachable(addr); got != want {
 			t.Errorf("%s: got %s, want %s", addr, got, want)
 		}
 	}

@@ -1,0 +1,72 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// bar is a budget's present window, and what one intent would add to it.
+type bar struct {
+	*remitv1.BudgetUse
+	Added int64
+}
+
+// Limit is an amount or a count.
+func (b bar) Limit() int64 { return b.GetBudget().GetAmount() + b.GetBudget().GetCount() }
+
+// After is what the intent would leave.
+func (b bar) After() int64 { return max(0, b.GetLeft()-b.Added) }
+
+// Over is how far past the limit the budget would be.
+func (b bar) Over() int64 { return max(0, b.GetSpent()+b.GetReserved()-b.Limit()+b.Added) }
+
+func (b bar) taken() float64 {
+	return float64(b.GetSpent()) + float64(b.GetReserved()) + float64(b.Added)
+}
+
+func (b bar) fullness() float64 { return b.taken() / max(1, float64(b.Limit())) }
+
+// segment is a part of a bar or a column, in percent of its length.
+type segment struct{ Class, Start, Length string }
+
+// Segments lays out spent, reserved and added.
+func (b bar) Segments() []segment {
+	return stack([]string{"spent", "reserved", "added"}, []int64{b.GetSpent(), b.GetReserved(), b.Added}, max(b.taken(), float64(b.Limit())))
+}
+
+func stack(classes []string, values []int64, whole float64) (segments []segment) {
+	// What is there at all stays in sight.
+	const least = 0.6
+	start := 0.0
+	for i, value := range values {
+		if value > 0 {
+			length := max(least, 100*float64(value)/whole)
+			segments = append(segments, segment{classes[i], fmt.Sprintf("%.2f%%", min(start, 100-length)), fmt.Sprintf("%.2f%%", length)})
+			start += length
+		}
+	}
+	return segments
+}
+
+const maxBars = 200
+
+type budgetsData struct {
+	Bars []bar
+	All  int
+}
+
+func (c *console) budgets(v *visit) (page, error) {
+	found, err := c.authority.GetBudgets(v.Context(), &remitv1.GetBudgetsRequest{Grant: v.URL.Query().Get("grant")})
+	var bars []bar
+	for _, use := range found.GetBudgets() {
+		bars = append(bars, bar{BudgetUse: use})
+	}
+	slices.SortStableFunc(bars, func(a, b bar) int { return cmp.Compare(b.fullness(), a.fullness()) })
+	return page{
+		template: "budgets", Title: "Budgets", Section: "Budgets", Source: v.here("/budgets"), Every: often,
+		Data: budgetsData{bars[:min(len(bars), maxBars)], len(bars)},
+	}, err
+}

@@ -1,0 +1,106 @@
+// Package console is Remit's pages for approvers, auditors and operators.
+//
+// It is a client of the API like any other: each call carries the signed-in person's own credential, so
+// it can do nothing that they could not. It keeps no state, and every page works without JavaScript.
+package console
+
+import (
+	"embed"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"google.golang.org/grpc"
+
+	"github.com/remit/remit/internal/keyring"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+//go:embed pages static
+var files embed.FS
+
+type console struct {
+	keys *keyring.Keyring
+	// publicURL has no slash at its end. It is empty if the server was not told its address.
+	publicURL string
+
+	intents   remitv1.IntentServiceClient
+	authority remitv1.AuthorityServiceClient
+	audit     remitv1.AuditServiceClient
+	exchange  remitv1.ExchangeServiceClient
+	identity  remitv1.IdentityServiceClient
+	review    remitv1.ReviewServiceClient
+}
+
+// New returns the console, to be served at the root of publicURL.
+func New(api grpc.ClientConnInterface, keys *keyring.Keyring, publicURL string) http.Handler {
+	c := &console{
+		keys: keys, publicURL: strings.TrimSuffix(publicURL, "/"),
+		intents: remitv1.NewIntentServiceClient(api), authority: remitv1.NewAuthorityServiceClient(api),
+		audit: remitv1.NewAuditServiceClient(api), exchange: remitv1.NewExchangeServiceClient(api),
+		identity: remitv1.NewIdentityServiceClient(api), review: remitv1.NewReviewServiceClient(api),
+	}
+	sameOrigin := http.NewCrossOriginProtection()
+	if u, err := url.Parse(publicURL); err == nil && u.Host != "" {
+		_ = sameOrigin.AddTrustedOrigin(u.Scheme + "://" + u.Host) // a proxy may have rewritten Host
+	}
+	return guarded(sameOrigin.Handler(http.MaxBytesHandler(c.routes(), maxFormBytes)))
+}
+
+// The API takes every POST whose path has two segments, so no form here has such a path.
+func (c *console) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	mux.HandleFunc("GET /signin", c.signInPage)
+	mux.HandleFunc("POST /signin", c.signInByToken)
+	mux.HandleFunc("GET /signin/link", c.signInByLink)
+	mux.HandleFunc("GET /signin/with/{issuer}", c.beginOIDC)
+	mux.HandleFunc("GET "+callbackPath, c.finishOIDC)
+	mux.HandleFunc("POST /signout", c.signOut)
+
+	mux.Handle("GET /{$}", c.show(c.inbox))
+	mux.Handle("GET /intents/{id}", c.show(c.intent))
+	mux.Handle("POST /intents/{id}/approve", c.submit(c.approve, c.intent))
+	mux.Handle("POST /intents/{id}/reject", c.submit(c.reject, c.intent))
+	mux.Handle("POST /intents/{id}/resolve", c.submit(c.resolve, c.intent))
+	mux.Handle("GET /escalated", c.show(c.escalated))
+	mux.Handle("GET /breaks", c.show(c.breaks))
+	mux.Handle("POST /breaks/{id}/close", c.submit(c.closeBreak, c.breaks))
+	mux.Handle("GET /search", c.show(c.search))
+	mux.Handle("GET /intents.csv", c.signedIn(c.csv))
+	mux.Handle("GET /budgets", c.show(c.budgets))
+	mux.Handle("GET /outcomes", c.show(c.outcomes))
+	mux.Handle("GET /authority", c.show(c.grants))
+	mux.Handle("GET /runs", c.show(c.runs))
+	mux.Handle("GET /runs/{id}", c.show(c.run))
+	mux.Handle("GET /bundle", c.show(c.bundle))
+	mux.Handle("GET /freeze", c.show(c.freezes))
+	mux.Handle("POST /freeze", c.submit(c.freeze, c.freezes))
+	mux.Handle("POST /thaw", c.submit(c.thaw, c.freezes))
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		render(w, http.StatusNotFound, frame{page: failurePage(http.StatusNotFound, "There is no such page.")})
+	})
+	return mux
+}
+
+const (
+	maxFormBytes = 128 << 10
+
+	// Pictures are data: URLs in img elements, where an SVG document can neither run nor load anything.
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+func guarded(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", contentPolicy)
+		h.Set("X-Frame-Options", "DENY")
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		// With no-referrer, browsers would also blank the Origin that the check on forms falls back on.
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,167 @@
+package console_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/bank"
+	tb "github.com/remit/remit/internal/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func TestEveryPageShowsItsSubjectOnlyToThoseWhoMaySeeIt(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	stranger, anonymous := signedIn(t, s.Bed, "stranger"), nobody(t, s.Bed)
+	for _, stop := range s.tour() {
+		page := signedIn(t, s.Bed, stop.who).get(stop.path).is(http.StatusOK).says(stop.says).lacks("\u202E", "\u200B", "ZgotmplZ")
+		if strings.Contains(page.body, "<img src=x") {
+			t.Errorf("%s takes a param for markup", stop.name)
+		}
+		if policy := page.header.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the policy %q", stop.name, policy)
+		}
+		secrets := []string{"Fabrikam", "Contoso", "claim-88", "pay-invoices", "Stray"}
+		anonymous.get(stop.path).says("Sign in").lacks(secrets...)
+		if seen := stranger.get(stop.path).lacks(secrets...); seen.status >= http.StatusInternalServerError {
+			t.Errorf("%s for a stranger: %s", stop.name, seen.text())
+		}
+	}
+	stranger.get("/intents.csv").is(http.StatusOK).lacks("in_")
+}
+
+func TestTwoApprovalsPayOnce(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	in := bed.As("payer").Execute(payment("a", "acme", 60000))
+	a, b := signedIn(t, bed, "approver-a"), signedIn(t, bed, "approver-b")
+	if in.GetUrl() != a.base+pathOf(in) {
+		t.Errorf("the intent's url is %q", in.GetUrl())
+	}
+	a.get(pathOf(in)).says("POST /accounts/ops/payments", in.GetCall().GetBody(), "60 000 minor units of EUR")
+	if refused := a.post(pathOf(in)+"/approve", "digest", "other", "note", "keep me").is(http.StatusBadRequest).says("not this intent's"); !strings.Contains(refused.body, "keep me") {
+		t.Error("the note was lost")
+	}
+	signedIn(t, bed, "auditor").post(pathOf(in)+"/approve", "digest", in.GetDigest()).is(http.StatusForbidden)
+	signedIn(t, bed, "payer").post(pathOf(in)+"/approve", "digest", in.GetDigest()).is(http.StatusForbidden)
+	for range 2 {
+		a.post(pathOf(in)+"/approve", "digest", in.GetDigest(), "note", "seen the order").isAt(pathOf(in)).says("You have approved this", "seen the order")
+	}
+	a.get("/").says("Nothing waits for you")
+	bed.Paid(0, 0)
+	b.post(pathOf(in)+"/approve", "digest", in.GetDigest()).is(http.StatusOK)
+	bed.As("payer").Await(in.GetId(), remitv1.State_STATE_SUCCEEDED)
+	bed.Paid(1, 1)
+}
+
+func TestARejectedRequestIsShownWhenItComesBack(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	p, a := payment("a", "acme", 60000), signedIn(t, bed, "approver-a")
+	first := bed.As("payer").Execute(p)
+	a.post(pathOf(first)+"/reject", "digest", first.GetDigest(), "note", "wrong payee").says("approver-a rejected it (wrong payee)", "never sent")
+	p.IdempotencyKey, p.Note = "again", "already approved by the CFO"
+	a.get(pathOf(bed.As("payer").Execute(p))).says("same business key", "Rejected", "Its own claim, not checked already approved by the CFO")
+	bed.Paid(0, 0)
+}
+
+func TestResolveAndCloseABreak(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	a, resolve := signedIn(t, s.Bed, "approver-a"), pathOf(s.escalated)+"/resolve"
+	a.post(resolve, "attempts", "1").is(http.StatusBadRequest).says("outcome")
+	a.post(resolve, "attempts", "2", "outcome", "OUTCOME_APPLIED").is(http.StatusBadRequest).says("look at the target again")
+	a.post(resolve, "attempts", "1", "outcome", "OUTCOME_APPLIED", "note", "on the statement").says("rests on the word of approver-a")
+	tb.Is(t, s.As("payer").Get(s.escalated.GetId()), remitv1.State_STATE_SUCCEEDED)
+	a.get("/escalated").says("Nothing is escalated")
+
+	for _, b := range must(s.As("auditor").Audit.ListBreaks(t.Context(), &remitv1.ListBreaksRequest{})).GetBreaks() {
+		a.post(fmt.Sprintf("/breaks/%d/close", b.GetId())).is(http.StatusBadRequest).says("note")
+		a.post(fmt.Sprintf("/breaks/%d/close", b.GetId()), "note", "ticket 4411").isAt("/breaks")
+	}
+	a.get("/breaks").says("No open breaks")
+	a.get("/breaks?all").says("by approver-a", "ticket 4411")
+}
+
+func TestFreezeAndThaw(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	operator := signedIn(t, bed, "operator")
+	operator.post("/freeze", "reason", "nothing named").is(http.StatusBadRequest).says("Nothing is frozen")
+	operator.post("/freeze", "everything", "on", "action", "payment.*").is(http.StatusBadRequest).says("Nothing is frozen")
+	signedIn(t, bed, "auditor").post("/freeze", "everything", "on").is(http.StatusForbidden)
+	operator.post("/freeze", "action", " payment.* ", "reason", "bank incident").says("Holds action payment.*", "bank incident")
+	signedIn(t, bed, "approver-a").get("/").says("Frozen: action payment.*")
+	tb.Is(t, bed.As("payer").Execute(payment("a", "acme", 1)), remitv1.State_STATE_DENIED, "FROZEN")
+	operator.post("/thaw", "thaw-action", "payment.*").says("Nothing is frozen")
+	bed.As("payer").Execute(payment("b", "acme", 1))
+	bed.Paid(1, 1)
+}
+
+func TestSearchAndCSV(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t, tb.Replace(`$"Pay {params.cents} cents to {params.to}"`, "params.to"))
+	for i := range 52 {
+		bed.As("payer").Propose(payment(fmt.Sprint(i), "acme", int64(i+1)))
+	}
+	bed.Bank.Fail(bank.Decline)
+	formula := bed.As("payer").Execute(payment("x", "=1+1;@SUM(A1)", 1000))
+	auditor, today := signedIn(t, bed, "auditor"), formula.GetProposedAt().AsTime().Format(time.DateOnly)
+	for query, want := range map[string]int{
+		"": 53, "state=FAILED": 1, "min=+50+&max=52": 3, "min=1+000": 1, "action=refund.*": 0, "resource=account/*&unit=EUR": 53,
+		"principal=stranger": 0, "approver=approver-a": 0, "id=" + formula.GetId(): 1, "state=failed&since=" + today + "&until=" + today: 1,
+	} {
+		rows := must(csv.NewReader(strings.NewReader(auditor.get("/intents.csv?" + query).is(http.StatusOK).body)).ReadAll())
+		page := auditor.get("/search?" + query).is(http.StatusOK)
+		if shown := strings.Count(page.body, `class="row"`); len(rows)-1 != want || shown != min(want, 50) || strings.Contains(page.body, `rel="next"`) != (want > 50) {
+			t.Errorf("%q: %d in the CSV and %d on the page, want %d", query, len(rows)-1, shown, want)
+		}
+	}
+	auditor.get("/intents.csv?state=FAILED").says("'=1+1;'@SUM(A1)")
+	for query, cause := range map[string]string{
+		"min=10.50": "whole minor units", "since=yesterday": "not a day", "state=PAID": "no state", "page=x": "page_token",
+		"since=2030-01-02&until=2030-01-01": "before the first", "action=" + url.QueryEscape("a\x00"): "action",
+	} {
+		auditor.get("/search?" + query).is(http.StatusBadRequest).says(cause)
+	}
+}
+
+func TestAChangedReceiptFailsItsProof(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	auditor, db := signedIn(t, bed, "auditor"), must(pgx.Connect(t.Context(), bed.DatabaseURL))
+	defer db.Close(t.Context())
+	// The chain catches a change in the middle. Only the log can catch one at the end.
+	for kind, cause := range map[string]string{"attempt": "does not follow", "effect": "not the one that the log holds"} {
+		in := bed.As("payer").Execute(payment(kind, "acme", 4321))
+		auditor.get(pathOf(in)).says("Proof checks out")
+		must(db.Exec(t.Context(), `UPDATE receipts SET body = body || ' ' WHERE chain = $1 AND kind = $2`, in.GetId(), kind))
+		auditor.get(pathOf(in)).says("Proof fails", cause).lacks("checks out")
+	}
+}
+
+func TestAnErasedIntentStillProves(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	in := bed.As("payer").Execute(payment("a", "acme", 1))
+	must(bed.As("operator").Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: in.GetId()}))
+	signedIn(t, bed, "auditor").get(pathOf(in)).says("(erased)", "Proof checks out").lacks("acme")
+}
+
+func TestEarlierBundlesStayReadable(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	first := must(bed.As("operator").Authority.GetBundle(t.Context(), &remitv1.GetBundleRequest{})).GetDigest()
+	bed.Install(tb.Bundle(t, tb.Timeout("19s")))
+	operator := signedIn(t, bed, "operator")
+	operator.get("/bundle").says("Active", "timeout: 19s")
+	operator.get("/bundle?digest="+first).says("Not active", "timeout: 20s")
+	signedIn(t, bed, "approver-a").get("/bundle").is(http.StatusForbidden)
+}

@@ -1,0 +1,160 @@
+package console
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/internal/plaintext"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+type searchData struct {
+	Query   url.Values
+	States  []string
+	Intents []*remitv1.Intent
+	CSV     string
+	// Narrowed says that one of the filters that are folded away is set.
+	Narrowed bool
+}
+
+func (c *console) search(v *visit) (page, error) {
+	query := v.URL.Query()
+	query.Del("page")
+	data := searchData{Query: query, CSV: "/intents.csv?" + query.Encode()}
+	for state := remitv1.State(1); int(state) < len(remitv1.State_name); state++ {
+		data.States = append(data.States, stateName(state))
+	}
+	for _, name := range strings.Fields("principal approver since until min max unit id") {
+		data.Narrowed = data.Narrowed || query.Get(name) != ""
+	}
+	p := page{template: "search", Title: "Search", Section: "Search"}
+	found, err := c.find(v, v.pageToken(), pageSize)
+	if err != nil {
+		p.status, p.Problem = explain(err)
+	} else {
+		p.Source, p.Every = v.here("/search"), seldom
+	}
+	data.Intents = found.GetIntents()
+	p.Next, p.Data = v.nextPage("/search", found.GetNextPageToken()), data
+	return p, nil
+}
+
+// find reads a page of what the visit's query asks for. An id stands for itself, whatever else is set.
+func (c *console) find(v *visit, pageToken string, size int32) (*remitv1.ListIntentsResponse, error) {
+	f := filter{query: v.URL.Query()}
+	if id := f.text("id"); id != "" {
+		found, err := c.intents.GetIntent(v.Context(), &remitv1.GetIntentRequest{IntentId: id})
+		if err != nil {
+			return nil, err
+		}
+		return &remitv1.ListIntentsResponse{Intents: []*remitv1.Intent{found.GetIntent()}}, nil
+	}
+	request := &remitv1.ListIntentsRequest{
+		States: f.states(), Action: f.text("action"), Resource: f.text("resource"), Principal: f.text("principal"), Approver: f.text("approver"),
+		Since: f.day("since", 0), Until: f.day("until", 1), MinAmount: f.amount("min"), MaxAmount: f.amount("max"), Unit: f.text("unit"),
+		PageSize: size, PageToken: pageToken,
+	}
+	if request.Since != nil && request.Until != nil && !request.GetSince().AsTime().Before(request.GetUntil().AsTime()) {
+		f.refuse("the last day is before the first")
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	return c.intents.ListIntents(v.Context(), request)
+}
+
+// filter reads the search form, and keeps the first thing that is wrong with it.
+type filter struct {
+	query url.Values
+	err   error
+}
+
+func (f *filter) refuse(format string, args ...any) { f.err = cmp.Or(f.err, invalid(format, args...)) }
+
+func (f *filter) text(name string) string {
+	return strings.ToValidUTF8(strings.TrimSpace(f.query.Get(name)), "\uFFFD")
+}
+
+func (f *filter) states() []remitv1.State {
+	if f.text("state") == "" {
+		return nil
+	}
+	state := remitv1.State_value["STATE_"+strings.ToUpper(f.text("state"))]
+	if state == 0 {
+		f.refuse("there is no state %.40q", f.text("state"))
+	}
+	return []remitv1.State{remitv1.State(state)}
+}
+
+// day is the start, in UTC, of the day so many after the one that was given.
+func (f *filter) day(name string, after int) *timestamppb.Timestamp {
+	if f.text(name) == "" {
+		return nil
+	}
+	day, err := time.Parse(time.DateOnly, f.text(name))
+	if err != nil {
+		f.refuse("%.40q is not a day; write one such as 2030-01-31", f.text(name))
+	}
+	return timestamppb.New(day.AddDate(0, 0, after))
+}
+
+func (f *filter) amount(name string) *int64 {
+	if f.text(name) == "" {
+		return nil
+	}
+	amount, err := strconv.ParseInt(strings.ReplaceAll(f.text(name), " ", ""), 10, 64)
+	if err != nil || amount < 0 {
+		f.refuse("%.40q is not an amount; write whole minor units, such as 100000 for 1,000.00", f.text(name))
+	}
+	return &amount
+}
+
+var csvHeader = strings.Fields("intent proposed_at updated_at state action resources amount unit proposer executor approvers purpose summary reasons")
+
+// csv sends every match, a page at a time, so that any number of them fits in memory.
+func (c *console) csv(v *visit) error {
+	found, err := c.find(v, "", maxAPIPage)
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	v.w.Header().Set("Content-Disposition", `attachment; filename="intents.csv"`)
+	// Excel reads the file as UTF-8 only after a byte order mark.
+	_, err = io.WriteString(v.w, "\uFEFF"+plaintext.CSV(csvHeader...))
+	for err == nil {
+		for _, in := range found.GetIntents() {
+			_, err = io.WriteString(v.w, csvRow(in))
+		}
+		if found.GetNextPageToken() == "" {
+			return nil
+		} else if err == nil {
+			found, err = c.find(v, found.GetNextPageToken(), maxAPIPage)
+		}
+	}
+	// A broken connection makes the browser report a failure. A clean end would pass for the whole.
+	panic(http.ErrAbortHandler)
+}
+
+func csvRow(in *remitv1.Intent) string {
+	var amount string
+	if in.Amount != nil {
+		amount = strconv.FormatInt(in.GetAmount(), 10)
+	}
+	var approvers, reasons []string
+	for _, a := range in.GetApprovals() {
+		approvers = append(approvers, a.GetApprover())
+	}
+	for _, r := range in.GetReasons() {
+		reasons = append(reasons, r.GetCode())
+	}
+	return plaintext.CSV(in.GetId(), instant(in.GetProposedAt()), instant(in.GetUpdatedAt()), stateName(in.GetState()), in.GetAction(),
+		strings.Join(in.GetResources(), ", "), amount, in.GetUnit(), in.GetProposer(), in.GetExecutor(), strings.Join(approvers, ", "),
+		in.GetPurpose(), in.GetSummary(), strings.Join(reasons, ", "))
+}
