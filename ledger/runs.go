@@ -24,6 +24,9 @@ type Runs struct {
 // Runs makes the queue that a replica's runs share.
 func (l *Ledger) Runs() *Runs { return &Runs{Ledger: l, turn: make(chan struct{}, 1)} }
 
+// ErrErased is the ErrNotFound of a run whose events have been erased.
+var ErrErased = fmt.Errorf("%w: it has been erased", ErrNotFound)
+
 // Tip is the end of a run's chain.
 type Tip struct {
 	Length int64
@@ -43,13 +46,14 @@ type RunNews struct {
 func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (RunNews, error) {
 	news := RunNews{From: from, Tip: from}
 	var stored Tip
+	var erased bool
 	var list []storedEvent
 	b := &pgx.Batch{}
 	if settle {
 		b.Queue(`SELECT FROM runs WHERE id = $1 FOR SHARE`, id)
 	}
-	b.Queue(`SELECT bundle, receipts, head FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&news.Bundle, &stored.Length, &stored.Hash)
+	b.Queue(`SELECT bundle, receipts, head, erased FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&news.Bundle, &stored.Length, &stored.Hash, &erased)
 	})
 	b.Queue(`SELECT body, detail FROM receipts WHERE chain = $1 AND seq >= $2 ORDER BY seq`, id, from.Length).Query(func(rows pgx.Rows) (err error) {
 		list, err = pgx.CollectRows(rows, pgx.RowToStructByPos[storedEvent])
@@ -57,6 +61,9 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 	})
 	if err := r.pool.SendBatch(ctx, b).Close(); err != nil {
 		return news, unavailable("reading a run", err)
+	}
+	if erased {
+		return news, ErrErased
 	}
 	// What was committed between the two reads is left for the next.
 	err := news.follow(list[:max(0, min(int64(len(list)), stored.Length-from.Length))])
@@ -122,13 +129,13 @@ func (r *Runs) Citations(ctx context.Context, run, after string, limit int) ([]C
 	return r.citations(ctx, `run = $1 AND intent_id > $2 ORDER BY intent_id LIMIT $3`, run, after, limit)
 }
 
-// CitedBy reads the citations of some intents.
-func (r *Runs) CitedBy(ctx context.Context, intents []string) ([]Citation, error) {
-	return r.citations(ctx, `intent_id = ANY($1) ORDER BY run, intent_id`, intents)
+// CitedBy reads what one intent cites.
+func (l *Ledger) CitedBy(ctx context.Context, intent string) ([]Citation, error) {
+	return l.citations(ctx, `intent_id = $1`, intent)
 }
 
-func (r *Runs) citations(ctx context.Context, where string, args ...any) ([]Citation, error) {
-	rows, _ := r.pool.Query(ctx, `SELECT run, intent_id, handles FROM citations WHERE `+where, args...)
+func (l *Ledger) citations(ctx context.Context, where string, args ...any) ([]Citation, error) {
+	rows, _ := l.pool.Query(ctx, `SELECT run, intent_id, handles FROM citations WHERE `+where, args...)
 	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Citation])
 	if err != nil {
 		return nil, unavailable("reading citations", err)

@@ -31,6 +31,8 @@ type Append struct {
 	// Narrows says that some evidence from the run no longer counts.
 	Narrows   bool
 	Delivered int
+	// Erases removes the details of all earlier events, and the bodies.
+	Erases bool
 
 	// Bundle, Subject and Most are for an opening: the subject may have Most runs in all.
 	Bundle, Subject string
@@ -169,6 +171,11 @@ func runWrites(ws []runWrite) *pgx.Batch {
 		} else {
 			b.Queue(`INSERT INTO runs (id, receipts, head, bundle, subject, ordinal) VALUES ($1, $2, $3, $4, $5, $6)`,
 				w.Run, w.tip.length, w.tip.hash, w.Bundle, w.Subject, w.ordinal)
+		}
+		if w.Erases {
+			b.Queue(`UPDATE receipts SET detail = NULL WHERE chain = $1`, w.Run)
+			b.Queue(`DELETE FROM artefact_bodies WHERE run = $1`, w.Run)
+			b.Queue(`UPDATE runs SET erased = true WHERE id = $1`, w.Run)
 		}
 		for _, digest := range slices.Sorted(maps.Keys(w.Bodies)) {
 			b.Queue(`INSERT INTO artefact_bodies (run, digest, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.Run, digest, w.Bodies[digest])

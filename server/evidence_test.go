@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -11,10 +13,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
 	tb "github.com/remit/remit/internal/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/receipts"
 )
 
 const aFinding = `{"statement": "fine", "source": "here", "confidence": 1}`
@@ -89,12 +93,12 @@ func TestApproversSeeEvidenceAndCanFollowItBack(t *testing.T) {
 		!shown.GetOldest().AsTime().Equal(in.GetEvidence()[1].GetTime().AsTime()) {
 		t.Fatalf("the approver sees %v", in.GetEvidence())
 	}
-	receipts := must(read("auditor", shown.GetHandle())).GetInputs()[0]
-	if got := must(read("approver", receipts)); got.GetAuthor() != "receipt-reader" || got.GetInputs()[0] != c.evidence["claim"] {
+	input := must(read("auditor", shown.GetHandle())).GetInputs()[0]
+	if got := must(read("approver", input)); got.GetAuthor() != "receipt-reader" || got.GetInputs()[0] != c.evidence["claim"] {
 		t.Errorf("the amount is built on %v", got)
 	}
 	outcome := c.do("coordinator", "outcome", `{"text": "proposed"}`)
-	for who, handle := range map[string]string{"payroll": receipts, "coordinator": receipts, "approver": outcome} {
+	for who, handle := range map[string]string{"payroll": input, "coordinator": input, "approver": outcome} {
 		_, err := read(who, handle)
 		tb.Refused(t, err, codes.NotFound, "ARTEFACT_NOT_FOUND")
 	}
@@ -124,11 +128,11 @@ func TestEvidenceIsPartOfWhatAKeyNames(t *testing.T) {
 func TestEvidenceMustBeTheProposersOwnAndAboutThisSubject(t *testing.T) {
 	bed := expensesBed(t)
 	one, two := openClaim(bed, "c-1").work(), openClaim(bed, "c-2").work()
-	receipts := one.gather("calculator", "amount").GetInputs()[0].GetHandle()
+	unread := one.gather("calculator", "amount").GetInputs()[0].GetHandle()
 	for i, c := range []struct{ slot, handle, reason string }{
 		{"amount", "", "EVIDENCE_MISSING"},
 		{"amount", "approved!", "EVIDENCE_UNKNOWN"},
-		{"amount", receipts, "EVIDENCE_UNKNOWN"},
+		{"amount", unread, "EVIDENCE_UNKNOWN"},
 		{"amount", one.evidence["claim"], "EVIDENCE_WRONG_TASK"},
 		{"eligibility", two.evidence["eligibility"], "EVIDENCE_WRONG_RUN"},
 	} {
@@ -302,4 +306,38 @@ func TestEvidenceChangedInTheDatabaseNeverAllows(t *testing.T) {
 	defer conn.Close(t.Context())
 	must(conn.Exec(t.Context(), `UPDATE receipts SET detail = convert_to(replace(convert_from(detail, 'UTF8'), 'dana', 'mallory'), 'UTF8') WHERE chain = $1`, c.id))
 	tb.Is(t, bed.Start().As("coordinator").Propose(withParam(c.proposal(), "payee", "mallory")), denied, "EVIDENCE_UNREADABLE")
+}
+
+func TestAnIntentsExportHoldsItsEvidenceUntilTheRunIsErased(t *testing.T) {
+	bed := expensesBed(t)
+	c, other := openClaim(bed, "c-1").work(), openClaim(bed, "c-2")
+	in := tb.Is(t, bed.As("payroll").ExecuteID(c.approved(t).GetId(), tb.Patience), succeeded)
+	export := func() string {
+		file := must(tb.Export(t.Context(), bed.As("auditor").Audit, &remitv1.ExportRequest{IntentId: in.GetId()}))
+		must(audit.Verify(t.Context(), bytes.NewReader(file), audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey)), Decisions: true}))
+		return string(file)
+	}
+	const ancestor = `"statement":"fine"`
+	if file := export(); strings.Count(file, ancestor) != 3 || strings.Contains(file, other.id) {
+		t.Errorf("the export:\n%s", file)
+	}
+
+	erase := func(by, id string) error {
+		_, err := bed.As(by).Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: id})
+		return err
+	}
+	tb.Refused(t, erase("operator", c.id), codes.FailedPrecondition, "RUN_OPEN")
+	c.do("coordinator", "outcome", `{"text": "paid"}`)
+	far := c.on(bed.Start())
+	far.get("intake")
+	tb.Refused(t, erase("intake", c.id), codes.PermissionDenied, "NO_GRANT")
+	must(0, errors.Join(erase("operator", c.id), erase("operator", c.id)))
+	if strings.Contains(export(), ancestor) {
+		t.Error("the export still holds a summary")
+	}
+	_, err := far.as("intake").GetArtefact(t.Context(), &remitv1.GetArtefactRequest{Handle: c.evidence["claim"]})
+	tb.Refused(t, err, codes.NotFound, "ARTEFACT_NOT_FOUND")
+	_, err = c.as("intake").OpenRun(t.Context(), &remitv1.OpenRunRequest{Topology: "reimbursement", Subject: "c-1", IdempotencyKey: "c-1"})
+	tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED")
+	bed.Verify()
 }

@@ -105,7 +105,11 @@ func (e *exporter) plan(ctx context.Context, scope Scope) (others []int64, err e
 	store, h := e.tree.store, &e.header
 	switch {
 	case scope.Intent != "":
-		return store.Positions(ctx, []string{scope.Intent, receipts.AuthorityChain}, 0, e.size)
+		chains, err := e.log.withEvidence(ctx, scope.Intent, receipts.AuthorityChain)
+		if err != nil {
+			return nil, err
+		}
+		return store.Positions(ctx, chains, 0, e.size)
 	case scope.Since.IsZero() && scope.Until.IsZero():
 		h.To = e.size
 		return nil, nil

@@ -14,7 +14,8 @@ func eraseCommand() *cobra.Command {
 		Use:   "erase ID...",
 		Short: "Remove final intents' personal data, for good",
 		Long: `Erase removes an intent's params, notes, call, facts and replies. Its receipts stay and every proof
-still verifies. Its idempotency key and business key stay taken.`,
+still verifies. Its idempotency key and business key stay taken. Given the id of a run that is over, it
+removes that run's subject, summaries and bodies.`,
 		Example: "  remit erase ID --note 'request 2030-114' --as operator",
 		Args:    cobra.MinimumNArgs(1),
 	}, func(ctx context.Context, s *session, ids []string) error {

@@ -48,6 +48,9 @@ func Play(ctx context.Context, files fs.FS, out io.Writer, script func(*Team)) e
 	s := &stage{bank: bank.New(bank.Options{Token: bankToken, Dedupe: true}), screen: lines{out}, files: bundle.Files{}}
 	defer s.strike()
 	names, err := fs.Glob(files, "*")
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
 		if s.files[name], err = fs.ReadFile(files, name); err != nil {
 			return err

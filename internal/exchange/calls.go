@@ -40,11 +40,12 @@ func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id strin
 	// A caller that repeats a key gets its run, whatever has happened to the topology since.
 	_, loadErr := x.refresh(ctx, c, x.ledger.Now())
 	switch {
+	case errors.Is(loadErr, ledger.ErrErased):
+		return refuse(run.KeyReused, "this idempotency key opened run %s, which has been erased", id)
 	case errors.Is(loadErr, ledger.ErrNotFound) && err != nil:
 		return err
 	case errors.Is(loadErr, ledger.ErrNotFound):
 		// The database has gone back to before the run.
-		c.run, c.tip = nil, ledger.Tip{}
 		return x.open(c, active, by, opening)
 	case loadErr == nil && c.run.Opening != opening:
 		return refuse(run.KeyReused, "this idempotency key opened run %s, with another topology or subject; use a new key", id)

@@ -29,6 +29,8 @@ type replica struct {
 	changed              chan struct{}
 }
 
+func (c *replica) forget() { c.run, c.tip = nil, ledger.Tip{} }
+
 func (c *replica) rollBack() {
 	if c.tip.Length == 0 {
 		c.run = nil
@@ -67,7 +69,7 @@ func (x *Exchange) hold(ctx context.Context, id string) (c *replica, release fun
 	return c, func() {
 		// Only a panic leaves events that were neither stored nor taken back.
 		if c.run != nil && len(c.run.Events()) != int(c.tip.Length) {
-			c.run, c.tip = nil, ledger.Tip{}
+			c.forget()
 		}
 		<-c.lock
 		done()

@@ -107,6 +107,9 @@ func (x *Exchange) commit(c *replica, a ledger.Append) error {
 func (x *Exchange) refresh(ctx context.Context, c *replica, now time.Time) (changed bool, err error) {
 	// Time alone can end a task, and that must not be reported while a result from just before is being committed.
 	news, err := x.ledger.Since(ctx, c.id, c.tip, c.run != nil && c.run.Overdue(now))
+	if errors.Is(err, ledger.ErrNotFound) {
+		c.forget()
+	}
 	if err != nil || news.Tip == c.tip {
 		return false, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// Erase removes a final intent's personal data, for an administrator.
+// Erase removes the personal data of a final intent, or of a run that is over, for an administrator.
 func (k *Kernel) Erase(ctx context.Context, caller authority.Actor, id, note string) error {
 	if err := checkNote("note", note); err != nil {
 		return err
@@ -18,6 +18,9 @@ func (k *Kernel) Erase(ctx context.Context, caller authority.Actor, id, note str
 	p, err := k.administrator(ctx, caller)
 	if err != nil {
 		return err
+	}
+	if runPattern.MatchString(id) {
+		return runError(id, k.exchange.Erase(ctx, p.ID, id, note))
 	}
 	// An administrator may erase what it may not read, so this does not ask whether it may see it.
 	in, err := k.find(ctx, p, id, func(*intent.Intent) bool { return true })

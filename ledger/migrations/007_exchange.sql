@@ -11,6 +11,7 @@ CREATE TABLE runs (
     delivered integer NOT NULL DEFAULT 0,
     relayed   integer NOT NULL DEFAULT 0,
     leased    timestamptz NOT NULL DEFAULT '-infinity',
+    erased    boolean NOT NULL DEFAULT false,
     id        text COLLATE "C" PRIMARY KEY,
     bundle    text    NOT NULL REFERENCES bundles,
     -- A hash of the topology and the subject, and how many runs had it before this one.

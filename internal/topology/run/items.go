@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -26,8 +27,8 @@ func (d *draft) read(items []Item, judge Judge) error {
 		if err == nil {
 			err = d.checkContent(m, judge)
 		}
-		if err != nil && len(items) > 1 {
-			err.(*Refusal).Message = fmt.Sprintf("item %d: %v", i, err)
+		if refusal, ok := errors.AsType[*Refusal](err); ok && len(items) > 1 {
+			refusal.Message = fmt.Sprintf("item %d: %v", i, err)
 		}
 		if err != nil {
 			return err

@@ -133,8 +133,8 @@ func checkInvariants(m *team, closed map[string]string) {
 	}
 	for _, e := range m.Events() {
 		if g := e.Gathered; g != nil && !m.Superseded(g.Handle) {
-			m.check(closed[g.Place.String()] == "" || closed[g.Place.String()] == g.Handle || m.Superseded(closed[g.Place.String()]), "%s has two live Gathers", g.Place)
-			closed[g.Place.String()] = g.Handle
+			m.check(closed[g.String()] == "" || closed[g.String()] == g.Handle || m.Superseded(closed[g.String()]), "%s has two live Gathers", g.Place)
+			closed[g.String()] = g.Handle
 			for _, input := range g.Inputs {
 				m.check(!m.Superseded(input), "%s stands on a superseded input", g.Place)
 			}
