@@ -242,26 +242,39 @@ func TestARateLimitIsWaitedOutWithinBounds(t *testing.T) {
 	}
 }
 
+// tapped counts the messages that a stream receives.
+type tapped struct {
+	grpc.ClientStream
+	received *atomic.Int32
+}
+
+func (s tapped) RecvMsg(m any) error {
+	err := s.ClientStream.RecvMsg(m)
+	if err == nil {
+		s.received.Add(1)
+	}
+	return err
+}
+
 func TestWaitOutlivesItsConnection(t *testing.T) {
 	t.Parallel()
 	bed, w := testbed.New(t, testbed.Options{}), &wire{}
-	config, streams := w.config(testbed.Patience), make(chan bool, 100)
+	config, received := w.config(testbed.Patience), new(atomic.Int32)
 	config.DialOptions = append(config.DialOptions, grpc.WithStreamInterceptor(
 		func(ctx context.Context, d *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, o ...grpc.CallOption) (grpc.ClientStream, error) {
-			defer func() { streams <- true }()
-			return open(ctx, d, cc, method, o...)
+			stream, err := open(ctx, d, cc, method, o...)
+			return tapped{stream, received}, err
 		}))
 	c := payer(t, bed, config)
 	intent, err := c.Execute(t.Context(), payment("1", "acme", 90000))
 	only(t, err, client.ErrWaiting)
-	result := make(chan error)
+	result := make(chan error, 1)
 	go func() {
 		_, err := c.Wait(t.Context(), intent.GetId())
 		result <- err
 	}()
-	<-streams
+	testbed.Eventually(t, "the first stream", func() bool { return received.Load() > 0 })
 	w.cut()
-	<-streams
 	bed.As("approver-a").Approve(intent)
 	bed.As("approver-b").Approve(intent)
 	if err := <-result; err != nil {
