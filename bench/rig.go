@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/remit/remit/internal/localpg"
+)
+
+// rig is what all systems share: one Postgres, with a database for each, and one target.
+type rig struct {
+	dir       string
+	cluster   *localpg.Cluster
+	databases map[string]string
+	target    *httptest.Server
+	calls     atomic.Int64
+	invoices  atomic.Int64
+	// tokens are made once, with Remit's database.
+	tokens map[string]string
+}
+
+// serverSettings are what any server that is used in earnest has changed. Durability is untouched.
+var serverSettings = map[string]string{"shared_buffers": "1GB", "max_wal_size": "8GB"}
+
+func newRig(ctx context.Context, settings map[string]string, delay time.Duration) (_ *rig, err error) {
+	r := &rig{databases: map[string]string{}}
+	if r.dir, err = os.MkdirTemp("", "remit-bench"); err != nil {
+		return nil, err
+	}
+	all := maps.Clone(serverSettings)
+	maps.Copy(all, settings)
+	if r.cluster, err = localpg.Start(ctx, localpg.Options{Fsync: true, Settings: all}); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(r.dir))
+	}
+	r.target = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if _, err := io.Copy(io.Discard, req.Body); err != nil || req.Method != http.MethodPost {
+			http.Error(w, "this target only takes payments", http.StatusBadRequest)
+			return
+		}
+		n := r.calls.Add(1)
+		time.Sleep(delay)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"id":"pay_%d","status":"settled"}`, n)
+	}))
+	return r, nil
+}
+
+func (r *rig) close() {
+	r.target.Close()
+	if err := errors.Join(r.cluster.Stop(), os.RemoveAll(r.dir)); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+	}
+}
+
+// database gives a system's own database, and makes it the first time.
+func (r *rig) database(ctx context.Context, system string) (url string, err error) {
+	if r.databases[system] == "" {
+		r.databases[system], err = r.cluster.CreateDatabase(ctx, system)
+	}
+	return r.databases[system], err
+}
+
+func (r *rig) pool(ctx context.Context, system string, size int32, settings map[string]string) (*pgxpool.Pool, error) {
+	url, err := r.database(ctx, system)
+	if err != nil {
+		return nil, err
+	}
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = size
+	maps.Copy(config.ConnConfig.RuntimeParams, settings)
+	return pgxpool.NewWithConfig(ctx, config)
+}
+
+// payment is one action, the same for every system.
+type payment struct {
+	Invoice string `json:"invoice"`
+	From    string `json:"from"`
+	To      string `json:"to"`
+	Cents   int64  `json:"cents"`
+}
+
+func (r *rig) nextPayment() payment {
+	return payment{Invoice: "INV-" + strconv.FormatInt(r.invoices.Add(1), 10), From: "ops", To: "acme", Cents: 1}
+}
