@@ -37,7 +37,7 @@ func writeAndCommit(ctx context.Context, conn *pgxpool.Conn, writes []*write) er
 	queueReceipts(b, receipts)
 	for _, w := range writes {
 		if w.Forget {
-			b.Queue(`UPDATE receipts SET detail = NULL WHERE chain = $1 AND seq < $2 AND detail IS NOT NULL`, w.next.ID, w.Intent.Receipts)
+			b.Queue(`SELECT erase_details($1, $2)`, w.next.ID, w.Intent.Receipts)
 		}
 		for _, br := range w.Breaks {
 			b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, message) VALUES ($1, $2, $3, $4, $5)`,

@@ -14,6 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -42,6 +46,9 @@ type Config struct {
 
 	Secrets connector.Secrets
 	Limits  kernel.Limits
+	// MetricsAddr and Traces may be left out.
+	MetricsAddr string
+	Traces      trace.TracerProvider
 	// Retain, if set, is how long a final intent keeps its personal data.
 	Retain time.Duration
 	Log    *slog.Logger
@@ -60,8 +67,10 @@ type Server struct {
 	innerConn     *grpc.ClientConn
 	http          *http.Server
 
-	grpcListener, httpListener net.Listener
-	serving                    sync.WaitGroup
+	metrics http.Server
+
+	grpcListener, httpListener, metricsListener net.Listener
+	serving                                     sync.WaitGroup
 }
 
 const (
@@ -95,12 +104,16 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.kernel, err = kernel.Open(ctx, kernel.Config{
 		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
-		Retain: config.Retain, RelayURL: config.RelayURL,
+		Retain: config.Retain, PublicURL: config.PublicURL, Traces: config.Traces, RelayURL: config.RelayURL,
 	})
 	if err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() { s.kernel.Close(ctx) })
+	if err := s.listenForMetrics(); err != nil {
+		return nil, err
+	}
+	undo = append(undo, func() { s.metrics.Close() })
 	if err := s.startHTTP(ctx); err != nil {
 		return nil, err
 	}
@@ -128,6 +141,10 @@ func (s *Server) startGRPC() {
 }
 
 func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
+	if s.config.Traces != nil {
+		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(
+			otelgrpc.WithTracerProvider(s.config.Traces), otelgrpc.WithPropagators(propagation.TraceContext{}), otelgrpc.WithFilter(filters.Not(filters.HealthCheck())))))
+	}
 	g := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.ChainUnaryInterceptor(s.interceptUnary),
@@ -180,6 +197,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		s.inner.GracefulStop()
 	})
 	stopping.Wait()
+	s.metrics.Close()
 	s.serving.Wait()
 	s.kernel.Close(ctx)
 	return ctx.Err()

@@ -28,6 +28,9 @@ type Bundle struct {
 	Targets map[string]connector.Target
 	Actions map[string]*action.Action
 
+	// Hooks are sorted by name.
+	Hooks []*action.Hook
+
 	Topologies map[string]*Topology
 	// Evidence is by action, for those that demand some.
 	Evidence map[string]*topology.Evidence
@@ -60,6 +63,7 @@ var sections = []section{
 	{"topologies", (*loader).topologies},
 	{"actions", (*loader).actions},
 	{"grants", (*loader).grants},
+	{"notify", (*loader).notify},
 	{"changes", (*loader).changes},
 }
 

@@ -25,6 +25,7 @@ var sectionSpecs = map[string]reflect.Type{
 	"topologies": reflect.TypeFor[topology.Topology](),
 	"actions":    reflect.TypeFor[action.Spec](),
 	"grants":     reflect.TypeFor[grantSpec](),
+	"notify":     reflect.TypeFor[action.HookSpec](),
 }
 
 // schema is a JSON Schema.

@@ -31,6 +31,7 @@ type httpSpec struct {
 	IdempotencyHeader   string            `yaml:"idempotency_header"`
 	QuoteIdempotencyKey bool              `yaml:"quote_idempotency_key"`
 	AttemptHeader       string            `yaml:"attempt_header"`
+	WebhookSecret       string            `yaml:"webhook_secret"`
 	TLS                 tlsSpec           `yaml:"tls"`
 }
 
@@ -112,7 +113,8 @@ func (l *loader) httpTarget(n *node, spec httpSpec) *connector.HTTPTarget {
 	}
 	return &connector.HTTPTarget{
 		URL: spec.URL, Headers: spec.Headers, IdempotencyHeader: spec.IdempotencyHeader,
-		QuoteIdempotencyKey: spec.QuoteIdempotencyKey, AttemptHeader: spec.AttemptHeader, TLS: l.tls(n.at("tls"), spec.TLS),
+		QuoteIdempotencyKey: spec.QuoteIdempotencyKey, AttemptHeader: spec.AttemptHeader,
+		WebhookSecret: spec.WebhookSecret, TLS: l.tls(n.at("tls"), spec.TLS),
 	}
 }
 

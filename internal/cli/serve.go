@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/server"
 )
 
@@ -59,9 +61,10 @@ from ` + "`remit bootstrap`, and later bundles from `remit apply`.",
 	flags.StringSliceVar(&f.config.Secrets.Env, "allow-env", nil, "let bundles read the variables that match these `patterns`")
 	flags.StringSliceVar(&f.config.Secrets.Dirs, "allow-dir", nil, "let bundles read the files in these `folders`")
 	flags.Var((*span)(&f.config.Retain), "retain", "erase an intent's personal data once it has been final for this long")
+	flags.StringVar(&f.config.MetricsAddr, "metrics-addr", "", "serve Prometheus metrics on this `host:port`")
 	flags.Var(&f.drain, "drain", "how long to wait for work under way when stopping")
 	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
-	fromEnv(flags, "allow-env", "allow-dir", "retain", "drain", "log-level")
+	fromEnv(flags, "allow-env", "allow-dir", "retain", "metrics-addr", "drain", "log-level")
 	return cmd
 }
 
@@ -116,12 +119,28 @@ func (f *serveFlags) complete() (err error) {
 }
 
 func serve(ctx context.Context, config server.Config, drain time.Duration) error {
+	if os.Getenv("GOGC") == "" {
+		// The live heap is small and a request makes much garbage, so Go's default would collect all the time.
+		debug.SetGCPercent(400)
+	}
+	traces, err := telemetry.Traces(ctx, buildVersion())
+	if err != nil {
+		return usagef("the OTEL_* variables: %w", err)
+	}
+	if traces != nil {
+		config.Traces = traces
+		defer func() {
+			flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+			defer cancel()
+			_ = traces.Shutdown(flush)
+		}()
+	}
 	replica, err := server.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	log := config.Log
-	log.Info("serving", "grpc", replica.GRPCAddr(), "http", replica.HTTPAddr(), "tls", config.TLS != nil, "version", buildVersion())
+	log.Info("serving", "grpc", replica.GRPCAddr(), "http", replica.HTTPAddr(), "metrics", replica.MetricsAddr(), "tls", config.TLS != nil, "version", buildVersion())
 	<-ctx.Done()
 	log.Info("draining", "limit", drain.String())
 	if err := shutDown(replica, drain); err != nil {

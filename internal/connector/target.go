@@ -22,6 +22,8 @@ type HTTPTarget struct {
 	QuoteIdempotencyKey bool
 	// AttemptHeader carries the attempt's number, which a fence needs.
 	AttemptHeader string
+	// WebhookSecret signs every request as Standard Webhooks says.
+	WebhookSecret string
 	TLS           TLS
 }
 

@@ -48,6 +48,8 @@ func (t *turn) askConditions(ctx context.Context, d *intent.Decision, instance *
 	if !holds {
 		return nil, err
 	}
+	ctx, end := t.span(ctx, "policy")
+	defer end()
 	return new(askPolicy(ctx, d, instance, in, evidence, now)), nil
 }
 

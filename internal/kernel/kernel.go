@@ -10,11 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/ledger"
 )
 
@@ -25,6 +28,10 @@ type Config struct {
 	Secrets     connector.Secrets
 	Limits      Limits
 	Log         *slog.Logger
+	// Traces may be nil.
+	Traces trace.TracerProvider
+	// PublicURL is where people reach the console, for links in webhooks.
+	PublicURL string
 	// Retain, if set, is how long a final intent keeps its personal data.
 	Retain time.Duration
 	// RelayURL, if set, is the Redis that admitted messages are published to.
@@ -33,10 +40,14 @@ type Config struct {
 
 // Kernel is one replica. All that it keeps in memory is a copy of what the ledger holds.
 type Kernel struct {
-	ledger *ledger.Ledger
-	log    *slog.Logger
-	limits Limits
-	retain time.Duration
+	ledger    *ledger.Ledger
+	log       *slog.Logger
+	limits    Limits
+	retain    time.Duration
+	publicURL string
+
+	metrics *telemetry.Metrics
+	tracer  trace.Tracer
 
 	authority authorityCopy
 	verifier  *identity.Verifier
@@ -47,10 +58,11 @@ type Kernel struct {
 	exchange *exchange.Exchange
 	relay    *exchange.Relay
 
-	requests *gate
-	recovery *gate
-	rates    rates
-	watchers watchers
+	requests   *gate
+	recovery   *gate
+	deliveries *gate
+	rates      rates
+	watchers   watchers
 
 	receipts *audit.Log
 	tails    atomic.Int64
@@ -73,17 +85,23 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 	}
 	limits := config.Limits.orDefaults()
 	k := &Kernel{
-		ledger:   store,
-		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
-		verifier: identity.NewVerifier(config.Log),
-		limits:   limits,
-		retain:   config.Retain,
-		targets:  targets{secrets: config.Secrets},
-		requests: newGate(limits.MaxInFlight, limits.MaxPerTarget),
-		recovery: newGate(maxRecovering, 2*claimSize),
-		rates:    rates{perSecond: limits.Rate},
+		ledger:     store,
+		log:        cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		verifier:   identity.NewVerifier(config.Log),
+		limits:     limits,
+		publicURL:  config.PublicURL,
+		deliveries: newGate(maxDeliveries, 2*deliveryClaim),
+		retain:     config.Retain,
+		targets:    targets{secrets: config.Secrets},
+		requests:   newGate(limits.MaxInFlight, limits.MaxPerTarget),
+		recovery:   newGate(maxRecovering, 2*claimSize),
+		rates:      rates{perSecond: limits.Rate},
 	}
 	k.receipts = audit.NewLog(store, config.Keys, k.log)
+	k.metrics = telemetry.NewMetrics(k.standing)
+	if config.Traces != nil {
+		k.tracer = config.Traces.Tracer("remit")
+	}
 	k.authority.reset()
 	k.alive, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	k.draining, k.drain = context.WithCancel(k.alive)
@@ -101,6 +119,8 @@ func (k *Kernel) Run() {
 	k.every(sealEvery, "sealing receipts", k.seal)
 	k.every(syncEvery, "following authority", k.sync)
 	k.every(choreEvery, "scheduling comparisons", k.reconcileDue)
+	k.every(notifyEvery, "announcing events", k.announce)
+	k.every(notifyEvery, "delivering webhooks", k.deliverDue)
 	if k.retain > 0 {
 		k.every(choreEvery, "erasing old intents", k.eraseOld)
 	}

@@ -116,6 +116,8 @@ func (t *turn) readBack(ctx context.Context) error {
 	}
 	asking, cancel := context.WithTimeout(ctx, readbackTimeout)
 	defer cancel()
+	asking, end := t.span(asking, "readback")
+	defer end()
 	rb := intent.Readback{Attempt: t.in.LatestAttempt()}
 	var fenceErr error
 	if t.in.NeedsFence(t.def.Rules) {

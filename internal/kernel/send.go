@@ -39,6 +39,9 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	}
 	ctx, cancel := context.WithDeadline(t.k.alive, t.sendBy)
 	defer cancel()
+	ctx, end := t.span(ctx, "attempt")
+	defer end()
+	defer func(began time.Time) { t.k.metrics.Called(t.in.Target, time.Since(began)) }(time.Now())
 	reply := t.def.target.Send(ctx, t.envelope(a.Number), t.content.Call)
 	return t.instance.Classify(t.k.alive, reply)
 }

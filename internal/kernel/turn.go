@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
@@ -33,6 +35,8 @@ type turn struct {
 	holder string
 	usage  authority.Usage
 
+	// trace is that of the request that began the turn.
+	trace trace.SpanContext
 	// leaves says that this turn makes one change and leaves what follows to the sweep.
 	leaves bool
 	// After a commit: the attempt that may now be sent, and when this turn should go on, if at all.
@@ -67,7 +71,7 @@ func (t *turn) run(ctx context.Context, happen event) error {
 		if err != nil || c == nil {
 			return err
 		}
-		err = t.commit(c)
+		err = t.commit(ctx, c)
 		conflict, ok := errors.AsType[*ledger.Conflict](err)
 		if !ok {
 			return err
@@ -81,13 +85,16 @@ func (t *turn) run(ctx context.Context, happen event) error {
 
 func (t *turn) begin() *intent.Change { return intent.Begin(t.in, t.def.Rules, t.k.ledger.Now()) }
 
-func (t *turn) commit(c *intent.Change) error {
+func (t *turn) commit(ctx context.Context, c *intent.Change) error {
 	var next time.Time
 	due := c.Due()
 	if t.keeps(c, due) {
 		next, due = due, due.Add(lease)
 	}
+	_, end := t.span(ctx, "commit")
+	began := time.Now()
 	done, err := t.k.ledger.Commit(c, t.edition.version, due)
+	end()
 	if err != nil {
 		if c.Send != nil && errors.Is(err, ledger.ErrUnavailable) {
 			t.disown(c)
@@ -95,6 +102,7 @@ func (t *turn) commit(c *intent.Change) error {
 		return err
 	}
 	t.in, t.send, t.sendBy, t.next = done.Intent, c.Send, done.SendBy, next
+	t.k.metrics.Committed(c.Steps, time.Since(began))
 	for _, br := range c.Breaks {
 		t.k.log.Error("a break was opened", "intent", t.in.ID, "kind", br.Kind, "message", br.Message)
 	}

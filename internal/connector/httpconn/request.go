@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.opentelemetry.io/otel/propagation"
+
 	"github.com/remit/remit/internal/connector"
 )
 
@@ -44,6 +46,10 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, env conne
 	if req.ContentType != "" {
 		header.Set("Content-Type", req.ContentType)
 	}
+	if err := c.sign(use, header, env.IntentID, req.Body); err != nil {
+		return nil, err
+	}
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
 	request.Header = header
 	return request, c.addHeaders(use, request, base.User)
 }

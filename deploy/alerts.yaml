@@ -1,0 +1,35 @@
+# Every replica reports the same figures from the ledger, so the rules take their maximum.
+groups:
+  - name: remit
+    rules:
+      - alert: RemitDown
+        expr: absent(remit_ledger_up) or max(remit_ledger_up) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: No replica is up and reaches the database.}
+      - alert: RemitBreakOpen
+        expr: max(remit_breaks_open) > 0
+        labels: {severity: page}
+        annotations: {summary: "Remit disagrees with a target or with its own log. Run `remit breaks`."}
+      - alert: RemitEscalated
+        expr: max(remit_intents_open{state="ESCALATED"}) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "An outcome needs a person. Run `remit list --state escalated`."}
+      - alert: RemitUnknownTooLong
+        expr: max(remit_oldest_unknown_seconds) > 900
+        labels: {severity: ticket}
+        annotations: {summary: An intent has been UNKNOWN for 15 minutes. Check its target and its readback.}
+      - alert: RemitLogBehind
+        expr: max(remit_log_lag_seconds) > 60
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: Receipts are not being sealed. The replicas' logs say why.}
+      - alert: RemitPolicyErrors
+        expr: sum by (action) (increase(remit_policy_errors_total[10m])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "The policy of {{ $labels.action }} cannot be evaluated, so its intents are denied or held."}
+      - alert: RemitBudgetNearlySpent
+        expr: max by (grant, budget) (remit_budget_used / (remit_budget_limit > 0)) > 0.9
+        labels: {severity: ticket}
+        annotations: {summary: "Grant {{ $labels.grant }} has used 90% of its budget {{ $labels.budget }}."}

@@ -1,0 +1,70 @@
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const scrapeTimeout = 5 * time.Second
+
+// Standing is what the ledger holds at one moment. It is the same from every replica.
+type Standing struct {
+	// Open counts intents by state.
+	Open                  map[string]int64
+	OldestUnknown, LogLag time.Duration
+	Breaks                int64
+	Budgets               map[Budget]Use
+}
+
+// Budget names a budget of the bundle.
+type Budget struct{ Grant, Budget string }
+
+// Use is a budget's present window, for the subject that has used most of it.
+type Use struct{ Used, Limit int64 }
+
+var (
+	ledgerUp      = prometheus.NewDesc("remit_ledger_up", "Whether this replica could read the ledger for this scrape.", nil, nil)
+	intentsOpen   = prometheus.NewDesc("remit_intents_open", "Intents that are not final.", []string{"state"}, nil)
+	oldestUnknown = prometheus.NewDesc("remit_oldest_unknown_seconds", "Age of the oldest UNKNOWN intent, from its first attempt.", nil, nil)
+	breaksOpen    = prometheus.NewDesc("remit_breaks_open", "Breaks that nobody has closed.", nil, nil)
+	logLag        = prometheus.NewDesc("remit_log_lag_seconds", "Age of the oldest receipt that is not sealed.", nil, nil)
+	budgetUsed    = prometheus.NewDesc("remit_budget_used", "Spent and reserved in the present window, by the subject that has used most.", []string{"grant", "budget"}, nil)
+	budgetLimit   = prometheus.NewDesc("remit_budget_limit", "The budget's limit.", []string{"grant", "budget"}, nil)
+)
+
+type standing struct {
+	read func(context.Context) (Standing, error)
+}
+
+func (standing) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{ledgerUp, intentsOpen, oldestUnknown, breaksOpen, logLag, budgetUsed, budgetLimit} {
+		descs <- desc
+	}
+}
+
+// Collect reports nothing that it could not read, since a zero would say that all is well.
+func (c standing) Collect(metrics chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	s, err := c.read(ctx)
+	if err != nil {
+		gauge(ledgerUp, 0)
+		return
+	}
+	gauge(ledgerUp, 1)
+	gauge(oldestUnknown, s.OldestUnknown.Seconds())
+	gauge(breaksOpen, float64(s.Breaks))
+	gauge(logLag, s.LogLag.Seconds())
+	for state, n := range s.Open {
+		gauge(intentsOpen, float64(n), state)
+	}
+	for b, use := range s.Budgets {
+		gauge(budgetUsed, float64(use.Used), b.Grant, b.Budget)
+		gauge(budgetLimit, float64(use.Limit), b.Grant, b.Budget)
+	}
+}

@@ -1,0 +1,85 @@
+package server_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/localpg/pgtest"
+	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/ledger"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// exercise uses every kind of write that a replica makes for intents and authority, on two replicas.
+func exercise(t *testing.T, databaseURL string) *tb.Bed {
+	t.Helper()
+	bed := tb.New(t, tb.Options{DatabaseURL: databaseURL}, mayDelegate, inventory(""), tb.Recovery(tb.Fence))
+	payer, operator := bed.As("payer"), bed.As("operator")
+	worker := bed.Start().With(delegate(t, payer, subAgent("pay-invoices", "worker")).GetToken())
+	bed.Bank.Fail(bank.LoseReply, bank.LoseRequest, bank.None, bank.Status(402))
+	paid := tb.Is(t, payer.Execute(tb.Payment("a", 1)), succeeded)
+	tb.Is(t, worker.Execute(tb.Payment("b", 1)), succeeded)
+	tb.Is(t, worker.Execute(tb.Payment("c", 1)), failed)
+	large := payer.Execute(tb.Payment("d", 60000))
+	must(operator.Authority.Freeze(t.Context(), &remitv1.FreezeRequest{}))
+	bed.As("approver-a").Approve(large)
+	bed.As("approver-b").Approve(large)
+	must(operator.Authority.Thaw(t.Context(), &remitv1.ThawRequest{}))
+	payer.Await(large.GetId(), succeeded)
+	bed.Paid(3, 5)
+	wantUse(t, budgets(t, payer, "pay-invoices")[0], 60002, 0, 4939998)
+
+	must(operator.Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: paid.GetId()}))
+	bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", Cents: 5})
+	if r := reconcile(t, bed); r.GetOpened() != 1 || len(stored(t, bed)) != 4 {
+		t.Errorf("reconciling: %v", r)
+	}
+	bed.Verify()
+	return bed
+}
+
+func TestTheServingRoleCannotTouchReceipts(t *testing.T) {
+	t.Parallel()
+	owner := pgtest.URL(t)
+	serving := pgtest.Role(t, owner, "serving")
+	if err := ledger.Migrate(t.Context(), owner); err != nil {
+		t.Fatal(err)
+	}
+	if err := ledger.GrantServing(t.Context(), owner, "postgres"); err == nil {
+		t.Error("the owner was accepted as the serving role")
+	}
+	if err := ledger.GrantServing(t.Context(), owner, "serving"); err != nil {
+		t.Fatal(err)
+	}
+	exercise(t, serving)
+	db := must(pgx.Connect(t.Context(), serving))
+	defer db.Close(context.Background())
+	for _, sql := range []string{
+		`UPDATE receipts SET body = ''`, `UPDATE receipts SET detail = ''`, `DELETE FROM receipts`, `TRUNCATE receipts`,
+		`ALTER TABLE receipts DISABLE TRIGGER ALL`, `DROP TABLE receipts CASCADE`, `UPDATE bundle_files SET content = ''`,
+	} {
+		if _, err := db.Exec(t.Context(), sql); err == nil || !strings.Contains(err.Error(), "42501") {
+			t.Errorf("%s: %v", sql, err)
+		}
+	}
+}
+
+func TestReplicasMigrateTogetherAndRefuseANewerSchema(t *testing.T) {
+	t.Parallel()
+	url := pgtest.URL(t)
+	together(4, func(int) {
+		if err := ledger.Migrate(t.Context(), url); err != nil {
+			t.Error(err)
+		}
+	})
+	db := must(pgx.Connect(t.Context(), url))
+	defer db.Close(context.Background())
+	must(db.Exec(t.Context(), `INSERT INTO schema_versions (version_id, is_applied) VALUES (9999, true)`))
+	if err := ledger.Migrate(t.Context(), url); err == nil || !strings.Contains(err.Error(), "run a newer remit") {
+		t.Errorf("on a newer schema: %v", err)
+	}
+}
