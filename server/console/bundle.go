@@ -17,7 +17,7 @@ type bundleData struct {
 	Paths      []string
 	Path, Text string
 	Cut        bool
-	History    []string
+	History    []*remitv1.Activation
 }
 
 func (c *console) bundle(v *visit) (page, error) {
@@ -26,7 +26,8 @@ func (c *console) bundle(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	data := bundleData{Digest: b.GetDigest(), Active: b.GetActive(), Paths: slices.Sorted(maps.Keys(b.GetFiles()))}
+	history, err := c.authority.ListBundles(v.Context(), &remitv1.ListBundlesRequest{PageSize: pageSize, PageToken: v.pageToken()})
+	data := bundleData{Digest: b.GetDigest(), Active: b.GetActive(), Paths: slices.Sorted(maps.Keys(b.GetFiles())), History: history.GetActivations()}
 	for _, path := range slices.Concat([]string{query.Get("file"), "remit.yaml"}, data.Paths) {
 		if content, ok := b.GetFiles()[path]; ok {
 			data.Path, data.Cut = path, len(content) > maxFileBytes
@@ -36,6 +37,6 @@ func (c *console) bundle(v *visit) (page, error) {
 	}
 	return page{
 		template: "bundle", Title: "Bundle", Section: "Bundle", Source: v.here("/bundle"), Every: seldom,
-		Data: data,
+		Next: v.nextPage("/bundle", history.GetNextPageToken()), Data: data,
 	}, err
 }

@@ -161,7 +161,7 @@ func TestEarlierBundlesStayReadable(t *testing.T) {
 	first := must(bed.As("operator").Authority.GetBundle(t.Context(), &remitv1.GetBundleRequest{})).GetDigest()
 	bed.Install(tb.Bundle(t, tb.Timeout("19s")))
 	operator := signedIn(t, bed, "operator")
-	operator.get("/bundle").says("Active", "timeout: 19s")
+	operator.get("/bundle").says("Active", "timeout: 19s", first[:12])
 	operator.get("/bundle?digest="+first).says("Not active", "timeout: 20s")
 	signedIn(t, bed, "approver-a").get("/bundle").is(http.StatusForbidden)
 }
