@@ -26,7 +26,7 @@ func (c *compiler) checkLink(l *Link) {
 		}
 	}
 	if l.Forward() && l.Kind != Contest && slices.ContainsFunc(l.From.Out, isContest) {
-		c.fail("broken_seal", n, "needs %s, whose result is sealed in a contest; make this need a contest too, or need the task that judges it", from)
+		c.lack("broken_seal", n, "needs %s, whose result is sealed in a contest; make this need a contest too, or need the task that judges it", from)
 	}
 }
 

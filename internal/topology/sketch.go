@@ -2,7 +2,9 @@ package topology
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/topology/shape"
@@ -25,9 +27,10 @@ type SketchDependency struct {
 
 // SketchRight says that Subject should be able to cause Action.
 type SketchRight struct {
-	Subject  string   `yaml:"subject,required"`
-	Action   string   `yaml:"action,required"`
-	Limit    string   `yaml:"limit"`
+	Subject string `yaml:"subject,required"`
+	Action  string `yaml:"action,required"`
+	// Limit is whatever the author wrote: a number, words or a mapping.
+	Limit    any      `yaml:"limit"`
 	Requires []string `yaml:"requires"`
 }
 
@@ -109,10 +112,10 @@ func (s Sketch) leads(from, to string) bool {
 
 func (c *compiler) sketchRight(r SketchRight) {
 	holding := Holding{Principal: r.Subject, Right: authority.Execute, Action: r.Action}
-	if r.Limit == "" {
+	if r.Limit == nil || r.Limit == "" {
 		c.lack("no_limit", nil, "%s may %s without limit; give its grant a max_amount or a budget", r.Subject, r.Action)
 	} else {
-		holding.Limits = append(holding.Limits, "up to "+r.Limit)
+		holding.Limits = append(holding.Limits, "up to "+strings.TrimPrefix(fmt.Sprint(r.Limit), "map"))
 	}
 	for _, required := range r.Requires {
 		if n := c.byName[required]; n != nil {

@@ -50,7 +50,7 @@ func tally(states []string) []string {
 // Grant is an edge of the authority graph.
 type Grant struct {
 	Holder, DelegatedBy string
-	Rights, Actions           []string
+	Rights, Actions     []string
 }
 
 // Grants draws who holds which rights over which actions, and who delegated to whom.
