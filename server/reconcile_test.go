@@ -74,6 +74,7 @@ func TestReconcileComparesBothWays(t *testing.T) {
 	if seen := openBreaks(t, payer); len(seen) != 0 {
 		t.Errorf("the payer sees %v", seen)
 	}
+	bed.Verify()
 }
 
 func TestABreakIsClosedOnceWithAReceiptedNote(t *testing.T) {
@@ -157,6 +158,7 @@ func TestEraseRemovesPersonalDataAndFreesNoKey(t *testing.T) {
 	tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED")
 	tb.Is(t, payer.Execute(withKey(proposal, "again")), duplicate)
 	bed.Paid(1, 1)
+	bed.Verify()
 }
 
 func TestRetentionErasesOnlyWhatIsFinal(t *testing.T) {

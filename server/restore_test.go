@@ -107,4 +107,5 @@ func TestNoSecondEffectAfterARestoreFromBackup(t *testing.T) {
 	tb.Is(t, bed.As("approver-b").Approve(unapproved), approved)
 	tb.Is(t, payer.ExecuteID(unapproved.GetId(), tb.Patience), succeeded)
 	bed.Paid(6, 6)
+	bed.Verify()
 }
