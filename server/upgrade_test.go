@@ -119,11 +119,11 @@ func writeRelease(t *testing.T, dir string) {
 	write := func(name string, content []byte) {
 		conntest.Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
 	}
-	edits := []tb.Edit{tb.Replace("${BANK_URL}", "http://"+fixtureBank), tb.Recovery("give_up: 36500d, give_up_processing: 36500d"), tb.Timeout("5s")}
+	edits := []tb.Edit{tb.Replace("${BANK_URL}", "http://"+fixtureBank), tb.Recovery("give_up: 3650d, give_up_processing: 3650d"), tb.Timeout("5s")}
 	deadlines := func(keys string) bundle.Files {
 		return tb.Bundle(t, append(edits, tb.Replace("approve: 24h, execute: 1h", keys))...)
 	}
-	lasting := deadlines("approve: 36500d, execute: 36500d")
+	lasting := deadlines("approve: 3650d, execute: 3650d")
 	for name, content := range lasting {
 		write("bundle/"+name, content)
 	}
