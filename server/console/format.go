@@ -21,8 +21,8 @@ import (
 var functions = template.FuncMap{
 	"number": number, "instant": instant, "words": words, "short": short, "fields": fields, "picture": picture,
 	"state": stateName, "tone": tone, "runState": runStateName, "period": period, "join": strings.Join, "runOf": run.ID,
-	"object": structpb.NewStructValue,
-	"utc":    func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
+	"object": structpb.NewStructValue, "splitAfter": strings.SplitAfter,
+	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 
 // number groups digits by a space, which no locale reads as a decimal mark.

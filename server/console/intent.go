@@ -26,8 +26,8 @@ func (c *console) intent(v *visit) (page, error) {
 		data.Bars = append(data.Bars, bar{impact.GetUse(), impact.GetAmount()})
 	}
 	data.Steps, data.Proof, err = c.story(v.Context(), review.GetIntent())
-	p := page{template: "intent", Title: words(stateName(review.GetIntent().GetState())), Source: intentPath(v), Every: often, Data: data}
-	return p, err
+	title := words(stateName(review.GetIntent().GetState()))
+	return page{template: "intent", Title: title, Source: intentPath(v), Every: often, Data: data}, err
 }
 
 // approve names the digest that the page showed, never the one that is stored now.

@@ -133,7 +133,7 @@ func TestSearchAndCSV(t *testing.T) {
 	}
 }
 
-func TestAChangedReceiptFailsItsProof(t *testing.T) {
+func TestAChangedRecordFailsItsProof(t *testing.T) {
 	t.Parallel()
 	bed := newBed(t)
 	auditor, db := signedIn(t, bed, "auditor"), must(pgx.Connect(t.Context(), bed.DatabaseURL))
@@ -144,6 +144,11 @@ func TestAChangedReceiptFailsItsProof(t *testing.T) {
 		auditor.get(pathOf(in)).says("Proof checks out")
 		must(db.Exec(t.Context(), `UPDATE receipts SET body = body || ' ' WHERE chain = $1 AND kind = $2`, in.GetId(), kind))
 		auditor.get(pathOf(in)).says("Proof fails", cause).lacks("checks out")
+	}
+	for change, cause := range map[string]string{"amount = 1": "another action or amount", "state = 'FAILED'": "no receipt puts it"} {
+		in := bed.As("payer").Execute(payment(change, "acme", 4321))
+		must(db.Exec(t.Context(), `UPDATE intents SET `+change+` WHERE id = $1`, in.GetId()))
+		auditor.get(pathOf(in)).says("Proof fails", cause)
 	}
 }
 

@@ -1,11 +1,13 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -46,11 +48,12 @@ func (c *console) story(ctx context.Context, in *remitv1.Intent) ([]step, proof,
 		}
 	}
 	var p proof
-	if err := checkChain(in, steps); err != nil {
+	whole := found.GetNextPageToken() == ""
+	if err := cmp.Or(checkChain(in, steps), checkClaims(in, steps, whole)); err != nil {
 		p.Broken = err.Error()
 	} else if headErr != nil {
 		_, p.Unchecked = explain(headErr)
-	} else if p = c.prove(ctx, head, steps); found.GetNextPageToken() != "" {
+	} else if p = c.prove(ctx, head, steps); !whole {
 		p.Unchecked = fmt.Sprintf("only the first %d receipts are shown and checked; `remit receipts` lists the rest", len(steps))
 	}
 	return steps, p, nil
@@ -62,16 +65,21 @@ func stepOf(r *remitv1.Receipt) (s step, err error) {
 	var detail struct {
 		Data struct {
 			Note, Message string
-			Reasons       []struct{ Message string }
+			Reasons       []struct{ Code, Message string }
 		}
 	}
 	// The first detail is the proposal, which the page shows in full.
 	if r.GetSequence() > 0 && json.Unmarshal([]byte(r.GetDetail()), &detail) == nil {
-		s.Note, s.Remarks = detail.Data.Note, []string{detail.Data.Message}
+		s.Note = detail.Data.Note
 		for _, reason := range detail.Data.Reasons {
-			s.Remarks = append(s.Remarks, reason.Message)
+			// That one tells an agent to wait. The page says whose approval is needed.
+			if reason.Code != "APPROVAL_REQUIRED" {
+				s.Remarks = append(s.Remarks, reason.Message)
+			}
 		}
-		s.Remarks = slices.DeleteFunc(s.Remarks, func(remark string) bool { return remark == "" })
+		if message := detail.Data.Message; !strings.Contains(strings.Join(s.Remarks, " "), message) {
+			s.Remarks = slices.Insert(s.Remarks, 0, message)
+		}
 	}
 	return s, err
 }
@@ -83,7 +91,7 @@ func (s step) Headline() string {
 		return fmt.Sprintf("Attempt %d began", s.Said.Attempt)
 	case receipts.KindEffect:
 		return fmt.Sprintf("Attempt %d: %s", s.Said.Attempt, outcome)
-	case receipts.KindDecision, receipts.KindReadback, receipts.KindResolution:
+	case receipts.KindReadback, receipts.KindResolution:
 		return words(string(s.Said.Kind)) + ": " + outcome
 	default:
 		return outcome
@@ -91,9 +99,6 @@ func (s step) Headline() string {
 }
 
 func checkChain(in *remitv1.Intent, steps []step) error {
-	if len(steps) == 0 || steps[0].Said.Detail != in.GetDigest() {
-		return errors.New("the first receipt does not name this intent's digest")
-	}
 	previous := ""
 	for i, s := range steps {
 		if s.Said.Chain != in.GetId() || s.Said.Seq != int64(i) || s.Said.Prev != previous {
@@ -103,6 +108,24 @@ func checkChain(in *remitv1.Intent, steps []step) error {
 			return fmt.Errorf("the detail of receipt %d does not match its digest", i)
 		}
 		previous = receipts.Hash([]byte(s.GetBody()))
+	}
+	return nil
+}
+
+// checkClaims holds what the page says of an intent to its receipts. They were read later, so they may
+// have gone past its state.
+func checkClaims(in *remitv1.Intent, steps []step, whole bool) error {
+	if len(steps) == 0 {
+		return errors.New("it has no receipt")
+	}
+	first := steps[0]
+	switch {
+	case first.Said.Detail != in.GetDigest():
+		return errors.New("its first receipt names another digest")
+	case first.GetAction() != in.GetAction() || first.GetAmount() != in.GetAmount() || first.GetUnit() != in.GetUnit():
+		return errors.New("its first receipt names another action or amount")
+	case whole && !slices.ContainsFunc(steps, func(s step) bool { return s.GetState() == in.GetState() }):
+		return errors.New("no receipt puts it in this state")
 	}
 	return nil
 }

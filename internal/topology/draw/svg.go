@@ -44,7 +44,9 @@ func svg(name string, panels []*panel) (string, error) {
 	for i, p := range panels {
 		inner := max(layouts[i].width, minPanelWidth)
 		c.printf(`<g id="%s" transform="translate(%.1f %g)">`, p.id, x, margin)
-		c.printf(`<rect width="%.1f" height="%.1f" rx="10" fill="none" stroke="#d0d5dc"/>`, inner+2*padding, height)
+		if len(panels) > 1 {
+			c.printf(`<rect width="%.1f" height="%.1f" rx="10" fill="none" stroke="#d0d5dc"/>`, inner+2*padding, height)
+		}
 		c.text(padding, 28, 16, fmt.Sprintf(`font-weight="bold" fill=%q`, p.ink), p.title)
 		c.text(padding, 46, 12, `fill="#5a6270"`, p.caption)
 		c.printf(`<g transform="translate(%.1f %g)" text-anchor="middle">`, padding+(inner-layouts[i].width)/2, headerHeight)
