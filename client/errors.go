@@ -111,9 +111,9 @@ func (e *CallError) Error() string { return e.Message }
 // GRPCStatus returns the status as it arrived.
 func (e *CallError) GRPCStatus() *status.Status { return e.status }
 
-// refused reports whether Remit itself turned the request down. A code alone does not show that:
+// Refused reports whether Remit itself turned the request down. A code alone does not show that:
 // gRPC and proxies use the same codes for what went wrong on the way back.
-func (e *CallError) refused() bool {
+func (e *CallError) Refused() bool {
 	switch e.Code {
 	case codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.PermissionDenied,
 		codes.Unauthenticated, codes.FailedPrecondition, codes.ResourceExhausted:

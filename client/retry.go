@@ -26,7 +26,7 @@ func (c *Client) retry(ctx context.Context, call func(grpc.CallOption) error) (i
 			return false, nil
 		}
 		failure := AsCallError(err)
-		inDoubt = inDoubt || reached.Addr != nil && !failure.refused()
+		inDoubt = inDoubt || reached.Addr != nil && !failure.Refused()
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(c.retryFor)
 		}

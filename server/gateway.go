@@ -75,6 +75,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	mux := http.NewServeMux()
 	// Bytes grow by a third in JSON.
 	mux.Handle("POST /{service}/{method}", http.MaxBytesHandler(gateway, 2*maxRequestBytes))
+	mux.Handle("/mcp", s.mcpHandler())
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{kernel: s.kernel}.serveReady)
 	mux.Handle("/", console.New(s.innerConn, s.config.Keys, s.config.PublicURL))

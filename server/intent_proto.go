@@ -147,6 +147,8 @@ func callProto(target string, content pin.Content) *remitv1.Call {
 		call.Body = "[" + strings.Join(each(req.SQL.Args, func(arg json.RawMessage) string { return string(arg) }), ", ") + "]"
 	case req.GRPC != nil:
 		call.Operation, call.Body = "Apply", req.GRPC.Payload
+	case req.MCP != nil:
+		call.Operation, call.Body = req.MCP.Tool, req.MCP.Arguments
 	default:
 		return nil
 	}

@@ -27,7 +27,7 @@ func (c *compiler) outcomes(spec Spec) {
 	names := c.scope.with(nameResponse, responseShape)
 	if replies := spec.Replies; replies != nil {
 		if c.target.Postgres != nil || c.target.GRPC != nil {
-			c.errorf("replies", "replies is for HTTP targets; this one says itself whether it acted")
+			c.errorf("replies", "replies is for HTTP and MCP targets; this one says itself whether it acted")
 		}
 		c.action.replies = c.choices("replies.", names, []line{
 			{intent.OutcomeUnknown, replies.Unknown}, {intent.OutcomeRefused, replies.Refused}, {intent.OutcomeRetry, replies.Retry},
@@ -130,6 +130,11 @@ func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, er
 	}
 	if chosen, err := a.replies.choose(ctx, scope); chosen != nil || err != nil || !needsStatus {
 		return chosen, err
+	}
+	if a.call.mcp != nil {
+		if body, err = structuredContent(r); err != nil {
+			return nil, err
+		}
 	}
 	return a.statusOf(ctx, scope.With(nameRecord, body))
 }

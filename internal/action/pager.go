@@ -43,12 +43,15 @@ func (c *compiler) pagerOver(key string, req *request, spec ReadbackSpec, names 
 	case strings.Contains(string(spec.Records), "|"):
 		c.warnf(key+".records", "a comprehension skips what it cannot read, so a record could be missed; give the list as it comes, and look inside each record in match")
 	}
-	page := names.with(nameResponse, responseShape)
+	page, next := names.with(nameResponse, responseShape), policy.KindString
+	if req.mcp != nil {
+		next = policy.KindObject
+	}
 	return pager{
 		key: key, request: req,
 		records:  c.expr(key+".records", spec.Records, page, policy.KindArray),
 		more:     c.expr(key+".more", spec.More, page, policy.KindBoolean),
-		next:     c.expr(key+".next", spec.Next, page, policy.KindString),
+		next:     c.expr(key+".next", spec.Next, page, next),
 		maxPages: c.bounded(key+".max_pages", spec.MaxPages, defaultPages, maxPages),
 	}
 }
@@ -94,6 +97,9 @@ func (r *pager) hasMore(ctx context.Context, scope policy.Value, reply connector
 
 // following is the request for the page after the one in scope.
 func (r *pager) following(ctx context.Context, scope policy.Value, req connector.Request) (connector.Request, error) {
+	if req.MCP != nil {
+		return r.followingCall(ctx, scope, req.MCP.Tool)
+	}
 	next, err := evalAs[string](ctx, r.next, scope, "a string")
 	if err != nil {
 		return req, err
@@ -122,6 +128,8 @@ func cursor(req connector.Request) string {
 		return req.HTTP.Path
 	case req.GRPC != nil:
 		return req.GRPC.PageToken
+	case req.MCP != nil:
+		return req.MCP.Arguments
 	}
 	return ""
 }

@@ -76,6 +76,9 @@ func (c *compiler) guarantees(rules intent.Rules, spec Spec) {
 		}
 		c.traceable(http.IdempotencyHeader != "")
 	}
+	if c.target.MCP != nil {
+		c.mcpGuarantees()
+	}
 	wait := rules.Timeout + rules.Settle
 	if rules.Dedupe > 0 && rules.Dedupe <= wait+rules.Timeout {
 		c.warnf("recovery.dedupe", "the window closes before a second attempt could use it")
@@ -98,7 +101,7 @@ func (c *compiler) traceable(keyHeader bool) {
 	if a.fence != nil {
 		c.errorf("recovery.fence", reason)
 	}
-	if r := a.readback; r != nil && (r.request.uses(nameIntentID) || r.match != nil && r.match.Uses(nameIntentID)) {
+	if a.readback.usesIntentID() {
 		c.errorf("readback", reason)
 	}
 }

@@ -28,9 +28,10 @@ type request struct {
 	http *connector.HTTPRequest
 	sql  *connector.SQLRequest
 	grpc *connector.GRPCRequest
+	mcp  *connector.MCPRequest
 
 	path template
-	// body is json, form or args.
+	// body is json, form, args or arguments.
 	body *expr
 	// faulty says that a problem was reported, so that no further one is concluded from what is missing.
 	faulty bool
@@ -45,7 +46,12 @@ func (c *compiler) request(key string, spec RequestSpec, names scope, usualMetho
 	r, before := &request{key: key}, len(c.problems)
 	forHTTP := map[string]bool{"method": spec.Method != "", "path": spec.Path != "", "form": spec.Form != ""}
 	forSQL := map[string]bool{"sql": spec.SQL != "", "args": spec.Args != ""}
+	if c.target.HTTP != nil || c.target.Postgres != nil || c.target.GRPC != nil {
+		c.refuse(key+".", "this is a key for an MCP target", map[string]bool{"tool": spec.Tool != "", "arguments": spec.Arguments != ""})
+	}
 	switch {
+	case c.target.MCP != nil:
+		c.mcpRequest(r, spec, names)
 	case c.target.HTTP != nil:
 		c.refuse(key+".", "this is not a key for an HTTP target", forSQL)
 		c.httpRequest(r, spec, names, usualMethod)
@@ -109,7 +115,7 @@ func (c *compiler) call(spec Spec) {
 		call.grpc.Payload = "{}"
 	}
 	if call.sql == nil {
-		if spec.Call.Rows != nil && (call.http != nil || call.grpc != nil) {
+		if spec.Call.Rows != nil && (call.http != nil || call.grpc != nil || call.mcp != nil) {
 			c.errorf("call.rows", "this is a key for a Postgres target")
 		}
 		return
@@ -148,6 +154,8 @@ func (r *request) render(ctx context.Context, values map[string]any, scope polic
 		req.SQL = new(*r.sql)
 	case r.grpc != nil:
 		req.GRPC = new(*r.grpc)
+	case r.mcp != nil:
+		req.MCP = new(*r.mcp)
 	}
 	if r.body == nil {
 		return req, nil
@@ -182,6 +190,8 @@ func setBody(req connector.Request, body any) (err error) {
 		return wrongKind("an object")
 	case req.HTTP != nil:
 		req.HTTP.Body, err = encodeForm(fields)
+	case req.MCP != nil:
+		req.MCP.Arguments = string(encoded)
 	default:
 		req.GRPC.Payload = string(encoded)
 	}

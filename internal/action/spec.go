@@ -47,6 +47,9 @@ type RequestSpec struct {
 	Form   Source `yaml:"form"`
 	SQL    string `yaml:"sql"`
 	Args   Source `yaml:"args"`
+
+	Tool      string `yaml:"tool"`
+	Arguments Source `yaml:"arguments"`
 }
 
 // CallSpec is the request that causes the effect.

@@ -23,6 +23,7 @@ type targetSpec struct {
 	HTTP     *httpSpec     `yaml:"http"`
 	Postgres *postgresSpec `yaml:"postgres"`
 	GRPC     *grpcSpec     `yaml:"grpc"`
+	MCP      *mcpSpec      `yaml:"mcp"`
 }
 
 type httpSpec struct {
@@ -61,16 +62,18 @@ func (l *loader) targets(declarations []*node) {
 		if target.Timeout > maxTimeout {
 			l.errorf(n.at("timeout"), "it may be at most %s; for longer work, have the target answer that it is processing", maxTimeout)
 		}
-		kinds := slices.DeleteFunc([]string{"http", "postgres", "grpc"}, func(kind string) bool { return n.child(kind) == nil })
+		kinds := slices.DeleteFunc([]string{"http", "postgres", "grpc", "mcp"}, func(kind string) bool { return n.child(kind) == nil })
 		switch {
 		case len(kinds) != 1:
-			l.errorf(n, "a target has exactly one of http, postgres and grpc")
+			l.errorf(n, "a target has exactly one of http, postgres, grpc and mcp")
 		case spec.HTTP != nil:
 			target.HTTP = l.httpTarget(n.at("http"), *spec.HTTP)
 		case spec.Postgres != nil:
 			target.Postgres = l.postgresTarget(n.at("postgres"), *spec.Postgres)
 		case spec.GRPC != nil:
 			target.GRPC = l.grpcTarget(n.at("grpc"), *spec.GRPC)
+		case spec.MCP != nil:
+			target.MCP = l.mcpTarget(n.at("mcp"), *spec.MCP)
 		}
 		l.bundle.Targets[n.name] = target
 	}

@@ -78,7 +78,7 @@ func (d *dev) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	d.config.Secrets = localSecrets(d.data, d.config.DatabaseURL)
+	d.config.Secrets = localSecrets(d.data, d.config.DatabaseURL, d.config.Secrets.Commands)
 	if d.dir == "" || d.bankAddr != "" {
 		stop, err := d.startBank()
 		if err != nil {
@@ -90,8 +90,8 @@ func (d *dev) run(ctx context.Context) (err error) {
 }
 
 // localSecrets lets the user's own bundle read any variable or file except Remit's own.
-func localSecrets(data dataFolder, databaseURL string) connector.Secrets {
-	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(databaseURL), string(data))}
+func localSecrets(data dataFolder, databaseURL string, commands []string) connector.Secrets {
+	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(databaseURL), string(data)), Commands: commands}
 }
 
 func (d *dev) firstBundle() (*bundle.Bundle, error) {

@@ -22,6 +22,7 @@ func drillCommand() *cobra.Command {
 	var (
 		proposal proposalFlags
 		config   drill.Config
+		commands []string
 		yes      bool
 	)
 	cmd := &cobra.Command{
@@ -42,6 +43,7 @@ first. The exit code is 0 only if every trial held.
 	flags.StringSliceVar(&config.Only, "only", nil, "run only these `trials`")
 	flags.DurationVar(&config.Wait, "wait", time.Minute, "how long a record may take to show")
 	flags.DurationVar(&config.Watch, "watch", 2*time.Second, "how long, at least, to look out for a second effect")
+	addAllowCommand(flags, &commands)
 	flags.BoolVar(&yes, "yes", false, "do not ask")
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
 		if err := refuseEmpty(cmd, "only"); err != nil {
@@ -54,7 +56,7 @@ first. The exit code is 0 only if every trial held.
 		if err != nil {
 			return err
 		}
-		if err := aimDrill(&config, args[0], p); err != nil {
+		if err := aimDrill(&config, args[0], p, commands); err != nil {
 			return err
 		}
 		defer config.Target.Close()
@@ -74,7 +76,7 @@ first. The exit code is 0 only if every trial held.
 }
 
 // aimDrill sets the action, its params and its target.
-func aimDrill(config *drill.Config, dir string, p client.Proposal) error {
+func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []string) error {
 	b, err := loadFolder(dir)
 	if err != nil {
 		return err
@@ -90,7 +92,7 @@ func aimDrill(config *drill.Config, dir string, p client.Proposal) error {
 		return usagef("params: %w", err)
 	}
 	data := dataFolder(cmp.Or(os.Getenv("REMIT_DATA"), defaultData))
-	config.Target = kernel.Connect(b.Targets[config.Action.Target], localSecrets(data, ""))
+	config.Target = kernel.Connect(b.Targets[config.Action.Target], localSecrets(data, "", commands))
 	return nil
 }
 

@@ -20,16 +20,23 @@ import (
 func initCommand() *cobra.Command {
 	var template string
 	var libraryOnly bool
+	var source mcpSource
 	cmd := local(&cobra.Command{
 		Use:     "init DIR",
 		Short:   "Write a starter bundle",
 		Long:    "Init writes a bundle with its policy, tests, the Rego library and schemas for editors into a folder.\nIt overwrites nothing.",
-		Example: "  remit init ./bundle\n  remit init ./bundle --template refunds",
+		Example: "  remit init ./bundle\n  remit init ./bundle --template refunds\n  remit init ./bundle --from-mcp 'mcp-server-filesystem /srv/files'",
 		Args:    cobra.ExactArgs(1),
-	}, func(_ context.Context, out *printer, args []string) error {
+	}, func(ctx context.Context, out *printer, args []string) error {
 		files, err := rego.Starter(template)
 		if err != nil {
 			return usagef("--template: %w", err)
+		}
+		serverFlags := ""
+		if source.given() {
+			if files, serverFlags, err = source.draft(ctx); err != nil {
+				return err
+			}
 		}
 		if addSchemas(files); libraryOnly {
 			files = rego.Library()
@@ -38,18 +45,24 @@ func initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		out.show(map[string][]string{"files": written}, func() {
+		out.show(map[string][]string{"files": written, "left_out": append([]string{}, source.leftOut...)}, func() {
 			for _, path := range written {
 				out.linef("Wrote %s", path)
 			}
-			out.linef("Test it with: remit test %s", shellWord(args[0]))
-			out.linef("Serve it with: remit dev %s", shellWord(args[0]))
+			for _, problem := range source.leftOut {
+				out.linef("Left out %s", problem)
+			}
+			if !source.given() {
+				out.linef("Test it with: remit test %s", shellWord(args[0]))
+			}
+			out.linef("Serve it with: remit dev %s%s", shellWord(args[0]), serverFlags)
 		})
 		return nil
 	})
 	cmd.Flags().StringVar(&template, "template", rego.Starters()[0], "the starter's `name`: "+commas(rego.Starters()))
 	cmd.Flags().BoolVar(&libraryOnly, "library", false, "write only the Rego library, into a bundle that you have")
-	cmd.MarkFlagsMutuallyExclusive("template", "library")
+	source.addTo(cmd.Flags())
+	cmd.MarkFlagsMutuallyExclusive("template", "library", "from-mcp")
 	return cmd
 }
 

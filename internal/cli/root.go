@@ -47,6 +47,7 @@ func groups() []group {
 			listCommand(),
 			watchCommand(),
 			actionsCommand(),
+			mcpCommand(),
 			loginCommand(),
 			logoutCommand(),
 			whoamiCommand(),

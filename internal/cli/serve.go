@@ -80,6 +80,7 @@ func addReplicaFlags(flags *pflag.FlagSet, c *server.Config, rate float64) {
 	flags.IntVar(&c.Limits.MaxInFlight, "max-in-flight", defaults.MaxInFlight, "`requests` under way on this replica")
 	flags.IntVar(&c.Limits.MaxPerTarget, "max-per-target", defaults.MaxPerTarget, "`requests` under way to one target")
 	flags.StringVar(&c.RelayURL, "relay-redis", "", "publish admitted messages to the Redis at this `URL`")
+	addAllowCommand(flags, &c.Secrets.Commands)
 	fromEnv(flags, "relay-redis", "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
 }
 

@@ -49,6 +49,7 @@ type Request struct {
 	HTTP *HTTPRequest `json:"http,omitempty"`
 	SQL  *SQLRequest  `json:"sql,omitempty"`
 	GRPC *GRPCRequest `json:"grpc,omitempty"`
+	MCP  *MCPRequest  `json:"mcp,omitempty"`
 }
 
 // HTTPRequest is a request to an HTTP target.
@@ -76,6 +77,13 @@ type GRPCRequest struct {
 	// Payload is a JSON object.
 	Payload   string `json:"payload,omitempty"`
 	PageToken string `json:"page_token,omitempty"`
+}
+
+// MCPRequest is a call of one tool of an MCP server.
+type MCPRequest struct {
+	Tool string `json:"tool"`
+	// Arguments is a JSON object.
+	Arguments string `json:"arguments"`
 }
 
 // Reply is a target's answer, and what it means unless the action says otherwise.

@@ -24,6 +24,8 @@ type Secrets struct {
 	Dirs []string
 	// Forbidden are files and folders that are never given, such as Remit's keys.
 	Forbidden []string
+	// Commands are the command lines that an MCP target may run. Each begins with NAME= for every variable that it may set.
+	Commands []string
 	// Lookup reads a variable. Nil means os.LookupEnv.
 	Lookup func(string) (string, bool)
 }

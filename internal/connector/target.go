@@ -11,6 +11,7 @@ type Target struct {
 	HTTP     *HTTPTarget
 	Postgres *PostgresTarget
 	GRPC     *GRPCTarget
+	MCP      *MCPTarget
 }
 
 // HTTPTarget is a target that speaks HTTP.
@@ -41,6 +42,16 @@ type GRPCTarget struct {
 	// Plaintext turns TLS off. It is implied for a loopback address with no TLS settings.
 	Plaintext bool
 	TLS       TLS
+}
+
+// MCPTarget is an MCP server, at a URL or behind a command.
+type MCPTarget struct {
+	URL     string
+	Headers map[string]string
+	TLS     TLS
+	// Command is a program and its arguments, with no substitution. Env is its environment, beside PATH.
+	Command []string
+	Env     map[string]string
 }
 
 // TLS holds PEM text, usually as ${file:PATH}.

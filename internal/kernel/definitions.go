@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/grpcconn"
 	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/connector/mcpconn"
 	"github.com/remit/remit/internal/connector/sqlconn"
 	"github.com/remit/remit/internal/intent"
 )
@@ -145,6 +146,8 @@ func Connect(target connector.Target, secrets connector.Secrets) connector.Conne
 		return sqlconn.New(target, secrets)
 	case target.GRPC != nil:
 		return grpcconn.New(target, secrets)
+	case target.MCP != nil:
+		return mcpconn.New(target, secrets)
 	default:
 		return httpconn.New(target, secrets)
 	}

@@ -1,0 +1,33 @@
+package action
+
+import (
+	"slices"
+	"strings"
+)
+
+// Adapt changes a JSON Schema that was written for another program into one that params takes.
+// It returns the keywords that it had to drop, with whatever limits they set.
+func Adapt(schema map[string]any) (dropped []string) {
+	for keyword, value := range schema {
+		text, _ := value.(string)
+		switch {
+		case keyword == "$schema":
+			delete(schema, keyword)
+		case !slices.Contains(keywords, keyword) && !strings.HasPrefix(keyword, "x-"), keyword == "format" && !slices.Contains(formats, text):
+			delete(schema, keyword)
+			dropped = append(dropped, keyword)
+		}
+		inner, holdsSchemas := subschemas[keyword]
+		for _, child := range children(value, inner.named) {
+			if child, ok := child.(map[string]any); ok && holdsSchemas {
+				dropped = append(dropped, Adapt(child)...)
+				// Elsewhere, an object that declares no fields takes any.
+				if child["type"] == "object" && !has(child, slices.Concat(combiners, []string{"properties", "additionalProperties"})...) {
+					child["additionalProperties"] = true
+				}
+			}
+		}
+	}
+	slices.Sort(dropped)
+	return slices.Compact(dropped)
+}

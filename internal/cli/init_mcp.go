@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/mcpconn"
+)
+
+// mcpSource is the flags that name an MCP server to draft a bundle from.
+type mcpSource struct {
+	server       string
+	headers, env []string
+	flags        *pflag.FlagSet
+	// leftOut names each tool that draft could not make an action of, and why.
+	leftOut []string
+}
+
+func (s *mcpSource) addTo(flags *pflag.FlagSet) {
+	s.flags = flags
+	flags.StringVar(&s.server, "from-mcp", "", "draft the actions from the tools of the MCP `server` at this URL, or that this command starts")
+	flags.StringArrayVar(&s.headers, "mcp-header", nil, "send this `header` to the URL, as in 'Authorization: Bearer ${TOKEN}'")
+	flags.StringSliceVar(&s.env, "mcp-env", nil, "give the command these `variables`")
+}
+
+func (s *mcpSource) given() bool { return s.flags.Changed("from-mcp") || len(s.headers)+len(s.env) > 0 }
+
+func (s *mcpSource) target() (*connector.MCPTarget, error) {
+	target := &connector.MCPTarget{Headers: map[string]string{}, Env: map[string]string{}}
+	for _, header := range s.headers {
+		name, value, _ := strings.Cut(header, ":")
+		if !strings.Contains(value, "${") {
+			return nil, usagef("--mcp-header is written into the bundle, so take its value from a variable: 'Authorization: Bearer ${TOKEN}', in single quotes")
+		}
+		target.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	for _, name := range s.env {
+		target.Env[name] = "${" + name + "}"
+	}
+	switch server := strings.TrimSpace(s.server); {
+	case strings.HasPrefix(server, "http://"), strings.HasPrefix(server, "https://"), strings.HasPrefix(server, "${"):
+		target.URL = server
+	case server == "" || strings.ContainsAny(server, `"'`):
+		return nil, usagef("--from-mcp takes a URL, or a command whose words are split at spaces and have no quotes")
+	default:
+		target.Command = strings.Fields(server)
+	}
+	return target, nil
+}
+
+// draft asks the server for its tools. It also returns the flags that a server needs for the bundle.
+func (s *mcpSource) draft(ctx context.Context) (files map[string][]byte, serverFlags string, err error) {
+	target, err := s.target()
+	if err != nil {
+		return nil, "", err
+	}
+	d := mcpDraft{target: target}
+	if err := d.check(""); err != nil {
+		return nil, "", usagef("--from-mcp: %w", err)
+	}
+	secrets := localSecrets(defaultData, "", nil)
+	if target.URL == "" {
+		secrets.Commands = []string{connector.CommandEntry(target.Command, slices.Sorted(maps.Keys(target.Env)))}
+		serverFlags = " --allow-command " + shellWord(secrets.Commands[0])
+	}
+	tools, err := mcpconn.Tools(ctx, connector.Target{Timeout: 2 * time.Minute, MCP: target}, secrets)
+	if err != nil {
+		return nil, "", fmt.Errorf("asking the MCP server for its tools: %w", err)
+	}
+	for _, tool := range tools {
+		if err := d.add(tool); err != nil {
+			s.leftOut = append(s.leftOut, fmt.Sprintf("%.128q: %v", tool.Name, err))
+		}
+	}
+	if len(d.names) == 0 {
+		return nil, "", fmt.Errorf("the MCP server has no tool that could be drafted, and nothing was written\n%s", strings.Join(s.leftOut, "\n"))
+	}
+	return d.files(d.actions.String()), serverFlags, nil
+}

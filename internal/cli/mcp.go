@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/remit/remit/server/mcp"
+)
+
+func mcpCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "mcp",
+		Short: "Offer your actions as MCP tools on standard input and output",
+		Long: `Mcp is for an MCP client that starts its servers as commands. Each action that you may propose is a tool.
+A client that can use a URL needs no command: give it /mcp on the server's HTTP port.`,
+		Example: "  remit mcp --as payer\n  REMIT_TOKEN=... remit mcp --addr remit.example.com:7400",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, s *session, _ []string) error {
+		err := mcp.Serve(ctx, s.Conn(), s.cmd.InOrStdin(), s.cmd.OutOrStdout())
+		if ctx.Err() != nil {
+			err = nil // a signal is how a client ends its server
+		}
+		return err
+	})
+}
+
+func addAllowCommand(flags *pflag.FlagSet, commands *[]string) {
+	flags.StringSliceVar(commands, "allow-command", nil, "let MCP targets run these whole command `lines`, each after NAME= for every variable that it may set")
+	fromEnv(flags, "allow-command")
+}

@@ -1,0 +1,138 @@
+package mcpconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit/remit/internal/connector"
+)
+
+// dial opens a session for one call, so that none can have expired at the server.
+func (c *mcpConnector) dial(ctx context.Context, use *connector.Use, env connector.Envelope) (*mcp.ClientSession, func(), error) {
+	t := &tap{guard: traceWrite}
+	w, err := c.newWire(use, env, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	t.transport = &mcp.StreamableClientTransport{
+		// The wire puts the real URL in, so that no error of the SDK can quote a credential in it.
+		Endpoint: w.url.Scheme + "://" + w.url.Host, MaxRetries: -1, DisableStandaloneSSE: true,
+		HTTPClient: &http.Client{Transport: w, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}
+	session, err := connect(ctx, t)
+	if err != nil {
+		return nil, nil, fmt.Errorf("connecting: %w", err)
+	}
+	// Ending a session is one more request, which the call's outcome must not wait for.
+	return session, func() { go session.Close() }, nil
+}
+
+// sendingKey marks the one request that carries a tools/call.
+type sendingKey struct{}
+
+// traceWrite counts a call as written once it has a connection.
+func traceWrite(ctx context.Context, x *exchange, write func(context.Context) error) error {
+	if x == nil {
+		return write(ctx)
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.written.Store(true) }}
+	return write(httptrace.WithClientTrace(context.WithValue(ctx, sendingKey{}, x), trace))
+}
+
+// wire makes a session's requests, each on a connection of its own in HTTP/1. net/http repeats a
+// request only on one that it has reused, or in HTTP/2.
+type wire struct {
+	url       *url.URL
+	header    http.Header
+	transport *http.Transport
+	tap       *tap
+}
+
+// requestKey is how a dial finds its request's context, whose deadline net/http does not pass on.
+type requestKey struct{}
+
+func (c *mcpConnector) newWire(use *connector.Use, env connector.Envelope, t *tap) (*wire, error) {
+	to, address, err := use.URL(c.target.MCP.URL)
+	if err != nil {
+		return nil, err
+	}
+	settings, tlsErr := use.TLS(c.target.MCP.TLS)
+	header, headerErr := c.header(use, to.User)
+	config, configErr := settings.Config()
+	switch err := errors.Join(env.Check(address), tlsErr, headerErr, configErr); {
+	case err != nil:
+		return nil, err
+	case to.Scheme != "https" && (to.Scheme != "http" || settings != connector.TLS{}):
+		return nil, errors.New("url: must begin with https://, or with http:// if the target has no tls settings")
+	}
+	return &wire{url: to, header: header, tap: t, transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, DialContext: dialTimely}}, nil
+}
+
+func (c *mcpConnector) header(use *connector.Use, user *url.Userinfo) (http.Header, error) {
+	r := http.Request{Header: http.Header{"User-Agent": {"remit"}}}
+	if user != nil {
+		password, _ := user.Password()
+		r.SetBasicAuth(user.Username(), password)
+		use.Hide(strings.TrimPrefix(r.Header.Get("Authorization"), "Basic "))
+	}
+	for name, text := range c.target.MCP.Headers {
+		value, err := use.Header(name, text)
+		if err != nil {
+			return nil, err
+		}
+		r.Header.Set(name, value)
+	}
+	return r.Header, nil
+}
+
+func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(context.WithValue(r.Context(), requestKey{}, r.Context()))
+	r.URL, r.Host, r.GetBody = w.url, w.header.Get("Host"), nil
+	for name, values := range w.header {
+		if r.Header[name] == nil {
+			r.Header[name] = values
+		}
+	}
+	if revision := w.tap.revision.Load(); revision != nil {
+		r.Header.Set("Mcp-Protocol-Version", *revision)
+	}
+	response, err := w.transport.RoundTrip(r)
+	if err != nil {
+		return nil, err
+	}
+	if x, ok := r.Context().Value(sendingKey{}).(*exchange); ok && r.Method == http.MethodPost {
+		x.status.Store(int32(response.StatusCode))
+	}
+	response.Body = http.MaxBytesReader(nil, response.Body, connector.MaxReplyBytes)
+	return response, nil
+}
+
+func dialTimely(ctx context.Context, network, address string) (net.Conn, error) {
+	request := ctx.Value(requestKey{}).(context.Context)
+	conn, err := new(net.Dialer).DialContext(request, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return timely{Conn: conn, request: request}, nil
+}
+
+// timely writes nothing once its request's time is up.
+type timely struct {
+	net.Conn
+	request context.Context
+}
+
+func (t timely) Write(p []byte) (int, error) {
+	if err := connector.Expired(t.request); err != nil {
+		return 0, err
+	}
+	return t.Conn.Write(p)
+}

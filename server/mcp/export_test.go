@@ -1,0 +1,16 @@
+package mcp
+
+import (
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+)
+
+// HandlerAhead is a handler whose clock is ahead, over a connection that has its own credential.
+func HandlerAhead(conn grpc.ClientConnInterface, by time.Duration) http.Handler {
+	a := newAPI(conn)
+	a.now = func() time.Time { return time.Now().Add(by) }
+	return a.handler(func(*http.Request) metadata.MD { return nil })
+}

@@ -1,0 +1,105 @@
+package mcp
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/client"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+const (
+	// window is how long after its last change the caller's latest intent is joined.
+	window = 2 * time.Minute
+	// lookback bounds the search for that intent, which may have waited a day for approval.
+	lookback = 48 * time.Hour
+	// A search of the caller's unfinished intents reads at most maxPages of pageSize.
+	maxPages = 20
+	pageSize = 100
+)
+
+var unfinished = []remitv1.State{
+	remitv1.State_STATE_AWAITING_APPROVAL, remitv1.State_STATE_APPROVED, remitv1.State_STATE_EXECUTING,
+	remitv1.State_STATE_PROCESSING, remitv1.State_STATE_UNKNOWN, remitv1.State_STATE_ESCALATED,
+}
+
+// place finds the intent that a proposal without a key repeats, or else gives it a key.
+//
+// The key covers the content and the caller's latest intent. So repeats that race, on any replicas,
+// get one key, and the second A of A, B, A gets a new one.
+func (a api) place(ctx context.Context, p *remitv1.Proposal, tools []tool) (earlier *remitv1.Intent, key string, err error) {
+	caller, err := a.identity.GetCaller(ctx, &remitv1.GetCallerRequest{})
+	if err != nil {
+		return nil, "", err
+	}
+	me := caller.GetPrincipal()
+	// The latest is read first. A twin that is stored after this read has most likely seen the same one.
+	latest, mark, err := a.latest(ctx, me, tools)
+	if err != nil {
+		return nil, "", err
+	}
+	if asksSame(latest, p) && (!client.Final(latest) || a.now().Sub(latest.GetUpdatedAt().AsTime()) < window) {
+		return latest, "", nil
+	}
+	if earlier, err = a.unfinishedTwin(ctx, me, p); earlier != nil || err != nil {
+		return earlier, "", err
+	}
+	content, err := json.Marshal([]any{me, mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
+	sum := sha256.Sum256(content)
+	return nil, fmt.Sprintf("mcp/%x", sum[:16]), err
+}
+
+// asksSame leaves out the note, which a model words anew each time.
+func asksSame(in *remitv1.Intent, p *remitv1.Proposal) bool {
+	return in.GetAction() == p.GetAction() && in.GetPurpose() == p.GetPurpose() && !in.GetErased() && proto.Equal(in.GetParams(), p.GetParams())
+}
+
+// latest is the caller's newest intent that is not a read, if it is on the first page. The mark
+// stays the same until the caller makes another, and never comes back.
+func (a api) latest(ctx context.Context, me string, tools []tool) (in *remitv1.Intent, mark string, err error) {
+	counts := func(in *remitv1.Intent) bool {
+		return in.GetProposer() == me && !slices.ContainsFunc(tools, func(t tool) bool { return t.action.GetName() == in.GetAction() && t.action.GetReadOnly() })
+	}
+	now := a.now()
+	for _, span := range []time.Duration{window, lookback} { // the short search spares a busy ledger the long one
+		page, err := a.intents.ListIntents(ctx, &remitv1.ListIntentsRequest{Principal: me, Since: timestamppb.New(now.Add(-span)), PageSize: pageSize})
+		if err != nil {
+			return nil, "", err
+		}
+		intents := page.GetIntents()
+		if i := slices.IndexFunc(intents, counts); i >= 0 {
+			return intents[i], intents[i].GetId(), nil
+		}
+		if page.GetNextPageToken() != "" && len(intents) > 0 {
+			return nil, intents[0].GetId(), nil
+		}
+	}
+	// An intent that was made under this mark would lie within lookback, and would have been found.
+	return nil, now.UTC().Format(time.DateOnly), nil
+}
+
+func (a api) unfinishedTwin(ctx context.Context, me string, p *remitv1.Proposal) (*remitv1.Intent, error) {
+	req := &remitv1.ListIntentsRequest{Principal: me, Action: p.GetAction(), States: unfinished, PageSize: pageSize}
+	for range maxPages {
+		page, err := a.intents.ListIntents(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		for _, in := range page.GetIntents() {
+			if in.GetProposer() == me && asksSame(in, p) {
+				return in, nil
+			}
+		}
+		if req.PageToken = page.GetNextPageToken(); req.GetPageToken() == "" {
+			return nil, nil
+		}
+	}
+	return nil, fmt.Errorf("you have too many unfinished intents of %s to tell whether this call repeats one; give an idempotency key", p.GetAction())
+}

@@ -1,0 +1,105 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/remit/remit/client"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// report is what a tool returns. Next holds only Remit's own words; what others wrote stays in the other fields.
+type report struct {
+	Next        string          `json:"next"`
+	State       string          `json:"state,omitempty"`
+	IntentID    string          `json:"intent_id,omitempty"`
+	Summary     string          `json:"summary,omitempty"`
+	Reasons     []reason        `json:"reasons,omitempty"`
+	URL         string          `json:"url,omitempty"`
+	DuplicateOf string          `json:"duplicate_of,omitempty"`
+	Joined      bool            `json:"joined,omitempty"`
+	Result      *structpb.Value `json:"result,omitempty"`
+
+	isError bool
+}
+
+type reason struct {
+	Code    string `json:"code,omitempty"`
+	Message string `json:"message"`
+}
+
+const (
+	follow   = " Do not repeat this call or reword it. Call remit_wait with this intent_id."
+	notKnown = "Outcome not known yet: it may have happened." + follow
+	tryAnew  = " It did not happen and never will. Only if it is still wanted, ask again under a new idempotency key."
+)
+
+var advice = map[remitv1.State]string{
+	remitv1.State_STATE_SUCCEEDED:         "Done: it happened. Do not repeat it.",
+	remitv1.State_STATE_AWAITING_APPROVAL: "Not done yet: it is waiting for approval by people. Tell the user so." + follow,
+	remitv1.State_STATE_APPROVED:          "Not done yet: it is approved and waits to be carried out." + follow,
+	remitv1.State_STATE_PROCESSING:        "Not done yet: the target has it and is still working." + follow,
+	remitv1.State_STATE_ESCALATED:         "Outcome not known yet: it may have happened, and a person has to find out. Tell the user so." + follow,
+	remitv1.State_STATE_DENIED:            "Denied, and nothing was done. Tell the user the reasons, and do not look for a way round them.",
+	remitv1.State_STATE_REJECTED:          "An approver said no, and nothing was done. Tell the user, and do not ask again.",
+	remitv1.State_STATE_CANCELLED:         "It was cancelled, and nothing was done. Do not ask again unless the user says so.",
+	remitv1.State_STATE_FAILED:            "It failed." + tryAnew,
+	remitv1.State_STATE_EXPIRED:           "Its deadline passed." + tryAnew,
+	remitv1.State_STATE_DUPLICATE:         "This call did nothing, because an earlier intent covers the same work. Do not repeat it. Call remit_wait with duplicate_of as the intent_id.",
+}
+
+// reportOn marks only a final state as an error, because clients prompt a model to retry after one.
+func reportOn(in *remitv1.Intent) report {
+	r := report{
+		Next: cmp.Or(advice[in.GetState()], notKnown), State: strings.TrimPrefix(in.GetState().String(), "STATE_"),
+		IntentID: in.GetId(), Summary: in.GetSummary(), URL: in.GetUrl(), DuplicateOf: in.GetDuplicateOf(), Result: in.GetResult(),
+		isError: client.Final(in) && client.Outcome(in) != nil,
+	}
+	if in.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
+		r.Next += fmt.Sprintf(" Approvers use `remit approve %s`", in.GetId())
+		if r.URL != "" {
+			r.Next += " or " + r.URL
+		}
+	}
+	for _, why := range in.GetReasons() {
+		r.Reasons = append(r.Reasons, reason{Code: why.GetCode(), Message: why.GetMessage()})
+	}
+	return r
+}
+
+func (r report) joined(keyName string) report {
+	r.Joined = true
+	r.Next = fmt.Sprintf("You asked for exactly this before, so nothing new was started; only a new %s makes a second one. About that earlier call: %s", keyName, r.Next)
+	return r
+}
+
+func failed(next string, err error) report {
+	failure := client.AsCallError(err)
+	return report{Next: next, Reasons: []reason{{Code: failure.Reason, Message: failure.Message}}, isError: true}
+}
+
+func notStarted(err error) report {
+	return failed("This call started nothing. The reasons say why. It tells you nothing about any earlier call.", err)
+}
+
+func notFollowed(err error) report {
+	return failed("The intent could not be read, which says nothing about its outcome. Do not repeat the call that made it.", err)
+}
+
+func inDoubt(err error, keyName, key string) report {
+	return failed(fmt.Sprintf("Outcome not known: the call may have reached Remit. Find out by sending the same arguments with %s %q. Never use another key.", keyName, key), err)
+}
+
+// result gives the report as text too, which is all that some clients show.
+func (r report) result() *sdk.CallToolResult {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(r) // strings, and a value that was read from JSON
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text.String()}}, StructuredContent: json.RawMessage(text.String()), IsError: r.isError}
+}
