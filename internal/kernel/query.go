@@ -39,9 +39,10 @@ func (k *Kernel) Intents(ctx context.Context, caller authority.Actor, f ledger.I
 
 func (k *Kernel) pageOfIntents(ctx context.Context, f ledger.IntentFilter, after ledger.IntentCursor, limit int, shown func(*intent.Intent) bool) ([]intent.Intent, ledger.IntentCursor, error) {
 	var page []intent.Intent
-	size := 0
+	// Most callers may see all that they ask for, so the first chunk is no longer than the page.
+	size, length := 0, min(limit, chunkSize)
 	for range maxChunks {
-		chunk, err := k.ledger.Intents(ctx, f, after, chunkSize+1)
+		chunk, err := k.ledger.Intents(ctx, f, after, length+1)
 		if err != nil {
 			return nil, after, err
 		}
@@ -54,9 +55,10 @@ func (k *Kernel) pageOfIntents(ctx context.Context, f ledger.IntentFilter, after
 			}
 			after = ledger.IntentCursor{ProposedAt: in.ProposedAt, ID: in.ID}
 		}
-		if len(chunk) <= chunkSize {
+		if len(chunk) <= length {
 			return page, ledger.IntentCursor{}, nil
 		}
+		length = chunkSize
 	}
 	return page, after, nil
 }

@@ -65,7 +65,10 @@ type answer struct {
 }
 
 func (p *person) do(request *http.Request) answer {
-	resp := must(p.client.Do(request))
+	resp, err := p.client.Do(request)
+	if err != nil {
+		p.t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	return answer{p.t, resp.StatusCode, resp.Header, resp.Request.URL.RequestURI(), string(must(io.ReadAll(resp.Body)))}
 }
