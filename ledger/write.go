@@ -122,7 +122,8 @@ func queueBusinessKeys(b *pgx.Batch, writes []*write) {
 		}
 	}
 	queueHolders(b, claims, ``)
-	queueHolders(b, seized, ` ON CONFLICT (key) DO UPDATE SET intent_id = excluded.intent_id`)
+	queueHolders(b, seized, ` ON CONFLICT (key) DO UPDATE SET intent_id = excluded.intent_id
+		WHERE NOT EXISTS (SELECT FROM intents WHERE id = business_keys.intent_id AND state = 'SUCCEEDED')`)
 	if len(released) > 0 {
 		b.Queue(`DELETE FROM business_keys WHERE key = ANY($1) AND intent_id = ANY($2)`, released, releasers)
 	}

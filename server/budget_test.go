@@ -139,3 +139,18 @@ func TestALoopingAgentIsToldWhenToComeBack(t *testing.T) {
 	tb.Refused(t, propose(unlimited, "c"), codes.ResourceExhausted, "TOO_MANY_AWAITING")
 	tb.Is(t, unlimited.As("payer").Propose(tb.Payment("b", 60000)), awaiting)
 }
+
+func TestARetryStillNeedsTheApprovalThatABudgetAskedFor(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, tb.Recovery(tb.Fence), tb.Budgets("[{unit: EUR, amount: 10, per: total, over: {group: finance, count: 1}}]"))
+	release, open := latch(t)
+	bed.Bank.Fail(bank.LoseRequest)
+	bed.Bank.FailFence(bank.Hold(release))
+	payer := bed.As("payer")
+	in := bed.As("approver-a").Approve(payer.Execute(tb.Payment("a", 80)))
+	payer.Await(in.GetId(), unknown)
+	must(bed.As("operator").Authority.RevokeGrant(t.Context(), &remitv1.RevokeGrantRequest{Grant: "approve-payments"}))
+	open()
+	tb.Is(t, payer.Await(in.GetId(), failed), failed, "APPROVAL_LAPSED")
+	bed.Paid(0, 1)
+}

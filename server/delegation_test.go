@@ -140,3 +140,20 @@ func TestListGrantsAnswersWhoCanAndWhatCan(t *testing.T) {
 		}
 	}
 }
+
+func TestDelegatingNeitherMultipliesAShareNorIntrudes(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, mayDelegate, tb.Budgets("[{count: 1, per: total, each: principal}]"), tb.File("more.yaml", `grants:
+  z-own: {to: operator, rights: [propose, execute], actions: [payment.send], resources: [account/ops]}`))
+	payer := bed.As("payer")
+	for _, to := range []string{"stranger", "operator"} {
+		delegate(t, payer, &remitv1.DelegateRequest{Parent: "pay-invoices", Subject: &remitv1.DelegateRequest_To{To: to}})
+	}
+	tb.Is(t, bed.As("operator").Execute(tb.Payment("own", 1)), succeeded)
+	if page := must(payer.Intents.ListIntents(t.Context(), &remitv1.ListIntentsRequest{Principal: "payer"})); len(page.GetIntents()) != 0 {
+		t.Errorf("the payer became a party to %v", page.GetIntents())
+	}
+	tb.Is(t, payer.Execute(tb.Payment("a", 1)), succeeded)
+	tb.Is(t, bed.As("stranger").Execute(tb.Payment("b", 1)), denied, "BUDGET_EXCEEDED")
+	bed.Paid(2, 2)
+}

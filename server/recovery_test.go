@@ -135,7 +135,7 @@ func TestLostRequestIsSentAgainOnlyOnProof(t *testing.T) {
 			in := tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), succeeded)
 			bed.Paid(1, 2)
 			requests := bed.Bank.Requests()
-			if requests[0].Key != in.GetId() || requests[1].Key != in.GetId() || string(requests[0].Body) != string(requests[1].Body) {
+			if requests[0].Key != in.GetId() || requests[1].Key != in.GetId() || requests[0].Body != requests[1].Body {
 				t.Errorf("the attempts differ: %+v", requests)
 			}
 			if !slices.ContainsFunc(bed.As("payer").Receipts(in.GetId()), func(r *remitv1.Receipt) bool {

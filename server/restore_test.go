@@ -3,10 +3,12 @@ package server_test
 import (
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/bank"
@@ -108,4 +110,53 @@ func TestNoSecondEffectAfterARestoreFromBackup(t *testing.T) {
 	tb.Is(t, payer.ExecuteID(unapproved.GetId(), tb.Patience), succeeded)
 	bed.Paid(6, 6)
 	bed.Verify()
+}
+
+func TestARestoreKeepsTheKeysOfWhicheverIntentOrActionActed(t *testing.T) {
+	t.Parallel()
+	cluster := must(localpg.Start(t.Context(), localpg.Options{}))
+	t.Cleanup(func() { _ = cluster.Stop() })
+	files := tb.Bundle(t, tb.Replace("once_per: params.invoice", "once_per: params.to"), tb.Recovery(tb.Fence), tb.Timeout("5s"), inventory("once_per: record.to"))
+	_, action, _ := strings.Cut(string(files["remit.yaml"]), "  payment.send:")
+	action, _, _ = strings.Cut(action, "grants:")
+	files["wire.yaml"] = []byte("actions:\n  payment.wire:" + action)
+	wire := func(key string) *remitv1.Proposal {
+		p := withKey(toPayee("wired", 5), key)
+		p.Action = "payment.wire"
+		return p
+	}
+	bed := tb.New(t, tb.Options{DatabaseURL: must(cluster.CreateDatabase(t.Context(), "lost")), Files: files})
+	bed.Token("operator")
+	var rivals []*remitv1.Intent
+	for _, key := range []string{"a", "b", "c", "d", "e"} {
+		rivals = append(rivals, bed.As("payer").Propose(withKey(toPayee("contested", 1), key)))
+	}
+	bed.Kill()
+	admin := must(pgx.Connect(t.Context(), cluster.URL()))
+	defer admin.Close(t.Context())
+	must(admin.Exec(t.Context(), `CREATE DATABASE restored TEMPLATE lost`))
+	bed.Replica = bed.Start()
+	bed.Bank.Fail(bank.Processing)
+	tb.Is(t, bed.As("payer").ExecuteID(rivals[2].GetId(), tb.Patience), processing)
+	tb.Is(t, bed.As("payer").Execute(wire("w")), succeeded)
+	bed.Kill()
+
+	bed.DatabaseURL = strings.Replace(bed.DatabaseURL, "/lost?", "/restored?", 1)
+	bed.Replica = bed.Start()
+	if _, _, err := bed.Kernel().MarkRestored(t.Context(), time.Time{}); err != nil {
+		t.Fatal(err)
+	}
+	payer := bed.As("payer")
+	payer.Await(rivals[2].GetId(), processing)
+	tb.Eventually(t, "the restore to finish", func() bool {
+		_, err := bed.As("operator").Audit.FinishRestore(t.Context(), &remitv1.FinishRestoreRequest{})
+		return err == nil
+	})
+	for _, rival := range slices.Delete(rivals, 2, 3) {
+		payer.Await(rival.GetId(), approved)
+		tb.Is(t, payer.ExecuteID(rival.GetId(), tb.Patience), duplicate)
+	}
+	tb.Is(t, payer.Execute(wire("w")), succeeded, "RECOVERED")
+	tb.Is(t, payer.Execute(wire("again")), duplicate)
+	bed.Paid(2, 2)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -192,6 +193,10 @@ var locations sync.Map
 func location(name string) (*time.Location, error) {
 	if zone, ok := locations.Load(name); ok {
 		return zone.(*time.Location), nil
+	}
+	// A file system knows each zone under endless spellings, and each would be kept.
+	if name != "" && path.Clean(name) != name {
+		return nil, errors.New("not a zone's name")
 	}
 	zone, err := time.LoadLocation(name)
 	if err == nil {

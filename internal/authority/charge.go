@@ -16,7 +16,11 @@ type bill struct {
 // price charges every link of a chain, or says which budget has no room.
 func price(chain []*Grant, spender Principal, req Request, usage Usage, now time.Time) (bill, *Reason) {
 	var total bill
-	for _, link := range chain {
+	for i, link := range chain {
+		if i > 0 {
+			// Whoever delegated from a grant spends under it, or delegating would multiply its own share.
+			spender = Principal{ID: chain[i-1].By.ID}
+		}
 		for _, budget := range link.Budgets {
 			for _, charge := range budget.charges(link.Name, spender, req, now) {
 				buckets := usage[charge.Meter]

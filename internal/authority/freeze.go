@@ -40,7 +40,7 @@ type FreezeOrder struct {
 func (g *Graph) Freezes() []FreezeOrder { return g.freezes }
 
 func (g *Graph) frozen(parties []string, req Request) *Reason {
-	if g.restoring {
+	if g.restoring && !BuiltIn(req.Action) {
 		return reason(Restoring, "the ledger was restored, and nothing is sent until an operator has finished with it")
 	}
 	for _, f := range g.freezes {

@@ -93,16 +93,17 @@ func (g *Graph) addToken(t Token) {
 	g.tokens[t.ID] = t
 }
 
-// Prune forgets the delegated grants and the tokens that ran out more than Grace ago.
+// Prune forgets the delegated grants that were revoked, and the grants and tokens that ran out more than Grace ago.
 func (g *Graph) Prune(now time.Time) {
 	cutoff := now.Add(-Grace)
 	grants, tokens := g.delegated, g.tokens
-	g.delegated, g.tokens, g.subAgents = newIndex(), map[string]Token{}, map[string][]string{}
+	kept := newIndex()
 	for _, grant := range grants.byName {
-		if !passed(grant.Expires, cutoff) {
-			g.delegated.add(grant)
+		if !passed(grant.Expires, cutoff) && every(g.Chain(grant), func(link *Grant) bool { return !g.revoked[link.Name] }) {
+			kept.add(grant)
 		}
 	}
+	g.delegated, g.tokens, g.subAgents = kept, map[string]Token{}, map[string][]string{}
 	for _, token := range tokens {
 		if token.Revoked || !passed(token.Expires, cutoff) {
 			g.addToken(token)

@@ -68,13 +68,17 @@ func (g *Graph) held(p Principal) []*Grant {
 	return g.collect(p, func(h *holdings) []*Grant { return h.all })
 }
 
-// near lists those of p's grants that might cover the request, by name.
+// near lists those of p's grants that might cover the request: the bundle's by name, then delegated ones.
 func (g *Graph) near(p Principal, req Request) []*Grant {
 	if BuiltIn(req.Action) {
 		// A grant to administer names no resources.
 		return g.held(p)
 	}
-	return g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources) })
+	grants := g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources) })
+	// Nobody is asked before they are delegated to. If such a grant came first, its maker would
+	// become a party to what they do under their own.
+	slices.SortStableFunc(grants, func(a, b *Grant) int { return cmp.Compare(min(len(a.Parent), 1), min(len(b.Parent), 1)) })
+	return grants
 }
 
 func (g *Graph) collect(p Principal, pick func(*holdings) []*Grant) []*Grant {

@@ -65,6 +65,19 @@ func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[str
 	return over
 }
 
+// MaySome reports whether p has the right over some resource of the action. It stops at the first grant that shows so.
+func (g *Graph) MaySome(p Principal, right Right, action string, now time.Time) bool {
+	found := false
+	g.collect(p, func(h *holdings) []*Grant {
+		found = found || slices.ContainsFunc(h.all, func(grant *Grant) bool {
+			chain := g.Chain(grant)
+			return reaches(chain, action, "") && slices.Contains(rights(chain), right) && g.dead(chain, now) == nil
+		})
+		return nil
+	})
+	return found
+}
+
 // ActionsSeen gives patterns that match every action whose intents p may see without being a party.
 func (g *Graph) ActionsSeen(p Principal, now time.Time) []string {
 	if g.Administers(p, now) {

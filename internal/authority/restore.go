@@ -20,7 +20,7 @@ func (g *Graph) Presume(req Request, now time.Time) []Charge {
 		if chain := g.Chain(grant); couldPay(chain, req) {
 			for _, link := range chain {
 				for _, budget := range link.Budgets {
-					for _, spender := range g.spenders(grant) {
+					for _, spender := range g.spenders(link) {
 						total.merge(bill{charges: budget.charges(link.Name, spender, req, now)})
 					}
 				}

@@ -113,7 +113,7 @@ func TestEachDeploymentStartsTheBinary(t *testing.T) {
 					case strings.HasPrefix(value, "/") || strings.HasPrefix(value, "%d/"):
 						value = filepath.Join(sh.dir, filepath.Base(value))
 					}
-					if sh.with(variable + "=" + value); strings.HasPrefix(variable, "REMIT_") {
+					if sh = sh.with(variable + "=" + value); strings.HasPrefix(variable, "REMIT_") {
 						help.says("[" + variable + "]")
 					}
 				}

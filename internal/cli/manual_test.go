@@ -25,7 +25,7 @@ func (sh *shell) follow(page string) {
 	sh.must(err)
 	bin := sh.t.TempDir()
 	sh.must(os.Symlink(self, filepath.Join(bin, "remit")))
-	sh.with("PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH"))
+	*sh = *sh.with("PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH"))
 	commands := 0
 	for _, found := range block.FindAllStringSubmatch(page, -1) {
 		if found[1] != "" {
@@ -66,7 +66,7 @@ func (sh *shell) step(command, shown string) {
 		return
 	}
 	if name, script, ok := strings.Cut(command, "=$("); ok {
-		sh.with(name + "=" + strings.TrimSpace(bash(strings.TrimSuffix(script, ")")).exits(exitOK).stdout.String()))
+		*sh = *sh.with(name + "=" + strings.TrimSpace(bash(strings.TrimSuffix(script, ")")).exits(exitOK).stdout.String()))
 		return
 	}
 	want := exitOK

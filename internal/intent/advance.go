@@ -28,6 +28,8 @@ func (c *Change) Tick() {
 // advance draws every conclusion that needs neither a decision nor the target.
 func (c *Change) advance() {
 	in := &c.Intent
+	// The target has it, so after a restore it has a better claim to its keys than any that waits.
+	c.Seize = c.Seize || (in.Resume != "" && in.Taken)
 	if in.State.Final() || in.State.Waiting() || in.Recovered || c.attemptOut() {
 		return
 	}

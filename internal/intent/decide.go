@@ -88,7 +88,7 @@ func (c *Change) seat(d Decision) {
 	case d.Holder != "":
 		c.duplicate(d)
 	case start && d.Ruling.Frozen == nil:
-		in.Paid, in.Charges, c.Reserve = &d.Ruling.Payers, d.Ruling.Charges, true
+		in.Paid, in.Charges, in.Over, c.Reserve = &d.Ruling.Payers, d.Ruling.Charges, d.Ruling.Over, true
 		c.attempt(d)
 	}
 }
@@ -104,6 +104,8 @@ func (c *Change) wait(state State, within time.Duration) {
 func (c *Change) decideAgain(d Decision) {
 	in := &c.Intent
 	denied := d.denial()
+	// Budgets are not priced again, but the approvals that they asked for must still stand.
+	d.Ruling.Over = in.Over
 	quorum, seats, missing := d.seats()
 	if denied == nil && d.Unsure == nil && missing != nil {
 		denied = []Reason{Because(ApprovalLapsed, "it now lacks %s", describe(missing))}

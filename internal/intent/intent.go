@@ -45,10 +45,11 @@ type Progress struct {
 	// Held is why the latest decision could only say "wait".
 	Held *Reason `json:"held,omitempty"`
 
-	// Paid and Charges are set by the first attempt.
-	Paid     *authority.Payers  `json:"paid,omitempty"`
-	Charges  []authority.Charge `json:"charges,omitempty"`
-	Attempts []Attempt          `json:"attempts,omitempty"`
+	// Paid, Charges and Over are set by the first attempt. Over is what budgets then asked for.
+	Over     []authority.Requirement `json:"over,omitempty"`
+	Paid     *authority.Payers       `json:"paid,omitempty"`
+	Charges  []authority.Charge      `json:"charges,omitempty"`
+	Attempts []Attempt               `json:"attempts,omitempty"`
 	// NotBefore is the backoff for the next attempt.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Halted says why there will be no further attempt.
@@ -70,6 +71,8 @@ type Progress struct {
 	Resume     State     `json:"resume,omitempty"`
 	// Recovered marks an intent that was made again from the target's record. It has no params.
 	Recovered bool `json:"recovered,omitempty"`
+	// AlsoOf names other actions whose inventories list that same record.
+	AlsoOf []string `json:"also_of,omitempty"`
 	// ErasedTo is the length of the chain after the latest erasure.
 	ErasedTo int64 `json:"erased_to,omitempty"`
 

@@ -25,6 +25,14 @@ func (c *Change) ReadBack(rb Readback) {
 		c.lateReadback(rb)
 		return
 	}
+	if in.State.Waiting() {
+		// It began before another readback showed that a restored intent was never sent.
+		if rb.Found == FoundNothing || rb.Found == FoundError {
+			return
+		}
+		c.open(BreakContradiction, "the intent was taken for never sent, but a readback then found a record: %s", rb.Found)
+		c.Restore(in.Charges, false)
+	}
 	raised := rb.Fenced && rb.Attempt > in.Fenced
 	if raised {
 		in.Fenced = rb.Attempt
@@ -112,7 +120,7 @@ func (c *Change) noteTrouble(message string) {
 // Moved escalates an intent whose target is no longer at the pinned address: another system's
 // records say nothing about it.
 func (c *Change) Moved() {
-	if !c.Intent.State.Final() {
+	if !c.Intent.State.Final() && !c.Intent.State.Waiting() {
 		c.Intent.Polls++
 		c.escalate(Because(TargetMoved, "the target's address is no longer the one that the call was sent to; a person must look there"))
 	}

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -49,6 +50,28 @@ func (c *Change) jump(to State, why Reason) {
 	}
 	c.Intent.State = to
 	c.explain(why)
+}
+
+// Reclaim takes the business keys of an intent that a restore has left in doubt. Another may have
+// held them at first, and let them go once it turned out never to have been sent.
+func (c *Change) Reclaim() bool {
+	c.Seize = c.Intent.Resume != "" && !c.Intent.State.Final() && c.Intent.BusinessKeys != nil
+	return c.Seize
+}
+
+// AlsoOf gives a recovered intent the keys and charges of one more action that could have made its record.
+func (c *Change) AlsoOf(action string, keys []string, charges []authority.Charge) bool {
+	in := &c.Intent
+	if action == in.Action || slices.Contains(in.AlsoOf, action) {
+		return false
+	}
+	in.AlsoOf, in.BusinessKeys = append(slices.Clip(in.AlsoOf), action), slices.Concat(in.BusinessKeys, keys)
+	// Only the new charges are kept, so a FAILED would give back too little, never too much.
+	in.Charges = slices.DeleteFunc(charges, func(charge authority.Charge) bool {
+		return slices.ContainsFunc(in.Charges, func(old authority.Charge) bool { return old.Meter == charge.Meter })
+	})
+	c.Reserve, c.Seize = true, true
+	return true
 }
 
 // Recover starts the change that makes a forgotten intent again from the target's record of it. The

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/action"
@@ -55,7 +54,8 @@ func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.k.restoring() {
+	// A change of bundle lands in the ledger itself, so a restore cannot have forgotten only half of it.
+	if t.k.restoring() && !authority.BuiltIn(p.asked.Action) {
 		return nil, errRestoring
 	}
 	if err := t.derive(ctx, p, proposer); err != nil {
@@ -147,7 +147,7 @@ func (t *turn) readTarget(ctx context.Context) (err error) {
 
 func (k *Kernel) mayProposeSome(p authority.Principal, name string) bool {
 	return ask(k, func(g *authority.Graph, now time.Time) bool {
-		return slices.Contains(g.RightsOver(p, []string{name}, now)[name], authority.Propose)
+		return g.MaySome(p, authority.Propose, name, now)
 	})
 }
 

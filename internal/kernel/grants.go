@@ -82,7 +82,13 @@ func checkDelegation(d authority.Delegation, subAgent string) error {
 		}
 		names["max_amount"] = append(names["max_amount"], unit)
 	}
+	if len(d.Budgets) > maxListed {
+		return InvalidField("budgets", "it has %d entries and the limit is %d", len(d.Budgets), maxListed)
+	}
 	for i, budget := range d.Budgets {
+		if budget.Over != nil {
+			names["over"] = append(names["over"], budget.Over.Group)
+		}
 		if err := budget.Check(); err != nil {
 			return InvalidField(fmt.Sprintf("budgets[%d]", i), "%v", err)
 		}
@@ -113,7 +119,7 @@ func (k *Kernel) RevokeGrant(ctx context.Context, caller authority.Actor, name, 
 	return k.amend(ctx, &caller, func(a *amender) error {
 		grant := a.graph.Grant(name)
 		switch {
-		case !(grant != nil && a.graph.Controls(a.by, a.graph.Chain(grant))) && !a.administers():
+		case (grant == nil || !a.graph.Controls(a.by, a.graph.Chain(grant))) && !a.administers():
 			return lacks(a.by, authority.Administer)
 		case a.graph.Revoked(name):
 			return nil

@@ -178,10 +178,13 @@ func (c *comparison) explainRecords(ctx context.Context, ids []string) error {
 		return err
 	}
 	var forgotten []action.Record
+	recovering := c.def.Inventory.Lacks == nil && c.k.restoring()
 	for _, id := range ids {
 		in, effects := intents[id], c.effects[id]
 		switch {
-		case in == nil && idPattern.MatchString(id) && c.def.Inventory.Lacks == nil && c.k.restoring():
+		case recovering && in != nil && in.Recovered && in.Action != c.def.Name:
+			forgotten = append(forgotten, effects[0])
+		case recovering && in == nil && idPattern.MatchString(id):
 			forgotten, effects = append(forgotten, effects[0]), effects[1:]
 			fallthrough
 		case in == nil || in.Target != c.def.Target:

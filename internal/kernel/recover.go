@@ -3,6 +3,7 @@ package kernel
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	"github.com/remit/remit/internal/connector"
@@ -59,6 +60,12 @@ func (k *Kernel) resume(t *turn) {
 // follow does what the last commit left to this turn, until the intent must wait.
 func (t *turn) follow() {
 	k := t.k
+	// A bug that one intent meets must not take the replica, and then every other, down with it.
+	defer func() {
+		if bug := recover(); bug != nil {
+			k.log.Error("an intent met a bug, and is left to recovery", "intent", t.in.ID, "panic", bug, "stack", string(debug.Stack()))
+		}
+	}()
 	for steps := 0; ; steps++ {
 		var err error
 		switch {

@@ -61,20 +61,27 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 				return err
 			}
 			err := t.run(ctx, func(context.Context) (*intent.Change, error) {
-				if !t.in.RestoredAt.Before(at) || t.in.Recovered {
-					return nil, nil
-				}
 				c := t.begin()
+				if !t.in.RestoredAt.Before(at) || t.in.Recovered {
+					return wanted(c, c.Reclaim()), nil
+				}
 				c.Restore(k.presume(t.in.Request), t.holder == "")
 				return changed(c, nil)
 			})
-			if t.in.Version > in.Version {
+			if !t.in.RestoredAt.Equal(in.RestoredAt) {
 				marked.Add(1)
 			}
 			return err
 		})
 	})
 	return int(marked.Load()), err
+}
+
+func wanted(c *intent.Change, want bool) *intent.Change {
+	if !want {
+		return nil
+	}
+	return c
 }
 
 func (k *Kernel) presume(req authority.Request) []authority.Charge {
@@ -89,15 +96,17 @@ func (k *Kernel) recoverIntent(ctx context.Context, def definition, r action.Rec
 	}
 	t := &turn{k: k, def: def, leaves: true}
 	return t.run(ctx, func(context.Context) (*intent.Change, error) {
+		request := authority.Request{Action: def.Name, Target: def.Target, Resources: r.Resources, Amount: r.Amount, Unit: r.Unit}
+		keys, charges := businessKeys(def.Name, r.Derived), k.presume(request)
 		if t.in.Version > 0 {
-			return nil, nil
+			// A record does not say which of the actions that list it made it, so it counts for each.
+			c := t.begin()
+			return wanted(c, t.in.Recovered && c.AlsoOf(def.Name, keys, charges)), nil
 		}
 		t.in = intent.Intent{
-			ID: r.Intent, ProposedAt: k.ledger.Now(), Content: ledger.NewDetail(content),
-			Request:  authority.Request{Action: def.Name, Target: def.Target, Resources: r.Resources, Amount: r.Amount, Unit: r.Unit},
-			Progress: intent.Progress{Bundle: t.edition.bundle.Digest, BusinessKeys: businessKeys(def.Name, r.Derived)},
+			ID: r.Intent, ProposedAt: k.ledger.Now(), Content: ledger.NewDetail(content), Request: request,
+			Progress: intent.Progress{Bundle: t.edition.bundle.Digest, BusinessKeys: keys, Charges: charges},
 		}
-		t.in.Charges = k.presume(t.in.Request)
 		return intent.Recover(t.in, r.Outcome == intent.OutcomeSucceeded), nil
 	})
 }
@@ -109,7 +118,9 @@ func (t *turn) replayRecovered(ctx context.Context, d *draft, p authority.Princi
 	if err := again.derive(ctx, d, p); err != nil {
 		return nil, err
 	}
-	if was, is := &t.in, &again.in; was.Action != is.Action || !sameEffect(was.Request, is.Request) || (was.BusinessKeys != nil && !slices.Contains(is.BusinessKeys, was.BusinessKeys[0])) {
+	was, is := &t.in, &again.in
+	sameKey := is.BusinessKeys == nil || is.Compensates != "" || slices.Contains(was.BusinessKeys, is.BusinessKeys[0])
+	if (was.Action != is.Action && !slices.Contains(was.AlsoOf, is.Action)) || !sameEffect(was.Request, is.Request) || !sameKey {
 		return nil, fail(Exists, KeyReused, "this idempotency key made intent %s, which did something else; use a new key for a new request", was.ID)
 	}
 	if len(t.in.Parties) > 0 {
