@@ -81,11 +81,12 @@ func scanRecorded(rows pgx.Rows) (r Recorded, err error) {
 // Stretch is the receipts with ids from First up to End.
 type Stretch struct{ First, End int64 }
 
-// History reads the decisions in a stretch, and the receipts that can end an intent, in order. It
-// returns what is left of the stretch if it stops early.
+// History reads the decisions in a stretch, and the receipts that can end or recover an intent, in order.
+// It returns what is left of the stretch if it stops early.
 func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Recorded, Stretch, error) {
 	list, cut, err := l.recorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3
-		AND seq > 0 AND kind NOT IN ('authority', 'exchange', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
+		AND (seq > 0 OR position('"outcome":"recovered"'::bytea IN body) > 0)
+		AND kind NOT IN ('authority', 'exchange', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
 	if s.First = s.End; cut {
 		s.First = list[len(list)-1].ID + 1
 	}

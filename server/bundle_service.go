@@ -52,7 +52,7 @@ func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remi
 		Active: p.Active, Candidate: p.Candidate, Warnings: each(p.Warnings, bundle.Problem.String),
 		Edits: p.Edits, Omitted: int32(p.Omitted), Replay: replayProto(p.Coverage, p.Totals), OpenIntents: p.Open, Summary: p.Lines(),
 		Rights: each(p.Rights, func(c plan.RightChange) *remitv1.RightChange {
-			return &remitv1.RightChange{Principal: c.Principal, Rights: rightsProto(c.Rights), Grant: c.Grant, Before: c.Before, After: c.After}
+			return &remitv1.RightChange{Principal: c.Principal, Rights: rightsProto(c.Rights), Grant: c.Grant, Before: c.Before.String(), After: c.After.String()}
 		}),
 	}})
 }

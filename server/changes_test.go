@@ -136,7 +136,7 @@ func TestNobodyProposesABuiltInActionByHand(t *testing.T) {
 	tb.Refused(t, err, codes.PermissionDenied, "NO_GRANT")
 }
 
-func TestTokenForAnotherSignsInOnlyOnceApproved(t *testing.T) {
+func TestTokenSignsInOnlyOnceApproved(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, governed)
 	root, ctx := bed.As("root").Authority, t.Context()
@@ -144,8 +144,12 @@ func TestTokenForAnotherSignsInOnlyOnceApproved(t *testing.T) {
 		_, err := bed.With(made.GetToken()).Intents.ListActions(ctx, &remitv1.ListActionsRequest{})
 		return status.Code(err) != codes.Unauthenticated
 	}
-	if own := must(root.CreateToken(ctx, &remitv1.CreateTokenRequest{Principal: "root"})); own.GetIntent() != nil || !signsIn(own) {
-		t.Errorf("an administrator's own token needs approval: %v", own.GetIntent())
+	own := must(root.CreateToken(ctx, &remitv1.CreateTokenRequest{Principal: "root"}))
+	if own.GetIntent() == nil || signsIn(own) {
+		t.Fatal("an administrator's own token needs no approval")
+	}
+	if agree(bed, own.GetIntent(), succeeded); !signsIn(own) {
+		t.Error("an administrator's own token does not sign in once approved")
 	}
 	forAnn := must(root.CreateToken(ctx, &remitv1.CreateTokenRequest{Principal: "ann"}))
 	forPayer := must(root.CreateToken(ctx, &remitv1.CreateTokenRequest{Principal: "payer"}))
@@ -166,6 +170,9 @@ func TestTokenForAnotherSignsInOnlyOnceApproved(t *testing.T) {
 	}
 	if bytes.Contains(stored, []byte(forPayer.GetToken())) || !bytes.Contains(stored, []byte(`"rests_on":"owner"`)) {
 		t.Error("the receipts hold the secret, or do not show what the owner did")
+	}
+	if f := bed.Verify(); len(f.ByOwner) == 0 || f.UncheckedChanges != 0 {
+		t.Errorf("verify lists %v as the owner's, and leaves %d changes unchecked", f.ByOwner, f.UncheckedChanges)
 	}
 }
 

@@ -341,3 +341,16 @@ func TestAnIntentsExportHoldsItsEvidenceUntilTheRunIsErased(t *testing.T) {
 	tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED")
 	bed.Verify()
 }
+
+func TestEvidenceEndsWithTheTopologyThatItsRunPinned(t *testing.T) {
+	bed := expensesBed(t)
+	c := openClaim(bed, "c-1").work()
+	apply(t, bed.As("operator"), expenses(t, tb.File("more.yaml", "principals: {newcomer: {kind: agent}}\nartefacts: {unused: {schema: {type: object}}}")))
+	in := c.approved(t)
+	apply(t, bed.As("operator"), expenses(t, tb.Replace("by: trip-checker", "by: rule-reader")))
+	tb.Is(t, bed.As("payroll").ExecuteID(in.GetId(), tb.Patience), denied, "EVIDENCE_WRONG_RUN")
+	bed.Paid(0, 0)
+	if f := bed.Verify(); f.Evidenced != 1 {
+		t.Errorf("verify counts %d intents whose evidence it does not check", f.Evidenced)
+	}
+}

@@ -109,7 +109,15 @@ func TestNoSecondEffectAfterARestoreFromBackup(t *testing.T) {
 	tb.Is(t, bed.As("approver-b").Approve(unapproved), approved)
 	tb.Is(t, payer.ExecuteID(unapproved.GetId(), tb.Patience), succeeded)
 	bed.Paid(6, 6)
-	bed.Verify()
+	if restores := bed.Verify().Restores; len(restores) == 0 || restores[0].Since.IsZero() || !restores[0].Finished {
+		t.Errorf("verify lists the restores %+v", restores)
+	}
+	stream := must(bed.As("operator").Authority.PlanBundle(t.Context(), &remitv1.PlanBundleRequest{Files: tb.Bundle(t)}))
+	var whole *remitv1.Plan
+	for whole == nil {
+		whole = must(stream.Recv()).GetPlan()
+	}
+	wantLines(t, whole.GetSummary(), "could not replay 2 decisions: a restore lost it")
 }
 
 func TestARestoreKeepsTheKeysOfWhicheverIntentOrActionActed(t *testing.T) {

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"bytes"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -63,7 +64,7 @@ func TestAnExportTellsEachStory(t *testing.T) {
 	if s := stories[0]; s.ID != large.GetId() || len(s.Approvers) != 2 || s.Content().Summary != "Pay 150000 cents to acme" {
 		t.Errorf("%+v", s)
 	}
-	if again := tb.VerifyServer(t, bed.As("auditor").Audit, bed.PublicKey); again != bed.Verify() {
+	if again := tb.VerifyServer(t, bed.As("auditor").Audit, bed.PublicKey); !reflect.DeepEqual(again, bed.Verify()) {
 		t.Errorf("the server's export gives %+v", again)
 	}
 }

@@ -34,6 +34,9 @@ type Story struct {
 	// allowed is the previous receipt, if that was a decision which allowed.
 	allowed     *receipts.Receipt
 	lastAttempt int
+	// required is the approvals that the latest attempt had. enacted says that a change has rested on them.
+	required map[string]int
+	enacted  bool
 }
 
 // Content is what was asked for. It is empty if that was erased.
@@ -64,6 +67,9 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 	if err != nil {
 		return nil, err
 	}
+	if active.Evidence[e.Action] != nil && !s.Recovered {
+		r.findings.Evidenced++
+	}
 	if action := active.Action(e.Action); action != nil {
 		s.Target = action.Target
 	}
@@ -73,6 +79,10 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 func (r *reader) step(s *Story, e *receipts.Entry) (err error) {
 	if e.Action != s.Action || e.Unit != s.Unit || (e.Amount == nil) != (s.Amount == nil) || (e.Amount != nil && *e.Amount != *s.Amount) {
 		return errors.New("its action or amount is not the one that was proposed")
+	}
+	lost := e.Outcome == "recovered" || e.Outcome == "restored" || (intent.State(e.State) == intent.Unknown && s.Attempts == 0)
+	if lost && len(r.findings.Restores) == 0 {
+		return errNoRestore
 	}
 	allowed := s.allowed
 	s.allowed = nil
@@ -127,7 +137,7 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 		return fmt.Errorf("an intent that is %s must never be sent again", s.State)
 	}
 	r.findings.Attempts++
-	s.Attempts, s.lastAttempt, s.Executor = s.Attempts+1, e.Attempt, e.Actor
+	s.Attempts, s.lastAttempt, s.Executor, s.required = s.Attempts+1, e.Attempt, e.Actor, allowed.Requires
 	return r.history.permits(s, actor(&e.Receipt), allowed)
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/keyring"
 	tb "github.com/remit/remit/internal/testbed"
@@ -95,6 +96,7 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 			return slices.Insert(l, decision, receipts.Entry{Receipt: r})
 		}
 	}
+	proposal := func(e receipts.Entry) bool { return e.Kind == receipts.KindIntent }
 	seats := func(ids ...string) func(log) log {
 		return func(l log) log { l[decision].Seats = map[string][]string{"finance": ids}; return l }
 	}
@@ -116,6 +118,9 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 		{"counts approver", before("grant_revoked", "approve-payments", "")},
 		{"although", before("frozen", "", `{"target":"bank"}`)},
 		{"active one was", func(l log) log { l[decision].Bundle = "00"; return l }},
+		{"records none before it", func(l log) log { l[slices.IndexFunc(l, proposal)].Outcome = "recovered"; return l }},
+		{"records none before it", func(l log) log { l[approval].Kind, l[approval].Outcome = receipts.KindResolution, "restored"; return l }},
+		{"records none before it", before("restore_finished", "", "{}")},
 		{"already ended", func(l log) log { return append(l, l[decision], l[attempt]) }},
 		{"something other than this intent", func(l log) log {
 			l[decision].Beside = bytes.ReplaceAll(l[decision].Beside, []byte("acme"), []byte("evil"))
@@ -150,4 +155,43 @@ func TestAnErasureThatOvertakesAnExport(t *testing.T) {
 		t.Fatalf("%+v, %v", f, err)
 	}
 	bed.Verify()
+}
+
+func TestAChangeUnderTheRuleNeedsItsApprovedIntent(t *testing.T) {
+	t.Parallel()
+	files := map[string][]byte{"remit.yaml": []byte(`
+changes: {approvals: {group: security, count: 1}}
+principals: {ann: {kind: human, groups: [security]}, root: {kind: human}}
+grants:
+  administer: {to: root, rights: [administer]}
+  approve: {to: ann, rights: [approve], actions: [remit.*], resources: ["*"]}`)}
+	applied := func(actor string) receipts.Entry {
+		return receipts.Entry{Files: files, Receipt: receipts.Receipt{Actor: actor, Outcome: receipts.OutcomeBundleApplied, Subject: receipts.BundleDigest(files)}}
+	}
+	token := func(actor, principal, link string) receipts.Entry {
+		terms := must(json.Marshal(authority.Token{Principal: principal}))
+		return receipts.Entry{Receipt: receipts.Receipt{Actor: actor, Outcome: "token_created", Subject: "tk_1", Link: link, Terms: terms}}
+	}
+	for name, c := range map[string]struct {
+		change  receipts.Entry
+		fails   bool
+		byOwner int
+	}{
+		"the owner's bundle":  {applied(""), false, 1},
+		"the owner's token":   {token("", "ann", ""), false, 1},
+		"a sub-agent's token": {token("root", "root/helper", ""), false, 0},
+		"a bundle":            {applied("root"), true, 0},
+		"a token":             {token("root", "ann", ""), true, 0},
+		"a link to nothing":   {token("root", "ann", "in_1"), true, 0},
+	} {
+		log := []receipts.Entry{applied(""), c.change}
+		for i := range log {
+			log[i].Version, log[i].Chain, log[i].Kind, log[i].Time = 1, receipts.AuthorityChain, receipts.KindAuthority, time.Now()
+		}
+		file, keys := resign(log)
+		f, err := audit.Verify(t.Context(), bytes.NewReader(file), audit.Check{Keys: keys})
+		if (err != nil) != c.fails || len(f.ByOwner) != c.byOwner || c.fails && !strings.Contains(err.Error(), "links to no intent") {
+			t.Errorf("%s: %v, %v", name, f.ByOwner, err)
+		}
+	}
 }

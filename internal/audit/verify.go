@@ -30,6 +30,12 @@ type Findings struct {
 	Open, Recovered int64
 	// Replayed counts the decisions that were evaluated again, and NotReplayed those whose input was erased.
 	Replayed, NotReplayed int64
+	// Evidenced counts the intents whose action demands evidence, which is not checked against its run.
+	Evidenced int64
+	Restores  []Restore
+	ByOwner   []OwnerChange
+	// UncheckedChanges counts the bundles and tokens whose approving intent is not in this part of the log.
+	UncheckedChanges int64
 }
 
 // reader follows the stories in an export.
@@ -39,6 +45,8 @@ type reader struct {
 	findings Findings
 	history  history
 	open     map[string]*Story
+	// seen counts the receipts so far.
+	seen int64
 }
 
 // Verify checks an export's proofs, and then the story that its receipts tell. If anything is wrong
@@ -62,10 +70,11 @@ func (r *reader) read(e *receipts.Entry) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
+	r.seen++
 	s := r.open[e.Chain]
 	switch {
 	case e.Chain == receipts.AuthorityChain:
-		return r.history.apply(e)
+		return r.amendment(e)
 	case s == nil && e.Kind == receipts.KindExchange:
 		return nil
 	case s == nil && e.Seq > 0:

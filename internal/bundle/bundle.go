@@ -30,6 +30,9 @@ type Bundle struct {
 
 	// Hooks are sorted by name.
 	Hooks []*action.Hook
+	// Notify and Artefacts are as they were declared, for comparing bundles.
+	Notify    map[string]action.HookSpec
+	Artefacts map[string]topology.Artefact
 
 	Topologies map[string]*Topology
 	// Evidence is by action, for those that demand some.

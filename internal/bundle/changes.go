@@ -26,7 +26,7 @@ type changesSpec struct {
 	Deadline  time.Duration     `yaml:"deadline"`
 }
 
-// Changes is a bundle's rule that others approve its successor, and any token for another principal.
+// Changes is a bundle's rule that others approve its successor, and any new token.
 type Changes struct {
 	Quorum   authority.Quorum
 	Deadline time.Duration

@@ -9,6 +9,7 @@ func (l *loader) notify(declarations []*node) {
 		l.errorf(declarations[maxHooks], "a bundle may have at most %d webhooks", maxHooks)
 		return
 	}
+	l.bundle.Notify = map[string]action.HookSpec{}
 	for _, n := range declarations {
 		spec := decode[action.HookSpec](l, n)
 		if !refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets) {
@@ -22,6 +23,6 @@ func (l *loader) notify(declarations []*node) {
 				l.errorf(n.at(problem.Key), "%s", problem.Message)
 			}
 		}
-		l.bundle.Hooks = append(l.bundle.Hooks, hook)
+		l.bundle.Hooks, l.bundle.Notify[n.name] = append(l.bundle.Hooks, hook), spec
 	}
 }

@@ -3,6 +3,7 @@ package bundle
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/remit/remit/internal/action"
@@ -18,6 +19,29 @@ type Topology struct {
 	// Schemas are by artefact, and Triggers by route.
 	Schemas  map[string]*action.Artefact
 	Triggers map[string]*action.Trigger
+	Declared topology.Topology
+}
+
+// SameTopology reports whether both bundles declare a topology alike, with the same parties and artefacts.
+func (b *Bundle) SameTopology(other *Bundle, name string) bool {
+	t, o := b.Topologies[name], other.Topologies[name]
+	if t == nil || o == nil {
+		return false
+	}
+	if t == o {
+		return true
+	}
+	differs := func(artefact string) bool {
+		return !reflect.DeepEqual(b.Artefacts[artefact], other.Artefacts[artefact])
+	}
+	for _, task := range t.Declared.Tasks {
+		if differs(task.Makes) || slices.ContainsFunc(task.Needs, func(n topology.Need) bool { return differs(n.Carries) }) {
+			return false
+		}
+	}
+	return reflect.DeepEqual(t.Declared, o.Declared) && slices.EqualFunc(t.Edges, o.Edges, func(x, y topology.Edge) bool {
+		return slices.Equal(x.From, y.From) && slices.Equal(x.To, y.To) && !differs(x.Artefact)
+	})
 }
 
 // graphs is what the loader holds until the grants are read and the topologies can be compiled against them.
@@ -37,7 +61,7 @@ type artefactSpec struct {
 
 func (l *loader) artefacts(declarations []*node) {
 	l.graphs.world = topology.World{Artefacts: map[string]topology.Artefact{}, Actions: map[string]topology.Action{}}
-	l.graphs.schemas = map[string]*action.Artefact{}
+	l.graphs.schemas, l.bundle.Artefacts = map[string]*action.Artefact{}, l.graphs.world.Artefacts
 	for _, n := range declarations {
 		spec := decode[artefactSpec](l, n)
 		compiled, problems := action.CompileArtefact(spec.Schema)
@@ -96,7 +120,7 @@ func (l *loader) compileTopologies() {
 	world.Principals, world.Grants = slices.Collect(maps.Values(l.bundle.Principals)), l.bundle.Grants
 	for _, n := range l.graphs.nodes {
 		declared := l.graphs.declared[n.name]
-		t := &Topology{topology.Compile(n.name, declared, world), declared.Profile, l.graphs.schemas, map[string]*action.Trigger{}}
+		t := &Topology{topology.Compile(n.name, declared, world), declared.Profile, l.graphs.schemas, map[string]*action.Trigger{}, declared}
 		for _, f := range t.Findings {
 			at := cmp.Or(n.at("tasks").child(f.Task), n)
 			if f.Severity == topology.Error {

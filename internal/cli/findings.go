@@ -37,7 +37,29 @@ func (p *printer) verified(f audit.Findings, check audit.Check) {
 		unproved = append(unproved, fmt.Sprintf("The authority for %s recovered after a restore, which lost the receipts of the attempt.", counted(f.Recovered, "intent")))
 	}
 	p.points("Proved:", proved)
-	p.points("Not proved:", unproved)
+	p.points("Not proved:", append(unproved, exceptions(f)...))
+}
+
+func exceptions(f audit.Findings) (unproved []string) {
+	for _, r := range f.Restores {
+		text := fmt.Sprintf("What happened from %s until the restore of %s, which may have lost receipts.", second(r.Since), second(r.At))
+		if !r.Finished {
+			text += " The export does not show it finished."
+		} else if len(r.Unproven) > 0 {
+			text += fmt.Sprintf(" Nobody looked for forgotten effects of %q.", r.Unproven)
+		}
+		unproved = append(unproved, text)
+	}
+	for _, c := range f.ByOwner {
+		unproved = append(unproved, fmt.Sprintf("That anyone approved %s %q at %s. The owner of the database did it while changes needed approval.", c.Outcome, c.Subject, second(c.At)))
+	}
+	if f.UncheckedChanges > 0 {
+		unproved = append(unproved, fmt.Sprintf("The approvals for %s to the bundle or to tokens, which are not in this part of the log.", counted(f.UncheckedChanges, "change")))
+	}
+	if f.Evidenced > 0 {
+		unproved = append(unproved, fmt.Sprintf("The evidence of %s. It is not checked against the cited runs, nor that the export holds them.", counted(f.Evidenced, "intent")))
+	}
+	return unproved
 }
 
 func completeness(f audit.Findings) (proved, unproved []string) {
@@ -92,6 +114,11 @@ type verifiedJSON struct {
 	Approvals   int64     `json:"approvals"`
 	Replayed    int64     `json:"replayed"`
 	NotReplayed int64     `json:"notReplayed"`
+
+	Restores          []audit.Restore     `json:"restores,omitempty"`
+	ByOwner           []audit.OwnerChange `json:"byOwner,omitempty"`
+	UncheckedChanges  int64               `json:"uncheckedChanges,omitempty"`
+	UncheckedEvidence int64               `json:"uncheckedEvidence,omitempty"`
 }
 
 func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
@@ -100,6 +127,7 @@ func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
 		From: f.From, To: f.To, Earliest: f.Earliest, Latest: f.Latest, Receipts: f.Receipts, Erased: f.Erased,
 		Intents: f.Intents, Open: f.Open, Recovered: f.Recovered, Attempts: f.Attempts, Approvals: f.Approvals,
 		Replayed: f.Replayed, NotReplayed: f.NotReplayed,
+		Restores: f.Restores, ByOwner: f.ByOwner, UncheckedChanges: f.UncheckedChanges, UncheckedEvidence: f.Evidenced,
 	}
 	if check.Kept != nil {
 		out.KeptSize = &check.Kept.Size

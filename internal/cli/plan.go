@@ -10,6 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/plan"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -30,8 +31,8 @@ func planCommand() *cobra.Command {
 intents it affects, and which recorded intents it would have decided otherwise. It changes nothing and
 calls no target.
 
-With --exit-code it exits with 8 if a right or an outcome changes, and with 9 if none does but some
-decisions could not be replayed.`,
+With --exit-code it exits with 8 if a right, an outcome, an issuer, an alias or the changes rule
+changes, and with 9 if none does but some decisions could not be replayed.`,
 		Example: "  remit plan ./bundle --since 30d --as operator\n  remit plan ./bundle --exit-code --json > plan.json",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
@@ -89,7 +90,7 @@ func planExitCode(p *remitv1.Plan) int {
 	switch {
 	case p.GetActive() == p.GetCandidate():
 		return exitOK
-	case len(p.GetRights()) > 0 || len(p.GetReplay().GetTotals()) > 0 || p.GetOpenIntents() > 0:
+	case len(p.GetRights()) > 0 || len(p.GetReplay().GetTotals()) > 0 || p.GetOpenIntents() > 0 || slices.ContainsFunc(p.GetEdits(), plan.Guards):
 		return exitChanges
 	case len(p.GetReplay().GetSkipped()) > 0:
 		return exitGaps

@@ -23,7 +23,7 @@ func tokenCreateCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use:     "create PRINCIPAL",
 		Short:   "Make a token for a principal of the bundle",
-		Long:    "Create prints the token alone on standard output. It is never shown again.\n\nIf the active bundle asks that others approve changes, a token for another principal is printed at once\nbut signs nobody in until they agree, and create exits with 4.",
+		Long:    "Create prints the token alone on standard output. It is never shown again.\n\nIf the active bundle asks that others approve changes, the token is printed at once\nbut signs nobody in until they agree, and create exits with 4.",
 		Example: "  remit token create payer --ttl 30d --as operator > payer.token",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
@@ -70,7 +71,7 @@ func (t *turn) weigh(ctx context.Context, d *intent.Decision, instance *action.I
 		d.Unsure = new(intent.Because(intent.PolicyError, "the action's evidence could not be evaluated, so an operator must mend it: %v", err))
 		return nil, false, nil
 	}
-	verdict, seen, err := t.k.judge(ctx, citation, now)
+	verdict, seen, err := t.k.judge(ctx, t.edition.bundle, citation, now)
 	if errors.Is(err, ledger.ErrUnavailable) {
 		return nil, false, err
 	} else if err != nil {
@@ -102,10 +103,17 @@ func agreement(ctx context.Context, d *intent.Decision, instance *action.Instanc
 }
 
 // judge checks a citation against the latest state of its run, and says how many events that had.
-func (k *Kernel) judge(ctx context.Context, citation run.Citation, now time.Time) (verdict run.Verdict, seen int64, err error) {
+func (k *Kernel) judge(ctx context.Context, active *bundle.Bundle, citation run.Citation, now time.Time) (verdict run.Verdict, seen int64, err error) {
 	err = ledger.ErrNotFound
 	if runPattern.MatchString(citation.Run()) {
 		err = k.exchange.Read(ctx, "", citation.Run(), func(h *exchange.Held) error {
+			if h.Bundle != active.Digest {
+				pinned, err := k.bundle(ctx, h.Bundle)
+				if err != nil {
+					return err
+				}
+				citation.Outdated = !active.SameTopology(pinned, h.Topology)
+			}
 			verdict, seen = citation.Check(h.Run, now), int64(len(h.Events()))
 			return nil
 		})

@@ -67,8 +67,8 @@ func (k *Kernel) stillPrincipal(caller authority.Actor) (authority.Principal, er
 	return k.principal(caller)
 }
 
-// CreateToken makes a token for a principal of the bundle, or proposes that if it is for another and
-// the bundle asks for approval. A zero ttl means no expiry.
+// CreateToken makes a token for a principal of the bundle, or proposes that if the bundle asks for
+// approval. The caller's own is no exception, or a short token could buy a lasting one. A zero ttl means no expiry.
 func (k *Kernel) CreateToken(ctx context.Context, caller authority.Actor, principal string, ttl time.Duration) (Issued, error) {
 	return k.createToken(ctx, &caller, principal, ttl)
 }
@@ -87,7 +87,7 @@ func (k *Kernel) createToken(ctx context.Context, caller *authority.Actor, princ
 		if _, ok := a.bundle.Principals[principal]; !ok {
 			return InvalidField("principal", "the active bundle has no principal %.256q", principal)
 		}
-		if caller != nil && a.bundle.Changes != nil && principal != a.by.ID {
+		if caller != nil && a.bundle.Changes != nil {
 			asksApproval = a.bundle
 			return nil
 		}

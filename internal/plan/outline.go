@@ -6,17 +6,20 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/topology"
 )
 
 // Outline is how two bundles differ in what they declare.
 type Outline struct {
-	// Edits says in words which files, principals, targets and actions differ.
+	// Edits says in words which declarations and files differ. Those that Guards reports come first.
 	Edits  []string      `json:"edits,omitempty"`
 	Rights []RightChange `json:"rights,omitempty"`
 	// Omitted counts the edits and rights that Cut left out.
@@ -29,9 +32,14 @@ type RightChange struct {
 	Rights    []authority.Right `json:"rights"`
 	Grant     string            `json:"grant"`
 	// Before is empty for a gain, and After for a loss.
-	Before string `json:"before,omitempty"`
-	After  string `json:"after,omitempty"`
+	Before Terms `json:"before,omitempty"`
+	After  Terms `json:"after,omitempty"`
 }
+
+// Terms are a grant's limits in words, one each.
+type Terms []string
+
+func (t Terms) String() string { return strings.Join(t, "; ") }
 
 // Cut keeps at most so many edits and so many rights.
 func (o Outline) Cut(most int) Outline {
@@ -50,10 +58,14 @@ func edits(active, candidate *bundle.Bundle) []string {
 	if before, after := active.Changes.String(), candidate.Changes.String(); before != after {
 		rule = []string{fmt.Sprintf("changes need %s, in place of %s", after, before)}
 	}
-	return slices.Concat(rule,
+	return slices.Concat(rule, issuerEdits(active.Issuers, candidate.Issuers),
+		compare("alias", aliases(active), aliases(candidate), same, func(id string) string { return "it signs in " + id }),
 		compare("principal", active.Principals, candidate.Principals, same, describePrincipal),
 		compare("target", active.Targets, candidate.Targets, same, nil),
 		compare("action", active.Actions, candidate.Actions, func(a *action.Action) action.Spec { return a.Spec }, nil),
+		compare("webhook", active.Notify, candidate.Notify, same, nil),
+		compare("topology", active.Topologies, candidate.Topologies, func(t *bundle.Topology) topology.Topology { return t.Declared }, nil),
+		compare("artefact", active.Artefacts, candidate.Artefacts, same, nil),
 		compare("file", active.Files, candidate.Files, same, nil))
 }
 
@@ -78,7 +90,7 @@ func compare[T, Declared any](what string, before, after map[string]T, declared 
 		if has && describe != nil {
 			verb += ": " + describe(next)
 		}
-		lines = append(lines, what+" "+name+" "+verb)
+		lines = append(lines, what+" "+quoted(name)+" "+verb)
 	}
 	return lines
 }
@@ -86,7 +98,7 @@ func compare[T, Declared any](what string, before, after map[string]T, declared 
 func describePrincipal(p authority.Principal) string {
 	text := fmt.Sprintf("%s, in %s", p.Kind, cmp.Or(strings.Join(p.Groups, ", "), "no group"))
 	if len(p.Aliases) > 0 {
-		text += ", also known as " + strings.Join(p.Aliases, ", ")
+		text += ", also known as " + listed(p.Aliases)
 	}
 	return text
 }
@@ -98,8 +110,8 @@ type holding struct {
 
 // holdings gives the terms of each right that a live grant gives. A group that the bundle names nobody
 // in, or that an issuer can add to, stands for its members.
-func (w *world) holdings(now time.Time) map[holding]string {
-	held := map[holding]string{}
+func (w *world) holdings(now time.Time) map[holding]Terms {
+	held := map[holding]Terms{}
 	hasIssuers := len(w.bundle.Declared().Issuers) > 0
 	for _, grant := range w.graph.Live(now) {
 		holders, terms := grant.Members, describeTerms(grant.Grant)
@@ -115,11 +127,11 @@ func (w *world) holdings(now time.Time) map[holding]string {
 	return held
 }
 
-func describeTerms(g authority.Grant) string {
-	var parts []string
+func describeTerms(g authority.Grant) Terms {
+	var parts Terms
 	list := func(label string, items []string) {
 		if len(items) > 0 {
-			parts = append(parts, label+strings.Join(slices.Sorted(slices.Values(items)), ", "))
+			parts = append(parts, label+listed(items))
 		}
 	}
 	list("", g.Actions)
@@ -137,7 +149,26 @@ func describeTerms(g authority.Grant) string {
 	if slices.Contains(g.Rights, authority.Delegate) {
 		parts = append(parts, fmt.Sprintf("depth %d", g.Depth))
 	}
-	return cmp.Or(strings.Join(parts, "; "), "no limits")
+	if len(parts) == 0 {
+		return Terms{"no limits"}
+	}
+	return parts
+}
+
+func listed(items []string) string {
+	sorted := slices.Sorted(slices.Values(items))
+	for i, item := range sorted {
+		sorted[i] = quoted(item)
+	}
+	return strings.Join(sorted, ", ")
+}
+
+// quoted keeps a bundle's text from passing for the words around it.
+func quoted(text string) string {
+	if text == "" || strings.ContainsAny(text, `,;"'() `) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }
 
 func describeBudget(b authority.Budget) string {
@@ -154,19 +185,22 @@ func describeBudget(b authority.Budget) string {
 	return text
 }
 
-func rightChanges(before, after map[holding]string) []RightChange {
-	rights := map[[4]string][]authority.Right{}
-	for _, side := range []map[holding]string{before, after} {
+func rightChanges(before, after map[holding]Terms) []RightChange {
+	rows := map[[4]string]RightChange{}
+	for _, side := range []map[holding]Terms{before, after} {
 		for h := range side {
-			if row := [4]string{h.principal, h.grant, before[h], after[h]}; before[h] != after[h] && !slices.Contains(rights[row], h.right) {
-				rights[row] = append(rights[row], h.right)
+			if slices.Equal(before[h], after[h]) {
+				continue
 			}
+			row := [4]string{h.principal, h.grant, before[h].String(), after[h].String()}
+			rows[row] = RightChange{Principal: h.principal, Grant: h.grant, Before: before[h], After: after[h], Rights: append(rows[row].Rights, h.right)}
 		}
 	}
 	var changes []RightChange
-	for _, row := range slices.SortedFunc(maps.Keys(rights), func(a, b [4]string) int { return slices.Compare(a[:], b[:]) }) {
-		listed := slices.DeleteFunc(slices.Clone(authority.Rights), func(r authority.Right) bool { return !slices.Contains(rights[row], r) })
-		changes = append(changes, RightChange{Principal: row[0], Grant: row[1], Before: row[2], After: row[3], Rights: listed})
+	for _, row := range slices.SortedFunc(maps.Keys(rows), func(a, b [4]string) int { return slices.Compare(a[:], b[:]) }) {
+		change := rows[row]
+		change.Rights = slices.DeleteFunc(slices.Clone(authority.Rights), func(r authority.Right) bool { return !slices.Contains(change.Rights, r) })
+		changes = append(changes, change)
 	}
 	return changes
 }

@@ -145,6 +145,7 @@ const (
 	Erased     Gap = "its params have been erased"
 	NoFacts    Gap = "a bundle needs facts that were not recorded"
 	NoEvidence Gap = "a bundle demands evidence that was not recorded"
+	Lost       Gap = "a restore lost it, so what its intent spent is left out of the budgets"
 	// TooManyKeys is reached only after the bundles have departed from history maxKeys times.
 	TooManyKeys Gap = "too many business keys differ from history to tell whether it is a duplicate"
 )

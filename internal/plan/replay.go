@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -19,6 +20,8 @@ const (
 	maxSlow = 3
 	// pruneAfter is the least number of records between two prunings.
 	pruneAfter = 10_000
+	// recovered begins the chain of an intent that was made again from its target's record.
+	recovered = "recovered"
 )
 
 // ErrTooSlow ends a replay that would spend the policy's whole time limit on decision after decision.
@@ -126,7 +129,8 @@ func (r *Replay) prepare(ctx context.Context, records []Record, read func(contex
 func (r *Replay) step(d *decision, found *Findings) (err error) {
 	l := r.lives[d.Chain]
 	if d.Intent == nil {
-		if l == nil && d.Chain != receipts.AuthorityChain {
+		// The search only spares most receipts their parsing.
+		if l == nil && d.Chain != receipts.AuthorityChain && !bytes.Contains(d.Body, []byte(recovered)) {
 			return nil
 		}
 		if d.receipt, err = receipts.Parse(d.Body); err != nil {
@@ -138,6 +142,10 @@ func (r *Replay) step(d *decision, found *Findings) (err error) {
 	case d.Chain == receipts.AuthorityChain:
 		if err := r.amend(d.receipt); err != nil {
 			return fmt.Errorf("reading receipt %d of the authority chain: %w", d.receipt.Seq, err)
+		}
+	case d.receipt.Outcome == recovered && d.receipt.Seq == 0:
+		if !d.receipt.Time.Before(r.config.Since) {
+			found.count(Lost)
 		}
 	case d.Intent != nil && d.weighs():
 		r.decide(d, found)

@@ -61,22 +61,21 @@ func (c RightChange) String() string {
 	}
 	list := strings.Join(rights, ", ")
 	switch {
-	case c.Before == "":
+	case len(c.Before) == 0:
 		return fmt.Sprintf("%s gains %s by grant %s (%s)", c.Principal, list, c.Grant, c.After)
-	case c.After == "":
+	case len(c.After) == 0:
 		return fmt.Sprintf("%s loses %s by grant %s (%s)", c.Principal, list, c.Grant, c.Before)
 	}
 	return fmt.Sprintf("%s keeps %s by grant %s, with (%s) in place of (%s)", c.Principal, list, c.Grant, only(c.After, c.Before), only(c.Before, c.After))
 }
 
 // only keeps the terms that the other side lacks.
-func only(terms, other string) string {
-	shared := strings.Split(other, "; ")
-	own := slices.DeleteFunc(strings.Split(terms, "; "), func(term string) bool { return slices.Contains(shared, term) })
+func only(terms, other Terms) string {
+	own := slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return slices.Contains(other, term) })
 	if len(own) == 0 {
 		return "no such limit"
 	}
-	return strings.Join(own, "; ")
+	return own.String()
 }
 
 func counted(n int64, noun string) string {

@@ -28,6 +28,8 @@ type Citation struct {
 	// Subject is the value of the demand's expression.
 	Subject  string
 	Proposer string
+	// Outdated says that the active bundle no longer declares the topology as the run pinned it.
+	Outdated bool
 	// Handles are by slot.
 	Handles map[string]string
 	// Agrees says why a slot's condition does not hold for the proposal's params, or returns nil.
@@ -99,6 +101,8 @@ func (c Citation) find(r *Run, slot string) (*Message, *Refusal) {
 	switch m := r.messages[handle]; {
 	case r.Topology != c.Demand.Topology:
 		return nil, objection(EvidenceWrongRun, "it is from a run of %s, and must be from one of %s", r.Topology, c.Demand.Topology)
+	case c.Outdated:
+		return nil, objection(EvidenceWrongRun, "the topology %s or its artefacts have changed since its run was opened; open another", r.Topology)
 	case r.Subject != c.Subject:
 		return nil, objection(EvidenceWrongRun, "its run is about %.80q, and this proposal is about %.80q", r.Subject, c.Subject)
 	case m.Role != RoleResult || m.From.Task != slot:

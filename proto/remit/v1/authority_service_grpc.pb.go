@@ -77,7 +77,7 @@ type AuthorityServiceClient interface {
 	// GetBudgets shows the present window of each budget on the grants that ListGrants would show.
 	GetBudgets(ctx context.Context, in *GetBudgetsRequest, opts ...grpc.CallOption) (*GetBudgetsResponse, error)
 	// CreateToken makes a bearer token for a principal of the bundle. It needs administer. If the
-	// active bundle asks that others approve changes, so must they a token for another principal.
+	// active bundle asks that others approve changes, they must approve the token too.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// RevokeToken ends a token and voids what still rests on it: proposals, approvals, requests to
 	// execute and delegations. It needs administer, unless the token is the caller's or its sub-agent's.
@@ -303,7 +303,7 @@ type AuthorityServiceServer interface {
 	// GetBudgets shows the present window of each budget on the grants that ListGrants would show.
 	GetBudgets(context.Context, *GetBudgetsRequest) (*GetBudgetsResponse, error)
 	// CreateToken makes a bearer token for a principal of the bundle. It needs administer. If the
-	// active bundle asks that others approve changes, so must they a token for another principal.
+	// active bundle asks that others approve changes, they must approve the token too.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// RevokeToken ends a token and voids what still rests on it: proposals, approvals, requests to
 	// execute and delegations. It needs administer, unless the token is the caller's or its sub-agent's.
