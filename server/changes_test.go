@@ -42,10 +42,10 @@ func wantActive(t *testing.T, c *tb.Caller, files bundle.Files) {
 	}
 }
 
-func agree(bed *tb.Bed, in *remitv1.Intent, state remitv1.State) *remitv1.Intent {
+func agree(bed *tb.Bed, in *remitv1.Intent) *remitv1.Intent {
 	bed.As("ann").Approve(in)
 	bed.As("bob").Approve(in)
-	return bed.As("operator").Await(in.GetId(), state)
+	return bed.As("operator").Await(in.GetId(), succeeded)
 }
 
 func TestSuccessorBecomesActiveOnceOthersApprove(t *testing.T) {
@@ -73,7 +73,7 @@ func TestSuccessorBecomesActiveOnceOthersApprove(t *testing.T) {
 	tb.Is(t, bed.As("ann").Approve(in), awaiting)
 	wantActive(t, root, first)
 
-	agree(bed, in, succeeded)
+	agree(bed, in)
 	wantActive(t, bed.Start().As("root"), next)
 	if steps := story(root.Receipts(in.GetId())); !slices.Equal(steps[len(steps)-2:], []string{"attempt begun", "effect succeeded"}) {
 		t.Errorf("its receipts are %v", steps)
@@ -84,7 +84,7 @@ func TestSuccessorBecomesActiveOnceOthersApprove(t *testing.T) {
 	}
 	// Going back, and dropping the rule, are changes like any other.
 	tb.Is(t, apply(t, root, first).GetIntent(), awaiting)
-	agree(bed, apply(t, root, tb.Bundle(t)).GetIntent(), succeeded)
+	agree(bed, apply(t, root, tb.Bundle(t)).GetIntent())
 	if free := apply(t, bed.As("operator"), next); free.GetIntent() != nil {
 		t.Errorf("with no rule, applying made %v", free.GetIntent())
 	}
@@ -148,7 +148,7 @@ func TestTokenSignsInOnlyOnceApproved(t *testing.T) {
 	if own.GetIntent() == nil || signsIn(own) {
 		t.Fatal("an administrator's own token needs no approval")
 	}
-	if agree(bed, own.GetIntent(), succeeded); !signsIn(own) {
+	if agree(bed, own.GetIntent()); !signsIn(own) {
 		t.Error("an administrator's own token does not sign in once approved")
 	}
 	forAnn := must(root.CreateToken(ctx, &remitv1.CreateTokenRequest{Principal: "ann"}))
@@ -157,7 +157,7 @@ func TestTokenSignsInOnlyOnceApproved(t *testing.T) {
 		t.Fatal("a token signs in before it is approved")
 	}
 	must(bed.As("bob").Intents.Reject(ctx, &remitv1.RejectRequest{IntentId: forAnn.GetIntent().GetId()}))
-	if done := agree(bed, forPayer.GetIntent(), succeeded); !strings.Contains(done.GetResult().String(), forPayer.GetTokenId()) || signsIn(forAnn) {
+	if done := agree(bed, forPayer.GetIntent()); !strings.Contains(done.GetResult().String(), forPayer.GetTokenId()) || signsIn(forAnn) {
 		t.Fatalf("the result is %v, and the rejected token signs in: %t", done.GetResult(), signsIn(forAnn))
 	}
 	tb.Is(t, bed.With(forPayer.GetToken()).Execute(tb.Payment("a", 1)), succeeded)
@@ -184,7 +184,7 @@ func TestChangeInDoubtIsFencedAndMadeOnce(t *testing.T) {
 	db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
 	defer db.Close(t.Context())
 	must(db.Exec(t.Context(), `CREATE SEQUENCE tries; ALTER TABLE activations ADD CHECK (nextval('tries') > 1) NOT VALID`))
-	in := agree(bed, apply(t, bed.As("root"), next).GetIntent(), succeeded)
+	in := agree(bed, apply(t, bed.As("root"), next).GetIntent())
 	history := must(bed.As("root").Authority.ListBundles(t.Context(), &remitv1.ListBundlesRequest{})).GetActivations()
 	if steps := story(bed.As("root").Receipts(in.GetId())); in.GetAttempts() != 2 || len(history) != 2 || !slices.Contains(steps, "readback empty") {
 		t.Errorf("%d attempts made %d activations: %v", in.GetAttempts(), len(history)-1, steps)

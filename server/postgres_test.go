@@ -15,7 +15,7 @@ import (
 )
 
 // exercise uses every kind of write that a replica makes for intents and authority, on two replicas.
-func exercise(t *testing.T, databaseURL string) *tb.Bed {
+func exercise(t *testing.T, databaseURL string) {
 	t.Helper()
 	bed := tb.New(t, tb.Options{DatabaseURL: databaseURL}, mayDelegate, inventory(""), tb.Recovery(tb.Fence))
 	payer, operator := bed.As("payer"), bed.As("operator")
@@ -39,7 +39,6 @@ func exercise(t *testing.T, databaseURL string) *tb.Bed {
 		t.Errorf("reconciling: %v", r)
 	}
 	bed.Verify()
-	return bed
 }
 
 func TestTheServingRoleCannotTouchReceipts(t *testing.T) {

@@ -26,7 +26,7 @@ func (c *compiler) mcpGuarantees() {
 	if a.Rules.Fence {
 		c.errorf("recovery.fence", "an MCP tool cannot tell one attempt from the next, so it cannot be fenced; remove this key")
 	}
-	if a.call.faulty || a.call.uses(nameIntentID) {
+	if a.call.faulty || a.call.carriesID() {
 		return
 	}
 	const reason = "the call never sends intent_id, so the tool cannot know it; send it in call.arguments"
@@ -39,7 +39,7 @@ func (c *compiler) mcpGuarantees() {
 }
 
 func (r *readback) usesIntentID() bool {
-	return r != nil && (r.request.uses(nameIntentID) || r.match != nil && r.match.Uses(nameIntentID))
+	return r != nil && (r.request.carriesID() || r.match != nil && r.match.Uses(nameIntentID))
 }
 
 // followingCall is the request for a tool's next page, whose arguments next gives whole.

@@ -91,10 +91,10 @@ func (c *compiler) guarantees(rules intent.Rules, spec Spec) {
 // traceable refuses to look for, or to fence, an id that the target is never told.
 func (c *compiler) traceable(keyHeader bool) {
 	a := c.action
-	if a.fence != nil && !keyHeader && !a.fence.uses(nameIntentID) {
+	if a.fence != nil && !keyHeader && !a.fence.carriesID() {
 		c.errorf("recovery.fence", "the fence does not say which intent it is for; use intent_id in it")
 	}
-	if keyHeader || a.call.faulty || a.call.uses(nameIntentID) {
+	if keyHeader || a.call.faulty || a.call.carriesID() {
 		return
 	}
 	const reason = "the call never sends intent_id, so the target cannot know it; send it in the call, or give the target an idempotency_header"

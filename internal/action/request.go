@@ -131,8 +131,8 @@ func (c *compiler) call(spec Spec) {
 	}
 }
 
-func (r *request) uses(name string) bool {
-	return r.path.uses(name) || r.body != nil && r.body.Uses(name)
+func (r *request) carriesID() bool {
+	return r.path.uses(nameIntentID) || r.body != nil && r.body.Uses(nameIntentID)
 }
 
 // Render makes the call that every attempt sends.

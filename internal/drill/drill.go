@@ -19,7 +19,7 @@ import (
 	"github.com/remit/remit/internal/suggest"
 )
 
-// Placeholder, in a string of the params, becomes a word that is new in each trial.
+// Placeholder in a string of the params becomes a word that is new in each trial.
 const Placeholder = "{trial}"
 
 // Config says what to drill.

@@ -90,7 +90,7 @@ func (k *Kernel) mayExport(ctx context.Context, p authority.Principal, scope aud
 		return InvalidField("earlier_size", "it is negative")
 	case !scope.Until.IsZero() && !scope.Since.Before(scope.Until):
 		return InvalidField("until", "it must be after since")
-	case scope.Intent != "" && !(scope.Since.IsZero() && scope.Until.IsZero()):
+	case scope.Intent != "" && (!scope.Since.IsZero() || !scope.Until.IsZero()):
 		return InvalidField("intent_id", "give an intent or a period, not both")
 	case scope.Intent != "":
 		_, err = k.visible(ctx, p, scope.Intent)

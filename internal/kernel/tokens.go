@@ -129,7 +129,7 @@ func (k *Kernel) RevokeToken(ctx context.Context, caller authority.Actor, id, re
 	return k.amend(ctx, &caller, func(a *amender) error {
 		token, ok := a.graph.Token(id)
 		switch {
-		case !(ok && owns(a.by, token)) && !a.administers():
+		case (!ok || !owns(a.by, token)) && !a.administers():
 			return lacks(a.by, authority.Administer)
 		case !ok:
 			return fail(NotFound, TokenNotFound, "there is no token with id %.64q, or it expired more than an hour ago", id)

@@ -37,8 +37,8 @@ func scenarioOf(steps ...string) string {
 	return "scenarios:\n  it:\n    steps:\n      - {" + strings.Join(steps, "}\n      - {") + "}\n"
 }
 
-func pay(invoice string, cents int, rest string) string {
-	return fmt.Sprintf("as: payer, execute: payment.send, params: {invoice: %s, from: ops, to: acme, cents: %d}, %s", invoice, cents, rest)
+func pay(cents int, rest string) string {
+	return fmt.Sprintf("as: payer, execute: payment.send, params: {invoice: a, from: ops, to: acme, cents: %d}, %s", cents, rest)
 }
 
 func refund(cents int, rest string) string {
@@ -51,38 +51,38 @@ func payment(cents int) string {
 
 func TestScenarios(t *testing.T) {
 	t.Parallel()
-	large := pay("a", 60000, "name: big, expect: awaiting_approval")
+	large := pay(60000, "name: big, expect: awaiting_approval")
 	for _, c := range []struct {
 		name, starter, rego string
 		steps               []string
 		// failure is a part of the message, or empty if the scenario passes.
 		failure string
 	}{
-		{name: "a refusal frees the business key", steps: []string{pay("a", 1, "reply: refused, expect: FAILED"), pay("a", 1, "expect: {state: SUCCEEDED, grant: pay-invoices, resources: account/ops}")}},
+		{name: "a refusal frees the business key", steps: []string{pay(1, "reply: refused, expect: FAILED"), pay(1, "expect: {state: SUCCEEDED, grant: pay-invoices, resources: account/ops}")}},
 		{name: "one person fills one seat", steps: []string{large, "as: approver-a, approve: big, expect: AWAITING_APPROVAL", "as: approver-a, approve: big, expect: AWAITING_APPROVAL"}},
 		{name: "approvals need the right", steps: []string{large, "as: auditor, approve: big, expect: {error: NO_GRANT}", "as: operator, approve: big, expect: {error: INTENT_NOT_FOUND}"}},
 		{name: "a revocation reaches a waiting intent", steps: []string{large, "revoke: pay-invoices", "as: approver-a, approve: big, expect: {state: DENIED, reason: GRANT_REVOKED}"}},
 		{name: "a cancelled intent stays so", steps: []string{large, "as: payer, cancel: big, expect: CANCELLED", "as: approver-a, approve: big, expect: {error: WRONG_STATE}"}},
-		{name: "propose, then execute", steps: []string{strings.Replace(pay("a", 1, "name: p, expect: APPROVED"), "execute", "propose", 1), "as: payer, execute: p, expect: SUCCEEDED"}},
-		{name: "bad params", steps: []string{pay("a", 0, "expect: {error: INVALID_PARAMS, says: cents}")}},
+		{name: "propose, then execute", steps: []string{strings.Replace(pay(1, "name: p, expect: APPROVED"), "execute", "propose", 1), "as: payer, execute: p, expect: SUCCEEDED"}},
+		{name: "bad params", steps: []string{pay(0, "expect: {error: INVALID_PARAMS, says: cents}")}},
 		{name: "facts are read again", starter: "refunds", steps: []string{refund(20000, "name: r, expect: AWAITING_APPROVAL"), "as: lead, approve: r, " + payment(30000) + "expect: {state: DENIED, reason: FACTS_CHANGED}"}},
-		{name: "a policy that runs for ever", rego: "deny contains \"x\" if { r := numbers.range(1, 5000); some a in r; some b in r; some c in r; a + b + c < 0 }", steps: []string{pay("a", 1, "expect: {state: DENIED, reason: POLICY_ERROR, says: limit}")}},
+		{name: "a policy that runs for ever", rego: "deny contains \"x\" if { r := numbers.range(1, 5000); some a in r; some b in r; some c in r; a + b + c < 0 }", steps: []string{pay(1, "expect: {state: DENIED, reason: POLICY_ERROR, says: limit}")}},
 
-		{name: "another state", steps: []string{pay("a", 60000, "expect: SUCCEEDED")}, failure: "4: step 1: expected SUCCEEDED, but the intent is AWAITING_APPROVAL"},
-		{name: "another reason", steps: []string{pay("a", 2000000, "expect: {state: DENIED, reason: POLICY_DENIED}")}, failure: "AMOUNT_NOT_COVERED"},
-		{name: "other words", steps: []string{pay("a", 1, "expect: {state: SUCCEEDED, says: hello}")}, failure: `saying "hello"`},
-		{name: "other approvals", steps: []string{pay("a", 60000, "expect: {state: AWAITING_APPROVAL, approvals: {finance: 1}}")}, failure: "needs [{finance 2}]"},
-		{name: "another amount", steps: []string{pay("a", 1, "expect: {state: SUCCEEDED, amount: 2}")}, failure: "but it is 1"},
-		{name: "another grant", steps: []string{pay("a", 1, "expect: {state: SUCCEEDED, grant: audit}")}, failure: "pay-invoices"},
-		{name: "other resources", steps: []string{pay("a", 1, "expect: {state: SUCCEEDED, resources: ops}")}, failure: "account/ops"},
-		{name: "a refusal is no denial", steps: []string{pay("a", 0, "expect: DENIED")}, failure: "INVALID_PARAMS"},
-		{name: "no refusal", steps: []string{pay("a", 1, "expect: {error: NO_GRANT}")}, failure: "is SUCCEEDED"},
+		{name: "another state", steps: []string{pay(60000, "expect: SUCCEEDED")}, failure: "4: step 1: expected SUCCEEDED, but the intent is AWAITING_APPROVAL"},
+		{name: "another reason", steps: []string{pay(2000000, "expect: {state: DENIED, reason: POLICY_DENIED}")}, failure: "AMOUNT_NOT_COVERED"},
+		{name: "other words", steps: []string{pay(1, "expect: {state: SUCCEEDED, says: hello}")}, failure: `saying "hello"`},
+		{name: "other approvals", steps: []string{pay(60000, "expect: {state: AWAITING_APPROVAL, approvals: {finance: 1}}")}, failure: "needs [{finance 2}]"},
+		{name: "another amount", steps: []string{pay(1, "expect: {state: SUCCEEDED, amount: 2}")}, failure: "but it is 1"},
+		{name: "another grant", steps: []string{pay(1, "expect: {state: SUCCEEDED, grant: audit}")}, failure: "pay-invoices"},
+		{name: "other resources", steps: []string{pay(1, "expect: {state: SUCCEEDED, resources: ops}")}, failure: "account/ops"},
+		{name: "a refusal is no denial", steps: []string{pay(0, "expect: DENIED")}, failure: "INVALID_PARAMS"},
+		{name: "no refusal", steps: []string{pay(1, "expect: {error: NO_GRANT}")}, failure: "is SUCCEEDED"},
 		{name: "no facts", starter: "refunds", steps: []string{"as: support-agent, execute: payment.refund, params: {reference: r}, expect: DENIED"}, failure: "facts: {payment: VALUE}"},
 
 		{name: "nothing expected", steps: []string{"wait: 1h"}, failure: "could not fail"},
-		{name: "a misspelt state", steps: []string{pay("a", 1, "expect: SUCEEDED")}, failure: `did you mean "SUCCEEDED"`},
+		{name: "a misspelt state", steps: []string{pay(1, "expect: SUCCEED")}, failure: `did you mean "SUCCEEDED"`},
 		{name: "a misspelt intent", steps: []string{large, "get: bigg, expect: DENIED"}, failure: `5: scenarios.it.steps.1: no such earlier intent "bigg"`},
-		{name: "two verbs", steps: []string{pay("a", 1, "wait: 1h, expect: SUCCEEDED")}, failure: "exactly one of"},
+		{name: "two verbs", steps: []string{pay(1, "wait: 1h, expect: SUCCEEDED")}, failure: "exactly one of"},
 		{name: "a key that would be ignored", steps: []string{large, "wait: 1h, expect: EXPIRED"}, failure: "does not go with wait"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -108,7 +108,7 @@ func TestScenarios(t *testing.T) {
 func BenchmarkDecide(b *testing.B) {
 	for _, n := range []int{10, 1000} {
 		b.Run(fmt.Sprint("actions=", n), func(b *testing.B) {
-			files := starter(b, "payments", map[string]string{"tests/it.yaml": scenarioOf(pay("a", 1, "expect: SUCCEEDED"))})
+			files := starter(b, "payments", map[string]string{"tests/it.yaml": scenarioOf(pay(1, "expect: SUCCEEDED"))})
 			for i := 1; i < n; i++ {
 				own := strings.NewReplacer("#", fmt.Sprint(i))
 				files[own.Replace("#.rego")] = []byte(own.Replace("package p#\nallow if input.purpose == \"#\""))
