@@ -43,14 +43,47 @@ func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor
 	if after.ID != "" {
 		q.and(`i.proposed_at <= ? AND (i.proposed_at < ? OR i.id < ?)`, after.ProposedAt, after.ProposedAt, after.ID)
 	}
-	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
-	if summarized := q.nested(f.restrictSummaries); summarized != "" {
+	newest := ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
+	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + newest
+	quiet, err := l.quiet(ctx, f.party(), after)
+	if err != nil {
+		return nil, err
+	}
+	if quiet {
+		// OFFSET 0 keeps the planner from walking back through time in the hope of a match.
+		sql = `SELECT ` + intentColumns + ` FROM (SELECT * FROM (SELECT * FROM intents i` + q.where() + ` OFFSET 0) i` + newest + `) i` + newest
+	} else if summarized := q.nested(IntentFilter{Action: f.Action, Resource: f.Resource, Unit: f.Unit}.restrictSummaries); summarized != "" {
 		// Each period is read newest first, and they come in that order, so the reading stops at the limit.
 		sql = `SELECT ` + intentColumns + ` FROM (` + periods(summarized) + `) p, LATERAL (SELECT * FROM intents i` + q.where() +
-			` AND i.proposed_at BETWEEN lower(period) AND upper(period) ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit) +
-			`) i LIMIT ` + strconv.Itoa(limit)
+			` AND i.proposed_at BETWEEN lower(period) AND upper(period)` + newest + `) i LIMIT ` + strconv.Itoa(limit)
 	}
 	return l.queryIntents(ctx, sql, q.planned()...)
+}
+
+// party is a principal that every intent which passes the filter has, if there is one.
+func (f IntentFilter) party() string {
+	if f.Party == "" && f.Viewer != nil && len(f.Viewer.Actions) == 0 {
+		return f.Viewer.Party
+	}
+	return f.Party
+}
+
+// recentIntents is how far quiet looks back.
+const recentIntents = 2000
+
+// quiet reports that a principal has none of the latest intents, so that its own are best found by the
+// index of parties. The planner cannot tell: it takes any name that it has not seen for a common one.
+func (l *Ledger) quiet(ctx context.Context, party string, after IntentCursor) (quiet bool, err error) {
+	if party == "" {
+		return false, nil
+	}
+	err = l.pool.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM (
+			SELECT parties FROM intents WHERE proposed_at <= coalesce($2::timestamptz, 'infinity') ORDER BY proposed_at DESC LIMIT $3) latest
+		WHERE $1 = ANY(parties))`, party, nullable(after.ProposedAt), recentIntents).Scan(&quiet)
+	if err != nil {
+		return false, unavailable("reading intents", err)
+	}
+	return quiet, nil
 }
 
 // periods selects, newest first, the separate stretches of time in which a matching intent can have been
