@@ -45,11 +45,11 @@ func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor
 	}
 	newest := ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
 	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + newest
-	quiet, err := l.quiet(ctx, f.party(), after)
+	rare, err := l.rare(ctx, IntentFilter{Party: f.party(), MinAmount: f.MinAmount, MaxAmount: f.MaxAmount}, after)
 	if err != nil {
 		return nil, err
 	}
-	if quiet {
+	if rare {
 		// OFFSET 0 keeps the planner from walking back through time in the hope of a match.
 		sql = `SELECT ` + intentColumns + ` FROM (SELECT * FROM (SELECT * FROM intents i` + q.where() + ` OFFSET 0) i` + newest + `) i` + newest
 	} else if summarized := q.nested(IntentFilter{Action: f.Action, Resource: f.Resource, Unit: f.Unit}.restrictSummaries); summarized != "" {
@@ -68,22 +68,26 @@ func (f IntentFilter) party() string {
 	return f.Party
 }
 
-// recentIntents is how far quiet looks back.
-const recentIntents = 2000
+// A filter is rare if fewer than rareMatches of the latest recentIntents pass it.
+const (
+	recentIntents = 2000
+	rareMatches   = 40
+)
 
-// quiet reports that a principal has none of the latest intents, so that its own are best found by the
-// index of parties. The planner cannot tell: it takes any name that it has not seen for a common one.
-func (l *Ledger) quiet(ctx context.Context, party string, after IntentCursor) (quiet bool, err error) {
-	if party == "" {
+// rare reports that the intents which pass indexed are best found through its own indexes. The planner
+// cannot tell: it takes a name that it has not seen for a common one, and expects to meet matches soon.
+func (l *Ledger) rare(ctx context.Context, indexed IntentFilter, after IntentCursor) (rare bool, err error) {
+	q := query{args: []any{nullable(after.ProposedAt), recentIntents, rareMatches}}
+	if indexed.restrict(&q); q.conditions == nil {
 		return false, nil
 	}
-	err = l.pool.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM (
-			SELECT parties FROM intents WHERE proposed_at <= coalesce($2::timestamptz, 'infinity') ORDER BY proposed_at DESC LIMIT $3) latest
-		WHERE $1 = ANY(parties))`, party, nullable(after.ProposedAt), recentIntents).Scan(&quiet)
+	err = l.pool.QueryRow(ctx, `SELECT count(*) < $3::bigint FROM (SELECT FROM (
+		SELECT parties, amount FROM intents WHERE proposed_at <= coalesce($1::timestamptz, 'infinity') ORDER BY proposed_at DESC LIMIT $2::bigint) i`+
+		q.where()+` LIMIT $3) passed`, q.args...).Scan(&rare)
 	if err != nil {
 		return false, unavailable("reading intents", err)
 	}
-	return quiet, nil
+	return rare, nil
 }
 
 // periods selects, newest first, the separate stretches of time in which a matching intent can have been
