@@ -82,3 +82,29 @@ func TestReplicasMigrateTogetherAndRefuseANewerSchema(t *testing.T) {
 		t.Errorf("on a newer schema: %v", err)
 	}
 }
+
+func TestAReadOnlyStatementCannotWriteAndLeavesNoMarker(t *testing.T) {
+	t.Parallel()
+	target := pgtest.URL(t)
+	db := must(pgx.Connect(t.Context(), target))
+	defer db.Close(context.Background())
+	must(db.Exec(t.Context(), `CREATE TABLE stock AS SELECT 7 AS n`))
+	bed := tb.New(t, tb.Options{}, tb.File("read.rego", "package read\n\nallow := true\n"), tb.File("read.yaml", `
+targets:
+  shop: {postgres: {url: "${SHOP_URL}"}}
+actions:
+  stock.read: {target: shop, policy: read, resource: '"stock"', read_only: true, call: {sql: SELECT n FROM stock}}
+  stock.sneak: {target: shop, policy: read, resource: '"stock"', read_only: true, call: {sql: DELETE FROM stock}, recovery: {attempts: 1}}
+grants:
+  read-stock: {to: payer, rights: [propose, execute], actions: [stock.*], resources: [stock]}`))
+	bed.Env.Store("SHOP_URL", target)
+	payer := bed.As("payer")
+	tb.Is(t, payer.Execute(&remitv1.Proposal{Action: "stock.sneak", IdempotencyKey: "a"}), failed)
+	in := tb.Is(t, payer.Execute(&remitv1.Proposal{Action: "stock.read", IdempotencyKey: "b"}), succeeded)
+	if rows := in.GetResult().GetStructValue().GetFields()["rows"].GetListValue().GetValues(); len(rows) != 1 {
+		t.Errorf("the result: %v", in.GetResult())
+	}
+	if tables := must(db.Exec(t.Context(), `SELECT FROM pg_tables WHERE schemaname = 'public'`)).RowsAffected(); tables != 1 {
+		t.Errorf("the target has %d tables", tables)
+	}
+}

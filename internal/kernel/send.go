@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/ledger"
 )
@@ -42,8 +43,19 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	ctx, end := t.span(ctx, "attempt")
 	defer end()
 	defer func(began time.Time) { t.k.metrics.Called(t.in.Target, time.Since(began)) }(time.Now())
-	reply := t.def.target.Send(ctx, t.envelope(a.Number), t.content.Call)
-	return t.instance.Classify(t.k.alive, reply)
+	return t.instance.Classify(t.k.alive, t.reach(ctx, a))
+}
+
+// reach runs a read-only statement as a read: Postgres then refuses any write, and no marker keeps its rows.
+func (t *turn) reach(ctx context.Context, a intent.Attempt) connector.Reply {
+	if !t.def.Rules.ReadOnly || t.content.Call.SQL == nil {
+		return t.def.target.Send(ctx, t.envelope(a.Number), t.content.Call)
+	}
+	reply, err := t.def.target.Read(ctx, t.envelope(0), t.content.Call)
+	if err != nil {
+		return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeRetry, Message: err.Error()}}
+	}
+	return reply
 }
 
 func neverSent(why string) intent.Reply {
