@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"regexp"
@@ -17,7 +18,8 @@ var noon = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
 // seeded runs a property on fixed seeds, so that a failure repeats.
 func seeded(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	if err := flag.Set("rapid.seed", "1"); err != nil {
+	// Under -short, rapid runs a fifth of the checks.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "500")); err != nil {
 		t.Fatal(err)
 	}
 	rapid.Check(t, property)
