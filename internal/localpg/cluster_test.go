@@ -222,9 +222,11 @@ func TestKilledOrdinaryUserLeavesNothing(t *testing.T) {
 	must(t, err)
 	defer server.Close()
 	kill()
-	eventually(t, "processes and folders are gone", func() bool {
+	// The folders come first: holding the lock any sooner would look to the keeper like a running server.
+	eventually(t, "the folders are gone", func() bool { return gone(string(f)) && gone(socket) })
+	eventually(t, "the processes are gone", func() bool {
 		free, _ := tryLock(server, syscall.LOCK_EX)
-		return gone(string(f)) && gone(socket) && free
+		return free
 	})
 }
 
