@@ -108,14 +108,14 @@ func (c Config) transport(addr string) (credentials.TransportCredentials, error)
 		return nil, fmt.Errorf("the address %q is not host:port, such as %s", addr, DefaultAddr)
 	case c.Plaintext && c.TLS != nil:
 		return nil, errors.New("both plain text and TLS are asked for; choose one")
-	case c.Plaintext, c.TLS == nil && IsLoopback(addr):
+	case c.Plaintext, c.TLS == nil && isLoopback(addr):
 		return insecure.NewCredentials(), nil
 	}
 	return credentials.NewTLS(c.TLS), nil
 }
 
-// IsLoopback reports whether host:port names this machine, without asking a resolver.
-func IsLoopback(addr string) bool {
+// isLoopback reports whether host:port names this machine, without asking a resolver.
+func isLoopback(addr string) bool {
 	host, _, _ := net.SplitHostPort(addr)
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()

@@ -104,11 +104,3 @@ func approverIDs(s *audit.Story) []string {
 	}
 	return ids
 }
-
-// second is a time in UTC, or nothing.
-func second(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
-}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -36,7 +35,7 @@ It is also the way back in after every administrator's token is lost. Leave out 
 	cmd.Flags().Var(&f.ttl, "ttl", ttlUsage)
 	cobra.CheckErr(cmd.MarkFlagRequired("principal"))
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
-		return f.run(ctx, out, &printer{w: cmd.ErrOrStderr()}, args)
+		return f.run(ctx, out, asideOf(cmd), args)
 	})
 }
 
@@ -76,24 +75,3 @@ func (f *bootstrapFlags) run(ctx context.Context, out, aside *printer, args []st
 	})
 	return nil
 }
-
-// loadFolder reads and checks the bundle in a folder.
-func loadFolder(dir string) (*bundle.Bundle, error) {
-	files, err := bundle.Read(dir)
-	if err != nil {
-		return nil, usagef("%w", err)
-	}
-	b, err := bundle.Load(files)
-	if err != nil {
-		return nil, usagef("the bundle in %s has problems:\n%w", dir, err)
-	}
-	return b, nil
-}
-
-func (p *printer) warnings(problems bundle.Problems) {
-	for _, problem := range problems {
-		p.linef("warning: %s", problem)
-	}
-}
-
-func principalNames(b *bundle.Bundle) []string { return slices.Sorted(maps.Keys(b.Principals)) }

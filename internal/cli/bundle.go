@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -47,7 +46,7 @@ func bundleListCommand() *cobra.Command {
 		})
 		return nil
 	})
-	cmd.Flags().UintVar(&limit, "limit", 20, "list at most this `number`; 0 means all")
+	addLimit(cmd, &limit, 20)
 	return cmd
 }
 
@@ -103,8 +102,12 @@ func bundleGetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := writeFolder(out, b.GetFiles()); err != nil {
+		// Files that were there already would become a part of the bundle.
+		if err := os.Mkdir(out, 0o755); err != nil {
 			return fmt.Errorf("writing the bundle into a new folder: %w", err)
+		}
+		if _, err := writeNew(out, b.GetFiles()); err != nil {
+			return err
 		}
 		s.show(map[string]string{"digest": b.GetDigest(), "folder": out}, func() { s.linef("Wrote bundle %s to %s.", short(b.GetDigest()), out) })
 		return nil
@@ -112,22 +115,4 @@ func bundleGetCommand() *cobra.Command {
 	cmd.Flags().StringVar(&out, "out", "", "the `folder` to make")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
-}
-
-// writeFolder writes nothing outside dir, whatever the paths say.
-func writeFolder(dir string, files map[string][]byte) error {
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for name, content := range files {
-		if err := cmp.Or(root.MkdirAll(path.Dir(name), 0o755), root.WriteFile(name, content, 0o644)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -74,7 +74,7 @@ func (p *printer) checkReport(dir string, r checkReport) {
 	for _, problem := range r.Warnings {
 		p.linef("%s: warning: %s", place(dir, problem.File, problem.Line), problem.Message)
 	}
-	p.linef("%s, %s.%s", numbered(len(r.Errors), "error"), numbered(len(r.Warnings), "warning"), optional(r.Digest, " The bundle's digest is %s."))
+	p.linef("%s, %s.%s", counted(len(r.Errors), "error"), counted(len(r.Warnings), "warning"), optional(r.Digest, " The bundle's digest is %s."))
 }
 
 // place is a path that an editor can open from the folder in which the command ran.
@@ -84,11 +84,4 @@ func place(dir, file string, line int) string {
 		return path
 	}
 	return fmt.Sprintf("%s:%d", path, line)
-}
-
-func numbered(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/remit/remit/client"
 )
 
-// aside prints to standard error, for the person and not for a pipe.
-func (s *session) aside() *printer { return &printer{w: s.cmd.ErrOrStderr()} }
-
 // review shows an intent and returns it once the person has said yes to question. Without a
 // terminal that takes --yes, and otherwise the error suggests instead.
 func (s *session) review(ctx context.Context, id, question string, yes bool, instead string) (*client.Intent, error) {
@@ -40,7 +37,7 @@ func confirm(ctx context.Context, cmd *cobra.Command, question, instead string) 
 	if !isTerminal(cmd.InOrStdin()) || !isTerminal(cmd.ErrOrStderr()) {
 		return usagef("nothing was changed, because there is no terminal to confirm on; give %s", instead)
 	}
-	(&printer{w: cmd.ErrOrStderr()}).write(question + " Type yes: ")
+	asideOf(cmd).write(question + " Type yes: ")
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/demo"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/localpg"
@@ -51,7 +50,7 @@ The bundle may read any variable or file except Remit's own. Several may share o
 	flags.StringVar(&d.bankAddr, "bank", "", "also serve the demo's bank, on this loopback `host:port`")
 	addReplicaFlags(flags, &d.config, 0)
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
-		d.dir, d.out, d.aside = cmp.Or(args...), out, &printer{w: cmd.ErrOrStderr()}
+		d.dir, d.out, d.aside = cmp.Or(args...), out, asideOf(cmd)
 		d.config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		if err := errors.Join(checkReplicaFlags(d.config), refuseEmpty(cmd, "data")); err != nil {
 			return usagef("%w", err)
@@ -87,11 +86,6 @@ func (d *dev) run(ctx context.Context) (err error) {
 		defer stop()
 	}
 	return d.serve(ctx, first)
-}
-
-// localSecrets lets the user's own bundle read any variable or file except Remit's own.
-func localSecrets(data dataFolder, databaseURL string, commands []string) connector.Secrets {
-	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(databaseURL), string(data)), Commands: commands}
 }
 
 func (d *dev) firstBundle() (*bundle.Bundle, error) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/demo"
 )
@@ -18,7 +17,7 @@ const bankAddrFile = "bank.addr"
 // startBank serves the demo's bank, unless another dev server on the data folder does: replicas with a
 // bank each would read back from the wrong books.
 func (d *dev) startBank() (stop func(), err error) {
-	if d.bankAddr != "" && !client.IsLoopback(d.bankAddr) {
+	if addr, err := net.ResolveTCPAddr("tcp", d.bankAddr); d.bankAddr != "" && (err != nil || !addr.IP.IsLoopback()) {
 		return nil, usagef("--bank must be on loopback, such as 127.0.0.1:9090")
 	}
 	stop = func() {}

@@ -64,7 +64,7 @@ first. The exit code is 0 only if every trial held.
 		if err != nil {
 			return usagef("%w", err)
 		}
-		aside := &printer{w: cmd.ErrOrStderr()}
+		aside := asideOf(cmd)
 		aside.drillPlan(d, config)
 		if !yes {
 			if err := confirm(ctx, cmd, "Is that a sandbox?", "--yes"); err != nil {

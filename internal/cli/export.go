@@ -3,11 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
@@ -62,7 +58,7 @@ Only the whole log can prove that nothing is missing. The file holds params and 
 	flags.Var(&since, "since", "only from then on: a time, a day, or how long ago")
 	flags.Var(&until, "until", "only before then")
 	flags.StringVar(&kept, "checkpoint", "", "for a part of the log: add a proof that it extends the checkpoint in this `file`")
-	_ = cmd.MarkFlagRequired("out") // the flag exists
+	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
 }
 
@@ -95,54 +91,4 @@ func (s *session) export(ctx context.Context, request *remitv1.ExportRequest, w 
 		bar.ChangeMax64(chunk.GetTotal() + 1)
 		_ = bar.Set64(written) // a bar that cannot be drawn is no reason to stop
 	}
-}
-
-// newBar returns a progress bar that shows only on a terminal, and leaves nothing behind.
-func newBar(stderr io.Writer, doing string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
-	if !isTerminal(stderr) {
-		stderr = io.Discard
-	}
-	return progressbar.NewOptions64(total, append(options, progressbar.OptionSetWriter(stderr), progressbar.OptionSetDescription(doing),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())...)
-}
-
-// createWhole makes a file that appears complete or not at all. It never replaces one: an earlier export
-// or checkpoint may be the only evidence of what the log once held.
-func createWhole(path string, write func(io.Writer) error) error {
-	if _, err := os.Lstat(path); err == nil {
-		return usagef("%s exists, and evidence is never overwritten; name another file", path)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".remit")
-	if err != nil {
-		return fmt.Errorf("creating %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	if err := write(draft); err != nil {
-		return err
-	}
-	if err := errors.Join(draft.Sync(), draft.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return os.Rename(draft.Name(), path)
-}
-
-// readSmall parses the file that a flag names, such as a key or a checkpoint.
-func readSmall[T any](flag, path string, parse func(string) (T, error)) (value T, err error) {
-	const most = 64 << 10
-	file, err := os.Open(path)
-	if err != nil {
-		return value, usagef("%s: %w", flag, err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, most+1))
-	if len(text) > most {
-		err = errors.New("it is far too large to be that")
-	} else if err == nil {
-		value, err = parse(string(text))
-	}
-	if err != nil {
-		return value, usagef("%s %s: %w", flag, path, err)
-	}
-	return value, nil
 }

@@ -24,6 +24,7 @@ var filterFlags = []string{"state", "action", "resource", "principal", "approver
 func (f *filters) addFlags(cmd *cobra.Command, dated string) {
 	flags := cmd.Flags()
 	flags.Var(&f.states, "state", "only in these states")
+	completeWith(cmd, "state", stateWords)
 	flags.StringVar(&f.action, "action", "", "only of actions that match this `pattern`")
 	flags.StringVar(&f.resource, "resource", "", "only on resources that match this `pattern`")
 	flags.StringVar(&f.principal, "principal", "", "only by this `principal`")
@@ -72,11 +73,4 @@ func (b *bound) Set(text string) error {
 	}
 	b.amount = &amount
 	return nil
-}
-
-func number(n *int64) string {
-	if n == nil {
-		return ""
-	}
-	return strconv.FormatInt(*n, 10)
 }

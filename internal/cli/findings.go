@@ -87,13 +87,6 @@ func (p *printer) points(title string, points []string) {
 	}
 }
 
-func counted(n int64, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
-}
-
 type verifiedJSON struct {
 	Verified    bool      `json:"verified"`
 	Complete    bool      `json:"complete"`

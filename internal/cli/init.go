@@ -2,13 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,6 +54,7 @@ func initCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&template, "template", rego.Starters()[0], "the starter's `name`: "+commas(rego.Starters()))
 	cmd.Flags().BoolVar(&libraryOnly, "library", false, "write only the Rego library, into a bundle that you have")
+	completeWith(cmd, "template", rego.Starters)
 	source.addTo(cmd.Flags())
 	cmd.MarkFlagsMutuallyExclusive("template", "library", "from-mcp")
 	return cmd
@@ -80,24 +74,4 @@ func addSchemas(files map[string][]byte) {
 	for name, schema := range bundle.Schemas() {
 		files[".schemas/"+name+"/schema.json"] = schema
 	}
-}
-
-// writeNew writes files into dir, unless one of them is there already.
-func writeNew(dir string, files map[string][]byte) (paths []string, err error) {
-	names := slices.Sorted(maps.Keys(files))
-	for _, name := range names {
-		path := filepath.Join(dir, filepath.FromSlash(name))
-		if _, err := os.Lstat(path); err == nil {
-			return nil, usagef("%s exists, and nothing was written; name another folder", path)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		paths = append(paths, path)
-	}
-	for i, path := range paths {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, files[names[i]], 0o644)); err != nil {
-			return nil, fmt.Errorf("writing into %s: %w", dir, err)
-		}
-	}
-	return paths, nil
 }

@@ -99,13 +99,6 @@ func (p *printer) fields(rows [][]string) {
 	p.table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 
-func optional(text, format string) string {
-	if text == "" {
-		return ""
-	}
-	return fmt.Sprintf(format, text)
-}
-
 func reasonText(r *remitv1.Reason) string { return r.GetCode() + ": " + r.GetMessage() }
 
 func requirementText(r *remitv1.Requirement) string {

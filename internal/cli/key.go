@@ -77,7 +77,7 @@ rotation. Auditors keep the old public keys, for the checkpoints that those sign
 			return err
 		}
 		out.show(map[string]int{"retired": dropped}, func() {
-			out.linef("Dropped %s from %s. Restart every replica with it.", counted(int64(dropped), "old key"), args[0])
+			out.linef("Dropped %s from %s. Restart every replica with it.", counted(dropped, "old key"), args[0])
 		})
 		return nil
 	})

@@ -57,7 +57,7 @@ func listCommand() *cobra.Command {
 		return nil
 	})
 	f.addFlags(cmd, "proposed")
-	cmd.Flags().UintVar(&limit, "limit", 50, "the most to list; 0 is all")
+	addLimit(cmd, &limit, 50)
 	return cmd
 }
 

@@ -49,7 +49,7 @@ address. Other commands use and renew it when they are given no token.`,
 		}
 		ctx, cancel := context.WithTimeout(ctx, loginPatience)
 		defer cancel()
-		return f.login(ctx, config, out, &printer{w: cmd.ErrOrStderr()})
+		return f.login(ctx, config, out, asideOf(cmd))
 	})
 }
 
@@ -155,26 +155,4 @@ func logoutCommand() *cobra.Command {
 		out.show(map[string]bool{"signedOut": had}, func() { out.linef(text, c.addr) })
 		return nil
 	})
-}
-
-func whoamiCommand() *cobra.Command {
-	return remote(&cobra.Command{
-		Use:     "whoami",
-		Short:   "Show which principal your credential signs in",
-		Example: "  remit whoami --as payer",
-		Args:    cobra.NoArgs,
-	}, func(ctx context.Context, s *session, _ []string) error {
-		who, err := remitv1.NewIdentityServiceClient(s.Conn()).GetCaller(ctx, &remitv1.GetCallerRequest{})
-		if err == nil {
-			s.show(who, func() { s.linef("%s", callerText(who)) })
-		}
-		return err
-	})
-}
-
-func callerText(who *remitv1.GetCallerResponse) string {
-	if len(who.GetGroups()) == 0 {
-		return fmt.Sprintf("%s (%s)", who.GetPrincipal(), who.GetKind())
-	}
-	return fmt.Sprintf("%s (%s; in %s)", who.GetPrincipal(), who.GetKind(), strings.Join(who.GetGroups(), ", "))
 }

@@ -214,6 +214,14 @@ func (sh *shell) start(line string, args ...string) *process {
 	return sh.prepare(line, args...).start()
 }
 
+// bash starts a script that has remit on its PATH.
+func (sh *shell) bash(script string) *process {
+	p, bin := sh.prepare(""), sh.t.TempDir()
+	sh.must(os.Symlink(p.cmd.Path, filepath.Join(bin, "remit")))
+	p.cmd.Path, p.cmd.Args = "/usr/bin/env", []string{"env", "bash", "-c", `PATH=$0:$PATH; ` + script, bin}
+	return p.start()
+}
+
 func (sh *shell) run(code int, line string, args ...string) *process {
 	sh.t.Helper()
 	return sh.start(line, args...).exits(code)

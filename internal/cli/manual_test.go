@@ -21,11 +21,6 @@ var block = regexp.MustCompile("(?s)(?:`([\\w/.]+)`:\n\n)?```(\\w*)\n(.*?)```")
 // bash. The lines under a command must be among what it printed.
 func (sh *shell) follow(page string) {
 	sh.t.Helper()
-	self, err := os.Executable()
-	sh.must(err)
-	bin := sh.t.TempDir()
-	sh.must(os.Symlink(self, filepath.Join(bin, "remit")))
-	*sh = *sh.with("PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH"))
 	commands := 0
 	for _, found := range block.FindAllStringSubmatch(page, -1) {
 		if found[1] != "" {
@@ -47,11 +42,6 @@ func (sh *shell) follow(page string) {
 
 func (sh *shell) step(command, shown string) {
 	sh.t.Helper()
-	bash := func(script string) *process {
-		p := sh.prepare("")
-		p.cmd.Path, p.cmd.Args = "/usr/bin/env", []string{"env", "bash", "-c", script}
-		return p.start()
-	}
 	if server, ok := strings.CutSuffix(command, " &"); ok {
 		// The page's port may be taken, here or by another test.
 		free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -61,19 +51,19 @@ func (sh *shell) step(command, shown string) {
 		if _, err := os.Stat(filepath.Join(sh.dir, "bundle")); err == nil {
 			sh.write("bundle/remit.yaml", move.Replace(sh.read("bundle/remit.yaml")))
 		}
-		p := bash("exec env " + move.Replace(server))
+		p := sh.bash("exec env " + move.Replace(server))
 		testbed.Eventually(sh.t, "the server", func() bool { return p.ended() || strings.Contains(p.output(), "Tokens") })
 		return
 	}
 	if name, script, ok := strings.Cut(command, "=$("); ok {
-		*sh = *sh.with(name + "=" + strings.TrimSpace(bash(strings.TrimSuffix(script, ")")).exits(exitOK).stdout.String()))
+		*sh = *sh.with(name + "=" + strings.TrimSpace(sh.bash(strings.TrimSuffix(script, ")")).exits(exitOK).stdout.String()))
 		return
 	}
 	want := exitOK
 	if strings.Contains(shown, "DUPLICATE") {
 		want = exitDuplicate
 	}
-	printed := strings.Join(strings.Fields(bash(command).exits(want).output()), " ")
+	printed := strings.Join(strings.Fields(sh.bash(command).exits(want).output()), " ")
 	for line := range strings.Lines(shown) {
 		if !strings.Contains(printed, strings.Join(strings.Fields(line), " ")) {
 			sh.t.Errorf("%s printed no %q in: %s", command, line, printed)

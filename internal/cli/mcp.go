@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/remit/remit/server/mcp"
 )
@@ -24,9 +23,4 @@ A client that can use a URL needs no command: give it /mcp on the server's HTTP 
 		}
 		return err
 	})
-}
-
-func addAllowCommand(flags *pflag.FlagSet, commands *[]string) {
-	flags.StringSliceVar(commands, "allow-command", nil, "let MCP targets run these whole command `lines`, each after NAME= for every variable that it may set")
-	fromEnv(flags, "allow-command")
 }

@@ -1,6 +1,12 @@
 package cli
 
+import "github.com/spf13/cobra"
+
 const maxPageSize = 1000
+
+func addLimit(cmd *cobra.Command, limit *uint, usual uint) {
+	cmd.Flags().UintVar(limit, "limit", usual, "list at most this `number`; 0 is all")
+}
 
 // collect fetches pages until it has limit items, or all if limit is zero. It returns the token of
 // the page that would come next, if there is one.

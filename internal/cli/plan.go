@@ -5,9 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/plan"
@@ -63,9 +61,7 @@ func (s *session) plan(ctx context.Context, req *remitv1.PlanBundleRequest, limi
 		return nil, false, err
 	}
 	const permille = 1000
-	bar := progressbar.NewOptions(permille, progressbar.OptionSetDescription("Replaying"), progressbar.OptionClearOnFinish(),
-		progressbar.OptionSetWriter(s.cmd.ErrOrStderr()), progressbar.OptionSetVisibility(isTerminal(s.cmd.ErrOrStderr())),
-		progressbar.OptionThrottle(100*time.Millisecond))
+	bar := newBar(s.cmd.ErrOrStderr(), "Replaying", permille)
 	defer func() { _ = bar.Finish() }()
 	for whole = new(remitv1.PlanBundleResponse); whole.Plan == nil; {
 		part, err := stream.Recv()
@@ -158,6 +154,3 @@ func (s *session) warn(warnings []string) {
 		s.aside().linef("warning: %s", warning)
 	}
 }
-
-// short is enough of a digest for a person, and for the commands that take one.
-func short(digest string) string { return digest[:min(len(digest), 12)] }

@@ -38,7 +38,7 @@ oldest first. --state picks the receipts that moved an intent there, --principal
 	l.addFlags(cmd, "written")
 	flags := cmd.Flags()
 	flags.StringSliceVar(&l.kinds, "kind", nil, "only of these `kinds`, such as decision,approval")
-	flags.UintVar(&l.limit, "limit", 200, "the most to list; 0 is all")
+	addLimit(cmd, &l.limit, 200)
 	flags.BoolVar(&l.csv, "csv", false, "print CSV")
 	flags.BoolVar(&l.lines, "jsonl", false, "print one JSON object for each receipt")
 	flags.BoolVar(&l.follow, "follow", false, "print every new receipt, with no gap, until interrupted")

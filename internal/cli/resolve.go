@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +44,7 @@ since, what you saw is out of date and Remit refuses it.`,
 		return s.conclude(response.GetIntent(), err)
 	})
 	cmd.Flags().StringVar(&outcome, "outcome", "", "what you found: `applied` or not-applied")
+	completeWith(cmd, "outcome", func() []string { return slices.Sorted(maps.Keys(outcomes)) })
 	cmd.Flags().Int32Var(&request.Attempts, "attempts", 0, "the `number` of attempts that the intent had when you looked")
 	cmd.Flags().BoolVar(&yes, "yes", false, "resolve without asking")
 	cmd.Flags().StringVar(&request.Note, "note", "", "how you know; this `text` is kept beside the receipt")

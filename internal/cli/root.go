@@ -94,10 +94,9 @@ func Main() int {
 
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := rootCommand()
+	root := rootCommand(stdout)
 	root.SetArgs(append([]string{}, args...)) // nil would mean the process's own
 	root.SetIn(stdin)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -112,7 +111,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return report(stderr, err)
 }
 
-func rootCommand() *cobra.Command {
+func rootCommand(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "remit",
 		Short: "An authority kernel for AI agents",
@@ -121,6 +120,7 @@ makes the call, finds out what really happened, and keeps receipts.
 
 ` + exitCodesHelp,
 		Example:       "  remit demo",
+		Version:       versionLine(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -132,6 +132,9 @@ makes the call, finds out what really happened, and keeps receipts.
 		}
 	}
 	root.AddCommand(versionCommand())
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetOut(stdout)
+	addCobrasOwn(root)
 	return root
 }
 
@@ -142,11 +145,13 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 		Short:   short,
 		Example: members[0].Example,
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:    showHelp,
 	}
 	cmd.AddCommand(members...)
 	return cmd
 }
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // local makes cmd a command that needs no server, and gives it --json.
 func local(cmd *cobra.Command, run func(ctx context.Context, out *printer, args []string) error) *cobra.Command {
@@ -160,3 +165,6 @@ func local(cmd *cobra.Command, run func(ctx context.Context, out *printer, args 
 	}
 	return cmd
 }
+
+// asideOf prints to standard error, for the person and not for a pipe.
+func asideOf(cmd *cobra.Command) *printer { return &printer{w: cmd.ErrOrStderr()} }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -54,7 +55,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(rootCommand())
+	visit(rootCommand(io.Discard))
 }
 
 func TestMistypedCommandsAreUsageErrors(t *testing.T) {
@@ -62,8 +63,29 @@ func TestMistypedCommandsAreUsageErrors(t *testing.T) {
 	sh.run(exitUsage, "exec").says("execute")
 	sh.run(exitUsage, "grant lst").says("remit grant --help")
 	sh.run(exitUsage, "version --jsno")
-	sh.run(exitOK, "version --json").field("version")
-	sh.run(exitOK, "completion bash").says("remit")
+	sh.run(exitUsage, "completion bsh")
+}
+
+func TestVersionIsWhatGoRecorded(t *testing.T) {
+	sh := newShell(t)
+	build, _ := debug.ReadBuildInfo()
+	for _, line := range []string{"version", "--version", "version --json"} {
+		sh.run(exitOK, line).says(build.Main.Version, build.GoVersion)
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	sh := newShell(t).with("REMIT_DATA=state")
+	sh.write("state/tokens.json", `{"payer": "remit_secret", "auditor": "remit_secret"}`)
+	for line, offered := range map[string]string{
+		"grant": "who-can", "execute --as": "auditor payer", "verify --state": "awaiting-approval", "init --template": "refunds",
+	} {
+		sh.run(exitOK, "__complete "+line, "").says(offered).omits("remit_secret")
+	}
+	// bash-completion, which is not installed everywhere, would supply the function that reads the line.
+	sh.bash(`source <(remit completion bash)
+		_get_comp_words_by_ref() { words=(remit grant who) cword=2 cur=who prev=grant; }
+		__start_remit; echo "${COMPREPLY[@]}"`).says("who-can")
 }
 
 func TestARenewedCertificateIsServedAndABrokenOneIsNot(t *testing.T) {

@@ -60,7 +60,7 @@ func shadowShowCommand() *cobra.Command {
 		})
 		return nil
 	})
-	cmd.Flags().UintVar(&limit, "limit", 50, "list at most this `number` of intents; 0 means all")
+	addLimit(cmd, &limit, 50)
 	return cmd
 }
 

@@ -84,15 +84,6 @@ func (p *printer) findings(title string, findings []topology.Finding) {
 	}
 }
 
-// some lists the first few names.
-func some(names []string) string {
-	const most = 12
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
 func dependencyRows(r topology.Report) (rows [][]string) {
 	for _, d := range r.Dependencies {
 		kind := string(d.Kind)

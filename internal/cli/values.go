@@ -76,44 +76,21 @@ func (s *states) Type() string   { return "states" }
 func (s *states) String() string { return joined(*s, stateName) }
 
 func (s *states) Set(text string) error {
-	var names []string
-	for state := remitv1.State(1); int(state) < len(remitv1.State_name); state++ {
-		names = append(names, stateName(state))
-	}
-	for name := range strings.SplitSeq(strings.ToUpper(strings.ReplaceAll(text, "-", "_")), ",") {
-		i := slices.Index(names, strings.TrimPrefix(strings.TrimSpace(name), "STATE_"))
+	words := stateWords()
+	for name := range strings.SplitSeq(strings.ToLower(strings.ReplaceAll(text, "_", "-")), ",") {
+		i := slices.Index(words, strings.TrimPrefix(strings.TrimSpace(name), "state-"))
 		if i < 0 {
-			return fmt.Errorf("no such state; use %s", strings.ToLower(strings.Join(names, ", ")))
+			return fmt.Errorf("no such state; use %s", commas(words))
 		}
 		*s = append(*s, remitv1.State(i+1))
 	}
 	return nil
 }
 
-func stateName(state remitv1.State) string { return strings.TrimPrefix(state.String(), "STATE_") }
-
-// stamp is a time in UTC, or nothing.
-func stamp(t *timestamppb.Timestamp) string {
-	if t == nil {
-		return ""
+// stateWords lists the states as people type them, in the order of their numbers.
+func stateWords() (words []string) {
+	for state := remitv1.State(1); int(state) < len(remitv1.State_name); state++ {
+		words = append(words, strings.ToLower(strings.ReplaceAll(stateName(state), "_", "-")))
 	}
-	return t.AsTime().Format(time.RFC3339)
+	return words
 }
-
-// amountText leaves an amount in minor units, because Remit does not know a unit's decimal places.
-func amountText(amount *int64, unit string) string {
-	if amount == nil {
-		return ""
-	}
-	return fmt.Sprintf("%d %s", *amount, unit)
-}
-
-func joined[T any](items []T, text func(T) string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = text(item)
-	}
-	return strings.Join(texts, ", ")
-}
-
-func commas(items []string) string { return strings.Join(items, ", ") }

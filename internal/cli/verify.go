@@ -44,7 +44,7 @@ With --csv or --jsonl it prints the intents that pass the filters, and only if t
 	flags.BoolVar(&v.csv, "csv", false, "list the intents as CSV")
 	flags.BoolVar(&v.rows, "jsonl", false, "list the intents as JSON Lines, with their params")
 	v.addFlags(v.cmd, "proposed")
-	_ = v.cmd.MarkFlagRequired("key") // the flag exists
+	cobra.CheckErr(v.cmd.MarkFlagRequired("key"))
 	v.cmd.MarkFlagsMutuallyExclusive("csv", "jsonl", "json")
 	return v.cmd
 }
@@ -77,7 +77,7 @@ func (v *verifying) run(ctx context.Context, out *printer, args []string) error 
 	if err != nil {
 		return err
 	}
-	aside := &printer{w: v.cmd.ErrOrStderr()}
+	aside := asideOf(v.cmd)
 	aside.verified(findings, check)
 	aside.linef("Listed %d of %s.", found.count, counted(findings.Intents, "intent"))
 	return found.copyTo(out.w)
@@ -136,12 +136,4 @@ func (v *verifying) verify(ctx context.Context, path string, check audit.Check) 
 		return findings, fmt.Errorf("%s is NOT verified: %w", path, err)
 	}
 	return findings, nil
-}
-
-// advancing moves a bar by what is written to it. A bar that cannot be drawn is no reason to stop.
-type advancing struct{ bar *progressbar.ProgressBar }
-
-func (a advancing) Write(p []byte) (int, error) {
-	_ = a.bar.Add(len(p))
-	return len(p), nil
 }

@@ -2,20 +2,23 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
 
-// version is set by a release's linker flags. Other builds use what Go recorded.
-var version string
+const platform = runtime.GOOS + "/" + runtime.GOARCH
 
+// buildVersion is what Go recorded: a tag, a pseudo-version that names the commit, or "(devel)".
 func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
-	}
-	return version
+	build, _ := debug.ReadBuildInfo() // a binary that is built as a module has it
+	return build.Main.Version
+}
+
+func versionLine() string {
+	return fmt.Sprintf("remit %s, %s, %s", buildVersion(), runtime.Version(), platform)
 }
 
 func versionCommand() *cobra.Command {
@@ -25,10 +28,7 @@ func versionCommand() *cobra.Command {
 		Example: "  remit version",
 		Args:    cobra.NoArgs,
 	}, func(_ context.Context, out *printer, _ []string) error {
-		platform := runtime.GOOS + "/" + runtime.GOARCH
-		out.show(map[string]string{"version": buildVersion(), "go": runtime.Version(), "platform": platform}, func() {
-			out.linef("remit %s, %s, %s", buildVersion(), runtime.Version(), platform)
-		})
+		out.show(map[string]string{"version": buildVersion(), "go": runtime.Version(), "platform": platform}, func() { out.linef("%s", versionLine()) })
 		return nil
 	})
 }

@@ -45,6 +45,7 @@ code of the first that did not succeed. Given none, it follows all that you may 
 		return nil
 	})
 	cmd.Flags().Var(&only, "state", "only in these states")
+	completeWith(cmd, "state", stateWords)
 	return cmd
 }
 

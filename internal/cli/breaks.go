@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+func breaksCommand() *cobra.Command {
+	var all bool
+	var limit uint
+	cmd := remote(&cobra.Command{
+		Use:     "breaks",
+		Short:   "List disagreements with targets, oldest first",
+		Example: "  remit breaks --as auditor\n  remit breaks close 7 --note 'paid by hand; see ticket 4411' --as approver-a",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, s *session, _ []string) error {
+		breaks, next, err := s.readBreaks(ctx, all, limit)
+		if err == nil {
+			s.show(&remitv1.ListBreaksResponse{Breaks: breaks, NextPageToken: next}, func() {
+				s.breaks(breaks)
+				s.more(next)
+			})
+		}
+		return err
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "list closed breaks too")
+	addLimit(cmd, &limit, 50)
+	cmd.AddCommand(closeBreakCommand())
+	return cmd
+}
+
+func closeBreakCommand() *cobra.Command {
+	var note string
+	cmd := remote(&cobra.Command{
+		Use:     "close NUMBER",
+		Short:   "Close a break with a note",
+		Example: "  remit breaks close 7 --note 'paid by hand; see ticket 4411' --as approver-a",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		id, err := strconv.ParseInt(args[0], 10, 64)
+		if err != nil {
+			return usagef("%q is not a break's number: %w", args[0], errors.Unwrap(err))
+		}
+		response, err := s.Audit.CloseBreak(ctx, &remitv1.CloseBreakRequest{BreakId: id, Note: note})
+		if err == nil {
+			s.show(response, func() { s.breaks([]*remitv1.Break{response.GetBreak()}) })
+		}
+		return err
+	})
+	cmd.Flags().StringVar(&note, "note", "", "what you found and what was done")
+	return cmd
+}
+
+func (s *session) readBreaks(ctx context.Context, all bool, limit uint) ([]*remitv1.Break, string, error) {
+	return collect(limit, func(size int32, token string) ([]*remitv1.Break, string, error) {
+		page, err := s.Audit.ListBreaks(ctx, &remitv1.ListBreaksRequest{IncludeClosed: all, PageSize: size, PageToken: token})
+		return page.GetBreaks(), page.GetNextPageToken(), err
+	})
+}
+
+func (p *printer) breaks(breaks []*remitv1.Break) {
+	list(p, breaks, "No open breaks.", []string{"BREAK", "AGE", "KIND", "INTENT", "WHAT", ""}, func(b *remitv1.Break) []string {
+		closed := ""
+		if b.GetClosedAt() != nil {
+			closed = "closed by " + b.GetClosedBy() + ": " + b.GetNote()
+		}
+		age := time.Since(b.GetOpenedAt().AsTime()).Truncate(time.Second)
+		return []string{strconv.FormatInt(b.GetId(), 10), age.String(), b.GetKind(), b.GetIntentId(), b.GetMessage(), closed}
+	})
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/server"
+)
+
+const (
+	defaultHTTPAddr = "127.0.0.1:7401"
+	// defaultDrain ends within the 30 seconds that Kubernetes allows.
+	defaultDrain = 25 * time.Second
+)
+
+// addReplicaFlags adds the settings that serve and dev share.
+func addReplicaFlags(flags *pflag.FlagSet, c *server.Config, rate float64) {
+	defaults := kernel.DefaultLimits
+	flags.StringVar(&c.GRPCAddr, "grpc-addr", client.DefaultAddr, "serve gRPC on this `host:port`")
+	flags.StringVar(&c.HTTPAddr, "http-addr", defaultHTTPAddr, "serve HTTP on this `host:port`")
+	flags.BoolVar(&c.AllowPlaintext, "allow-plaintext", false, "serve off loopback without TLS, as behind a proxy or mesh")
+	flags.StringVar(&c.PublicURL, "public-url", "", "the `URL` at which people reach the HTTP port")
+	flags.Float64Var(&c.Limits.Rate, "rate", rate, "`changes` a second for each principal; 0 is no limit")
+	flags.IntVar(&c.Limits.MaxAwaiting, "max-awaiting", defaults.MaxAwaiting, "`intents` of one principal that may await approval")
+	flags.IntVar(&c.Limits.MaxInFlight, "max-in-flight", defaults.MaxInFlight, "`requests` under way on this replica")
+	flags.IntVar(&c.Limits.MaxPerTarget, "max-per-target", defaults.MaxPerTarget, "`requests` under way to one target")
+	flags.StringVar(&c.RelayURL, "relay-redis", "", "publish admitted messages to the Redis at this `URL`")
+	addAllowCommand(flags, &c.Secrets.Commands)
+	fromEnv(flags, "relay-redis", "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
+}
+
+func checkReplicaFlags(c server.Config) error {
+	if l := c.Limits; !(l.Rate >= 0) || min(l.MaxAwaiting, l.MaxInFlight, l.MaxPerTarget) < 1 {
+		return fmt.Errorf("--rate must be 0 or more, and each --max flag 1 or more")
+	}
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return fmt.Errorf("--public-url must be a whole URL, such as https://remit.example.com")
+	}
+	return nil
+}
+
+func shutDown(replica *server.Server, drain time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), drain)
+	defer cancel()
+	return replica.Shutdown(ctx)
+}
+
+func addAllowCommand(flags *pflag.FlagSet, commands *[]string) {
+	flags.StringSliceVar(commands, "allow-command", nil, "let MCP targets run these whole command `lines`, each after NAME= for every variable that it may set")
+	fromEnv(flags, "allow-command")
+}
+
+// localSecrets lets the user's own bundle read any variable or file except Remit's own.
+func localSecrets(data dataFolder, databaseURL string, commands []string) connector.Secrets {
+	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(databaseURL), string(data)), Commands: commands}
+}
