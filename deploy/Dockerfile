@@ -3,6 +3,7 @@ FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
+# With .git, from which Go takes the version.
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /remit ./cmd/remit
 
