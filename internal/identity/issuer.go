@@ -19,8 +19,8 @@ import (
 // time to execute.
 const DefaultGroupsValid = 48 * time.Hour
 
-// EmailClaim is the one subject claim that the provider must also have verified.
-const EmailClaim = "email"
+// emailClaim is the one subject claim that the provider must also have verified.
+const emailClaim = "email"
 
 // Issuer is an OIDC provider that a bundle trusts for one audience.
 type Issuer struct {

@@ -290,6 +290,31 @@ func TestAnIssuerThatIsDown(t *testing.T) {
 	r.unavailable(token, "502")
 }
 
+func TestOnlyAListOfKeysReplacesTheKeys(t *testing.T) {
+	r := newRig(t)
+	token := r.Token(ann, nil)
+	r.accepts(token)
+	publish := func(document string) error {
+		r.Intercept(func(w http.ResponseWriter, req *http.Request) {
+			if req.URL.Path == "/keys" {
+				fmt.Fprint(w, document)
+			} else {
+				fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q}`, r.Issuer(), r.Addr()+"/keys")
+			}
+		})
+		_, err := r.source().next(t.Context())
+		return err
+	}
+	if publish(`{"error": "try again later"}`) == nil {
+		t.Error("an error page was taken for the keys")
+	}
+	r.accepts(token)
+	if err := publish(`{"keys": []}`); err != nil {
+		t.Fatal(err)
+	}
+	r.refuses(token, "no key")
+}
+
 func TestAProviderThatMisdescribesItself(t *testing.T) {
 	r := newRig(t)
 	token := r.Token(ann, nil)
