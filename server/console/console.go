@@ -1,7 +1,7 @@
 // Package console is Remit's pages for approvers, auditors and operators.
 //
 // It is a client of the API like any other: each call carries the signed-in person's own credential, so
-// it can do nothing that they could not. It keeps no state, and every page works without JavaScript.
+// it can do nothing that they could not. It stores nothing, and every page works without JavaScript.
 package console
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"google.golang.org/grpc"
 
@@ -23,6 +24,8 @@ type console struct {
 	keys *keyring.Keyring
 	// publicURL has no slash at its end. It is empty if the server was not told its address.
 	publicURL string
+	// renewals holds, by bearer, a func() (session, error) for each renewal of the last moments.
+	renewals sync.Map
 
 	intents   remitv1.IntentServiceClient
 	authority remitv1.AuthorityServiceClient

@@ -1,9 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -18,6 +18,7 @@ const (
 
 	flowLife      = 10 * time.Minute
 	renewBefore   = 30 * time.Second
+	renewalShared = 10 * time.Second
 	revokeTimeout = 3 * time.Second
 )
 
@@ -83,12 +84,19 @@ func (c *console) finishOIDC(w http.ResponseWriter, r *http.Request) {
 	c.begin(w, r, session{credential, e.Value.Issuer}, e.Value.Next)
 }
 
+// renew gives the requests that come with one credential, as from several tabs, the same renewal. Many
+// providers take a refresh token that comes twice for stolen, so no request can cancel it either.
 func (c *console) renew(ctx context.Context, s session) (session, error) {
-	provider, err := c.provider(ctx, s.Issuer)
-	if err != nil {
-		return s, err
-	}
-	credential, err := provider.Renew(ctx, s.Refresh)
-	credential.Refresh = cmp.Or(credential.Refresh, s.Refresh)
-	return session{credential, s.Issuer}, err
+	renewal, _ := c.renewals.LoadOrStore(s.Bearer, sync.OnceValues(func() (session, error) {
+		defer time.AfterFunc(renewalShared, func() { c.renewals.Delete(s.Bearer) })
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewBefore)
+		defer cancel()
+		provider, err := c.provider(ctx, s.Issuer)
+		if err != nil {
+			return s, err
+		}
+		credential, err := provider.Renew(ctx, s.Refresh)
+		return session{credential, s.Issuer}, err
+	}))
+	return renewal.(func() (session, error))()
 }

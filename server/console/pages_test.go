@@ -170,3 +170,16 @@ func TestEarlierBundlesStayReadable(t *testing.T) {
 	operator.get("/bundle?digest="+first).says("Not active", "timeout: 20s")
 	signedIn(t, bed, "approver-a").get("/bundle").is(http.StatusForbidden)
 }
+
+func TestNoBadgeCountsBreaksThatAreNotYoursToSee(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t, tb.Replace("    status:\n", `    inventory: {path: /payments, records: response.body.payments, id: record.id, intent: record.reference}
+    status:
+`))
+	for range 12 {
+		bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", Cents: 5})
+	}
+	must(bed.As("auditor").Audit.Reconcile(t.Context(), &remitv1.ReconcileRequest{}))
+	signedIn(t, bed, "auditor").get("/").says("Breaks 9+")
+	signedIn(t, bed, "payer").get("/").says("Breaks Search")
+}

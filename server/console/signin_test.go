@@ -112,3 +112,36 @@ func TestSignInByOIDC(t *testing.T) {
 		t.Error("the refresh token was not revoked")
 	}
 }
+
+// Many providers end the whole session when a refresh token comes a second time.
+func TestRequestsWithOneCookieSpendItsRefreshTokenOnce(t *testing.T) {
+	t.Parallel()
+	provider := identitytest.NewProvider(t)
+	p := nobody(t, newBed(t, tb.File("issuers.yaml", provider.YAML(""))))
+	provider.Change(func() { provider.AccessTTL = 29 * time.Second })
+	provider.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "ann@example.com", EmailVerified: true})
+	p.client.CheckRedirect = func(next *http.Request, _ []*http.Request) error {
+		if next.URL.Path == "/" {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	p.get("/signin/with/corp").is(http.StatusSeeOther)
+	provider.Change(func() { provider.AccessTTL = time.Hour })
+	cookies, before := p.client.Jar.Cookies(must(url.Parse(p.base))), provider.Requests(mockoidc.TokenEndpoint)
+
+	// As from two tabs, or after a page was left before its answer came.
+	p.client = &http.Client{}
+	for range 3 {
+		request := must(http.NewRequest(http.MethodGet, p.base, nil))
+		for _, cookie := range cookies {
+			request.AddCookie(cookie)
+		}
+		if p.do(request).says("ann@example.com").header.Get("Set-Cookie") == "" {
+			t.Error("the browser did not get the renewed session")
+		}
+	}
+	if renewals := provider.Requests(mockoidc.TokenEndpoint) - before; renewals != 1 {
+		t.Errorf("%d renewals", renewals)
+	}
+}
