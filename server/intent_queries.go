@@ -2,8 +2,11 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
@@ -88,8 +91,17 @@ func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRe
 	offers, err := s.kernel.Actions(ctx, caller(ctx))
 	return &remitv1.ListActionsResponse{Actions: each(offers, func(o kernel.Offer) *remitv1.Action {
 		return &remitv1.Action{
-			Name: o.Action.Name, Description: o.Action.Description, Params: jsonProto(o.Action.Schema).GetStructValue(),
+			Name: o.Action.Name, Description: o.Action.Description, Params: schemaProto(o.Action.Schema),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
 		}
 	})}, err
+}
+
+// schemaProto rounds a huge bound, which no param can come near. As a string it would spoil the schema.
+func schemaProto(schema json.RawMessage) *structpb.Struct {
+	out := &structpb.Struct{}
+	if out.UnmarshalJSON(schema) != nil { // a number beyond any double
+		return jsonProto(schema).GetStructValue()
+	}
+	return out
 }

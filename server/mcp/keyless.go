@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/remit/remit/client"
@@ -23,6 +25,8 @@ const (
 	// A search of the caller's unfinished intents reads at most maxPages of pageSize.
 	maxPages = 20
 	pageSize = 100
+	// The API gives params back only so deep, and what lies deeper as text, which no repeat would equal.
+	maxLevels = 30
 )
 
 var unfinished = []remitv1.State{
@@ -35,6 +39,9 @@ var unfinished = []remitv1.State{
 // The key covers the content and the caller's latest intent. So repeats that race, on any replicas,
 // get one key, and the second A of A, B, A gets a new one.
 func (a api) place(ctx context.Context, p *remitv1.Proposal, tools []tool) (earlier *remitv1.Intent, key string, err error) {
+	if levels(structpb.NewStructValue(p.GetParams())) > maxLevels {
+		return nil, "", fmt.Errorf("params of more than %d levels need an idempotency key", maxLevels)
+	}
 	caller, err := a.identity.GetCaller(ctx, &remitv1.GetCallerRequest{})
 	if err != nil {
 		return nil, "", err
@@ -54,6 +61,17 @@ func (a api) place(ctx context.Context, p *remitv1.Proposal, tools []tool) (earl
 	content, err := json.Marshal([]any{me, mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
 	sum := sha256.Sum256(content)
 	return nil, fmt.Sprintf("mcp/%x", sum[:16]), err
+}
+
+// levels counts the objects and lists around the deepest value.
+func levels(v *structpb.Value) (n int) {
+	if v.GetStructValue() == nil && v.GetListValue() == nil {
+		return 0
+	}
+	for _, inner := range slices.AppendSeq(slices.Clone(v.GetListValue().GetValues()), maps.Values(v.GetStructValue().GetFields())) {
+		n = max(n, levels(inner))
+	}
+	return n + 1
 }
 
 // asksSame leaves out the note, which a model words anew each time.

@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -75,4 +76,19 @@ func TestNobodyJoinsAnothersIntent(t *testing.T) {
 	connect(t, bed.HTTPAddr(), bed.Token("payer")).pay(100, "").is(t, "SUCCEEDED", false)
 	connect(t, bed.HTTPAddr(), bed.Token("stranger")).pay(100, "").is(t, "SUCCEEDED", false)
 	bed.Paid(2, 2)
+}
+
+func TestNoRepeatPaysTwiceHoweverDeepItsParams(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Options{}, noBusinessKey, testbed.Replace("        to: {type: string}\n", "        to: {type: string}\n        memo: {type: array}\n"))
+	payer := connect(t, bed.HTTPAddr(), bed.Token("payer"))
+	for levels := 28; levels < 33; levels++ {
+		before := len(bed.Bank.Payments())
+		memo := `, "memo": ` + strings.Repeat("[", levels) + strings.Repeat("]", levels)
+		payer.pay(100, memo)
+		again := payer.pay(100, memo)
+		if paid := len(bed.Bank.Payments()) - before; paid > 1 || paid == 0 && levels == 28 {
+			t.Errorf("with %d levels, %d payments: %s", levels, paid, again.Text)
+		}
+	}
 }

@@ -135,3 +135,13 @@ func TestAnUnknownOutcomeIsNotRepeated(t *testing.T) {
 	bed.As("payer").Await(first.ID, remitv1.State_STATE_ESCALATED)
 	payer.pay(100, "").is(t, "ESCALATED", false, first.ID, "Outcome not known yet", "Do not repeat")
 }
+
+// A model's API refuses every tool if one has a string for a bound.
+func TestALargeBoundInASchemaStaysANumber(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Options{}, testbed.Replace("minimum: 1}", "minimum: 1, maximum: 9223372036854775807}"))
+	schema := connect(t, bed.HTTPAddr(), bed.Token("payer")).tools()["payment_send"].InputSchema.(map[string]any)
+	if bound := schema["properties"].(map[string]any)["cents"].(map[string]any)["maximum"]; bound != float64(1<<63) {
+		t.Errorf("the bound is %#v", bound)
+	}
+}
