@@ -19,13 +19,12 @@ const maxCertifiedAge = 5 * time.Minute
 
 const (
 	// certificateKey carries the HTTP port's client certificate over the inner connection: its SPIFFE id,
-	// then its expiry. No HTTP header becomes metadata, and the gRPC port never reads this key.
+	// then its expiry. No HTTP header can set this key, and the gRPC port never reads it.
 	certificateKey = "remit-certificate"
 	innerNetwork   = "bufconn"
 )
 
-// forwardCertificate is the metadata that an HTTP request's call on the inner connection must carry.
-func forwardCertificate(_ context.Context, r *http.Request) metadata.MD {
+func forwardCertificate(r *http.Request) metadata.MD {
 	c := identity.ClientCertificate(r.TLS)
 	if c == nil {
 		return nil

@@ -152,6 +152,22 @@ func TestWhomACertificateSignsInOnBothPorts(t *testing.T) {
 	tb.Refused(t, err, codes.Unauthenticated, "INVALID_TOKEN")
 }
 
+// A browser shows its certificate whichever site's form it is sending.
+func TestAnotherSiteCannotUseABrowsersCertificate(t *testing.T) {
+	t.Parallel()
+	s := newSignIns(t)
+	for _, header := range []http.Header{{"Sec-Fetch-Site": {"cross-site"}}, {"Origin": {"https://elsewhere.example"}}} {
+		header.Set("Content-Type", "text/plain")
+		resp, err := s.postAs(s.ca.Issue(time.Hour, annID), metadata.MD(header))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if resp.Body.Close(); resp.StatusCode != http.StatusForbidden {
+			t.Errorf("%v: %s", header, resp.Status)
+		}
+	}
+}
+
 func TestAnHTTPConnectionEndsBeforeItsCertificate(t *testing.T) {
 	t.Parallel()
 	s := newSignIns(t)

@@ -10,13 +10,16 @@ import (
 	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/console"
+	"github.com/remit/remit/server/mcp"
 )
 
 const innerBuffer = 1 << 20
@@ -59,9 +62,9 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	gateway := runtime.NewServeMux(
 		// The default drops unknown fields, and a misspelt limit must not be dropped.
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{UnmarshalOptions: protojson.UnmarshalOptions{}}),
-		// Only Authorization, which the gateway always passes on, goes from HTTP headers to metadata.
+		// Of a request, only Authorization, which the gateway always passes on, and what forwarded gives reach the API.
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
-		runtime.WithMetadata(forwardCertificate),
+		runtime.WithMetadata(forwarded),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 	)
 	err := errors.Join(
@@ -73,11 +76,21 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 		remitv1.RegisterReviewServiceHandler(ctx, gateway, s.innerConn),
 	)
 	mux := http.NewServeMux()
-	// Bytes grow by a third in JSON.
-	mux.Handle("POST /{service}/{method}", http.MaxBytesHandler(gateway, 2*maxRequestBytes))
-	mux.Handle("/mcp", s.mcpHandler())
+	// A browser shows its client certificate for any site's form. Bytes grow by a third in JSON.
+	mux.Handle("POST /{service}/{method}", http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(gateway, 2*maxRequestBytes)))
+	mux.Handle("/mcp", mcp.Handler(s.innerConn, func(r *http.Request) metadata.MD {
+		return metadata.Join(forwarded(r.Context(), r), metadata.MD{"authorization": r.Header.Values("Authorization")})
+	}))
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{kernel: s.kernel}.serveReady)
 	mux.Handle("/", console.New(s.innerConn, s.config.Keys, s.config.PublicURL))
 	return mux, err
+}
+
+// forwarded is the metadata that an HTTP request's calls carry: its certificate, and its trace if that is well formed.
+func forwarded(ctx context.Context, r *http.Request) metadata.MD {
+	var w3c propagation.TraceContext
+	trace := propagation.MapCarrier{}
+	w3c.Inject(w3c.Extract(ctx, propagation.HeaderCarrier(r.Header)), trace)
+	return metadata.Join(forwardCertificate(r), metadata.New(trace))
 }

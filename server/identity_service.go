@@ -7,7 +7,7 @@ import (
 )
 
 type identityService struct {
-	remitv1.UnimplementedIdentityServiceServer
+	remitv1.UnsafeIdentityServiceServer
 	*Server
 }
 

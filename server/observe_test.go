@@ -82,6 +82,39 @@ func TestOneTraceRunsFromTheCallerToTheTarget(t *testing.T) {
 	})
 }
 
+func TestATraceGoesOnThroughTheHTTPPort(t *testing.T) {
+	t.Parallel()
+	bed, o := observe(t)
+	for traceID, call := range map[string][2]string{
+		strings.Repeat("a", 32): {remitv1.IntentService_ListActions_FullMethodName, `{}`},
+		strings.Repeat("b", 32): {"/mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`},
+	} {
+		request := must(http.NewRequest(http.MethodPost, "http://"+bed.HTTPAddr()+call[0], strings.NewReader(call[1])))
+		request.Header = http.Header{
+			"Authorization": {"Bearer " + bed.Token("payer")}, "Traceparent": {"00-" + traceID + "-b7ad6b7169203331-01"},
+			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+			"Tracestate": {"not ASCII, which gRPC would refuse: é"},
+		}
+		resp, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		var last tracetest.SpanStub
+		tb.Eventually(t, "the span", func() bool {
+			spans := o.spans.GetSpans()
+			i := slices.IndexFunc(spans, func(span tracetest.SpanStub) bool { return strings.HasSuffix(span.Name, "/ListActions") })
+			if i >= 0 {
+				last = spans[i]
+			}
+			return i >= 0
+		})
+		if o.spans.Reset(); last.SpanContext.TraceID().String() != traceID {
+			t.Errorf("%s began the new trace %s", call[0], last.SpanContext.TraceID())
+		}
+	}
+}
+
 func TestMetricsShowWhatAlertsNeed(t *testing.T) {
 	t.Parallel()
 	bed, _ := observe(t, inventory(""))
