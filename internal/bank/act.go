@@ -62,7 +62,7 @@ func (b *Bank) pay(o order, request Request, fault Fault) answer {
 	if mark, fenced := b.fences[o.Reference]; fenced && request.Attempt <= mark {
 		return refusal(http.StatusConflict, "this attempt is fenced")
 	}
-	code, p := http.StatusOK, Payment{Reference: o.Reference, From: request.From, To: o.To, Cents: o.Cents}
+	code, p := http.StatusOK, Payment{Reference: o.Reference, Invoice: o.Invoice, From: request.From, To: o.To, Cents: o.Cents}
 	switch fault {
 	case Processing:
 		code, p.Status = http.StatusAccepted, StatusProcessing

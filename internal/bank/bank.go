@@ -41,6 +41,7 @@ type Options struct {
 type Payment struct {
 	ID        string    `json:"id"`
 	Reference string    `json:"reference"`
+	Invoice   string    `json:"invoice,omitempty"`
 	From      string    `json:"from"`
 	To        string    `json:"to"`
 	Cents     int64     `json:"cents"`

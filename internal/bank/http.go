@@ -35,6 +35,7 @@ func (a answer) write(w http.ResponseWriter) {
 // order is the body of any POST.
 type order struct {
 	Reference string `json:"reference"`
+	Invoice   string `json:"invoice"`
 	To        string `json:"to"`
 	Cents     int64  `json:"cents"`
 	Attempt   int    `json:"attempt"`
@@ -54,7 +55,7 @@ func readOrder(r *http.Request) (o order, body string) {
 	if err != nil || kind != "application/x-www-form-urlencoded" {
 		return order{}, string(raw)
 	}
-	o = order{Reference: form.Get("reference"), To: form.Get("to")}
+	o = order{Reference: form.Get("reference"), Invoice: form.Get("invoice"), To: form.Get("to")}
 	o.Cents, _ = strconv.ParseInt(form.Get("cents"), 10, 64)
 	o.Attempt, _ = strconv.Atoi(form.Get("attempt"))
 	return o, string(raw)

@@ -36,14 +36,24 @@ actions:
     call:
       method: POST
       path: /accounts/{params.from}/payments
-      json: '{"reference": intent_id, "to": params.to, "cents": params.cents}'
+      json: '{"reference": intent_id, "invoice": params.invoice, "to": params.to, "cents": params.cents}'
     readback:
       path: /payments?reference={intent_id}
       records: response.body.payments
       match: record.reference == intent_id
-      agrees: '[record.to, record.cents] == [params.to, params.cents]'
+      agrees: '[record.invoice, record.to, record.cents] == [params.invoice, params.to, params.cents]'
       more: response.body.next != null
       next: response.body.next
+    inventory:
+      path: /payments?since={since}&until={until}
+      records: response.body.payments
+      more: response.body.next != null
+      next: response.body.next
+      id: record.id
+      intent: object.get(record, "reference", null)
+      amount: record.cents
+      resource: $"account/{record.from}"
+      once_per: object.get(record, "invoice", "")
     status:
       succeeded: record.status == "settled"
       processing: record.status == "processing"

@@ -38,15 +38,26 @@ actions:
     call:
       method: POST
       path: /accounts/{params.from}/payments
-      json: '{"reference": intent_id, "to": params.to, "cents": params.cents}'
+      json: '{"reference": intent_id, "invoice": params.invoice, "to": params.to, "cents": params.cents}'
     # When a reply is lost, Remit asks the bank's own records before it tries again.
     readback:
       path: /payments?reference={intent_id}
       records: response.body.payments
       match: record.reference == intent_id
-      agrees: record.to == params.to and record.cents == params.cents
+      agrees: record.invoice == params.invoice and record.to == params.to and record.cents == params.cents
       more: response.body.next != null
       next: response.body.next
+    # All payments of a period, for `remit reconcile` and for taking back those that a restore forgot.
+    inventory:
+      path: /payments?since={since}&until={until}
+      records: response.body.payments
+      more: response.body.next != null
+      next: response.body.next
+      id: record.id
+      intent: object.get(record, "reference", null)
+      amount: record.cents
+      resource: $"account/{record.from}"
+      once_per: object.get(record, "invoice", "")
     status:
       succeeded: record.status == "settled"
       processing: record.status == "processing"
