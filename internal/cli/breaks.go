@@ -38,7 +38,7 @@ func breaksCommand() *cobra.Command {
 func closeBreakCommand() *cobra.Command {
 	var note string
 	cmd := remote(&cobra.Command{
-		Use:     "close NUMBER",
+		Use:     "close NUMBER --note TEXT",
 		Short:   "Close a break with a note",
 		Example: "  remit breaks close 7 --note 'paid by hand; see ticket 4411' --as approver-a",
 		Args:    cobra.ExactArgs(1),
@@ -53,7 +53,8 @@ func closeBreakCommand() *cobra.Command {
 		}
 		return err
 	})
-	cmd.Flags().StringVar(&note, "note", "", "what you found and what was done")
+	cmd.Flags().StringVar(&note, "note", "", "`text` that says what you found and what was done")
+	cobra.CheckErr(cmd.MarkFlagRequired("note"))
 	return cmd
 }
 

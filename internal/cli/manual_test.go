@@ -7,15 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/remit/remit/internal/testbed"
 )
-
-// block is a fenced block of a page, with the name of the file that the line before it gives, if any.
-var block = regexp.MustCompile("(?s)(?:`([\\w/.]+)`:\n\n)?```(\\w*)\n(.*?)```")
 
 // follow does what a page says: it writes its files, and runs each command of its console blocks in
 // bash. The lines under a command must be among what it printed.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -21,7 +22,7 @@ open or a comparison is incomplete.`,
 		Example: "  remit reconcile --as auditor\n  remit reconcile payment.send --since 2030-01-01 --until 2030-04-01 --as auditor",
 		Args:    cobra.MaximumNArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		response, err := s.Audit.Reconcile(ctx, &remitv1.ReconcileRequest{Action: append(args, "")[0], Since: since.at, Until: until.at})
+		response, err := s.Audit.Reconcile(ctx, &remitv1.ReconcileRequest{Action: cmp.Or(args...), Since: since.at, Until: until.at})
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,12 @@ import (
 // production is a shell with a database, a key file and a bundle.
 func production(t *testing.T) *shell {
 	t.Helper()
-	sh := newShell(t).withBank().with("REMIT_DATABASE_URL="+pgtest.URL(t), "REMIT_KEY_FILE=remit.key")
+	return newShell(t).withBank().withDatabase()
+}
+
+func (sh *shell) withDatabase() *shell {
+	sh.t.Helper()
+	sh = sh.with("REMIT_DATABASE_URL="+pgtest.URL(sh.t), "REMIT_KEY_FILE=remit.key")
 	sh.run(exitOK, "key new remit.key")
 	return sh
 }

@@ -28,6 +28,10 @@ func (k *Kernel) restoring() bool {
 // key file. It stops all attempts and makes every open intent UNKNOWN. A zero since means the time of
 // the newest receipt. It may be repeated.
 func (k *Kernel) MarkRestored(ctx context.Context, since time.Time) (restore ledger.Restore, marked int, err error) {
+	// An empty database would be a new installation, in which every key gives a new intent id.
+	if k.edition().bundle.Digest == "" {
+		return restore, 0, fail(Precondition, intent.WrongState, "this database has never had a bundle, so it is not a restored ledger; check its URL, or make it anew and restore the backup into it")
+	}
 	earlier, newest, err := k.ledger.Restore(ctx)
 	if err != nil {
 		return restore, 0, err

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// block is a fenced block of a page, with the name of the file that the line before it gives, if any.
+var block = regexp.MustCompile("(?s)(?:`([\\w/.]+)`:\n\n)?```(\\w*)\n(.*?)```")
+
+// documented returns the nth fenced block after a heading of a page under docs/.
+func (sh *shell) documented(page, heading string, n int) string {
+	sh.t.Helper()
+	text, err := os.ReadFile("../../docs/" + page)
+	sh.must(err)
+	_, section, _ := strings.Cut(string(text), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n##")
+	blocks := block.FindAllStringSubmatch(section, -1)
+	if len(blocks) <= n {
+		sh.t.Fatalf("%s has %d blocks under %q", page, len(blocks), heading)
+	}
+	return blocks[n][3]
+}
+
+// mention is a command as a page, a message or a script gives it.
+var mention = regexp.MustCompile("(?m)(?:`|<code>|^ *(?:\\$ )?)remit ((?:[a-z][^`<\"#|>&;\\\\\n]*))")
+
+func TestEveryCommandThatIsMentionedExists(t *testing.T) {
+	t.Parallel()
+	root, mentions := rootCommand(io.Discard), 0
+	check := func(path, line string) {
+		mentions++
+		cmd, rest, err := root.Find(strings.Fields(line))
+		if err != nil || cmd.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+			t.Errorf("%s: there is no `remit %s`", path, line)
+			return
+		}
+		for _, flag := range regexp.MustCompile(` --([a-z-]+)`).FindAllStringSubmatch(line, -1) {
+			if cmd.Flag(flag[1]) == nil && flag[1] != "help" {
+				t.Errorf("%s: `%s` has no --%s", path, cmd.CommandPath(), flag[1])
+			}
+		}
+	}
+	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && slices.Contains([]string{".git", ".remit", "node_modules", "testdata"}, entry.Name()) && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if err != nil || !slices.Contains([]string{".md", ".html", ".yaml", ".go", ".proto"}, filepath.Ext(path)) || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		for _, found := range mention.FindAllStringSubmatch(string(text), -1) {
+			check(path, found[1])
+		}
+		return err
+	})
+	if err != nil || mentions < 100 {
+		t.Errorf("%d mentions, %v", mentions, err)
+	}
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/testbed"
+)
+
+// inventoried is a shell with a bank, and a bundle that has the manual's inventory.
+func inventoried(t *testing.T, edits ...testbed.Edit) *shell {
+	sh := newShell(t)
+	inventory := "    " + strings.ReplaceAll(sh.documented("reconciling.md", "Inventory", 0), "\n", "\n    ")
+	return sh.withBank(append(edits,
+		testbed.Replace("    status:\n", inventory+"status:\n"),
+		testbed.Replace(`"to": params.to,`, `"invoice": params.invoice, "to": params.to,`))...)
+}
+
+func TestReconcileAndCloseABreak(t *testing.T) {
+	sh := inventoried(t)
+	sh.dev("bundle", "--database-url", pgtest.URL(t))
+	sh.run(exitOK, "execute"+pay("1", "100"))
+	sh.run(exitOK, "reconcile --as auditor").says("payment.send", "Z 1 1 0 0 0 0", "No open breaks.")
+	sh.run(exitDenied, "reconcile --as payer")
+	sh.run(exitError, "reconcile payment.sent --as auditor").says("inventory")
+	sh.run(exitUsage, "reconcile --since 1h --until 2h --as auditor").says("since")
+
+	sh.bank.Book(bank.Payment{Reference: "by hand", From: "ops", To: "acme", Cents: 5})
+	steps := strings.Split(sh.documented("reconciling.md", "Breaks", 0), "\n")
+	sh.bash(steps[0]).exits(exitError).says("stray", "went around Remit")
+	sh.run(exitError, "reconcile --json --as auditor").says(`"disagreements":1`)
+	sh.bash(steps[1]).exits(exitOK).says("stray", "pay_2")
+	sh.run(exitUsage, "breaks close 1 --as approver-a").says("note")
+	sh.run(exitUsage, "breaks close pay_2 --note x --as approver-a").says("not a break's number")
+	sh.run(exitDenied, "breaks close 1 --note x --as auditor")
+	sh.bash(steps[2]).exits(exitOK).says("closed by approver-a: paid by hand")
+	sh.run(exitOK, "reconcile --as auditor").says("No open breaks.")
+	sh.run(exitOK, "breaks --all --as auditor").says("ticket 4411")
+
+	sh.bank.FailReadback(bank.Status(500))
+	sh.run(exitError, "reconcile --as auditor").says("payment.send is incomplete")
+}
+
+func TestTheDemosBundleAndTheStarterCanBeReconciled(t *testing.T) {
+	for name, args := range map[string][]string{"demo": nil, "starter": {"bundle", "--bank", "127.0.0.1:0"}} {
+		t.Run(name, func(t *testing.T) {
+			sh := newShell(t)
+			sh.run(exitOK, "init bundle")
+			sh.write("bundle/remit.yaml", strings.Replace(sh.read("bundle/remit.yaml"), "http://127.0.0.1:9090", "${BANK_URL}", 1))
+			sh.dev(append(args, "--database-url", pgtest.URL(t))...)
+			sh.run(exitOK, "execute"+pay("1", "100"))
+			sh.run(exitOK, "reconcile --json --as auditor").says(`"records":1,"intents":1`)
+		})
+	}
+}
+
+func TestErase(t *testing.T) {
+	sh := devShell(t)
+	const name = "Erika-Mustermann"
+	toHer := func(invoice, cents string) string { return strings.Replace(pay(invoice, cents), "acme", name, 1) }
+	paid, open := sh.run(exitOK, "execute --json"+toHer("1", "100")).field("id"), sh.run(exitWaiting, "execute --json"+toHer("2", "90000")).field("id")
+	sh.run(exitOK, "checkpoint --out kept --as auditor")
+	sh.run(exitDenied, "erase --as auditor", paid)
+	sh.run(exitError, "erase --as operator", paid, open).says("Erased "+paid, "AWAITING_APPROVAL").omits("Erased " + open)
+	sh.run(exitOK, "cancel --as payer", open)
+	sh.run(exitOK, "erase --as operator --note request-114", paid, open).says("Erased " + open)
+
+	sh.run(exitOK, "get --as payer", paid).says("State SUCCEEDED", "Erased its params").omits(name)
+	sh.run(exitOK, "receipts --as auditor", open).says("erased", "request-114").omits(name)
+	sh.run(exitOK, "export --out - --as auditor").says(paid).omits(name)
+	sh.run(exitOK, "export --out log --as auditor")
+	sh.run(exitOK, "verify log --key .remit/verifier.key --checkpoint kept --decisions").says("records the erasure")
+	sh.run(exitUsage, "execute"+toHer("1", "100")).says("erased")
+	sh.run(exitDuplicate, "execute"+toHer("1", "100")+" --key again")
+	sh.paid(1)
+}
