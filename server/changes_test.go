@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -227,4 +228,20 @@ func TestPlanDoesNotQuoteParamsToAGovernedAdministrator(t *testing.T) {
 	}
 	bed.Install(tb.Bundle(t))
 	wantLines(t, []string{planOf(t, bed, prying).String()}, "a private person")
+}
+
+// A restore may need a new bundle to finish, such as one with an inventory.
+func TestAChangeIsApprovedAndMadeDuringARestore(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, governed)
+	if _, _, err := bed.Kernel().MarkRestored(t.Context(), time.Time{}); err != nil {
+		t.Fatal(err)
+	}
+	next := tb.Bundle(t, governed, commented)
+	agree(bed, tb.Is(t, apply(t, bed.As("root"), next).GetIntent(), awaiting))
+	wantActive(t, bed.As("root"), next)
+	_, err := bed.As("payer").Intents.Execute(t.Context(), tb.Executing(tb.Payment("a", 1), 0))
+	tb.Refused(t, err, codes.Unavailable, "RESTORING")
+	bed.Paid(0, 0)
+	bed.Verify()
 }

@@ -206,9 +206,12 @@ func TestPlanGivesUpOnAPolicyThatRunsForEver(t *testing.T) {
 	}
 	_, err := planFor(t, bed.As("operator"), &remitv1.PlanBundleRequest{Files: tb.Bundle(t, tb.File("slow.rego", `package payments
 digits := [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
-deny contains "never" if (digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_]) + input.amount < 0`))})
+deny contains "never" if {
+	input.amount > 0
+	(digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_]) < 0
+}`))})
 	tb.Refused(t, err, codes.InvalidArgument, "INVALID_BUNDLE")
-	wantLines(t, []string{err.Error()}, "past its limit")
+	wantLines(t, []string{err.Error()}, "keeps running past its limit")
 }
 
 func shadowOf(t *testing.T, c *tb.Caller, decisions int64) (resp *remitv1.GetShadowResponse) {

@@ -1,6 +1,11 @@
 package bundle
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/policy"
@@ -17,13 +22,7 @@ func (l *loader) actions(declarations []*node) {
 		spec := decode[action.Spec](l, n)
 		refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets)
 		compiled, problems := action.Compile(n.name, spec, l.bundle.Targets[spec.Target], program)
-		for _, problem := range problems {
-			if problem.Warning {
-				l.warnf(n.at(problem.Key), "%s", problem.Message)
-			} else if whole || !problem.NeedsRego {
-				l.errorf(n.at(problem.Key), "%s", problem.Message)
-			}
-		}
+		l.addProblems(n, slices.DeleteFunc(problems, func(p action.Problem) bool { return p.NeedsRego && !p.Warning && !whole }))
 		l.evidence(n, spec, compiled)
 		l.bundle.Actions[n.name], uses = compiled, append(uses, compiled.Use())
 	}
@@ -45,4 +44,27 @@ func (l *loader) program() (program *policy.Program, whole bool) {
 	}
 	program, _ = policy.Compile(nil, nil)
 	return program, false
+}
+
+// tryPolicies refuses a policy that runs out of time with no params at all, since it would then deny
+// every intent. One that does so only for some params can be found only by a test or a plan.
+func (l *loader) tryPolicies(declarations []*node) {
+	tried := map[string]bool{}
+	for _, n := range declarations {
+		a := l.bundle.Actions[n.name]
+		if tried[a.Spec.Policy] {
+			continue
+		}
+		tried[a.Spec.Policy] = true
+		// One pause of this process must not refuse a good bundle.
+		if slow := runsOut(a); slow && runsOut(a) {
+			l.objectf(n.at("policy"), "even with no params, %v; look for loops within loops in the packages %s and remit", policy.ErrTooSlow, a.Spec.Policy)
+			return
+		}
+	}
+}
+
+func runsOut(a *action.Action) bool {
+	_, err := a.Replay(context.Background(), fmt.Appendf(nil, `{"action": %s}`, quote(a.Name)))
+	return errors.Is(err, policy.ErrTooSlow)
 }

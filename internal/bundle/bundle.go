@@ -2,6 +2,7 @@
 package bundle
 
 import (
+	"bytes"
 	"maps"
 	"regexp"
 	"slices"
@@ -86,11 +87,13 @@ type loader struct {
 }
 
 // Load checks and compiles a bundle. Its error is a *Refusal, with every problem that was found.
-func Load(f Files) (*Bundle, error) {
-	if err := f.check(); err != nil {
-		return nil, &Refusal{Errors: Problems{{Message: err.Error()}}}
-	}
-	l := load(f)
+func Load(f Files) (*Bundle, error) { return load(f, false).result() }
+
+// Reload is Load for a bundle that has been stored. Open intents and old exports need it whatever a
+// later release would say of it, so what only keeps a new bundle out is a warning here.
+func Reload(f Files) (*Bundle, error) { return load(f, true).result() }
+
+func (l *loader) result() (*Bundle, error) {
 	if len(l.errors) > 0 {
 		return nil, l.refusal()
 	}
@@ -98,11 +101,15 @@ func Load(f Files) (*Bundle, error) {
 	return l.bundle, nil
 }
 
-func load(f Files) *loader {
-	l := &loader{files: f, failed: map[string]bool{}, bundle: &Bundle{
+func load(f Files, stored bool) *loader {
+	l := &loader{report: report{stored: stored}, files: f, failed: map[string]bool{}, bundle: &Bundle{
 		Digest: f.Digest(), Files: f,
 		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},
 	}}
+	if err := f.check(); err != nil {
+		l.fileError("", 0, "%v", err)
+		return l
+	}
 	declared := l.merge()
 	for _, section := range sections {
 		before := len(l.errors)
@@ -112,6 +119,9 @@ func load(f Files) *loader {
 	l.compileTopologies()
 	l.review(declared)
 	l.findCredentials(declared)
+	if !stored && len(l.errors) == 0 {
+		l.tryPolicies(declared["actions"])
+	}
 	return l
 }
 
@@ -124,6 +134,9 @@ func (l *loader) merge() map[string][]*node {
 		}
 		documents, ok := l.documents(file)
 		l.incomplete = l.incomplete || !ok
+		if len(bytes.TrimSpace(l.files[file])) == 0 {
+			l.warnings = append(l.warnings, Problem{File: file, Message: "it is empty; if nothing was lost from it, remove it"})
+		}
 		for _, document := range documents {
 			if !l.isMapping(document) {
 				continue
@@ -192,6 +205,15 @@ func refer[T any](l *loader, at *node, what, name string, declared map[string]T)
 	}
 	return ok
 }
+
+// notEmpty refuses a list or a mapping that is written with nothing in it.
+func (l *loader) notEmpty(n *node, key string, length int) {
+	if at := n.child(key); at != nil && length == 0 {
+		l.errorf(at, emptyList)
+	}
+}
+
+const emptyList = "it is empty, which could mean none or any; fill it in, or remove it"
 
 // oneOf reports a value that is not among the choices.
 func oneOf[T ~string](l *loader, at *node, what string, value T, choices ...T) {

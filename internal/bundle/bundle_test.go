@@ -272,7 +272,7 @@ func TestRead(t *testing.T) {
 	}
 
 	write("big.yaml", bundle.MaxFileBytes+1)
-	for dir, want := range map[string]string{dir: "big.yaml is larger than 4 MiB", dir + "/none": "no such file", dir + "/a.yaml": "not a directory"} {
+	for dir, want := range map[string]string{dir: "big.yaml is larger than 4 MiB", dir + "/none": "no such file", dir + "/a.yaml": "give the folder"} {
 		if _, err := bundle.Read(dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", dir, err)
 		}

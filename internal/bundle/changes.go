@@ -83,10 +83,7 @@ func (l *loader) changes(declarations []*node) {
 func (l *loader) quorum(n *node) authority.Quorum {
 	var list []authority.Requirement
 	for i, spec := range decode[[]requirementSpec](l, n) {
-		at := n.at(strconv.Itoa(i))
-		if l.group(at.at("group"), spec.Group); spec.Count < 1 || spec.Count > action.MaxApprovers {
-			l.errorf(at.at("count"), "it must be between 1 and %d", action.MaxApprovers)
-		}
+		l.requirement(n.at(strconv.Itoa(i)), spec)
 		list = append(list, authority.Requirement(spec))
 	}
 	return authority.NewQuorum(list)

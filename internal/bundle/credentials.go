@@ -7,52 +7,64 @@ import (
 	"strings"
 )
 
+// disclaimer passes a line that only looks as if it held a credential.
+const disclaimer = "# not a secret"
+
 const inTheClear = "this looks like a credential, and a bundle is stored whole and shown to auditors; " +
-	"put ${NAME} or ${file:PATH} in the target instead, and replace the credential"
+	"put ${NAME} or ${file:PATH} in the target instead, or add the comment `" + disclaimer + "` to the line"
 
 var (
 	// secretName is the name of a header, of metadata or of a variable whose value is a credential.
 	secretName = regexp.MustCompile(`(?i)(authorization|auth|token|secret|passw(or)?d|credentials?|cookie|(api|access|secret|private|subscription|auth)[-_]?key)$`)
-	// secretInAddress is a password in a URL or in a Postgres connection string, or a key in a query.
-	secretInAddress = regexp.MustCompile(`(?i)://[^/:@\s]*:[^/@\s]+@|(^|[?&\s])(password|secret|(access_)?token|api[-_]?key)=[^&\s{]`)
+	// secretInAddress is a password in a URL or in a Postgres connection string, or a key in a query or a flag.
+	secretInAddress = regexp.MustCompile(`(?i)://[^/:@\s]*:[^/@\s]+@|(^|^--|[?&\s])(password|secret|(access[-_])?token|api[-_]?key)=[^&\s{]`)
 	// secretForm is what a private key or a well-known service's token looks like, wherever it stands.
-	secretForm = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY|\b([sr]k_(live|test)_\w{16}|gh[pousr]_\w{30}|github_pat_\w{30}|xox[abp]-[\w-]{20}|AKIA[A-Z0-9]{16})`)
+	secretForm = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY|/services/T[A-Z0-9]{8,}/B[A-Z0-9]{8,}/\w{20}|` +
+		`\b([sr]k_(live|test)_\w{16}|whsec_[\w+/]{20}|gh[pousr]_\w{30}|github_pat_\w{30}|xox[abp]-[\w-]{20}|AKIA[A-Z0-9]{16}|remit_[A-Z2-7]{26})`)
 )
 
-// findCredentials warns of each without repeating it, since warnings end up in logs.
+// findCredentials objects to each without repeating it, since problems end up in logs.
 func (l *loader) findCredentials(declared map[string][]*node) {
-	type place struct {
-		file string
-		line int
+	suspects := map[string]map[int]Problem{}
+	for file := range l.files {
+		suspects[file] = map[int]Problem{}
 	}
-	reported := map[place]bool{}
-	for _, declaration := range slices.Concat(declared["targets"], declared["actions"]) {
+	for _, declaration := range slices.Concat(declared["targets"], declared["actions"], declared["notify"]) {
 		declaration.walk(func(n *node) {
-			if holdsCredential(n) {
-				l.warnf(n, inTheClear)
-				reported[place{n.file, n.line}] = true
+			if !n.unread && holdsCredential(n) {
+				suspects[n.file][n.line] = n.problem(inTheClear)
 			}
 		})
 	}
 	// Comments, data and tests are stored too.
 	for file, content := range l.files {
-		line, counted := 1, 0
-		for _, found := range secretForm.FindAllIndex(content, -1) {
-			line, counted = line+bytes.Count(content[counted:found[0]], []byte("\n")), found[0]
-			if !reported[place{file, line}] {
-				l.warnings = append(l.warnings, Problem{file, line, inTheClear})
+		text, _ := asUTF8(content) // whoever reads the file reports that
+		number := 0
+		for line := range bytes.Lines(text) {
+			number++
+			if _, known := suspects[file][number]; bytes.Contains(line, []byte(disclaimer)) {
+				delete(suspects[file], number)
+			} else if !known && secretForm.Match(line) {
+				suspects[file][number] = Problem{file, number, inTheClear}
 			}
+		}
+		for _, problem := range suspects[file] {
+			l.object(problem)
 		}
 	}
 }
 
 func holdsCredential(n *node) bool {
-	switch {
-	case n.text == "":
+	// A $NAME in a target has been reported as that.
+	if n.text == "" || n.name != "path" && shellVariable.MatchString(substitution.ReplaceAllString(n.text, "x")) {
 		return false
-	case n.name == "url" || n.name == "path":
-		// What the server fills in must not leave its neighbours looking like a literal.
-		return secretInAddress.MatchString(substitution.ReplaceAllString(n.text, " {}"))
 	}
-	return slices.Contains([]string{"headers", "metadata", "env"}, n.parent.name) && secretName.MatchString(n.name) && !strings.Contains(n.text, "${")
+	within := n.parent.name
+	named := n.name == "webhook_secret" || slices.Contains([]string{"headers", "metadata", "env"}, within) && secretName.MatchString(n.name)
+	if named && !strings.Contains(n.text, "${") && n.text != "true" && n.text != "false" {
+		return true
+	}
+	// What the server fills in must not leave its neighbours looking like a literal.
+	return (n.name == "url" || n.name == "path" || within == "env" || within == "command") &&
+		secretInAddress.MatchString(substitution.ReplaceAllString(n.text, " {}"))
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/remit/remit/internal/suggest"
 )
 
-// decode reads a node into a struct whose fields are tagged `yaml:"key"` or `yaml:"key,required"`,
-// so a new key is a new field. The Go type decides how a scalar is read; YAML's own guess never does.
+// decode reads a node into a struct whose fields are tagged `yaml:"key"`, so a new key is a new field.
+// The Go type decides how a scalar is read; YAML's own guess never does.
 func decode[T any](l *loader, n *node) T {
 	var value T
 	l.decode(n, reflect.ValueOf(&value).Elem())
@@ -98,19 +98,33 @@ func (l *loader) decodeMap(n *node, into reflect.Value) {
 	}
 }
 
+// field is a key of a struct. Its tag may end in ",required", or in ",nonzero" where zero stands for the default.
+type field struct {
+	reflect.StructField
+	key               string
+	required, nonzero bool
+}
+
+func fieldsOf(t reflect.Type) (fields []field) {
+	for _, f := range reflect.VisibleFields(t) {
+		if key, option, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" {
+			fields = append(fields, field{f, key, option == "required", option == "nonzero"})
+		}
+	}
+	return fields
+}
+
 func (l *loader) decodeStruct(n *node, into reflect.Value) {
 	if !l.isMapping(n) {
 		return
 	}
-	fields, missing := map[string][]int{}, map[string]bool{}
-	for _, field := range reflect.VisibleFields(into.Type()) {
-		if key, option, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" {
-			fields[key], missing[key] = field.Index, option == "required"
-		}
+	fields, missing := map[string]field{}, map[string]bool{}
+	for _, f := range fieldsOf(into.Type()) {
+		fields[f.key], missing[f.key] = f, f.required
 	}
 	for _, child := range n.children {
 		key := child.name
-		if fields[key] == nil {
+		if _, ok := fields[key]; !ok {
 			known := slices.Sorted(maps.Keys(fields))
 			l.unreadable(child, "unknown key%s", suggest.Hint(key, known))
 			// Take the suggestion, so that one slip is not also reported as a missing key.
@@ -119,7 +133,10 @@ func (l *loader) decodeStruct(n *node, into reflect.Value) {
 			}
 			child.name, child.unread = key, false
 		}
-		l.decode(child, into.FieldByIndex(fields[key]))
+		value := into.FieldByIndex(fields[key].Index)
+		if l.decode(child, value); fields[key].nonzero && value.IsZero() {
+			l.objectf(child, "0 could mean none or no limit; give a number from 1 up, or remove the key")
+		}
 		delete(missing, key)
 	}
 	for key, required := range missing {

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,6 +68,9 @@ func isLitter(name string) bool {
 
 // Read reads the YAML, Rego, data and tests in a folder. Whatever else lies there, such as a key, stays out of the bundle.
 func Read(dir string) (Files, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("reading a bundle: %w", cmp.Or(err, fmt.Errorf("%s is a file; give the folder that holds it", dir)))
+	}
 	r := &reader{folder: os.DirFS(dir), files: Files{}}
 	if err := r.walk(".", 0); err != nil {
 		return nil, fmt.Errorf("reading the bundle in %s: %w", dir, err)

@@ -28,22 +28,6 @@ type grantSpec struct {
 	Depth     *int              `yaml:"depth"`
 }
 
-type budgetSpec struct {
-	Unit    string           `yaml:"unit"`
-	Amount  *int64           `yaml:"amount"`
-	Count   *int64           `yaml:"count"`
-	Per     authority.Period `yaml:"per"`
-	Rolling time.Duration    `yaml:"rolling"`
-	Zone    string           `yaml:"zone"`
-	Each    authority.Each   `yaml:"each"`
-	Over    *requirementSpec `yaml:"over"`
-}
-
-type requirementSpec struct {
-	Group string `yaml:"group,required"`
-	Count int    `yaml:"count,required"`
-}
-
 func (l *loader) grants(declarations []*node) {
 	for _, n := range declarations {
 		spec := decode[grantSpec](l, n)
@@ -74,6 +58,8 @@ func (l *loader) group(at *node, group string) {
 	if l.groupsAreOpen() {
 		if err := identity.CheckGroup(group); err != nil {
 			l.errorf(at, "%v", err)
+		} else if strings.HasPrefix(group, authority.GroupPrefix) {
+			l.warnf(at, "%q is taken as a part of the group's name", authority.GroupPrefix)
 		}
 	} else if !validName.MatchString(group) {
 		l.errorf(at, nameRule)
@@ -100,15 +86,32 @@ func (l *loader) reach(n *node, grant authority.Grant) {
 		"rights": len(grant.Rights), "actions": len(grant.Actions), "resources": len(grant.Resources),
 		"purposes": len(grant.Purposes), "max_amount": len(grant.MaxAmount),
 	} {
-		switch written := n.child(key) != nil; {
-		case written && length == 0:
-			l.errorf(n.at(key), "it is empty, which could mean none or any; fill it in, or remove it")
-		case !written && scoped && (key == "actions" || key == "resources"):
+		if l.notEmpty(n, key, length); n.child(key) == nil && scoped && (key == "actions" || key == "resources") {
 			l.errorf(n, `these rights need %s; write ["*"] for all`, key)
 		}
 	}
 	if grant.Depth > authority.MaxDepth {
 		l.errorf(n.at("depth"), "it may be at most %d", authority.MaxDepth)
+	}
+	if !scoped {
+		l.idleBounds(n, grant)
+	}
+}
+
+// idleBounds reports keys that seem to narrow the right to administer or to freeze, and do not.
+func (l *loader) idleBounds(n *node, grant authority.Grant) {
+	narrows := func(patterns []string) bool { return len(patterns) > 0 && !slices.Contains(patterns, "*") }
+	freezes := slices.Contains(grant.Rights, authority.Freeze)
+	for key, idle := range map[string]bool{
+		"actions": narrows(grant.Actions) && !freezes, "resources": narrows(grant.Resources),
+		"purposes": narrows(grant.Purposes), "max_amount": len(grant.MaxAmount) > 0,
+	} {
+		switch {
+		case idle && slices.Contains(grant.Rights, authority.Administer):
+			l.objectf(n.at(key), "this narrows nothing, because administer reaches the whole bundle; remove it")
+		case idle && freezes:
+			l.warnf(n.at(key), "this narrows nothing, because freeze reaches every intent of the grant's actions; remove it")
+		}
 	}
 }
 
@@ -154,39 +157,4 @@ func (l *loader) unit(at *node, unit string, covered map[string]bool) {
 		return // the unit at fault may be the action's
 	}
 	report(at, "no action under this grant is in %q%s", unit, suggest.Hint(unit, known))
-}
-
-func (l *loader) budget(n *node, spec budgetSpec, units map[string]bool) authority.Budget {
-	budget := authority.Budget{
-		Unit: spec.Unit, Limit: *cmp.Or(spec.Amount, spec.Count, new(int64)),
-		Per: spec.Per, Rolling: spec.Rolling, Zone: spec.Zone, Each: spec.Each, Over: (*authority.Requirement)(spec.Over),
-	}
-	written := func(key string) bool { return n.child(key) != nil }
-	if written("amount") == written("count") || written("amount") != written("unit") {
-		l.errorf(n, "a budget has amount with unit, or count")
-	} else if spec.Unit != "" {
-		l.unit(n.at("unit"), spec.Unit, units)
-	}
-	if written("per") == written("rolling") {
-		l.errorf(n, "a budget has one of per and rolling")
-	} else if written("per") {
-		oneOf(l, n.at("per"), "period", spec.Per, authority.Hour, authority.Day, authority.Month, authority.Total)
-	}
-	if spec.Rolling > authority.MaxRolling {
-		l.errorf(n.at("rolling"), "it may be at most %dd", authority.MaxRolling/day)
-	}
-	if _, err := time.LoadLocation(spec.Zone); err != nil || spec.Zone == "Local" {
-		l.errorf(n.at("zone"), "unknown zone %q; give an IANA name such as Europe/Berlin", spec.Zone)
-	} else if written("zone") && (written("rolling") || spec.Per == authority.Total) {
-		l.errorf(n.at("zone"), "a zone applies only to per: hour, day or month")
-	}
-	if written("each") {
-		oneOf(l, n.at("each"), "value", spec.Each, authority.EachResource, authority.EachPrincipal)
-	}
-	if over := spec.Over; over != nil {
-		if l.group(n.at("over.group"), over.Group); over.Count < 1 || over.Count > action.MaxApprovers {
-			l.errorf(n.at("over.count"), "it must be between 1 and %d", action.MaxApprovers)
-		}
-	}
-	return budget
 }

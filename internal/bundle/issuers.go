@@ -62,9 +62,7 @@ func (l *loader) checkIssuer(n *node, spec issuerSpec) {
 }
 
 func (l *loader) domains(n *node, written []string) (domains []string) {
-	if n.child("domains") != nil && len(written) == 0 {
-		l.errorf(n.at("domains"), "it is empty, which could mean none or any; fill it in, or remove it")
-	}
+	l.notEmpty(n, "domains", len(written))
 	for i, domain := range written {
 		if !validName.MatchString(domain) || strings.Contains(domain, "@") {
 			l.errorf(n.at("domains."+strconv.Itoa(i)), "write a domain alone and in full, such as example.com")

@@ -12,17 +12,16 @@ func (l *loader) notify(declarations []*node) {
 	l.bundle.Notify = map[string]action.HookSpec{}
 	for _, n := range declarations {
 		spec := decode[action.HookSpec](l, n)
-		if !refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets) {
+		if at := n.child("states"); at != nil && len(spec.States) == 0 {
+			l.objectf(at, emptyList)
+		}
+		target := l.bundle.Targets[spec.Target]
+		// A target that could not be read has been reported.
+		if !refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets) || target.HTTP == nil && l.failed["targets"] {
 			continue
 		}
-		hook, problems := action.CompileHook(n.name, spec, l.bundle.Targets[spec.Target], l.graphs.program)
-		for _, problem := range problems {
-			if problem.Warning {
-				l.warnf(n.at(problem.Key), "%s", problem.Message)
-			} else {
-				l.errorf(n.at(problem.Key), "%s", problem.Message)
-			}
-		}
+		hook, problems := action.CompileHook(n.name, spec, target, l.graphs.program)
+		l.addProblems(n, problems)
 		l.bundle.Hooks, l.bundle.Notify[n.name] = append(l.bundle.Hooks, hook), spec
 	}
 }

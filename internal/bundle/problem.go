@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/policy"
 )
 
@@ -48,6 +49,8 @@ func (p Problems) sorted() Problems {
 // report gathers the problems of one load.
 type report struct {
 	errors, warnings Problems
+	// stored says that the bundle has been accepted before.
+	stored bool
 }
 
 // errorf reports a problem at a node, unless it would only follow from one that reading the YAML found.
@@ -63,6 +66,22 @@ func (r *report) warnf(at *node, format string, args ...any) {
 	}
 }
 
+// objectf reports what keeps a new bundle out, although it could be served. A check that is added
+// after a release must use it, or warnf, because a stored bundle has to load under every later one.
+func (r *report) objectf(at *node, format string, args ...any) {
+	if !at.unread {
+		r.object(at.problem(format, args...))
+	}
+}
+
+func (r *report) object(p Problem) {
+	if r.stored {
+		r.warnings = append(r.warnings, p)
+	} else {
+		r.errors = append(r.errors, p)
+	}
+}
+
 // unreadable reports that a node's value could not be read.
 func (r *report) unreadable(at *node, format string, args ...any) {
 	r.errorf(at, format, args...)
@@ -71,6 +90,16 @@ func (r *report) unreadable(at *node, format string, args ...any) {
 
 func (r *report) fileError(file string, line int, format string, args ...any) {
 	r.errors = append(r.errors, Problem{file, line, fmt.Sprintf(format, args...)})
+}
+
+func (r *report) addProblems(n *node, problems []action.Problem) {
+	for _, p := range problems {
+		if p.Warning {
+			r.warnf(n.at(p.Key), "%s", p.Message)
+		} else {
+			r.errorf(n.at(p.Key), "%s", p.Message)
+		}
+	}
 }
 
 func (r *report) addRego(problems []policy.Problem) {

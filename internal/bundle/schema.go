@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/action"
@@ -129,11 +128,9 @@ func either(choices ...schema) schema { return schema{"anyOf": choices} }
 
 func structSchema(t reflect.Type) schema {
 	properties, required := schema{}, []string{}
-	for _, field := range reflect.VisibleFields(t) {
-		if key, option, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" {
-			if properties[key] = schemaOf(field.Type); option == "required" {
-				required = append(required, key)
-			}
+	for _, f := range fieldsOf(t) {
+		if properties[f.key] = schemaOf(f.Type); f.required {
+			required = append(required, f.key)
 		}
 	}
 	s := schema{"type": "object", "properties": properties, "additionalProperties": false}

@@ -79,9 +79,15 @@ func (l *loader) targets(declarations []*node) {
 	}
 }
 
+// shellVariable is $NAME where a word begins.
+var shellVariable = regexp.MustCompile(`(^|[\s:/@=])\$[A-Z][A-Z0-9_]+\b`)
+
 func (l *loader) checkSubstitutions(n *node) {
-	if strings.Contains(substitution.ReplaceAllString(n.text, ""), "${") {
+	switch rest := substitution.ReplaceAllString(n.text, "x"); {
+	case strings.Contains(rest, "${"):
 		l.unreadable(n, "write ${NAME} or ${file:PATH}; there is no other form")
+	case shellVariable.MatchString(rest):
+		l.objectf(n, "$NAME would be sent as it stands; to read a variable, write ${NAME}")
 	}
 }
 

@@ -22,6 +22,7 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 func (l *loader) mcpTarget(n *node, spec mcpSpec) *connector.MCPTarget {
 	target := &connector.MCPTarget{Command: spec.Command, Env: spec.Env}
 	switch {
+	case n.at("url").unread || n.at("command").unread:
 	case (spec.URL == "") == (len(spec.Command) == 0):
 		l.errorf(n, "give either url or command")
 	case spec.URL == "":

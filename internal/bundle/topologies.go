@@ -77,12 +77,6 @@ func (l *loader) artefacts(declarations []*node) {
 	}
 }
 
-func (l *loader) addProblems(n *node, problems []action.Problem) {
-	for _, problem := range problems {
-		l.errorf(n.at(problem.Key), "%s", problem.Message)
-	}
-}
-
 func (l *loader) topologies(declarations []*node) {
 	l.graphs.declared, l.bundle.Topologies, l.bundle.Evidence = map[string]topology.Topology{}, map[string]*Topology{}, map[string]*topology.Evidence{}
 	for _, n := range declarations {
@@ -152,9 +146,6 @@ func (l *loader) triggers(n *node, declared topology.Topology, t *Topology) {
 // Draft loads a bundle as far as it goes, for a designer: a topology that leaks a right still has its reports.
 // The bundle must not be served.
 func Draft(f Files) (topologies map[string]*Topology, errors Problems) {
-	if err := f.check(); err != nil {
-		return nil, Problems{{Message: err.Error()}}
-	}
-	l := load(f)
+	l := load(f, false)
 	return l.bundle.Topologies, l.errors.sorted()
 }

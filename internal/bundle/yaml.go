@@ -22,9 +22,15 @@ const (
 	maxNesting  = 64
 )
 
+// asUTF8 drops a byte order mark, and decodes the UTF-16 that one announces.
+func asUTF8(content []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return text, err
+}
+
 // text is a file as UTF-8 with no byte order mark and with plain line ends.
 func (l *loader) text(file string) ([]byte, bool) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), l.files[file])
+	text, err := asUTF8(l.files[file])
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	line := 0
 	for content := range bytes.Lines(text) {

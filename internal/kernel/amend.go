@@ -61,7 +61,21 @@ func (k *Kernel) amendAfter(ctx context.Context, caller *authority.Actor, read f
 
 // administrator says who a caller is, if it may administer.
 func (k *Kernel) administrator(ctx context.Context, caller authority.Actor) (authority.Principal, error) {
-	p, err := k.identify(ctx, caller)
+	return k.ifAdministers(k.identify(ctx, caller))
+}
+
+// stillAdministers is administrator for a stream, which can outlive a grant or a token.
+func (k *Kernel) stillAdministers(caller authority.Actor) (authority.Principal, error) {
+	return k.ifAdministers(k.stillPrincipal(caller))
+}
+
+// Administers tells the owner of the database whether a principal may administer, as this replica last read it.
+func (k *Kernel) Administers(principal string) bool {
+	_, err := k.ifAdministers(k.principal(authority.Actor{ID: principal}))
+	return err == nil
+}
+
+func (k *Kernel) ifAdministers(p authority.Principal, err error) (authority.Principal, error) {
 	if err == nil && !ask(k, func(g *authority.Graph, now time.Time) bool { return g.Administers(p, now) }) {
 		err = lacks(p, authority.Administer)
 	}
@@ -90,4 +104,11 @@ func (a *amender) record(outcome, subject, note string) *receipts.Receipt {
 func recordTerms[Terms authority.Grant | authority.Token | authority.Scope](a *amender, outcome, subject, note string, terms Terms) (err error) {
 	a.record(outcome, subject, note).Terms, err = json.Marshal(terms)
 	return err
+}
+
+// markOwner says on the latest receipt that it rests on no grant and no approval, if that is so.
+func (a *amender) markOwner() {
+	if a.by.ID == "" {
+		a.Steps[len(a.Steps)-1].Receipt.RestsOn = "owner"
+	}
 }

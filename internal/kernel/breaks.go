@@ -51,21 +51,6 @@ func (k *Kernel) breakSubjects(ctx context.Context, breaks []ledger.Break) (map[
 	return subjects, err
 }
 
-func (k *Kernel) intentsByID(ctx context.Context, ids []string) (map[string]*intent.Intent, error) {
-	versions := map[string]int64{}
-	for _, id := range ids {
-		if idPattern.MatchString(id) {
-			versions[id] = 0
-		}
-	}
-	list, err := k.ledger.Newer(ctx, versions)
-	intents := map[string]*intent.Intent{}
-	for i := range list {
-		intents[list[i].ID] = &list[i]
-	}
-	return intents, err
-}
-
 func maySeeBreak(g *authority.Graph, p authority.Principal, in *intent.Intent, now time.Time) bool {
 	return g.Oversees(p, now) || g.May(p, authority.Inspect, in.Request, now) || g.May(p, authority.Resolve, in.Request, now)
 }

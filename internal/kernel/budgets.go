@@ -32,6 +32,14 @@ func (k *Kernel) Budgets(ctx context.Context, caller authority.Actor, name strin
 	if grants == nil && name != "" {
 		return nil, noSuchGrant(name)
 	}
+	uses, err := k.readBudgets(ctx, grants)
+	if len(uses) > maxBudgetRows {
+		return nil, InvalidField("grant", "the answer would have %d rows and the limit is %d; name one grant", len(uses), maxBudgetRows)
+	}
+	return uses, err
+}
+
+func (k *Kernel) readBudgets(ctx context.Context, grants []*authority.Grant) ([]BudgetUse, error) {
 	now := k.ledger.Now()
 	windows := map[authority.Meter]authority.Charge{}
 	for _, grant := range grants {
@@ -44,11 +52,7 @@ func (k *Kernel) Budgets(ctx context.Context, caller authority.Actor, name strin
 	if err != nil {
 		return nil, err
 	}
-	uses := budgetUses(grants, used, reserved, now)
-	if len(uses) > maxBudgetRows {
-		return nil, InvalidField("grant", "the answer would have %d rows and the limit is %d; name one grant", len(uses), maxBudgetRows)
-	}
-	return uses, nil
+	return budgetUses(grants, used, reserved, now), nil
 }
 
 func budgetUses(grants []*authority.Grant, used, reserved authority.Usage, now time.Time) []BudgetUse {

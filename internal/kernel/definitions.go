@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,10 +11,6 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/grpcconn"
-	"github.com/remit/remit/internal/connector/httpconn"
-	"github.com/remit/remit/internal/connector/mcpconn"
-	"github.com/remit/remit/internal/connector/sqlconn"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -57,7 +52,7 @@ func (k *Kernel) bundle(ctx context.Context, digest string) (*bundle.Bundle, err
 	b, err, _ := k.bundles.loading.Do(digest, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loopTimeout)
 		defer cancel()
-		return k.loadBundle(ctx, digest)
+		return k.reloadBundle(ctx, digest)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("loading bundle %s: %w", digest, err)
@@ -65,7 +60,7 @@ func (k *Kernel) bundle(ctx context.Context, digest string) (*bundle.Bundle, err
 	return b.(*bundle.Bundle), nil
 }
 
-func (k *Kernel) loadBundle(ctx context.Context, digest string) (*bundle.Bundle, error) {
+func (k *Kernel) reloadBundle(ctx context.Context, digest string) (*bundle.Bundle, error) {
 	files, err := k.ledger.BundleFiles(ctx, digest)
 	if err != nil {
 		return nil, err
@@ -73,7 +68,7 @@ func (k *Kernel) loadBundle(ctx context.Context, digest string) (*bundle.Bundle,
 	if got := bundle.Files(files).Digest(); got != digest {
 		return nil, fmt.Errorf("its stored files have digest %s", got)
 	}
-	b, err := bundle.Load(files)
+	b, err := bundle.Reload(files)
 	if err == nil {
 		k.bundles.put(b)
 	}
@@ -108,55 +103,4 @@ func (k *Kernel) pinned(ctx context.Context, in *intent.Intent) (definition, err
 		return def, fmt.Errorf("intent %s: its bundle has no action %q", in.ID, in.Action)
 	}
 	return def, nil
-}
-
-// targets keeps one connector for each distinct declaration of a target, so that connections outlive
-// a new bundle.
-type targets struct {
-	secrets connector.Secrets
-
-	mu            sync.Mutex
-	byBundle      map[[2]string]connector.Connector
-	byDeclaration map[string]connector.Connector
-}
-
-func (t *targets) connector(b *bundle.Bundle, name string) connector.Connector {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	key := [2]string{b.Digest, name}
-	if c, ok := t.byBundle[key]; ok {
-		return c
-	}
-	if t.byBundle == nil {
-		t.byBundle, t.byDeclaration = map[[2]string]connector.Connector{}, map[string]connector.Connector{}
-	}
-	declaration, _ := json.Marshal(b.Targets[name]) // strings and numbers always encode
-	c, ok := t.byDeclaration[string(declaration)]
-	if !ok {
-		c = Connect(b.Targets[name], t.secrets)
-	}
-	t.byBundle[key], t.byDeclaration[string(declaration)] = c, c
-	return c
-}
-
-// Connect gives the connector for a target's kind.
-func Connect(target connector.Target, secrets connector.Secrets) connector.Connector {
-	switch {
-	case target.Postgres != nil:
-		return sqlconn.New(target, secrets)
-	case target.GRPC != nil:
-		return grpcconn.New(target, secrets)
-	case target.MCP != nil:
-		return mcpconn.New(target, secrets)
-	default:
-		return httpconn.New(target, secrets)
-	}
-}
-
-func (t *targets) close() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, c := range t.byDeclaration {
-		c.Close()
-	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 )
@@ -41,13 +39,7 @@ func (k *Kernel) erase(ctx context.Context, in intent.Intent, by, note string) e
 	})
 }
 
-const (
-	retentionChore = "retention"
-	// bulkSize is how many intents a job over many reads at once, and bulkWorkers how many it changes
-	// at once, so that they share commits.
-	bulkSize    = 500
-	bulkWorkers = 32
-)
+const retentionChore = "retention"
 
 // eraseOld erases the intents that have been final for longer than the retention. It walks the receipts
 // as they come of age, so it meets each intent when its last one does, and never reads any twice.
@@ -77,13 +69,4 @@ func (k *Kernel) eraseOld(ctx context.Context) error {
 		after = last
 	}
 	return err
-}
-
-func inBulk[T any](items []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(bulkWorkers)
-	for _, item := range items {
-		group.Go(func() error { return do(item) })
-	}
-	return group.Wait()
 }

@@ -2,9 +2,7 @@ package kernel
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -28,25 +26,23 @@ func (k *Kernel) standing(ctx context.Context) (telemetry.Standing, error) {
 		Open: backlog.Open, OldestUnknown: backlog.OldestUnknown, LogLag: backlog.LogLag, Breaks: backlog.Breaks,
 		Budgets: map[telemetry.Budget]telemetry.Use{},
 	}
-	b, now := k.edition().bundle, k.ledger.Now()
+	b := k.edition().bundle
 	for name := range b.Actions {
 		k.metrics.Declare(name)
 	}
-	windows := map[authority.Meter]authority.Charge{}
-	for _, grant := range b.Grants {
-		for _, budget := range grant.Budgets {
-			meter := authority.Meter{Grant: grant.Name, Budget: budget.Key()}
-			// Of two limits on one meter, the lower is met first.
-			if earlier, ok := windows[meter]; (!ok && len(windows) < maxBudgetSeries) || budget.Limit < earlier.Limit {
-				windows[meter] = authority.Charge{Meter: meter, Window: budget.Window(now), Limit: budget.Limit}
-				s.Budgets[telemetry.Budget{Grant: meter.Grant, Budget: meter.Budget}] = telemetry.Use{Limit: budget.Limit}
-			}
-		}
+	var grants []*authority.Grant
+	for i, series := 0, 0; i < len(b.Grants) && series < maxBudgetSeries; i++ {
+		grants, series = append(grants, &b.Grants[i]), series+len(b.Grants[i].Budgets)
 	}
-	used, _, err := k.ledger.Spending(ctx, slices.Collect(maps.Values(windows)))
-	for meter, buckets := range used {
-		name, window := telemetry.Budget{Grant: meter.Grant, Budget: meter.Budget}, windows[authority.Meter{Grant: meter.Grant, Budget: meter.Budget}]
-		s.Budgets[name] = telemetry.Use{Used: max(s.Budgets[name].Used, window.Used(buckets)), Limit: window.Limit}
+	uses, err := k.readBudgets(ctx, grants)
+	for _, use := range uses {
+		// A series shows the fullest of a budget's subjects, and the lowest of its limits.
+		name := telemetry.Budget{Grant: use.Grant, Budget: use.Budget.Key()}
+		if series, ok := s.Budgets[name]; ok {
+			s.Budgets[name] = telemetry.Use{Used: max(series.Used, use.Spent+use.Reserved), Limit: min(series.Limit, use.Budget.Limit)}
+		} else if len(s.Budgets) < maxBudgetSeries {
+			s.Budgets[name] = telemetry.Use{Used: use.Spent + use.Reserved, Limit: use.Budget.Limit}
+		}
 	}
 	return s, err
 }

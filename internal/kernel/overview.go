@@ -80,5 +80,9 @@ func (k *Kernel) Runs(ctx context.Context, caller authority.Actor, before int64,
 // Oversees reports whether the caller may see the whole authority graph and the bundle.
 func (k *Kernel) Oversees(ctx context.Context, caller authority.Actor) (bool, error) {
 	p, err := k.identify(ctx, caller)
-	return err == nil && ask(k, func(g *authority.Graph, now time.Time) bool { return g.Oversees(p, now) }), err
+	return err == nil && k.oversees(p), err
+}
+
+func (k *Kernel) oversees(p authority.Principal) bool {
+	return ask(k, func(g *authority.Graph, now time.Time) bool { return g.Oversees(p, now) })
 }

@@ -1,9 +1,7 @@
 package kernel
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -13,7 +11,7 @@ import (
 // Approve adds the caller's approval of exactly this digest.
 func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest, note string) (intent.Intent, error) {
 	return k.personal(ctx, caller, id, note, func(ctx context.Context, t *turn, p authority.Principal) (*intent.Change, error) {
-		if err := t.mayApprove(p); err != nil {
+		if err := forbid(k.cannotApprove(p, &t.in)); err != nil {
 			return nil, err
 		}
 		if digest == "" {
@@ -30,7 +28,7 @@ func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest
 // Reject ends an intent that the caller could approve.
 func (k *Kernel) Reject(ctx context.Context, caller authority.Actor, id, digest, note string) (intent.Intent, error) {
 	return k.personal(ctx, caller, id, note, func(_ context.Context, t *turn, p authority.Principal) (*intent.Change, error) {
-		if err := t.mayApprove(p); err != nil {
+		if err := forbid(k.cannotApprove(p, &t.in)); err != nil {
 			return nil, err
 		}
 		c := t.begin()
@@ -41,8 +39,8 @@ func (k *Kernel) Reject(ctx context.Context, caller authority.Actor, id, digest,
 // Cancel withdraws an intent that the caller is a party to.
 func (k *Kernel) Cancel(ctx context.Context, caller authority.Actor, id, note string) (intent.Intent, error) {
 	return k.personal(ctx, caller, id, note, func(_ context.Context, t *turn, p authority.Principal) (*intent.Change, error) {
-		if !slices.Contains(t.in.Parties, p.ID) {
-			return nil, fail(Forbidden, authority.NoGrant, "only an intent's proposer, its executor, and those they act for may cancel it")
+		if why := ask(k, func(g *authority.Graph, _ time.Time) *authority.Reason { return t.in.CannotCancel(g, p) }); why != nil {
+			return nil, forbidden(*why)
 		}
 		c := t.begin()
 		return changed(c, c.Cancel(p.ID, note))
@@ -52,54 +50,12 @@ func (k *Kernel) Cancel(ctx context.Context, caller authority.Actor, id, note st
 // Resolve records the caller's word on whether the intent took effect, as of so many attempts.
 func (k *Kernel) Resolve(ctx context.Context, caller authority.Actor, id string, attempts int, applied bool, note string) (intent.Intent, error) {
 	return k.personal(ctx, caller, id, note, func(_ context.Context, t *turn, p authority.Principal) (*intent.Change, error) {
-		if err := t.mayJudge(p, authority.Resolve); err != nil {
+		if err := forbid(k.cannotJudge(p, authority.Resolve, &t.in)); err != nil {
 			return nil, err
 		}
 		c := t.begin()
 		return changed(c, c.Resolve(p.ID, attempts, applied, note))
 	})
-}
-
-// Compensate proposes the action that undoes a succeeded intent. Of p it uses only the idempotency
-// key, purpose and note, and each may be empty.
-func (k *Kernel) Compensate(ctx context.Context, caller authority.Actor, id string, p Proposal) (intent.Intent, error) {
-	who, err := k.identify(ctx, caller)
-	if err != nil {
-		return intent.Intent{}, err
-	}
-	in, err := k.visible(ctx, who, id)
-	if err != nil {
-		return intent.Intent{}, err
-	}
-	if !k.may(who, authority.Compensate, &in) {
-		return intent.Intent{}, lacks(who, authority.Compensate)
-	}
-	if p.Action, p.Params, err = k.undo(ctx, in); err != nil {
-		return intent.Intent{}, err
-	}
-	p.IdempotencyKey, p.Purpose, p.compensates = cmp.Or(p.IdempotencyKey, "compensate:"+id), cmp.Or(p.Purpose, in.Purpose), id
-	return k.Propose(ctx, caller, p)
-}
-
-// undo takes the pinned definition's word on how to undo an intent, since that is what made the call.
-func (k *Kernel) undo(ctx context.Context, in intent.Intent) (name string, params map[string]any, err error) {
-	t := &turn{k: k}
-	if err := t.adopt(ctx, in); err != nil {
-		return "", nil, err
-	}
-	switch {
-	case in.State != intent.Succeeded:
-		return "", nil, fail(Precondition, intent.WrongState, "the intent is %s; only one that has SUCCEEDED can be compensated", in.State)
-	case t.def.Undo == "":
-		return "", nil, fail(Precondition, NoUndo, "action %s declared no undo when this intent was proposed", in.Action)
-	}
-	if err = t.open(); err == nil {
-		params, err = t.instance.UndoParams(ctx, in.Result)
-	}
-	if err != nil {
-		return "", nil, fail(Precondition, NoUndo, "the params of %s cannot be worked out: %v", t.def.Undo, err)
-	}
-	return t.def.Undo, params, nil
 }
 
 // personal carries out a person's request, and leaves whatever follows from it to recovery.
@@ -119,11 +75,16 @@ func (k *Kernel) personal(ctx context.Context, caller authority.Actor, id, note 
 	return in, nil
 }
 
+// changed is the change unless it failed or recorded no step.
 func changed(c *intent.Change, err error) (*intent.Change, error) {
-	if err != nil || len(c.Steps) == 0 {
-		return nil, err
+	return wanted(c, err == nil && len(c.Steps) > 0), err
+}
+
+func wanted(c *intent.Change, want bool) *intent.Change {
+	if !want {
+		return nil
 	}
-	return c, nil
+	return c
 }
 
 func (k *Kernel) cannotJudge(p authority.Principal, right authority.Right, in *intent.Intent) *authority.Reason {
@@ -133,22 +94,12 @@ func (k *Kernel) cannotJudge(p authority.Principal, right authority.Right, in *i
 }
 
 func (k *Kernel) cannotApprove(p authority.Principal, in *intent.Intent) *authority.Reason {
-	why := k.cannotJudge(p, authority.Approve, in)
-	if why == nil && in.State == intent.AwaitingApproval && !in.Quorum.Admits(p) {
-		return new(intent.Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
-	}
-	return why
+	return ask(k, func(g *authority.Graph, now time.Time) *authority.Reason { return in.CannotApprove(g, p, now) })
 }
 
-func (t *turn) mayJudge(p authority.Principal, right authority.Right) error {
-	if why := t.k.cannotJudge(p, right, &t.in); why != nil {
-		return forbidden(*why)
-	}
-	return nil
-}
-
-func (t *turn) mayApprove(p authority.Principal) error {
-	if why := t.k.cannotApprove(p, &t.in); why != nil {
+// forbid is the error for a reason, if there is one.
+func forbid(why *authority.Reason) error {
+	if why != nil {
 		return forbidden(*why)
 	}
 	return nil

@@ -120,10 +120,7 @@ func (k *Kernel) inspectsAll(p authority.Principal) bool {
 // mustInspect refuses whoever may inspect nothing at all.
 func (k *Kernel) mustInspect(p authority.Principal) error {
 	const anyAction = ""
-	rights := ask(k, func(g *authority.Graph, now time.Time) []authority.Right {
-		return g.RightsOver(p, []string{anyAction}, now)[anyAction]
-	})
-	if !slices.Contains(rights, authority.Inspect) {
+	if !ask(k, func(g *authority.Graph, now time.Time) bool { return g.MaySome(p, authority.Inspect, anyAction, now) }) {
 		return lacks(p, authority.Inspect)
 	}
 	return nil

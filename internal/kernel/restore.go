@@ -81,13 +81,6 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 	return int(marked.Load()), err
 }
 
-func wanted(c *intent.Change, want bool) *intent.Change {
-	if !want {
-		return nil
-	}
-	return c
-}
-
 func (k *Kernel) presume(req authority.Request) []authority.Charge {
 	return ask(k, func(g *authority.Graph, now time.Time) []authority.Charge { return g.Presume(req, now) })
 }

@@ -55,32 +55,25 @@ func (w *world) forbids(p authority.Principal, h *held, step bundle.Step) *autho
 		}
 		return nil
 	case step.Cancel != "":
-		if !slices.Contains(h.Parties, p.ID) {
-			return new(intent.Because(authority.NoGrant, "only an intent's proposer and its executor may cancel it"))
-		}
-		return nil
+		return h.CannotCancel(w.graph, p)
 	}
-	why := w.graph.MayJudge(p, authority.Approve, h.Parties, h.Request, w.now)
-	if why == nil && h.State == intent.AwaitingApproval && !h.Quorum.Admits(p) {
-		return new(intent.Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
-	}
-	return why
+	return h.CannotApprove(w.graph, p, w.now)
 }
 
 // decide asks grants and policy, and if the core then begins an attempt, answers it.
 func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply intent.Outcome) error {
-	in := &c.Intent
-	d := intent.Decision{Token: "attempt", Holder: w.holder(in), Ruling: w.graph.Decide(authority.Question{
-		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, Usage: w.usage,
-	}, w.now)}
 	if err := w.readFacts(h); err != nil {
 		return err
 	}
-	if d.Ruling.Denied == nil {
-		w.askPolicy(ctx, h, &d)
+	// A server takes every budget to have room until its ledger says otherwise, so any other reason comes first.
+	known, before := authority.Usage{}, *c
+	for again := true; again; again = w.overdrawn(c.Room, known) {
+		*c = before
+		c.Decide(w.ask(ctx, h, &c.Intent, known))
 	}
-	if c.Decide(d); c.Send != nil {
-		c.Replied(d.Token, intent.Reply{Outcome: cmp.Or(reply, intent.OutcomeSucceeded), Message: "the scenario says so"})
+	in := &c.Intent
+	if c.Send != nil {
+		c.Replied(c.Send.Token, intent.Reply{Outcome: cmp.Or(reply, intent.OutcomeSucceeded), Message: "the scenario says so"})
 		if in.State == intent.Processing {
 			// The action asks for a readback, and this target's records bear out its replies.
 			c.ReadBack(intent.Readback{Finding: intent.Finding{Found: intent.FoundSucceeded}, Began: w.now, Attempt: in.LatestAttempt()})
@@ -90,6 +83,16 @@ func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply int
 		w.keep(in)
 	}
 	return ctx.Err()
+}
+
+func (w *world) ask(ctx context.Context, h *held, in *intent.Intent, usage authority.Usage) intent.Decision {
+	d := intent.Decision{Token: "attempt", Holder: w.holder(in), Ruling: w.graph.Decide(authority.Question{
+		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, Usage: usage,
+	}, w.now)}
+	if d.Ruling.Denied == nil {
+		w.askPolicy(ctx, h, &d)
+	}
+	return d
 }
 
 func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
@@ -104,27 +107,5 @@ func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
 			Derived: derived, Purpose: h.Purpose, Proposer: d.Ruling.Proposer, Now: w.now, Evidence: h.evidence,
 		})
 		verdict.Inform(d, err)
-	}
-}
-
-// books hold what intents that took effect have spent and claimed.
-type books struct {
-	usage   authority.Usage
-	holders map[string]string
-}
-
-func (b books) holder(in *intent.Intent) string { return b.holders[cmp.Or(in.BusinessKeys...)] }
-
-func (b books) keep(in *intent.Intent) {
-	for _, key := range in.BusinessKeys {
-		b.holders[key] = in.ID
-	}
-	for _, charge := range in.Charges {
-		buckets := b.usage[charge.Meter]
-		if len(buckets) == 0 || !buckets[len(buckets)-1].Start.Equal(charge.Bucket) {
-			buckets = append(buckets, authority.Bucket{Start: charge.Bucket})
-		}
-		buckets[len(buckets)-1].Used += charge.Amount
-		b.usage[charge.Meter] = buckets
 	}
 }

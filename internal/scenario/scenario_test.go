@@ -66,7 +66,7 @@ func TestScenarios(t *testing.T) {
 		{name: "propose, then execute", steps: []string{strings.Replace(pay(1, "name: p, expect: APPROVED"), "execute", "propose", 1), "as: payer, execute: p, expect: SUCCEEDED"}},
 		{name: "bad params", steps: []string{pay(0, "expect: {error: INVALID_PARAMS, says: cents}")}},
 		{name: "facts are read again", starter: "refunds", steps: []string{refund(20000, "name: r, expect: AWAITING_APPROVAL"), "as: lead, approve: r, " + payment(30000) + "expect: {state: DENIED, reason: FACTS_CHANGED}"}},
-		{name: "a policy that runs for ever", rego: "deny contains \"x\" if { r := numbers.range(1, 5000); some a in r; some b in r; some c in r; a + b + c < 0 }", steps: []string{pay(1, "expect: {state: DENIED, reason: POLICY_ERROR, says: limit}")}},
+		{name: "a policy that runs for ever", rego: "deny contains \"x\" if { r := numbers.range(input.amount, 5000); some a in r; some b in r; some c in r; a + b + c < 0 }", steps: []string{pay(1, "expect: {state: DENIED, reason: POLICY_ERROR, says: limit}")}},
 
 		{name: "another state", steps: []string{pay(60000, "expect: SUCCEEDED")}, failure: "4: step 1: expected SUCCEEDED, but the intent is AWAITING_APPROVAL"},
 		{name: "another reason", steps: []string{pay(2000000, "expect: {state: DENIED, reason: POLICY_DENIED}")}, failure: "AMOUNT_NOT_COVERED"},

@@ -39,7 +39,7 @@ type held struct {
 
 func newWorld(b *bundle.Bundle, now time.Time) *world {
 	graph := authority.NewGraph()
-	graph.Apply(authority.Update{Declared: &authority.Declared{Principals: b.Principals, Grants: b.Grants}})
+	graph.Apply(authority.Update{Declared: new(b.Declared())})
 	return &world{bundle: b, graph: graph, now: now, facts: map[string]any{}, named: map[string]*held{}, books: books{authority.Usage{}, map[string]string{}}}
 }
 

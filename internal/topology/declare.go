@@ -29,7 +29,7 @@ const (
 type Topology struct {
 	OpenedBy       []string         `yaml:"opened_by"`
 	Output         string           `yaml:"output"`
-	RunsPerSubject int              `yaml:"runs_per_subject"`
+	RunsPerSubject int              `yaml:"runs_per_subject,nonzero"`
 	Limits         Limits           `yaml:"limits"`
 	Profile        *shape.Profile   `yaml:"profile"`
 	Tasks          map[string]Task  `yaml:"tasks"`
@@ -40,8 +40,8 @@ type Topology struct {
 
 // Limits bound one run. No tokens means that they are counted but not limited.
 type Limits struct {
-	Messages int      `yaml:"messages" json:"messages"`
-	Tokens   int64    `yaml:"tokens" json:"tokens,omitempty"`
+	Messages int      `yaml:"messages,nonzero" json:"messages"`
+	Tokens   int64    `yaml:"tokens,nonzero" json:"tokens,omitempty"`
 	Time     Duration `yaml:"time" json:"time"`
 }
 
@@ -75,7 +75,7 @@ type Need struct {
 	Kind     Kind   `yaml:"kind"`
 	Optional bool   `yaml:"optional"`
 	Max      int    `yaml:"max"`
-	MaxOpen  int    `yaml:"max_open"`
+	MaxOpen  int    `yaml:"max_open,nonzero"`
 	Rounds   int    `yaml:"rounds"`
 	// Carries is the artefact of a revision, or of a slot when that is not what the source makes.
 	Carries string `yaml:"carries"`
@@ -104,7 +104,7 @@ type Merge struct {
 	UniqueBy []string `yaml:"unique_by"`
 	// OrderBy sorts upwards, or downwards by a field that starts with a minus sign.
 	OrderBy []string `yaml:"order_by"`
-	Limit   int      `yaml:"limit"`
+	Limit   int      `yaml:"limit,nonzero"`
 }
 
 // Route wakes dormant tasks: when a result of After satisfies When, or when one of By asks.

@@ -1,0 +1,25 @@
+package intent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+)
+
+// CannotApprove says why p may not approve or reject the intent, or returns nil.
+func (in *Intent) CannotApprove(g *authority.Graph, p authority.Principal, now time.Time) *Reason {
+	why := g.MayJudge(p, authority.Approve, in.Parties, in.Request, now)
+	if why == nil && in.State == AwaitingApproval && !in.Quorum.Admits(p) {
+		return new(Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
+	}
+	return why
+}
+
+// CannotCancel says why p may not cancel the intent, or returns nil. A party may since have become another's alias.
+func (in *Intent) CannotCancel(g *authority.Graph, p authority.Principal) *Reason {
+	if slices.ContainsFunc(in.Parties, func(party string) bool { return g.Canonical(party) == p.ID }) {
+		return nil
+	}
+	return new(Because(authority.NoGrant, "only an intent's proposer, its executor, and those they act for may cancel it"))
+}

@@ -1,0 +1,40 @@
+package intent_test
+
+import (
+	"testing"
+
+	"github.com/remit/remit/internal/intent"
+)
+
+// Two replicas read back an intent that a restore left in doubt. The first finds that it was never
+// sent, and the second's finding arrives after that.
+func TestALateReadbackAfterARestore(t *testing.T) {
+	for found, want := range map[intent.Found]struct {
+		state  intent.State
+		breaks int
+	}{
+		intent.FoundNothing:    {intent.Approved, 0},
+		intent.FoundError:      {intent.Approved, 0},
+		intent.FoundSucceeded:  {intent.Succeeded, 1},
+		intent.FoundProcessing: {intent.Processing, 1},
+	} {
+		t.Run(string(found), func(t *testing.T) {
+			fenced := rules(args{"fence"})
+			c := intent.Propose(intent.Intent{ID: "i", ProposedAt: start, Content: []byte("{}")}, fenced)
+			c.Decide(intent.Decision{})
+			c = intent.Begin(c.Intent, fenced, start)
+			c.Restore(nil, true)
+			look := intent.Readback{Finding: intent.Finding{Found: intent.FoundNothing}, Began: start, Attempt: c.Intent.LatestAttempt(), Fenced: true}
+			c = intent.Begin(c.Intent, fenced, start)
+			if c.ReadBack(look); c.Intent.State != intent.Approved {
+				t.Fatalf("once it is known never to have been sent, it is %s", c.Intent.State)
+			}
+
+			c, look.Found = intent.Begin(c.Intent, fenced, start), found
+			c.ReadBack(look)
+			if acted := want.breaks > 0; c.Intent.State != want.state || len(c.Breaks) != want.breaks || c.Reserve != acted || (len(c.Steps) > 0) != acted {
+				t.Errorf("it is %s with %d breaks and %d receipts, and reserves: %t", c.Intent.State, len(c.Breaks), len(c.Steps), c.Reserve)
+			}
+		})
+	}
+}
