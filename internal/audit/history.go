@@ -77,7 +77,7 @@ func (h *history) bundle() (*bundle.Bundle, error) {
 	if h.files == nil {
 		return nil, errors.New("no bundle had been applied")
 	}
-	b, err := bundle.Reload(h.files)
+	b, err := bundle.Load(h.files)
 	if err != nil {
 		return nil, fmt.Errorf("this program cannot load bundle %s; use one as new as the server: %w", h.digest, err)
 	}

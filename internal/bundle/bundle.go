@@ -86,12 +86,12 @@ type loader struct {
 	failed map[string]bool
 }
 
-// Load checks and compiles a bundle. Its error is a *Refusal, with every problem that was found.
-func Load(f Files) (*Bundle, error) { return load(f, false).result() }
+// Check judges and compiles a new bundle. Its error is a *Refusal, with every problem that was found.
+func Check(f Files) (*Bundle, error) { return load(f, false).result() }
 
-// Reload is Load for a bundle that has been stored. Open intents and old exports need it whatever a
-// later release would say of it, so what only keeps a new bundle out is a warning here.
-func Reload(f Files) (*Bundle, error) { return load(f, true).result() }
+// Load is Check for a bundle that has been accepted before. Open intents and old exports need it whatever
+// a later release would say of it, so what only keeps a new bundle out is a warning here.
+func Load(f Files) (*Bundle, error) { return load(f, true).result() }
 
 func (l *loader) result() (*Bundle, error) {
 	if len(l.errors) > 0 {

@@ -49,7 +49,7 @@ func transcribe(t *testing.T, paragraph string) string {
 			edits = append(edits, strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\xe9`, "\xe9").Replace(line))
 		}
 	}
-	b, err := bundle.Load(example(t, edits...))
+	b, err := bundle.Check(example(t, edits...))
 	found, refused := errors.AsType[*bundle.Refusal](err)
 	if !refused {
 		found = &bundle.Refusal{Warnings: b.Warnings}

@@ -42,7 +42,7 @@ func (d *dev) follow(ctx context.Context, k *kernel.Kernel, digest string) {
 func (d *dev) reload(ctx context.Context, k *kernel.Kernel, files bundle.Files, err error) bool {
 	var b *bundle.Bundle
 	if err == nil {
-		b, err = bundle.Load(files)
+		b, err = bundle.Check(files)
 	}
 	if err != nil {
 		d.aside.write(plainLines("Keeping the last good bundle, because:\n"+err.Error()) + "\n")

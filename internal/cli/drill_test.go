@@ -35,7 +35,7 @@ func TestDrill(t *testing.T) {
 			b, dir := bank.New(bank.Options{Dedupe: c.dedupes}), t.TempDir()
 			target := httptest.NewServer(b)
 			defer target.Close()
-			files := testbed.Bundle(t, testbed.Recovery("dedupe: 1h"), testbed.Replace("${BANK_URL}", target.URL), testbed.Replace("${BANK_TOKEN}", "none"))
+			files := testbed.Bundle(t, testbed.Recovery("dedupe: 1h"), testbed.Replace("${BANK_URL}", target.URL), testbed.Replace(`Authorization: "Bearer ${BANK_TOKEN}"`, ""))
 			for name, content := range files {
 				if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 					t.Fatal(err)

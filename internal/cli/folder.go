@@ -19,7 +19,7 @@ func loadFolder(dir string) (*bundle.Bundle, error) {
 	if err != nil {
 		return nil, usagef("%w", err)
 	}
-	b, err := bundle.Load(files)
+	b, err := bundle.Check(files)
 	if err != nil {
 		return nil, usagef("the bundle in %s has problems:\n%w", dir, err)
 	}

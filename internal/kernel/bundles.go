@@ -50,7 +50,7 @@ func (k *Kernel) ApplyBundle(ctx context.Context, caller authority.Actor, files 
 
 // Install makes a bundle active for the owner of the database and the key file, who needs nobody's approval.
 func (k *Kernel) Install(ctx context.Context, files bundle.Files) (Applied, error) {
-	b, err := loadBundle(files)
+	b, err := checkBundle(files)
 	if err != nil {
 		return Applied{}, err
 	}
@@ -65,8 +65,8 @@ func (k *Kernel) Install(ctx context.Context, files bundle.Files) (Applied, erro
 	return applied, err
 }
 
-func loadBundle(files bundle.Files) (*bundle.Bundle, error) {
-	b, err := bundle.Load(files)
+func checkBundle(files bundle.Files) (*bundle.Bundle, error) {
+	b, err := bundle.Check(files)
 	if err != nil {
 		return nil, fail(Invalid, InvalidBundle, "%v", err)
 	}
@@ -82,7 +82,7 @@ func (k *Kernel) loadFor(ctx context.Context, caller authority.Actor, files bund
 	if stored, err := k.bundle(ctx, files.Digest()); err == nil {
 		return stored, nil
 	}
-	return loadBundle(files)
+	return checkBundle(files)
 }
 
 // shortDigest is how much of a digest a plan shows.

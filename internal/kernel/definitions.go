@@ -52,7 +52,7 @@ func (k *Kernel) bundle(ctx context.Context, digest string) (*bundle.Bundle, err
 	b, err, _ := k.bundles.loading.Do(digest, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loopTimeout)
 		defer cancel()
-		return k.reloadBundle(ctx, digest)
+		return k.loadBundle(ctx, digest)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("loading bundle %s: %w", digest, err)
@@ -60,7 +60,7 @@ func (k *Kernel) bundle(ctx context.Context, digest string) (*bundle.Bundle, err
 	return b.(*bundle.Bundle), nil
 }
 
-func (k *Kernel) reloadBundle(ctx context.Context, digest string) (*bundle.Bundle, error) {
+func (k *Kernel) loadBundle(ctx context.Context, digest string) (*bundle.Bundle, error) {
 	files, err := k.ledger.BundleFiles(ctx, digest)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (k *Kernel) reloadBundle(ctx context.Context, digest string) (*bundle.Bundl
 	if got := bundle.Files(files).Digest(); got != digest {
 		return nil, fmt.Errorf("its stored files have digest %s", got)
 	}
-	b, err := bundle.Reload(files)
+	b, err := bundle.Load(files)
 	if err == nil {
 		k.bundles.put(b)
 	}
