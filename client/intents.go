@@ -71,11 +71,7 @@ func (c *Client) execute(ctx context.Context, request *remitv1.ExecuteRequest, o
 	for _, option := range options {
 		option(request)
 	}
-	var response *remitv1.ExecuteResponse
-	err := c.change(ctx, func(o grpc.CallOption) (err error) {
-		response, err = c.Intents.Execute(ctx, request, o)
-		return err
-	})
+	response, err := change(ctx, c, c.Intents.Execute, request)
 	if err != nil {
 		return nil, err
 	}
@@ -89,11 +85,7 @@ func (c *Client) Propose(ctx context.Context, p Proposal) (*Intent, error) {
 	if err != nil {
 		return nil, err
 	}
-	var response *remitv1.ProposeResponse
-	err = c.change(ctx, func(o grpc.CallOption) (err error) {
-		response, err = c.Intents.Propose(ctx, &remitv1.ProposeRequest{Proposal: proposal}, o)
-		return err
-	})
+	response, err := change(ctx, c, c.Intents.Propose, &remitv1.ProposeRequest{Proposal: proposal})
 	if err != nil || response.GetIntent().GetState() == remitv1.State_STATE_APPROVED {
 		return response.GetIntent(), err
 	}
@@ -113,9 +105,9 @@ func (c *Client) Approve(ctx context.Context, seen *Intent, note string) (*Inten
 func (c *Client) Receipts(ctx context.Context, id string) ([]*Receipt, error) {
 	var all []*Receipt
 	for request := (&remitv1.ListReceiptsRequest{IntentId: id}); ; {
-		page, err := c.Audit.ListReceipts(ctx, request)
+		page, err := ask(ctx, c, c.Audit.ListReceipts, request)
 		if err != nil {
-			return nil, AsCallError(err)
+			return nil, err
 		}
 		all = append(all, page.GetReceipts()...)
 		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
@@ -126,11 +118,7 @@ func (c *Client) Receipts(ctx context.Context, id string) ([]*Receipt, error) {
 
 // Get returns an intent in whatever state it is.
 func (c *Client) Get(ctx context.Context, id string) (*Intent, error) {
-	var response *remitv1.GetIntentResponse
-	_, err := c.retry(ctx, func(o grpc.CallOption) (err error) {
-		response, err = c.Intents.GetIntent(ctx, &remitv1.GetIntentRequest{IntentId: id}, o)
-		return err
-	})
+	response, err := ask(ctx, c, c.Intents.GetIntent, &remitv1.GetIntentRequest{IntentId: id})
 	return response.GetIntent(), err
 }
 

@@ -43,12 +43,29 @@ func (c *Client) retry(ctx context.Context, call func(grpc.CallOption) error) (i
 	}
 }
 
-// change is retry for a call that changes something. Once one try is in doubt, no later refusal
+// method is a unary method of a generated client.
+type method[Request, Response any] = func(context.Context, Request, ...grpc.CallOption) (Response, error)
+
+func repeat[Request, Response any](ctx context.Context, c *Client, call method[Request, Response], request Request) (response Response, inDoubt bool, err error) {
+	inDoubt, err = c.retry(ctx, func(o grpc.CallOption) (err error) {
+		response, err = call(ctx, request, o)
+		return err
+	})
+	return response, inDoubt, err
+}
+
+// ask makes a call that is safe to repeat, and that causes no effect.
+func ask[Request, Response any](ctx context.Context, c *Client, call method[Request, Response], request Request) (Response, error) {
+	response, _, err := repeat(ctx, c, call, request)
+	return response, err
+}
+
+// change is ask for a call that may lead to an effect. Once one try is in doubt, no later refusal
 // can show that nothing happened.
-func (c *Client) change(ctx context.Context, call func(grpc.CallOption) error) error {
-	inDoubt, err := c.retry(ctx, call)
+func change[Request, Response any](ctx context.Context, c *Client, call method[Request, Response], request Request) (Response, error) {
+	response, inDoubt, err := repeat(ctx, c, call, request)
 	if inDoubt {
-		return fmt.Errorf("%w: the request may have reached Remit, so repeat it unchanged: %w", ErrUnknown, err)
+		err = fmt.Errorf("%w: the request may have reached Remit, so repeat it unchanged: %w", ErrUnknown, err)
 	}
-	return err
+	return response, err
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -29,15 +28,6 @@ type Run struct {
 	// ID is what a team passes around.
 	ID     string
 	client *Client
-}
-
-// ask makes a call about a run. All of them are safe to repeat.
-func ask[Request, Response any](ctx context.Context, c *Client, method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request) (response Response, err error) {
-	_, err = c.retry(ctx, func(o grpc.CallOption) (err error) {
-		response, err = method(ctx, request, o)
-		return err
-	})
-	return response, err
 }
 
 // OpenRun starts a run about a subject. The same key always gives the same run.
