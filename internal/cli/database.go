@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/url"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -52,17 +49,4 @@ func (d *databaseFlags) open(ctx context.Context) (*kernel.Kernel, error) {
 		return nil, err
 	}
 	return kernel.Open(ctx, kernel.Config{DatabaseURL: d.url, Keys: keys})
-}
-
-// databaseFiles are where pgx may find the database's credentials, so no bundle may read them.
-func databaseFiles(databaseURL string) []string {
-	home, _ := os.UserHomeDir()
-	files := []string{
-		filepath.Join(home, ".pgpass"), filepath.Join(home, ".pg_service.conf"), filepath.Join(home, ".postgresql"),
-		os.Getenv("PGPASSFILE"), os.Getenv("PGSERVICEFILE"), os.Getenv("PGSSLKEY"),
-	}
-	if u, err := url.Parse(databaseURL); err == nil {
-		files = append(files, u.Query().Get("passfile"), u.Query().Get("servicefile"), u.Query().Get("sslkey"))
-	}
-	return files
 }

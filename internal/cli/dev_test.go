@@ -65,7 +65,7 @@ func TestTheDocumentedBundleRunsUnchanged(t *testing.T) {
 func TestInitThenDevWithTheBank(t *testing.T) {
 	sh := newShell(t)
 	sh.run(exitUsage, "init bundle --template paymnets").says("payments")
-	sh.run(exitOK, "init bundle").says("remit dev bundle")
+	sh.run(exitOK, "init bundle").says("remit dev bundle --bank 127.0.0.1:9090")
 	edited := strings.Replace(sh.read("bundle/remit.yaml"), "http://127.0.0.1:9090", "${BANK_URL}", 1)
 	sh.write("bundle/remit.yaml", edited)
 	if sh.run(exitUsage, "init bundle").says("exists"); sh.read("bundle/remit.yaml") != edited {
@@ -115,13 +115,17 @@ func TestDevServersThatStartTogetherShareOneFolder(t *testing.T) {
 }
 
 func TestDevGivesABundleFilesButNothingOfItsOwn(t *testing.T) {
+	const config = "/Library/Application Support" // where macOS has it, whatever the variables say
 	for reference, allowed := range map[string]bool{
+		"file:DIR" + config + "/remit/logins/a.json": false,
 		"file:DIR/token": true, "file:DIR/.remit/signing.key": false, "file:DIR/.remit/tokens.json": false, "REMIT_HTTP_ADDR": false,
 	} {
 		t.Run(reference, func(t *testing.T) {
 			sh := newShell(t)
 			sh = sh.withBank(testbed.Replace("${BANK_TOKEN}", "${"+strings.Replace(reference, "DIR", sh.dir, 1)+"}"))
+			sh = sh.with("HOME="+sh.dir, "XDG_CONFIG_HOME="+sh.dir+config)
 			sh.write("token", testbed.BankToken+"\n")
+			sh.write(config+"/remit/logins/a.json", testbed.BankToken)
 			sh.dev("bundle", "--database-url", pgtest.URL(t))
 			if allowed {
 				sh.run(exitOK, "execute"+pay("1", "100"))

@@ -26,6 +26,9 @@ func initCommand() *cobra.Command {
 			return usagef("--template: %w", err)
 		}
 		serverFlags := ""
+		if template == "payments" && !libraryOnly {
+			serverFlags = " --bank 127.0.0.1:9090" // that starter's target
+		}
 		if source.given() {
 			if files, serverFlags, err = source.draft(ctx); err != nil {
 				return err

@@ -36,19 +36,27 @@ type loginStore struct {
 	name   string
 }
 
+func loginFolder() (dataFolder, error) {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a folder for logins: %w", err)
+	}
+	return dataFolder(filepath.Join(dir, "remit", "logins")), nil
+}
+
 // loginStore is named after the client certificate too. A token outranks a certificate, so otherwise a
 // command that was given a workload's certificate would act as whoever last signed in.
 func (c *connection) loginStore() (loginStore, error) {
-	dir, err := os.UserConfigDir()
+	folder, err := loginFolder()
 	if err != nil {
-		return loginStore{}, fmt.Errorf("finding a folder for logins: %w", err)
+		return loginStore{}, err
 	}
 	cert := c.cert
 	if cert != "" {
 		cert, err = filepath.Abs(cert)
 	}
 	sum := sha256.Sum256([]byte(strings.ToLower(c.addr) + "\n" + cert))
-	return loginStore{folder: dataFolder(filepath.Join(dir, "remit", "logins")), name: fmt.Sprintf("%x.json", sum[:16])}, err
+	return loginStore{folder: folder, name: fmt.Sprintf("%x.json", sum[:16])}, err
 }
 
 // tokenGiven is true of an empty token too: a script's unset variable must not make it act as its user.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -59,5 +61,20 @@ func addAllowCommand(flags *pflag.FlagSet, commands *[]string) {
 
 // localSecrets lets the user's own bundle read any variable or file except Remit's own.
 func localSecrets(data dataFolder, databaseURL string, commands []string) connector.Secrets {
-	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(databaseFiles(databaseURL), string(data)), Commands: commands}
+	return connector.Secrets{Env: []string{"*"}, Dirs: []string{"/"}, Forbidden: append(credentialFiles(databaseURL), string(data)), Commands: commands}
+}
+
+// credentialFiles are where pgx may find the database's credentials, and where login keeps the user's.
+// No bundle may read them.
+func credentialFiles(databaseURL string) []string {
+	home, _ := os.UserHomeDir()
+	logins, _ := loginFolder()
+	files := []string{
+		filepath.Join(home, ".pgpass"), filepath.Join(home, ".pg_service.conf"), filepath.Join(home, ".postgresql"),
+		os.Getenv("PGPASSFILE"), os.Getenv("PGSERVICEFILE"), os.Getenv("PGSSLKEY"), string(logins),
+	}
+	if u, err := url.Parse(databaseURL); err == nil {
+		files = append(files, u.Query().Get("passfile"), u.Query().Get("servicefile"), u.Query().Get("sslkey"))
+	}
+	return files
 }

@@ -18,6 +18,9 @@ type site struct {
 }
 
 func newSite(t *testing.T) (*site, *localpg.Cluster) {
+	if testing.Short() {
+		t.Skip("it starts two Postgres servers")
+	}
 	sh := inventoried(t, testbed.Recovery(testbed.Fence), testbed.Timeout("4s"))
 	s := &site{shell: sh.with("REMIT_KEY_FILE=remit.key", "REMIT_ALLOW_ENV=BANK_*"), tokens: map[string]string{}}
 	primary := s.newServer()

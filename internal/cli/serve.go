@@ -79,7 +79,7 @@ func (f *serveFlags) complete() (err error) {
 		return err
 	}
 	c.DatabaseURL = f.database.url
-	c.Secrets.Forbidden = append(databaseFiles(c.DatabaseURL), f.database.keyFile, f.tls.key)
+	c.Secrets.Forbidden = append(credentialFiles(c.DatabaseURL), f.database.keyFile, f.tls.key)
 	c.TLS, err = f.tls.config(c.Log)
 	return err
 }
