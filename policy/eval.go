@@ -24,8 +24,8 @@ var (
 type Value struct{ term *ast.Term }
 
 // NewValue converts what encoding/json decodes, with numbers as json.Number.
-func NewValue(decoded any) (Value, error) {
-	value, err := ast.InterfaceToValue(decoded)
+func NewValue(json any) (Value, error) {
+	value, err := ast.InterfaceToValue(json)
 	return Value{ast.NewTerm(value)}, err
 }
 
@@ -116,7 +116,11 @@ func (q *query) eval(ctx context.Context, input Value) (_ any, err error) {
 	case result == nil:
 		return nil, ErrUndefined
 	}
-	return ast.JSONWithOpt(result.Value, ast.JSONOpt{SortSets: true})
+	return decoded(result)
+}
+
+func decoded(term *ast.Term) (any, error) {
+	return ast.JSONWithOpt(term.Value, ast.JSONOpt{SortSets: true})
 }
 
 // limit ends an evaluation. The evaluator polls it, so it needs no timer and no goroutine.

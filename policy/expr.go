@@ -21,9 +21,10 @@ var ErrNotBoolean = errors.New("it is neither true nor false")
 // Rego's own not, and and or treat undefined as false. Here they are evaluated in Go, over operands
 // that must each be true or false, so that a missing field is never taken for an answer.
 type Expr struct {
-	// A leaf has a term and its query; any other has an operator and operands.
+	// A leaf has a term, its query and perhaps a shorter way; any other has an operator and operands.
 	term  *ast.Term
 	query *query
+	plain plain
 
 	operator string
 	operands []*Expr
@@ -105,7 +106,8 @@ func (p *Program) combine(operator string, names []string, bodies ...ast.Body) (
 }
 
 func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
-	expr := &Expr{term: term}
+	// Compiling rewrites the term.
+	expr := &Expr{term: term, plain: plainOf(term.Copy(), names)}
 	ast.WalkVars(term, func(v ast.Var) bool {
 		if name := string(v); slices.Contains(names, name) && !expr.Uses(name) {
 			expr.uses = append(expr.uses, name)
@@ -165,6 +167,11 @@ func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
 
 // Eval returns the expression's one value as decoded JSON. Undefined is ErrUndefined.
 func (e *Expr) Eval(ctx context.Context, input Value) (any, error) {
+	if e.plain != nil {
+		if value := e.plain(input.term); value != nil {
+			return decoded(value)
+		}
+	}
 	if e.query != nil {
 		return e.query.eval(ctx, input)
 	}
@@ -191,20 +198,4 @@ func (e *Expr) Bool(ctx context.Context, input Value) (bool, error) {
 		return false, ErrNotBoolean
 	}
 	return truth, nil
-}
-
-// Fuse returns an expression for the array of the given ones' values, which costs one evaluation
-// instead of several. It is nil if one of them is a combination of conditions.
-func (p *Program) Fuse(exprs []*Expr) *Expr {
-	var terms []*ast.Term
-	var names []string
-	for _, expr := range exprs {
-		if expr.term == nil {
-			return nil
-		}
-		terms, names = append(terms, expr.term), append(names, expr.uses...)
-	}
-	// Each part compiles alone, and the caller evaluates them alone if the whole does not.
-	fused, _ := p.leaf(ast.ArrayTerm(terms...), names)
-	return fused
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -18,10 +19,7 @@ type choice struct {
 }
 
 // choices are the lines of replies, or of status.
-type choices struct {
-	lines []choice
-	fused *policy.Expr
-}
+type choices struct{ lines []choice }
 
 func (c *compiler) outcomes(spec Spec) {
 	names := c.scope.with(nameResponse, responseShape)
@@ -51,14 +49,16 @@ type line struct {
 
 func (c *compiler) choices(prefix string, names scope, lines []line) *choices {
 	compiled := &choices{}
-	var exprs []*policy.Expr
 	for _, line := range lines {
 		if when := c.expr(prefix+string(line.outcome), line.source, names, policy.KindBoolean); when != nil {
-			compiled.lines, exprs = append(compiled.lines, choice{when, line.outcome}), append(exprs, when.Expr)
+			compiled.lines = append(compiled.lines, choice{when, line.outcome})
 		}
 	}
-	compiled.fused = c.program.Fuse(exprs)
 	return compiled
+}
+
+func (c *choices) uses(name string) bool {
+	return c != nil && slices.ContainsFunc(c.lines, func(line choice) bool { return line.when.Uses(name) })
 }
 
 // choose returns the one line that holds, or nil if none does. A line for unknown settles it at once.
@@ -66,17 +66,11 @@ func (c *choices) choose(ctx context.Context, scope policy.Value) (*choice, erro
 	if c == nil {
 		return nil, nil
 	}
-	values := evalFused(ctx, c.fused, scope, len(c.lines))
 	var chosen *choice
 	for i, line := range c.lines {
-		holds, known := values[i].(bool)
-		if !known {
-			var err error
-			if holds, err = line.when.holds(ctx, scope); err != nil {
-				return nil, err
-			}
-		}
-		switch {
+		switch holds, err := line.when.holds(ctx, scope); {
+		case err != nil:
+			return nil, err
 		case !holds:
 		case line.outcome == intent.OutcomeUnknown:
 			return &c.lines[i], nil
@@ -124,7 +118,11 @@ func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, er
 	if needsReplies := a.replies != nil && (r.Answered || r.Status != 0); !needsStatus && !needsReplies {
 		return nil, nil
 	}
-	scope, body, err := i.withResponse(r)
+	body, err := bodyOf(r)
+	scope := i.scope
+	if err == nil && (a.replies != nil || a.status.uses(nameResponse)) {
+		scope, err = withResponse(scope, r, body)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -146,21 +144,36 @@ func note(message, addition string) string {
 	return message + "; " + addition
 }
 
-// withResponse returns a scope that holds the reply as response, and the reply's body. Both are as the
-// target sent them, so whatever is taken from them must pass through r.Redact before it leaves this package.
-func (i *Instance) withResponse(r connector.Reply) (scope, body policy.Value, err error) {
+// bodyOf gives a reply's body as the target sent it. Whatever is taken from it, or from withResponse,
+// must pass through r.Redact before it leaves this package.
+func bodyOf(r connector.Reply) (policy.Value, error) {
 	if !r.Answered {
-		return scope, body, errors.New("the reply did not arrive whole")
+		return policy.Value{}, errors.New("the reply did not arrive whole")
 	}
 	if r = r.Verbatim(); len(r.Body) == 0 {
 		r.Body = json.RawMessage("null")
 	}
-	if body, err = parseValue(r.Body); err != nil {
-		return scope, body, errors.New("the reply's body is not JSON with one meaning")
+	body, err := parseValue(r.Body)
+	if err != nil {
+		return body, errors.New("the reply's body is not JSON with one meaning")
 	}
+	return body, nil
+}
+
+func withResponse(scope policy.Value, r connector.Reply, body policy.Value) (policy.Value, error) {
+	r = r.Verbatim()
 	response, err := policy.NewValue(map[string]any{"status": r.Status, "headers": r.Headers, "links": r.Links, "body": body.Converted()})
 	if err != nil {
-		return scope, body, err
+		return scope, err
 	}
-	return i.scope.With(nameResponse, response), body, nil
+	return scope.With(nameResponse, response), nil
+}
+
+// seeing returns the instance's scope with the reply as response.
+func (i *Instance) seeing(r connector.Reply) (policy.Value, error) {
+	body, err := bodyOf(r)
+	if err != nil {
+		return body, err
+	}
+	return withResponse(i.scope, r, body)
 }

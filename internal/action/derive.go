@@ -38,7 +38,6 @@ type Derived struct {
 type derivation struct {
 	resource *expr
 	steps    []step
-	fused    *policy.Expr
 }
 
 type step struct {
@@ -48,11 +47,10 @@ type step struct {
 
 func (c *compiler) derivation(spec Spec) {
 	d := &c.action.derivation
-	var exprs []*policy.Expr
 	add := func(key string, source Source, want policy.Kind, set func(*Derived, any) error) *expr {
 		e := c.expr(key, source, c.scope, want)
 		if e != nil {
-			d.steps, exprs = append(d.steps, step{e, set}), append(exprs, e.Expr)
+			d.steps = append(d.steps, step{e, set})
 		}
 		return e
 	}
@@ -63,7 +61,6 @@ func (c *compiler) derivation(spec Spec) {
 	if key := add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey); key != nil && (key.Uses(nameIntentID) || key.Uses(nameProposedAt)) {
 		c.errorf("once_per", "intent_id and proposed_at differ each time an agent asks, so this would catch no duplicate")
 	}
-	d.fused = c.program.Fuse(exprs)
 
 	switch hasUnit := spec.Unit != "" || spec.UnitFrom != ""; {
 	case spec.Unit != "" && spec.UnitFrom != "":
@@ -86,17 +83,13 @@ func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 	if err := i.needFacts(); err != nil {
 		return Derived{}, err
 	}
-	steps := i.action.derivation.steps
-	values := evalFused(ctx, i.action.derivation.fused, i.scope, len(steps))
 	derived := Derived{Unit: i.action.Unit}
-	for n, step := range steps {
-		if values[n] == nil {
-			var err error
-			if values[n], err = step.eval(ctx, i.scope); err != nil {
-				return Derived{}, err
-			}
+	for _, step := range i.action.derivation.steps {
+		value, err := step.eval(ctx, i.scope)
+		if err != nil {
+			return Derived{}, err
 		}
-		if err := step.set(&derived, values[n]); err != nil {
+		if err := step.set(&derived, value); err != nil {
 			return Derived{}, &exprError{step.key, err}
 		}
 	}

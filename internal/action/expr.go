@@ -49,17 +49,6 @@ func (e *expr) holds(ctx context.Context, scope policy.Value) (bool, error) {
 	return evalAs[bool](ctx, e, scope, "true or false")
 }
 
-// evalFused gives the values of several expressions in one evaluation, or as many nils. The caller
-// then evaluates each nil's expression alone, which names the one at fault.
-func evalFused(ctx context.Context, fused *policy.Expr, scope policy.Value, count int) []any {
-	if fused != nil {
-		if values, err := fused.Eval(ctx, scope); err == nil {
-			return values.([]any)
-		}
-	}
-	return make([]any, count)
-}
-
 type exprError struct {
 	key   string
 	cause error

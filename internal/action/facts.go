@@ -117,7 +117,7 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 	if err != nil {
 		return reply, policy.Value{}, err
 	}
-	scope, _, err := i.withResponse(reply)
+	scope, err := i.seeing(reply)
 	return reply, scope, err
 }
 
