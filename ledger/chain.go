@@ -3,9 +3,10 @@ package ledger
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,8 +16,16 @@ import (
 
 // chained is a receipt in its final bytes.
 type chained struct {
-	receipts.Receipt
+	*receipts.Receipt
+	seq               int64
 	body, mac, detail []byte
+}
+
+func sizeOf(list []chained) (size int) {
+	for i := range list {
+		size += len(list[i].body) + len(list[i].detail)
+	}
+	return size
 }
 
 // head is the end of a chain.
@@ -26,58 +35,61 @@ type head struct {
 }
 
 // NewDetail salts data, which is JSON, for a place beside a receipt.
-func NewDetail(data json.RawMessage) []byte {
-	return fmt.Appendf(nil, `{"salt":"%s","data":%s}`, rand.Text(), bytes.ToValidUTF8(data, []byte("\uFFFD")))
+func NewDetail(data []byte) []byte {
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	return slices.Concat([]byte(`{"salt":"`), []byte(rand.Text()), []byte(`","data":`), data, []byte(`}`))
 }
 
 // chain encodes steps, once and for all, after h. A step that already names a detail gets content.
 func (l *Ledger) chain(h *head, steps []intent.Step, content []byte) ([]chained, error) {
 	out := make([]chained, len(steps))
-	for i, step := range steps {
-		r := &out[i]
-		r.Receipt = step.Receipt
+	r := new(receipts.Receipt)
+	for i := range steps {
+		step, c := &steps[i], &out[i]
+		c.Receipt, c.seq = &step.Receipt, h.length
+		*r = step.Receipt
 		r.Version, r.Seq, r.Prev = receipts.Version, h.length, h.hash
 		if r.Detail != "" {
-			r.detail = content
+			c.detail = content
 		} else if !step.Notes.Empty() {
-			notes, err := json.Marshal(step.Notes)
+			notes, err := step.Notes.Encode()
 			if err != nil {
 				return nil, fmt.Errorf("encoding a receipt's detail: %w", err)
 			}
-			r.detail = NewDetail(notes)
-			r.Detail = receipts.Hash(r.detail)
+			c.detail = NewDetail(notes)
+			r.Detail = receipts.Hash(c.detail)
 		}
 		var err error
-		if r.body, err = json.Marshal(&r.Receipt); err != nil {
+		if c.body, err = intent.EncodeReceipt(r); err != nil {
 			return nil, fmt.Errorf("encoding a receipt: %w", err)
 		}
-		r.mac = l.keys.MAC(r.body)
-		h.length, h.hash = h.length+1, receipts.Hash(r.body)
+		c.mac = l.keys.MAC(c.body)
+		h.length, h.hash = h.length+1, receipts.Hash(c.body)
 	}
 	return out, nil
 }
 
 func queueReceipts(b *pgx.Batch, list []chained) {
-	if len(list) == 0 {
-		return
+	var q query
+	if sql := insertReceipts(&q, column(list, func(c *chained) *chained { return c }), `true`); sql != "" {
+		b.Queue(sql, q.args...)
 	}
-	b.Queue(`INSERT INTO receipts (time, seq, chain, kind, actor, mac, body, detail)
-		SELECT * FROM unnest($1::timestamptz[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::bytea[], $7::bytea[], $8::bytea[])`,
-		column(list, func(r *chained) time.Time { return r.Time }),
-		column(list, func(r *chained) int64 { return r.Seq }),
-		column(list, func(r *chained) string { return r.Chain }),
-		column(list, func(r *chained) string { return string(r.Kind) }),
-		column(list, func(r *chained) string { return r.Actor }),
-		column(list, func(r *chained) []byte { return r.mac }),
-		column(list, func(r *chained) []byte { return r.body }),
-		column(list, func(r *chained) []byte { return r.detail }))
 }
 
-// column gathers one field of every row, as an argument for unnest.
-func column[Row, Value any](rows []Row, field func(*Row) Value) []Value {
-	values := make([]Value, len(rows))
-	for i := range rows {
-		values[i] = field(&rows[i])
+func insertReceipts(q *query, list []*chained, condition string) string {
+	if len(list) == 0 {
+		return ""
 	}
-	return values
+	return q.bind(`INSERT INTO receipts (time, seq, chain, kind, actor, mac, body, detail)
+		SELECT * FROM unnest(?::timestamptz[], ?::bigint[], ?::text[], ?::text[], ?::text[], ?::bytea[], ?::bytea[], ?::bytea[]) WHERE `+condition,
+		field(list, func(r *chained) time.Time { return r.Time }),
+		field(list, func(r *chained) int64 { return r.seq }),
+		field(list, func(r *chained) string { return r.Chain }),
+		field(list, func(r *chained) string { return string(r.Kind) }),
+		field(list, func(r *chained) string { return r.Actor }),
+		field(list, func(r *chained) []byte { return r.mac }),
+		field(list, func(r *chained) []byte { return r.body }),
+		field(list, func(r *chained) []byte { return r.detail }))
 }

@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
@@ -32,7 +34,7 @@ func (c *Conflict) Error() string { return fmt.Sprintf("conflict: %+v", *c) }
 
 // Committed is a change that is durable.
 type Committed struct {
-	Intent intent.Intent
+	Intent *intent.Intent
 	// SendBy is the deadline of the change's attempt on this process's clock, erring early.
 	SendBy time.Time
 }
@@ -49,7 +51,6 @@ type write struct {
 
 	conflict *Conflict
 	clock    reading
-	done     chan error
 }
 
 // Commit makes a change durable with its receipts, or returns a *Conflict. The change was decided
@@ -58,19 +59,14 @@ type write struct {
 //
 // It takes no context: its transaction is shared, and a cancelled commit can be visible yet not durable.
 func (l *Ledger) Commit(c *intent.Change, authority int64, due time.Time) (Committed, error) {
-	w := &write{Change: c, next: c.Intent, authority: authority, due: due, done: make(chan error, 1)}
+	w := &write{Change: c, next: c.Intent, authority: authority, due: due}
 	if err := l.encode(w); err != nil {
 		return Committed{}, err
 	}
-	select {
-	case l.queue <- w:
-	case <-l.closing:
-		return Committed{}, unavailable("committing", errors.New("the server is stopping"))
-	}
-	if err := <-w.done; err != nil {
+	if err := l.changes.submit(w, len(w.progress)+len(w.next.Result)+sizeOf(w.receipts)); err != nil {
 		return Committed{}, err
 	}
-	done := Committed{Intent: w.next}
+	done := Committed{Intent: &w.next}
 	if c.Send != nil {
 		done.SendBy = w.clock.local(c.Send.Deadline)
 	}
@@ -84,75 +80,38 @@ func (l *Ledger) encode(w *write) (err error) {
 		return err
 	}
 	w.next.Version, w.next.Receipts, w.next.Head = w.next.Version+1, end.length, end.hash
-	w.progress, err = json.Marshal(&w.next.Progress)
+	w.progress, err = w.next.Progress.Encode()
 	return err
 }
 
-// A batch is cut off at this many changes, or once it holds this many bytes.
-const (
-	maxBatch      = 512
-	maxBatchBytes = 16 << 20
-)
-
-// commitLoop takes whatever is waiting and never sleeps, so batches grow just as much as the load does.
-func (l *Ledger) commitLoop() {
-	defer close(l.committed)
-	for {
-		select {
-		case w := <-l.queue:
-			l.commitBatch(l.gather(w))
-		case <-l.closing:
-			return
+func (l *Ledger) commitChanges(writes []*write) []error {
+	err := l.transact(func(ctx context.Context, conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
+	return field(writes, func(w *write) error {
+		switch {
+		case badData(err) && len(writes) > 1:
+			return l.commitChanges([]*write{w})[0]
+		case err != nil:
+			return unavailable("committing", err)
+		case w.conflict != nil:
+			return w.conflict
 		}
-	}
+		return nil
+	})
 }
 
-func (l *Ledger) gather(first *write) []*write {
-	batch, size := []*write{first}, first.size()
-	for len(batch) < maxBatch && size < maxBatchBytes {
-		select {
-		case w := <-l.queue:
-			batch, size = append(batch, w), size+w.size()
-		default:
-			return batch
-		}
-	}
-	return batch
-}
-
-func (w *write) size() int {
-	size := len(w.progress) + len(w.next.Result)
-	for i := range w.receipts {
-		size += len(w.receipts[i].body) + len(w.receipts[i].detail)
-	}
-	return size
-}
-
-// Two replicas that insert the same intent or business key collide once for each such key: the next
-// try sees the winner and reports a conflict.
+// Two replicas that insert the same row collide once for each such row: the next try sees the winner
+// and reports a conflict.
 const maxBatchTries = 20
 
-func (l *Ledger) commitBatch(writes []*write) {
+// transact gives a batch its tries. If one returns inside a transaction, the pool closes the
+// connection and Postgres rolls back.
+func (l *Ledger) transact(try func(context.Context, *pgxpool.Conn) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
-	err := l.transact(ctx, writes)
-	for try := 1; try < maxBatchTries && collided(err); try++ {
-		err = l.transact(ctx, writes)
-	}
-	if badData(err) && len(writes) > 1 {
-		for _, w := range writes {
-			l.commitBatch([]*write{w})
-		}
-		return
-	}
-	for _, w := range writes {
-		switch {
-		case err != nil:
-			w.done <- unavailable("committing", err)
-		case w.conflict != nil:
-			w.done <- w.conflict
-		default:
-			w.done <- nil
+	for tries := 1; ; tries++ {
+		err := l.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return try(ctx, conn) })
+		if !collided(err) || tries == maxBatchTries {
+			return err
 		}
 	}
 }
@@ -169,19 +128,46 @@ func badData(err error) bool {
 	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "54")
 }
 
-// transact takes two round trips: lock and read, then write and commit. If it returns early, the pool
-// closes the connection and Postgres rolls back.
-func (l *Ledger) transact(ctx context.Context, writes []*write) error {
-	conn, err := l.pool.Acquire(ctx)
-	if err != nil {
+// tryChanges first expects no conflict, unless the last batch had one.
+func (l *Ledger) tryChanges(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
+	if !l.contended && !slices.ContainsFunc(writes, (*write).unusual) {
+		if committed, err := l.commitAll(ctx, conn, writes); committed || err != nil {
+			return err
+		}
+	}
+	err := l.commitEach(ctx, conn, writes)
+	l.contended = slices.ContainsFunc(writes, func(w *write) bool { return w.conflict != nil })
+	return err
+}
+
+// commitAll takes one round trip. If any guard fails it writes nothing, and cannot say which.
+func (l *Ledger) commitAll(ctx context.Context, conn *pgxpool.Conn, writes []*write) (committed bool, err error) {
+	needs, agree := needsOf(writes, l.Now())
+	if !agree {
+		return false, nil
+	}
+	var clock reading
+	var q query
+	b := begin(writes)
+	sql := writeSQL(&q, needs.verdict(&q), writes)
+	b.Queue(sql, q.args...).QueryRow(func(row pgx.Row) error { return row.Scan(&committed, &clock.at) })
+	b.Queue(`COMMIT`)
+	if err := l.exchange(ctx, conn, b, &clock); err != nil {
+		return false, err
+	}
+	for _, w := range writes {
+		w.conflict, w.clock = nil, clock
+	}
+	return committed, nil
+}
+
+// commitEach takes two round trips: lock and read, then write the changes whose guards hold.
+func (l *Ledger) commitEach(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
+	b := begin(writes)
+	seen := queueSnapshot(b, writes)
+	if err := l.exchange(ctx, conn, b, &seen.clock); err != nil {
 		return err
 	}
-	defer conn.Release()
-	seen, err := lockAndRead(ctx, conn, writes)
-	if err != nil {
-		return err
-	}
-	l.clock.observe(seen.clock)
 	var admitted []*write
 	for _, w := range writes {
 		if w.clock, w.conflict = seen.clock, seen.check(w); w.conflict == nil {
@@ -189,5 +175,24 @@ func (l *Ledger) transact(ctx context.Context, writes []*write) error {
 			admitted = append(admitted, w)
 		}
 	}
-	return writeAndCommit(ctx, conn, admitted)
+	b = &pgx.Batch{}
+	if admitted != nil {
+		var q query
+		sql := writeSQL(&q, `true`, admitted)
+		b.Queue(sql, q.args...)
+		queueUnusual(b, admitted)
+	}
+	b.Queue(`COMMIT`)
+	return conn.SendBatch(ctx, b).Close()
+}
+
+// exchange sends statements of which one reads the database's clock into clock.at.
+func (l *Ledger) exchange(ctx context.Context, conn *pgxpool.Conn, b *pgx.Batch, clock *reading) error {
+	clock.asked = time.Now()
+	if err := conn.SendBatch(ctx, b).Close(); err != nil {
+		return err
+	}
+	clock.answered = time.Now()
+	l.clock.observe(*clock)
+	return nil
 }

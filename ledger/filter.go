@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -140,36 +138,3 @@ var likeEscapes = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
 
 // like turns a pattern into one for LIKE.
 func like(pattern string) string { return likeEscapes.Replace(pattern) }
-
-// query collects conditions and their bound values.
-type query struct {
-	conditions []string
-	args       []any
-}
-
-// and adds a condition in which each ? stands for the next value.
-func (q *query) and(condition string, values ...any) {
-	for _, value := range values {
-		q.args = append(q.args, value)
-		condition = strings.Replace(condition, "?", "$"+strconv.Itoa(len(q.args)), 1)
-	}
-	q.conditions = append(q.conditions, condition)
-}
-
-func (q *query) where() string {
-	if q.conditions == nil {
-		return ""
-	}
-	return " WHERE " + strings.Join(q.conditions, " AND ")
-}
-
-// planned gives the arguments in a mode that plans for these very values: the best index depends on them.
-func (q *query) planned() []any { return append([]any{pgx.QueryExecModeExec}, q.args...) }
-
-// nested collects the conditions of a subquery, whose values join q's.
-func (q *query) nested(restrict func(*query)) string {
-	inner := query{args: q.args}
-	restrict(&inner)
-	q.args = inner.args
-	return inner.where()
-}

@@ -1,13 +1,11 @@
 package ledger
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/authority"
 )
@@ -23,40 +21,56 @@ type snapshot struct {
 	usage            authority.Usage
 }
 
-// lockAndRead begins the transaction. Every batch takes its locks in the same order: the epoch,
-// intents, runs, meters. Rows that do not exist yet cannot be locked; their unique indexes decide.
-func lockAndRead(ctx context.Context, conn *pgxpool.Conn, writes []*write) (*snapshot, error) {
-	s := &snapshot{versions: map[string]int64{}, narrowed: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
-	var ids, keys []string
+func newSnapshot() *snapshot {
+	return &snapshot{versions: map[string]int64{}, narrowed: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
+}
+
+// begin starts a batch's transaction. Every batch takes its locks in the same order: the epoch and
+// meters here, then intents and runs. Rows that do not exist yet cannot be locked; their unique indexes decide.
+func begin(writes []*write) *pgx.Batch {
+	locks := []int32{}
+	for _, w := range writes {
+		for _, c := range w.Room {
+			locks = append(locks, meterLock(c.Meter))
+		}
+	}
+	slices.Sort(locks)
+	b := &pgx.Batch{}
+	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), (SELECT count(pg_advisory_xact_lock($2, n)) FROM unnest($3::integer[]) n)`,
+		lockEpoch, lockMeter, slices.Compact(locks))
+	return b
+}
+
+// queueSnapshot locks and reads what the writes' guards ask about.
+func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
+	s := newSnapshot()
+	var ids, keys, runs []string
 	var charges []authority.Charge
 	for _, w := range writes {
 		ids, charges = append(ids, w.next.ID), append(charges, w.Room...)
 		if w.Unclaimed {
 			keys = append(keys, w.next.BusinessKeys...)
 		}
+		if w.Cites != nil {
+			runs = append(runs, w.Cites.Run)
+		}
 	}
-
-	b := &pgx.Batch{}
-	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0)`, lockEpoch)
 	b.Queue(`SELECT id, version FROM intents WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, ids).Query(intoMap(s.versions))
-	queueCitedRuns(b, writes, s.narrowed)
-	if len(charges) > 0 {
-		locks := column(charges, func(c *authority.Charge) int32 { return meterLock(c.Meter) })
-		slices.Sort(locks)
-		b.Queue(`SELECT count(pg_advisory_xact_lock($1, n)) FROM unnest($2::integer[]) n`, lockMeter, slices.Compact(locks))
+	if runs != nil {
+		// With this lock a revision either comes after an attempt's commit, or stops it.
+		b.Queue(`SELECT id, narrowed FROM runs WHERE id = ANY($1) ORDER BY id FOR SHARE`, runs).Query(intoMap(s.narrowed))
+	}
+	if charges != nil {
 		queueUsage(b, charges, s.usage)
 	}
-	if len(keys) > 0 {
+	if keys != nil {
 		b.Queue(holdersSQL, keys).Query(intoMap(s.holders))
 	}
 	b.Queue(`SELECT epoch, version, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&s.epoch, &s.authority, &s.clock.at)
 	})
-	s.clock.asked = time.Now()
-	err := conn.SendBatch(ctx, b).Close()
-	s.clock.answered = time.Now()
-	return s, err
+	return s
 }
 
 const holdersSQL = `SELECT key, intent_id FROM business_keys WHERE key = ANY($1)`

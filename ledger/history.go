@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -75,7 +74,7 @@ func scanRecorded(rows pgx.Rows) (r Recorded, err error) {
 		r.FirstAttempt = *firstAttempt
 	}
 	in.ID, in.ProposedAt, r.Intent = r.Chain, in.ProposedAt.UTC(), in
-	return r, json.Unmarshal(progress, &in.Progress)
+	return r, in.Decode(progress)
 }
 
 // Stretch is the receipts with ids from First up to End.

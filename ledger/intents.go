@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -24,7 +23,7 @@ func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
 		return in, err
 	}
 	in.ProposedAt, in.UpdatedAt, in.Result = in.ProposedAt.UTC(), in.UpdatedAt.UTC(), result
-	if err := json.Unmarshal(progress, &in.Progress); err != nil {
+	if err := in.Decode(progress); err != nil {
 		return in, fmt.Errorf("intent %s: %w", in.ID, err)
 	}
 	return in, nil

@@ -41,9 +41,9 @@ type Ledger struct {
 	installation string
 	clock        clock
 
-	queue     chan *write
-	closing   chan struct{}
-	committed chan struct{} // closed once the committer has stopped
+	changes batcher[*write]
+	// contended says that the last batch of changes had a conflict. Only the one under way touches it.
+	contended bool
 	amending  sync.Mutex
 }
 
@@ -53,12 +53,12 @@ func Open(ctx context.Context, url string, keys *keyring.Keyring) (*Ledger, erro
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{pool: pool, keys: keys, queue: make(chan *write), closing: make(chan struct{}), committed: make(chan struct{})}
+	l := &Ledger{pool: pool, keys: keys}
+	l.changes.commit = l.commitChanges
 	if err := l.start(ctx); err != nil {
 		pool.Close()
 		return nil, err
 	}
-	go l.commitLoop()
 	return l, nil
 }
 
@@ -96,11 +96,7 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 }
 
 // Close finishes the commit that is under way, refuses the rest, and disconnects.
-func (l *Ledger) Close() {
-	close(l.closing)
-	<-l.committed
-	l.pool.Close()
-}
+func (l *Ledger) Close() { l.pool.Close() }
 
 // Installation is the id that all replicas of this store share.
 func (l *Ledger) Installation() string { return l.installation }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,7 +12,7 @@ import (
 
 // Peek tells which conflict a change's business keys and charges would meet now. It locks nothing.
 func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) {
-	s := &snapshot{holders: map[string]string{}, usage: authority.Usage{}}
+	s := newSnapshot()
 	b := &pgx.Batch{}
 	b.Queue(holdersSQL, c.Intent.BusinessKeys).Query(intoMap(s.holders))
 	queueUsage(b, c.Room, s.usage)
@@ -40,7 +39,7 @@ func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used
 		var progress []byte
 		_, err := pgx.ForEachRow(rows, []any{&progress}, func() error {
 			var p intent.Progress
-			err := json.Unmarshal(progress, &p)
+			err := p.Decode(progress)
 			for _, c := range p.Charges {
 				reserved[c.Meter] = append(reserved[c.Meter], authority.Bucket{Start: c.Bucket, Used: c.Amount})
 			}

@@ -14,9 +14,7 @@ func (l *Ledger) SameKey(ctx context.Context, key string, others int) ([]intent.
 	return l.queryIntents(ctx, `SELECT `+intentColumns+` FROM intents i WHERE id = ANY(ARRAY(
 			SELECT intent_id FROM business_keys WHERE key = $1::text
 			UNION ALL
-			(SELECT id FROM intents WHERE business_key(progress) = $1::text
-				AND state IN ('AWAITING_APPROVAL', 'APPROVED', 'FAILED', 'DENIED', 'REJECTED', 'CANCELLED', 'EXPIRED', 'DUPLICATE')
-				ORDER BY proposed_at DESC LIMIT $2)))
+			(SELECT id FROM intents WHERE unheld_key = $1::text ORDER BY proposed_at DESC LIMIT $2)))
 		ORDER BY proposed_at DESC, id DESC`, key, others)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,14 +14,15 @@ import (
 // so there is no copy that could disagree with what an auditor sees.
 type Runs struct {
 	*Ledger
-	mu      sync.Mutex
-	waiting []*runWrite
-	// turn is held by the caller that commits for all who wait.
-	turn chan struct{}
+	appends batcher[*runWrite]
 }
 
 // Runs makes the queue that a replica's runs share.
-func (l *Ledger) Runs() *Runs { return &Runs{Ledger: l, turn: make(chan struct{}, 1)} }
+func (l *Ledger) Runs() *Runs {
+	r := &Runs{Ledger: l}
+	r.appends.commit = r.commitAppends
+	return r
+}
 
 // ErrErased is the ErrNotFound of a run whose events have been erased.
 var ErrErased = fmt.Errorf("%w: it has been erased", ErrNotFound)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
@@ -49,16 +50,14 @@ type runWrite struct {
 	Append
 	tip      head
 	receipts []chained
-	size     int
 	ordinal  int
 	refusal  error
-	done     chan error
 }
 
 // Append makes events durable, or returns a *Conflict or ErrSubjectFull. After any other error they
 // may or may not have committed. Like Commit, it shares its transaction and takes no context.
 func (r *Runs) Append(a Append) (Tip, error) {
-	w := &runWrite{Append: a, tip: head{a.After.Length, a.After.Hash}, done: make(chan error, 1)}
+	w := &runWrite{Append: a, tip: head{a.After.Length, a.After.Hash}}
 	for _, e := range a.Events {
 		detail := NewDetail(e.Data)
 		e.Receipt.Chain, e.Receipt.Kind, e.Receipt.Detail = a.Run, receipts.KindExchange, receipts.Hash(detail)
@@ -66,76 +65,43 @@ func (r *Runs) Append(a Append) (Tip, error) {
 		if err != nil {
 			return Tip{}, err
 		}
-		w.receipts, w.size = append(w.receipts, chained...), w.size+len(detail)
+		w.receipts = append(w.receipts, chained...)
 	}
+	size := sizeOf(w.receipts)
 	for _, body := range a.Bodies {
-		w.size += len(body)
+		size += len(body)
 	}
-	r.mu.Lock()
-	r.waiting = append(r.waiting, w)
-	r.mu.Unlock()
-	for {
-		select {
-		case err := <-w.done:
-			return Tip{w.tip.length, w.tip.hash}, err
-		case r.turn <- struct{}{}:
-			r.commitWaiting()
-		}
-	}
+	return Tip{w.tip.length, w.tip.hash}, r.appends.submit(w, size)
 }
 
-func (r *Runs) commitWaiting() {
-	defer func() { <-r.turn }()
-	r.mu.Lock()
-	n := 0
-	for size := 0; n < len(r.waiting) && n < maxBatch && size < maxBatchBytes; n++ {
-		size += r.waiting[n].size
-	}
-	batch := slices.Clone(r.waiting[:n])
-	r.waiting = slices.Delete(r.waiting, 0, n)
-	r.mu.Unlock()
-	if n == 0 {
-		return
-	}
+func (r *Runs) commitAppends(writes []*runWrite) []error {
+	batch := slices.Clone(writes)
 	slices.SortStableFunc(batch, func(a, b *runWrite) int { return cmp.Compare(a.Run, b.Run) })
-	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
-	defer cancel()
-	err := r.transactRuns(ctx, batch)
-	for try := 1; try < maxBatchTries && collided(err); try++ {
-		err = r.transactRuns(ctx, batch)
-	}
-	for _, w := range batch {
+	err := r.transact(func(ctx context.Context, conn *pgxpool.Conn) error { return r.tryAppends(ctx, conn, batch) })
+	return field(writes, func(w *runWrite) error {
 		if err != nil {
-			w.refusal = unavailable("committing to a run", err)
+			return unavailable("committing to a run", err)
 		}
-		w.done <- w.refusal
-	}
+		return w.refusal
+	})
 }
 
-// transactRuns locks nothing but runs, in the order of their ids, as a batch of intents does too.
-func (r *Runs) transactRuns(ctx context.Context, batch []*runWrite) error {
-	conn, err := r.pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Release()
+// tryAppends locks nothing but runs, in the order of their ids, as a batch of intents does too.
+func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runWrite) error {
 	heads, opened := map[string]string{}, map[string]int{}
 	var clock reading
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
 	b.Queue(prepareWrite)
 	// Subjects are counted first: if the count takes in this very run, opened on another replica, so does the next read.
-	if subjects := slices.DeleteFunc(column(batch, func(w **runWrite) string { return (*w).Subject }), func(s string) bool { return s == "" }); len(subjects) > 0 {
+	if subjects := slices.DeleteFunc(field(batch, func(w *runWrite) string { return w.Subject }), func(s string) bool { return s == "" }); len(subjects) > 0 {
 		b.Queue(`SELECT subject, max(ordinal) + 1 FROM runs WHERE subject = ANY($1) GROUP BY subject`, subjects).Query(intoMap(opened))
 	}
-	b.Queue(`SELECT id, head FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, column(batch, func(w **runWrite) string { return (*w).Run })).Query(intoMap(heads))
+	b.Queue(`SELECT id, head FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, field(batch, func(w *runWrite) string { return w.Run })).Query(intoMap(heads))
 	b.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.at) })
-	clock.asked = time.Now()
-	if err := conn.SendBatch(ctx, b).Close(); err != nil {
+	if err := r.exchange(ctx, conn, b, &clock); err != nil {
 		return err
 	}
-	clock.answered = time.Now()
-	r.clock.observe(clock)
 
 	var admitted []runWrite
 	for _, w := range batch {
@@ -173,7 +139,7 @@ func runWrites(ws []runWrite) *pgx.Batch {
 				w.Run, w.tip.length, w.tip.hash, w.Bundle, w.Subject, w.ordinal)
 		}
 		if w.Erases {
-			b.Queue(`UPDATE receipts SET detail = NULL WHERE chain = $1`, w.Run)
+			b.Queue(`SELECT erase_details($1, $2)`, w.Run, w.After.Length)
 			b.Queue(`DELETE FROM artefact_bodies WHERE run = $1`, w.Run)
 			b.Queue(`UPDATE runs SET erased = true WHERE id = $1`, w.Run)
 		}

@@ -56,7 +56,10 @@ type Unsealed struct {
 // in the order of their ids. That keeps each chain in order, and each change of authority after the
 // commits that did not see it.
 func (s *Sealing) Take(ctx context.Context, limit int) ([]Unsealed, error) {
-	return collect(ctx, s.db, pgx.RowToStructByPos[Unsealed], `
+	return collect(ctx, s.db, func(row pgx.CollectableRow) (u Unsealed, err error) {
+		err = row.Scan(&u.ID, &u.Seq, &u.Time, &u.Chain, &u.Kind, &u.Actor, &u.Body, &u.MAC)
+		return u, err
+	}, `
 		WITH oldest AS (SELECT first_id, sum(cardinality(ids)) OVER (ORDER BY first_id) - cardinality(ids) AS ahead
 			FROM unsealed ORDER BY first_id LIMIT $1),
 		taken AS (DELETE FROM unsealed WHERE first_id = ANY(ARRAY(SELECT first_id FROM oldest WHERE ahead < $1)) RETURNING ids)
@@ -71,10 +74,19 @@ func (s *Sealing) LeavesAt(ctx context.Context, times []time.Time) ([][]byte, er
 		AND EXISTS (SELECT FROM unnest($1::timestamptz[]) t WHERE t BETWEEN earliest AND latest OFFSET 0)`, times)
 }
 
-// Leaf is a receipt on its way into the log.
+// Leaf is what the log keeps of a receipt beside its hash.
 type Leaf struct {
-	ID int64
-	receipts.Receipt
+	id, seq   int64
+	time      time.Time
+	amount    *int64
+	chain     string
+	terms     leafTerms
+	resources []string
+}
+
+// NewLeaf takes the receipt that has this id.
+func NewLeaf(id int64, r *receipts.Receipt) Leaf {
+	return Leaf{id, r.Seq, r.Time, r.Amount, r.Chain, leafTerms{string(r.Kind), r.Actor, r.Action, r.State, r.Unit}, r.Resources}
 }
 
 // Extend gives the leaves the positions after the head, and stores the tiles and the head that result.
@@ -98,8 +110,8 @@ func (s *Sealing) queueSpans(leaves []Leaf) {
 	var spans []span
 	for i, leaf := range leaves {
 		position := s.Head.Size + int64(i)
-		if i == 0 || position%receipts.TileWidth == 0 || leaf.ID != leaves[i-1].ID+1 {
-			spans = append(spans, span{position: position, firstID: leaf.ID})
+		if i == 0 || position%receipts.TileWidth == 0 || leaf.id != leaves[i-1].id+1 {
+			spans = append(spans, span{position: position, firstID: leaf.id})
 		}
 		spans[len(spans)-1].length++
 	}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -22,13 +21,15 @@ const (
 	termUnit     = "unit="
 )
 
-type term struct{ field, value string }
+// leafTerms are the values that a receipt gives those fields. Few receipts differ in them.
+type leafTerms struct{ kind, actor, action, state, unit string }
 
 // summary is what some receipts of one tile hold.
 type summary struct {
 	earliest, latest time.Time
 	amounts          []int64
-	terms            map[term]bool
+	terms            map[leafTerms]bool
+	resources        map[string]bool
 }
 
 func (s *Sealing) summarize(ctx context.Context, leaves []Leaf) error {
@@ -38,9 +39,9 @@ func (s *Sealing) summarize(ctx context.Context, leaves []Leaf) error {
 	}
 	for position := s.Head.Size; len(leaves) > 0; {
 		n := min(len(leaves), int(receipts.TileWidth-position%receipts.TileWidth))
-		sum := summary{earliest: leaves[0].Time, terms: map[term]bool{}}
+		sum := summary{earliest: leaves[0].time, terms: map[leafTerms]bool{}, resources: map[string]bool{}}
 		for i := range leaves[:n] {
-			sum.add(&leaves[i].Receipt, resources[leaves[i].Chain])
+			sum.add(&leaves[i], resources[leaves[i].chain])
 		}
 		sum.queue(s.writes, position/receipts.TileWidth)
 		position, leaves = position+int64(n), leaves[n:]
@@ -50,13 +51,13 @@ func (s *Sealing) summarize(ctx context.Context, leaves []Leaf) error {
 
 // resources gives those of each leaf's intent. Only an intent's first receipt names them.
 func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]string, error) {
-	known := map[string][]string{}
+	known := make(map[string][]string, len(leaves)/2)
 	var earlier []string
 	for i := range leaves {
 		leaf := &leaves[i]
-		if _, ok := known[leaf.Chain]; !ok {
-			if known[leaf.Chain] = leaf.Resources; leaf.Seq > 0 {
-				earlier = append(earlier, leaf.Chain)
+		if _, ok := known[leaf.chain]; !ok {
+			if known[leaf.chain] = leaf.resources; leaf.seq > 0 {
+				earlier = append(earlier, leaf.chain)
 			}
 		}
 	}
@@ -67,27 +68,45 @@ func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]st
 	return known, nil
 }
 
-func (s *summary) add(r *receipts.Receipt, resources []string) {
-	if r.Time.Before(s.earliest) {
-		s.earliest = r.Time
+func (s *summary) add(leaf *Leaf, resources []string) {
+	if leaf.time.Before(s.earliest) {
+		s.earliest = leaf.time
 	}
-	if r.Time.After(s.latest) {
-		s.latest = r.Time
+	if leaf.time.After(s.latest) {
+		s.latest = leaf.time
 	}
-	if r.Amount != nil {
-		s.amounts = append(s.amounts, *r.Amount)
+	if leaf.amount != nil {
+		s.amounts = append(s.amounts, *leaf.amount)
 	}
-	for _, t := range [...]term{{termKind, string(r.Kind)}, {termActor, r.Actor}, {termAction, r.Action}, {termState, r.State}, {termUnit, r.Unit}} {
-		if t.value != "" {
-			s.terms[t] = true
+	s.terms[leaf.terms] = true
+	for _, resource := range resources {
+		s.resources[resource] = true
+	}
+}
+
+// lines gives each term once.
+func (s *summary) lines() []string {
+	var all []string
+	add := func(field, value string) {
+		if value != "" {
+			all = append(all, field+value)
 		}
 	}
-	if r.Kind == receipts.KindApproval {
-		s.terms[term{termApprover, r.Actor}] = true
+	for t := range s.terms {
+		add(termKind, t.kind)
+		add(termActor, t.actor)
+		add(termAction, t.action)
+		add(termState, t.state)
+		add(termUnit, t.unit)
+		if t.kind == string(receipts.KindApproval) {
+			add(termApprover, t.actor)
+		}
 	}
-	for _, resource := range resources {
-		s.terms[term{termResource, resource}] = true
+	for resource := range s.resources {
+		add(termResource, resource)
 	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // queue merges the summary into that of its tile. Terms have a line break on both sides.
@@ -96,13 +115,12 @@ func (s *summary) queue(b *pgx.Batch, tile int64) {
 	if s.amounts != nil {
 		low, high = new(slices.Min(s.amounts)), new(slices.Max(s.amounts))
 	}
-	terms := column(slices.Collect(maps.Keys(s.terms)), func(t *term) string { return t.field + t.value })
 	b.Queue(`INSERT INTO log_summaries AS s (tile, earliest, latest, min_amount, max_amount, terms)
 		VALUES ($1, $2, $3, $4, $5, E'\n' || array_to_string($6::text[], E'\n') || E'\n')
 		ON CONFLICT (tile) DO UPDATE SET earliest = least(s.earliest, $2), latest = greatest(s.latest, $3),
 			min_amount = least(s.min_amount, $4), max_amount = greatest(s.max_amount, $5),
 			terms = s.terms || (SELECT coalesce(string_agg(t || E'\n', ''), '') FROM unnest($6) t WHERE strpos(s.terms, E'\n' || t || E'\n') = 0)`,
-		tile, s.earliest, s.latest, low, high, terms)
+		tile, s.earliest, s.latest, low, high, s.lines())
 }
 
 // hasTerm keeps the summaries that may have a term which matches the pattern. An empty one keeps all.

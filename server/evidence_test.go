@@ -309,7 +309,9 @@ func TestEvidenceChangedInTheDatabaseNeverAllows(t *testing.T) {
 }
 
 func TestAnIntentsExportHoldsItsEvidenceUntilTheRunIsErased(t *testing.T) {
-	bed := expensesBed(t)
+	t.Parallel()
+	_, serving := servingRole(t)
+	bed := tb.New(t, tb.Options{Files: expenses(t), DatabaseURL: serving})
 	c, other := openClaim(bed, "c-1").work(), openClaim(bed, "c-2")
 	in := tb.Is(t, bed.As("payroll").ExecuteID(c.approved(t).GetId(), tb.Patience), succeeded)
 	export := func() string {

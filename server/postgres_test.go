@@ -2,6 +2,8 @@ package server_test
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"strings"
 	"testing"
 
@@ -41,18 +43,23 @@ func exercise(t *testing.T, databaseURL string) {
 	bed.Verify()
 }
 
+// servingRole makes a database, and gives the URLs of its owner and of a role that may only serve.
+func servingRole(t *testing.T) (owner, serving string) {
+	t.Helper()
+	role := strings.ToLower("serving_" + rand.Text())
+	owner = pgtest.URL(t)
+	serving = pgtest.Role(t, owner, role)
+	if err := errors.Join(ledger.Migrate(t.Context(), owner), ledger.GrantServing(t.Context(), owner, role)); err != nil {
+		t.Fatal(err)
+	}
+	return owner, serving
+}
+
 func TestTheServingRoleCannotTouchReceipts(t *testing.T) {
 	t.Parallel()
-	owner := pgtest.URL(t)
-	serving := pgtest.Role(t, owner, "serving")
-	if err := ledger.Migrate(t.Context(), owner); err != nil {
-		t.Fatal(err)
-	}
+	owner, serving := servingRole(t)
 	if err := ledger.GrantServing(t.Context(), owner, "postgres"); err == nil {
 		t.Error("the owner was accepted as the serving role")
-	}
-	if err := ledger.GrantServing(t.Context(), owner, "serving"); err != nil {
-		t.Fatal(err)
 	}
 	exercise(t, serving)
 	db := must(pgx.Connect(t.Context(), serving))

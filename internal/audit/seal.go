@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
@@ -86,11 +87,12 @@ func (l *Log) admit(ctx context.Context, s *ledger.Sealing, rows []ledger.Unseal
 		return nil, nil, err
 	}
 	var refused []int64
-	leaves = make([]ledger.Leaf, 0, len(rows))
-	for _, row := range rows {
-		hash := tlog.RecordHash(row.Body)
-		if r, ok := l.genuine(row); ok && !sealed[hash] {
-			leaves, hashes, sealed[hash] = append(leaves, ledger.Leaf{ID: row.ID, Receipt: r}), append(hashes, hash), true
+	leaves, hashes = make([]ledger.Leaf, 0, len(rows)), make([]tlog.Hash, 0, len(rows))
+	r := new(receipts.Receipt)
+	for i := range rows {
+		row := &rows[i]
+		if hash := tlog.RecordHash(row.Body); l.genuine(row, r) && !sealed[hash] {
+			leaves, hashes, sealed[hash] = append(leaves, ledger.NewLeaf(row.ID, r)), append(hashes, hash), true
 		} else {
 			refused = append(refused, row.ID)
 		}
@@ -105,13 +107,10 @@ func (l *Log) admit(ctx context.Context, s *ledger.Sealing, rows []ledger.Unseal
 	return leaves, hashes, nil
 }
 
-// genuine reports whether a replica wrote the body, and the other columns say the same.
-func (l *Log) genuine(row ledger.Unsealed) (receipts.Receipt, bool) {
-	if !l.keys.Wrote(row.Body, row.MAC) {
-		return receipts.Receipt{}, false
-	}
-	r, err := receipts.Parse(row.Body)
-	return r, err == nil && r.Chain == row.Chain && r.Seq == row.Seq && string(r.Kind) == row.Kind && r.Actor == row.Actor &&
+// genuine reports whether a replica wrote the body, and the other columns say the same. It parses the body into r.
+func (l *Log) genuine(row *ledger.Unsealed, r *receipts.Receipt) bool {
+	return l.keys.Wrote(row.Body, row.MAC) && intent.ParseReceipt(row.Body, r) == nil &&
+		r.Chain == row.Chain && r.Seq == row.Seq && string(r.Kind) == row.Kind && r.Actor == row.Actor &&
 		r.Time.Sub(row.Time).Abs() < time.Microsecond
 }
 

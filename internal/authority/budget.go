@@ -14,11 +14,11 @@ import (
 // Meter names one running total. It leaves out the limit, so that spending survives a new bundle
 // that changes it.
 type Meter struct {
-	Grant string `json:"grant"`
+	Grant string `cbor:"1,keyasint"`
 	// Budget is what is counted and in which windows.
-	Budget string `json:"budget"`
+	Budget string `cbor:"2,keyasint"`
 	// Subject is the resource or principal of a budget with Each.
-	Subject string `json:"subject,omitempty"`
+	Subject string `cbor:"3,keyasint,omitempty"`
 }
 
 // Compare orders meters.
@@ -39,9 +39,9 @@ type Usage map[Meter][]Bucket
 // Window is the part of a meter that counts at one moment.
 type Window struct {
 	// Bucket is where a charge goes.
-	Bucket time.Time `json:"bucket"`
+	Bucket time.Time `cbor:"4,keyasint"`
 	// From is the oldest bucket that counts, in a rolling window. Otherwise only Bucket counts.
-	From time.Time `json:"-"`
+	From time.Time `cbor:"-"`
 }
 
 // Oldest is the start of the first bucket that counts.
@@ -71,8 +71,8 @@ func (w Window) Used(buckets []Bucket) int64 {
 type Charge struct {
 	Meter
 	Window
-	Amount int64 `json:"amount"`
-	Limit  int64 `json:"-"`
+	Amount int64 `cbor:"5,keyasint"`
+	Limit  int64 `cbor:"-"`
 }
 
 // Fits reports whether the meter has room for the charge.

@@ -21,8 +21,8 @@ type Question struct {
 
 // Payers names the grants under which an intent is proposed and executed.
 type Payers struct {
-	Propose string `json:"propose"`
-	Execute string `json:"execute,omitempty"`
+	Propose string `cbor:"1,keyasint"`
+	Execute string `cbor:"2,keyasint,omitempty"`
 }
 
 // Names lists the grants, each once.

@@ -25,79 +25,80 @@ type Intent struct {
 	Progress
 }
 
-// Progress is the part of an intent that no query looks into. The ledger stores its JSON form.
+// Progress is the part of an intent that no query looks into. The ledger stores it under the numbers
+// of its fields, which must never change.
 type Progress struct {
 	// Digest is the hash of Content.
-	Digest   string           `json:"digest"`
-	Bundle   string           `json:"bundle"`
-	Proposer authority.Actor  `json:"proposer"`
-	Executor *authority.Actor `json:"executor,omitempty"`
+	Digest   string           `cbor:"-"`
+	Bundle   string           `cbor:"-"`
+	Proposer authority.Actor  `cbor:"1,keyasint"`
+	Executor *authority.Actor `cbor:"2,keyasint,omitempty"`
 	// BusinessKeys are hashed. The first attempt claims them.
-	BusinessKeys []string `json:"keys,omitempty"`
-	Compensates  string   `json:"compensates,omitempty"`
-	DuplicateOf  string   `json:"duplicate_of,omitempty"`
-	Reasons      []Reason `json:"reasons,omitempty"`
+	BusinessKeys []string `cbor:"3,keyasint,omitempty"`
+	Compensates  string   `cbor:"4,keyasint,omitempty"`
+	DuplicateOf  string   `cbor:"5,keyasint,omitempty"`
+	Reasons      []Reason `cbor:"6,keyasint,omitempty"`
 
 	// Deadline ends the wait for approval, and after approval the time in which attempts may begin.
-	Deadline  time.Time        `json:"deadline,omitzero"`
-	Quorum    authority.Quorum `json:"quorum,omitempty"`
-	Approvals []Approval       `json:"approvals,omitempty"`
+	Deadline  time.Time        `cbor:"7,keyasint,omitzero"`
+	Quorum    authority.Quorum `cbor:"8,keyasint,omitempty"`
+	Approvals []Approval       `cbor:"9,keyasint,omitempty"`
 	// Held is why the latest decision could only say "wait".
-	Held *Reason `json:"held,omitempty"`
+	Held *Reason `cbor:"10,keyasint,omitempty"`
 
 	// Paid, Charges and Over are set by the first attempt. Over is what budgets then asked for.
-	Over     []authority.Requirement `json:"over,omitempty"`
-	Paid     *authority.Payers       `json:"paid,omitempty"`
-	Charges  []authority.Charge      `json:"charges,omitempty"`
-	Attempts []Attempt               `json:"attempts,omitempty"`
+	Over     []authority.Requirement `cbor:"11,keyasint,omitempty"`
+	Paid     *authority.Payers       `cbor:"12,keyasint,omitempty"`
+	Charges  []authority.Charge      `cbor:"13,keyasint,omitempty"`
+	Attempts []Attempt               `cbor:"14,keyasint,omitempty"`
 	// NotBefore is the backoff for the next attempt.
-	NotBefore time.Time `json:"not_before,omitzero"`
+	NotBefore time.Time `cbor:"15,keyasint,omitzero"`
 	// Halted says why there will be no further attempt.
-	Halted []Reason `json:"halted,omitempty"`
+	Halted []Reason `cbor:"16,keyasint,omitempty"`
 	// Taken is set once the target has said that it took the request, or has shown a matching record.
-	Taken bool `json:"taken,omitempty"`
+	Taken bool `cbor:"17,keyasint,omitempty"`
 	// Fenced is the highest attempt that the target has promised to refuse.
-	Fenced int `json:"fenced,omitempty"`
+	Fenced int `cbor:"18,keyasint,omitempty"`
 	// Found is the result of the latest readback since the latest attempt began.
-	Found Found `json:"found,omitempty"`
+	Found Found `cbor:"19,keyasint,omitempty"`
 	// Clear says that such a readback was empty, and has not yet been acted on.
-	Clear bool `json:"clear,omitempty"`
+	Clear bool `cbor:"20,keyasint,omitempty"`
 	// Polls counts readbacks and holds since the latest attempt began, for backoff.
-	Polls int `json:"polls,omitempty"`
+	Polls int `cbor:"21,keyasint,omitempty"`
 
 	// RestoredAt is when a restore last put the intent in doubt. If it had had no attempt by then,
 	// Resume is the state that it goes back to should it turn out never to have been sent.
-	RestoredAt time.Time `json:"restored_at,omitzero"`
-	Resume     State     `json:"resume,omitempty"`
+	RestoredAt time.Time `cbor:"22,keyasint,omitzero"`
+	Resume     State     `cbor:"23,keyasint,omitempty"`
 	// Recovered marks an intent that was made again from the target's record. It has no params.
-	Recovered bool `json:"recovered,omitempty"`
+	Recovered bool `cbor:"24,keyasint,omitempty"`
 	// AlsoOf names other actions whose inventories list that same record.
-	AlsoOf []string `json:"also_of,omitempty"`
+	AlsoOf []string `cbor:"25,keyasint,omitempty"`
 	// ErasedTo is the length of the chain after the latest erasure.
-	ErasedTo int64 `json:"erased_to,omitempty"`
+	ErasedTo int64 `cbor:"26,keyasint,omitempty"`
 
 	// Receipts and Head are the length of the intent's chain and the hash of its last receipt.
-	Receipts int64  `json:"receipts"`
-	Head     string `json:"head"`
+	Receipts int64  `cbor:"27,keyasint"`
+	Head     string `cbor:"-"`
 }
 
 // Approval is one principal's yes.
 type Approval struct {
-	By authority.Actor `json:"by"`
-	At time.Time       `json:"at"`
+	By authority.Actor `cbor:"1,keyasint"`
+	At time.Time       `cbor:"2,keyasint"`
 }
 
 // Attempt is one try at sending the call.
 type Attempt struct {
-	Number int `json:"number"`
+	Number int `cbor:"1,keyasint"`
 	// Token is known only to the process that committed the attempt, until it records the outcome.
-	Token    string    `json:"token,omitempty"`
-	Deadline time.Time `json:"deadline"`
+	Token    string    `cbor:"2,keyasint,omitempty"`
+	Deadline time.Time `cbor:"3,keyasint"`
 	// Outcome is empty until the token's holder records one.
-	Outcome     Outcome `json:"outcome,omitempty"`
-	ServerError bool    `json:"server_error,omitempty"`
+	Outcome     Outcome `cbor:"4,keyasint,omitempty"`
+	ServerError bool    `cbor:"5,keyasint,omitempty"`
 	// ClosedBy is empty while the attempt is open.
-	ClosedBy Basis `json:"closed_by,omitempty"`
+	ClosedBy Basis `cbor:"6,keyasint,omitempty"`
 }
 
 // Basis is the ground for saying that an attempt did not act and never will.

@@ -101,7 +101,7 @@ func (t *turn) commit(ctx context.Context, c *intent.Change) error {
 		}
 		return err
 	}
-	t.in, t.send, t.sendBy, t.next = done.Intent, c.Send, done.SendBy, next
+	t.in, t.send, t.sendBy, t.next = *done.Intent, c.Send, done.SendBy, next
 	t.k.metrics.Committed(c.Steps, time.Since(began))
 	for _, br := range c.Breaks {
 		t.k.log.Error("a break was opened", "intent", t.in.ID, "kind", br.Kind, "message", br.Message)

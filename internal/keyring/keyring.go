@@ -10,10 +10,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/mod/sumdb/note"
 )
@@ -28,7 +30,9 @@ type Keyring struct {
 type key struct {
 	line   string
 	signer note.Signer
-	mac    []byte
+	secret []byte
+	// macs holds hashes keyed with secret, since keying one costs as much as using it.
+	macs *sync.Pool
 }
 
 // Generate returns a new line for a key file, and the public key that goes with it.
@@ -44,7 +48,8 @@ func Parse(text string) (*Keyring, error) {
 		if err != nil {
 			return nil, fmt.Errorf("key %d is not a signing key made by `remit key new`", i+1)
 		}
-		ring.keys = append(ring.keys, key{line: line, signer: signer, mac: sum([]byte(line), []byte("remit receipt mac"))})
+		secret := sum(hmac.New(sha256.New, []byte(line)), []byte("remit receipt mac"))
+		ring.keys = append(ring.keys, key{line: line, signer: signer, secret: secret, macs: &sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}})
 	}
 	if ring.keys == nil {
 		return nil, errors.New("it holds no key; make one with `remit key new`")
@@ -87,7 +92,7 @@ func Create(path, publicPath string) error {
 }
 
 // MAC marks a receipt as written by a replica. It costs far less than a signature.
-func (r *Keyring) MAC(body []byte) []byte { return sum(r.keys[0].mac, body)[:macSize] }
+func (r *Keyring) MAC(body []byte) []byte { return r.keys[0].mac(body) }
 
 // Sign makes a signed note of text. Every key signs, so an auditor's old public key works for as long
 // as its secret stays in the file.
@@ -102,11 +107,17 @@ func (r *Keyring) Sign(text string) (string, error) {
 
 // Wrote reports whether a holder of one of the keys marked the receipt.
 func (r *Keyring) Wrote(body, mac []byte) bool {
-	return slices.ContainsFunc(r.keys, func(k key) bool { return hmac.Equal(sum(k.mac, body)[:macSize], mac) })
+	return slices.ContainsFunc(r.keys, func(k key) bool { return hmac.Equal(k.mac(body), mac) })
 }
 
-func sum(secret, message []byte) []byte {
-	h := hmac.New(sha256.New, secret)
+func (k key) mac(body []byte) []byte {
+	h := k.macs.Get().(hash.Hash)
+	defer k.macs.Put(h)
+	return sum(h, body)[:macSize]
+}
+
+func sum(h hash.Hash, message []byte) []byte {
+	h.Reset()
 	h.Write(message)
 	return h.Sum(nil)
 }

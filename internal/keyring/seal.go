@@ -24,7 +24,7 @@ func (r *Keyring) Unseal(purpose string, sealed []byte) (message []byte, ok bool
 
 // box can fail only on a wrong length, and the lengths are fixed.
 func (k key) box(purpose string) cipher.AEAD {
-	secret, _ := hkdf.Key(sha256.New, k.mac, nil, "remit seal "+purpose, 32)
+	secret, _ := hkdf.Key(sha256.New, k.secret, nil, "remit seal "+purpose, 32)
 	block, _ := aes.NewCipher(secret)
 	box, _ := cipher.NewGCMWithRandomNonce(block)
 	return box

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 
+	quickjson "github.com/segmentio/encoding/json"
+
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/receipts"
 )
@@ -56,6 +58,6 @@ func Open(detail []byte, digest string) (Content, error) {
 	var salted struct {
 		Data Content `json:"data"`
 	}
-	err := json.Unmarshal(detail, &salted)
+	err := quickjson.Unmarshal(detail, &salted)
 	return salted.Data, err
 }

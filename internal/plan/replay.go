@@ -101,14 +101,14 @@ func (r *Replay) prepare(ctx context.Context, records []Record, read func(contex
 	group, ctx := errgroup.WithContext(ctx)
 	workers := max(r.config.Workers, 1)
 	for worker := range workers {
-		group.Go(func() (err error) {
+		group.Go(func() error {
 			slow := 0
 			for i := worker * len(records) / workers; i < (worker+1)*len(records)/workers; i++ {
 				d := &decisions[i]
 				if d.Record = records[i]; d.Intent == nil {
 					continue
 				}
-				if d.receipt, err = receipts.Parse(d.Body); err != nil {
+				if err := intent.ParseReceipt(d.Body, &d.receipt); err != nil {
 					return err
 				}
 				if err := read(ctx, d); err != nil {
@@ -126,14 +126,14 @@ func (r *Replay) prepare(ctx context.Context, records []Record, read func(contex
 	return decisions, group.Wait()
 }
 
-func (r *Replay) step(d *decision, found *Findings) (err error) {
+func (r *Replay) step(d *decision, found *Findings) error {
 	l := r.lives[d.Chain]
 	if d.Intent == nil {
 		// The search only spares most receipts their parsing.
 		if l == nil && d.Chain != receipts.AuthorityChain && !bytes.Contains(d.Body, []byte(recovered)) {
 			return nil
 		}
-		if d.receipt, err = receipts.Parse(d.Body); err != nil {
+		if err := intent.ParseReceipt(d.Body, &d.receipt); err != nil {
 			return err
 		}
 	}

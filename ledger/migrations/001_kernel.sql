@@ -78,6 +78,8 @@ CREATE TABLE intents (
     resources   text[] COLLATE "C" NOT NULL,
     parties     text[] COLLATE "C" NOT NULL,
     approvers   text[] COLLATE "C" NOT NULL,
+    -- Its first business key, in the states in which business_keys does not name it as the holder.
+    unheld_key  text COLLATE "C",
     progress    bytea       NOT NULL,
     result      bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
@@ -85,6 +87,7 @@ CREATE INDEX intents_due ON intents (due) WHERE due IS NOT NULL;
 CREATE INDEX intents_proposed ON intents (proposed_at);
 -- Nearly all intents end as SUCCEEDED, so this stays small.
 CREATE INDEX intents_state ON intents (state, proposed_at) WHERE state <> 'SUCCEEDED';
+CREATE INDEX intents_unheld_key ON intents (unheld_key, proposed_at) WHERE unheld_key IS NOT NULL;
 
 CREATE TABLE business_keys (
     key       text COLLATE "C" PRIMARY KEY,

@@ -60,7 +60,7 @@ func (r *rig) end() {
 }
 
 const (
-	intentWrite    = "INSERT INTO intents|UPDATE intents i SET version"
+	intentWrite    = "WITH verdict"
 	authorityWrite = "UPDATE installation SET version"
 )
 

@@ -69,9 +69,9 @@ var bugs = []bug{{
 	checks: []check{faults("TestASlowReadbackProvesOnly", "the bank booked")},
 }, {
 	name: "the ledger ignores a narrowing of authority",
-	file: "ledger/guards.go",
-	old:  "w.authority < s.epoch ||", planted: "",
-	checks: []check{faultRun("effect without authority: ")},
+	file: "ledger/needs.go",
+	old:  "SELECT epoch <= ? AND", planted: "SELECT 0 <= ?::bigint AND",
+	checks: []check{{name: "guards", pkg: "ledger", run: "TestOneRoundTrip", says: "committed is true.*Narrowed:true"}, faultRun("effect without authority: ")},
 }}
 
 func TestPlantedBugsAreCaught(t *testing.T) {

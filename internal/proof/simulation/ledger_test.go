@@ -1,7 +1,6 @@
 package simulation_test
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/remit/remit/internal/intent"
@@ -59,9 +58,9 @@ func (w *world) commit(c *intent.Change, epoch int, due time.Time) result {
 
 // stored is what comes back from the database.
 func stored(p intent.Progress) (back intent.Progress) {
-	text, err := json.Marshal(p)
+	text, err := p.Encode()
 	if err == nil {
-		err = json.Unmarshal(text, &back)
+		err = back.Decode(text)
 	}
 	if err != nil {
 		panic(err)

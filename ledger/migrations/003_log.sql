@@ -59,3 +59,5 @@ CREATE INDEX log_summaries_latest ON log_summaries (latest);
 -- pending list, no commit ever has to clean one up.
 CREATE INDEX intents_parties ON intents USING gin (parties) WITH (fastupdate = off);
 CREATE INDEX intents_approvers ON intents USING gin (approvers) WITH (fastupdate = off) WHERE approvers <> '{}';
+-- Rare amounts are spread over too many tiles for summaries to find them quickly.
+CREATE INDEX intents_amount ON intents (amount);

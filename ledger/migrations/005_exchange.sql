@@ -17,6 +17,8 @@ CREATE TABLE runs (
     -- A hash of the topology and the subject, and how many runs had it before this one.
     subject   text COLLATE "C" NOT NULL,
     ordinal   integer NOT NULL,
+    -- Its place in the order of opening.
+    number    bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
     UNIQUE (subject, ordinal)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 CREATE INDEX runs_unrelayed ON runs (leased) WHERE relayed < delivered;

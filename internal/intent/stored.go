@@ -1,0 +1,65 @@
+package intent
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/fxamacker/cbor/v2"
+	quickjson "github.com/segmentio/encoding/json"
+
+	"github.com/remit/remit/receipts"
+)
+
+// stored is Progress as CBOR with numbered fields, and its hashes as bytes. It is half the size of JSON,
+// and an action writes it twice.
+type stored struct {
+	*Progress
+	Hashes [3][]byte `cbor:"0,keyasint"`
+}
+
+func (p *Progress) hashes() [3]*string { return [3]*string{&p.Digest, &p.Bundle, &p.Head} }
+
+// The options are fixed and valid, so there is no error. A reason may quote text that is not UTF-8.
+var (
+	storing, _ = cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode()
+	loading, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+)
+
+// Encode gives the form in which the ledger stores p.
+func (p *Progress) Encode() (encoded []byte, err error) {
+	s := stored{Progress: p}
+	for i, hash := range p.hashes() {
+		if s.Hashes[i], err = hex.DecodeString(*hash); err != nil {
+			return nil, fmt.Errorf("encoding an intent: %w", err)
+		}
+	}
+	return storing.Marshal(&s)
+}
+
+// Decode fills an empty p from what Encode gave.
+func (p *Progress) Decode(encoded []byte) error {
+	s := stored{Progress: p}
+	if err := loading.Unmarshal(encoded, &s); err != nil {
+		return fmt.Errorf("decoding an intent: %w", err)
+	}
+	for i, hash := range p.hashes() {
+		*hash = hex.EncodeToString(s.Hashes[i])
+	}
+	return nil
+}
+
+// Encode gives the data of a receipt's detail.
+func (n *Notes) Encode() ([]byte, error) { return quickjson.Marshal(n) }
+
+// EncodeReceipt gives the bytes that encoding/json would, in a third of the time.
+func EncodeReceipt(r *receipts.Receipt) ([]byte, error) { return quickjson.Marshal(r) }
+
+// ParseReceipt is a quicker receipts.Parse, for bytes that a replica wrote. r's strings share their memory.
+func ParseReceipt(body []byte, r *receipts.Receipt) error {
+	*r = receipts.Receipt{}
+	if _, err := quickjson.Parse(body, r, quickjson.DontCopyString); err != nil || r.Version != receipts.Version {
+		return errors.New("a stored receipt is not in a format that this program knows")
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package ledger
+
+import (
+	"errors"
+	"slices"
+	"sync"
+)
+
+// A batch is cut off at this many writes, or once it holds this many bytes.
+const (
+	maxBatch      = 512
+	maxBatchBytes = 16 << 20
+)
+
+// batcher lets writes share a transaction. The caller that has waited longest commits for all who
+// wait. Nobody sleeps, so batches grow just as much as the load does.
+type batcher[Write any] struct {
+	// commit is never called twice at once. It gives each write its outcome.
+	commit func([]Write) []error
+
+	mu sync.Mutex
+	// queue begins with the batch that is being committed.
+	queue []*ticket[Write]
+}
+
+type ticket[Write any] struct {
+	write Write
+	size  int
+	// told gets errFirst, or the outcome.
+	told chan error
+}
+
+var (
+	errFirst = errors.New("it is first in the queue")
+	errBug   = errors.New("its batch met a bug")
+)
+
+func (b *batcher[Write]) submit(write Write, size int) error {
+	t := &ticket[Write]{write: write, size: size, told: make(chan error, 1)}
+	b.mu.Lock()
+	b.queue = append(b.queue, t)
+	first := len(b.queue) == 1
+	b.mu.Unlock()
+	if !first {
+		if err := <-t.told; !errors.Is(err, errFirst) {
+			return err
+		}
+	}
+	b.lead()
+	return <-t.told
+}
+
+func (b *batcher[Write]) lead() {
+	var writes []Write
+	b.mu.Lock()
+	for size := 0; len(writes) < min(len(b.queue), maxBatch) && size < maxBatchBytes; {
+		next := b.queue[len(writes)]
+		writes, size = append(writes, next.write), size+next.size
+	}
+	b.mu.Unlock()
+	// A panic must not leave the others waiting.
+	outcomes := slices.Repeat([]error{unavailable("committing", errBug)}, len(writes))
+	defer func() { b.finish(outcomes) }()
+	outcomes = b.commit(writes)
+}
+
+func (b *batcher[Write]) finish(outcomes []error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i, outcome := range outcomes {
+		b.queue[i].told <- outcome
+	}
+	// The goroutine that is woken last runs first, so the next batch does not wait for this one's callers.
+	if b.queue = slices.Delete(b.queue, 0, len(outcomes)); len(b.queue) > 0 {
+		b.queue[0].told <- errFirst
+	}
+}

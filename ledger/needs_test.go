@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"pgregory.net/rapid"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/receipts"
+)
+
+func TestMain(m *testing.M) {
+	check(flag.Set("rapid.seed", "1"))
+	pgtest.Main(m)
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func open(t *testing.T, url string, keys *keyring.Keyring) *Ledger {
+	check(Migrate(t.Context(), url))
+	l := must(Open(t.Context(), url, keys))
+	t.Cleanup(l.Close)
+	return l
+}
+
+func newKeys() *keyring.Keyring {
+	secret, _, err := keyring.Generate()
+	check(err)
+	return must(keyring.Parse(secret))
+}
+
+func change(id string, version int64, guards intent.Guards, keys ...string) *intent.Change {
+	return &intent.Change{
+		Guards: guards, Steps: []intent.Step{{Receipt: receipts.Receipt{Chain: id, Kind: receipts.KindDecision}}},
+		Intent: intent.Intent{ID: id, Version: version, Progress: intent.Progress{Receipts: version, BusinessKeys: keys, Charges: guards.Room}},
+	}
+}
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// The guards stand twice: in SQL for a whole batch, and in Go for each change.
+func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
+	t.Parallel()
+	ctx, l := t.Context(), open(t, pgtest.URL(t), newKeys())
+	must(l.pool.Exec(ctx, `UPDATE installation SET epoch = 2, version = 3`))
+	worlds, commits, refusals := 0, 0, map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		worlds++
+		name := func(label string, most int) string {
+			return fmt.Sprint(label, worlds, "-", rapid.IntRange(0, most).Draw(t, label))
+		}
+		rarely := func(label string) bool { return rapid.Uint64().Draw(t, label)%13 == 7 }
+		versions := map[string]int64{}
+		for range 6 {
+			var batch []*write
+			for range rapid.IntRange(1, 3).Draw(t, "writes") {
+				id := name("intent", 30)
+				w := &write{authority: 2, Change: change(id, versions[id], intent.Guards{Decided: true, Reserve: true, Before: l.Now().Add(time.Hour)})}
+				if rarely("stale") {
+					w.Intent.Version = rapid.SampledFrom([]int64{0, 99}).Draw(t, "version")
+					w.Intent.Receipts = w.Intent.Version
+				}
+				if rarely("authority") {
+					w.authority = rapid.Int64Range(1, 4).Draw(t, "read")
+				}
+				if w.Unclaimed = w.Intent.Version == 0; w.Unclaimed {
+					w.Intent.BusinessKeys = []string{name("key", 30)}
+				}
+				bucket := noon.Add(time.Duration(rapid.IntRange(0, 1).Draw(t, "bucket")) * time.Minute)
+				charge := authority.Charge{
+					Meter: authority.Meter{Grant: name("grant", 1)}, Window: authority.Window{Bucket: bucket},
+					Amount: rapid.Int64Range(0, 3).Draw(t, "amount"), Limit: rapid.Int64Range(5, 8).Draw(t, "limit"),
+				}
+				if rapid.Bool().Draw(t, "rolling") {
+					charge.From = bucket.Add(-time.Minute)
+				}
+				w.Room, w.Intent.Charges = []authority.Charge{charge}, []authority.Charge{charge}
+				w.next = w.Intent
+				check(l.encode(w))
+				batch = append(batch, w)
+			}
+			check(l.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+				conflict, before := firstConflict(ctx, conn, batch), rows(ctx, conn)
+				switch committed := must(l.commitAll(ctx, conn, batch)); {
+				case committed != (conflict == nil):
+					t.Fatalf("committed is %t, and checking each change gives %v", committed, conflict)
+				case committed == (rows(ctx, conn) == before):
+					t.Fatalf("committed is %t, and the tables say otherwise", committed)
+				case committed:
+					commits++
+					for _, w := range batch {
+						versions[w.next.ID] = w.next.Version
+					}
+				default:
+					refusals[fmt.Sprint(conflict.Stale, conflict.Narrowed, conflict.Holder != "", conflict.Usage != nil)]++
+				}
+				return nil
+			}))
+		}
+	})
+	if commits < 20 || len(refusals) != 4 {
+		t.Errorf("too few kinds of case: %d commits, and refusals %v", commits, refusals)
+	}
+}
+
+func firstConflict(ctx context.Context, conn *pgxpool.Conn, batch []*write) *Conflict {
+	b := begin(batch)
+	seen := queueSnapshot(b, batch)
+	b.Queue(`ROLLBACK`)
+	check(conn.SendBatch(ctx, b).Close())
+	for _, w := range batch {
+		if conflict := seen.check(w); conflict != nil {
+			return conflict
+		}
+		seen.admit(w)
+	}
+	return nil
+}
+
+func rows(ctx context.Context, conn *pgxpool.Conn) (summary string) {
+	check(conn.QueryRow(ctx, `SELECT concat_ws(' ', (SELECT sum(version) FROM intents), (SELECT count(*) FROM receipts),
+		(SELECT count(*) FROM business_keys), (SELECT sum(used) FROM meters))`).Scan(&summary))
+	return summary
+}
+
+func TestTheDatabasesClockDecidesThatAChangeIsLate(t *testing.T) {
+	t.Parallel()
+	l := open(t, pgtest.URL(t), newKeys())
+	deadline := l.Now()
+	l.clock.best.at = l.clock.best.at.Add(-time.Hour)
+	if _, err := l.Commit(change("a", 0, intent.Guards{Before: deadline}), 0, time.Time{}); fmt.Sprint(err) != (&Conflict{Late: true}).Error() {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReplicasThatRaceTakeEachKeyOnceAndKeepToTheBudget(t *testing.T) {
+	t.Parallel()
+	url, keys := pgtest.URL(t), newKeys()
+	replicas := []*Ledger{open(t, url, keys), open(t, url, keys), open(t, url, keys)}
+	charge := authority.Charge{Meter: authority.Meter{Grant: "hot"}, Window: authority.Window{Bucket: noon}, Amount: 1, Limit: 100}
+	won := make([]bool, 600)
+	var callers sync.WaitGroup
+	for caller := range 30 {
+		callers.Go(func() {
+			for i := caller; i < len(won); i += 30 {
+				guards := intent.Guards{Unclaimed: true, Reserve: true, Room: []authority.Charge{charge}}
+				_, err := replicas[i%3].Commit(change(fmt.Sprint(i), 0, guards, fmt.Sprint(i/2)), 0, time.Time{})
+				if won[i] = err == nil; err != nil && !errors.As(err, new(*Conflict)) {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	conn := must(replicas[0].pool.Acquire(t.Context()))
+	defer conn.Release()
+	if n, stored := len(slices.DeleteFunc(won, func(w bool) bool { return !w })), rows(t.Context(), conn); n != 100 || stored != "100 100 100 100" {
+		t.Errorf("%d won, and the tables hold %s", n, stored)
+	}
+}
+
+func TestABadValueFailsOnlyItsOwnChange(t *testing.T) {
+	t.Parallel()
+	l := open(t, pgtest.URL(t), newKeys())
+	var batch []*write
+	for _, id := range []string{"a", "nul\x00", "b"} {
+		w := &write{Change: change(id, 0, intent.Guards{})}
+		w.next = w.Intent
+		check(l.encode(w))
+		batch = append(batch, w)
+	}
+	if got := l.commitChanges(batch); got[0] != nil || got[1] == nil || got[2] != nil {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAPanicInABatchStrandsNobody(t *testing.T) {
+	t.Parallel()
+	b := batcher[string]{commit: func(writes []string) []error {
+		if writes[0] == "bug" {
+			panic("bug")
+		}
+		return make([]error, len(writes))
+	}}
+	func() {
+		defer func() { _ = recover() }()
+		t.Error("it returned", b.submit("bug", 0))
+	}()
+	if err := b.submit("next", 0); err != nil {
+		t.Error(err)
+	}
+}
