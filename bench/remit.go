@@ -29,6 +29,8 @@ const (
 	// The benchmark runs in its own folder, inside the product's.
 	productDir = ".."
 	bundleDir  = productDir + "/examples/payments"
+	// With a fixed window gRPC does not ping the server, to size it, after nearly every reply.
+	window = 4 << 20
 )
 
 // remit is the real binary, with default settings but for the rate limit.
@@ -133,7 +135,8 @@ func (r *rig) startReplica(ctx context.Context) (*replica, error) {
 		}
 	}
 	go func() { _, _ = io.Copy(io.Discard, log) }()
-	conn, err := grpc.NewClient(entry.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(entry.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	return &replica{process: cmd, conn: conn, IntentServiceClient: remitv1.NewIntentServiceClient(conn)}, err
 }
 

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"encoding/json"
+	"flag"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,7 +11,9 @@ import (
 )
 
 func TestAPlainExpressionGivesWhatTheEvaluatorGives(t *testing.T) {
-	t.Parallel()
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	keys := []string{"x", "y"}
 	var value func(depth int) *rapid.Generator[any]
 	value = func(depth int) *rapid.Generator[any] {

@@ -52,10 +52,7 @@ func (p *Program) Policy(name string) (*Policy, error) {
 	var terms []*ast.Term
 	for _, rule := range wanted {
 		if rules := p.rules(rule); len(rules) > 0 {
-			// An array of no value or one, so that an undefined rule leaves the others defined.
-			value, ref := ast.VarTerm(fmt.Sprint("value", len(terms))), rules[0].Module.Package.Path.Append(ast.StringTerm(rule.name))
-			terms = append(terms, ast.ArrayComprehensionTerm(value, ast.NewBody(ast.Equality.Expr(value, ast.NewTerm(ref)))))
-			policy.rules = append(policy.rules, rule)
+			terms, policy.rules = append(terms, valuesOf(rules, len(terms))), append(policy.rules, rule)
 		}
 	}
 	var err error
@@ -64,6 +61,17 @@ func (p *Program) Policy(name string) (*Policy, error) {
 	}
 	p.policies[name] = policy
 	return policy, nil
+}
+
+// valuesOf is an array of the rules' value, or of none, so that an undefined rule leaves the others defined.
+func valuesOf(rules []*ast.Rule, number int) *ast.Term {
+	ref := ast.NewTerm(rules[0].Module.Package.Path.Append(ast.StringTerm(nameOf(rules[0]))))
+	// A set is never undefined, and a comprehension costs as much as a rule.
+	if head := rules[0].Head; head.RuleKind() == ast.MultiValue && len(head.Ref()) == 1 {
+		return ast.ArrayTerm(ref)
+	}
+	value := ast.VarTerm(fmt.Sprint("value", number))
+	return ast.ArrayComprehensionTerm(value, ast.NewBody(ast.Equality.Expr(value, ref)))
 }
 
 func (p *Program) rules(rule ruleName) []*ast.Rule {

@@ -79,6 +79,8 @@ const (
 	maxStreams      = 4096
 	// streamWorkers keep their grown stacks, which saves growing one for each call.
 	streamWorkers = 256
+	// With fixed windows gRPC does not ping the caller, to size them, after nearly every request.
+	streamWindow, connectionWindow = 256 << 10, 4 << 20
 )
 
 // Start migrates the database, listens, and serves until Shutdown.
@@ -126,6 +128,7 @@ func (s *Server) startGRPC() {
 	options := []grpc.ServerOption{
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.NumStreamWorkers(streamWorkers),
+		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
 	}
 	if s.config.TLS != nil {

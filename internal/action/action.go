@@ -70,10 +70,16 @@ type document struct {
 
 // Bind validates params and makes an instance of them. The error is a *ParamError.
 func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
-	values, canonical, err := parseParams(params)
+	parsed, err := parseParams(params)
 	if err != nil {
 		return nil, err
 	}
+	return a.BindParams(parsed, intentID, proposedAt)
+}
+
+// BindParams is Bind for params that have been read already.
+func (a *Action) BindParams(params Params, intentID string, proposedAt time.Time) (*Instance, error) {
+	values := params.values
 	if err := a.schema.Validate(values); err != nil {
 		return nil, a.explain(err)
 	}
@@ -88,7 +94,7 @@ func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.T
 		scope: policy.Object(map[string]policy.Value{
 			nameParams: converted, nameFacts: noFacts.rego, nameIntentID: policy.String(intentID), nameProposedAt: policy.String(at),
 		}),
-		params: document{canonical, converted},
+		params: document{params.JSON, converted},
 		facts:  noFacts,
 	}, nil
 }

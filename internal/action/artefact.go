@@ -37,11 +37,11 @@ func (a *Artefact) Schema() json.RawMessage { return a.params.Schema }
 
 // Validate checks a summary.
 func (a *Artefact) Validate(summary json.RawMessage) error {
-	values, _, err := parseParams(summary)
+	parsed, err := parseParams(summary)
 	if err != nil {
 		return aboutSummary(err)
 	}
-	if err := a.params.schema.Validate(values); err != nil {
+	if err := a.params.schema.Validate(parsed.values); err != nil {
 		return aboutSummary(a.params.explain(err))
 	}
 	return nil

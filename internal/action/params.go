@@ -33,39 +33,46 @@ func errTooLarge() *ParamError {
 	return &ParamError{Message: fmt.Sprintf("they are larger than %d KiB; send a reference to the data instead", MaxParamsBytes>>10)}
 }
 
-// Canonical encodes params so that equal values give equal bytes. Numbers are float64 or json.Number.
-// The error is a *ParamError.
-func Canonical(params map[string]any) (json.RawMessage, error) {
-	_, canonical, err := canonicalize(params)
-	return canonical, err
+// Params are an intent's params, within the limits and in canonical form.
+type Params struct {
+	// JSON has equal bytes for equal values.
+	JSON   json.RawMessage
+	values map[string]any
 }
 
-func parseParams(params json.RawMessage) (map[string]any, json.RawMessage, error) {
+// Canonical is the JSON of NewParams.
+func Canonical(values map[string]any) (json.RawMessage, error) {
+	params, err := NewParams(values)
+	return params.JSON, err
+}
+
+func parseParams(params json.RawMessage) (Params, error) {
 	// Spaces and escapes may make a text several times the size of its canonical form.
 	if len(params) > 8*MaxParamsBytes {
-		return nil, nil, errTooLarge()
+		return Params{}, errTooLarge()
 	}
 	value, err := Decode(params)
 	if err != nil {
-		return nil, nil, &ParamError{Message: err.Error()}
+		return Params{}, &ParamError{Message: err.Error()}
 	}
 	object, ok := value.(map[string]any)
 	if !ok {
-		return nil, nil, &ParamError{Message: "they must be a JSON object"}
+		return Params{}, &ParamError{Message: "they must be a JSON object"}
 	}
-	return canonicalize(object)
+	return NewParams(object)
 }
 
-func canonicalize(params map[string]any) (map[string]any, json.RawMessage, error) {
+// NewParams takes numbers as float64 or json.Number. The error is a *ParamError.
+func NewParams(params map[string]any) (Params, error) {
 	normal, err := (&normalizer{room: MaxParamsBytes}).value(params, 1)
 	if err != nil {
-		return nil, nil, err
+		return Params{}, err
 	}
 	canonical := encode(normal)
 	if len(canonical) > MaxParamsBytes {
-		return nil, nil, errTooLarge()
+		return Params{}, errTooLarge()
 	}
-	return normal.(map[string]any), canonical, nil
+	return Params{canonical, normal.(map[string]any)}, nil
 }
 
 // normalizer copies params with every number in canonical spelling. It stops as soon as they cannot fit.

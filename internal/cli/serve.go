@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -89,6 +90,8 @@ func serve(ctx context.Context, config server.Config, drain time.Duration) error
 		// The live heap is small and a request makes much garbage, so Go's default would collect all the time.
 		debug.SetGCPercent(400)
 	}
+	// Nothing reads the heap profile, and each sample unwinds a deep stack.
+	runtime.MemProfileRate = 0
 	traces, err := telemetry.Traces(ctx, buildVersion())
 	if err != nil {
 		return usagef("the OTEL_* variables: %w", err)

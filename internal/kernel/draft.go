@@ -43,6 +43,7 @@ type draft struct {
 	id       string
 	proposer authority.Actor
 	asked    pin.Content
+	params   action.Params
 	execute  bool
 	// verdict is what the policy last said, if it was asked.
 	verdict *action.Verdict
@@ -89,7 +90,7 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principa
 		return unknownAction(p.asked.Action)
 	}
 	now := t.k.ledger.Now()
-	if t.instance, err = t.def.Bind(p.asked.Params, p.id, now); err != nil {
+	if t.instance, err = t.def.BindParams(p.params, p.id, now); err != nil {
 		return invalidParams(err)
 	}
 	if err := t.checkSlots(p.asked); err != nil {

@@ -40,7 +40,7 @@ func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*dr
 	if authority.BuiltIn(p.Action) && !p.builtIn {
 		return nil, refuseBuiltIn(p.Action)
 	}
-	params, err := action.Canonical(p.Params)
+	params, err := action.NewParams(p.Params)
 	if err != nil {
 		return nil, invalidParams(err)
 	}
@@ -49,8 +49,8 @@ func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*dr
 		return nil, err
 	}
 	return &draft{
-		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute,
-		asked: pin.Content{Action: p.Action, Params: params, Purpose: p.Purpose, Note: p.Note, Compensates: p.compensates, Evidence: evidence},
+		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute, params: params,
+		asked: pin.Content{Action: p.Action, Params: params.JSON, Purpose: p.Purpose, Note: p.Note, Compensates: p.compensates, Evidence: evidence},
 	}, nil
 }
 
