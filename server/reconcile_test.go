@@ -98,6 +98,18 @@ func TestABreakIsClosedOnceWithAReceiptedNote(t *testing.T) {
 	})
 }
 
+func TestABreakThatIsNotStoredIsNotReportedAsOpened(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, inventory(""))
+	bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", To: "acme", Cents: 5})
+	db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
+	defer db.Close(t.Context())
+	must(db.Exec(t.Context(), `ALTER TABLE breaks ADD CHECK (false)`))
+	if r := reconcile(t, bed); r.GetDisagreements() != 1 || r.GetOpened() != 0 || r.GetError() == "" {
+		t.Errorf("with a ledger that takes no break: %v", r)
+	}
+}
+
 func TestAnUnreadableInventoryOpensNoBreak(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, inventory(""))

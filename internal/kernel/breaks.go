@@ -117,6 +117,7 @@ func (k *Kernel) openBreaks(ctx context.Context, by *authority.Actor, def defini
 			// By target, since several actions may list the same records.
 			fingerprints[i] = hashOf(b.Kind, def.Target, b.Intent, b.Record)
 		}
+		var fresh []ledger.Break
 		err := k.amendAfter(ctx, by, func(ctx context.Context) (func(*amender) error, error) {
 			known, err := k.ledger.BreaksLike(ctx, fingerprints)
 			return func(a *amender) error {
@@ -124,18 +125,21 @@ func (k *Kernel) openBreaks(ctx context.Context, by *authority.Actor, def defini
 					if slices.ContainsFunc(known, func(old ledger.Break) bool { return old.Fingerprint == fingerprints[i] }) {
 						continue
 					}
-					opened++
-					k.log.Error("a break was opened", "action", def.Name, "intent", b.Intent, "kind", b.Kind, "message", b.Message)
 					stored := ledger.Break{OpenedAt: a.now, Kind: b.Kind, IntentID: b.Intent, Action: def.Name, Record: b.Record, Message: b.Message, Fingerprint: fingerprints[i]}
 					if err := a.recordBreak("break_opened", stored, ""); err != nil {
 						return err
 					}
 				}
+				fresh = a.Breaks
 				return nil
 			}, err
 		})
 		if err != nil {
 			return opened, err
+		}
+		opened += len(fresh)
+		for _, b := range fresh {
+			k.log.Error("a break was opened", "action", b.Action, "intent", b.IntentID, "kind", b.Kind, "message", b.Message)
 		}
 	}
 	return opened, nil

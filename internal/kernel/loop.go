@@ -49,6 +49,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 func (k *Kernel) prune(context.Context) error {
 	k.rates.prune()
+	k.targets.prune(k.edition().bundle)
 	k.authority.mu.Lock()
 	defer k.authority.mu.Unlock()
 	k.authority.graph.Prune(k.ledger.Now())

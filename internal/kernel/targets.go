@@ -17,7 +17,8 @@ import (
 type targets struct {
 	secrets connector.Secrets
 
-	mu            sync.Mutex
+	mu sync.Mutex
+	// byBundle holds those that have been asked for since the last prune.
 	byBundle      map[[2]string]connector.Connector
 	byDeclaration map[string]connector.Connector
 }
@@ -32,13 +33,39 @@ func (t *targets) connector(b *bundle.Bundle, name string) connector.Connector {
 	if t.byBundle == nil {
 		t.byBundle, t.byDeclaration = map[[2]string]connector.Connector{}, map[string]connector.Connector{}
 	}
-	declaration, _ := json.Marshal(b.Targets[name]) // strings and numbers always encode
-	c, ok := t.byDeclaration[string(declaration)]
+	declaration := declarationOf(b.Targets[name])
+	c, ok := t.byDeclaration[declaration]
 	if !ok {
 		c = Connect(b.Targets[name], t.secrets)
 	}
-	t.byBundle[key], t.byDeclaration[string(declaration)] = c, c
+	t.byBundle[key], t.byDeclaration[declaration] = c, c
 	return c
+}
+
+func declarationOf(target connector.Target) string {
+	encoded, _ := json.Marshal(target) // strings and numbers always encode
+	return string(encoded)
+}
+
+// prune closes the connectors that the active bundle does not declare and nobody has asked for since
+// the last time. Otherwise a target that was removed would keep its process, and its credentials, for good.
+func (t *targets) prune(active *bundle.Bundle) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	needed := map[connector.Connector]bool{}
+	for _, c := range t.byBundle {
+		needed[c] = true
+	}
+	for _, target := range active.Targets {
+		needed[t.byDeclaration[declarationOf(target)]] = true
+	}
+	clear(t.byBundle)
+	for declaration, c := range t.byDeclaration {
+		if !needed[c] {
+			c.Close()
+			delete(t.byDeclaration, declaration)
+		}
+	}
 }
 
 // Connect gives the connector for a target's kind.
