@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 // budget. held-MB is the most live heap that the plan added, which must not grow with the history.
 func BenchmarkPlan(b *testing.B) {
 	const callers = 50
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // as `remit serve` does
 	bed := tb.New(b, tb.Options{})
 	payer, operator := bed.As("payer"), bed.As("operator")
 	candidate := tb.Bundle(b, tb.Replace("> 50000", "> 49"), budgetOf(4_000_000))

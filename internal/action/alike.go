@@ -17,10 +17,3 @@ func (a *Action) DerivesLike(o *Action) bool {
 	call, callErr := json.Marshal(spec.Call)
 	return err == nil && callErr == nil && !strings.Contains(string(expressions)+string(call), "data")
 }
-
-// Under is the instance as one of an action that derives like its own.
-func (i *Instance) Under(a *Action) *Instance {
-	next := *i
-	next.action = a
-	return &next
-}

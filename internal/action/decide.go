@@ -45,41 +45,46 @@ type Verdict struct {
 
 // Decide evaluates the action's package and package remit. With an error the verdict allows nothing,
 // and still has its Input.
-func (i *Instance) Decide(ctx context.Context, c Circumstances) (Verdict, error) {
-	fields, evidenceErr := i.action.input(c)
-	fields[nameParams], fields[nameFacts] = i.params.json, i.facts.json
-	recorded := encode(fields)
-	fields[nameParams], fields[nameFacts] = i.params.rego.Converted(), i.facts.rego.Converted()
-	input, err := policy.NewValue(fields)
-	if err := errors.Join(evidenceErr, err, i.needFacts()); err != nil {
-		return Verdict{Input: recorded}, err
+func (i *Instance) Decide(ctx context.Context, c Circumstances) (verdict Verdict, err error) {
+	input, err := i.Input(c)
+	if err == nil {
+		verdict, err = i.action.Judge(ctx, input)
 	}
-	return i.action.decide(ctx, input, recorded)
+	input.fields[nameParams], input.fields[nameFacts] = i.params.json, i.facts.json
+	verdict.Input = appendJSON(make([]byte, 0, 512+len(i.params.json)+len(i.facts.json)), input.fields)
+	return verdict, err
 }
 
-// input is the policy's input, but for params and facts, which are converted already.
-func (a *Action) input(c Circumstances) (map[string]any, error) {
+// Input is what a policy is given.
+type Input struct {
+	fields map[string]any
+	rego   policy.Value
+}
+
+// Input is the first half of Decide, which also serves any action that derives like the instance's own.
+func (i *Instance) Input(c Circumstances) (in Input, err error) {
 	resources := anys(c.Derived.Resources)
-	fields := map[string]any{
-		"action": a.Name, "resource": resources, "resources": resources, "purpose": c.Purpose, "now": timestamp(c.Now),
+	in.fields = map[string]any{
+		"action": i.action.Name, "resource": resources, "resources": resources, "purpose": c.Purpose, "now": timestamp(c.Now),
 		"proposer": map[string]any{"id": c.Proposer.ID, "kind": string(c.Proposer.Kind), "groups": anys(c.Proposer.Groups), "root": authority.Root(c.Proposer.ID)},
-		"evidence": map[string]any{},
+		"evidence": map[string]any{}, nameParams: i.params.rego.Converted(), nameFacts: i.facts.rego.Converted(),
 	}
-	if len(resources) == 1 && a.derivation.resource.kind&policy.KindString != 0 {
-		fields["resource"] = resources[0]
+	if len(resources) == 1 && i.action.derivation.resource.kind&policy.KindString != 0 {
+		in.fields["resource"] = resources[0]
 	}
 	// With no amount the fields are absent, not null: Rego holds that null <= 100.
 	if amount := c.Derived.Amount; amount != nil {
-		fields["amount"], fields["unit"] = json.Number(strconv.FormatInt(*amount, 10)), c.Derived.Unit
+		in.fields["amount"], in.fields["unit"] = json.Number(strconv.FormatInt(*amount, 10)), c.Derived.Unit
 	}
 	if len(c.Evidence) > 0 {
 		evidence, err := Decode(c.Evidence)
 		if err != nil {
-			return fields, fmt.Errorf("evidence: %w", err)
+			return in, fmt.Errorf("evidence: %w", err)
 		}
-		fields["evidence"] = evidence
+		in.fields["evidence"] = evidence
 	}
-	return fields, nil
+	in.rego, err = policy.NewValue(in.fields)
+	return in, errors.Join(err, i.needFacts())
 }
 
 // Replay evaluates the action's policy over the Input of an earlier verdict.
@@ -88,19 +93,22 @@ func (a *Action) Replay(ctx context.Context, input json.RawMessage) (Verdict, er
 	if err != nil {
 		return Verdict{Input: input}, fmt.Errorf("the recorded input: %w", err)
 	}
-	return a.decide(ctx, value, input)
+	verdict, err := a.Judge(ctx, Input{rego: value})
+	verdict.Input = input
+	return verdict, err
 }
 
-func (a *Action) decide(ctx context.Context, input policy.Value, recorded json.RawMessage) (Verdict, error) {
-	result, err := a.policy.Eval(ctx, input)
+// Judge is the second half of Decide. Its verdict has no Input.
+func (a *Action) Judge(ctx context.Context, input Input) (Verdict, error) {
+	result, err := a.policy.Eval(ctx, input.rego)
 	var approvals []authority.Requirement
 	if err == nil {
 		approvals, err = requirements(result.Approvals)
 	}
 	if err != nil {
-		return Verdict{Input: recorded}, fmt.Errorf("policy %s: %w", a.use.Package, err)
+		return Verdict{}, fmt.Errorf("policy %s: %w", a.use.Package, err)
 	}
-	return Verdict{Allow: result.Allow && len(result.Deny) == 0, Deny: reasons(result.Deny), Approvals: approvals, Input: recorded}, nil
+	return Verdict{Allow: result.Allow && len(result.Deny) == 0, Deny: reasons(result.Deny), Approvals: approvals}, nil
 }
 
 // reasons words the members of deny. One that is not a string denies all the same.

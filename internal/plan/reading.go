@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/action"
@@ -102,6 +103,9 @@ func (r *Replay) read(ctx context.Context, d *decision, at time.Time, pinned boo
 type binding struct {
 	instance *action.Instance
 	reading
+	// input is the latest that was made, for this proposer. Both worlds mostly see the same one.
+	input    *action.Input
+	proposer authority.Principal
 }
 
 func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts json.RawMessage) *binding {
@@ -136,7 +140,7 @@ func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked
 	if out.refused != nil || gone != nil {
 		return out
 	}
-	verdict, err := b.instance.Under(act).Decide(ctx, action.Circumstances{
+	verdict, err := b.judge(ctx, act, action.Circumstances{
 		Derived: action.Derived{Resources: out.request.Resources, Amount: out.request.Amount, Unit: out.request.Unit},
 		Purpose: q.Purpose, Proposer: proposer, Now: q.at, Evidence: evidence,
 	})
@@ -146,6 +150,17 @@ func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked
 	}
 	out.denied, out.approvals, out.slow = said.Denied, said.Approvals, errors.Is(err, policy.ErrTooSlow)
 	return out
+}
+
+func (b *binding) judge(ctx context.Context, act *action.Action, c action.Circumstances) (action.Verdict, error) {
+	if p := c.Proposer; b.input == nil || p.ID != b.proposer.ID || p.Kind != b.proposer.Kind || !slices.Equal(p.Groups, b.proposer.Groups) {
+		input, err := b.instance.Input(c)
+		if err != nil {
+			return action.Verdict{}, err
+		}
+		b.input, b.proposer = &input, p
+	}
+	return act.Judge(ctx, *b.input)
 }
 
 func because(code authority.Code, format string, args ...any) []authority.Reason {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -106,5 +107,20 @@ func TestWhatIsKeptDoesNotGrowWithHistory(t *testing.T) {
 	}
 	if meters := len(r.worlds[1].usage); meters == 0 || meters > 1000 || len(r.lives) > 0 {
 		t.Errorf("it keeps %d meters and %d intents", meters, len(r.lives))
+	}
+}
+
+func TestEachBundleSeesItsOwnPrincipals(t *testing.T) {
+	t.Parallel()
+	const rules = `deny contains "on leave" if "leave" in input.proposer.groups`
+	files := paying(t, "", rules).Files
+	files["remit.yaml"] = bytes.Replace(files["remit.yaml"], []byte("kind: agent"), []byte("kind: agent, groups: [leave]"), 1)
+	candidate, err := bundle.Load(files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, err := replayOf(paying(t, "", rules), candidate, time.Time{}).Feed(t.Context(), []Record{paid("a", "acme", 1, monday)})
+	if err != nil || len(found.Differences) != 1 || found.Differences[0].Candidate.Outcome != Denied {
+		t.Errorf("got %+v, %v", found, err)
 	}
 }
