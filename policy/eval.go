@@ -11,7 +11,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// TimeLimit bounds one evaluation.
+// TimeLimit bounds one evaluation, apart from its longest step.
 const TimeLimit = time.Second
 
 var (
@@ -127,7 +127,10 @@ func decoded(term *ast.Term) (any, error) {
 type limit struct {
 	ctx   context.Context
 	start time.Time
-	err   error
+	// polled is the time from start to the latest poll. The longest gap between two does not count: the
+	// process may have been paused, and a denial for that would be final.
+	polled, longestGap time.Duration
+	err                error
 }
 
 func (l *limit) Cancel() { l.err = context.Canceled }
@@ -136,7 +139,8 @@ func (l *limit) Cancelled() bool {
 	if l.err == nil {
 		l.err = l.ctx.Err()
 	}
-	if l.err == nil && time.Since(l.start) > TimeLimit {
+	now := time.Since(l.start)
+	if l.polled, l.longestGap = now, max(l.longestGap, now-l.polled); l.err == nil && now-l.longestGap > TimeLimit {
 		l.err = ErrTooSlow
 	}
 	return l.err != nil

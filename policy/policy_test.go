@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 )
@@ -94,5 +95,16 @@ func TestWithReplacesAField(t *testing.T) {
 	first := Object(map[string]Value{"a": String("old")})
 	if got := first.With("a", String("new")).term.String() + first.term.String(); got != `{"a": "new"}{"a": "old"}` {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestOnePauseDoesNotUseUpTheTimeLimit(t *testing.T) {
+	t.Parallel()
+	l := &limit{ctx: t.Context(), start: time.Now()}
+	for pauses, want := range []bool{false, false, true} {
+		if l.Cancelled() != want {
+			t.Errorf("after %d pauses the evaluation is cancelled: %t", pauses, !want)
+		}
+		l.start = l.start.Add(-time.Hour)
 	}
 }

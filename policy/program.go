@@ -2,7 +2,7 @@
 // in its actions. It is the only importer of OPA.
 //
 // Every evaluation fails closed. Only listed builtins exist, a builtin's error ends the evaluation,
-// so does an undefined value in a template string, and none runs longer than TimeLimit.
+// so does an undefined value in a template string, and each is stopped at TimeLimit.
 package policy
 
 import (

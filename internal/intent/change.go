@@ -98,6 +98,7 @@ func Begin(in Intent, rules Rules, now time.Time) *Change {
 func Propose(in Intent, rules Rules) *Change {
 	in.Digest = receipts.Hash(in.Content)
 	c := Begin(in, rules, in.ProposedAt)
+	c.Steps = make([]Step, 0, 3) // most go on to a decision and an attempt
 	r := &c.record(receipts.KindIntent, "proposed", in.Proposer.ID).Receipt
 	r.Resources, r.Purpose, r.Bundle, r.Link, r.Detail = in.Resources, in.Purpose, in.Bundle, in.Compensates, in.Digest
 	r.Claim = (*receipts.Claim)(in.Proposer.Claim)
