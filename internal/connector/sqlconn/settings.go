@@ -39,8 +39,8 @@ type settings struct {
 	files    string // the certificates' contents, so that a change to them opens a new pool
 }
 
-func readSettings(secrets connector.Secrets, use *connector.Use, text string) (settings, error) {
-	u, _, err := use.URL(text)
+func readSettings(secrets connector.Secrets, use *connector.Use, target *connector.PostgresTarget) (settings, error) {
+	u, _, err := use.URL(target.URL)
 	if err != nil {
 		return settings{}, err
 	}
@@ -48,7 +48,7 @@ func readSettings(secrets connector.Secrets, use *connector.Use, text string) (s
 	if err != nil {
 		return settings{}, fmt.Errorf("url: %w", err)
 	}
-	s := settings{address: addressOf(values)}
+	s := settings{address: addressOf(values, target.MarkerTable)}
 	for _, keyword := range []string{"sslrootcert", "sslcert", "sslkey"} {
 		if path := values[keyword]; path != "" && (keyword != "sslrootcert" || path != "system") {
 			content, err := secrets.File(path)
@@ -94,8 +94,12 @@ func keywordsOf(u *url.URL) (map[string]string, error) {
 }
 
 // addressOf holds everything that decides which marker table a call finds.
-func addressOf(values map[string]string) string {
+func addressOf(values map[string]string, markerTable string) string {
 	u := url.URL{Scheme: "postgres", Host: net.JoinHostPort(values["host"], values["port"]), Path: "/" + values["dbname"]}
+	// Each role can have a search path and a schema of its own.
+	if !strings.Contains(markerTable, ".") {
+		u.User = url.User(values["user"])
+	}
 	query := url.Values{}
 	for _, keyword := range []string{"options", "search_path"} {
 		if values[keyword] != "" {

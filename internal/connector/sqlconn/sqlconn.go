@@ -31,7 +31,7 @@ func New(target connector.Target, secrets connector.Secrets) connector.Connector
 }
 
 func (c *sqlConnector) Address() (string, error) {
-	s, err := readSettings(c.secrets, c.secrets.Use(), c.target.Postgres.URL)
+	s, err := readSettings(c.secrets, c.secrets.Use(), c.target.Postgres)
 	return s.address, err
 }
 
@@ -133,7 +133,7 @@ func (c *sqlConnector) Fence(ctx context.Context, env connector.Envelope, _ conn
 }
 
 func (c *sqlConnector) pool(use *connector.Use, env connector.Envelope) (*pgxpool.Pool, error) {
-	s, err := readSettings(c.secrets, use, c.target.Postgres.URL)
+	s, err := readSettings(c.secrets, use, c.target.Postgres)
 	if err != nil {
 		return nil, err
 	}

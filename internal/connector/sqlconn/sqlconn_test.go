@@ -276,3 +276,17 @@ func TestServersOwnIdentityIsNeverUsed(t *testing.T) {
 		t.Errorf("address %s, %v", address, err)
 	}
 }
+
+func TestAnotherRoleHasTheSameAddressOnlyIfItMustFindTheSameMarkers(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		table, login string
+		same         bool
+	}{{"", "blue:new", true}, {"", "green:old", false}, {"markers", "green:old", false}, {"remit.markers", "green:new", true}} {
+		before, beforeErr := connect(t, "postgres://blue:old@db.test/books", c.table).Address()
+		after, afterErr := connect(t, "postgres://"+c.login+"@db.test/books", c.table).Address()
+		if err := errors.Join(beforeErr, afterErr); err != nil || (before == after) != c.same {
+			t.Errorf("with the table %q, %s became %s, %v", c.table, before, after, err)
+		}
+	}
+}
