@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"pgregory.net/rapid"
 
@@ -208,5 +209,43 @@ func TestAPanicInABatchStrandsNobody(t *testing.T) {
 	}()
 	if err := b.submit("next", 0); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestACommitReadsNoMoreRowsOnceTheTablesHaveGrown(t *testing.T) {
+	t.Parallel()
+	ctx, l := t.Context(), open(t, pgtest.URL(t), newKeys())
+	conn := must(l.pool.Acquire(ctx))
+	defer conn.Release()
+	// live takes some intents through two commits, and counts the rows that the second read.
+	live := func(first, n int) (read int) {
+		for version := range int64(2) {
+			var batch []*write
+			for i := first; i < first+n; i++ {
+				w := &write{Change: change(fmt.Sprint(i), version, intent.Guards{})}
+				w.next = w.Intent
+				check(l.encode(w))
+				batch = append(batch, w)
+			}
+			const count = `SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables`
+			var q query
+			var before int
+			needs, _ := needsOf(batch, l.Now())
+			b, sql := begin(batch), writeSQL(&q, needs.verdict(&q), batch)
+			b.Queue(count).QueryRow(func(row pgx.Row) error { return row.Scan(&before) })
+			b.Queue(sql, q.args...)
+			b.Queue(count).QueryRow(func(row pgx.Row) error { return row.Scan(&read) })
+			b.Queue(`COMMIT`)
+			check(conn.SendBatch(ctx, b).Close())
+			read -= before
+		}
+		return read
+	}
+	live(0, 20)
+	must(conn.Exec(ctx, `VACUUM ANALYZE`))
+	small := live(20, 5)
+	live(100, 500)
+	if large := live(30, 5); small == 0 || large > small {
+		t.Errorf("it read %d rows, and then %d", small, large)
 	}
 }

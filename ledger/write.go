@@ -106,9 +106,10 @@ func updateIntents(q *query, ws []*write) string {
 	if ws == nil {
 		return ""
 	}
+	// Without the ANY, a plan made while the table was small would read all of it to join it.
+	ids := q.bind(`?::text[]`, field(ws, func(w *write) string { return w.next.ID }))
 	return q.bind(`UPDATE intents i SET (`+changingColumns+`) = (`+changingValues+`)
-		FROM unnest(`+changingArrays+`, ?::text[]) n (`+changingColumns+`, id) WHERE i.id = n.id AND `+held,
-		append(changing(ws), field(ws, func(w *write) string { return w.next.ID }))...)
+		FROM unnest(`+changingArrays+`, `+ids+`) n (`+changingColumns+`, id) WHERE i.id = ANY(`+ids+`) AND i.id = n.id AND `+held, changing(ws)...)
 }
 
 func (w *write) claims() bool { return w.Reserve && w.Unclaimed && !w.Release && !w.Seize }
