@@ -26,7 +26,8 @@ type result struct {
 	PerSecond float64 `json:"per_second"`
 	P50       float64 `json:"p50_ms"`
 	P99       float64 `json:"p99_ms"`
-	// Only a soak has these.
+	// Only some scenarios have these.
+	AtTarget       int64   `json:"most_at_target,omitempty"`
 	MemoryMB       float64 `json:"memory_mb,omitempty"`
 	BytesPerAction float64 `json:"bytes_per_action,omitempty"`
 }
@@ -89,6 +90,9 @@ func report(results []result, asJSON bool) error {
 		fmt.Fprintf(w, "%s\t%d\t%.0f\t%.2f\t%.2f\t", r.System, r.Clients, r.PerSecond, r.P50, r.P99)
 		if r.MemoryMB > 0 {
 			fmt.Fprintf(w, "  %.0f MB resident", r.MemoryMB)
+		}
+		if r.AtTarget > 0 {
+			fmt.Fprintf(w, ", at most %d calls at the target", r.AtTarget)
 		}
 		if r.BytesPerAction > 0 {
 			fmt.Fprintf(w, ", %.0f bytes stored for each action", r.BytesPerAction)

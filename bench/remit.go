@@ -47,13 +47,13 @@ type replica struct {
 	remitv1.IntentServiceClient
 }
 
-func openRemit(ctx context.Context, r *rig, replicas int, approval bool) (*remit, error) {
+func openRemit(ctx context.Context, r *rig, replicas int) (*remit, error) {
 	if r.tokens == nil {
-		if err := r.installRemit(ctx, approval); err != nil {
+		if err := r.installRemit(ctx); err != nil {
 			return nil, err
 		}
 	}
-	s := &remit{tokens: r.tokens, approval: approval}
+	s := &remit{tokens: r.tokens}
 	for range replicas {
 		started, err := r.startReplica(ctx)
 		if err != nil {
@@ -62,6 +62,16 @@ func openRemit(ctx context.Context, r *rig, replicas int, approval bool) (*remit
 		s.replicas = append(s.replicas, started)
 	}
 	return s, nil
+}
+
+// openApproving gives a Remit whose policy asks for one approval of every payment.
+func openApproving(ctx context.Context, r *rig) (*remit, error) {
+	r.edits = []string{`"count": 2} if input.params.cents > 50000`, `"count": 1} if input.params.cents > 0`}
+	s, err := openRemit(ctx, r, 1)
+	if err == nil {
+		s.approval = true
+	}
+	return s, err
 }
 
 func (r *rig) remitCommand(ctx context.Context, args ...string) *exec.Cmd {
@@ -81,13 +91,9 @@ func output(cmd *exec.Cmd) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// installRemit builds the binary and applies the example bundle, pointed at the target. For the path
-// with an approval, its policy asks for one on every payment.
-func (r *rig) installRemit(ctx context.Context, approval bool) error {
-	edits := []string{"http://127.0.0.1:9090", r.target.URL}
-	if approval {
-		edits = append(edits, `"count": 2} if input.params.cents > 50000`, `"count": 1} if input.params.cents > 0`)
-	}
+// installRemit builds the binary and applies the example bundle, pointed at the target.
+func (r *rig) installRemit(ctx context.Context) error {
+	edits := append([]string{"http://127.0.0.1:9090", r.target.URL}, r.edits...)
 	for _, name := range []string{"remit.yaml", "payments.rego"} {
 		text, err := os.ReadFile(filepath.Join(bundleDir, name))
 		if err != nil {

@@ -26,7 +26,10 @@ type rig struct {
 	target    *httptest.Server
 	calls     atomic.Int64
 	invoices  atomic.Int64
-	// tokens are made once, with Remit's database.
+	// held is how many calls a slow target has in hand.
+	held, mostHeld atomic.Int64
+	// edits are pairs of old and new text for Remit's bundle. It and the tokens are made once, with its database.
+	edits  []string
 	tokens map[string]string
 }
 
@@ -49,11 +52,21 @@ func newRig(ctx context.Context, settings map[string]string, delay time.Duration
 			return
 		}
 		n := r.calls.Add(1)
-		time.Sleep(delay)
+		if delay > 0 {
+			r.hold(delay)
+		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"id":"pay_%d","status":"settled"}`, n)
 	}))
 	return r, nil
+}
+
+func (r *rig) hold(delay time.Duration) {
+	held := r.held.Add(1)
+	defer r.held.Add(-1)
+	for most := r.mostHeld.Load(); held > most && !r.mostHeld.CompareAndSwap(most, held); most = r.mostHeld.Load() {
+	}
+	time.Sleep(delay)
 }
 
 func (r *rig) close() {

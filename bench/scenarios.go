@@ -19,15 +19,15 @@ var scenarios = map[string]scenario{
 	// commit_delay makes Postgres sleep before every flush of its log, as a slower disk would.
 	"slow-wal":    {run: compare(nil, 1, 64), postgres: map[string]string{"commit_delay": "1000", "commit_siblings": "0"}},
 	"approval":    {run: compare([]string{"remit-approval"}, 1, 64)},
-	"slow-target": {run: compare([]string{"remit"}, 2000), delay: 200 * time.Millisecond},
+	"slow-target": {run: slowTarget, delay: 200 * time.Millisecond},
 	"replicas":    {run: compare([]string{"remit", "remit-two-replicas"}, 64)},
 	"soak":        {run: soak},
 }
 
 var systems = map[string]func(context.Context, *rig) (system, error){
-	"remit":              func(ctx context.Context, r *rig) (system, error) { return openRemit(ctx, r, 1, false) },
-	"remit-approval":     func(ctx context.Context, r *rig) (system, error) { return openRemit(ctx, r, 1, true) },
-	"remit-two-replicas": func(ctx context.Context, r *rig) (system, error) { return openRemit(ctx, r, 2, false) },
+	"remit":              func(ctx context.Context, r *rig) (system, error) { return openRemit(ctx, r, 1) },
+	"remit-approval":     func(ctx context.Context, r *rig) (system, error) { return openApproving(ctx, r) },
+	"remit-two-replicas": func(ctx context.Context, r *rig) (system, error) { return openRemit(ctx, r, 2) },
 	"dbos":               openDBOS,
 	"river":              openRiver,
 	"floor":              openFloor,
@@ -76,6 +76,26 @@ func (r *rig) measure(ctx context.Context, name string, clients int, o options) 
 	return r.load(ctx, s, clients, o.length)
 }
 
+// slowTarget also reports the most calls that the target held at once, and the server's peak memory.
+func slowTarget(ctx context.Context, r *rig, o options) (_ []result, err error) {
+	const clients = 2000
+	// With so many clients a request waits for the CPU, and that wait counts towards an attempt's time.
+	r.edits = []string{"timeout: 2s", "timeout: 30s"}
+	s, err := openRemit(ctx, r, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	got, err := r.load(ctx, s, clients, time.Duration(o.rounds)*o.length)
+	if err != nil {
+		return nil, err
+	}
+	row := got.result("remit", clients)
+	row.AtTarget = r.mostHeld.Load()
+	row.MemoryMB, err = s.memoryMB("VmHWM")
+	return []result{row}, err
+}
+
 const (
 	soakClients = 64
 	soakStep    = 10 * time.Second
@@ -87,7 +107,7 @@ const (
 // soak runs one replica without a pause for five minutes or more. It reports the stretch that begins at
 // a tenth of the intents, the one that begins at all of them, and the whole.
 func soak(ctx context.Context, r *rig, o options) (_ []result, err error) {
-	s, err := openRemit(ctx, r, 1, false)
+	s, err := openRemit(ctx, r, 1)
 	if err != nil {
 		return nil, err
 	}
