@@ -91,7 +91,7 @@ func shadowSummary(s kernel.Shadow) []string {
 	case s.Trouble != "":
 		return append(lines, "it has stopped: "+s.Trouble)
 	case s.Behind > 0:
-		return append(lines, fmt.Sprintf("it has yet to look at %d receipts", s.Behind))
+		return append(lines, fmt.Sprintf("receipts that it has yet to look at: %d", s.Behind))
 	}
 	return lines
 }

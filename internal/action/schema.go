@@ -54,7 +54,7 @@ func (c *compiler) params(schema map[string]any) *policy.Shape {
 		schema = map[string]any{}
 	}
 	if declared, ok := schema["type"]; ok && declared != "object" {
-		c.errorf("params.type", "params are always an object")
+		c.errorf("params.type", `params are always an object; write "type: object", in lower case, or leave it out`)
 	}
 	schema["type"] = "object"
 	before := len(c.problems)
