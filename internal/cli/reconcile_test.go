@@ -15,6 +15,7 @@ func inventoried(t *testing.T, edits ...testbed.Edit) *shell {
 	inventory := "    " + strings.ReplaceAll(sh.documented("reconciling.md", "Inventory", 0), "\n", "\n    ")
 	return sh.withBank(append(edits,
 		testbed.Replace("    status:\n", inventory+"status:\n"),
+		testbed.Replace("every: 1h", ""), // or the schedule could do a command's work before it
 		testbed.Replace(`"to": params.to,`, `"invoice": params.invoice, "to": params.to,`))...)
 }
 
