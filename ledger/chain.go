@@ -83,7 +83,7 @@ func insertReceipts(q *query, list []*chained, condition string) string {
 		return ""
 	}
 	return q.bind(`INSERT INTO receipts (time, seq, chain, kind, actor, mac, body, detail)
-		SELECT * FROM unnest(?::timestamptz[], ?::bigint[], ?::text[], ?::text[], ?::text[], ?::bytea[], ?::bytea[], ?::bytea[]) WHERE `+condition,
+		SELECT * FROM `+unnested(`timestamptz, bigint, text, text, text, bytea, bytea, bytea`)+` n WHERE `+condition,
 		field(list, func(r *chained) time.Time { return r.Time }),
 		field(list, func(r *chained) int64 { return r.seq }),
 		field(list, func(r *chained) string { return r.Chain }),

@@ -86,10 +86,11 @@ func (l *Ledger) encode(w *write) (err error) {
 
 func (l *Ledger) commitChanges(writes []*write) []error {
 	err := l.transact(func(ctx context.Context, conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
+	if half := len(writes) / 2; half > 0 && badData(err) {
+		return append(l.commitChanges(writes[:half]), l.commitChanges(writes[half:])...)
+	}
 	return field(writes, func(w *write) error {
 		switch {
-		case badData(err) && len(writes) > 1:
-			return l.commitChanges([]*write{w})[0]
 		case err != nil:
 			return unavailable("committing", err)
 		case w.conflict != nil:
@@ -131,17 +132,17 @@ func badData(err error) bool {
 // tryChanges first expects no conflict, unless the last batch had one.
 func (l *Ledger) tryChanges(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
 	if !l.contended && !slices.ContainsFunc(writes, (*write).unusual) {
-		if committed, err := l.commitAll(ctx, conn, writes); committed || err != nil {
+		if committed, err := l.commitAllOrNone(ctx, conn, writes); committed || err != nil {
 			return err
 		}
 	}
-	err := l.commitEach(ctx, conn, writes)
+	err := l.commitThosePassing(ctx, conn, writes)
 	l.contended = slices.ContainsFunc(writes, func(w *write) bool { return w.conflict != nil })
 	return err
 }
 
-// commitAll takes one round trip. If any guard fails it writes nothing, and cannot say which.
-func (l *Ledger) commitAll(ctx context.Context, conn *pgxpool.Conn, writes []*write) (committed bool, err error) {
+// commitAllOrNone takes one round trip. If any guard fails it writes nothing, and cannot say which.
+func (l *Ledger) commitAllOrNone(ctx context.Context, conn *pgxpool.Conn, writes []*write) (committed bool, err error) {
 	needs, agree := needsOf(writes, l.Now())
 	if !agree {
 		return false, nil
@@ -161,8 +162,8 @@ func (l *Ledger) commitAll(ctx context.Context, conn *pgxpool.Conn, writes []*wr
 	return committed, nil
 }
 
-// commitEach takes two round trips: lock and read, then write the changes whose guards hold.
-func (l *Ledger) commitEach(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
+// commitThosePassing takes two round trips: lock and read, then write the changes whose guards hold.
+func (l *Ledger) commitThosePassing(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
 	b := begin(writes)
 	seen := queueSnapshot(b, writes)
 	if err := l.exchange(ctx, conn, b, &seen.clock); err != nil {
@@ -170,7 +171,8 @@ func (l *Ledger) commitEach(ctx context.Context, conn *pgxpool.Conn, writes []*w
 	}
 	var admitted []*write
 	for _, w := range writes {
-		if w.clock, w.conflict = seen.clock, seen.check(w); w.conflict == nil {
+		w.clock, w.conflict = seen.clock, seen.check(w)
+		if w.conflict == nil {
 			seen.admit(w)
 			admitted = append(admitted, w)
 		}

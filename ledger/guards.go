@@ -26,12 +26,18 @@ func newSnapshot() *snapshot {
 }
 
 // begin starts a batch's transaction. Every batch takes its locks in the same order: the epoch and
-// meters here, then intents and runs. Rows that do not exist yet cannot be locked; their unique indexes decide.
+// meters here, from left to right, then intents and runs. Rows that do not exist yet cannot be locked;
+// their unique indexes decide. The guards must be read by a later statement, whose snapshot shows what
+// the locks' last holders wrote.
 func begin(writes []*write) *pgx.Batch {
 	locks := []int32{}
 	for _, w := range writes {
 		for _, c := range w.Room {
 			locks = append(locks, meterLock(c.Meter))
+		}
+		// A key is seized after its meters are charged, and claimed before.
+		if w.Seize {
+			locks = append(locks, column(w.next.Charges, func(c *authority.Charge) int32 { return meterLock(c.Meter) })...)
 		}
 	}
 	slices.Sort(locks)

@@ -41,7 +41,8 @@ func needsOf(writes []*write, now time.Time) (n needs, agree bool) {
 		if _, again := s.versions[w.next.ID]; again {
 			return n, false
 		}
-		if s.versions[w.next.ID] = w.Intent.Version; s.check(w) != nil {
+		s.versions[w.next.ID] = w.Intent.Version
+		if s.check(w) != nil {
 			return n, false
 		}
 		n.add(w, s.usage)
@@ -70,7 +71,8 @@ func (n *needs) add(w *write, reserved authority.Usage) {
 		n.unclaimed = append(n.unclaimed, w.next.BusinessKeys...)
 	}
 	for _, c := range w.Room {
-		counted, room := window{c.Meter, c.Oldest().UnixMicro(), !c.From.IsZero()}, c.Limit-c.Used(reserved[c.Meter])-c.Amount
+		counted := window{Meter: c.Meter, oldest: c.Oldest().UnixMicro(), rolling: !c.From.IsZero()}
+		room := c.Limit - c.Used(reserved[c.Meter]) - c.Amount
 		if earlier, ok := n.room[counted]; !ok || room < earlier {
 			n.room[counted] = room
 		}
@@ -94,9 +96,9 @@ func (n *needs) verdict(q *query) string {
 		met = append(met, q.bind(`NOT EXISTS (SELECT FROM business_keys WHERE key = ANY(?))`, n.unclaimed))
 	}
 	if windows := slices.Collect(maps.Keys(n.room)); windows != nil {
-		met = append(met, q.bind(`NOT EXISTS (SELECT FROM unnest(?::text[], ?::text[], ?::text[], ?::timestamptz[], ?::boolean[], ?::bigint[])
+		met = append(met, q.bind(`NOT EXISTS (SELECT FROM `+unnested(`text, text, text, timestamptz, boolean, bigint`)+`
 				w (grant_name, budget, subject, oldest, rolling, room)
-			WHERE room < (SELECT sum(used) FROM meters WHERE (grant_name, budget, subject) = (w.grant_name, w.budget, w.subject)
+			WHERE room < (SELECT coalesce(sum(used), 0) FROM meters WHERE (grant_name, budget, subject) = (w.grant_name, w.budget, w.subject)
 				AND bucket >= oldest AND (rolling OR bucket = oldest)))`,
 			column(windows, func(w *window) string { return w.Grant }),
 			column(windows, func(w *window) string { return w.Budget }),

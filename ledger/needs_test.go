@@ -102,7 +102,7 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 			}
 			check(l.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 				conflict, before := firstConflict(ctx, conn, batch), rows(ctx, conn)
-				switch committed := must(l.commitAll(ctx, conn, batch)); {
+				switch committed := must(l.commitAllOrNone(ctx, conn, batch)); {
 				case committed != (conflict == nil):
 					t.Fatalf("committed is %t, and checking each change gives %v", committed, conflict)
 				case committed == (rows(ctx, conn) == before):

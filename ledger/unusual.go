@@ -2,7 +2,7 @@ package ledger
 
 import "github.com/jackc/pgx/v5"
 
-// unusual reports whether a write has guards or rows that only commitEach knows.
+// unusual reports whether a write has guards or rows that only commitThosePassing knows.
 func (w *write) unusual() bool {
 	return w.Cites != nil || w.Release || w.Seize || w.Forget || len(w.Breaks) > 0
 }

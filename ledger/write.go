@@ -11,11 +11,12 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// held keeps a part of writeSQL from writing unless the verdict is true.
-const held = `(SELECT holds FROM verdict)`
+// guardsHold keeps a part of writeSQL from writing unless the verdict is true.
+const guardsHold = `(SELECT holds FROM verdict)`
 
 // writeSQL is one statement that stores the writes if the verdict is true, and gives that and the time.
-// It touches each table once, and rows in the order of their keys, so that two replicas' batches cannot deadlock.
+// Every batch touches the tables in one order, which in Postgres is the reverse of this list, and rows in
+// the order of their keys, so that two replicas do not deadlock.
 func writeSQL(q *query, verdict string, writes []*write) string {
 	var created, updated []*write
 	var receipts []*chained
@@ -31,7 +32,7 @@ func writeSQL(q *query, verdict string, writes []*write) string {
 	}
 	sql := []string{`WITH verdict AS MATERIALIZED (SELECT `, verdict, ` AS holds)`}
 	for _, part := range [...]struct{ name, sql string }{
-		{`recorded`, insertReceipts(q, receipts, held)},
+		{`recorded`, insertReceipts(q, receipts, guardsHold)},
 		{`charged`, chargeMeters(q, writes)},
 		{`claimed`, claimKeys(q, writes)},
 		{`updated`, updateIntents(q, updated)},
@@ -47,10 +48,10 @@ func writeSQL(q *query, verdict string, writes []*write) string {
 // lines carries a list through unnest, which cannot nest arrays. No name or resource has a line break.
 func lines(list []string) string { return strings.Join(list, "\n") }
 
-// The columns that every version of an intent sets: their names, their arrays, and their values in a row n of those.
+// The columns that every version of an intent sets: their names, their types on the way in, and their values in a row n.
 const (
 	changingColumns = `version, state, updated_at, due, held, unheld_key, parties, approvers, progress, result`
-	changingArrays  = `?::bigint[], ?::text[], ?::timestamptz[], ?::timestamptz[], ?::boolean[], ?::text[], ?::text[], ?::text[], ?::bytea[], ?::bytea[]`
+	changingTypes   = `bigint, text, timestamptz, timestamptz, boolean, text, text, text, bytea, bytea`
 	changingValues  = `n.version, n.state, n.updated_at, n.due, n.held, nullif(n.unheld_key, ''),
 		string_to_array(n.parties, E'\n'), string_to_array(n.approvers, E'\n'), n.progress, n.result`
 )
@@ -88,8 +89,8 @@ func createIntents(q *query, ws []*write) string {
 	const columns = `(` + changingColumns + `, id, proposed_at, action, target, purpose, amount, unit, resources)`
 	return q.bind(`INSERT INTO intents `+columns+`
 		SELECT `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
-		FROM unnest(`+changingArrays+`, ?::text[], ?::timestamptz[], ?::text[], ?::text[], ?::text[], ?::bigint[], ?::text[], ?::text[]) n `+columns+`
-		WHERE `+held,
+		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text`)+` n `+columns+`
+		WHERE `+guardsHold,
 		append(changing(ws),
 			field(ws, func(w *write) string { return w.next.ID }),
 			field(ws, func(w *write) time.Time { return w.next.ProposedAt }),
@@ -106,10 +107,12 @@ func updateIntents(q *query, ws []*write) string {
 	if ws == nil {
 		return ""
 	}
-	// Without the ANY, a plan made while the table was small would read all of it to join it.
-	ids := q.bind(`?::text[]`, field(ws, func(w *write) string { return w.next.ID }))
+	// The ANY finds the rows, and || keeps the join away from the index. Left to the join, a plan made
+	// while the table was small would read all of it.
+	ids := field(ws, func(w *write) string { return w.next.ID })
 	return q.bind(`UPDATE intents i SET (`+changingColumns+`) = (`+changingValues+`)
-		FROM unnest(`+changingArrays+`, `+ids+`) n (`+changingColumns+`, id) WHERE i.id = ANY(`+ids+`) AND i.id = n.id AND `+held, changing(ws)...)
+		FROM `+unnested(changingTypes+`, text`)+` n (`+changingColumns+`, id)
+		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changing(ws), ids, ids)...)
 }
 
 func (w *write) claims() bool { return w.Reserve && w.Unclaimed && !w.Release && !w.Seize }
@@ -119,7 +122,7 @@ func claimKeys(q *query, writes []*write) string {
 	if keys == nil {
 		return ""
 	}
-	return q.bind(`INSERT INTO business_keys (key, intent_id) SELECT * FROM unnest(?::text[], ?::text[]) WHERE `+held, keys, holders)
+	return q.bind(`INSERT INTO business_keys (key, intent_id) SELECT * FROM `+unnested(`text, text`)+` n WHERE `+guardsHold, keys, holders)
 }
 
 // keysOf lists, in order, the business keys of some writes, each with the last intent to have it.
@@ -162,7 +165,7 @@ func chargeMeters(q *query, writes []*write) string {
 		return cmp.Or(a.Compare(b.Meter), cmp.Compare(a.bucket, b.bucket))
 	})
 	return q.bind(`INSERT INTO meters (grant_name, budget, subject, bucket, used)
-		SELECT * FROM unnest(?::text[], ?::text[], ?::text[], ?::timestamptz[], ?::bigint[]) WHERE `+held+`
+		SELECT * FROM `+unnested(`text, text, text, timestamptz, bigint`)+` n WHERE `+guardsHold+`
 		ON CONFLICT (grant_name, budget, subject, bucket) DO UPDATE SET used = meters.used + excluded.used`,
 		column(rows, func(r *meterRow) string { return r.Grant }),
 		column(rows, func(r *meterRow) string { return r.Budget }),
