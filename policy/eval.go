@@ -84,11 +84,7 @@ func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) 
 
 // eval returns the query's one value as decoded JSON, with sets as sorted arrays.
 func (q *query) eval(ctx context.Context, input Value) (_ any, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the evaluator failed: %v", cause)
-		}
-	}()
+	defer survive(&err)
 	var result *ast.Term
 	limit := &limit{ctx: ctx, start: time.Now()}
 	evaluation := topdown.NewQuery(q.body)
@@ -119,6 +115,13 @@ func (q *query) eval(ctx context.Context, input Value) (_ any, err error) {
 	return decoded(result)
 }
 
+// survive turns a panic in OPA into an error.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the evaluator failed: %v", cause)
+	}
+}
+
 func decoded(term *ast.Term) (any, error) {
 	return ast.JSONWithOpt(term.Value, ast.JSONOpt{SortSets: true})
 }
@@ -140,7 +143,9 @@ func (l *limit) Cancelled() bool {
 		l.err = l.ctx.Err()
 	}
 	now := time.Since(l.start)
-	if l.polled, l.longestGap = now, max(l.longestGap, now-l.polled); l.err == nil && now-l.longestGap > TimeLimit {
+	l.longestGap = max(l.longestGap, now-l.polled)
+	l.polled = now
+	if l.err == nil && now-l.longestGap > TimeLimit {
 		l.err = ErrTooSlow
 	}
 	return l.err != nil

@@ -165,9 +165,13 @@ func explainExpr(err error, names []string) error {
 // Uses reports whether the expression mentions name.
 func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
 
+// MayRead is Uses, but also true of an expression that could reach the name through input.
+func (e *Expr) MayRead(name string) bool { return e.plain == nil || e.Uses(name) }
+
 // Eval returns the expression's one value as decoded JSON. Undefined is ErrUndefined.
-func (e *Expr) Eval(ctx context.Context, input Value) (any, error) {
+func (e *Expr) Eval(ctx context.Context, input Value) (_ any, err error) {
 	if e.plain != nil {
+		defer survive(&err)
 		if value := e.plain(input.term); value != nil {
 			return decoded(value)
 		}

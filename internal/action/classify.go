@@ -57,8 +57,8 @@ func (c *compiler) choices(prefix string, names scope, lines []line) *choices {
 	return compiled
 }
 
-func (c *choices) uses(name string) bool {
-	return c != nil && slices.ContainsFunc(c.lines, func(line choice) bool { return line.when.Uses(name) })
+func (c *choices) mayRead(name string) bool {
+	return c != nil && slices.ContainsFunc(c.lines, func(line choice) bool { return line.when.MayRead(name) })
 }
 
 // choose returns the one line that holds, or nil if none does. A line for unknown settles it at once.
@@ -120,7 +120,7 @@ func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, er
 	}
 	body, err := bodyOf(r)
 	scope := i.scope
-	if err == nil && (a.replies != nil || a.status.uses(nameResponse)) {
+	if err == nil && (a.replies != nil || a.status.mayRead(nameResponse)) {
 		scope, err = withResponse(scope, r, body)
 	}
 	if err != nil {

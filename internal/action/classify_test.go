@@ -22,6 +22,7 @@ func TestH7Classify(t *testing.T) {
       unknown: response.status == 400 and response.body.type == "idempotency_error"
       refused: response.status == 409 or response.status == 418
       retry: response.status in {418, 503} or "x-later" in object.keys(response.headers)`)
+	indirect := declare(t, `status: {succeeded: 'object.get(input, ["response", "status"], 200) == 200'}`)
 	cut := func(status int, outcome intent.Outcome) connector.Reply {
 		return connector.Reply{Reply: intent.Reply{Outcome: outcome, Status: status}}
 	}
@@ -50,6 +51,7 @@ func TestH7Classify(t *testing.T) {
 		{status, answer(200, succeeded, `{"status":"settled","status":"declined"}`), unknown, true},
 		{status, answer(200, succeeded, `{"status":"declined","n":1e680507880}`), unknown, true},
 		{status, cut(200, succeeded), unknown, true},
+		{indirect, answer(201, succeeded, `{}`), unknown, true},
 		{overlapping, answer(200, succeeded, `{"n":3}`), unknown, true},
 		{overlapping, answer(200, succeeded, `{"n":"secret"}`), unknown, true},
 		{replies, answer(200, succeeded, `{}`), succeeded, false},

@@ -55,7 +55,7 @@ func (n *Notes) Encode() ([]byte, error) { return quickjson.Marshal(n) }
 // EncodeReceipt gives the bytes that encoding/json would, in a third of the time.
 func EncodeReceipt(r *receipts.Receipt) ([]byte, error) { return quickjson.Marshal(r) }
 
-// ParseReceipt is a quicker receipts.Parse, for bytes that a replica wrote. r's strings share their memory.
+// ParseReceipt is a quicker receipts.Parse, for bytes that a replica wrote. r's strings share body's memory.
 func ParseReceipt(body []byte, r *receipts.Receipt) error {
 	*r = receipts.Receipt{}
 	if _, err := quickjson.Parse(body, r, quickjson.DontCopyString); err != nil || r.Version != receipts.Version {
