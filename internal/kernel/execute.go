@@ -124,10 +124,10 @@ func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) inte
 	k, in := t.k, t.in
 	w := k.watchers.watch(in)
 	defer w.stop()
-	k.workers.run(func() {
+	go func() {
 		defer leave()
 		t.follow()
-	})
+	}()
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	draining := k.draining.Done()

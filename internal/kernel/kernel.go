@@ -61,7 +61,6 @@ type Kernel struct {
 	requests   *gate
 	recovery   *gate
 	deliveries *gate
-	workers    workers
 	rates      rates
 	watchers   watchers
 
@@ -106,7 +105,6 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 	k.authority.reset()
 	k.alive, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	k.draining, k.drain = context.WithCancel(k.alive)
-	k.workers = startWorkers(k.alive)
 	if err := cmp.Or(k.openExchange(config.RelayURL), k.sync(ctx)); err != nil {
 		k.Close(ctx)
 		return nil, err
