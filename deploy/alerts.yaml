@@ -29,6 +29,10 @@ groups:
         expr: sum by (action) (increase(remit_policy_errors_total[10m])) > 0
         labels: {severity: ticket}
         annotations: {summary: "The policy of {{ $labels.action }} cannot be evaluated, so its intents are denied or held."}
+      - alert: RemitReconcileFails
+        expr: sum by (action) (increase(remit_reconcile_errors_total[1h])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.action }} could not be compared with its target, so a break may be missed. `remit reconcile` says why."}
       - alert: RemitBudgetNearlySpent
         expr: max by (grant, budget) (remit_budget_used / (remit_budget_limit > 0)) > 0.9
         labels: {severity: ticket}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"google.golang.org/grpc/metadata"
@@ -144,6 +145,18 @@ func TestMetricsShowWhatAlertsNeed(t *testing.T) {
 			t.Errorf("an alert reads %s, which is not served", name)
 		}
 	}
+}
+
+func TestAScheduledComparisonThatCannotReadARecordIsCounted(t *testing.T) {
+	t.Parallel()
+	bed, _ := observe(t, inventory("every: 1m"), tb.Replace("amount: record.cents", "amount: record.missing"))
+	bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", Cents: 5})
+	db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
+	defer db.Close(t.Context())
+	tb.Eventually(t, "a failure in the metrics", func() bool {
+		must(db.Exec(t.Context(), `DELETE FROM chores`))
+		return regexp.MustCompile(`remit_reconcile_errors_total\{action="payment.send"\} [1-9]`).MatchString(scrape(t, bed))
+	})
 }
 
 func TestNoCredentialComesOut(t *testing.T) {

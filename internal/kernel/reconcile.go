@@ -85,6 +85,7 @@ func (k *Kernel) reconcileDue(ctx context.Context) error {
 		if mine {
 			k.loops.Go(func() {
 				if r := k.reconcile(k.draining, nil, def, time.Time{}, time.Time{}); r.Err != nil && k.draining.Err() == nil {
+					k.metrics.Incomplete(def.Name)
 					k.log.Error("reconciling fails", "action", def.Name, "error", r.Err)
 				}
 			})

@@ -19,10 +19,10 @@ import (
 
 // Metrics counts what one replica does.
 type Metrics struct {
-	registry                                   *prometheus.Registry
-	decisions, policyErrors, attempts, entered *prometheus.CounterVec
-	calls                                      *prometheus.HistogramVec
-	commits                                    prometheus.Histogram
+	registry                                               *prometheus.Registry
+	decisions, policyErrors, attempts, entered, incomplete *prometheus.CounterVec
+	calls                                                  *prometheus.HistogramVec
+	commits                                                prometheus.Histogram
 }
 
 // NewMetrics also reports, at each scrape, what read says of the ledger.
@@ -40,6 +40,7 @@ func NewMetrics(read func(context.Context) (Standing, error)) *Metrics {
 		policyErrors: counter("remit_policy_errors_total", "Decisions whose policy could not be evaluated.", "action"),
 		attempts:     counter("remit_attempts_total", "Outcomes of attempts recorded by this replica.", "action", "outcome"),
 		entered:      counter("remit_intents_total", "Intents that this replica moved to a state, such as SUCCEEDED or ESCALATED.", "action", "state"),
+		incomplete:   counter("remit_reconcile_errors_total", "Scheduled comparisons with a target's inventory that did not finish.", "action"),
 		calls:        add.NewHistogramVec(prometheus.HistogramOpts{Name: "remit_call_seconds", Help: "How long attempts took at their target.", Buckets: seconds}, []string{"target"}),
 		commits:      add.NewHistogram(prometheus.HistogramOpts{Name: "remit_commit_seconds", Help: "How long changes waited for their commit.", Buckets: seconds}),
 	}
@@ -50,8 +51,14 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 
-// Declare starts an action's count of policy errors at zero, so that the first one shows as an increase.
-func (m *Metrics) Declare(action string) { m.policyErrors.WithLabelValues(action) }
+// Declare starts an action's counts of errors at zero, so that the first one shows as an increase.
+func (m *Metrics) Declare(action string) {
+	m.policyErrors.WithLabelValues(action)
+	m.incomplete.WithLabelValues(action)
+}
+
+// Incomplete counts a comparison that did not finish, and so may have missed a break.
+func (m *Metrics) Incomplete(action string) { m.incomplete.WithLabelValues(action).Inc() }
 
 // Committed counts a change's receipts.
 func (m *Metrics) Committed(steps []intent.Step, took time.Duration) {
