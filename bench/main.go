@@ -37,6 +37,7 @@ type options struct {
 	warm, length time.Duration
 	rounds       int
 	intents      int64
+	walMB        int
 }
 
 func main() {
@@ -48,9 +49,10 @@ func main() {
 	flag.DurationVar(&o.length, "length", 5*time.Second, "how long each run is measured")
 	flag.IntVar(&o.rounds, "rounds", 3, "how many interleaved runs each row sums")
 	flag.Int64Var(&o.intents, "intents", 1_000_000, "how many intents a soak stores")
+	flag.IntVar(&o.walMB, "wal", 4096, "how many megabytes of log Postgres keeps")
 	flag.Parse()
 	if o.systems = strings.Split(*systems, ","); *quick {
-		o.warm, o.length, o.rounds = 500*time.Millisecond, 2*time.Second, 1
+		o.warm, o.length, o.rounds, o.walMB = 500*time.Millisecond, 2*time.Second, 1, 512
 	}
 	// The peers run in this process. `remit serve` makes the same choice for itself.
 	debug.SetGCPercent(400)
@@ -72,7 +74,7 @@ func run(name string, o options) ([]result, error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	r, err := newRig(ctx, s.postgres, s.delay)
+	r, err := newRig(ctx, s.postgres, o.walMB, s.delay)
 	if err != nil {
 		return nil, err
 	}

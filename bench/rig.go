@@ -33,15 +33,13 @@ type rig struct {
 	tokens map[string]string
 }
 
-// serverSettings are what any server that is used in earnest has changed. Durability is untouched.
-var serverSettings = map[string]string{"shared_buffers": "1GB", "max_wal_size": "8GB"}
-
-func newRig(ctx context.Context, settings map[string]string, delay time.Duration) (_ *rig, err error) {
+func newRig(ctx context.Context, settings map[string]string, walMB int, delay time.Duration) (_ *rig, err error) {
 	r := &rig{databases: map[string]string{}}
 	if r.dir, err = os.MkdirTemp("", "remit-bench"); err != nil {
 		return nil, err
 	}
-	all := maps.Clone(serverSettings)
+	// Any server that is used in earnest has changed these. Durability is untouched.
+	all := map[string]string{"shared_buffers": "1GB", "min_wal_size": strconv.Itoa(walMB), "max_wal_size": strconv.Itoa(walMB)}
 	maps.Copy(all, settings)
 	if r.cluster, err = localpg.Start(ctx, localpg.Options{Fsync: true, Settings: all}); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(r.dir))
@@ -58,7 +56,27 @@ func newRig(ctx context.Context, settings map[string]string, delay time.Duration
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"id":"pay_%d","status":"settled"}`, n)
 	}))
+	if err := r.growWAL(ctx, walMB); err != nil {
+		r.close()
+		return nil, err
+	}
 	return r, nil
+}
+
+// growWAL leaves Postgres with files of log to reuse, as it has after its first hours. Until then every
+// commit stops while the next file is filled with zeros.
+func (r *rig) growWAL(ctx context.Context, megabytes int) error {
+	const segmentMB = 16
+	pool, err := r.pool(ctx, "setup", 1, nil)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	_, err = pool.Exec(ctx, `SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal() FROM generate_series(1, $1::int)`, megabytes/segmentMB)
+	if err == nil {
+		_, err = pool.Exec(ctx, `CHECKPOINT`)
+	}
+	return err
 }
 
 func (r *rig) hold(delay time.Duration) {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -47,6 +48,10 @@ func (b *batcher[Write]) submit(write Write, size int) error {
 		}
 	}
 	b.lead()
+	if !first {
+		// Under load the next batch is waiting. Whatever this caller went on to wake would run before it.
+		runtime.Gosched()
+	}
 	return <-t.told
 }
 
