@@ -13,13 +13,14 @@ import (
 )
 
 // BenchmarkPlan replays real payments through gRPC and Postgres, under a candidate with another policy and
-// budget. held-MB is the most live heap that the plan added, which must not grow with the history.
+// budget, and under one that also edits the action. held-MB is the most live heap that the plan added, which must not grow with the history.
 func BenchmarkPlan(b *testing.B) {
 	const callers = 50
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // as `remit serve` does
 	bed := tb.New(b, tb.Options{})
 	payer, operator := bed.As("payer"), bed.As("operator")
-	candidate := tb.Bundle(b, tb.Replace("> 50000", "> 49"), budgetOf(4_000_000))
+	policy := tb.Bundle(b, tb.Replace("> 50000", "> 49"), budgetOf(4_000_000))
+	action := tb.Bundle(b, tb.Replace("> 50000", "> 49"), budgetOf(4_000_000), tb.Replace("minimum: 1", "minimum: 0"))
 	made := 0
 	for _, decisions := range []int{10_000, 40_000} {
 		together(callers, func(caller int) {
@@ -28,16 +29,19 @@ func BenchmarkPlan(b *testing.B) {
 			}
 		})
 		made = decisions
-		b.Run(fmt.Sprint(decisions), func(b *testing.B) {
-			runtime.GC()
-			before, most := liveHeap(), 0.0
-			for b.Loop() {
-				most = max(most, planOnce(b, operator, candidate, int64(decisions)))
-			}
-			b.ReportMetric(float64(b.N*decisions)/b.Elapsed().Seconds(), "decisions/s")
-			b.ReportMetric((most-before)/1e6, "held-MB")
-		})
+		b.Run(fmt.Sprint("policy/", decisions), func(b *testing.B) { measurePlan(b, operator, policy, decisions) })
+		b.Run(fmt.Sprint("action/", decisions), func(b *testing.B) { measurePlan(b, operator, action, decisions) })
 	}
+}
+
+func measurePlan(b *testing.B, c *tb.Caller, candidate bundle.Files, decisions int) {
+	runtime.GC()
+	before, most := liveHeap(), 0.0
+	for b.Loop() {
+		most = max(most, planOnce(b, c, candidate, int64(decisions)))
+	}
+	b.ReportMetric(float64(b.N*decisions)/b.Elapsed().Seconds(), "decisions/s")
+	b.ReportMetric((most-before)/1e6, "held-MB")
 }
 
 func planOnce(b *testing.B, c *tb.Caller, candidate bundle.Files, decisions int64) (mostHeap float64) {

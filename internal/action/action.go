@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	quickjson "github.com/segmentio/encoding/json"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -79,10 +80,23 @@ func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.T
 
 // BindParams is Bind for params that have been read already.
 func (a *Action) BindParams(params Params, intentID string, proposedAt time.Time) (*Instance, error) {
-	values := params.values
-	if err := a.schema.Validate(values); err != nil {
+	if err := a.schema.Validate(params.values); err != nil {
 		return nil, a.explain(err)
 	}
+	return a.instance(params, intentID, proposedAt)
+}
+
+// Rebind is Bind for canonical params that an action which derives like this one has accepted.
+func (a *Action) Rebind(canonical json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
+	params := Params{JSON: canonical}
+	if _, err := quickjson.Parse(canonical, &params.values, quickjson.UseNumber); err != nil {
+		return nil, &ParamError{Message: "the stored params are not a JSON object"}
+	}
+	return a.instance(params, intentID, proposedAt)
+}
+
+func (a *Action) instance(params Params, intentID string, proposedAt time.Time) (*Instance, error) {
+	values := params.values
 	converted, err := policy.NewValue(values)
 	if err != nil {
 		return nil, &ParamError{Message: err.Error()}

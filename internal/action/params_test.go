@@ -92,6 +92,9 @@ func TestCanonicalKeepsEveryValue(t *testing.T) {
 		if body := must(must(a.Bind(respelt, id, noon)).Render(t.Context())).HTTP.Body; body != string(canonical) {
 			r.Fatalf("%s was sent as %s", canonical, body)
 		}
+		if body := must(must(a.Rebind(canonical, id, noon)).Render(t.Context())).HTTP.Body; body != string(canonical) {
+			r.Fatalf("%s was bound again as %s", canonical, body)
+		}
 	})
 }
 

@@ -10,21 +10,17 @@ import (
 // Open says what the candidate would do to open intents now, given the latest decision of each. They
 // keep their pinned calls, and meet what has really been spent under Budgets.
 func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usage authority.Usage) (found Findings, err error) {
-	decisions, err := r.prepare(ctx, records, func(ctx context.Context, d *decision) error {
+	err = r.stream(ctx, records, func(ctx context.Context, d *decision) error {
 		if authority.BuiltIn(d.Intent.Action) {
 			return nil
 		}
 		return r.read(ctx, d, now, true)
-	})
-	if err != nil {
-		return found, err
-	}
-	for _, d := range decisions {
+	}, func(d *decision) error {
 		if d.gap != "" {
 			found.count(d.gap)
 		}
 		if !d.judged {
-			continue
+			return nil
 		}
 		in := d.Intent
 		q := authority.Question{
@@ -38,8 +34,9 @@ func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usag
 			differs.Open = true
 			found.Differences = append(found.Differences, differs)
 		}
-	}
-	return found, nil
+		return nil
+	})
+	return found, err
 }
 
 // Budgets names each budget of both worlds once, with its present window.

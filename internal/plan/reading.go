@@ -111,11 +111,11 @@ type binding struct {
 func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts json.RawMessage) *binding {
 	b := &binding{reading: reading{request: q.Request}}
 	var err error
-	if b.instance, err = act.Bind(q.content.Params, q.ID, q.ProposedAt); err == nil && act.HasFacts() {
-		err = b.instance.SetFacts(facts)
-	}
-	if err == nil && !q.pinned {
-		err = r.derive(ctx, act, b)
+	if r.derivesAsPinned(act, q.Bundle) {
+		b.key = keyOf(q.Intent)
+		b.instance, err = act.Rebind(q.content.Params, q.ID, q.ProposedAt)
+	} else {
+		err = r.bindAfresh(ctx, act, q, facts, b)
 	}
 	if err != nil {
 		b.refused, b.slow = because(intent.ActionChanged, "the params do not fit the action: %v", err), errors.Is(err, policy.ErrTooSlow)
@@ -123,7 +123,30 @@ func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts js
 	return b
 }
 
-func (r *Replay) derive(ctx context.Context, act *action.Action, b *binding) error {
+// pinning is an action of one of the worlds, and the digest of the bundle that an intent of it was proposed under.
+type pinning struct {
+	act    *action.Action
+	digest string
+}
+
+// derivesAsPinned reports that deriving again is sure to give what such an intent holds already.
+func (r *Replay) derivesAsPinned(act *action.Action, digest string) bool {
+	alike, ok := r.derivedAlike.Load(pinning{act, digest})
+	if !ok {
+		then, err := r.config.Action(digest, act.Name)
+		alike = err == nil && !act.HasFacts() && act.DerivesLike(then)
+		r.derivedAlike.Store(pinning{act, digest}, alike)
+	}
+	return alike.(bool)
+}
+
+func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, facts json.RawMessage, b *binding) (err error) {
+	if b.instance, err = act.Bind(q.content.Params, q.ID, q.ProposedAt); err == nil && act.HasFacts() {
+		err = b.instance.SetFacts(facts)
+	}
+	if err != nil || q.pinned {
+		return err
+	}
 	derived, err := b.instance.Derive(ctx)
 	if err != nil {
 		return err

@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
@@ -16,8 +15,6 @@ import (
 )
 
 const (
-	// maxSlow is how many evaluations among one worker's records may run out of time before a replay gives up.
-	maxSlow = 3
 	// pruneAfter is the least number of records between two prunings.
 	pruneAfter = 10_000
 	// recovered begins the chain of an intent that was made again from its target's record.
@@ -46,6 +43,8 @@ type Replay struct {
 	// worlds holds the active bundle's and then the candidate's.
 	worlds       [2]*world
 	derivesAlike map[string]bool
+	// derivedAlike holds, for each pinning that was met, whether its two actions derive alike.
+	derivedAlike sync.Map
 	lives        map[string]*life
 	untilPrune   int
 }
@@ -76,54 +75,15 @@ type Findings struct {
 	Differences []Difference
 }
 
-// Feed replays the next records: those of the authority chain, and of intents.
+// Feed replays the next records: those of the authority chain, and of intents. An error spoils the replay.
 func (r *Replay) Feed(ctx context.Context, records []Record) (found Findings, err error) {
-	decisions, err := r.prepare(ctx, records, func(ctx context.Context, d *decision) error {
+	err = r.stream(ctx, records, func(ctx context.Context, d *decision) error {
 		if !d.weighs() || d.receipt.Time.Before(r.config.Since) {
 			return nil
 		}
 		return r.read(ctx, d, d.receipt.Time, false)
-	})
-	if err != nil {
-		return found, err
-	}
-	for i := range decisions {
-		if err := r.step(&decisions[i], &found); err != nil {
-			return found, err
-		}
-	}
-	return found, nil
-}
-
-// prepare parses the decisions among the records and has read work on each, in parallel.
-func (r *Replay) prepare(ctx context.Context, records []Record, read func(context.Context, *decision) error) ([]decision, error) {
-	decisions := make([]decision, len(records))
-	group, ctx := errgroup.WithContext(ctx)
-	workers := max(r.config.Workers, 1)
-	for worker := range workers {
-		group.Go(func() error {
-			slow := 0
-			for i := worker * len(records) / workers; i < (worker+1)*len(records)/workers; i++ {
-				d := &decisions[i]
-				if d.Record = records[i]; d.Intent == nil {
-					continue
-				}
-				if err := intent.ParseReceipt(d.Body, &d.receipt); err != nil {
-					return err
-				}
-				if err := read(ctx, d); err != nil {
-					return err
-				}
-				if d.readings[0].slow || d.readings[1].slow {
-					if slow++; slow == maxSlow {
-						return ErrTooSlow
-					}
-				}
-			}
-			return nil
-		})
-	}
-	return decisions, group.Wait()
+	}, func(d *decision) error { return r.step(d, &found) })
+	return found, err
 }
 
 func (r *Replay) step(d *decision, found *Findings) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -56,7 +57,11 @@ func paid(id, to string, cents int64, at time.Time) Record {
 }
 
 func replayOf(active, candidate *bundle.Bundle, since time.Time) *Replay {
-	return New(Config{Active: active, Candidate: candidate, Since: since, Workers: 2, BusinessKeys: func(string, action.Derived) []string { return nil }})
+	return New(Config{
+		Active: active, Candidate: candidate, Since: since, Workers: 2,
+		Action:       func(_, name string) (*action.Action, error) { return active.Actions[name], nil },
+		BusinessKeys: func(string, action.Derived) []string { return nil },
+	})
 }
 
 func TestEachDecisionMeetsItsOwnTime(t *testing.T) {
@@ -121,6 +126,21 @@ func TestEachBundleSeesItsOwnPrincipals(t *testing.T) {
 	}
 	found, err := replayOf(paying(t, "", rules), candidate, time.Time{}).Feed(t.Context(), []Record{paid("a", "acme", 1, monday)})
 	if err != nil || len(found.Differences) != 1 || found.Differences[0].Candidate.Outcome != Denied {
+		t.Errorf("got %+v, %v", found, err)
+	}
+}
+
+func TestACandidateThatCountsOtherwiseDerivesAgain(t *testing.T) {
+	t.Parallel()
+	active := paying(t, ", max_amount: {EUR: 100}", "")
+	files := maps.Clone(active.Files)
+	files["remit.yaml"] = bytes.Replace(files["remit.yaml"], []byte("amount: params.cents"), []byte("amount: params.cents * 2"), 1)
+	candidate, err := bundle.Load(files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, err := replayOf(active, candidate, time.Time{}).Feed(t.Context(), []Record{paid("a", "acme", 50, monday), paid("b", "acme", 51, monday)})
+	if err != nil || len(found.Differences) != 1 || *found.Differences[0].Candidate.Amount != 102 {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }
