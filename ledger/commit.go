@@ -80,7 +80,7 @@ func (l *Ledger) encode(w *write) (err error) {
 		return err
 	}
 	w.next.Version, w.next.Receipts, w.next.Head = w.next.Version+1, end.length, end.hash
-	w.progress, err = w.next.Progress.Encode()
+	w.progress, err = w.next.Encode()
 	return err
 }
 
