@@ -82,7 +82,8 @@ func (r *rig) growWAL(ctx context.Context, megabytes int) error {
 func (r *rig) hold(delay time.Duration) {
 	held := r.held.Add(1)
 	defer r.held.Add(-1)
-	for most := r.mostHeld.Load(); held > most && !r.mostHeld.CompareAndSwap(most, held); most = r.mostHeld.Load() {
+	for most := r.mostHeld.Load(); held > most; most = r.mostHeld.Load() {
+		r.mostHeld.CompareAndSwap(most, held)
 	}
 	time.Sleep(delay)
 }
