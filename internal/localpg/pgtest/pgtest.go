@@ -19,7 +19,7 @@ var (
 	started   atomic.Pointer[localpg.Cluster]
 	cluster   = sync.OnceValues(func() (*localpg.Cluster, error) {
 		c, err := localpg.Start(context.Background(), localpg.Options{Settings: map[string]string{
-			"max_connections":  "500",
+			"max_connections":  "1500", // the fault tests run about a hundred replicas at once
 			"full_page_writes": "off",
 			"autovacuum":       "off",
 			"jit":              "off",
