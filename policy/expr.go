@@ -106,8 +106,7 @@ func (p *Program) combine(operator string, names []string, bodies ...ast.Body) (
 }
 
 func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
-	// Compiling rewrites the term.
-	expr := &Expr{term: term, plain: plainOf(term.Copy(), names)}
+	expr := &Expr{term: term, plain: plainOf(term, names)}
 	ast.WalkVars(term, func(v ast.Var) bool {
 		if name := string(v); slices.Contains(names, name) && !expr.Uses(name) {
 			expr.uses = append(expr.uses, name)
@@ -164,9 +163,6 @@ func explainExpr(err error, names []string) error {
 
 // Uses reports whether the expression mentions name.
 func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
-
-// MayRead is Uses, but also true of an expression that could reach the name through input.
-func (e *Expr) MayRead(name string) bool { return e.plain == nil || e.Uses(name) }
 
 // Eval returns the expression's one value as decoded JSON. Undefined is ErrUndefined.
 func (e *Expr) Eval(ctx context.Context, input Value) (_ any, err error) {

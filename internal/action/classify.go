@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -55,10 +54,6 @@ func (c *compiler) choices(prefix string, names scope, lines []line) *choices {
 		}
 	}
 	return compiled
-}
-
-func (c *choices) mayRead(name string) bool {
-	return c != nil && slices.ContainsFunc(c.lines, func(line choice) bool { return line.when.MayRead(name) })
 }
 
 // choose returns the one line that holds, or nil if none does. A line for unknown settles it at once.
@@ -118,11 +113,7 @@ func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, er
 	if needsReplies := a.replies != nil && (r.Answered || r.Status != 0); !needsStatus && !needsReplies {
 		return nil, nil
 	}
-	body, err := bodyOf(r)
-	scope := i.scope
-	if err == nil && (a.replies != nil || a.status.mayRead(nameResponse)) {
-		scope, err = withResponse(scope, r, body)
-	}
+	scope, body, err := i.withResponse(r)
 	if err != nil {
 		return nil, err
 	}
@@ -144,36 +135,21 @@ func note(message, addition string) string {
 	return message + "; " + addition
 }
 
-// bodyOf gives a reply's body as the target sent it. Whatever is taken from it, or from withResponse,
-// must pass through r.Redact before it leaves this package.
-func bodyOf(r connector.Reply) (policy.Value, error) {
+// withResponse returns a scope that holds the reply as response, and the reply's body. Both are as the
+// target sent them, so whatever is taken from them must pass through r.Redact before it leaves this package.
+func (i *Instance) withResponse(r connector.Reply) (scope, body policy.Value, err error) {
 	if !r.Answered {
-		return policy.Value{}, errors.New("the reply did not arrive whole")
+		return scope, body, errors.New("the reply did not arrive whole")
 	}
 	if r = r.Verbatim(); len(r.Body) == 0 {
 		r.Body = json.RawMessage("null")
 	}
-	body, err := parseValue(r.Body)
-	if err != nil {
-		return body, errors.New("the reply's body is not JSON with one meaning")
+	if body, err = parseValue(r.Body); err != nil {
+		return scope, body, errors.New("the reply's body is not JSON with one meaning")
 	}
-	return body, nil
-}
-
-func withResponse(scope policy.Value, r connector.Reply, body policy.Value) (policy.Value, error) {
-	r = r.Verbatim()
 	response, err := policy.NewValue(map[string]any{"status": r.Status, "headers": r.Headers, "links": r.Links, "body": body.Converted()})
 	if err != nil {
-		return scope, err
+		return scope, body, err
 	}
-	return scope.With(nameResponse, response), nil
-}
-
-// seeing returns the instance's scope with the reply as response.
-func (i *Instance) seeing(r connector.Reply) (policy.Value, error) {
-	body, err := bodyOf(r)
-	if err != nil {
-		return body, err
-	}
-	return withResponse(i.scope, r, body)
+	return i.scope.With(nameResponse, response), body, nil
 }

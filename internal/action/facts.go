@@ -117,7 +117,7 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 	if err != nil {
 		return reply, policy.Value{}, err
 	}
-	scope, err := i.seeing(reply)
+	scope, _, err := i.withResponse(reply)
 	return reply, scope, err
 }
 
