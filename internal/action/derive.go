@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/policy"
 )
 
@@ -115,7 +116,7 @@ func setResources(d *Derived, value any) error {
 		if err := checkName(resource, maxResourceBytes); err != nil {
 			return err
 		}
-		if hasDotSegment(resource) {
+		if connector.HasDotSegment(resource) {
 			return errDotSegment
 		}
 		d.Resources = append(d.Resources, resource)
@@ -126,16 +127,6 @@ func setResources(d *Derived, value any) error {
 }
 
 var errDotSegment = errors.New(`it has a "." or ".." segment`)
-
-// hasDotSegment also knows the backslash and the ";" parameter, which some servers treat as ends of a segment.
-func hasDotSegment(path string) bool {
-	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if segment, _, _ = strings.Cut(segment, ";"); segment == "." || segment == ".." {
-			return true
-		}
-	}
-	return false
-}
 
 func setAmount(d *Derived, value any) error {
 	number, _ := value.(json.Number)

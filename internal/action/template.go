@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
@@ -65,7 +66,7 @@ func parseTemplate(text string) (template, error) {
 		return nil, errors.New(`a path begins with one "/", and is added to the target's url`)
 	case strings.Contains(text, "${"):
 		return nil, errors.New("write a variable as {params.NAME}, with no $")
-	case hasDotSegment(path):
+	case connector.HasDotSegment(path):
 		return nil, errDotSegment
 	case !literalText.MatchString(braces.ReplaceAllString(text, "")):
 		return nil, errors.New("outside {...} a path holds only what a URL may; close each brace, and percent-encode spaces, # and the like")
@@ -158,7 +159,7 @@ func checkPath(escaped string) error {
 	if err != nil {
 		return errors.New("it is not escaped properly")
 	}
-	if hasDotSegment(path) {
+	if connector.HasDotSegment(path) {
 		return errDotSegment
 	}
 	return nil

@@ -94,3 +94,13 @@ func (e Envelope) Check(address string) error {
 	}
 	return nil
 }
+
+// HasDotSegment reads a decoded path as the laxest servers do: \ separates, and ; ends a segment.
+func HasDotSegment(path string) bool {
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
+			return true
+		}
+	}
+	return false
+}

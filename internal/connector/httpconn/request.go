@@ -100,7 +100,7 @@ func locate(base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("its path is not escaped correctly")
 	}
-	if hasDotSegment(u.Path) {
+	if connector.HasDotSegment(u.Path) {
 		return nil, errors.New("its path has a . or .. segment")
 	}
 	u.Scheme, u.Host, u.RawQuery = base.Scheme, base.Host, mergeQuery(u.RawQuery, base)
@@ -124,16 +124,6 @@ func hostPort(u *url.URL) string {
 		port = "80"
 	}
 	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
-}
-
-// hasDotSegment reads a decoded path as the laxest servers do: \ separates, and ; ends a segment.
-func hasDotSegment(path string) bool {
-	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
-			return true
-		}
-	}
-	return false
 }
 
 // mergeQuery adds the target's own parameters, which a request cannot override.
