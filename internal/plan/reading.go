@@ -131,11 +131,11 @@ type pinning struct {
 
 // derivesAsPinned reports that deriving again is sure to give what such an intent holds already.
 func (r *Replay) derivesAsPinned(act *action.Action, digest string) bool {
-	alike, ok := r.derivedAlike.Load(pinning{act, digest})
+	alike, ok := r.pinnings.Load(pinning{act, digest})
 	if !ok {
 		then, err := r.config.Action(digest, act.Name)
 		alike = err == nil && !act.HasFacts() && act.DerivesLike(then)
-		r.derivedAlike.Store(pinning{act, digest}, alike)
+		r.pinnings.Store(pinning{act, digest}, alike)
 	}
 	return alike.(bool)
 }

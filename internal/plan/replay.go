@@ -43,10 +43,10 @@ type Replay struct {
 	// worlds holds the active bundle's and then the candidate's.
 	worlds       [2]*world
 	derivesAlike map[string]bool
-	// derivedAlike holds, for each pinning that was met, whether its two actions derive alike.
-	derivedAlike sync.Map
-	lives        map[string]*life
-	untilPrune   int
+	// pinnings holds, for each pinning that was met, whether its two actions derive alike.
+	pinnings   sync.Map
+	lives      map[string]*life
+	untilPrune int
 }
 
 // life is one intent in both worlds.
