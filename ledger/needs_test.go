@@ -23,6 +23,8 @@ import (
 
 func TestMain(m *testing.M) {
 	check(flag.Set("rapid.seed", "1"))
+	// The seed repeats a failure, and a planted bug must leave no file in the tree.
+	check(flag.Set("rapid.nofailfile", "true"))
 	pgtest.Main(m)
 }
 
