@@ -20,40 +20,13 @@ var (
 	errSeveral = errors.New("it has more than one value")
 )
 
-// Value is JSON in the form that Rego reads. It never changes, so it can be converted once and shared.
-type Value struct{ term *ast.Term }
+// Input is an object in the form that the evaluator reads. It never changes, so it can be shared.
+type Input struct{ term *ast.Term }
 
-// NewValue converts what encoding/json decodes, with numbers as json.Number.
-func NewValue(json any) (Value, error) {
-	value, err := ast.InterfaceToValue(json)
-	return Value{ast.NewTerm(value)}, err
-}
-
-// String makes a string.
-func String(text string) Value { return Value{ast.StringTerm(text)} }
-
-// With returns an object with one field added or replaced.
-func (v Value) With(name string, field Value) Value {
-	object := v.term.Value.(ast.Object)
-	items := append(make([][2]*ast.Term, 0, object.Len()+1), ast.Item(ast.InternedTerm(name), field.term))
-	object.Foreach(func(key, value *ast.Term) {
-		if !key.Equal(items[0][0]) {
-			items = append(items, ast.Item(key, value))
-		}
-	})
-	return Value{ast.ObjectTerm(items...)}
-}
-
-// Converted stands for the value inside what is given to NewValue, which then shares it.
-func (v Value) Converted() any { return v.term.Value }
-
-// Object makes an object.
-func Object(fields map[string]Value) Value {
-	items := make([][2]*ast.Term, 0, len(fields))
-	for name, field := range fields {
-		items = append(items, ast.Item(ast.InternedTerm(name), field.term))
-	}
-	return Value{ast.ObjectTerm(items...)}
+// NewInput converts what encoding/json decodes, with numbers as json.Number.
+func NewInput(fields map[string]any) (Input, error) {
+	value, err := ast.InterfaceToValue(fields)
+	return Input{ast.NewTerm(value)}, err
 }
 
 // output is the variable to which a query binds its result.
@@ -83,7 +56,7 @@ func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) 
 }
 
 // eval returns the query's one value as decoded JSON, with sets as sorted arrays.
-func (q *query) eval(ctx context.Context, input Value) (_ any, err error) {
+func (q *query) eval(ctx context.Context, input Input) (_ any, err error) {
 	defer survive(&err)
 	var result *ast.Term
 	limit := &limit{ctx: ctx, start: time.Now()}

@@ -16,7 +16,7 @@ import (
 // ErrNotBoolean says that a condition gave something other than true or false.
 var ErrNotBoolean = errors.New("it is neither true nor false")
 
-// Expr is a compiled expression. Its input is an object, whose fields it sees by their bare names.
+// Expr is a compiled expression. It sees the values of a scope by their bare names.
 //
 // Rego's own not, and and or treat undefined as false. Here they are evaluated in Go, over operands
 // that must each be true or false, so that a missing field is never taken for an answer.
@@ -164,18 +164,23 @@ func explainExpr(err error, names []string) error {
 // Uses reports whether the expression mentions name.
 func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
 
-// Eval returns the expression's one value as decoded JSON. Undefined is ErrUndefined.
-func (e *Expr) Eval(ctx context.Context, input Value) (_ any, err error) {
+// Eval returns the expression's one value as decoded JSON, which may share parts with the scope.
+// Undefined is ErrUndefined.
+func (e *Expr) Eval(ctx context.Context, scope *Scope) (_ any, err error) {
+	defer survive(&err)
 	if e.plain != nil {
-		defer survive(&err)
-		if value := e.plain(input.term); value != nil {
-			return decoded(value)
+		if value, sure := e.plain(scope); sure {
+			return value, nil
 		}
 	}
 	if e.query != nil {
+		input, err := scope.converted()
+		if err != nil {
+			return nil, err
+		}
 		return e.query.eval(ctx, input)
 	}
-	first, err := e.operands[0].Bool(ctx, input)
+	first, err := e.operands[0].Bool(ctx, scope)
 	switch {
 	case err != nil:
 		return nil, err
@@ -184,12 +189,12 @@ func (e *Expr) Eval(ctx context.Context, input Value) (_ any, err error) {
 	case first == (e.operator == "or"):
 		return first, nil
 	}
-	return e.operands[1].Bool(ctx, input)
+	return e.operands[1].Bool(ctx, scope)
 }
 
 // Bool evaluates a condition.
-func (e *Expr) Bool(ctx context.Context, input Value) (bool, error) {
-	value, err := e.Eval(ctx, input)
+func (e *Expr) Bool(ctx context.Context, scope *Scope) (bool, error) {
+	value, err := e.Eval(ctx, scope)
 	if err != nil {
 		return false, err
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -8,15 +9,16 @@ import (
 )
 
 // plain gives the value of a term that only picks fields and puts them together, as most expressions in
-// an action do. Starting the evaluator would cost many times as much. It gives nil wherever there is
+// an action do. Starting the evaluator would cost many times as much. It is not sure wherever there is
 // doubt, so every error is the evaluator's.
-type plain func(input *ast.Term) *ast.Term
+type plain func(*Scope) (value any, sure bool)
 
 // plainOf returns nil for a term that needs the evaluator.
 func plainOf(term *ast.Term, names []string) plain {
 	switch v := term.Value.(type) {
 	case ast.String, ast.Number, ast.Boolean, ast.Null:
-		return func(*ast.Term) *ast.Term { return term }
+		value, err := decoded(term)
+		return func(*Scope) (any, bool) { return value, err == nil }
 	case ast.Var:
 		return plainPath(ast.Ref{term}, names)
 	case ast.Ref:
@@ -24,59 +26,61 @@ func plainOf(term *ast.Term, names []string) plain {
 	case *ast.Array:
 		var items []*ast.Term
 		v.Foreach(func(item *ast.Term) { items = append(items, item) })
-		return joining(items, names, func(values []*ast.Term) *ast.Term { return ast.ArrayTerm(values...) })
+		return joining(items, names, func(values []any) (any, bool) { return values, true })
 	case ast.Object:
 		return plainObject(v, names)
 	case *ast.TemplateString:
 		return plainTemplate(v, names)
 	case ast.Call:
 		if operator := v[0].String(); len(v) == 3 && (operator == ast.Equal.Name || operator == ast.NotEqual.Name) {
-			return joining(v[1:], names, func(sides []*ast.Term) *ast.Term {
-				return ast.InternedTerm(sides[0].Equal(sides[1]) == (operator == ast.Equal.Name))
+			return joining(v[1:], names, func(sides []any) (any, bool) {
+				left, leftErr := ast.InterfaceToValue(sides[0])
+				right, rightErr := ast.InterfaceToValue(sides[1])
+				if leftErr != nil || rightErr != nil {
+					return nil, false
+				}
+				return ast.ValueEqual(left, right) == (operator == ast.Equal.Name), true
 			})
 		}
 	}
 	return nil
 }
 
-func isNotString(term *ast.Term) bool {
-	_, ok := term.Value.(ast.String)
-	return !ok
+// texts gives the terms as strings, if each is one.
+func texts(terms []*ast.Term) (list []string, ok bool) {
+	for _, term := range terms {
+		text, ok := term.Value.(ast.String)
+		if !ok {
+			return nil, false
+		}
+		list = append(list, string(text))
+	}
+	return list, true
 }
 
 func plainPath(ref ast.Ref, names []string) plain {
-	name, ok := ref[0].Value.(ast.Var)
-	if !ok || !slices.Contains(names, string(name)) || slices.ContainsFunc(ref[1:], isNotString) {
+	name, isVar := ref[0].Value.(ast.Var)
+	fields, ok := texts(ref[1:])
+	if !isVar || !ok || !slices.Contains(names, string(name)) {
 		return nil
 	}
-	path := append([]*ast.Term{ast.StringTerm(string(name))}, ref[1:]...)
-	return func(at *ast.Term) *ast.Term {
-		for _, key := range path {
-			object, ok := at.Value.(ast.Object)
-			if !ok {
-				return nil
-			}
-			if at = object.Get(key); at == nil {
-				return nil
-			}
-		}
-		return at
-	}
+	path := append([]string{string(name)}, fields...)
+	return func(s *Scope) (any, bool) { return s.At(path...) }
 }
 
 // joining makes one value of those of some terms, if each of them is plain.
-func joining(terms []*ast.Term, names []string, join func(values []*ast.Term) *ast.Term) plain {
+func joining(terms []*ast.Term, names []string, join func(values []any) (any, bool)) plain {
 	parts := make([]plain, len(terms))
 	for i, term := range terms {
 		if parts[i] = plainOf(term, names); parts[i] == nil {
 			return nil
 		}
 	}
-	return func(input *ast.Term) *ast.Term {
-		values := make([]*ast.Term, len(parts))
+	return func(s *Scope) (_ any, sure bool) {
+		values := make([]any, len(parts))
 		for i, part := range parts {
-			if values[i] = part(input); values[i] == nil {
-				return nil
+			if values[i], sure = part(s); !sure {
+				return nil, false
 			}
 		}
 		return join(values)
@@ -84,17 +88,18 @@ func joining(terms []*ast.Term, names []string, join func(values []*ast.Term) *a
 }
 
 func plainObject(object ast.Object, names []string) plain {
-	var keys, fields []*ast.Term
-	object.Foreach(func(key, field *ast.Term) { keys, fields = append(keys, key), append(fields, field) })
-	if slices.ContainsFunc(keys, isNotString) {
+	var keyTerms, fields []*ast.Term
+	object.Foreach(func(key, field *ast.Term) { keyTerms, fields = append(keyTerms, key), append(fields, field) })
+	keys, ok := texts(keyTerms)
+	if !ok {
 		return nil
 	}
-	return joining(fields, names, func(values []*ast.Term) *ast.Term {
-		items := make([][2]*ast.Term, len(keys))
+	return joining(fields, names, func(values []any) (any, bool) {
+		object := make(map[string]any, len(keys))
 		for i, key := range keys {
-			items[i] = ast.Item(key, values[i])
+			object[key] = values[i]
 		}
-		return ast.ObjectTerm(items...)
+		return object, true
 	})
 }
 
@@ -110,18 +115,18 @@ func plainTemplate(template *ast.TemplateString, names []string) plain {
 			return nil
 		}
 	}
-	return joining(terms, names, func(values []*ast.Term) *ast.Term {
+	return joining(terms, names, func(values []any) (any, bool) {
 		var text strings.Builder
 		for _, value := range values {
-			switch v := value.Value.(type) {
-			case ast.String:
-				text.WriteString(string(v))
-			case ast.Number:
+			switch v := value.(type) {
+			case string:
+				text.WriteString(v)
+			case json.Number:
 				text.WriteString(v.String())
 			default:
-				return nil
+				return nil, false
 			}
 		}
-		return ast.StringTerm(text.String())
+		return text.String(), true
 	})
 }

@@ -40,14 +40,15 @@ func TestAPlainExpressionGivesWhatTheEvaluatorGives(t *testing.T) {
 			return
 		}
 		for range 20 {
-			input, err := NewValue(map[string]any{"a": rapid.MapOfN(rapid.SampledFrom(keys), value(1), 1, 2).Draw(t, "a"), "b": value(2).Draw(t, "b")})
+			scope := none.With("a", rapid.MapOfN(rapid.SampledFrom(keys), value(1), 1, 2).Draw(t, "a")).With("b", value(2).Draw(t, "b"))
+			input, err := scope.converted()
 			if err != nil {
 				t.Fatal(err)
 			}
-			if expr.plain(input.term) != nil {
+			if _, sure := expr.plain(scope); sure {
 				answered++
 			}
-			got, gotErr := expr.Eval(t.Context(), input)
+			got, gotErr := expr.Eval(t.Context(), scope)
 			want, wantErr := expr.query.eval(t.Context(), input)
 			if !reflect.DeepEqual(got, want) || (gotErr == nil) != (wantErr == nil) {
 				t.Fatalf("%s over %s gave %v, %v; the evaluator gives %v, %v", expr.term, input.term, got, gotErr, want, wantErr)

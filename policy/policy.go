@@ -81,7 +81,7 @@ func (p *Program) rules(rule ruleName) []*ast.Rule {
 func nameOf(rule *ast.Rule) string { return rule.Head.Ref()[0].String() }
 
 // Eval evaluates all of the policy's rules at once. With an error, the result allows nothing.
-func (p *Policy) Eval(ctx context.Context, input Value) (Result, error) {
+func (p *Policy) Eval(ctx context.Context, input Input) (Result, error) {
 	values, err := p.query.eval(ctx, input)
 	if err != nil {
 		return Result{}, err

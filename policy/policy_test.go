@@ -70,10 +70,10 @@ nested(x) := $"{upper($"{x.b}")}"
 		if err != nil {
 			t.Fatal(source, err)
 		}
-		if value, err := expr.Eval(t.Context(), Object(map[string]Value{"x": Object(nil)})); !errors.Is(err, ErrUndefined) {
+		if value, err := expr.Eval(t.Context(), none.With("x", map[string]any{})); !errors.Is(err, ErrUndefined) {
 			t.Errorf("%s gave %v, %v", source, value, err)
 		}
-		literal := Object(map[string]Value{"x": Object(map[string]Value{"b": String("<undefined>")})})
+		literal := none.With("x", map[string]any{"b": "<undefined>"})
 		if _, err := expr.Eval(t.Context(), literal); err != nil && source != "data.lib.rule(x)" {
 			t.Errorf("%s refused a user's text: %v", source, err)
 		}
@@ -90,11 +90,16 @@ func TestAnUnknownNameIsRefusedWhereverItStands(t *testing.T) {
 	}
 }
 
-func TestWithReplacesAField(t *testing.T) {
+var none *Scope
+
+func TestWithReplacesAName(t *testing.T) {
 	t.Parallel()
-	first := Object(map[string]Value{"a": String("old")})
-	if got := first.With("a", String("new")).term.String() + first.term.String(); got != `{"a": "new"}{"a": "old"}` {
-		t.Errorf("got %s", got)
+	first := none.With("a", "old").With("b", "kept")
+	for scope, want := range map[*Scope]string{first.With("a", "new"): "new", first: "old"} {
+		input, err := scope.converted()
+		if got, _ := scope.At("a"); got != want || err != nil || input.term.String() != `{"a": "`+want+`", "b": "kept"}` {
+			t.Errorf("want %s, got %v and %s, %v", want, got, input.term, err)
+		}
 	}
 }
 

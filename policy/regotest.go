@@ -105,7 +105,7 @@ func (p *Program) runTest(ctx context.Context, t test, reached *progress) error 
 	if err != nil {
 		return err
 	}
-	passed, err := (&Expr{query: query}).Bool(ctx, Value{})
+	passed, err := (&Expr{query: query}).Bool(ctx, nil)
 	// A builtin's error and an undefined value in a template string have more to say.
 	if err == ErrUndefined || err == nil && !passed { //nolint:errorlint // a wrapped one is the template string's
 		return errors.New("this does not hold: " + reached.line())

@@ -80,11 +80,13 @@ type Receipt struct {
 	Purpose   string   `json:"purpose,omitempty"`
 	// Link names another intent: the one that this undoes, or the one that it duplicates.
 	Link string `json:"link,omitempty"`
-	// Digest is the intent's digest, which is the Detail of its first receipt.
+	// Digest is what an approval names: the intent's digest, which is the Detail of its first receipt.
 	Digest string `json:"digest,omitempty"`
 	Bundle string `json:"bundle,omitempty"`
 	// Grants are those that a decision rests on: the proposer's, then the executor's if it has another.
 	Grants []string `json:"grants,omitempty"`
+	// Proposer is as a decision's policy saw it. It is nil if the policy was not asked.
+	Proposer *Principal `json:"proposer,omitempty"`
 	// Requires is the number of approvals that a decision asks of each group, and Seats who gave them.
 	Requires map[string]int      `json:"requires,omitempty"`
 	Seats    map[string][]string `json:"seats,omitempty"`
@@ -104,6 +106,13 @@ type Receipt struct {
 
 	// Detail is the Hash of the receipt's detail, if it has one.
 	Detail string `json:"detail,omitempty"`
+}
+
+// Principal is an agent, a human or a service, with the groups that it was in.
+type Principal struct {
+	ID     string   `json:"id"`
+	Kind   string   `json:"kind"`
+	Groups []string `json:"groups,omitempty"`
 }
 
 // Claim is an outside issuer's word that an actor is in some groups, until some time.

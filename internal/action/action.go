@@ -56,17 +56,9 @@ func (a *Action) Use() policy.Use { return a.use }
 // methods may run concurrently.
 type Instance struct {
 	action *Action
-	// values holds what expressions see, as decoded JSON, and scope the same for Rego.
-	values map[string]any
-	scope  policy.Value
-	// params and facts are kept apart too, for the policy's input.
-	params, facts document
-}
-
-// document is one JSON value, both encoded and as Rego reads it.
-type document struct {
-	json json.RawMessage
-	rego policy.Value
+	scope  *policy.Scope
+	// facts is the JSON of those in the scope, or nil if there are none.
+	facts json.RawMessage
 }
 
 // Bind validates params and makes an instance of them. The error is a *ParamError.
@@ -83,34 +75,20 @@ func (a *Action) BindParams(params Params, intentID string, proposedAt time.Time
 	if err := a.schema.Validate(params.values); err != nil {
 		return nil, a.explain(err)
 	}
-	return a.instance(params, intentID, proposedAt)
+	return a.instance(params.values, intentID, proposedAt), nil
 }
 
 // Rebind is Bind for canonical params that an action which derives like this one has accepted.
 func (a *Action) Rebind(canonical json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
-	params := Params{JSON: canonical}
-	if _, err := quickjson.Parse(canonical, &params.values, quickjson.UseNumber); err != nil {
+	var params map[string]any
+	if _, err := quickjson.Parse(canonical, &params, quickjson.UseNumber); err != nil {
 		return nil, &ParamError{Message: "the stored params are not a JSON object"}
 	}
-	return a.instance(params, intentID, proposedAt)
+	return a.instance(params, intentID, proposedAt), nil
 }
 
-func (a *Action) instance(params Params, intentID string, proposedAt time.Time) (*Instance, error) {
-	values := params.values
-	converted, err := policy.NewValue(values)
-	if err != nil {
-		return nil, &ParamError{Message: err.Error()}
-	}
-	at := timestamp(proposedAt)
-	return &Instance{
-		action: a,
-		values: map[string]any{nameParams: values, nameIntentID: intentID, nameProposedAt: at},
-		scope: policy.Object(map[string]policy.Value{
-			nameParams: converted, nameFacts: noFacts.rego, nameIntentID: policy.String(intentID), nameProposedAt: policy.String(at),
-		}),
-		params: document{params.JSON, converted},
-		facts:  noFacts,
-	}, nil
+func (a *Action) instance(params map[string]any, intentID string, proposedAt time.Time) *Instance {
+	return &Instance{action: a, scope: withoutFacts.With(nameProposedAt, timestamp(proposedAt)).With(nameIntentID, intentID).With(nameParams, params)}
 }
 
 // timestamp has whole seconds in UTC, so that it survives any store and sorts as text.
@@ -123,7 +101,7 @@ func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[
 	}
 	scope := i.scope
 	if len(result) > 0 {
-		value, err := parseValue(result)
+		value, err := Decode(result)
 		if err != nil {
 			return nil, fmt.Errorf("the intent's result: %w", err)
 		}

@@ -34,14 +34,8 @@ func TestAPaymentFromParamsToReply(t *testing.T) {
 	}, must(i.Render(t.Context())).HTTP); diff != "" {
 		t.Error(diff)
 	}
-	want := action.Verdict{Allow: true, Approvals: []authority.Requirement{{Group: "finance", Count: 2}}, Input: []byte(
-		`{"action":"payment.send","amount":60000,"evidence":{},"facts":{},"now":"2030-01-02T12:00:00Z",` +
-			`"params":{"cents":60000,"from":"ops","invoice":"inv-1","to":"acme"},"proposer":{"groups":[],"id":"payer","kind":"agent","root":"payer"},` +
-			`"purpose":"invoices","resource":"account/ops","resources":["account/ops"],"unit":"EUR"}`)}
+	want := action.Verdict{Allow: true, Approvals: []authority.Requirement{{Group: "finance", Count: 2}}, Seen: &intent.Seen{}}
 	if diff := cmp.Diff(want, must(i.Decide(t.Context(), action.Circumstances{Derived: derived, Purpose: "invoices", Proposer: payer, Now: noon}))); diff != "" {
-		t.Error(diff)
-	}
-	if diff := cmp.Diff(want, must(a.Replay(t.Context(), want.Input))); diff != "" {
 		t.Error(diff)
 	}
 	if got := i.Classify(t.Context(), answer(201, intent.OutcomeSucceeded, `{"status":"settled"}`)); got.Outcome != intent.OutcomeSucceeded {

@@ -87,11 +87,7 @@ func (t *Trigger) Holds(ctx context.Context, summary json.RawMessage) (bool, err
 		return false, err
 	}
 	fillNulls(decoded, t.shape)
-	value, err := policy.NewValue(map[string]any{nameArtefact: decoded})
-	if err != nil {
-		return false, err
-	}
-	return t.when.holds(ctx, value)
+	return t.when.holds(ctx, emptyScope.With(nameArtefact, decoded))
 }
 
 func fillNulls(value any, shape *policy.Shape) {

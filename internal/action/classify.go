@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -57,7 +58,7 @@ func (c *compiler) choices(prefix string, names scope, lines []line) *choices {
 }
 
 // choose returns the one line that holds, or nil if none does. A line for unknown settles it at once.
-func (c *choices) choose(ctx context.Context, scope policy.Value) (*choice, error) {
+func (c *choices) choose(ctx context.Context, scope *policy.Scope) (*choice, error) {
 	if c == nil {
 		return nil, nil
 	}
@@ -79,7 +80,7 @@ func (c *choices) choose(ctx context.Context, scope policy.Value) (*choice, erro
 }
 
 // statusOf is the line of status that holds for the record in scope.
-func (a *Action) statusOf(ctx context.Context, scope policy.Value) (*choice, error) {
+func (a *Action) statusOf(ctx context.Context, scope *policy.Scope) (*choice, error) {
 	chosen, err := a.status.choose(ctx, scope)
 	if err == nil && chosen == nil {
 		err = errors.New("no line of status holds")
@@ -137,19 +138,16 @@ func note(message, addition string) string {
 
 // withResponse returns a scope that holds the reply as response, and the reply's body. Both are as the
 // target sent them, so whatever is taken from them must pass through r.Redact before it leaves this package.
-func (i *Instance) withResponse(r connector.Reply) (scope, body policy.Value, err error) {
+func (i *Instance) withResponse(r connector.Reply) (scope *policy.Scope, body any, err error) {
 	if !r.Answered {
 		return scope, body, errors.New("the reply did not arrive whole")
 	}
 	if r = r.Verbatim(); len(r.Body) == 0 {
 		r.Body = json.RawMessage("null")
 	}
-	if body, err = parseValue(r.Body); err != nil {
+	if body, err = Decode(r.Body); err != nil {
 		return scope, body, errors.New("the reply's body is not JSON with one meaning")
 	}
-	response, err := policy.NewValue(map[string]any{"status": r.Status, "headers": r.Headers, "links": r.Links, "body": body.Converted()})
-	if err != nil {
-		return scope, body, err
-	}
+	response := map[string]any{"status": json.Number(strconv.Itoa(r.Status)), "headers": object(r.Headers), "links": object(r.Links), "body": body}
 	return i.scope.With(nameResponse, response), body, nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
 
@@ -39,68 +40,50 @@ type Verdict struct {
 	Deny  []string
 	// Approvals has one requirement for each group, sorted by group.
 	Approvals []authority.Requirement
-	// Input is what the policy saw, for Replay.
-	Input json.RawMessage
+	// Seen is set by Decide, even with an error.
+	Seen *intent.Seen
 }
 
-// Decide evaluates the action's package and package remit. With an error the verdict allows nothing,
-// and still has its Input.
+// Decide evaluates the action's package and package remit. With an error the verdict allows nothing.
 func (i *Instance) Decide(ctx context.Context, c Circumstances) (verdict Verdict, err error) {
 	input, err := i.Input(c)
 	if err == nil {
 		verdict, err = i.action.Judge(ctx, input)
 	}
-	input.fields[nameParams], input.fields[nameFacts] = i.params.json, i.facts.json
-	verdict.Input = appendJSON(make([]byte, 0, 512+len(i.params.json)+len(i.facts.json)), input.fields)
+	verdict.Seen = &intent.Seen{Facts: i.facts, Evidence: c.Evidence}
 	return verdict, err
-}
-
-// Input is what a policy is given.
-type Input struct {
-	fields map[string]any
-	rego   policy.Value
 }
 
 // Input is the first half of Decide, which also serves any action that derives like the instance's own.
-func (i *Instance) Input(c Circumstances) (in Input, err error) {
+// A replay makes it again from receipts, so it must hold nothing that they do not.
+func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 	resources := anys(c.Derived.Resources)
-	in.fields = map[string]any{
+	params, _ := i.scope.At(nameParams)
+	facts, _ := i.scope.At(nameFacts)
+	fields := map[string]any{
 		"action": i.action.Name, "resource": resources, "resources": resources, "purpose": c.Purpose, "now": timestamp(c.Now),
 		"proposer": map[string]any{"id": c.Proposer.ID, "kind": string(c.Proposer.Kind), "groups": anys(c.Proposer.Groups), "root": authority.Root(c.Proposer.ID)},
-		"evidence": map[string]any{}, nameParams: i.params.rego.Converted(), nameFacts: i.facts.rego.Converted(),
+		"evidence": map[string]any{}, nameParams: params, nameFacts: facts,
 	}
 	if len(resources) == 1 && i.action.derivation.resource.kind&policy.KindString != 0 {
-		in.fields["resource"] = resources[0]
+		fields["resource"] = resources[0]
 	}
 	// With no amount the fields are absent, not null: Rego holds that null <= 100.
 	if amount := c.Derived.Amount; amount != nil {
-		in.fields["amount"], in.fields["unit"] = json.Number(strconv.FormatInt(*amount, 10)), c.Derived.Unit
+		fields["amount"], fields["unit"] = json.Number(strconv.FormatInt(*amount, 10)), c.Derived.Unit
 	}
 	if len(c.Evidence) > 0 {
-		evidence, err := Decode(c.Evidence)
-		if err != nil {
-			return in, fmt.Errorf("evidence: %w", err)
+		if fields["evidence"], err = Decode(c.Evidence); err != nil {
+			return input, fmt.Errorf("evidence: %w", err)
 		}
-		in.fields["evidence"] = evidence
 	}
-	in.rego, err = policy.NewValue(in.fields)
-	return in, errors.Join(err, i.needFacts())
+	input, err = policy.NewInput(fields)
+	return input, errors.Join(err, i.needFacts())
 }
 
-// Replay evaluates the action's policy over the Input of an earlier verdict.
-func (a *Action) Replay(ctx context.Context, input json.RawMessage) (Verdict, error) {
-	value, err := parseValue(input)
-	if err != nil {
-		return Verdict{Input: input}, fmt.Errorf("the recorded input: %w", err)
-	}
-	verdict, err := a.Judge(ctx, Input{rego: value})
-	verdict.Input = input
-	return verdict, err
-}
-
-// Judge is the second half of Decide. Its verdict has no Input.
-func (a *Action) Judge(ctx context.Context, input Input) (Verdict, error) {
-	result, err := a.policy.Eval(ctx, input.rego)
+// Judge is the second half of Decide.
+func (a *Action) Judge(ctx context.Context, input policy.Input) (Verdict, error) {
+	result, err := a.policy.Eval(ctx, input)
 	var approvals []authority.Requirement
 	if err == nil {
 		approvals, err = requirements(result.Approvals)

@@ -24,6 +24,15 @@ func decide(ctx context.Context, t *testing.T, own, global, params string) (acti
 	return i.Decide(ctx, action.Circumstances{Derived: must(i.Derive(t.Context())), Proposer: authority.Principal{ID: "payer/helper"}, Now: noon})
 }
 
+func TestWhatAPolicySees(t *testing.T) {
+	t.Parallel()
+	const want = `{"action":"a","evidence":{},"facts":{},"now":"2030-01-02T12:00:00Z","params":{"n":1.5},` +
+		`"proposer":{"groups":[],"id":"payer/helper","kind":"","root":"payer"},"purpose":"","resource":"r","resources":["r"]}`
+	if got := must(decide(t.Context(), t, "deny contains input", "", `{"n": 1.50}`)).Deny[0]; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestBothPackagesDecide(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
@@ -44,7 +53,7 @@ func TestBothPackagesDecide(t *testing.T) {
 		},
 	} {
 		got := must(decide(t.Context(), t, c.own, c.global, "{}"))
-		if got.Input = nil; !cmp.Equal(c.want, got) {
+		if got.Seen = nil; !cmp.Equal(c.want, got) {
 			t.Errorf("%s with %s: got %+v", c.own, c.global, got)
 		}
 	}
@@ -74,7 +83,7 @@ func TestH16APolicyErrorNeverAllows(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) {
 			t.Parallel()
 			verdict, err := decide(t.Context(), t, c.rules, "", `{"v":`+c.value+`}`)
-			if wantError(t, err, c.want); verdict.Allow || len(verdict.Input) == 0 {
+			if wantError(t, err, c.want); verdict.Allow || verdict.Seen == nil {
 				t.Errorf("got %+v", verdict)
 			}
 		})

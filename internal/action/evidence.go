@@ -75,7 +75,7 @@ func (i *Instance) Agrees(ctx context.Context, slot string, summary json.RawMess
 	if demand.agrees[slot] == nil {
 		return true, "", nil
 	}
-	artefact, err := parseValue(summary)
+	artefact, err := Decode(summary)
 	if err != nil {
 		return false, demand.sources[slot], fmt.Errorf("the evidence for %s: %w", slot, err)
 	}

@@ -21,6 +21,11 @@ const (
 	nameResult     = "result"
 )
 
+var (
+	emptyScope   *policy.Scope
+	withoutFacts = emptyScope.With(nameFacts, map[string]any{})
+)
+
 // expr is an expression with the key that it stands under.
 type expr struct {
 	*policy.Expr
@@ -28,7 +33,7 @@ type expr struct {
 	kind policy.Kind
 }
 
-func (e *expr) eval(ctx context.Context, scope policy.Value) (any, error) {
+func (e *expr) eval(ctx context.Context, scope *policy.Scope) (any, error) {
 	value, err := e.Eval(ctx, scope)
 	if err != nil {
 		return nil, &exprError{e.key, err}
@@ -36,7 +41,7 @@ func (e *expr) eval(ctx context.Context, scope policy.Value) (any, error) {
 	return value, nil
 }
 
-func evalAs[T any](ctx context.Context, e *expr, scope policy.Value, want string) (T, error) {
+func evalAs[T any](ctx context.Context, e *expr, scope *policy.Scope, want string) (T, error) {
 	value, err := e.eval(ctx, scope)
 	typed, ok := value.(T)
 	if err == nil && !ok {
@@ -45,7 +50,7 @@ func evalAs[T any](ctx context.Context, e *expr, scope policy.Value, want string
 	return typed, err
 }
 
-func (e *expr) holds(ctx context.Context, scope policy.Value) (bool, error) {
+func (e *expr) holds(ctx context.Context, scope *policy.Scope) (bool, error) {
 	return evalAs[bool](ctx, e, scope, "true or false")
 }
 

@@ -19,10 +19,7 @@ const (
 	maxFactsBytes = 256 << 10
 )
 
-var (
-	noFacts  = document{json.RawMessage("{}"), policy.Object(nil)}
-	factName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-)
+var factName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 type fact struct {
 	name    string
@@ -80,7 +77,7 @@ func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env con
 }
 
 func (i *Instance) readFact(ctx context.Context, c connector.Connector, env connector.Envelope, fact fact) (any, error) {
-	req, err := fact.request.render(ctx, i.values, i.scope)
+	req, err := fact.request.render(ctx, i.scope)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +108,11 @@ func continues(req connector.Request, reply connector.Reply) bool {
 }
 
 // read asks the target, and returns its reply with a scope that holds it as response.
-func (i *Instance) read(ctx context.Context, c connector.Connector, env connector.Envelope, req connector.Request) (connector.Reply, policy.Value, error) {
+func (i *Instance) read(ctx context.Context, c connector.Connector, env connector.Envelope, req connector.Request) (connector.Reply, *policy.Scope, error) {
 	env.Attempt = 0
 	reply, err := c.Read(ctx, env, req)
 	if err != nil {
-		return reply, policy.Value{}, err
+		return reply, nil, err
 	}
 	scope, _, err := i.withResponse(reply)
 	return reply, scope, err
@@ -124,26 +121,22 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 // SetFacts sets facts that were read earlier. Nil means none.
 func (i *Instance) SetFacts(facts json.RawMessage) error {
 	if len(facts) == 0 || string(facts) == "null" {
-		facts = noFacts.json
+		i.facts, i.scope = nil, i.scope.With(nameFacts, map[string]any{})
+		return nil
 	}
 	decoded, err := Decode(facts)
 	values, ok := decoded.(map[string]any)
 	if !ok {
 		return errors.Join(errors.New("facts: they are not a JSON object"), err)
 	}
-	converted, err := policy.NewValue(values)
-	if err != nil {
-		return fmt.Errorf("facts: %w", err)
-	}
-	i.facts, i.values[nameFacts], i.scope = document{encode(values), converted}, values, i.scope.With(nameFacts, converted)
+	i.facts, i.scope = encode(values), i.scope.With(nameFacts, values)
 	return nil
 }
 
 // needFacts keeps a deny rule from going quiet because its fact was never read.
 func (i *Instance) needFacts() error {
-	values, _ := i.values[nameFacts].(map[string]any)
 	for _, fact := range i.action.facts {
-		if _, ok := values[fact.name]; !ok {
+		if _, ok := i.scope.At(nameFacts, fact.name); !ok {
 			return fmt.Errorf("facts.%s has not been read", fact.name)
 		}
 	}

@@ -101,9 +101,5 @@ func (h *Hook) Render(ctx context.Context, event Event) (connector.Request, erro
 	if err != nil {
 		return connector.Request{}, err
 	}
-	value, err := policy.NewValue(decoded)
-	if err != nil {
-		return connector.Request{}, err
-	}
-	return h.request.render(ctx, map[string]any{nameEvent: decoded}, policy.Object(map[string]policy.Value{nameEvent: value}))
+	return h.request.render(ctx, emptyScope.With(nameEvent, decoded))
 }

@@ -4,7 +4,7 @@ import "github.com/remit/remit/internal/intent"
 
 // Inform writes the verdict, or the error that Decide gave with it, into a decision for the core.
 func (v Verdict) Inform(d *intent.Decision, err error) {
-	d.Input = v.Input
+	d.Seen = v.Seen
 	switch {
 	case err != nil:
 		d.Unsure = new(intent.Because(intent.PolicyError, "the policy could not be evaluated, so an operator must mend it: %v", err))

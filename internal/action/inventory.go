@@ -133,14 +133,10 @@ func (c *compiler) inventoryPages(spec *InventorySpec, names scope) pager {
 func (inv *Inventory) Read(ctx context.Context, c connector.Connector, since, until time.Time) ([]Record, error) {
 	// Times are given in whole seconds, so the period is rounded outwards.
 	from, to := timestamp(since), timestamp(until.Add(time.Second))
-	i := &Instance{
-		action: inv.action,
-		values: map[string]any{nameSince: from, nameUntil: to},
-		scope:  policy.Object(map[string]policy.Value{nameSince: policy.String(from), nameUntil: policy.String(to)}),
-	}
+	i := &Instance{action: inv.action, scope: emptyScope.With(nameSince, from).With(nameUntil, to)}
 	var records []Record
 	place := map[string]int{}
-	err := i.walk(ctx, c, connector.Envelope{Action: inv.action.Name}, &inv.pages, func(reply connector.Reply, page policy.Value, _ int) (bool, error) {
+	err := i.walk(ctx, c, connector.Envelope{Action: inv.action.Name}, &inv.pages, func(reply connector.Reply, page *policy.Scope, _ int) (bool, error) {
 		items, err := evalAs[[]any](ctx, inv.pages.records, page, "a list")
 		for _, item := range items {
 			record, err := inv.record(ctx, reply, page, item)
@@ -164,13 +160,9 @@ func (inv *Inventory) Read(ctx context.Context, c connector.Connector, since, un
 	return records, nil
 }
 
-func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page policy.Value, item any) (Record, error) {
-	value, err := policy.NewValue(item)
-	if err != nil {
-		return Record{}, errors.New("it could not be read")
-	}
-	scope := page.With(nameRecord, value)
-	r := Record{Outcome: intent.OutcomeSucceeded, Derived: Derived{Unit: inv.action.Unit}}
+func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page *policy.Scope, item any) (r Record, err error) {
+	scope := page.With(nameRecord, item)
+	r = Record{Outcome: intent.OutcomeSucceeded, Derived: Derived{Unit: inv.action.Unit}}
 	if r.ID, err = recordID(ctx, inv.id, scope); err != nil {
 		return r, err
 	}
@@ -201,7 +193,7 @@ func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page po
 	return r, nil
 }
 
-func recordID(ctx context.Context, e *expr, scope policy.Value) (string, error) {
+func recordID(ctx context.Context, e *expr, scope *policy.Scope) (string, error) {
 	value, err := e.eval(ctx, scope)
 	if err != nil {
 		return "", err

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/remit/remit/policy"
 )
 
 // Decode reads one JSON value, with numbers as json.Number.
@@ -59,14 +57,6 @@ func keysKept(value any) (keys int) {
 		}
 	}
 	return keys
-}
-
-func parseValue(data []byte) (policy.Value, error) {
-	value, err := Decode(data)
-	if err != nil {
-		return policy.Value{}, err
-	}
-	return policy.NewValue(value)
 }
 
 // encode writes decoded JSON in canonical form: sorted keys, no spaces, one spelling for each
@@ -170,4 +160,12 @@ func anys[T any](items []T) []any {
 		list[i] = item
 	}
 	return list
+}
+
+func object(texts map[string]string) map[string]any {
+	fields := make(map[string]any, len(texts))
+	for name, text := range texts {
+		fields[name] = text
+	}
+	return fields
 }

@@ -43,7 +43,7 @@ func (r *readback) usesIntentID() bool {
 }
 
 // followingCall is the request for a tool's next page, whose arguments next gives whole.
-func (r *pager) followingCall(ctx context.Context, scope policy.Value, tool string) (connector.Request, error) {
+func (r *pager) followingCall(ctx context.Context, scope *policy.Scope, tool string) (connector.Request, error) {
 	arguments, err := r.next.eval(ctx, scope)
 	if err != nil {
 		return connector.Request{}, err
@@ -56,12 +56,12 @@ func (r *pager) followingCall(ctx context.Context, scope policy.Value, tool stri
 }
 
 // structuredContent is the record in a tool's answer.
-func structuredContent(r connector.Reply) (policy.Value, error) {
+func structuredContent(r connector.Reply) (any, error) {
 	var body struct {
 		Record json.RawMessage `json:"structuredContent"`
 	}
 	if json.Unmarshal(r.Verbatim().Body, &body) != nil || body.Record == nil {
-		return policy.Value{}, errors.New("the tool's answer has no structuredContent for status to read")
+		return nil, errors.New("the tool's answer has no structuredContent for status to read")
 	}
-	return parseValue(body.Record)
+	return Decode(body.Record)
 }

@@ -57,8 +57,8 @@ func (c *compiler) pagerOver(key string, req *request, spec ReadbackSpec, names 
 }
 
 // walk shows visit each page. It returns nil only after the last, or once visit wants no more.
-func (i *Instance) walk(ctx context.Context, c connector.Connector, env connector.Envelope, r *pager, visit func(reply connector.Reply, page policy.Value, number int) (more bool, err error)) error {
-	req, err := r.request.render(ctx, i.values, i.scope)
+func (i *Instance) walk(ctx context.Context, c connector.Connector, env connector.Envelope, r *pager, visit func(reply connector.Reply, page *policy.Scope, number int) (more bool, err error)) error {
+	req, err := r.request.render(ctx, i.scope)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (i *Instance) walk(ctx context.Context, c connector.Connector, env connecto
 	return fmt.Errorf("the list goes on past %d pages; narrow %s.path, or raise %[2]s.max_pages", r.maxPages, r.key)
 }
 
-func (r *pager) hasMore(ctx context.Context, scope policy.Value, reply connector.Reply) (bool, error) {
+func (r *pager) hasMore(ctx context.Context, scope *policy.Scope, reply connector.Reply) (bool, error) {
 	if r.more != nil {
 		return r.more.holds(ctx, scope)
 	}
@@ -96,7 +96,7 @@ func (r *pager) hasMore(ctx context.Context, scope policy.Value, reply connector
 }
 
 // following is the request for the page after the one in scope.
-func (r *pager) following(ctx context.Context, scope policy.Value, req connector.Request) (connector.Request, error) {
+func (r *pager) following(ctx context.Context, scope *policy.Scope, req connector.Request) (connector.Request, error) {
 	if req.MCP != nil {
 		return r.followingCall(ctx, scope, req.MCP.Tool)
 	}

@@ -58,7 +58,7 @@ func (i *Instance) ReadBack(ctx context.Context, c connector.Connector, env conn
 		return intent.Finding{Found: intent.FoundError, Message: i.action.Name + " declares no readback"}, nil
 	}
 	s := &search{readback: i.action.readback}
-	err := i.walk(ctx, c, env, &s.pager, func(reply connector.Reply, page policy.Value, number int) (bool, error) {
+	err := i.walk(ctx, c, env, &s.pager, func(reply connector.Reply, page *policy.Scope, number int) (bool, error) {
 		err := s.scan(ctx, reply, page, number)
 		return len(s.matches) < 2, err
 	})

@@ -5,13 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strconv"
 	"time"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/policy"
 )
 
 const (
@@ -124,13 +122,7 @@ func (i *Instance) Fence(ctx context.Context, c connector.Connector, env connect
 	if i.action.fence == nil {
 		return fmt.Errorf("%s declares no fence", i.action.Name)
 	}
-	values := maps.Clone(i.values)
-	values[nameAttempt] = json.Number(strconv.Itoa(env.Attempt))
-	attempt, err := policy.NewValue(values[nameAttempt])
-	if err != nil {
-		return err
-	}
-	req, err := i.action.fence.render(ctx, values, i.scope.With(nameAttempt, attempt))
+	req, err := i.action.fence.render(ctx, i.scope.With(nameAttempt, json.Number(strconv.Itoa(env.Attempt))))
 	if err != nil {
 		return err
 	}

@@ -140,14 +140,14 @@ func (i *Instance) Render(ctx context.Context) (connector.Request, error) {
 	if err := i.needFacts(); err != nil {
 		return connector.Request{}, err
 	}
-	return i.action.call.render(ctx, i.values, i.scope)
+	return i.action.call.render(ctx, i.scope)
 }
 
-func (r *request) render(ctx context.Context, values map[string]any, scope policy.Value) (req connector.Request, err error) {
+func (r *request) render(ctx context.Context, scope *policy.Scope) (req connector.Request, err error) {
 	switch {
 	case r.http != nil:
 		req.HTTP = new(*r.http)
-		if req.HTTP.Path, err = r.path.expand(values); err != nil {
+		if req.HTTP.Path, err = r.path.expand(scope); err != nil {
 			return connector.Request{}, fmt.Errorf("%s.path: %w", r.key, err)
 		}
 	case r.sql != nil:

@@ -30,20 +30,16 @@ type match struct {
 	// id is the record's own "id" field, if it has one.
 	id    json.RawMessage
 	page  int
-	scope policy.Value
+	scope *policy.Scope
 }
 
-func (s *search) scan(ctx context.Context, reply connector.Reply, page policy.Value, number int) error {
+func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.Scope, number int) error {
 	records, err := evalAs[[]any](ctx, s.records, page, "a list")
 	if err != nil {
 		return err
 	}
 	for _, record := range records {
-		value, err := policy.NewValue(record)
-		if err != nil {
-			return errors.New("a record could not be read")
-		}
-		scope := page.With(nameRecord, value)
+		scope := page.With(nameRecord, record)
 		ours, err := s.match.holds(ctx, scope)
 		// One odd record does not hide ours further on, but nothing can then be called absent.
 		if s.doubt = cmp.Or(s.doubt, err); err != nil && (ctx.Err() != nil || errors.Is(err, policy.ErrTooSlow)) {
@@ -99,7 +95,7 @@ var foundByOutcome = map[intent.Outcome]intent.Found{
 }
 
 // judge says what the one matching record, which is in scope, means.
-func (s *search) judge(ctx context.Context, a *Action, scope policy.Value) (intent.Found, string) {
+func (s *search) judge(ctx context.Context, a *Action, scope *policy.Scope) (intent.Found, string) {
 	doubt := s.doubt
 	if s.agrees != nil {
 		agrees, err := s.agrees.holds(ctx, scope)

@@ -109,12 +109,12 @@ func (t template) uses(name string) bool {
 	return slices.ContainsFunc(t, func(s segment) bool { return len(s.variable) > 0 && s.variable[0] == name })
 }
 
-func (t template) expand(values map[string]any) (string, error) {
+func (t template) expand(scope *policy.Scope) (string, error) {
 	var out strings.Builder
 	for _, segment := range t {
 		out.WriteString(segment.literal)
 		if len(segment.variable) > 0 {
-			if err := segment.expand(&out, values); err != nil {
+			if err := segment.expand(&out, scope); err != nil {
 				return "", err
 			}
 		}
@@ -122,11 +122,8 @@ func (t template) expand(values map[string]any) (string, error) {
 	return out.String(), checkPath(out.String())
 }
 
-func (s segment) expand(out *strings.Builder, value any) error {
-	for _, name := range s.variable {
-		fields, _ := value.(map[string]any)
-		value = fields[name]
-	}
+func (s segment) expand(out *strings.Builder, scope *policy.Scope) error {
+	value, _ := scope.At(s.variable...)
 	items, _ := value.([]any)
 	if len(items) == 0 {
 		items = []any{value}

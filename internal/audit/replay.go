@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
 )
@@ -19,15 +19,11 @@ func (r *reader) replay(s *Story, e *receipts.Entry) error {
 	if !allowed && !denied {
 		return nil
 	}
-	if e.Beside == nil && e.Detail != "" {
+	if s.detail == nil || (e.Beside == nil && e.Detail != "") {
 		r.findings.NotReplayed++
 		return nil
 	}
-	var detail struct{ Data intent.Notes }
-	if json.Unmarshal(e.Beside, &detail) != nil || detail.Data.Input == nil {
-		return errors.New("it does not record what the policy was given")
-	}
-	verdict, err := r.evaluate(s, e, detail.Data.Input)
+	verdict, err := r.evaluate(s, e)
 	if err != nil {
 		return err
 	}
@@ -43,7 +39,8 @@ func (r *reader) replay(s *Story, e *receipts.Entry) error {
 	return nil
 }
 
-func (r *reader) evaluate(s *Story, e *receipts.Entry, input json.RawMessage) (action.Verdict, error) {
+// evaluate puts the policy's input together again, from the intent and the decision's receipt.
+func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	active, err := r.history.decidedUnder(&e.Receipt)
 	if err != nil {
 		return action.Verdict{}, err
@@ -52,25 +49,20 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry, input json.RawMessage) (a
 	if declared == nil {
 		return action.Verdict{}, fmt.Errorf("its bundle has no action %s", s.Action)
 	}
-	if !s.describedBy(input) {
-		return action.Verdict{}, errors.New("the policy was given something other than this intent")
+	var detail struct{ Data intent.Seen }
+	if e.Proposer == nil || (e.Beside != nil && json.Unmarshal(e.Beside, &detail) != nil) {
+		return action.Verdict{}, errors.New("it does not record what the policy was given")
 	}
-	return declared.Replay(r.ctx, input)
-}
-
-// describedBy reports whether a policy's input is about this intent.
-func (s *Story) describedBy(input json.RawMessage) bool {
-	var in struct {
-		Action, Purpose, Unit string
-		Resources             []string
-		Amount                *int64
-		Params                json.RawMessage
+	instance, err := declared.Rebind(s.Content().Params, s.ID, s.ProposedAt)
+	if err != nil {
+		return action.Verdict{}, err
 	}
-	if json.Unmarshal(input, &in) != nil || in.Action != s.Action || in.Purpose != s.Purpose || !slices.Equal(in.Resources, s.Resources) ||
-		!reflect.DeepEqual(in.Amount, s.Amount) || (in.Amount != nil && in.Unit != s.Unit) {
-		return false
+	if err := instance.SetFacts(detail.Data.Facts); err != nil {
+		return action.Verdict{}, err
 	}
-	given, givenErr := action.Decode(in.Params)
-	asked, askedErr := action.Decode(s.Content().Params)
-	return s.detail == nil || (givenErr == nil && askedErr == nil && reflect.DeepEqual(given, asked))
+	return instance.Decide(r.ctx, action.Circumstances{
+		Derived:  action.Derived{Resources: s.Resources, Amount: s.Amount, Unit: s.Unit},
+		Proposer: authority.Principal{ID: e.Proposer.ID, Kind: authority.Kind(e.Proposer.Kind), Groups: e.Proposer.Groups},
+		Purpose:  s.Purpose, Now: e.Time, Evidence: detail.Data.Evidence,
+	})
 }

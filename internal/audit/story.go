@@ -129,8 +129,6 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 	switch {
 	case allowed == nil:
 		return errors.New("no decision allowed this attempt")
-	case e.Digest != s.Digest:
-		return errors.New("it sends another digest than the one that was proposed and approved")
 	case e.Attempt <= s.lastAttempt:
 		return fmt.Errorf("attempt %d comes after attempt %d", e.Attempt, s.lastAttempt)
 	case s.State == intent.Processing || s.State == intent.Escalated:

@@ -107,7 +107,6 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 		{"", func(l log) log { return l }},
 		{"no decision allowed", func(l log) log { l[decision].Outcome = "held"; return l }},
 		{"names another digest", func(l log) log { l[approval].Digest = "00"; return l }},
-		{"sends another digest", func(l log) log { l[attempt].Digest = "00"; return l }},
 		{"not the one that was proposed", func(l log) log { l[attempt].Amount = new(int64(1)); return l }},
 		{"counts approver-a", func(l log) log { return slices.Delete(l, approval, approval+1) }},
 		{"counts approver-a", seats("approver-a", "approver-a")},
@@ -122,9 +121,11 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 		{"records none before it", func(l log) log { l[approval].Kind, l[approval].Outcome = receipts.KindResolution, "restored"; return l }},
 		{"records none before it", before("restore_finished", "", "{}")},
 		{"already ended", func(l log) log { return append(l, l[decision], l[attempt]) }},
-		{"something other than this intent", func(l log) log {
-			l[decision].Beside = bytes.ReplaceAll(l[decision].Beside, []byte("acme"), []byte("evil"))
-			l[decision].Detail = receipts.Hash(l[decision].Beside)
+		{"does not record what the policy", func(l log) log { l[decision].Proposer = nil; return l }},
+		{"payee is blocked", func(l log) log {
+			first := &l[slices.IndexFunc(l, proposal)]
+			first.Beside = bytes.ReplaceAll(first.Beside, []byte("acme"), []byte("blocked"))
+			first.Detail = receipts.Hash(first.Beside)
 			return l
 		}},
 	} {

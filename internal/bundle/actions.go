@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/remit/remit/internal/action"
@@ -65,6 +64,9 @@ func (l *loader) tryPolicies(declarations []*node) {
 }
 
 func runsOut(a *action.Action) bool {
-	_, err := a.Replay(context.Background(), fmt.Appendf(nil, `{"action": %s}`, quote(a.Name)))
+	input, err := policy.NewInput(map[string]any{"action": a.Name})
+	if err == nil {
+		_, err = a.Judge(context.Background(), input)
+	}
 	return errors.Is(err, policy.ErrTooSlow)
 }

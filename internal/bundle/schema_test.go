@@ -75,9 +75,9 @@ func TestSchemasAgreeWithTheLoader(t *testing.T) {
 
 func TestInputSchemasFitWhatPolicySees(t *testing.T) {
 	t.Parallel()
-	b := must(bundle.Load(example(t)))
+	b := must(bundle.Load(example(t, "payments.rego << deny contains json.marshal(input)")))
 	instance := must(b.Actions["payment.send"].Bind([]byte(`{"invoice":"1","from":"ops","to":"acme","cents":5}`), "id", time.Now()))
-	input := must(instance.Decide(t.Context(), action.Circumstances{Derived: must(instance.Derive(t.Context()))})).Input
+	input := []byte(must(instance.Decide(t.Context(), action.Circumstances{Derived: must(instance.Derive(t.Context()))})).Deny[0])
 	for _, schema := range [][]byte{bundle.Schemas()["input"], b.InputSchema()} {
 		if err := validate(schema, input); err != nil {
 			t.Error(err)

@@ -53,7 +53,7 @@ grants: {approve-changes: {to: "group:finance", rights: [approve], actions: [rem
 	sh := devShell(t, rule)
 	sh.writeCandidate(rule, blocksAcme)
 	approve := func(p *process) {
-		id := regexp.MustCompile(`in_\w{26}`).FindString(p.output())
+		id := regexp.MustCompile(`in_\w{24}`).FindString(p.output())
 		sh.run(exitOK, "approve --yes --as approver-a", id)
 		sh.run(exitOK, "watch --as operator", id).says("SUCCEEDED")
 	}

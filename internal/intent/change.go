@@ -63,14 +63,14 @@ type Notes struct {
 	Note    string          `json:"note,omitempty"`
 	Message string          `json:"message,omitempty"`
 	Reasons []Reason        `json:"reasons,omitempty"`
-	Input   json.RawMessage `json:"input,omitempty"`
 	Reply   json.RawMessage `json:"reply,omitempty"`
 	Record  json.RawMessage `json:"record,omitempty"`
+	Seen
 }
 
 // Empty reports whether there is nothing to keep.
 func (n Notes) Empty() bool {
-	return n.Note == "" && n.Message == "" && len(n.Reasons)+len(n.Input)+len(n.Reply)+len(n.Record) == 0
+	return n.Note == "" && n.Message == "" && len(n.Reasons)+len(n.Reply)+len(n.Record)+len(n.Facts)+len(n.Evidence) == 0
 }
 
 // Break is a disagreement between Remit and a target that a person must look at.
@@ -100,7 +100,7 @@ func Propose(in Intent, rules Rules) *Change {
 	c := Begin(in, rules, in.ProposedAt)
 	c.Steps = make([]Step, 0, 3) // most go on to a decision and an attempt
 	r := &c.record(receipts.KindIntent, "proposed", in.Proposer.ID).Receipt
-	r.Resources, r.Purpose, r.Bundle, r.Link, r.Detail = in.Resources, in.Purpose, in.Bundle, in.Compensates, in.Digest
+	r.Resources, r.Purpose, r.Link, r.Detail = in.Resources, in.Purpose, in.Compensates, in.Digest
 	r.Claim = (*receipts.Claim)(in.Proposer.Claim)
 	return c
 }

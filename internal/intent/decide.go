@@ -20,13 +20,20 @@ type Decision struct {
 	// Unsure is set when the decision could not be finished.
 	Unsure    *Reason
 	Approvals []authority.Requirement
-	// Input is what the policy was given.
-	Input json.RawMessage
+	// Seen is nil unless the policy was asked.
+	Seen  *Seen
 	Cites *Cites
 	// Holder is the intent that is known to hold one of the business keys.
 	Holder string
 	// Token lets the change begin an attempt. Without one, an attempt is left for later.
 	Token string
+}
+
+// Seen is the part of a policy's input that came from outside: from the target, and from a run.
+// The rest is the intent itself, and the time and the proposer on the decision's receipt.
+type Seen struct {
+	Facts    json.RawMessage `json:"facts,omitempty"`
+	Evidence json.RawMessage `json:"evidence,omitempty"`
 }
 
 // Decide applies a decision, and begins an attempt if one is wanted and allowed.
@@ -154,7 +161,10 @@ func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
 		actor = c.Intent.Executor.ID
 	}
 	step := c.record(receipts.KindDecision, outcome, actor)
-	step.Receipt.Bundle, step.Notes.Input = d.Bundle, d.Input
+	step.Receipt.Bundle = d.Bundle
+	if p := d.Ruling.Proposer; d.Seen != nil {
+		step.Receipt.Proposer, step.Notes.Seen = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}, *d.Seen
+	}
 	if d.Ruling.Denied == nil {
 		step.Receipt.Grants = d.Ruling.Payers.Names()
 	}
@@ -168,7 +178,7 @@ func (c *Change) attempt(d Decision) {
 	in.NotBefore, in.Found, in.Clear, in.Polls = time.Time{}, "", false, 0
 	c.Send, c.Before = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
-	r.Attempt, r.Digest, r.Claim = a.Number, in.Digest, (*receipts.Claim)(in.Executor.Claim)
+	r.Attempt, r.Claim = a.Number, (*receipts.Claim)(in.Executor.Claim)
 	c.move(Executing)
 }
 

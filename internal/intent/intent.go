@@ -32,7 +32,7 @@ type Progress struct {
 	Digest   string           `cbor:"-"`
 	Bundle   string           `cbor:"-"`
 	Proposer authority.Actor  `cbor:"1,keyasint"`
-	Executor *authority.Actor `cbor:"2,keyasint,omitempty"`
+	Executor *authority.Actor `cbor:"-"`
 	// BusinessKeys are hashed. The first attempt claims them.
 	BusinessKeys []string `cbor:"3,keyasint,omitempty"`
 	Compensates  string   `cbor:"4,keyasint,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	quickjson "github.com/segmentio/encoding/json"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/receipts"
 )
 
@@ -16,6 +17,9 @@ import (
 type stored struct {
 	*Progress
 	Hashes [3][]byte `cbor:"0,keyasint"`
+	// Mostly the proposer executes, and is not stored again.
+	ProposerExecutes bool             `cbor:"-1,keyasint,omitempty"`
+	OtherExecutor    *authority.Actor `cbor:"2,keyasint,omitempty"`
 }
 
 func (p *Progress) hashes() [3]*string { return [3]*string{&p.Digest, &p.Bundle, &p.Head} }
@@ -28,7 +32,10 @@ var (
 
 // Encode gives the form in which the ledger stores p.
 func (p *Progress) Encode() (encoded []byte, err error) {
-	s := stored{Progress: p}
+	s := stored{Progress: p, ProposerExecutes: p.Executor != nil && *p.Executor == p.Proposer}
+	if !s.ProposerExecutes {
+		s.OtherExecutor = p.Executor
+	}
 	for i, hash := range p.hashes() {
 		if s.Hashes[i], err = hex.DecodeString(*hash); err != nil {
 			return nil, fmt.Errorf("encoding an intent: %w", err)
@@ -45,6 +52,9 @@ func (p *Progress) Decode(encoded []byte) error {
 	}
 	for i, hash := range p.hashes() {
 		*hash = hex.EncodeToString(s.Hashes[i])
+	}
+	if p.Executor = s.OtherExecutor; s.ProposerExecutes {
+		p.Executor = new(p.Proposer)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
 )
@@ -49,17 +50,22 @@ func fill(v reflect.Value, text string) {
 
 func TestEveryFieldOfProgressIsStored(t *testing.T) {
 	t.Parallel()
-	var want, got intent.Progress
+	var want intent.Progress
 	fill(reflect.ValueOf(&want).Elem(), "not UTF-8 \xff")
 	want.Digest, want.Bundle, want.Head = receipts.Hash([]byte("a")), "", receipts.Hash([]byte("b"))
 	// Only a decision needs these two.
 	want.Charges[0].From, want.Charges[0].Limit = time.Time{}, 0
-	encoded, err := want.Encode()
-	if err == nil {
-		err = got.Decode(encoded)
-	}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
+	other := want.Proposer
+	other.Token = "another"
+	for _, want.Executor = range []*authority.Actor{nil, &want.Proposer, &other} {
+		var got intent.Progress
+		encoded, err := want.Encode()
+		if err == nil {
+			err = got.Decode(encoded)
+		}
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Error(err, diff)
+		}
 	}
 }
 

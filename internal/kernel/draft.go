@@ -20,17 +20,17 @@ import (
 
 var (
 	idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
-	idPattern  = regexp.MustCompile(`^in_[a-z2-7]{26}$`)
+	idPattern  = regexp.MustCompile(`^in_[a-z2-7]{24}$`)
 )
 
-// hashOf gives 128 bits over parts whose lengths count too, so that moving a boundary changes it.
+// hashOf gives 120 bits over parts whose lengths count too, so that moving a boundary changes it.
 func hashOf(parts ...string) string {
 	var message []byte
 	for _, part := range parts {
 		message = append(binary.BigEndian.AppendUint64(message, uint64(len(part))), part...)
 	}
 	sum := sha256.Sum256(message)
-	return idEncoding.EncodeToString(sum[:16])
+	return idEncoding.EncodeToString(sum[:15])
 }
 
 // intentID is the same for a sub-agent as for its root, so that a replacement can take over its keys.

@@ -19,7 +19,7 @@ const (
 	ArtefactNotFound authority.Code = "ARTEFACT_NOT_FOUND"
 )
 
-var runPattern = regexp.MustCompile(`^run_[a-z2-7]{26}$`)
+var runPattern = regexp.MustCompile(`^run_[a-z2-7]{24}$`)
 
 // refusalKinds sorts a run's refusals. The rest are about its state.
 var refusalKinds = map[run.Code]Kind{

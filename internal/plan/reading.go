@@ -104,7 +104,7 @@ type binding struct {
 	instance *action.Instance
 	reading
 	// input is the latest that was made, for this proposer. Both worlds mostly see the same one.
-	input    *action.Input
+	input    *policy.Input
 	proposer authority.Principal
 }
 
@@ -190,29 +190,21 @@ func because(code authority.Code, format string, args ...any) []authority.Reason
 	return []authority.Reason{intent.Because(code, format, args...)}
 }
 
-// seen is the part of a policy's input that came from outside the proposal.
-type seen struct {
-	Facts    json.RawMessage `json:"facts"`
-	Evidence json.RawMessage `json:"evidence"`
-}
-
 // recall gives the facts and evidence that an action needs, if they were recorded under the same
 // definition. A fact of the same name that is read from elsewhere is another fact.
-func (r *Replay) recall(d *decision, content pin.Content, act *action.Action) (seen, Gap, error) {
+func (r *Replay) recall(d *decision, content pin.Content, act *action.Action) (intent.Seen, Gap, error) {
 	if !act.HasFacts() && act.Spec.Evidence == nil {
-		return seen{}, "", nil
+		return intent.Seen{}, "", nil
 	}
-	var detail struct {
-		Data struct{ Input *seen }
-	}
+	var detail struct{ Data intent.Seen }
 	if d.Detail != nil {
 		if err := json.Unmarshal(d.Detail, &detail); err != nil {
-			return seen{}, "", fmt.Errorf("intent %s: a decision's detail: %w", d.Chain, err)
+			return intent.Seen{}, "", fmt.Errorf("intent %s: a decision's detail: %w", d.Chain, err)
 		}
 	}
-	had, under := seen{Facts: content.Facts}, d.Intent.Bundle
-	if input := detail.Data.Input; input != nil {
-		had, under = *input, d.receipt.Bundle
+	had, under := intent.Seen{Facts: content.Facts}, d.Intent.Bundle
+	if d.receipt.Proposer != nil {
+		had, under = detail.Data, d.receipt.Bundle
 	}
 	then, err := r.config.Action(under, act.Name)
 	switch {

@@ -107,7 +107,7 @@ CREATE TABLE meters (
 -- body is what is hashed; time, kind and actor repeat parts of it for queries.
 -- The order of id is that of a chain, but across chains it is not the order of commits.
 CREATE TABLE receipts (
-    id     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY WITH (fillfactor = 100),
     time   timestamptz      NOT NULL,
     seq    integer          NOT NULL,
     chain  text COLLATE "C" NOT NULL,

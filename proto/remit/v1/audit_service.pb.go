@@ -47,7 +47,7 @@ type Receipt struct {
 	State State `protobuf:"varint,10,opt,name=state,proto3,enum=remit.v1.State" json:"state,omitempty"`
 	// The JSON text that is hashed, exactly as stored.
 	Body string `protobuf:"bytes,11,opt,name=body,proto3" json:"body,omitempty"`
-	// The JSON text beside it (params, a reply, a policy's input), unless there is none or it was erased.
+	// The JSON text beside it (params, a reply, a decision's facts), unless there is none or it was erased.
 	Detail string `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"`
 	// Its place in the log, from 0. It has none for the moment between its commit and its sealing.
 	Position *int64 `protobuf:"varint,13,opt,name=position,proto3,oneof" json:"position,omitempty"`
