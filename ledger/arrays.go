@@ -54,9 +54,5 @@ func (p presizingPlan) Encode(value any, buf []byte) ([]byte, error) {
 	for _, element := range list {
 		size += prefix + len(element)
 	}
-	// As much again is for the arguments that follow.
-	if cap(buf)-len(buf) < size {
-		buf = slices.Grow(buf, 2*size)
-	}
-	return p.EncodePlan.Encode(pgtype.FlatArray[[]byte](list), buf)
+	return p.EncodePlan.Encode(pgtype.FlatArray[[]byte](list), slices.Grow(buf, size))
 }

@@ -82,7 +82,7 @@ func insertReceipts(q *query, list []*chained, condition string) string {
 	if len(list) == 0 {
 		return ""
 	}
-	return q.bind(`INSERT INTO receipts (time, seq, chain, kind, actor, mac, body, detail)
+	return q.bind(`INSERT INTO receipts (time, seq, chain, kind, actor, mac, detail, body)
 		SELECT * FROM `+unnested(`timestamptz, bigint, text, text, text, bytea, bytea, bytea`)+` n WHERE `+condition,
 		field(list, func(r *chained) time.Time { return r.Time }),
 		field(list, func(r *chained) int64 { return r.seq }),
@@ -90,6 +90,6 @@ func insertReceipts(q *query, list []*chained, condition string) string {
 		field(list, func(r *chained) string { return string(r.Kind) }),
 		field(list, func(r *chained) string { return r.Actor }),
 		field(list, func(r *chained) []byte { return r.mac }),
-		field(list, func(r *chained) []byte { return r.body }),
-		field(list, func(r *chained) []byte { return r.detail }))
+		field(list, func(r *chained) []byte { return r.detail }),
+		field(list, func(r *chained) []byte { return r.body }))
 }

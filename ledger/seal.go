@@ -56,8 +56,10 @@ type Unsealed struct {
 // in the order of their ids. That keeps each chain in order, and each change of authority after the
 // commits that did not see it.
 func (s *Sealing) Take(ctx context.Context, limit int) ([]Unsealed, error) {
-	return collect(ctx, s.db, func(row pgx.CollectableRow) (u Unsealed, err error) {
-		err = row.Scan(&u.ID, &u.Seq, &u.Time, &u.Chain, &u.Kind, &u.Actor, &u.Body, &u.MAC)
+	var u Unsealed
+	targets := []any{&u.ID, &u.Seq, &u.Time, &u.Chain, &u.Kind, &u.Actor, &u.Body, &u.MAC}
+	return collect(ctx, s.db, func(row pgx.CollectableRow) (Unsealed, error) {
+		err := row.Scan(targets...)
 		return u, err
 	}, `
 		WITH oldest AS (SELECT first_id, sum(cardinality(ids)) OVER (ORDER BY first_id) - cardinality(ids) AS ahead

@@ -15,8 +15,8 @@ import (
 const guardsHold = `(SELECT holds FROM verdict)`
 
 // writeSQL is one statement that stores the writes if the verdict is true, and gives that and the time.
-// Every batch touches the tables in one order, which in Postgres is the reverse of this list, and rows in
-// the order of their keys, so that two replicas do not deadlock.
+// Every batch touches the tables in the order of parts, and rows in the order of their keys, so that two
+// replicas do not deadlock.
 func writeSQL(q *query, verdict string, writes []*write) string {
 	var created, updated []*write
 	var receipts []*chained
@@ -30,14 +30,17 @@ func writeSQL(q *query, verdict string, writes []*write) string {
 			updated = append(updated, w)
 		}
 	}
-	sql := []string{`WITH verdict AS MATERIALIZED (SELECT `, verdict, ` AS holds)`}
-	for _, part := range [...]struct{ name, sql string }{
-		{`recorded`, insertReceipts(q, receipts, guardsHold)},
-		{`charged`, chargeMeters(q, writes)},
-		{`claimed`, claimKeys(q, writes)},
-		{`updated`, updateIntents(q, updated)},
+	// The largest values are bound last, since pgx copies all before them whenever its buffer grows.
+	parts := []struct{ name, sql string }{
 		{`created`, createIntents(q, created)},
-	} {
+		{`updated`, updateIntents(q, updated)},
+		{`claimed`, claimKeys(q, writes)},
+		{`charged`, chargeMeters(q, writes)},
+		{`recorded`, insertReceipts(q, receipts, guardsHold)},
+	}
+	sql := []string{`WITH verdict AS MATERIALIZED (SELECT `, verdict, ` AS holds)`}
+	// Postgres runs them from the last to the first.
+	for _, part := range slices.Backward(parts) {
 		if part.sql != "" {
 			sql = append(sql, `, `, part.name, ` AS (`, part.sql, `)`)
 		}

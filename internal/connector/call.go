@@ -39,6 +39,9 @@ func (t Target) Bound(ctx context.Context) (context.Context, context.CancelFunc)
 	if t.Timeout <= 0 {
 		return context.WithCancel(ctx)
 	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= t.Timeout {
+		return ctx, func() {}
+	}
 	return context.WithTimeout(ctx, t.Timeout)
 }
 

@@ -122,19 +122,22 @@ func (k *Kernel) maySee(p authority.Principal, in *intent.Intent) bool {
 // intent once it is at rest or the wait is over.
 func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) intent.Intent {
 	k, in := t.k, t.in
-	w := k.watchers.watch(in)
-	defer w.stop()
+	w := k.watchers.watch(&in)
 	go func() {
 		defer leave()
 		t.follow()
 	}()
+	if w == nil {
+		return in
+	}
+	defer w.stop()
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	draining := k.draining.Done()
-	for !in.AtRest() && w.watching() {
+	for !in.AtRest() {
 		select {
 		case <-w.changed:
-			in = w.take()[0]
+			in = *w.take()[0]
 		case <-draining:
 			// An attempt that is out is worth a short wait: its outcome is the best answer.
 			draining = nil

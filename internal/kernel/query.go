@@ -105,26 +105,26 @@ func (k *Kernel) Watch(ctx context.Context, caller authority.Actor, ids []string
 	if len(ids) == 0 {
 		return k.watchAll(ctx, caller, send)
 	}
-	var intents []intent.Intent
+	var intents []*intent.Intent
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		in, err := k.visible(ctx, p, id)
 		if err != nil {
 			return err
 		}
-		intents = append(intents, in)
+		intents = append(intents, &in)
 	}
 	w := k.watchers.watch(intents...)
-	defer w.stop()
-	if !w.watching() {
+	if w == nil {
 		return fail(Exhausted, Overloaded, "this replica follows %d intents, which is the limit; call again in a second", maxWatched).after(time.Second)
 	}
+	defer w.stop()
 	sent := map[string]int64{}
 	for open := len(intents); ; intents = w.take() {
 		if p, err = k.stillPrincipal(caller); err != nil {
 			return err
 		}
 		for _, in := range intents {
-			if !k.maySee(p, &in) {
+			if !k.maySee(p, in) {
 				return fail(NotFound, IntentNotFound, "%s may no longer see intent %s", p.ID, in.ID)
 			}
 			// A version with no new receipt, or one after the end, shows nothing new.
@@ -134,7 +134,7 @@ func (k *Kernel) Watch(ctx context.Context, caller authority.Actor, ids []string
 			if sent[in.ID] = in.Receipts; in.State.Final() {
 				sent[in.ID], open = -1, open-1
 			}
-			if err := send(in); err != nil {
+			if err := send(*in); err != nil {
 				return err
 			}
 		}

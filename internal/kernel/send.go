@@ -29,7 +29,7 @@ func (t *turn) attempt() error {
 	if t.def.Rules.ReadOnly && t.in.State == intent.Succeeded {
 		answered := t.in
 		answered.Result = reply.Body
-		t.k.watchers.publish(answered)
+		t.k.watchers.publish(&answered)
 	}
 	return nil
 }

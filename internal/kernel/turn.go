@@ -107,7 +107,7 @@ func (t *turn) commit(ctx context.Context, c *intent.Change) error {
 		t.k.log.Error("a break was opened", "intent", t.in.ID, "kind", br.Kind, "message", br.Message)
 	}
 	if !t.def.Rules.ReadOnly || t.in.State != intent.Succeeded {
-		t.k.watchers.publish(t.in)
+		t.k.watchers.publish(done.Intent)
 	}
 	return nil
 }

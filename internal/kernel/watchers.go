@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -16,7 +15,7 @@ const maxWatched = 50_000
 // shared poll of the others'. NOTIFY would put a lock on every commit.
 type watchers struct {
 	mu       sync.Mutex
-	byIntent map[string][]*watcher
+	byIntent map[string][]*watch
 	count    int
 	// answering holds the intents whose read-only reply is about to be published. The stored version
 	// lacks it, so the poll must not get there first.
@@ -26,73 +25,82 @@ type watchers struct {
 // watcher holds the latest version of each of its intents that its owner has not taken yet.
 type watcher struct {
 	all     *watchers
+	watches []watch
 	changed chan struct{}
-	// seen and fresh are guarded by all.mu.
-	seen  map[string]int64
-	fresh map[string]intent.Intent
+	// fresh is guarded by all.mu, as are the watches.
+	fresh []*watch
+}
+
+// watch is one watcher's interest in one intent.
+type watch struct {
+	of      *watcher
+	id      string
+	seen    int64
+	untaken *intent.Intent
 	// polled is set once it has lived through one poll. Most never do, and cost no query.
 	polled bool
 }
 
-func (ws *watchers) watch(intents ...intent.Intent) *watcher {
-	w := &watcher{all: ws, changed: make(chan struct{}, 1), seen: map[string]int64{}, fresh: map[string]intent.Intent{}}
+// watch follows some distinct intents. It returns nil if there is no room.
+func (ws *watchers) watch(intents ...*intent.Intent) *watcher {
+	w := &watcher{all: ws, watches: make([]watch, len(intents)), changed: make(chan struct{}, 1)}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.count+len(intents) > maxWatched {
-		return w
+		return nil
 	}
 	if ws.byIntent == nil {
-		ws.byIntent = map[string][]*watcher{}
+		ws.byIntent = map[string][]*watch{}
 	}
-	for _, in := range intents {
-		if _, twice := w.seen[in.ID]; !twice {
-			w.seen[in.ID] = in.Version
-			ws.byIntent[in.ID] = append(ws.byIntent[in.ID], w)
-			ws.count++
-		}
+	for i, in := range intents {
+		w.watches[i] = watch{of: w, id: in.ID, seen: in.Version}
+		ws.byIntent[in.ID] = append(ws.byIntent[in.ID], &w.watches[i])
 	}
+	ws.count += len(intents)
 	return w
-}
-
-// watching is false if there was no room.
-func (w *watcher) watching() bool {
-	w.all.mu.Lock()
-	defer w.all.mu.Unlock()
-	return len(w.seen) > 0
 }
 
 func (w *watcher) stop() {
 	ws := w.all
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for id := range w.seen {
-		if ws.byIntent[id] = slices.DeleteFunc(ws.byIntent[id], func(o *watcher) bool { return o == w }); len(ws.byIntent[id]) == 0 {
-			delete(ws.byIntent, id)
+	for _, own := range w.watches {
+		if others := slices.DeleteFunc(ws.byIntent[own.id], func(o *watch) bool { return o.of == w }); len(others) > 0 {
+			ws.byIntent[own.id] = others
+		} else {
+			delete(ws.byIntent, own.id)
 		}
-		ws.count--
 	}
+	ws.count -= len(w.watches)
 }
 
 // take follows a receive from changed, and then returns at least one intent.
-func (w *watcher) take() []intent.Intent {
+func (w *watcher) take() (intents []*intent.Intent) {
 	w.all.mu.Lock()
 	defer w.all.mu.Unlock()
-	fresh := slices.Collect(maps.Values(w.fresh))
-	clear(w.fresh)
-	return fresh
+	for _, fresh := range w.fresh {
+		intents, fresh.untaken = append(intents, fresh.untaken), nil
+	}
+	w.fresh = nil
+	return intents
 }
 
-func (ws *watchers) publish(in intent.Intent) {
+// publish shares a version, which nobody may change from then on.
+func (ws *watchers) publish(in *intent.Intent) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for _, w := range ws.byIntent[in.ID] {
-		if in.Version <= w.seen[in.ID] {
+	for _, watch := range ws.byIntent[in.ID] {
+		if in.Version <= watch.seen {
 			continue
 		}
-		if len(w.fresh) == 0 {
+		w := watch.of
+		if w.fresh == nil {
 			w.changed <- struct{}{}
 		}
-		w.seen[in.ID], w.fresh[in.ID] = in.Version, in
+		if watch.untaken == nil {
+			w.fresh = append(w.fresh, watch)
+		}
+		watch.seen, watch.untaken = in.Version, in
 	}
 }
 
@@ -103,8 +111,8 @@ func (ws *watchers) oldest() map[string]int64 {
 	versions := map[string]int64{}
 	for id, list := range ws.byIntent {
 		for _, w := range list {
-			if version, ok := versions[id]; w.polled && (!ok || w.seen[id] < version) {
-				versions[id] = w.seen[id]
+			if version, ok := versions[id]; w.polled && (!ok || w.seen < version) {
+				versions[id] = w.seen
 			}
 			w.polled = true
 		}
@@ -120,7 +128,7 @@ func (k *Kernel) pollWatched(ctx context.Context) error {
 	newer, err := k.ledger.Newer(ctx, versions)
 	for _, in := range newer {
 		if _, answering := k.watchers.answering.Load(in.ID); !answering {
-			k.watchers.publish(in)
+			k.watchers.publish(&in)
 		}
 	}
 	return err
