@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -29,30 +30,51 @@ func unnested(types string) string {
 	return `(SELECT unnest(?::` + strings.ReplaceAll(types, ", ", `[]), unnest(?::`) + `[]))`
 }
 
-// presizeArrays has a connection make room for a bytea[] at once. Growing its buffer element by element
-// would be a tenth of all that a replica allocates.
-func presizeArrays(_ context.Context, conn *pgx.Conn) error {
-	t, _ := conn.TypeMap().TypeForOID(pgtype.ByteaArrayOID)
-	conn.TypeMap().RegisterType(&pgtype.Type{Name: t.Name, OID: t.OID, Codec: presizingCodec{t.Codec}})
+// packArrays has a connection write the arrays that make up most of a batch in one go. Left to itself,
+// pgx boxes each element and grows its buffer many times.
+func packArrays(_ context.Context, conn *pgx.Conn) error {
+	pack(conn.TypeMap(), pgtype.TextArrayOID, pgtype.TextOID, func(string) bool { return false })
+	pack(conn.TypeMap(), pgtype.ByteaArrayOID, pgtype.ByteaOID, func(b []byte) bool { return b == nil })
 	return nil
 }
 
-type presizingCodec struct{ pgtype.Codec }
-
-func (c presizingCodec) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
-	if list, ok := value.([][]byte); ok {
-		return presizingPlan{c.Codec.PlanEncode(m, oid, format, pgtype.FlatArray[[]byte](list))}
-	}
-	return c.Codec.PlanEncode(m, oid, format, value)
+func pack[Element string | []byte](types *pgtype.Map, arrayOID, elementOID uint32, isNull func(Element) bool) {
+	t, _ := types.TypeForOID(arrayOID)
+	types.RegisterType(&pgtype.Type{Name: t.Name, OID: t.OID, Codec: packer[Element]{t.Codec, elementOID, isNull}})
 }
 
-type presizingPlan struct{ pgtype.EncodePlan }
+type packer[Element string | []byte] struct {
+	pgtype.Codec
+	oid    uint32
+	isNull func(Element) bool
+}
 
-func (p presizingPlan) Encode(value any, buf []byte) ([]byte, error) {
-	const header, prefix = 20, 4
-	list, size := value.([][]byte), header
-	for _, element := range list {
-		size += prefix + len(element)
+func (p packer[Element]) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
+	if _, ok := value.([]Element); ok && format == pgtype.BinaryFormatCode {
+		return p
 	}
-	return p.EncodePlan.Encode(pgtype.FlatArray[[]byte](list), slices.Grow(buf, size))
+	return p.Codec.PlanEncode(m, oid, format, value)
+}
+
+// Encode writes what Postgres's array_recv reads.
+func (p packer[Element]) Encode(value any, buf []byte) ([]byte, error) {
+	const dimensions, mayHaveNulls, lowerBound, null = 1, 1, 1, 1<<32 - 1
+	list := value.([]Element)
+	header := [...]uint32{dimensions, mayHaveNulls, p.oid, uint32(len(list)), lowerBound}
+	size := 4 * (len(header) + len(list))
+	for _, element := range list {
+		size += len(element)
+	}
+	buf = slices.Grow(buf, size)
+	for _, word := range header {
+		buf = binary.BigEndian.AppendUint32(buf, word)
+	}
+	for _, element := range list {
+		length := uint32(len(element))
+		if p.isNull(element) {
+			length = null
+		}
+		buf = append(binary.BigEndian.AppendUint32(buf, length), element...)
+	}
+	return buf, nil
 }

@@ -92,7 +92,7 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 		const readOnly = "25006"
 		return err.Code != readOnly && keeps(conn, err)
 	}
-	config.AfterConnect = presizeArrays
+	config.AfterConnect = packArrays
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
