@@ -134,7 +134,9 @@ func holds(t *testing.T, bed *tb.Bed, text string) bool {
 	defer db.Close(context.Background())
 	must(db.Exec(t.Context(), `SET bytea_output = escape`))
 	tables := must(pgx.CollectRows(must(db.Query(t.Context(), `SELECT tablename FROM pg_tables WHERE schemaname = 'public'`)), pgx.RowTo[string]))
-	return slices.ContainsFunc(tables, func(table string) bool {
+	// The planner's samples are taken after the search, so that the next one sees them outdated.
+	defer func() { must(db.Exec(t.Context(), `ANALYZE`)) }()
+	return slices.ContainsFunc(append(tables, "pg_stats"), func(table string) bool {
 		return must(db.Exec(t.Context(), `SELECT FROM `+table+` t WHERE strpos(t::text, $1) > 0`, text)).RowsAffected() > 0
 	})
 }

@@ -83,6 +83,8 @@ CREATE TABLE intents (
     progress    bytea       NOT NULL,
     result      bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
+-- ANALYZE would keep samples of these, out of erasure's reach. No query needs them.
+ALTER TABLE intents ALTER progress SET STATISTICS 0, ALTER result SET STATISTICS 0;
 CREATE INDEX intents_due ON intents (due) WHERE due IS NOT NULL;
 CREATE INDEX intents_proposed ON intents (proposed_at);
 -- Nearly all intents end as SUCCEEDED, so this stays small.
@@ -118,6 +120,7 @@ CREATE TABLE receipts (
     detail bytea,
     UNIQUE (chain, seq)
 );
+ALTER TABLE receipts ALTER mac SET STATISTICS 0, ALTER body SET STATISTICS 0, ALTER detail SET STATISTICS 0;
 
 CREATE TABLE breaks (
     id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -39,6 +39,7 @@ CREATE TABLE shadow_differences (
     intent_id text COLLATE "C" NOT NULL UNIQUE,
     body      bytea  NOT NULL
 );
+ALTER TABLE shadow_differences ALTER body SET STATISTICS 0;
 
 -- A policy's messages can quote params, so they go when the intent's content is erased.
 -- +goose StatementBegin

@@ -29,6 +29,7 @@ CREATE TABLE artefact_bodies (
     content bytea NOT NULL,
     PRIMARY KEY (run, digest)
 );
+ALTER TABLE artefact_bodies ALTER content SET STATISTICS 0;
 
 -- The results that an intent cites, and that its proposer was entitled to show.
 CREATE TABLE citations (
