@@ -34,16 +34,23 @@ func plainOf(term *ast.Term, names []string) plain {
 	case ast.Call:
 		if operator := v[0].String(); len(v) == 3 && (operator == ast.Equal.Name || operator == ast.NotEqual.Name) {
 			return joining(v[1:], names, func(sides []any) (any, bool) {
-				left, leftErr := ast.InterfaceToValue(sides[0])
-				right, rightErr := ast.InterfaceToValue(sides[1])
-				if leftErr != nil || rightErr != nil {
-					return nil, false
-				}
-				return ast.ValueEqual(left, right) == (operator == ast.Equal.Name), true
+				same, sure := equal(sides[0], sides[1])
+				return same == (operator == ast.Equal.Name), sure
 			})
 		}
 	}
 	return nil
+}
+
+// equal leaves objects and arrays to the evaluator, which has a time limit, and numbers that are spelt differently.
+func equal(a, b any) (same, sure bool) {
+	switch a.(type) {
+	case nil, bool, string:
+		return a == b, true
+	case json.Number:
+		return true, a == b
+	}
+	return false, false
 }
 
 // texts gives the terms as strings, if each is one.

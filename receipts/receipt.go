@@ -80,7 +80,7 @@ type Receipt struct {
 	Purpose   string   `json:"purpose,omitempty"`
 	// Link names another intent: the one that this undoes, or the one that it duplicates.
 	Link string `json:"link,omitempty"`
-	// Digest is what an approval names: the intent's digest, which is the Detail of its first receipt.
+	// Digest names the intent that is approved or carried out. It is the Detail of that intent's first receipt.
 	Digest string `json:"digest,omitempty"`
 	Bundle string `json:"bundle,omitempty"`
 	// Grants are those that a decision rests on: the proposer's, then the executor's if it has another.

@@ -127,6 +127,13 @@ func TestFacts(t *testing.T) {
 	}
 }
 
+func TestAFactThatRegoCannotReadIsUnavailable(t *testing.T) {
+	t.Parallel()
+	i := bind(t, example(t, "    amount:", "    facts: {due: {path: /due, value: response.body}}\n    amount:"), payment)
+	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/due": `1e680507880`}}, connector.Envelope{})
+	wantError(t, err, "Rego cannot read")
+}
+
 func TestAGRPCFactIsReadFromAWholeAnswer(t *testing.T) {
 	t.Parallel()
 	i := bind(t, declare(t, "target: rpc", "call: {json: params}", "facts: {open: {json: params, value: count(response.body.records)}}"), "{}")

@@ -73,6 +73,10 @@ func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env con
 	if len(facts) > maxFactsBytes {
 		return nil, fmt.Errorf("facts: they are larger than %d KiB; keep less of each reply in value", maxFactsBytes>>10)
 	}
+	// Such as a number out of range: that is the target's fault, and must not become the policy's.
+	if _, err := policy.NewInput(values); err != nil {
+		return nil, errors.New("facts: they hold a value that Rego cannot read")
+	}
 	return facts, i.SetFacts(facts)
 }
 

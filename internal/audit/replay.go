@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/action"
-	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
 )
@@ -53,6 +52,10 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	if e.Proposer == nil || (e.Beside != nil && json.Unmarshal(e.Beside, &detail) != nil) {
 		return action.Verdict{}, errors.New("it does not record what the policy was given")
 	}
+	proposer, gone := r.history.graph.Principal(s.Proposer, e.Time)
+	if told := e.Proposer; gone != nil || told.ID != proposer.ID || told.Kind != string(proposer.Kind) || !slices.Equal(told.Groups, proposer.Groups) {
+		return action.Verdict{}, fmt.Errorf("the policy was told of another proposer than the bundle makes of %s", s.Proposer.ID)
+	}
 	instance, err := declared.Rebind(s.Content().Params, s.ID, s.ProposedAt)
 	if err != nil {
 		return action.Verdict{}, err
@@ -61,8 +64,7 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 		return action.Verdict{}, err
 	}
 	return instance.Decide(r.ctx, action.Circumstances{
-		Derived:  action.Derived{Resources: s.Resources, Amount: s.Amount, Unit: s.Unit},
-		Proposer: authority.Principal{ID: e.Proposer.ID, Kind: authority.Kind(e.Proposer.Kind), Groups: e.Proposer.Groups},
-		Purpose:  s.Purpose, Now: e.Time, Evidence: detail.Data.Evidence,
+		Derived: action.Derived{Resources: s.Resources, Amount: s.Amount, Unit: s.Unit},
+		Purpose: s.Purpose, Proposer: proposer, Now: e.Time, Evidence: detail.Data.Evidence,
 	})
 }

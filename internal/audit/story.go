@@ -55,6 +55,9 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 	if e.Kind != receipts.KindIntent || (e.Outcome != "proposed" && e.Outcome != "recovered") {
 		return nil, errors.New("an intent must begin with its proposal")
 	}
+	if e.Detail == "" {
+		return nil, errors.New("it names no content, so the intent has no digest")
+	}
 	r.findings.Intents++
 	s := &Story{
 		ID: e.Chain, Digest: e.Detail, Position: e.Position, ProposedAt: e.Time, Proposer: actor(&e.Receipt), Recovered: e.Outcome == "recovered",

@@ -122,6 +122,12 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 		{"records none before it", before("restore_finished", "", "{}")},
 		{"already ended", func(l log) log { return append(l, l[decision], l[attempt]) }},
 		{"does not record what the policy", func(l log) log { l[decision].Proposer = nil; return l }},
+		{"another proposer", func(l log) log { l[decision].Proposer = &receipts.Principal{ID: "payer", Kind: "human"}; return l }},
+		{"names no content", func(l log) log {
+			first := &l[slices.IndexFunc(l, proposal)]
+			first.Beside, first.Detail = nil, ""
+			return l
+		}},
 		{"payee is blocked", func(l log) log {
 			first := &l[slices.IndexFunc(l, proposal)]
 			first.Beside = bytes.ReplaceAll(first.Beside, []byte("acme"), []byte("blocked"))

@@ -23,7 +23,8 @@ var (
 	idPattern  = regexp.MustCompile(`^in_[a-z2-7]{24}$`)
 )
 
-// hashOf gives 120 bits over parts whose lengths count too, so that moving a boundary changes it.
+// hashOf gives 120 bits over parts whose lengths count too, so that moving a boundary changes it. Ids
+// and business keys are stored, so any other result here would let an effect be repeated.
 func hashOf(parts ...string) string {
 	var message []byte
 	for _, part := range parts {

@@ -20,7 +20,10 @@ CREATE TABLE installation (
     bundle   text    REFERENCES bundles,
     -- The length and the last hash of the authority chain.
     receipts bigint  NOT NULL DEFAULT 0,
-    head     text    NOT NULL DEFAULT ''
+    head     text    NOT NULL DEFAULT '',
+    -- Both are set from `remit restored` until an operator finishes the restore.
+    restored_at     timestamptz,
+    forgotten_since timestamptz
 );
 INSERT INTO installation DEFAULT VALUES;
 
@@ -123,10 +126,24 @@ CREATE TABLE receipts (
 ALTER TABLE receipts ALTER mac SET STATISTICS 0, ALTER body SET STATISTICS 0, ALTER detail SET STATISTICS 0;
 
 CREATE TABLE breaks (
-    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    opened_at timestamptz NOT NULL,
-    kind      text        NOT NULL,
-    intent_id text        NOT NULL,
-    action    text        NOT NULL,
-    message   text        NOT NULL
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    opened_at   timestamptz NOT NULL,
+    kind        text        NOT NULL,
+    intent_id   text        NOT NULL,
+    action      text        NOT NULL,
+    message     text        NOT NULL,
+    -- What the break is about, so that finding the same thing again opens no second one.
+    fingerprint text        UNIQUE,
+    record      text        NOT NULL DEFAULT '',
+    closed_at   timestamptz,
+    closed_by   text        NOT NULL DEFAULT '',
+    note        text        NOT NULL DEFAULT ''
+);
+CREATE INDEX breaks_open ON breaks (id) WHERE closed_at IS NULL;
+
+-- Periodic work that one replica does for all.
+CREATE TABLE chores (
+    name     text        PRIMARY KEY,
+    began_at timestamptz NOT NULL,
+    progress bigint      NOT NULL DEFAULT 0
 );

@@ -14,7 +14,6 @@ CREATE TABLE unsealed (
     first_id bigint   PRIMARY KEY,
     ids      bigint[] NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
-INSERT INTO unsealed SELECT min(id), array_agg(id) FROM receipts GROUP BY id / 256;
 
 -- +goose StatementBegin
 CREATE FUNCTION queue_unsealed() RETURNS trigger LANGUAGE plpgsql AS $$
