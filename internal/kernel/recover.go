@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/connector"
@@ -24,13 +25,19 @@ const (
 
 // sweep takes over whatever is due, whichever replica left it.
 func (k *Kernel) sweep(ctx context.Context) error {
+	// A claim walks past all that is due for the targets that it passes over. Once one has come back short,
+	// the next waits until one of those has room.
+	var passedOver []string
 	for end := time.Now().Add(sweepEvery); ; {
 		fits, busy := k.recovery.room(claimSize)
 		var due []intent.Intent
-		if fits {
+		if fits && (passedOver == nil || slices.ContainsFunc(passedOver, func(target string) bool { return !slices.Contains(busy, target) })) {
 			var err error
 			if due, err = k.ledger.ClaimDue(ctx, claimSize, lease, busy); err != nil {
 				return err
+			}
+			if passedOver = nil; len(due) < claimSize {
+				passedOver = busy
 			}
 		}
 		for _, in := range due {
