@@ -35,8 +35,8 @@ func begin(writes []*write) *pgx.Batch {
 		for _, c := range w.Room {
 			locks = append(locks, meterLock(c.Meter))
 		}
-		// A key is seized after its meters are charged, and claimed before.
-		if w.Seize {
+		// A key is shared after its meters are charged, and claimed before.
+		if w.Share {
 			locks = append(locks, column(w.next.Charges, func(c *authority.Charge) int32 { return meterLock(c.Meter) })...)
 		}
 	}
@@ -79,7 +79,9 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	return s
 }
 
-const holdersSQL = `SELECT key, intent_id FROM business_keys WHERE key = ANY($1)`
+// holdersSQL names, of several that share a key, one that is known to have acted.
+const holdersSQL = `SELECT key, coalesce((SELECT min(id || '') FROM intents WHERE id = ANY(sharers) AND state = 'SUCCEEDED'), intent_id)
+	FROM business_keys WHERE key = ANY($1)`
 
 func intoMap[Value any](m map[string]Value) func(pgx.Rows) error {
 	return func(rows pgx.Rows) error {
@@ -149,7 +151,7 @@ func (s *snapshot) check(w *write) *Conflict {
 // admit lets later changes of the batch see this one. What it releases is free only from the next batch on.
 func (s *snapshot) admit(w *write) {
 	s.versions[w.next.ID] = w.next.Version
-	if w.claims() || w.Seize {
+	if w.claims() || w.Share {
 		for _, key := range w.next.BusinessKeys {
 			s.holders[key] = w.next.ID
 		}

@@ -29,8 +29,9 @@ func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 	b.Queue(`SELECT m.* FROM unnest($1::text[], $2::text[], $3::timestamptz[]) w (grant_name, budget, oldest),
-		LATERAL (SELECT grant_name, budget, subject, bucket, used FROM meters
-			WHERE (grant_name, budget) = (w.grant_name, w.budget) AND bucket >= w.oldest ORDER BY subject, bucket) m`,
+		LATERAL (SELECT * FROM meters WHERE (grant_name, budget) = (w.grant_name, w.budget) AND subject = '' AND bucket >= w.oldest
+			UNION ALL SELECT * FROM meters WHERE (grant_name, budget) = (w.grant_name, w.budget) AND subject <> '' AND bucket >= w.oldest
+			ORDER BY subject, bucket) m`,
 		column(budgets, func(c *authority.Charge) string { return c.Grant }),
 		column(budgets, func(c *authority.Charge) string { return c.Budget }),
 		column(budgets, func(c *authority.Charge) time.Time { return c.Oldest() }),

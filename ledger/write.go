@@ -118,28 +118,23 @@ func updateIntents(q *query, ws []*write) string {
 		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changing(ws), ids, ids)...)
 }
 
-func (w *write) claims() bool { return w.Reserve && w.Unclaimed && !w.Release && !w.Seize }
+func (w *write) claims() bool { return w.Reserve && w.Unclaimed && !w.Release }
 
 func claimKeys(q *query, writes []*write) string {
-	keys, holders := keysOf(writes, (*write).claims)
-	if keys == nil {
-		return ""
-	}
-	return q.bind(`INSERT INTO business_keys (key, intent_id) SELECT * FROM `+unnested(`text, text`)+` n WHERE `+guardsHold, keys, holders)
-}
-
-// keysOf lists, in order, the business keys of some writes, each with the last intent to have it.
-func keysOf(writes []*write, picked func(*write) bool) (keys, holders []string) {
-	byKey := map[string]string{}
+	holders := map[string]string{}
 	for _, w := range writes {
 		for _, key := range w.next.BusinessKeys {
-			if picked(w) {
-				byKey[key] = w.next.ID
+			if w.claims() {
+				holders[key] = w.next.ID
 			}
 		}
 	}
-	keys = slices.Sorted(maps.Keys(byKey))
-	return keys, column(keys, func(key *string) string { return byKey[*key] })
+	if len(holders) == 0 {
+		return ""
+	}
+	keys := slices.Sorted(maps.Keys(holders))
+	return q.bind(`INSERT INTO business_keys (key, intent_id) SELECT * FROM `+unnested(`text, text`)+` n WHERE `+guardsHold,
+		keys, column(keys, func(key *string) string { return holders[*key] }))
 }
 
 // meterRow is the key of a row of meters.

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/localpg"
 	tb "github.com/remit/remit/internal/testbed"
@@ -120,11 +121,104 @@ func TestNoSecondEffectAfterARestoreFromBackup(t *testing.T) {
 	wantLines(t, whole.GetSummary(), "could not replay 2 decisions: a restore lost it")
 }
 
-func TestARestoreKeepsTheKeysOfWhicheverIntentOrActionActed(t *testing.T) {
-	t.Parallel()
+func oncePerPayee(t *testing.T, edits ...tb.Edit) bundle.Files {
+	return tb.Bundle(t, append(edits, tb.Replace("once_per: params.invoice", "once_per: params.to"), tb.Timeout("5s"), inventory("once_per: record.to"))...)
+}
+
+// restorable is a bed on a cluster of its own, where a backup is a copy of the database.
+type restorable struct {
+	*tb.Bed
+	t       *testing.T
+	cluster *localpg.Cluster
+}
+
+func newRestorable(t *testing.T, files bundle.Files) restorable {
 	cluster := must(localpg.Start(t.Context(), localpg.Options{}))
 	t.Cleanup(func() { _ = cluster.Stop() })
-	files := tb.Bundle(t, tb.Replace("once_per: params.invoice", "once_per: params.to"), tb.Recovery(tb.Fence), tb.Timeout("5s"), inventory("once_per: record.to"))
+	bed := tb.New(t, tb.Options{DatabaseURL: must(cluster.CreateDatabase(t.Context(), "lost")), Files: files})
+	for _, principal := range []string{"payer", "approver-a", "auditor", "operator"} {
+		bed.Token(principal)
+	}
+	return restorable{bed, t, cluster}
+}
+
+func (r restorable) backUp() {
+	r.Kill()
+	admin := must(pgx.Connect(r.t.Context(), r.cluster.URL()))
+	defer admin.Close(r.t.Context())
+	must(admin.Exec(r.t.Context(), `CREATE DATABASE restored TEMPLATE lost`))
+	r.Replica = r.Start()
+}
+
+func (r restorable) restore() {
+	r.Kill()
+	r.DatabaseURL = strings.Replace(r.DatabaseURL, "/lost?", "/restored?", 1)
+	owner := must(kernel.Open(r.t.Context(), kernel.Config{DatabaseURL: r.DatabaseURL, Keys: r.Keys}))
+	_, _, err := owner.MarkRestored(r.t.Context(), time.Time{})
+	if owner.Close(r.t.Context()); err != nil {
+		r.t.Fatal(err)
+	}
+	r.Replica = r.Start()
+}
+
+func (r restorable) finish() {
+	tb.Eventually(r.t, "the restore to finish", func() bool {
+		_, err := r.As("operator").Audit.FinishRestore(r.t.Context(), &remitv1.FinishRestoreRequest{})
+		return err == nil
+	})
+}
+
+func TestAnIntentWhoseFailureWasForgottenIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	bed := newRestorable(t, oncePerPayee(t, tb.Recovery(tb.Fence)))
+	never, _ := latch(t)
+	bed.Bank.Fail(bank.Hold(never), bank.Status(402))
+	first := bed.As("payer").Start(toPayee("acme", 100))
+	tb.Eventually(t, "the request", func() bool { return len(bed.Bank.Requests()) == 1 })
+	bed.backUp()
+	bed.As("payer").Await(first.GetId(), failed)
+	second := tb.Is(t, bed.As("payer").Execute(withKey(toPayee("acme", 100), "second")), succeeded)
+
+	bed.restore()
+	bed.finish()
+	tb.Is(t, bed.As("payer").ExecuteID(first.GetId(), tb.Patience), failed)
+	if third := bed.As("payer").Execute(withKey(toPayee("acme", 100), "third")); third.GetDuplicateOf() != second.GetId() {
+		t.Errorf("a third plan gives %v", third)
+	}
+	bed.Paid(1, 3)
+	bed.Verify()
+}
+
+func TestAKeyInDoubtIsFreeOnlyWhenEveryIntentWithItHasFailed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		status      string
+		ends, third remitv1.State
+	}{{"settled", succeeded, duplicate}, {"declined", failed, succeeded}} {
+		t.Run(c.status, func(t *testing.T) {
+			t.Parallel()
+			bed := newRestorable(t, oncePerPayee(t, tb.Recovery("attempts: 1")))
+			waiting := bed.As("payer").Propose(withKey(toPayee("acme", 100), "waiting"))
+			bed.Bank.Fail(bank.Processing)
+			sent := tb.Is(t, bed.As("payer").Execute(toPayee("acme", 100)), processing)
+			bed.backUp()
+			bed.restore()
+			bed.finish()
+
+			payer := bed.As("payer")
+			bed.Bank.Settle(bed.Bank.Payments()[0].ID, c.status)
+			payer.Await(sent.GetId(), c.ends)
+			tb.Is(t, payer.Execute(withKey(toPayee("acme", 100), "second")), duplicate)
+			must(bed.As("approver-a").Intents.Resolve(t.Context(), &remitv1.ResolveRequest{IntentId: waiting.GetId(), Attempts: 1, Outcome: remitv1.Outcome_OUTCOME_NOT_APPLIED}))
+			tb.Is(t, payer.Execute(withKey(toPayee("acme", 100), "third")), c.third)
+			bed.Verify()
+		})
+	}
+}
+
+func TestARestoreKeepsTheKeysOfWhicheverIntentOrActionActed(t *testing.T) {
+	t.Parallel()
+	files := oncePerPayee(t, tb.Recovery(tb.Fence))
 	_, action, _ := strings.Cut(string(files["remit.yaml"]), "  payment.send:")
 	action, _, _ = strings.Cut(action, "grants:")
 	files["wire.yaml"] = []byte("actions:\n  payment.wire:" + action)
@@ -133,33 +227,20 @@ func TestARestoreKeepsTheKeysOfWhicheverIntentOrActionActed(t *testing.T) {
 		p.Action = "payment.wire"
 		return p
 	}
-	bed := tb.New(t, tb.Options{DatabaseURL: must(cluster.CreateDatabase(t.Context(), "lost")), Files: files})
-	bed.Token("operator")
+	bed := newRestorable(t, files)
 	var rivals []*remitv1.Intent
 	for _, key := range []string{"a", "b", "c", "d", "e"} {
 		rivals = append(rivals, bed.As("payer").Propose(withKey(toPayee("contested", 1), key)))
 	}
-	bed.Kill()
-	admin := must(pgx.Connect(t.Context(), cluster.URL()))
-	defer admin.Close(t.Context())
-	must(admin.Exec(t.Context(), `CREATE DATABASE restored TEMPLATE lost`))
-	bed.Replica = bed.Start()
+	bed.backUp()
 	bed.Bank.Fail(bank.Processing)
 	tb.Is(t, bed.As("payer").ExecuteID(rivals[2].GetId(), tb.Patience), processing)
 	tb.Is(t, bed.As("payer").Execute(wire("w")), succeeded)
-	bed.Kill()
 
-	bed.DatabaseURL = strings.Replace(bed.DatabaseURL, "/lost?", "/restored?", 1)
-	bed.Replica = bed.Start()
-	if _, _, err := bed.Kernel().MarkRestored(t.Context(), time.Time{}); err != nil {
-		t.Fatal(err)
-	}
+	bed.restore()
 	payer := bed.As("payer")
 	payer.Await(rivals[2].GetId(), processing)
-	tb.Eventually(t, "the restore to finish", func() bool {
-		_, err := bed.As("operator").Audit.FinishRestore(t.Context(), &remitv1.FinishRestoreRequest{})
-		return err == nil
-	})
+	bed.finish()
 	for _, rival := range slices.Delete(rivals, 2, 3) {
 		payer.Await(rival.GetId(), approved)
 		tb.Is(t, payer.ExecuteID(rival.GetId(), tb.Patience), duplicate)

@@ -1,10 +1,14 @@
 package authority
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
 )
+
+// maxCharges bounds the rows that one chain adds to a commit.
+const maxCharges = 2000
 
 // bill is what an intent would cost the budgets of one or two chains.
 type bill struct {
@@ -31,20 +35,20 @@ func price(chain []*Grant, spender Principal, req Request, usage Usage, now time
 				if !charge.Fits(buckets) {
 					return bill{}, budget.exceeded(charge, buckets, now)
 				}
-				total.add(charge)
+				total.charges = append(total.charges, charge)
+			}
+			if len(total.charges) > maxCharges {
+				return bill{}, reason(BudgetExceeded, "grant %q would charge more than %d budgets, counting each resource; name fewer resources, or ask an operator", chain[0].Name, maxCharges)
 			}
 		}
 	}
 	return total, nil
 }
 
-// add charges a meter once, however many budgets or chains lead to it, under the tightest limit.
-func (b *bill) add(c Charge) {
-	if i := slices.IndexFunc(b.charges, func(o Charge) bool { return o.Meter == c.Meter }); i >= 0 {
-		b.charges[i].Limit = min(b.charges[i].Limit, c.Limit)
-		return
-	}
-	b.charges = append(b.charges, c)
+// merged charges each meter once, however many budgets or chains lead to it, under the tightest limit.
+func merged(charges []Charge) []Charge {
+	slices.SortFunc(charges, func(a, b Charge) int { return cmp.Or(a.Compare(b.Meter), cmp.Compare(a.Limit, b.Limit)) })
+	return slices.CompactFunc(charges, func(a, b Charge) bool { return a.Meter == b.Meter })
 }
 
 func (b Budget) charges(grant string, spender Principal, req Request, now time.Time) []Charge {

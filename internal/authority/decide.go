@@ -65,7 +65,7 @@ func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	if r.Denied != nil {
 		return r
 	}
-	r.Charges, r.Over = total.charges, total.over
+	r.Charges, r.Over = merged(total.charges), total.over
 	r.Frozen = g.frozen(r.Parties, q.Request)
 	for _, approver := range q.Approvers {
 		g.count(&r, approver, q.Request, now)
@@ -96,7 +96,7 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 				full = append(full, *noRoom)
 				continue
 			}
-			total.merge(cost)
+			total.charges, total.over = append(total.charges, cost.charges...), append(total.over, cost.over...)
 		}
 		r.restOn(a, chain, now)
 		for _, link := range chain[:len(chain)-1] {
@@ -113,13 +113,6 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 		r.Denied = g.WhyNot(p, right, q.Request, now)
 	}
 	return p, ""
-}
-
-func (b *bill) merge(o bill) {
-	b.over = append(b.over, o.over...)
-	for _, charge := range o.charges {
-		b.add(charge)
-	}
 }
 
 // count adds an approver who may still approve.

@@ -1,6 +1,8 @@
 package authority
 
 import (
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -80,5 +82,42 @@ func TestMaySome(t *testing.T) {
 		if got := g.MaySome(c.who, c.right, c.action, noon.Add(c.after)); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)
 		}
+	}
+}
+
+func budgeted(to string, budgets ...Budget) *Graph {
+	g := NewGraph()
+	g.Apply(Update{Declared: &Declared{
+		Principals: map[string]Principal{"listed": {ID: "listed", Groups: []string{"payers"}}},
+		Grants:     []Grant{{Name: "pay", To: to, Rights: []Right{Propose}, Actions: []string{"*"}, Resources: []string{"*"}, Budgets: budgets}},
+	}})
+	return g
+}
+
+func TestAForgottenEffectIsChargedToPartiesThatOnlyAnIssuerKnows(t *testing.T) {
+	g := budgeted("group:payers", Budget{Limit: 1, Per: Day, Each: EachPrincipal})
+	var subjects []string
+	for _, c := range g.Presume(Request{Action: "a", Resources: []string{"r"}}, []string{"outsider", "outsider/helper"}, noon) {
+		subjects = append(subjects, c.Subject)
+	}
+	if !slices.Equal(subjects, []string{"listed", "outsider"}) {
+		t.Errorf("it is charged to %q", subjects)
+	}
+}
+
+func TestAnIntentChargesOnlySoManyBudgets(t *testing.T) {
+	var budgets []Budget
+	for minutes := range 21 {
+		budgets = append(budgets, Budget{Limit: 1, Rolling: time.Duration(minutes+1) * time.Minute, Each: EachResource})
+	}
+	q := Question{Proposer: Actor{ID: "listed"}, Request: Request{Action: "a"}}
+	for i := range 100 {
+		q.Resources = append(q.Resources, strconv.Itoa(i))
+	}
+	if r := budgeted("listed", budgets[:20]...).Decide(q, noon); r.Denied != nil || len(r.Charges) != maxCharges {
+		t.Errorf("at the limit: %d charges, %v", len(r.Charges), r.Denied)
+	}
+	if r := budgeted("listed", budgets...).Decide(q, noon); r.Denied == nil || r.Denied[0].Code != BudgetExceeded {
+		t.Errorf("past the limit: %d charges, %v", len(r.Charges), r.Denied)
 	}
 }

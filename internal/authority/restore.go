@@ -3,6 +3,7 @@ package authority
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -10,24 +11,26 @@ import (
 func (g *Graph) Restoring() bool { return g.restoring }
 
 // Presume prices an effect whose payers are not known, since the ledger forgot them. It charges every
-// budget that could have paid, without limit: too much is safe, and too little is not.
-func (g *Graph) Presume(req Request, now time.Time) []Charge {
-	var total bill
+// budget that could have paid, without limit: too much is safe, and too little is not. parties
+// are those who are known to have had a hand in it.
+func (g *Graph) Presume(req Request, parties []string, now time.Time) []Charge {
+	var charges []Charge
 	for _, grant := range g.candidates(Principal{}, "") {
 		if !slices.Contains(grant.Rights, Propose) && !slices.Contains(grant.Rights, Execute) {
 			continue
 		}
 		if chain := g.Chain(grant); couldPay(chain, req) {
-			for _, link := range chain {
+			for i, link := range chain {
+				spenders := g.spenders(chain, i, parties)
 				for _, budget := range link.Budgets {
-					for _, spender := range g.spenders(link) {
-						total.merge(bill{charges: budget.charges(link.Name, spender, req, now)})
+					for _, spender := range spenders {
+						charges = append(charges, budget.charges(link.Name, spender, req, now)...)
 					}
 				}
 			}
 		}
 	}
-	return total.charges
+	return merged(charges)
 }
 
 // couldPay leaves out the purpose, which a record does not show, and whether the chain is still live.
@@ -35,11 +38,22 @@ func couldPay(chain []*Grant, req Request) bool {
 	return reaches(chain, req.Action, "") && !slices.ContainsFunc(req.Resources, func(r string) bool { return !reaches(chain, "", r) })
 }
 
-// spenders lists the known holders of a grant, and always at least one.
-func (g *Graph) spenders(grant *Grant) []Principal {
-	holders := slices.DeleteFunc(slices.Collect(maps.Values(g.principals)), func(p Principal) bool { return !p.is(grant.To) })
+// spenders lists who may have spent under one link of a chain, and always at least one.
+func (g *Graph) spenders(chain []*Grant, i int, parties []string) []Principal {
+	if i > 0 {
+		return []Principal{{ID: chain[i-1].By.ID}}
+	}
+	to := chain[0].To
+	if !strings.HasPrefix(to, GroupPrefix) {
+		return []Principal{{ID: to}}
+	}
+	holders := slices.DeleteFunc(slices.Collect(maps.Values(g.principals)), func(p Principal) bool { return !p.is(to) })
+	// An issuer may have put any of them in the group.
+	for _, id := range parties {
+		holders = append(holders, Principal{ID: id})
+	}
 	if len(holders) == 0 {
-		return []Principal{{ID: grant.To}}
+		return []Principal{{ID: to}}
 	}
 	return holders
 }

@@ -28,8 +28,6 @@ func (c *Change) Tick() {
 // advance draws every conclusion that needs neither a decision nor the target.
 func (c *Change) advance() {
 	in := &c.Intent
-	// The target has it, so after a restore it has a better claim to its keys than any that waits.
-	c.Seize = c.Seize || (in.Resume != "" && in.Taken)
 	if in.State.Final() || in.State.Waiting() || in.Recovered || c.attemptOut() {
 		return
 	}
@@ -95,8 +93,6 @@ func (c *Change) attemptOut() bool {
 
 func (c *Change) overdue() bool { return !c.Intent.Deadline.IsZero() && c.passed(c.Intent.Deadline) }
 
-var escalatedNeverSends = Because(NotActed, "no attempt took effect, and an escalated intent is never sent again; it can be proposed under a new key")
-
 // whyNoAttempt says why there will never be another attempt, or returns nil.
 func (c *Change) whyNoAttempt() []Reason {
 	in := &c.Intent
@@ -112,7 +108,7 @@ func (c *Change) whyNoAttempt() []Reason {
 	case c.overdue():
 		return []Reason{Because(DeadlinePassed, "no attempt took effect by %s; it can be proposed again under a new key", stamp(in.Deadline))}
 	case in.State == Escalated:
-		return []Reason{escalatedNeverSends}
+		return []Reason{Because(NotActed, "no attempt took effect, and an escalated intent is never sent again; it can be proposed under a new key")}
 	}
 	return nil
 }

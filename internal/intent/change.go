@@ -37,8 +37,8 @@ type Guards struct {
 	Room []authority.Charge
 	// Reserve takes the charges and, with Unclaimed, the business keys. Release gives both back.
 	Reserve, Release bool
-	// Seize takes the business keys from whoever holds them, for an effect that a restore forgot.
-	Seize bool
+	// Share takes the business keys beside whoever holds them: after a restore, several intents may have acted under one.
+	Share bool
 	// Forget removes the details of the intent's earlier receipts.
 	Forget bool
 	// Cites: no evidence from that run may have ceased to count since the decision read it.
@@ -133,13 +133,15 @@ func (c *Change) move(to State, reasons ...Reason) {
 	if len(c.Steps) == 0 || c.Steps[len(c.Steps)-1].Receipt.State != "" {
 		c.record(receipts.KindDecision, "concluded", "")
 	}
+	if to.Final() && in.conflicted() && c.Steps[len(c.Steps)-1].Receipt.RestsOn != string(ByPerson) {
+		c.open(BreakContradiction, "the intent became %s by itself, although a readback had found records that conflict", to)
+	}
 	in.State = to
 	c.Steps[len(c.Steps)-1].Receipt.State = string(to)
 	c.explain(reasons...)
 	if to.Final() {
 		in.Deadline, in.Held, in.NotBefore, in.Clear, in.Polls = time.Time{}, nil, time.Time{}, false, 0
 		c.Release = to == Failed && (in.Paid != nil || in.Resume != "" || in.Recovered)
-		c.Seize = to == Succeeded && in.Resume != ""
 	}
 }
 

@@ -136,6 +136,11 @@ func (in *Intent) confirming() bool {
 	return slices.ContainsFunc(in.Attempts, func(a Attempt) bool { return a.Outcome == OutcomeSucceeded })
 }
 
+// conflicted is true of an intent that awaits a person because its records disagree with it, or are several.
+func (in *Intent) conflicted() bool {
+	return slices.ContainsFunc(in.Reasons, func(r Reason) bool { return r.Code == RecordsConflict })
+}
+
 func (in *Intent) anyOpen() bool { return slices.ContainsFunc(in.Attempts, Attempt.open) }
 
 func (in *Intent) latest() *Attempt { return &in.Attempts[len(in.Attempts)-1] }

@@ -31,7 +31,11 @@ func (c *Change) ReadBack(rb Readback) {
 			return
 		}
 		c.open(BreakContradiction, "the intent was taken for never sent, but a readback then found a record: %s", rb.Found)
-		c.Restore(in.Charges, false)
+		c.Restore(in.Charges)
+	}
+	if in.conflicted() && rb.Began.Before(in.UpdatedAt) {
+		// It may have read the list before the record that conflicts was on it.
+		return
 	}
 	raised := rb.Fenced && rb.Attempt > in.Fenced
 	if raised {

@@ -11,18 +11,19 @@ import (
 // Restore marks an open intent after the ledger has gone back in time. Whatever attempts were
 // forgotten are stood in for by one open attempt, numbered above any that they could have had.
 //
-// An intent that had reserved nothing takes the charges now and, with keysFree, its business keys.
-func (c *Change) Restore(charges []authority.Charge, keysFree bool) {
+// An intent that had reserved nothing takes the charges and its business keys now.
+func (c *Change) Restore(charges []authority.Charge) {
 	in := &c.Intent
 	if in.State.Final() {
 		return
 	}
 	if in.State.Waiting() {
 		in.Resume, in.Charges = in.State, charges
-		c.Reserve, c.Unclaimed = true, keysFree
+		c.Reserve, c.Share = true, true
 	}
-	if in.State == Escalated && in.Halted == nil {
-		in.Halted = []Reason{escalatedNeverSends}
+	if in.Halted == nil {
+		// It may have been reported as FAILED, and another intent may have done its work since.
+		in.Halted = []Reason{Because(NotActed, "no attempt took effect, and the ledger was restored, so none will follow; it can be proposed under a new key")}
 	}
 	forgotten := Attempt{Number: c.nextNumber() + c.rules.Attempts - 1, Deadline: c.now.Add(c.rules.Timeout), Outcome: OutcomeUnknown}
 	in.Attempts, in.RestoredAt = append(in.Attempts, forgotten), c.now
@@ -52,13 +53,6 @@ func (c *Change) jump(to State, why Reason) {
 	c.explain(why)
 }
 
-// Reclaim takes the business keys of an intent that a restore has left in doubt. Another may have
-// held them at first, and let them go once it turned out never to have been sent.
-func (c *Change) Reclaim() bool {
-	c.Seize = c.Intent.Resume != "" && !c.Intent.State.Final() && c.Intent.BusinessKeys != nil
-	return c.Seize
-}
-
 // AlsoOf gives a recovered intent the keys and charges of one more action that could have made its record.
 func (c *Change) AlsoOf(action string, keys []string, charges []authority.Charge) bool {
 	in := &c.Intent
@@ -70,7 +64,7 @@ func (c *Change) AlsoOf(action string, keys []string, charges []authority.Charge
 	in.Charges = slices.DeleteFunc(charges, func(charge authority.Charge) bool {
 		return slices.ContainsFunc(in.Charges, func(old authority.Charge) bool { return old.Meter == charge.Meter })
 	})
-	c.Reserve, c.Seize = true, true
+	c.Reserve, c.Share = true, true
 	return true
 }
 
@@ -81,7 +75,7 @@ func Recover(in Intent, done bool) *Change {
 	in.Digest, in.Taken = receipts.Hash(in.Content), true
 	in.Attempts = []Attempt{{Number: 1, Deadline: in.ProposedAt, Outcome: OutcomeUnknown}}
 	c := Begin(in, Rules{}, in.ProposedAt)
-	c.Reserve, c.Seize = true, true
+	c.Reserve, c.Share = true, true
 	r := &c.record(receipts.KindIntent, "recovered", "").Receipt
 	r.Resources, r.Bundle, r.Detail = in.Resources, in.Bundle, in.Digest
 	c.Intent.Recovered = true

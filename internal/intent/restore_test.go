@@ -23,7 +23,7 @@ func TestALateReadbackAfterARestore(t *testing.T) {
 			c := intent.Propose(intent.Intent{ID: "i", ProposedAt: start, Content: []byte("{}")}, fenced)
 			c.Decide(intent.Decision{})
 			c = intent.Begin(c.Intent, fenced, start)
-			c.Restore(nil, true)
+			c.Restore(nil)
 			look := intent.Readback{Finding: intent.Finding{Found: intent.FoundNothing}, Began: start, Attempt: c.Intent.LatestAttempt(), Fenced: true}
 			c = intent.Begin(c.Intent, fenced, start)
 			if c.ReadBack(look); c.Intent.State != intent.Approved {

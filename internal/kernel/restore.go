@@ -65,11 +65,11 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 				return err
 			}
 			err := t.run(ctx, func(context.Context) (*intent.Change, error) {
-				c := t.begin()
 				if !t.in.RestoredAt.Before(at) || t.in.Recovered {
-					return wanted(c, c.Reclaim()), nil
+					return nil, nil
 				}
-				c.Restore(k.presume(t.in.Request), t.holder == "")
+				c := t.begin()
+				c.Restore(k.presume(t.in.Request, t.in.Parties))
 				return changed(c, nil)
 			})
 			if !t.in.RestoredAt.Equal(in.RestoredAt) {
@@ -81,8 +81,8 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 	return int(marked.Load()), err
 }
 
-func (k *Kernel) presume(req authority.Request) []authority.Charge {
-	return ask(k, func(g *authority.Graph, now time.Time) []authority.Charge { return g.Presume(req, now) })
+func (k *Kernel) presume(req authority.Request, parties []string) []authority.Charge {
+	return ask(k, func(g *authority.Graph, now time.Time) []authority.Charge { return g.Presume(req, parties, now) })
 }
 
 // recoverIntent takes back the id, the business key and the spending of a forgotten effect.
@@ -94,7 +94,7 @@ func (k *Kernel) recoverIntent(ctx context.Context, def definition, r action.Rec
 	t := &turn{k: k, def: def, leaves: true}
 	return t.run(ctx, func(context.Context) (*intent.Change, error) {
 		request := authority.Request{Action: def.Name, Target: def.Target, Resources: r.Resources, Amount: r.Amount, Unit: r.Unit}
-		keys, charges := businessKeys(def.Name, r.Derived), k.presume(request)
+		keys, charges := businessKeys(def.Name, r.Derived), k.presume(request, nil)
 		if t.in.Version > 0 {
 			// A record does not say which of the actions that list it made it, so it counts for each.
 			c := t.begin()

@@ -96,7 +96,9 @@ CREATE INDEX intents_unheld_key ON intents (unheld_key, proposed_at) WHERE unhel
 
 CREATE TABLE business_keys (
     key       text COLLATE "C" PRIMARY KEY,
-    intent_id text COLLATE "C" NOT NULL
+    intent_id text COLLATE "C" NOT NULL,
+    -- After a restore, the other intents that may have acted under it. It is free once all have let it go.
+    sharers   text[] COLLATE "C"
 );
 
 -- What is spent or reserved under each budget, in each stretch of time.
@@ -108,6 +110,8 @@ CREATE TABLE meters (
     used       bigint           NOT NULL,
     PRIMARY KEY (grant_name, budget, subject, bucket)
 ) WITH (fillfactor = 50);
+-- For reading a window across subjects. The predicate keeps commits, which ask for one subject, off it.
+CREATE INDEX meters_window ON meters (grant_name, budget, bucket) WHERE subject <> '';
 
 -- body is what is hashed; time, kind and actor repeat parts of it for queries.
 -- The order of id is that of a chain, but across chains it is not the order of commits.
