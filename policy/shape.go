@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 )
@@ -43,6 +44,8 @@ type Shape struct {
 type Field struct {
 	Shape    *Shape
 	Optional bool
+	// Caution, if set, is a warning for any rule that reads the field.
+	Caution string
 	// partial marks a field that only some of the actions behind a policy have.
 	partial bool
 }
@@ -77,7 +80,7 @@ func Union(shapes ...*Shape) *Shape {
 		}
 		for name, field := range shape.Fields {
 			fields[name] = append(fields[name], field.Shape)
-			union.Fields[name] = Field{Optional: field.Optional || union.Fields[name].Optional}
+			union.Fields[name] = Field{Optional: field.Optional || union.Fields[name].Optional, Caution: cmp.Or(union.Fields[name].Caution, field.Caution)}
 		}
 	}
 	for name, field := range maps.All(union.Fields) {

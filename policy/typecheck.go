@@ -210,6 +210,9 @@ func (c *checker) field(of typed, name string, at *ast.Location) typed {
 	field, declared := of.shape.Fields[name]
 	switch {
 	case declared:
+		if field.Caution != "" {
+			c.problems = append(c.problems, warningAt(at, "%s %s", path, field.Caution))
+		}
 		if field.Optional || field.partial {
 			c.reads = append(c.reads, read{path, at, !field.Optional})
 		}

@@ -118,6 +118,11 @@ func (c *compiler) policy(spec Spec) {
 		input["amount"], input["unit"] = numberShape, textShape
 	}
 	a.use = policy.Use{Action: a.Name, Package: spec.Policy, Input: objectShape(input)}
+	if resource := input["resource"]; resource.Kind == policy.KindString|policy.KindArray {
+		a.use.Input.Fields["resource"] = policy.Field{
+			Shape: resource, Caution: "is a string for one resource and a list for several, so this rule may silently not fire; read input.resources, which is always a list",
+		}
+	}
 }
 
 // bounded is a count that defaults to usual and lies between 1 and most.

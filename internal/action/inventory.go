@@ -180,7 +180,7 @@ func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page *p
 			return r, &exprError{step.key, err}
 		}
 	}
-	if kept := encode([]any{r.ID, r.Resources, r.Unit}); !bytes.Equal(kept, reply.Redact(kept)) {
+	if kept := encode([]any{r.ID, anys(r.Resources), r.Unit}); !bytes.Equal(kept, reply.Redact(kept)) {
 		return r, errors.New("its id or resource holds one of the target's credentials")
 	}
 	if inv.action.status != nil {

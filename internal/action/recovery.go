@@ -89,7 +89,8 @@ func (c *compiler) guarantees(rules intent.Rules, spec Spec) {
 // traceable refuses to look for, or to fence, an id that the target is never told.
 func (c *compiler) traceable(keyHeader bool) {
 	a := c.action
-	if a.fence != nil && !keyHeader && !a.fence.carriesID() {
+	// A fence is sent no idempotency key.
+	if a.fence != nil && !a.fence.faulty && !a.fence.carriesID() {
 		c.errorf("recovery.fence", "the fence does not say which intent it is for; use intent_id in it")
 	}
 	if keyHeader || a.call.faulty || a.call.carriesID() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -73,9 +74,21 @@ func (u *Use) hideInURL(parsed *url.URL, segments []string, masked []bool, value
 	if credential && strings.Contains(parsed.RawQuery, value) {
 		u.Hide(value)
 	}
+	if credential && strings.Contains(value, "?"+parsed.RawQuery) {
+		for _, list := range parsed.Query() {
+			if len(list[0]) >= longSegment {
+				u.Hide(list[0])
+			}
+		}
+	}
+	// A value with a slash, as base64 may have, lies across segments.
+	pieces := []string{value}
+	if strings.Contains(parsed.EscapedPath(), value) {
+		pieces = strings.FieldsFunc(value, func(r rune) bool { return r == '/' })
+	}
 	for i, segment := range segments {
 		switch {
-		case credential && strings.Contains(segment, value):
+		case credential && slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(segment, piece) }):
 			masked[i] = true
 			u.Hide(value)
 		case len(segment) >= longSegment && strings.Contains(value, segment):

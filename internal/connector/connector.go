@@ -67,7 +67,7 @@ type SQLRequest struct {
 	SQL string `json:"sql"`
 	// Args are bound to $1, $2 and so on.
 	Args []json.RawMessage `json:"args,omitempty"`
-	// Send commits only if the statement touched MinRows to MaxRows rows.
+	// Send commits, and Read answers, only if the statement touched MinRows to MaxRows rows.
 	MinRows int64 `json:"min_rows"`
 	MaxRows int64 `json:"max_rows"`
 }

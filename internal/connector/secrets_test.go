@@ -129,6 +129,13 @@ func TestAddressHoldsNoCredential(t *testing.T) {
 			t.Errorf("%s: redacts to %s", text, use.Redact(public+" "+secret))
 		}
 	}
+	for text, credential := range map[string]string{"https://bank.test/in/${SLASHED}": "k3J9xQm2Lp/Z7wTav8RrYc1", "${SIGNED_HOOK}": secret} {
+		use := conntest.Env(map[string]string{"SLASHED": credential, "SIGNED_HOOK": "https://bank.test/in?sig=" + credential}).Use()
+		_, address, err := use.URL(text)
+		if err != nil || strings.Contains(address, credential[:8]) || strings.Contains(address, credential[16:]) || use.Redact(credential) != connector.Redacted {
+			t.Errorf("%s has address %q, %v, and redacts to %s", text, address, err, use.Redact(credential))
+		}
+	}
 	if u, address, err := s.Use().URL("https://me:${ODD}@bank.test/a"); err != nil || address != "https://bank.test/a" {
 		t.Errorf("an odd password gives %s, %v", address, err)
 	} else if password, _ := u.User.Password(); password != "1/?#@ %"+secret {

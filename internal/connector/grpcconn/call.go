@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -65,7 +66,10 @@ func (c *grpcConnector) call(ctx context.Context, use *connector.Use, env connec
 	}
 	if err != nil {
 		header, _ := stream.Header()
-		return &callError{status: status.Convert(err), answered: len(header)+len(stream.Trailer()) > 0}
+		failure := status.Convert(err)
+		// An answer that is not gRPC, such as a proxy's 504, shows only in the library's words.
+		foreign := strings.Contains(failure.Message(), "HTTP status") || strings.Contains(failure.Message(), "content-type")
+		return &callError{status: failure, answered: foreign || len(header)+len(stream.Trailer()) > 0}
 	}
 	return nil
 }

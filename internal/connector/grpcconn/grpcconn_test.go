@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -100,6 +101,20 @@ func TestOutcomes(t *testing.T) {
 	conntest.Expect(t, c.Send(late, env, payload("")), intent.OutcomeRetry, "not sent")
 	if s.applied.Load() != 8 {
 		t.Errorf("8 attempts made %d calls", s.applied.Load())
+	}
+}
+
+func TestAProxysErrorIsAServerError(t *testing.T) {
+	t.Parallel()
+	listener, c := listen(t, connector.TLS{})
+	proxy := &http.Server{Protocols: new(http.Protocols), ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "upstream timed out", http.StatusGatewayTimeout)
+	})}
+	proxy.Protocols.SetUnencryptedHTTP2(true)
+	go func() { _ = proxy.Serve(listener) }()
+	defer proxy.Close()
+	if r := c.Send(t.Context(), env, payload("SUCCEEDED")); r.Outcome != intent.OutcomeUnknown || !r.ServerError {
+		t.Errorf("%+v", r)
 	}
 }
 

@@ -67,8 +67,8 @@ func (c *sqlConnector) send(ctx context.Context, use *connector.Use, env connect
 	if err != nil {
 		return nil, err
 	}
-	if count < req.MinRows || count > req.MaxRows {
-		return nil, refusal{fmt.Errorf("the statement touched %d rows, and the action allows %d to %d", count, req.MinRows, req.MaxRows)}
+	if err := checkRows(req, count); err != nil {
+		return nil, err
 	}
 	body = use.Body(body)
 	if err := c.markers.record(ctx, tx, env, body); err != nil {
@@ -116,8 +116,18 @@ func (c *sqlConnector) query(ctx context.Context, use *connector.Use, env connec
 		return nil, err
 	}
 	defer tx.end()
-	body, _, err := tx.run(ctx, req)
-	return body, err
+	body, count, err := tx.run(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return body, checkRows(req, count)
+}
+
+func checkRows(req *connector.SQLRequest, count int64) error {
+	if count < req.MinRows || count > req.MaxRows {
+		return refusal{fmt.Errorf("the statement touched %d rows, and the action allows %d to %d", count, req.MinRows, req.MaxRows)}
+	}
+	return nil
 }
 
 func (c *sqlConnector) Fence(ctx context.Context, env connector.Envelope, _ connector.Request) error {

@@ -191,6 +191,9 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	if _, err := f.Read(t.Context(), attempt(0), credit); err == nil || !strings.Contains(err.Error(), "read-only") {
 		t.Errorf("an UPDATE as a read: %v", err)
 	}
+	if _, err := f.Read(t.Context(), attempt(0), statement("SELECT generate_series(1, 2)")); err == nil || !strings.Contains(err.Error(), "2 rows") {
+		t.Errorf("a read of too many rows: %v", err)
+	}
 	moved := connector.Envelope{IntentID: "int_1", Attempt: 1, Address: "postgres://elsewhere:5432/books"}
 	conntest.Expect(t, f.Send(t.Context(), moved, credit), intent.OutcomeRefused, "address has changed")
 	if err := f.Fence(t.Context(), moved, connector.Request{}); !errors.Is(err, connector.ErrMoved) {
