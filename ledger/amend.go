@@ -135,9 +135,9 @@ func (a *Amendment) queueRows(b *pgx.Batch, version int64) error {
 		b.Queue(`INSERT INTO revoked_grants (name, version) VALUES ($1, $2)`, a.Revoke, version)
 	}
 	for _, t := range a.Tokens {
-		b.Queue(`INSERT INTO tokens (id, hash, principal, created, expires, revoked, version) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		b.Queue(`INSERT INTO tokens (id, hash, principal, created, expires, revoked, made_with, version) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 			ON CONFLICT (id) DO UPDATE SET revoked = tokens.revoked OR excluded.revoked, version = excluded.version`,
-			t.ID, t.Hash, t.Principal, t.Created, nullable(t.Expires), t.Revoked, version)
+			t.ID, t.Hash, t.Principal, t.Created, nullable(t.Expires), t.Revoked, t.MadeWith, version)
 	}
 	if f := a.Freeze; f != nil {
 		b.Queue(`INSERT INTO freezes (principal, action, target, reason, frozen_by, frozen_at) VALUES ($1, $2, $3, $4, $5, $6)`,

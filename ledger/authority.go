@@ -39,7 +39,7 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 	b.Queue(`SELECT version, coalesce(bundle, ''), restored_at IS NOT NULL FROM installation`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&n.Version, &n.Bundle, &n.Restoring)
 	})
-	b.Queue(`SELECT id, hash, principal, created, expires, revoked FROM tokens
+	b.Queue(selectTokens+`
 		WHERE version > $1 AND (revoked OR expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Tokens, scanToken))
 	b.Queue(`SELECT body FROM delegated_grants
 		WHERE version > $1 AND (expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Delegated, scanGrant))
@@ -59,10 +59,22 @@ func into[T any](list *[]T, scan pgx.RowToFunc[T]) func(pgx.Rows) error {
 	}
 }
 
+const selectTokens = `SELECT id, hash, principal, created, expires, revoked, made_with FROM tokens`
+
+// Token reads a token however old, or returns ErrNotFound.
+func (l *Ledger) Token(ctx context.Context, id string) (authority.Token, error) {
+	rows, _ := l.pool.Query(ctx, selectTokens+` WHERE id = $1`, id)
+	token, err := pgx.CollectOneRow(rows, scanToken)
+	if err != nil {
+		return token, unavailable("reading a token", err)
+	}
+	return token, nil
+}
+
 func scanToken(row pgx.CollectableRow) (authority.Token, error) {
 	var t authority.Token
 	var expires *time.Time
-	err := row.Scan(&t.ID, &t.Hash, &t.Principal, &t.Created, &expires, &t.Revoked)
+	err := row.Scan(&t.ID, &t.Hash, &t.Principal, &t.Created, &expires, &t.Revoked, &t.MadeWith)
 	if expires != nil {
 		t.Expires = *expires
 	}

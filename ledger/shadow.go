@@ -70,15 +70,18 @@ type ShadowDifference struct {
 // AdvanceShadow records what was found from a position up to s.Position, with one difference for each
 // intent, and keeps the newest of them. It returns ErrNotFound if the shadow is no longer at from.
 func (l *Ledger) AdvanceShadow(ctx context.Context, s Shadow, from int64, found []ShadowDifference, keep int) error {
+	ids := column(found, func(d *ShadowDifference) string { return d.IntentID })
 	b := &pgx.Batch{}
+	b.Queue(prepareWrite)
+	// An erasure comes wholly before this, or after it and removes the difference too.
+	b.Queue(`SELECT FROM intents WHERE id = ANY($1) ORDER BY id FOR SHARE`, ids)
 	b.Queue(`WITH advanced AS (UPDATE shadow SET position = $3, coverage = $4, trouble = $5 WHERE id = $1 AND position = $2 RETURNING id),
 		added AS (INSERT INTO shadow_differences (shadow, intent_id, body)
 			SELECT advanced.id, f.intent_id, f.body FROM advanced, unnest($6::text[], $7::bytea[]) f (intent_id, body)
-			WHERE (SELECT detail IS NOT NULL FROM receipts WHERE chain = f.intent_id AND seq = 0 FOR SHARE)
+			WHERE (SELECT detail IS NOT NULL FROM receipts WHERE chain = f.intent_id AND seq = 0)
 			ON CONFLICT (intent_id) DO UPDATE SET body = excluded.body)
 		SELECT id FROM advanced`, s.ID, from, s.Position, s.Coverage, s.Trouble,
-		column(found, func(d *ShadowDifference) string { return d.IntentID }),
-		column(found, func(d *ShadowDifference) []byte { return d.Body }),
+		ids, column(found, func(d *ShadowDifference) []byte { return d.Body }),
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&s.ID) })
 	if len(found) > 0 {
 		b.Queue(`DELETE FROM shadow_differences WHERE number <= (SELECT number FROM shadow_differences ORDER BY number DESC OFFSET $1 LIMIT 1)`, keep)

@@ -146,6 +146,9 @@ type meterRow struct {
 func chargeMeters(q *query, writes []*write) string {
 	deltas := map[meterRow]int64{}
 	for _, w := range writes {
+		for _, c := range w.Adds {
+			deltas[meterRow{c.Meter, c.Bucket.UnixMicro()}] += c.Amount
+		}
 		for _, c := range w.next.Charges {
 			row := meterRow{c.Meter, c.Bucket.UnixMicro()}
 			if w.Reserve {

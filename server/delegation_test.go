@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	tb "github.com/remit/remit/internal/testbed"
@@ -156,4 +158,47 @@ func TestDelegatingNeitherMultipliesAShareNorIntrudes(t *testing.T) {
 	tb.Is(t, payer.Execute(tb.Payment("a", 1)), succeeded)
 	tb.Is(t, bed.As("stranger").Execute(tb.Payment("b", 1)), denied, "BUDGET_EXCEEDED")
 	bed.Paid(2, 2)
+}
+
+func tokenOf(t *testing.T, bed *tb.Bed, principal string) *remitv1.RevokeTokenRequest {
+	tokens := must(bed.As("operator").Authority.ListTokens(t.Context(), &remitv1.ListTokensRequest{Principal: principal})).GetTokens()
+	return &remitv1.RevokeTokenRequest{TokenId: tokens[0].GetId()}
+}
+
+func TestRevokingATokenSignsOutTheSubAgentsThatItMade(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, mayDelegate)
+	defer bed.Verify()
+	child := delegate(t, bed.As("payer"), subAgent("pay-invoices", "child"))
+	grandchild := delegate(t, bed.With(child.GetToken()), subAgent(child.GetGrant().GetName(), "grandchild"))
+	revoke := tokenOf(t, bed, "payer")
+
+	// A replica that starts now has never heard of the maker's token.
+	db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
+	defer db.Close(t.Context())
+	must(db.Exec(t.Context(), `UPDATE tokens SET expires = now() - interval '1 day' WHERE id = $1`, revoke.GetTokenId()))
+	fresh := bed.Start()
+	tb.Is(t, fresh.With(grandchild.GetToken()).Execute(tb.Payment("a", 1)), succeeded)
+	must(fresh.As("operator").Authority.RevokeToken(t.Context(), revoke))
+	for _, replica := range []*tb.Replica{bed.Replica, fresh} {
+		_, err := replica.With(grandchild.GetToken()).Intents.Execute(t.Context(), tb.Executing(tb.Payment("b", 1), 0))
+		if status.Code(err) != codes.Unauthenticated {
+			t.Errorf("got %v", err)
+		}
+	}
+	if n := len(stored(t, bed)); n != 1 {
+		t.Errorf("%d intents are stored", n)
+	}
+}
+
+func TestANewSubAgentInheritsNoGrantByItsName(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, mayDelegate)
+	payer := bed.As("payer")
+	first := delegate(t, payer, subAgent("pay-invoices", "worker"))
+	must(payer.Authority.RevokeToken(t.Context(), tokenOf(t, bed, "payer/worker")))
+	_, err := payer.Authority.Delegate(t.Context(), subAgent("pay-invoices", "worker"))
+	tb.Refused(t, err, codes.AlreadyExists, "PRINCIPAL_EXISTS")
+	must(payer.Authority.RevokeGrant(t.Context(), &remitv1.RevokeGrantRequest{Grant: first.GetGrant().GetName()}))
+	delegate(t, payer, subAgent("pay-invoices", "worker"))
 }

@@ -35,9 +35,13 @@ func exercise(t *testing.T, databaseURL string) {
 	bed.Paid(3, 5)
 	wantUse(t, budgets(t, payer, "pay-invoices")[0], 60002, 0, 4939998)
 
+	must(operator.Authority.StartShadow(t.Context(), &remitv1.StartShadowRequest{Files: tb.Bundle(t, denying("acme"))}))
+	shadowed := payer.Propose(tb.Payment("e", 1))
+	wantDifferences(t, shadowOf(t, operator, 1).GetDifferences(), differs(shadowed, "blocked POLICY_DENIED"))
+
 	must(operator.Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: paid.GetId()}))
 	bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", Cents: 5})
-	if r := reconcile(t, bed); r.GetOpened() != 1 || len(stored(t, bed)) != 4 {
+	if r := reconcile(t, bed); r.GetOpened() != 1 || len(stored(t, bed)) != 5 {
 		t.Errorf("reconciling: %v", r)
 	}
 	bed.Verify()

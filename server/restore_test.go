@@ -189,6 +189,35 @@ func TestAnIntentWhoseFailureWasForgottenIsNotSentAgain(t *testing.T) {
 	bed.Verify()
 }
 
+func TestARestoreRecoversUnderTheBundleThatIsActiveAtItsFinish(t *testing.T) {
+	t.Parallel()
+	bed := newRestorable(t, oncePerPayee(t, tb.Recovery(tb.Fence)))
+	waiting := bed.As("payer").Propose(toPayee("waiting", 1))
+	bed.backUp()
+	newer := oncePerPayee(t, tb.Recovery(tb.Fence), tb.Budgets("[{unit: EUR, amount: 1000, per: total}]"))
+	bed.Install(newer)
+	tb.Is(t, bed.As("payer").ExecuteID(waiting.GetId(), tb.Patience), succeeded)
+	tb.Is(t, bed.As("payer").Execute(toPayee("forgotten", 20)), succeeded)
+	bed.Bank.Fail(bank.Decline)
+	declined := tb.Is(t, bed.As("payer").Execute(toPayee("declined", 400)), failed)
+
+	bed.restore()
+	payer := bed.As("payer")
+	payer.Await(waiting.GetId(), succeeded)
+	if r := reconcile(t, bed.Bed); r.GetRecovered() != 0 || r.GetDisagreements() != 0 {
+		t.Errorf("before the finish: %v", r)
+	}
+	bed.Install(newer)
+	bed.finish()
+	wantUse(t, budgets(t, payer, "pay-invoices")[0], 21, 0, 979)
+	if in := tb.Is(t, payer.Execute(toPayee("declined", 400)), failed, "RECOVERED"); in.GetId() != declined.GetId() {
+		t.Error("the key gives another id")
+	}
+	bed.Paid(3, 3)
+	tb.Is(t, payer.Execute(withKey(toPayee("declined", 400), "again")), succeeded)
+	bed.Verify()
+}
+
 func TestAKeyInDoubtIsFreeOnlyWhenEveryIntentWithItHasFailed(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

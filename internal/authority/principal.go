@@ -88,11 +88,15 @@ type Token struct {
 	Created   time.Time `json:"created"`
 	Expires   time.Time `json:"expires,omitzero"`
 	Revoked   bool      `json:"-"`
+	// MadeWith lists the tokens that made a sub-agent and its makers. Revoking one of them revokes this too.
+	MadeWith []string `json:"made_with,omitempty"`
 }
 
-// Live reports whether the token signs its principal in.
-func (t Token) Live(now time.Time) bool {
-	return !t.Revoked && !passed(t.Expires, now)
+// SignsIn reports whether the token signs its principal in.
+func (g *Graph) SignsIn(t Token, now time.Time) bool { return !g.void(t) && !passed(t.Expires, now) }
+
+func (g *Graph) void(t Token) bool {
+	return t.Revoked || slices.ContainsFunc(t.MadeWith, func(id string) bool { return g.tokens[id].Revoked })
 }
 
 // Canonical is the id of the principal that goes by this name or alias. Case means nothing in an address.
@@ -109,7 +113,7 @@ func (g *Graph) Canonical(name string) string {
 // Principal says who an actor is now, or why it no longer counts. An expired token still counts for
 // what was done with it, so that rotating tokens strands nothing; a revoked one does not.
 func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
-	if g.tokens[a.Token].Revoked {
+	if g.void(g.tokens[a.Token]) {
 		return Principal{}, reason(TokenRevoked, "the token that %s used has been revoked", a.ID)
 	}
 	id := g.Canonical(a.ID)
@@ -151,12 +155,13 @@ func (g *Graph) mayExist(id string) bool {
 	return declared || len(g.issuers) > 0
 }
 
-// Exists reports whether id names a principal of the bundle, a living sub-agent, or a possible user of an issuer.
+// Exists reports whether id names a principal of the bundle, a sub-agent with a live token or grant, or a possible user of an issuer.
 func (g *Graph) Exists(id string, now time.Time) bool {
 	if Root(id) == id {
 		return g.mayExist(id)
 	}
-	return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) })
+	return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.SignsIn(g.tokens[token], now) }) ||
+		slices.ContainsFunc(g.held(Principal{ID: id}), func(grant *Grant) bool { return g.dead(g.Chain(grant), now) == nil })
 }
 
 func union(a, b []string) []string {

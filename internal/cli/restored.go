@@ -64,7 +64,8 @@ func finishRestoreCommand() *cobra.Command {
 		Short: "Take back forgotten effects, and let attempts begin again",
 		Long: `Finish reconciles every action from the time of the backup on. Each effect that the ledger forgot
 gets its intent id, business key and spending back. Run it once revocations have been repeated.
-It first waits until no request from before the restore can land.`,
+It first waits out each action's timeout, and its settle or lag. With no settle, or after a server error,
+a request from before the restore can land later still: ask the target before you finish.`,
 		Example: "  remit restored finish --as operator\n  remit restored finish --unproven mail.send --as operator",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
@@ -93,7 +94,7 @@ func (s *session) finishRestore(ctx context.Context, request *remitv1.FinishRest
 		return response, err
 	}
 	wait := refusal.RetryAfter.Truncate(time.Second) + 2*time.Second // replicas know the database's clock only so well
-	s.aside().linef("Waiting %s, until no request from before the restore can land.", wait)
+	s.aside().linef("Waiting %s, while a request from before the restore can land.", wait)
 	select {
 	case <-ctx.Done():
 		return nil, errors.New("interrupted; the restore is not finished")

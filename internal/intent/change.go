@@ -37,6 +37,8 @@ type Guards struct {
 	Room []authority.Charge
 	// Reserve takes the charges and, with Unclaimed, the business keys. Release gives both back.
 	Reserve, Release bool
+	// Adds lists those of the intent's charges that are taken now, on top of an earlier reservation.
+	Adds []authority.Charge
 	// Share takes the business keys beside whoever holds them: after a restore, several intents may have acted under one.
 	Share bool
 	// Forget removes the details of the intent's earlier receipts.

@@ -53,36 +53,51 @@ func (c *Change) jump(to State, why Reason) {
 	c.explain(why)
 }
 
-// AlsoOf gives a recovered intent the keys and charges of one more action that could have made its record.
-func (c *Change) AlsoOf(action string, keys []string, charges []authority.Charge) bool {
+// Recharge adds the charges that an intent lacks, if a restore lost its attempt: the bundle that it was
+// sent under may be newer than the backup's.
+func (c *Change) Recharge(charges []authority.Charge) bool {
 	in := &c.Intent
-	if action == in.Action || slices.Contains(in.AlsoOf, action) {
+	if (in.Resume == "" && !in.Recovered) || in.State == Failed {
+		return false
+	}
+	had := map[authority.Meter]bool{}
+	for _, old := range in.Charges {
+		had[old.Meter] = true
+	}
+	c.Adds = slices.DeleteFunc(charges, func(charge authority.Charge) bool { return had[charge.Meter] })
+	in.Charges = slices.Concat(in.Charges, c.Adds)
+	return len(c.Adds) > 0
+}
+
+// AlsoOf gives a recovered intent the keys of one more action that could have made its record.
+func (c *Change) AlsoOf(action string, keys []string) bool {
+	in := &c.Intent
+	if !in.Recovered || action == in.Action || slices.Contains(in.AlsoOf, action) {
 		return false
 	}
 	in.AlsoOf, in.BusinessKeys = append(slices.Clip(in.AlsoOf), action), slices.Concat(in.BusinessKeys, keys)
-	// Only the new charges are kept, so a FAILED would give back too little, never too much.
-	in.Charges = slices.DeleteFunc(charges, func(charge authority.Charge) bool {
-		return slices.ContainsFunc(in.Charges, func(old authority.Charge) bool { return old.Meter == charge.Meter })
-	})
-	c.Reserve, c.Share = true, true
+	c.Share = in.State != Failed
 	return true
 }
 
 // Recover starts the change that makes a forgotten intent again from the target's record of it. The
 // intent brings its charges. A record that is not done leaves it to a person: its params are lost, so
 // it cannot be read back.
-func Recover(in Intent, done bool) *Change {
-	in.Digest, in.Taken = receipts.Hash(in.Content), true
+func Recover(in Intent, record Outcome) *Change {
+	in.Digest, in.Taken, in.Recovered = receipts.Hash(in.Content), true, true
 	in.Attempts = []Attempt{{Number: 1, Deadline: in.ProposedAt, Outcome: OutcomeUnknown}}
 	c := Begin(in, Rules{}, in.ProposedAt)
-	c.Reserve, c.Share = true, true
+	c.Reserve, c.Share = record != OutcomeFailed, record != OutcomeFailed
 	r := &c.record(receipts.KindIntent, "recovered", "").Receipt
 	r.Resources, r.Bundle, r.Detail = in.Resources, in.Bundle, in.Digest
-	c.Intent.Recovered = true
-	if done {
-		c.jump(Succeeded, Because(RecoveredRecord, "the ledger forgot it in a restore, and the target's record shows that it happened"))
-	} else {
-		c.jump(Escalated, Because(RecoveredRecord, "the ledger forgot it in a restore, and the target is still working on it; a person must resolve it"))
+	const forgot = "the ledger forgot it in a restore, and "
+	switch record {
+	case OutcomeSucceeded:
+		c.jump(Succeeded, Because(RecoveredRecord, forgot+"the target's record shows that it happened"))
+	case OutcomeFailed:
+		c.jump(Failed, Because(RecoveredRecord, forgot+"the target's record says that it failed; it can be proposed again under a new key"))
+	default:
+		c.jump(Escalated, Because(RecoveredRecord, forgot+"the target is still working on it; a person must resolve it"))
 	}
 	return c
 }

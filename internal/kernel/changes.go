@@ -30,7 +30,8 @@ func (k *Kernel) proposeBundle(ctx context.Context, caller authority.Actor, acti
 	}
 	if i := slices.IndexFunc(waiting, func(in intent.Intent) bool {
 		_, gone := k.principal(in.Proposer)
-		return in.Bundle == active.Digest && gone == nil
+		// After a restore it may have no executor, and then approving it would change nothing.
+		return in.Bundle == active.Digest && gone == nil && in.Executor != nil
 	}); i >= 0 {
 		return &waiting[i], nil
 	}

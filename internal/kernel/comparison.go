@@ -28,6 +28,8 @@ type comparison struct {
 	Reconciliation
 	k   *Kernel
 	def definition
+	// recovers is set when an operator finishes a restore. Until then the active bundle may be the backup's.
+	recovers bool
 	// asOf is a time up to which the list reflects the target.
 	asOf    time.Time
 	effects map[string][]action.Record
@@ -35,11 +37,16 @@ type comparison struct {
 }
 
 func (k *Kernel) reconcile(ctx context.Context, by *authority.Actor, def definition, since, until time.Time) Reconciliation {
+	return (&comparison{k: k, def: def}).run(ctx, by, since, until)
+}
+
+func (c *comparison) run(ctx context.Context, by *authority.Actor, since, until time.Time) Reconciliation {
+	k, def := c.k, c.def
 	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 	defer context.AfterFunc(k.draining, cancel)()
 	now := k.ledger.Now()
-	c := &comparison{k: k, def: def, asOf: now.Add(-def.Inventory.Lag)}
+	c.asOf = now.Add(-def.Inventory.Lag)
 	c.Action, c.Until = def.Name, cmp.Or(until, now)
 	c.Since = cmp.Or(since, c.Until.Add(-def.Inventory.Period))
 	c.Err = c.compare(ctx)
@@ -59,6 +66,11 @@ func (c *comparison) compare(ctx context.Context) error {
 		return err
 	}
 	c.Records, c.effects = len(records), reconcile.Effects(records)
+	if c.recovers {
+		if err := c.recoverAll(ctx, records); err != nil {
+			return err
+		}
+	}
 	// Intents are read after the records, so a record's intent is always there to be found.
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(c.effects)), bulkSize) {
 		if err := c.explainRecords(ctx, ids); err != nil {
@@ -81,16 +93,17 @@ func (c *comparison) explainRecords(ctx context.Context, ids []string) error {
 	if err != nil {
 		return err
 	}
-	var forgotten []action.Record
-	recovering := c.def.Inventory.Lacks == nil && c.k.restoring()
+	awaitsRecovery := !c.recovers && c.k.restoring()
 	for _, id := range ids {
 		in, effects := intents[id], c.effects[id]
 		switch {
-		case recovering && in != nil && in.Recovered && in.Action != c.def.Name:
-			forgotten = append(forgotten, effects[0])
-		case recovering && in == nil && idPattern.MatchString(id):
-			forgotten, effects = append(forgotten, effects[0]), effects[1:]
-			fallthrough
+		case awaitsRecovery && in == nil && idPattern.MatchString(id):
+			c.InFlight++
+		case c.recovers && in != nil && in.Recovered && !reconcile.AtRest(in, c.asOf):
+			// It was just made from the first of them.
+			for _, r := range effects[1:] {
+				c.found = append(c.found, reconcile.Unexplained(r))
+			}
 		case in == nil || in.Target != c.def.Target:
 			for _, r := range effects {
 				c.found = append(c.found, reconcile.Unexplained(r))
@@ -101,8 +114,41 @@ func (c *comparison) explainRecords(ctx context.Context, ids []string) error {
 			c.found = append(c.found, reconcile.Compare(in, effects)...)
 		}
 	}
-	c.Recovered += len(forgotten)
-	return inBulk(forgotten, func(r action.Record) error { return c.k.recoverIntent(ctx, c.def, r) })
+	return nil
+}
+
+// recoverAll takes back what the ledger forgot of each intent that a record names. A failed record counts
+// too, or its key would be sent again, and the old record then taken for the new attempt's.
+func (c *comparison) recoverAll(ctx context.Context, records []action.Record) error {
+	telling := map[string]action.Record{}
+	for _, r := range records {
+		if effects := c.effects[r.Intent]; effects != nil {
+			r = effects[0]
+		}
+		if idPattern.MatchString(r.Intent) {
+			telling[r.Intent] = r
+		}
+	}
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(telling)), bulkSize) {
+		intents, err := c.k.intentsByID(ctx, ids)
+		if err != nil {
+			return err
+		}
+		var lost []action.Record
+		for _, id := range ids {
+			in := intents[id]
+			if in == nil {
+				c.Recovered++
+			}
+			if in == nil || in.Recovered || in.Resume != "" {
+				lost = append(lost, telling[id])
+			}
+		}
+		if err := inBulk(lost, func(r action.Record) error { return c.k.recoverIntent(ctx, c.def, r) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lookFor checks a SUCCEEDED intent that the list may not show. Its record can lie outside the period,

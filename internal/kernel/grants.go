@@ -50,7 +50,11 @@ func (k *Kernel) Delegate(ctx context.Context, caller authority.Actor, d authori
 		if !grant.Expires.IsZero() {
 			expires = grant.Expires.Add(authority.Grace)
 		}
-		issued, err = a.issue(d.To, expires)
+		var madeWith []string
+		if maker, ok := a.graph.Token(caller.Token); ok {
+			madeWith = append(slices.Clip(maker.MadeWith), maker.ID)
+		}
+		issued, err = a.issue(d.To, expires, madeWith...)
 		return err
 	})
 	return grant, issued, err

@@ -54,7 +54,7 @@ func (k *Kernel) MarkRestored(ctx context.Context, since time.Time) (restore led
 	return restore, marked, err
 }
 
-// doubtOpenIntents marks the open intents that have not been marked since that time.
+// doubtOpenIntents marks the open intents that have not been marked since that time, and prices the others again.
 func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error) {
 	var marked atomic.Int64
 	open := []intent.State{intent.AwaitingApproval, intent.Approved, intent.Executing, intent.Processing, intent.Unknown, intent.Escalated}
@@ -65,11 +65,11 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 				return err
 			}
 			err := t.run(ctx, func(context.Context) (*intent.Change, error) {
+				c, charges := t.begin(), k.presume(t.in.Request, t.in.Parties)
 				if !t.in.RestoredAt.Before(at) || t.in.Recovered {
-					return nil, nil
+					return wanted(c, c.Recharge(charges)), nil
 				}
-				c := t.begin()
-				c.Restore(k.presume(t.in.Request, t.in.Parties))
+				c.Restore(charges)
 				return changed(c, nil)
 			})
 			if !t.in.RestoredAt.Equal(in.RestoredAt) {
@@ -85,7 +85,7 @@ func (k *Kernel) presume(req authority.Request, parties []string) []authority.Ch
 	return ask(k, func(g *authority.Graph, now time.Time) []authority.Charge { return g.Presume(req, parties, now) })
 }
 
-// recoverIntent takes back the id, the business key and the spending of a forgotten effect.
+// recoverIntent takes back the id, the business key and the spending of a forgotten effect, as far as they are not back yet.
 func (k *Kernel) recoverIntent(ctx context.Context, def definition, r action.Record) error {
 	content, err := pin.Content{Action: def.Name, Summary: fmt.Sprintf("%s, recovered from the target's record %s", def.Name, r.ID)}.Encode()
 	if err != nil {
@@ -94,17 +94,21 @@ func (k *Kernel) recoverIntent(ctx context.Context, def definition, r action.Rec
 	t := &turn{k: k, def: def, leaves: true}
 	return t.run(ctx, func(context.Context) (*intent.Change, error) {
 		request := authority.Request{Action: def.Name, Target: def.Target, Resources: r.Resources, Amount: r.Amount, Unit: r.Unit}
-		keys, charges := businessKeys(def.Name, r.Derived), k.presume(request, nil)
+		keys := businessKeys(def.Name, r.Derived)
 		if t.in.Version > 0 {
 			// A record does not say which of the actions that list it made it, so it counts for each.
 			c := t.begin()
-			return wanted(c, t.in.Recovered && c.AlsoOf(def.Name, keys, charges)), nil
+			if !t.in.Recovered {
+				request = t.in.Request
+			}
+			also := c.AlsoOf(def.Name, keys)
+			return wanted(c, c.Recharge(k.presume(request, t.in.Parties)) || also), nil
 		}
 		t.in = intent.Intent{
 			ID: r.Intent, ProposedAt: k.ledger.Now(), Content: ledger.NewDetail(content), Request: request,
-			Progress: intent.Progress{Bundle: t.edition.bundle.Digest, BusinessKeys: keys, Charges: charges},
+			Progress: intent.Progress{Bundle: t.edition.bundle.Digest, BusinessKeys: keys, Charges: k.presume(request, nil)},
 		}
-		return intent.Recover(t.in, r.Outcome == intent.OutcomeSucceeded), nil
+		return intent.Recover(t.in, r.Outcome), nil
 	})
 }
 
@@ -150,7 +154,7 @@ func (k *Kernel) FinishRestore(ctx context.Context, caller authority.Actor, unpr
 	}
 	var results []Reconciliation
 	for _, def := range defs {
-		r := k.reconcile(ctx, &caller, def, restore.Since, time.Time{})
+		r := (&comparison{k: k, def: def, recovers: true}).run(ctx, &caller, restore.Since, time.Time{})
 		if r.Err != nil {
 			return nil, fail(Precondition, TargetUnavailable, "the restore is not finished, because %s could not be reconciled: %v", def.Name, r.Err)
 		}
@@ -169,7 +173,7 @@ func (k *Kernel) FinishRestore(ctx context.Context, caller authority.Actor, unpr
 	})
 }
 
-// restorable lists the actions to reconcile, once nothing sent before the restore can still land or be unlisted.
+// restorable lists the actions to reconcile, once their own times say that nothing sent before the restore can still land or be unlisted.
 func (k *Kernel) restorable(restore ledger.Restore, unproven []string) ([]definition, error) {
 	var defs []definition
 	var gaps []string

@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/ledger"
 )
 
 // TokenPrefix begins every Remit token, so that scanners and people can tell one.
@@ -36,7 +38,7 @@ func tokenID(hash []byte) string { return "tk_" + idEncoding.EncodeToString(hash
 func (k *Kernel) Authenticate(ctx context.Context, secret string) (authority.Actor, error) {
 	id, hash := hashToken(secret)
 	find := func(g *authority.Graph, now time.Time) authority.Actor {
-		if t, ok := g.Token(id); ok && t.Live(now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
+		if t, ok := g.Token(id); ok && g.SignsIn(t, now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
 			return authority.Actor{ID: t.Principal, Token: id}
 		}
 		return authority.Actor{}
@@ -59,7 +61,7 @@ var errBadToken = fail(Unauthenticated, InvalidToken, "the bearer token is unkno
 func (k *Kernel) stillPrincipal(caller authority.Actor) (authority.Principal, error) {
 	live := ask(k, func(g *authority.Graph, now time.Time) bool {
 		t, ok := g.Token(caller.Token)
-		return ok && t.Live(now)
+		return ok && g.SignsIn(t, now)
 	})
 	if caller.Token != "" && !live {
 		return authority.Principal{}, errBadToken
@@ -109,14 +111,14 @@ func (a *amender) after(ttl time.Duration) time.Time {
 	return a.now.Add(ttl)
 }
 
-func (a *amender) issue(principal string, expires time.Time) (Issued, error) {
+func (a *amender) issue(principal string, expires time.Time, madeWith ...string) (Issued, error) {
 	secret := TokenPrefix + rand.Text()
 	id, hash := hashToken(secret)
-	return Issued{Secret: secret, ID: id}, a.admitToken(hash, principal, expires)
+	return Issued{Secret: secret, ID: id}, a.admitToken(hash, principal, expires, madeWith...)
 }
 
-func (a *amender) admitToken(hash []byte, principal string, expires time.Time) error {
-	token := authority.Token{ID: tokenID(hash), Hash: hash, Principal: principal, Created: a.now, Expires: expires}
+func (a *amender) admitToken(hash []byte, principal string, expires time.Time, madeWith ...string) error {
+	token := authority.Token{ID: tokenID(hash), Hash: hash, Principal: principal, Created: a.now, Expires: expires, MadeWith: madeWith}
 	a.Tokens = append(a.Tokens, token)
 	return recordTerms(a, "token_created", token.ID, "", token)
 }
@@ -126,19 +128,29 @@ func (k *Kernel) RevokeToken(ctx context.Context, caller authority.Actor, id, re
 	if err := checkNote("reason", reason); err != nil {
 		return err
 	}
-	return k.amend(ctx, &caller, func(a *amender) error {
-		token, ok := a.graph.Token(id)
-		switch {
-		case (!ok || !owns(a.by, token)) && !a.administers():
-			return lacks(a.by, authority.Administer)
-		case !ok:
-			return fail(NotFound, TokenNotFound, "there is no token with id %.64q, or it expired more than an hour ago", id)
-		case token.Revoked:
-			return nil
+	if err := checkName("token_id", id); err != nil {
+		return err
+	}
+	return k.amendAfter(ctx, &caller, func(ctx context.Context) (func(*amender) error, error) {
+		// The graph forgets a token once it has expired, but what was done with it still counts.
+		token, err := k.ledger.Token(ctx, id)
+		missing := errors.Is(err, ledger.ErrNotFound)
+		if err != nil && !missing {
+			return nil, err
 		}
-		token.Revoked = true
-		a.Tokens = append(a.Tokens, token)
-		return recordTerms(a, "token_revoked", id, reason, token)
+		return func(a *amender) error {
+			switch {
+			case (missing || !owns(a.by, token)) && !a.administers():
+				return lacks(a.by, authority.Administer)
+			case missing:
+				return fail(NotFound, TokenNotFound, "there is no token with id %.64q", id)
+			case token.Revoked:
+				return nil
+			}
+			token.Revoked = true
+			a.Tokens = append(a.Tokens, token)
+			return recordTerms(a, "token_revoked", id, reason, token)
+		}, nil
 	})
 }
 

@@ -35,6 +35,7 @@ CREATE TABLE tokens (
     created   timestamptz NOT NULL,
     expires   timestamptz,
     revoked   boolean     NOT NULL,
+    made_with text[],
     version   bigint      NOT NULL
 );
 CREATE INDEX tokens_version ON tokens (version);

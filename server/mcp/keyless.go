@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -22,7 +23,7 @@ const (
 	window = 2 * time.Minute
 	// lookback bounds the search for that intent, which may have waited a day for approval.
 	lookback = 48 * time.Hour
-	// A search of the caller's unfinished intents reads at most maxPages of pageSize.
+	// A search of the caller's intents reads at most maxPages of pageSize.
 	maxPages = 20
 	pageSize = 100
 	// The API gives params back only so deep, and what lies deeper as text, which no repeat would equal.
@@ -79,7 +80,7 @@ func asksSame(in *remitv1.Intent, p *remitv1.Proposal) bool {
 	return in.GetAction() == p.GetAction() && in.GetPurpose() == p.GetPurpose() && !in.GetErased() && proto.Equal(in.GetParams(), p.GetParams())
 }
 
-// latest is the caller's newest intent that is not a read, if it is on the first page. The mark
+// latest is the caller's newest intent that is not a read, if a search reaches it. The mark
 // stays the same until the caller makes another, and never comes back.
 func (a api) latest(ctx context.Context, me string, tools []tool) (in *remitv1.Intent, mark string, err error) {
 	counts := func(in *remitv1.Intent) bool {
@@ -87,16 +88,9 @@ func (a api) latest(ctx context.Context, me string, tools []tool) (in *remitv1.I
 	}
 	now := a.now()
 	for _, span := range []time.Duration{window, lookback} { // the short search spares a busy ledger the long one
-		page, err := a.intents.ListIntents(ctx, &remitv1.ListIntentsRequest{Principal: me, Since: timestamppb.New(now.Add(-span)), PageSize: pageSize})
-		if err != nil {
-			return nil, "", err
-		}
-		intents := page.GetIntents()
-		if i := slices.IndexFunc(intents, counts); i >= 0 {
-			return intents[i], intents[i].GetId(), nil
-		}
-		if page.GetNextPageToken() != "" && len(intents) > 0 {
-			return nil, intents[0].GetId(), nil
+		in, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me, Since: timestamppb.New(now.Add(-span))}, counts)
+		if in != nil || passed != nil || err != nil {
+			return in, cmp.Or(in, passed).GetId(), err
 		}
 	}
 	// An intent that was made under this mark would lie within lookback, and would have been found.
@@ -104,20 +98,31 @@ func (a api) latest(ctx context.Context, me string, tools []tool) (in *remitv1.I
 }
 
 func (a api) unfinishedTwin(ctx context.Context, me string, p *remitv1.Proposal) (*remitv1.Intent, error) {
-	req := &remitv1.ListIntentsRequest{Principal: me, Action: p.GetAction(), States: unfinished, PageSize: pageSize}
+	twin, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me, Action: p.GetAction(), States: unfinished},
+		func(in *remitv1.Intent) bool { return in.GetProposer() == me && asksSame(in, p) })
+	if passed != nil {
+		return nil, fmt.Errorf("you have too many unfinished intents of %s to tell whether this call repeats one; give an idempotency key", p.GetAction())
+	}
+	return twin, err
+}
+
+// search finds the newest intent that is wanted. If it gives up before the list's end, it returns the newest that it passed.
+func (a api) search(ctx context.Context, req *remitv1.ListIntentsRequest, wanted func(*remitv1.Intent) bool) (found, passed *remitv1.Intent, err error) {
+	req.PageSize = pageSize
 	for range maxPages {
 		page, err := a.intents.ListIntents(ctx, req)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, in := range page.GetIntents() {
-			if in.GetProposer() == me && asksSame(in, p) {
-				return in, nil
+			if wanted(in) {
+				return in, nil, nil
 			}
+			passed = cmp.Or(passed, in)
 		}
 		if req.PageToken = page.GetNextPageToken(); req.GetPageToken() == "" {
-			return nil, nil
+			return nil, nil, nil
 		}
 	}
-	return nil, fmt.Errorf("you have too many unfinished intents of %s to tell whether this call repeats one; give an idempotency key", p.GetAction())
+	return nil, passed, nil
 }

@@ -2,12 +2,14 @@ package mcp_test
 
 import (
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/remit/remit/internal/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/mcp"
 )
 
@@ -67,6 +69,22 @@ func TestAnUnfinishedIntentIsJoinedAtAnyAge(t *testing.T) {
 	if again := connect(t, later.Listener.Addr().String(), "").pay(60000, ""); again.ID != first.ID {
 		t.Fatalf("the repeat gave %s", again.Text)
 	}
+}
+
+func TestBusySubAgentsDoNotHideTheLatestIntent(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Options{}, noBusinessKey, testbed.Replace("[propose, execute]", "[propose, execute, delegate]"))
+	made, err := bed.As("payer").Authority.Delegate(t.Context(), &remitv1.DelegateRequest{Parent: "pay-invoices", Subject: &remitv1.DelegateRequest_NewPrincipal{NewPrincipal: "worker"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	payer, worker := connect(t, bed.HTTPAddr(), bed.Token("payer")), bed.With(made.GetToken())
+	payer.pay(100, "").is(t, "SUCCEEDED", false)
+	for i := range 101 {
+		worker.Propose(testbed.Payment(strconv.Itoa(i), 1))
+	}
+	payer.pay(100, "").is(t, "SUCCEEDED", false)
+	bed.Paid(1, 1)
 }
 
 func TestNobodyJoinsAnothersIntent(t *testing.T) {
