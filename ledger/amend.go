@@ -138,6 +138,11 @@ func (a *Amendment) queueRows(b *pgx.Batch, version int64) error {
 		b.Queue(`INSERT INTO tokens (id, hash, principal, created, expires, revoked, made_with, version) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 			ON CONFLICT (id) DO UPDATE SET revoked = tokens.revoked OR excluded.revoked, version = excluded.version`,
 			t.ID, t.Hash, t.Principal, t.Created, nullable(t.Expires), t.Revoked, t.MadeWith, version)
+		if t.Revoked {
+			// Replicas remember a revoked token for good, so those that have expired are left alone.
+			b.Queue(`UPDATE tokens SET revoked = true, version = $2
+				WHERE made_with @> ARRAY[$1::text] AND NOT revoked AND coalesce(expires > now(), true)`, t.ID, version)
+		}
 	}
 	if f := a.Freeze; f != nil {
 		b.Queue(`INSERT INTO freezes (principal, action, target, reason, frozen_by, frozen_at) VALUES ($1, $2, $3, $4, $5, $6)`,

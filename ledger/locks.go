@@ -10,7 +10,7 @@ import (
 // queue fairly, so a stream of commits cannot keep a freeze waiting.
 const (
 	lockMigration = 0x52454d00 + iota
-	// lockEpoch is shared by commits of intents, and exclusive to whatever narrows authority.
+	// lockEpoch is shared by whatever locks intents, and exclusive to whatever narrows authority.
 	lockEpoch
 	lockMeter
 )

@@ -72,7 +72,7 @@ type ShadowDifference struct {
 func (l *Ledger) AdvanceShadow(ctx context.Context, s Shadow, from int64, found []ShadowDifference, keep int) error {
 	ids := column(found, func(d *ShadowDifference) string { return d.IntentID })
 	b := &pgx.Batch{}
-	b.Queue(prepareWrite)
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0)`, lockEpoch)
 	// An erasure comes wholly before this, or after it and removes the difference too.
 	b.Queue(`SELECT FROM intents WHERE id = ANY($1) ORDER BY id FOR SHARE`, ids)
 	b.Queue(`WITH advanced AS (UPDATE shadow SET position = $3, coverage = $4, trouble = $5 WHERE id = $1 AND position = $2 RETURNING id),

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bytes"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -195,6 +196,8 @@ func TestARestoreRecoversUnderTheBundleThatIsActiveAtItsFinish(t *testing.T) {
 	waiting := bed.As("payer").Propose(toPayee("waiting", 1))
 	bed.backUp()
 	newer := oncePerPayee(t, tb.Recovery(tb.Fence), tb.Budgets("[{unit: EUR, amount: 1000, per: total}]"))
+	// It then takes several lists to finish.
+	newer["remit.yaml"] = bytes.Replace(newer["remit.yaml"], []byte("    inventory:\n"), []byte("    inventory:\n      period: 2s\n"), 1)
 	bed.Install(newer)
 	tb.Is(t, bed.As("payer").ExecuteID(waiting.GetId(), tb.Patience), succeeded)
 	tb.Is(t, bed.As("payer").Execute(toPayee("forgotten", 20)), succeeded)

@@ -42,8 +42,12 @@ func (c *compiler) facts(specs map[string]FactSpec) *policy.Shape {
 		if c.target.GRPC != nil && specs[name].JSON == "" {
 			c.errorf(key, "json is required, so that the service can tell this read from a readback")
 		}
+		read := c.request(key, specs[name].RequestSpec, c.scope, "GET")
+		if read.sql != nil {
+			read.sql.MaxRows = maxRecords
+		}
 		c.action.facts = append(c.action.facts, fact{
-			name, c.request(key, specs[name].RequestSpec, c.scope, "GET"),
+			name, read,
 			c.expr(key+".value", specs[name].Value, c.scope.with(nameResponse, responseShape), policy.KindAny),
 		})
 		c.reads(key, specs[name].RequestSpec)

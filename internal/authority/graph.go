@@ -121,7 +121,7 @@ func (g *Graph) Token(id string) (Token, bool) {
 func (g *Graph) Tokens(now time.Time) []Token {
 	var live []Token
 	for _, id := range slices.Sorted(maps.Keys(g.tokens)) {
-		if g.SignsIn(g.tokens[id], now) {
+		if g.tokens[id].Live(now) {
 			live = append(live, g.tokens[id])
 		}
 	}

@@ -88,15 +88,13 @@ type Token struct {
 	Created   time.Time `json:"created"`
 	Expires   time.Time `json:"expires,omitzero"`
 	Revoked   bool      `json:"-"`
-	// MadeWith lists the tokens that made a sub-agent and its makers. Revoking one of them revokes this too.
+	// MadeWith lists the tokens that made a sub-agent and its makers. Revoking one of them revokes this too, unless it has expired.
 	MadeWith []string `json:"made_with,omitempty"`
 }
 
-// SignsIn reports whether the token signs its principal in.
-func (g *Graph) SignsIn(t Token, now time.Time) bool { return !g.void(t) && !passed(t.Expires, now) }
-
-func (g *Graph) void(t Token) bool {
-	return t.Revoked || slices.ContainsFunc(t.MadeWith, func(id string) bool { return g.tokens[id].Revoked })
+// Live reports whether the token signs its principal in.
+func (t Token) Live(now time.Time) bool {
+	return !t.Revoked && !passed(t.Expires, now)
 }
 
 // Canonical is the id of the principal that goes by this name or alias. Case means nothing in an address.
@@ -113,7 +111,7 @@ func (g *Graph) Canonical(name string) string {
 // Principal says who an actor is now, or why it no longer counts. An expired token still counts for
 // what was done with it, so that rotating tokens strands nothing; a revoked one does not.
 func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
-	if g.void(g.tokens[a.Token]) {
+	if g.tokens[a.Token].Revoked {
 		return Principal{}, reason(TokenRevoked, "the token that %s used has been revoked", a.ID)
 	}
 	id := g.Canonical(a.ID)
@@ -160,7 +158,7 @@ func (g *Graph) Exists(id string, now time.Time) bool {
 	if Root(id) == id {
 		return g.mayExist(id)
 	}
-	return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.SignsIn(g.tokens[token], now) }) ||
+	return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) }) ||
 		slices.ContainsFunc(g.held(Principal{ID: id}), func(grant *Grant) bool { return g.dead(g.Chain(grant), now) == nil })
 }
 

@@ -87,11 +87,11 @@ func (u *Use) hideInURL(parsed *url.URL, segments []string, masked []bool, value
 		pieces = strings.FieldsFunc(value, func(r rune) bool { return r == '/' })
 	}
 	for i, segment := range segments {
-		switch {
-		case credential && slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(segment, piece) }):
+		if credential && slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(segment, piece) }) {
 			masked[i] = true
 			u.Hide(value)
-		case len(segment) >= longSegment && strings.Contains(value, segment):
+		}
+		if len(segment) >= longSegment && strings.Contains(value, segment) {
 			masked[i] = true
 			if credential {
 				u.Hide(segment)

@@ -111,12 +111,14 @@ func TestAddressHoldsNoCredential(t *testing.T) {
 	const secret = "Zm9vYmFyYmF6cXV4MTIzNDU2"
 	s := conntest.Env(map[string]string{
 		"BASE": "https://Bank.test/api/", "SERVER": "bank.test:8443", "TOKEN": secret, "ODD": "1/?#@ %" + secret, "HOOK_URL": "https://bank.test/in/" + secret,
+		"HOOK": "T01/B02/" + secret,
 	})
 	for text, want := range map[string]string{
 		"${BASE}":                        "https://bank.test/api",
 		"https://me:${TOKEN}@${SERVER}":  "https://bank.test:8443",
 		"https://bank.test/?k=${TOKEN}":  "https://bank.test",
 		"https://bank.test/bot${TOKEN}/": "https://bank.test/sha256-",
+		"https://bank.test/${HOOK}":      "https://bank.test/sha256-",
 		"${HOOK_URL}":                    "https://bank.test/in/sha256-",
 	} {
 		use := s.Use()

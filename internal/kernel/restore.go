@@ -154,11 +154,15 @@ func (k *Kernel) FinishRestore(ctx context.Context, caller authority.Actor, unpr
 	}
 	var results []Reconciliation
 	for _, def := range defs {
-		r := (&comparison{k: k, def: def, recovers: true}).run(ctx, &caller, restore.Since, time.Time{})
-		if r.Err != nil {
-			return nil, fail(Precondition, TargetUnavailable, "the restore is not finished, because %s could not be reconciled: %v", def.Name, r.Err)
+		// One list of all that was forgotten could be longer than any that the inventory can read.
+		for since, now := restore.Since, k.ledger.Now(); since.Before(now); since = since.Add(def.Inventory.Period) {
+			until := slices.MinFunc([]time.Time{since.Add(def.Inventory.Period), now}, time.Time.Compare)
+			r := (&comparison{k: k, def: def, recovers: true}).run(ctx, &caller, since, until)
+			if r.Err != nil {
+				return nil, fail(Precondition, TargetUnavailable, "the restore is not finished, because %s could not be reconciled: %v", def.Name, r.Err)
+			}
+			results = append(results, r)
 		}
-		results = append(results, r)
 	}
 	return results, k.amendAfter(ctx, &caller, func(ctx context.Context) (func(*amender) error, error) {
 		latest, _, err := k.ledger.Restore(ctx)

@@ -38,7 +38,7 @@ func tokenID(hash []byte) string { return "tk_" + idEncoding.EncodeToString(hash
 func (k *Kernel) Authenticate(ctx context.Context, secret string) (authority.Actor, error) {
 	id, hash := hashToken(secret)
 	find := func(g *authority.Graph, now time.Time) authority.Actor {
-		if t, ok := g.Token(id); ok && g.SignsIn(t, now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
+		if t, ok := g.Token(id); ok && t.Live(now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
 			return authority.Actor{ID: t.Principal, Token: id}
 		}
 		return authority.Actor{}
@@ -61,7 +61,7 @@ var errBadToken = fail(Unauthenticated, InvalidToken, "the bearer token is unkno
 func (k *Kernel) stillPrincipal(caller authority.Actor) (authority.Principal, error) {
 	live := ask(k, func(g *authority.Graph, now time.Time) bool {
 		t, ok := g.Token(caller.Token)
-		return ok && g.SignsIn(t, now)
+		return ok && t.Live(now)
 	})
 	if caller.Token != "" && !live {
 		return authority.Principal{}, errBadToken

@@ -39,6 +39,7 @@ CREATE TABLE tokens (
     version   bigint      NOT NULL
 );
 CREATE INDEX tokens_version ON tokens (version);
+CREATE INDEX tokens_made_with ON tokens USING gin (made_with);
 
 CREATE TABLE delegated_grants (
     name    text   PRIMARY KEY,
