@@ -74,6 +74,7 @@ type Request struct {
 type Bank struct {
 	options Options
 	routes  http.Handler
+	limit   limit
 
 	mu       sync.Mutex
 	payments book[Payment]
@@ -102,8 +103,6 @@ func New(options Options) *Bank {
 	b.routes = b.newRoutes()
 	return b
 }
-
-func (b *Bank) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.routes.ServeHTTP(w, r) }
 
 // Payments returns the books, oldest first. Declined payments are in them.
 func (b *Bank) Payments() []Payment {
