@@ -96,24 +96,41 @@ func (h *history) decidedUnder(decision *receipts.Receipt) (*bundle.Bundle, erro
 
 // permits asks the graph again whether the decision's grants covered the attempt, whether a freeze held
 // it, and whether those who approved it could.
-func (h *history) permits(s *Story, executor authority.Actor, decision *receipts.Receipt) error {
+//
+// Release 1 went on deciding when claimed groups had lapsed. A log cannot be mended, so such an attempt
+// is judged as it was then, without those groups, and reported as lapsed.
+func (h *history) permits(s *Story, executor authority.Actor, decision *receipts.Receipt) (lapsed bool, err error) {
 	if _, err := h.decidedUnder(decision); err != nil {
-		return err
+		return false, err
 	}
 	if len(decision.Grants) == 0 || slices.Contains(decision.Grants, "") {
-		return errors.New("its decision names no grant")
+		return false, errors.New("its decision names no grant")
 	}
-	ruling := h.graph.Decide(authority.Question{
+	question := authority.Question{
 		Request: s.Request, Proposer: s.Proposer, Executor: &executor, Approvers: s.Approvers,
 		Paid: &authority.Payers{Propose: decision.Grants[0], Execute: decision.Grants[len(decision.Grants)-1]},
-	}, decision.Time)
+	}
+	ruling := h.graph.Decide(question, decision.Time)
+	lapsed = ruling.Denied != nil && ruling.Denied[0].Code == authority.GroupsLapsed
+	if lapsed {
+		question.Proposer = withoutLapsedGroups(s.Proposer, decision.Time)
+		question.Executor = new(withoutLapsedGroups(executor, decision.Time))
+		ruling = h.graph.Decide(question, decision.Time)
+	}
 	switch {
 	case ruling.Denied != nil:
-		return fmt.Errorf("it had no authority under %q at %s (%s)", decision.Grants, decision.Time.Format(time.RFC3339), ruling.Denied[0].Code)
+		return lapsed, fmt.Errorf("it had no authority under %q at %s (%s)", decision.Grants, decision.Time.Format(time.RFC3339), ruling.Denied[0].Code)
 	case ruling.Frozen != nil:
-		return fmt.Errorf("it was begun although %s", ruling.Frozen.Message)
+		return lapsed, fmt.Errorf("it was begun although %s", ruling.Frozen.Message)
 	}
-	return seated(decision, ruling.Approvers)
+	return lapsed, seated(decision, ruling.Approvers)
+}
+
+func withoutLapsedGroups(a authority.Actor, at time.Time) authority.Actor {
+	if a.Claim != nil && !at.Before(a.Claim.GroupsUntil) {
+		a.Claim = &authority.Claim{Issuer: a.Claim.Issuer}
+	}
+	return a
 }
 
 // seated returns an error unless each seat that the decision asks for has an approver of its own.

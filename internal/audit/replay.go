@@ -53,9 +53,11 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 		return action.Verdict{}, errors.New("it does not record what the policy was given")
 	}
 	proposer, gone := r.history.graph.Principal(s.Proposer, e.Time)
-	if told := e.Proposer; gone != nil || told.ID != proposer.ID || told.Kind != string(proposer.Kind) || !slices.Equal(told.Groups, proposer.Groups) {
+	if told := e.Proposer; gone != nil || r.history.graph.Canonical(told.ID) != proposer.ID || told.Kind != string(proposer.Kind) || !slices.Equal(told.Groups, proposer.Groups) {
 		return action.Verdict{}, fmt.Errorf("the policy was told of another proposer than the bundle makes of %s", s.Proposer.ID)
 	}
+	// Release 1 told it of a renamed principal's sub-agent by the old name.
+	proposer.ID = e.Proposer.ID
 	instance, err := declared.Rebind(s.Content().Params, s.ID, s.ProposedAt)
 	if err != nil {
 		return action.Verdict{}, err

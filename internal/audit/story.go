@@ -139,7 +139,11 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 	}
 	r.findings.Attempts++
 	s.Attempts, s.lastAttempt, s.Executor, s.required = s.Attempts+1, e.Attempt, e.Actor, allowed.Requires
-	return r.history.permits(s, actor(&e.Receipt), allowed)
+	lapsed, err := r.history.permits(s, actor(&e.Receipt), allowed)
+	if lapsed {
+		r.findings.AfterLapse++
+	}
+	return err
 }
 
 func (s *Story) move(e *receipts.Entry) error {

@@ -32,10 +32,24 @@ type Findings struct {
 	Replayed, NotReplayed int64
 	// Evidenced counts the intents whose action demands evidence, which is not checked against its run.
 	Evidenced int64
-	Restores  []Restore
-	ByOwner   []OwnerChange
+	// AfterLapse counts the attempts that were decided without groups that their proposer or executor had claimed.
+	AfterLapse int64
+	Restores   []Restore
+	ByOwner    []OwnerChange
 	// UncheckedChanges counts the bundles and tokens whose approving intent is not in this part of the log.
 	UncheckedChanges int64
+
+	history *history
+}
+
+// Canonical gives a function that follows the aliases of the export's last bundle.
+func (f Findings) Canonical() (func(name string) string, error) {
+	if f.history.files != nil {
+		if _, err := f.history.bundle(); err != nil {
+			return nil, err
+		}
+	}
+	return f.history.graph.Canonical, nil
 }
 
 // reader follows the stories in an export.
@@ -59,6 +73,7 @@ func Verify(ctx context.Context, export io.Reader, check Check) (_ Findings, err
 	} else if err != nil {
 		return Findings{}, err
 	}
+	r.findings.history = &r.history
 	r.findings.Open = int64(len(r.open))
 	for _, s := range slices.SortedFunc(maps.Values(r.open), func(a, b *Story) int { return int(a.Position - b.Position) }) {
 		r.conclude(s)

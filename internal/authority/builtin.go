@@ -38,7 +38,7 @@ func (g *Graph) administrators(now time.Time) []string {
 func (g *Graph) AdministratorSignsIn(now time.Time) bool {
 	administrators := g.administrators(now)
 	for _, token := range g.tokens {
-		if token.Live(now) && slices.Contains(administrators, token.Principal) {
+		if token.Live(now) && slices.Contains(administrators, g.Canonical(token.Principal)) {
 			return true
 		}
 	}

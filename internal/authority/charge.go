@@ -18,7 +18,7 @@ type bill struct {
 }
 
 // price charges every link of a chain, or says which budget has no room.
-func price(chain []*Grant, spender Principal, req Request, usage Usage, now time.Time) (bill, *Reason) {
+func (g *Graph) price(chain []*Grant, spender Principal, req Request, usage Usage, now time.Time) (bill, *Reason) {
 	var total bill
 	for i, link := range chain {
 		if i > 0 {
@@ -26,7 +26,7 @@ func price(chain []*Grant, spender Principal, req Request, usage Usage, now time
 			spender = Principal{ID: chain[i-1].By.ID}
 		}
 		for _, budget := range link.Budgets {
-			for _, charge := range budget.charges(link.Name, spender, req, now) {
+			for _, charge := range g.charges(budget, link.Name, spender, req, now) {
 				buckets := usage[charge.Meter]
 				if !charge.Fits(buckets) && budget.Over != nil {
 					total.over = append(total.over, *budget.Over)
@@ -51,7 +51,7 @@ func merged(charges []Charge) []Charge {
 	return slices.CompactFunc(charges, func(a, b Charge) bool { return a.Meter == b.Meter })
 }
 
-func (b Budget) charges(grant string, spender Principal, req Request, now time.Time) []Charge {
+func (g *Graph) charges(b Budget, grant string, spender Principal, req Request, now time.Time) []Charge {
 	amount := int64(1)
 	if b.Unit != "" {
 		if req.Amount == nil || req.Unit != b.Unit {
@@ -64,7 +64,8 @@ func (b Budget) charges(grant string, spender Principal, req Request, now time.T
 	case EachResource:
 		subjects = req.Resources
 	case EachPrincipal:
-		subjects = []string{Root(spender.ID)}
+		// The meter of a former id holds what was spent before a rename, so it goes on counting.
+		subjects = g.IDs(g.Canonical(Root(spender.ID)))
 	}
 	charges := make([]Charge, len(subjects))
 	for i, subject := range subjects {

@@ -76,7 +76,7 @@ func (g *Graph) Decide(q Question, now time.Time) Ruling {
 // authorize finds the first grant by name that gives the actor the right and has room, and adds it
 // to the ruling and the bill.
 func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Right, paid string, now time.Time) (Principal, string) {
-	p, gone := g.Principal(a, now)
+	p, gone := g.actingAs(a, right, q.Request, now)
 	if gone != nil {
 		r.Denied = []Reason{*gone}
 		return p, ""
@@ -91,7 +91,7 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 			continue
 		}
 		if paid == "" {
-			cost, noRoom := price(chain, p, q.Request, q.Usage, now)
+			cost, noRoom := g.price(chain, p, q.Request, q.Usage, now)
 			if noRoom != nil {
 				full = append(full, *noRoom)
 				continue

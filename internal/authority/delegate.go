@@ -23,6 +23,8 @@ type Delegation struct {
 	Budgets                      []Budget
 	TTL                          time.Duration
 	Depth                        *int
+	// Vouched is when the word ends of the issuer or certificate that signed the caller in.
+	Vouched time.Time
 }
 
 // Delegate returns the child grant that by asks for, or says why it may not have it.
@@ -41,7 +43,11 @@ func (g *Graph) Delegate(by Actor, d Delegation, now time.Time) (Grant, *Reason)
 	if wider := d.wider(chain, depth, now); wider != nil {
 		return Grant{}, reason(Wider, "a delegation can only narrow: %s", strings.Join(wider, "; "))
 	}
-	return d.child(by, chain, depth, now), nil
+	child := d.child(g.Renamed(by), chain, depth, now)
+	if tooOld := g.vouch(&child, d.Vouched, now); tooOld != nil {
+		return Grant{}, tooOld
+	}
+	return child, nil
 }
 
 func (g *Graph) delegable(by Actor, name string, now time.Time) ([]*Grant, *Reason) {

@@ -47,7 +47,7 @@ func (g *Graph) frozen(parties []string, req Request) *Reason {
 		if BuiltIn(req.Action) && f.Principal == "" {
 			continue // the way out of a freeze is often a new bundle
 		}
-		if (f.Principal == "" || g.isParty(Principal{ID: g.Canonical(f.Principal)}, parties)) &&
+		if (f.Principal == "" || g.reachesParty(f.Principal, parties)) &&
 			(f.Action == "" || Match(f.Action, req.Action)) &&
 			(f.Target == "" || f.Target == req.Target) {
 			why := reason(Frozen, "%s froze %s at %s", f.By, f.Scope, stamp(f.At))
@@ -58,6 +58,11 @@ func (g *Graph) frozen(parties []string, req Request) *Reason {
 		}
 	}
 	return nil
+}
+
+// reachesParty reports whether a freeze's principal is one of the parties.
+func (g *Graph) reachesParty(frozen string, parties []string) bool {
+	return slices.ContainsFunc(parties, func(party string) bool { return g.standsFor(frozen, g.Canonical(party)) })
 }
 
 // MayFreeze reports whether p may freeze or thaw the scope. A grant that names actions reaches only those.

@@ -15,6 +15,8 @@ type Declared struct {
 	Grants     []Grant
 	// Issuers gives the kind of principal that each trusted issuer signs in.
 	Issuers map[string]Kind
+	// Prefixes are those that issuers put before their subjects.
+	Prefixes []string
 }
 
 // Update is a change to the graph. Applying it costs what it holds, not what the graph holds.
@@ -35,6 +37,7 @@ type Graph struct {
 	principals map[string]Principal
 	aliases    map[string]string
 	issuers    map[string]Kind
+	prefixes   []string
 	declared   index
 	delegated  index
 	revoked    map[string]bool
@@ -66,14 +69,15 @@ func (g *Graph) Apply(u Update) {
 	for _, name := range u.Revoked {
 		g.revoked[name] = true
 	}
-	for _, token := range u.Tokens {
-		g.addToken(token)
+	for _, token := range makersFirst(u.Tokens) {
+		g.addToken(g.trace(token))
 	}
 	g.freezes, g.restoring = u.Freezes, u.Restoring
 }
 
 func (g *Graph) declare(d Declared) {
 	g.principals, g.issuers = d.Principals, d.Issuers
+	g.prefixes = d.Prefixes
 	g.aliases = map[string]string{}
 	for id, p := range d.Principals {
 		for _, alias := range p.Aliases {

@@ -49,11 +49,12 @@ func (p Principal) is(subject string) bool {
 	if group, ok := strings.CutPrefix(subject, GroupPrefix); ok {
 		return slices.Contains(p.Groups, group)
 	}
-	return subject == p.ID
+	return subject == p.ID || slices.Contains(p.Aliases, subject)
 }
 
 func (p Principal) subjects() []string {
-	subjects := []string{p.ID}
+	// What was delegated to a principal before it was renamed is filed under an alias.
+	subjects := append([]string{p.ID}, p.Aliases...)
 	for _, group := range p.Groups {
 		subjects = append(subjects, GroupPrefix+group)
 	}
@@ -90,6 +91,9 @@ type Token struct {
 	Revoked   bool      `json:"-"`
 	// MadeWith lists the tokens that made a sub-agent and its makers. Revoking one of them revokes this too, unless it has expired.
 	MadeWith []string `json:"made_with,omitempty"`
+
+	// root is how a sub-agent's root signed in. The token counts only while that does.
+	root *Actor
 }
 
 // Live reports whether the token signs its principal in.
@@ -97,34 +101,31 @@ func (t Token) Live(now time.Time) bool {
 	return !t.Revoked && !passed(t.Expires, now)
 }
 
-// Canonical is the id of the principal that goes by this name or alias. Case means nothing in an address.
-func (g *Graph) Canonical(name string) string {
-	if strings.Contains(name, "@") && Root(name) == name && g.principals[name].ID == "" {
-		name = strings.ToLower(name)
-	}
-	if id, ok := g.aliases[name]; ok {
-		return id
-	}
-	return name
-}
-
 // Principal says who an actor is now, or why it no longer counts. An expired token still counts for
 // what was done with it, so that rotating tokens strands nothing; a revoked one does not.
 func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
-	if g.tokens[a.Token].Revoked {
+	token := g.tokens[a.Token]
+	if token.Revoked {
 		return Principal{}, reason(TokenRevoked, "the token that %s used has been revoked", a.ID)
+	}
+	if token.root != nil {
+		if _, gone := g.Principal(*token.root, now); gone != nil {
+			return Principal{}, gone
+		}
 	}
 	id := g.Canonical(a.ID)
 	p, declared := g.principals[id]
 	switch {
-	case a.Alias != "" && g.Canonical(a.Alias) != id:
+	case a.Alias != "" && !g.standsFor(a.Alias, id):
 		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer lets %s sign in as %s", a.Alias, id)
 	case a.Claim != nil:
 		return g.claimed(id, a.Claim, now)
 	case declared:
 		return p, nil
 	case Root(id) != id && g.mayExist(Root(id)):
-		return Principal{ID: id, Kind: Agent}, nil
+		p = g.named(id)
+		p.Kind = Agent
+		return p, nil
 	}
 	return Principal{}, reason(UnknownPrincipal, "the active bundle has no principal %q", Root(id))
 }
@@ -158,8 +159,11 @@ func (g *Graph) Exists(id string, now time.Time) bool {
 	if Root(id) == id {
 		return g.mayExist(id)
 	}
-	return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) }) ||
-		slices.ContainsFunc(g.held(Principal{ID: id}), func(grant *Grant) bool { return g.dead(g.Chain(grant), now) == nil })
+	signsIn := func(id string) bool {
+		return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) })
+	}
+	return slices.ContainsFunc(g.IDs(id), signsIn) ||
+		slices.ContainsFunc(g.held(g.named(id)), func(grant *Grant) bool { return g.dead(g.Chain(grant), now) == nil })
 }
 
 func union(a, b []string) []string {

@@ -151,7 +151,7 @@ func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 	if holder = g.Canonical(holder); holder == viewer.ID {
 		return g.held(viewer)
 	}
-	return g.held(Principal{ID: holder, Groups: g.principals[holder].Groups})
+	return g.held(g.named(holder))
 }
 
 func (g *Graph) standing(chain []*Grant, now time.Time) Standing {
@@ -171,7 +171,7 @@ func (g *Graph) standing(chain []*Grant, now time.Time) Standing {
 // Controls reports whether p holds or made a delegated link of the chain.
 func (g *Graph) Controls(p Principal, chain []*Grant) bool {
 	return slices.ContainsFunc(chain, func(link *Grant) bool {
-		return link.By != nil && (link.To == p.ID || g.isParty(p, Lineage(link.By.ID)))
+		return link.By != nil && (g.Canonical(link.To) == p.ID || g.isParty(p, Lineage(link.By.ID)))
 	})
 }
 

@@ -19,6 +19,8 @@ const (
 	BudgetExceeded     Code = "BUDGET_EXCEEDED"
 	TokenRevoked       Code = "TOKEN_REVOKED"
 	UnknownPrincipal   Code = "UNKNOWN_PRINCIPAL"
+	GroupsLapsed       Code = "GROUPS_LAPSED"
+	SignInTooOld       Code = "SIGN_IN_TOO_OLD"
 	Frozen             Code = "FROZEN"
 	Restoring          Code = "RESTORING"
 	OwnIntent          Code = "OWN_INTENT"

@@ -24,7 +24,7 @@ func (g *Graph) Presume(req Request, parties []string, now time.Time) []Charge {
 				spenders := g.spenders(chain, i, parties)
 				for _, budget := range link.Budgets {
 					for _, spender := range spenders {
-						charges = append(charges, budget.charges(link.Name, spender, req, now)...)
+						charges = append(charges, g.charges(budget, link.Name, spender, req, now)...)
 					}
 				}
 			}

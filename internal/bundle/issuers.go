@@ -14,17 +14,19 @@ import (
 const maxIssuers = 64
 
 type issuerSpec struct {
-	URL          string         `yaml:"url,required"`
-	Audience     string         `yaml:"audience,required"`
-	Kind         authority.Kind `yaml:"kind,required"`
-	Subject      string         `yaml:"subject"`
-	Prefix       string         `yaml:"prefix"`
-	Domains      []string       `yaml:"domains"`
-	Groups       string         `yaml:"groups"`
-	GroupsValid  time.Duration  `yaml:"groups_valid"`
-	ClientID     string         `yaml:"client_id"`
-	ClientSecret string         `yaml:"public_client_secret"`
-	Scopes       []string       `yaml:"scopes"`
+	URL              string         `yaml:"url,required"`
+	Audience         string         `yaml:"audience,required"`
+	Kind             authority.Kind `yaml:"kind,required"`
+	Subject          string         `yaml:"subject"`
+	Prefix           string         `yaml:"prefix"`
+	Domains          []string       `yaml:"domains"`
+	Groups           string         `yaml:"groups"`
+	GroupsValid      time.Duration  `yaml:"groups_valid"`
+	DelegationsValid time.Duration  `yaml:"delegations_valid"`
+	Require          map[string]any `yaml:"require"`
+	ClientID         string         `yaml:"client_id"`
+	ClientSecret     string         `yaml:"public_client_secret"`
+	Scopes           []string       `yaml:"scopes"`
 }
 
 func (l *loader) issuers(declarations []*node) {
@@ -35,12 +37,17 @@ func (l *loader) issuers(declarations []*node) {
 	for _, n := range declarations {
 		spec := decode[issuerSpec](l, n)
 		l.checkIssuer(n, spec)
-		l.bundle.Issuers = append(l.bundle.Issuers, identity.Issuer{
+		issuer := identity.Issuer{
 			Name: n.name, URL: spec.URL, Audience: spec.Audience, Kind: spec.Kind,
 			Subject: cmp.Or(spec.Subject, "sub"), Prefix: spec.Prefix, Domains: l.domains(n, spec.Domains),
 			Groups: spec.Groups, GroupsValid: cmp.Or(spec.GroupsValid, identity.DefaultGroupsValid),
 			ClientID: spec.ClientID, ClientSecret: spec.ClientSecret, Scopes: spec.Scopes,
-		})
+			DelegationsValid: spec.DelegationsValid, Require: l.requirements(n.child("require")),
+		}
+		for _, doubt := range issuer.Doubts() {
+			l.warnf(n.at(doubt.Key), "%s", doubt.Message)
+		}
+		l.bundle.Issuers = append(l.bundle.Issuers, issuer)
 	}
 }
 
@@ -84,7 +91,7 @@ type owners map[string]string
 // lower case, if that is an address.
 func (l *loader) aliases(n *node, written []string, taken owners) (aliases []string) {
 	add := func(at *node, written string) {
-		alias, err := identity.Alias(written)
+		alias, err := identity.Alias(written, l.bundle.Issuers)
 		switch owner, ok := taken[alias]; {
 		case err != nil:
 			l.errorf(at, "%v", err)
@@ -99,6 +106,11 @@ func (l *loader) aliases(n *node, written []string, taken owners) (aliases []str
 	}
 	for i, alias := range written {
 		add(n.at("aliases."+strconv.Itoa(i)), alias)
+		// It may have been the principal's id, and then things are stored under this very spelling.
+		if _, known := taken[alias]; !known && validName.MatchString(alias) {
+			taken[alias] = n.name
+			aliases = append(aliases, alias)
+		}
 	}
 	return aliases
 }

@@ -56,6 +56,9 @@ func exceptions(f audit.Findings) (unproved []string) {
 	if f.UncheckedChanges > 0 {
 		unproved = append(unproved, fmt.Sprintf("The approvals for %s to the bundle or to tokens, which are not in this part of the log.", counted(f.UncheckedChanges, "change")))
 	}
+	if f.AfterLapse > 0 {
+		unproved = append(unproved, fmt.Sprintf("That rules by group would have allowed %s, which came after claimed groups had lapsed. Release 1 decided without those groups.", counted(f.AfterLapse, "attempt")))
+	}
 	if f.Evidenced > 0 {
 		unproved = append(unproved, fmt.Sprintf("The evidence of %s. It is not checked against the cited runs, nor that the export holds them.", counted(f.Evidenced, "intent")))
 	}
@@ -112,6 +115,7 @@ type verifiedJSON struct {
 	ByOwner           []audit.OwnerChange `json:"byOwner,omitempty"`
 	UncheckedChanges  int64               `json:"uncheckedChanges,omitempty"`
 	UncheckedEvidence int64               `json:"uncheckedEvidence,omitempty"`
+	AfterLapse        int64               `json:"afterLapse,omitempty"`
 }
 
 func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
@@ -121,6 +125,7 @@ func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
 		Intents: f.Intents, Open: f.Open, Recovered: f.Recovered, Attempts: f.Attempts, Approvals: f.Approvals,
 		Replayed: f.Replayed, NotReplayed: f.NotReplayed,
 		Restores: f.Restores, ByOwner: f.ByOwner, UncheckedChanges: f.UncheckedChanges, UncheckedEvidence: f.Evidenced,
+		AfterLapse: f.AfterLapse,
 	}
 	if check.Kept != nil {
 		out.KeptSize = &check.Kept.Size

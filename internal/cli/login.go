@@ -147,7 +147,10 @@ func logoutCommand() *cobra.Command {
 		}
 		had, text := store.exists(), "You were not signed in to %s."
 		if had {
-			if err := store.end(ctx); err != nil {
+			switch err := store.end(ctx); {
+			case errors.Is(err, identity.ErrNoRevocation):
+				asideOf(cmd).linef("Note: %v.", err)
+			case err != nil:
 				return err
 			}
 			text = "Signed out of %s."

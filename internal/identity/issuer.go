@@ -15,9 +15,8 @@ import (
 	"github.com/remit/remit/internal/authority"
 )
 
-// DefaultGroupsValid outlasts a token's own life, a day of waiting for other approvers, and the
-// time to execute.
-const DefaultGroupsValid = 48 * time.Hour
+// DefaultGroupsValid is how long claimed groups count unless the issuer says otherwise.
+const DefaultGroupsValid = authority.DefaultVouch
 
 // emailClaim is the one subject claim that the provider must also have verified.
 const emailClaim = "email"
@@ -35,6 +34,10 @@ type Issuer struct {
 	// Groups is the claim that lists groups. If it is empty, the issuer gives none.
 	Groups      string
 	GroupsValid time.Duration
+	// DelegationsValid is how long after a token was issued its bearer's delegations last. Zero means GroupsValid.
+	DelegationsValid time.Duration
+	// Require holds the claims that every token must have.
+	Require Requirements
 
 	// ClientID is empty if people cannot sign in through Remit. All three are public.
 	ClientID, ClientSecret string
@@ -44,7 +47,12 @@ type Issuer struct {
 // ID names the issuer in what its users did. It covers the settings that decide whom a token signs
 // in, so that what rests on the older ones ends when a bundle changes them.
 func (i Issuer) ID() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", []string{i.URL, i.Audience, i.Subject, i.Prefix, i.Groups}, i.Domains))
+	settings := fmt.Appendf(nil, "%q %q", []string{i.URL, i.Audience, i.Subject, i.Prefix, i.Groups}, i.Domains)
+	// Ids are stored, so an issuer that requires nothing must keep the one that release 1 gave it.
+	if len(i.Require) > 0 {
+		settings = fmt.Appendf(settings, " %s", i.Require)
+	}
+	sum := sha256.Sum256(settings)
 	return fmt.Sprintf("%s#%x", i.Name, sum[:6])
 }
 

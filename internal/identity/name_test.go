@@ -13,11 +13,11 @@ import (
 // A name that decodes to its subject cannot be shared by two.
 func TestANamePosesAsNothingAndLosesNothingButAnAddressesCase(t *testing.T) {
 	t.Parallel()
-	piece := rapid.OneOf(rapid.SampledFrom([]string{"group:", "group", "spiffe://", "/", "%2f", "%", "*", "@", "A", "\x00", "\u202e", " "}), rapid.StringN(0, 2, -1))
+	piece := rapid.OneOf(rapid.SampledFrom([]string{"group:", "group", "spiffe://", "/", "%2f", "%", "*", "@", "@Example.com", "A", "\x00", "\u202e", " "}), rapid.StringN(0, 2, -1))
 	rapid.Check(t, func(t *rapid.T) {
 		subject := strings.Join(rapid.SliceOfN(piece, 1, 6).Draw(t, "pieces"), "")
 		name, err := Name(subject)
-		address := strings.Contains(subject, "@")
+		address := authority.IsAddress(subject)
 		if err != nil {
 			if subject != "" && !address {
 				t.Fatal(err)

@@ -22,6 +22,8 @@ type OAuth struct {
 	issuer     Issuer
 	config     oauth2.Config
 	revocation string
+	// renewable holds the parameters without which the provider gives no refresh token.
+	renewable []oauth2.AuthCodeOption
 }
 
 // Credential is the outcome of signing in.
@@ -46,7 +48,7 @@ func (i Issuer) OAuth(ctx context.Context) (*OAuth, error) {
 	if !slices.Contains(scopes, "openid") {
 		scopes = append([]string{"openid"}, scopes...)
 	}
-	return &OAuth{issuer: i, revocation: d.Revocation, config: oauth2.Config{
+	return &OAuth{issuer: i, revocation: d.Revocation, renewable: i.askForRenewal(d, scopes), config: oauth2.Config{
 		ClientID: i.ClientID, ClientSecret: i.ClientSecret, Scopes: scopes,
 		Endpoint: oauth2.Endpoint{AuthURL: d.Authorization, TokenURL: d.Token, DeviceAuthURL: d.Device, AuthStyle: oauth2.AuthStyleInParams},
 	}}, nil
@@ -59,7 +61,7 @@ type Flow struct{ RedirectURL, State, Verifier, Nonce string }
 func (o *OAuth) Begin(redirectURL string) (flow Flow, page string) {
 	flow = Flow{RedirectURL: redirectURL, State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Nonce: rand.Text()}
 	options := append(o.audience(), flow.redirect(), oauth2.S256ChallengeOption(flow.Verifier), oauth2.SetAuthURLParam("nonce", flow.Nonce))
-	return flow, o.config.AuthCodeURL(flow.State, options...)
+	return flow, o.config.AuthCodeURL(flow.State, append(options, o.renewable...)...)
 }
 
 func (f Flow) redirect() oauth2.AuthCodeOption {
@@ -105,10 +107,13 @@ func (o *OAuth) Renew(ctx context.Context, refresh string) (Credential, error) {
 	return o.credential(o.config.TokenSource(withClient(ctx), &oauth2.Token{RefreshToken: refresh}).Token())
 }
 
-// Revoke ends a refresh token, if the provider has a way to.
+// ErrNoRevocation means that a refresh token stays good at its provider until it expires there.
+var ErrNoRevocation = errors.New("the provider has no way to revoke a refresh token")
+
+// Revoke ends a refresh token, or returns ErrNoRevocation.
 func (o *OAuth) Revoke(ctx context.Context, refresh string) error {
 	if o.revocation == "" {
-		return nil
+		return ErrNoRevocation
 	}
 	form := url.Values{"token": {refresh}, "token_type_hint": {"refresh_token"}, "client_id": {o.config.ClientID}}
 	if o.config.ClientSecret != "" {
@@ -150,9 +155,16 @@ func (o *OAuth) credential(reply *oauth2.Token, err error) (Credential, error) {
 	}
 	t, err := parseToken(bearer)
 	if err != nil {
-		return Credential{}, fmt.Errorf("the provider's token is of no use to Remit: %w", err)
+		return Credential{}, fmt.Errorf("the provider's token is of no use to Remit: %w; %s", err, o.tokenAdvice())
 	}
 	return Credential{Bearer: bearer, Expires: t.Expiry.Time(), Refresh: reply.RefreshToken}, nil
+}
+
+func (o *OAuth) tokenAdvice() string {
+	if o.usesIDToken() {
+		return "the provider must send an ID token, also when it renews one"
+	}
+	return "an operator must have the provider make its access tokens JWTs, or set the issuer's audience to its client_id"
 }
 
 func idToken(reply *oauth2.Token) string {

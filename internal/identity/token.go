@@ -31,6 +31,8 @@ type Proof struct {
 	Name    string
 	Claim   *authority.Claim
 	Expires time.Time
+	// Vouched is when what the bearer delegates ends.
+	Vouched time.Time
 }
 
 // IsJWT tells an issuer's token from one of Remit's own by its form.

@@ -159,7 +159,7 @@ func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, fa
 
 func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked, evidence json.RawMessage) reading {
 	out := b.reading
-	proposer, gone := w.people.Principal(q.Proposer, q.at)
+	proposer, gone := w.people.Proposer(q.Proposer, q.at)
 	if out.refused != nil || gone != nil {
 		return out
 	}

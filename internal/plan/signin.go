@@ -30,7 +30,8 @@ func aliases(b *bundle.Bundle) map[string]string {
 
 // issuerEdits gives each field a line of its own, so that a long value cannot push another out of an approver's sight.
 func issuerEdits(active, candidate []identity.Issuer) (lines []string) {
-	before, after := issuerFields(active), issuerFields(candidate)
+	all := slices.Concat(active, candidate)
+	before, after := issuerFields(active, all), issuerFields(candidate, all)
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if after[name] == nil {
 			lines = append(lines, "issuer "+name+" is removed")
@@ -51,14 +52,24 @@ func issuerEdits(active, candidate []identity.Issuer) (lines []string) {
 
 const unset = `""`
 
-func issuerFields(issuers []identity.Issuer) map[string]map[string]string {
+func issuerFields(issuers, all []identity.Issuer) map[string]map[string]string {
 	fields := map[string]map[string]string{}
 	for _, i := range issuers {
 		fields[i.Name] = map[string]string{
 			"url": quoted(i.URL), "audience": quoted(i.Audience), "kind": quoted(string(i.Kind)),
 			"subject": quoted(i.Subject), "prefix": quoted(i.Prefix), "domains": cmp.Or(listed(i.Domains), unset),
 			"groups": quoted(i.Groups), "groups_valid": i.GroupsValid.String(),
-			"client_id": quoted(i.ClientID), "client_secret": quoted(i.ClientSecret), "scopes": cmp.Or(listed(i.Scopes), unset),
+			"delegations_valid": unset,
+			"client_id":         quoted(i.ClientID), "client_secret": quoted(i.ClientSecret), "scopes": cmp.Or(listed(i.Scopes), unset),
+		}
+		if i.DelegationsValid != 0 {
+			fields[i.Name]["delegations_valid"] = i.DelegationsValid.String()
+		}
+		// Both sides of a comparison need the same fields, so each claim that either requires is one.
+		for _, other := range all {
+			for claim := range other.Require {
+				fields[i.Name]["require."+claim] = cmp.Or(listed(i.Require[claim]), unset)
+			}
 		}
 	}
 	return fields

@@ -1,0 +1,157 @@
+package authority
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Remit never learns that a provider has removed someone, or has changed their groups. So a
+// provider's word counts for a stated time, and this file says what happens when that has passed.
+
+// DefaultVouch is how long an issuer's word counts. It outlasts a token's own life, a day of waiting
+// for approvers, and the time to execute.
+const DefaultVouch = 48 * time.Hour
+
+// Outside reports whether an issuer or a certificate signed the actor in.
+func (a Actor) Outside() bool { return a.Claim != nil || strings.HasPrefix(a.Alias, SPIFFEScheme) }
+
+// lapsed lists the groups that the actor's issuer claimed and that p, who the actor is now, has lost.
+func (a Actor) lapsed(p Principal) []string {
+	if a.Claim == nil {
+		return nil
+	}
+	var lost []string
+	for _, group := range a.Claim.Groups {
+		if !slices.Contains(p.Groups, group) {
+			lost = append(lost, group)
+		}
+	}
+	return lost
+}
+
+// Proposer is Principal for an actor whom a policy will be told of. A rule can deny or ask for
+// approval by group, so having fewer groups than before is not safe, and the actor no longer counts.
+func (g *Graph) Proposer(a Actor, now time.Time) (Principal, *Reason) {
+	p, gone := g.Principal(a, now)
+	if gone == nil && a.lapsed(p) != nil {
+		gone = groupsLapsed(a)
+	}
+	return p, gone
+}
+
+// actingAs is Principal for an intent's proposer or executor. An executor no longer counts if a lapsed
+// group could have paid: another grant would take over, without the approvals that the group's budgets ask for.
+func (g *Graph) actingAs(a Actor, right Right, req Request, now time.Time) (Principal, *Reason) {
+	if right == Propose {
+		return g.Proposer(a, now)
+	}
+	p, gone := g.Principal(a, now)
+	if lost := a.lapsed(p); gone == nil && lost != nil && g.May(Principal{Groups: lost}, right, req, now) {
+		gone = groupsLapsed(a)
+	}
+	return p, gone
+}
+
+func groupsLapsed(a Actor) *Reason {
+	return reason(GroupsLapsed, "the groups that %s's issuer claimed stopped counting at %s; sign in again and, if this intent ends "+
+		"with no effect, propose it under a new key; an operator can raise the issuer's groups_valid", a.ID, stamp(a.Claim.GroupsUntil))
+}
+
+// Unbounded reports whether a grant was delegated on a provider's word, and does not say when that
+// word ends. Release 1 stored them all so.
+func (grant *Grant) Unbounded() bool {
+	return grant.By != nil && grant.By.Outside() && grant.Vouched.IsZero()
+}
+
+// Bound ends an unbounded grant, which was made at that time, with its maker's claimed groups or
+// else after DefaultVouch.
+func (grant *Grant) Bound(made time.Time) {
+	switch {
+	case !grant.Unbounded():
+	case grant.By.Claim != nil && !grant.By.Claim.GroupsUntil.IsZero():
+		grant.endBy(grant.By.Claim.GroupsUntil)
+	default:
+		grant.endBy(made.Add(DefaultVouch))
+	}
+}
+
+func (grant *Grant) endBy(vouched time.Time) {
+	grant.Vouched = vouched.UTC()
+	grant.Expires = earlier(grant.Expires, grant.Vouched)
+}
+
+// vouch ends a new grant with the provider's word for its maker, if it rests on one.
+func (g *Graph) vouch(grant *Grant, until, now time.Time) *Reason {
+	if token := g.tokens[grant.By.Token]; token.outside() {
+		until = token.Expires
+	}
+	grant.endBy(until)
+	grant.Bound(now)
+	if passed(grant.Vouched, now) {
+		return reason(SignInTooOld, "the provider's word for %s counted for delegations until %s; sign in again", Root(grant.By.ID), stamp(grant.Vouched))
+	}
+	return nil
+}
+
+// SubAgentExpires is when the token ends of a sub-agent that is made with this grant. Zero means never.
+func (grant *Grant) SubAgentExpires() time.Time {
+	if grant.Expires.IsZero() {
+		return time.Time{}
+	}
+	return earlier(grant.Expires.Add(Grace), grant.Vouched)
+}
+
+// depth counts the makers above a token's principal.
+func (t Token) depth() int { return strings.Count(t.Principal, "/") }
+
+// outside reports whether a token is a sub-agent's whose root showed no Remit token to make it.
+func (t Token) outside() bool { return len(t.MadeWith) < t.depth() }
+
+// makersFirst orders tokens so that each can be traced after those that made it.
+func makersFirst(tokens []Token) []Token {
+	return slices.SortedStableFunc(slices.Values(tokens), func(a, b Token) int { return cmp.Compare(a.depth(), b.depth()) })
+}
+
+// trace ties a sub-agent's token to the sign-in of its root, and ends it with the provider's word.
+// Both are worked out, not read from its row, so they also hold for a token that release 1 stored.
+func (g *Graph) trace(t Token) Token {
+	if t.depth() == 0 {
+		return t
+	}
+	t.root = &Actor{ID: Root(t.Principal)}
+	switch {
+	case !t.outside():
+	case len(t.MadeWith) > 0:
+		first, known := g.tokens[t.MadeWith[0]]
+		if !known {
+			// The graph forgets only tokens that have expired.
+			t.Expires = t.Created
+			break
+		}
+		t.root = first.root
+		t.Expires = earlier(t.Expires, first.Expires)
+	default:
+		if grant := g.latestFromRoot(t.Principal); grant != nil {
+			t.root = grant.By
+			t.Expires = earlier(t.Expires, grant.Vouched)
+		}
+	}
+	return t
+}
+
+// latestFromRoot is the grant to a sub-agent for which a provider has vouched for its root the longest, or nil.
+func (g *Graph) latestFromRoot(subAgent string) (latest *Grant) {
+	held := g.delegated.bySubject[subAgent]
+	if held == nil {
+		return nil
+	}
+	for _, grant := range held.all {
+		fromRoot := grant.By.Outside() && g.Canonical(grant.By.ID) == g.Canonical(Root(subAgent))
+		if fromRoot && (latest == nil || grant.Vouched.After(latest.Vouched)) {
+			latest = grant
+		}
+	}
+	return latest
+}
