@@ -49,7 +49,7 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
 		return News{}, unavailable("reading authority", err)
 	}
-	return n, nil
+	return n, l.boundDelegations(ctx, n.Delegated)
 }
 
 func into[T any](list *[]T, scan pgx.RowToFunc[T]) func(pgx.Rows) error {

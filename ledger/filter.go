@@ -20,6 +20,17 @@ type IntentFilter struct {
 	Unit                 string
 	// Viewer spares the caller most of the intents that it would have to hide.
 	Viewer *Viewer
+	IDs    IDs
+}
+
+// IDs gives, for a principal that a filter names, every id that it has been stored under.
+type IDs map[string][]string
+
+func (ids IDs) of(name string) []string {
+	if all := ids[name]; all != nil {
+		return all
+	}
+	return []string{name}
 }
 
 // Viewer can see at most the intents that it is a party to and those of some actions.
@@ -43,7 +54,7 @@ func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor
 	}
 	newest := ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
 	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + newest
-	rare, err := l.rare(ctx, IntentFilter{Party: f.party(), MinAmount: f.MinAmount, MaxAmount: f.MaxAmount}, after)
+	rare, err := l.rare(ctx, IntentFilter{Party: f.party(), IDs: f.IDs, MinAmount: f.MinAmount, MaxAmount: f.MaxAmount}, after)
 	if err != nil {
 		return nil, err
 	}
@@ -109,10 +120,10 @@ func (f IntentFilter) restrict(q *query) {
 		q.and(`EXISTS (SELECT FROM unnest(i.resources) r WHERE r LIKE ?)`, like(f.Resource))
 	}
 	if f.Party != "" {
-		q.and(`i.parties @> ARRAY[?::text]`, f.Party)
+		q.and(`i.parties && ?::text[]`, f.IDs.of(f.Party))
 	}
 	if f.Approver != "" {
-		q.and(`i.approvers <> '{}' AND i.approvers @> ARRAY[?::text]`, f.Approver)
+		q.and(`i.approvers <> '{}' AND i.approvers && ?::text[]`, f.IDs.of(f.Approver))
 	}
 	if !f.Since.IsZero() {
 		q.and(`i.proposed_at >= ?`, f.Since)
@@ -130,7 +141,7 @@ func (f IntentFilter) restrict(q *query) {
 		q.and(`i.unit = ?`, f.Unit)
 	}
 	if v := f.Viewer; v != nil {
-		q.and(`(i.parties @> ARRAY[?::text] OR i.action LIKE ANY(?::text[]))`, v.Party, column(v.Actions, func(p *string) string { return like(*p) }))
+		q.and(`(i.parties && ?::text[] OR i.action LIKE ANY(?::text[]))`, f.IDs.of(v.Party), column(v.Actions, func(p *string) string { return like(*p) }))
 	}
 }
 

@@ -71,10 +71,10 @@ func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, b
 		RETURNING `+intentColumns, limit, lease.Microseconds(), busy)
 }
 
-// CountAwaiting counts the intents that await approval and have this party.
-func (l *Ledger) CountAwaiting(ctx context.Context, party string) (int, error) {
+// CountAwaiting counts the intents that await approval and have a party with one of these ids.
+func (l *Ledger) CountAwaiting(ctx context.Context, ids []string) (int, error) {
 	var n int
-	err := l.pool.QueryRow(ctx, `SELECT count(*) FROM intents WHERE state = 'AWAITING_APPROVAL' AND $1 = ANY(parties)`, party).Scan(&n)
+	err := l.pool.QueryRow(ctx, `SELECT count(*) FROM intents WHERE state = 'AWAITING_APPROVAL' AND parties && $1::text[]`, ids).Scan(&n)
 	if err != nil {
 		return 0, unavailable("counting intents", err)
 	}

@@ -21,6 +21,7 @@ type ReceiptFilter struct {
 	Actor  string
 	// Approver picks the approvals and rejections that this principal gave.
 	Approver string
+	IDs      IDs
 	// The rest is about the receipt's intent. Action and Resource are patterns.
 	Action, Resource     string
 	MinAmount, MaxAmount *int64
@@ -39,8 +40,12 @@ func (r LogReader) Candidates(ctx context.Context, f ReceiptFilter, first int64,
 	}
 	hasOneOf(&q, termKind, f.Kinds)
 	hasOneOf(&q, termState, f.States)
-	q.hasTerm(termActor, f.Actor)
-	q.hasTerm(termApprover, f.Approver)
+	if f.Actor != "" {
+		hasOneOf(&q, termActor, f.IDs.of(f.Actor))
+	}
+	if f.Approver != "" {
+		hasOneOf(&q, termApprover, f.IDs.of(f.Approver))
+	}
 	f.ofIntent().restrictSummaries(&q)
 	return collect(ctx, r.db, pgx.RowTo[int64], `SELECT tile FROM log_summaries s`+q.where()+` ORDER BY tile LIMIT `+strconv.Itoa(limit), q.planned()...)
 }
@@ -81,10 +86,10 @@ func (f ReceiptFilter) restrict(q *query) {
 		q.and(`r.body LIKE ANY(?::bytea[])`, column(f.States, func(s *intent.State) []byte { return []byte(`%,"state":"` + like(string(*s)) + `"%`) }))
 	}
 	if f.Actor != "" {
-		q.and(`r.actor = ?`, f.Actor)
+		q.and(`r.actor = ANY(?::text[])`, f.IDs.of(f.Actor))
 	}
 	if f.Approver != "" {
-		q.and(`r.kind = 'approval' AND r.actor = ?`, f.Approver)
+		q.and(`r.kind = 'approval' AND r.actor = ANY(?::text[])`, f.IDs.of(f.Approver))
 	}
 	if inner := q.nested(f.ofIntent().restrict); inner != "" {
 		q.and(`EXISTS (SELECT FROM intents i` + inner + ` AND i.id = r.chain OFFSET 0)`)

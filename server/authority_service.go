@@ -31,6 +31,7 @@ func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateReq
 	if err != nil {
 		return nil, err
 	}
+	d.Vouched = session(ctx).Vouched
 	grant, issued, err := s.kernel.Delegate(ctx, caller(ctx), d, req.GetNewPrincipal())
 	return &remitv1.DelegateResponse{Grant: grantProto(authority.Standing{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
 }

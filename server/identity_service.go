@@ -25,6 +25,7 @@ func (s identityService) ListIssuers(ctx context.Context, _ *remitv1.ListIssuers
 func (s identityService) GetCaller(ctx context.Context, _ *remitv1.GetCallerRequest) (*remitv1.GetCallerResponse, error) {
 	p, err := s.kernel.WhoIs(ctx, caller(ctx))
 	resp := &remitv1.GetCallerResponse{Principal: p.ID, Kind: string(p.Kind), Groups: p.Groups, Expires: timeProto(session(ctx).Expires)}
+	resp.FormerIds = s.kernel.FormerIDs(p)
 	if claim := caller(ctx).Claim; claim != nil {
 		resp.GroupsUntil = timeProto(claim.GroupsUntil)
 	}

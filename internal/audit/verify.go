@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/receipts"
 )
 
@@ -19,6 +20,8 @@ type Check struct {
 	// Each, unless nil, gets each intent's story when it ends, and the open ones last. They count only
 	// if Verify then returns nil.
 	Each func(*Story)
+	// AtEnd, unless nil, gets authority as the export leaves it, if that has a bundle.
+	AtEnd func(*authority.Graph)
 }
 
 // Findings are what an export has proved.
@@ -38,18 +41,6 @@ type Findings struct {
 	ByOwner    []OwnerChange
 	// UncheckedChanges counts the bundles and tokens whose approving intent is not in this part of the log.
 	UncheckedChanges int64
-
-	history *history
-}
-
-// Canonical gives a function that follows the aliases of the export's last bundle.
-func (f Findings) Canonical() (func(name string) string, error) {
-	if f.history.files != nil {
-		if _, err := f.history.bundle(); err != nil {
-			return nil, err
-		}
-	}
-	return f.history.graph.Canonical, nil
 }
 
 // reader follows the stories in an export.
@@ -73,7 +64,12 @@ func Verify(ctx context.Context, export io.Reader, check Check) (_ Findings, err
 	} else if err != nil {
 		return Findings{}, err
 	}
-	r.findings.history = &r.history
+	if r.AtEnd != nil && r.history.files != nil {
+		if _, err := r.history.bundle(); err != nil {
+			return Findings{}, err
+		}
+		r.AtEnd(r.history.graph)
+	}
 	r.findings.Open = int64(len(r.open))
 	for _, s := range slices.SortedFunc(maps.Values(r.open), func(a, b *Story) int { return int(a.Position - b.Position) }) {
 		r.conclude(s)

@@ -19,8 +19,8 @@ import (
 type answer struct {
 	spool  *os.File
 	buffer *bufio.Writer
-	rows   printer
-	count  int64
+	rows   *json.Encoder
+	err    error
 }
 
 // answerRow is one intent. In JSON it has the params too.
@@ -44,15 +44,14 @@ type answerRow struct {
 
 var answerHeader = strings.Fields("intent proposed_at ended_at state action resources amount unit proposer executor approvers attempts caveat summary")
 
-func newAnswer(asJSON bool) (*answer, error) {
+func newAnswer() (*answer, error) {
 	spool, err := os.CreateTemp("", "remit-answer")
 	if err != nil {
 		return nil, err
 	}
 	a := &answer{spool: spool, buffer: bufio.NewWriter(spool)}
-	if a.rows = (printer{w: a.buffer, json: asJSON}); !asJSON {
-		a.rows.csv(answerHeader...)
-	}
+	a.rows = json.NewEncoder(a.buffer)
+	a.rows.SetEscapeHTML(false)
 	// Where an open file cannot be removed, close does it.
 	_ = os.Remove(spool.Name())
 	return a, nil
@@ -80,21 +79,41 @@ func (a *answer) add(s *audit.Story) {
 	if content.Action == "" && s.Digest != "" {
 		caveats = append(caveats, "erased")
 	}
-	row.Caveat, a.count = commas(caveats), a.count+1
-	a.rows.show(row, func() {
-		a.rows.csv(row.Intent, second(row.ProposedAt), second(row.EndedAt), row.State, row.Action, commas(row.Resources), number(row.Amount),
-			row.Unit, row.Proposer, row.Executor, commas(row.Approvers), strconv.Itoa(row.Attempts), row.Caveat, row.Summary)
-	})
+	row.Caveat = commas(caveats)
+	a.err = cmp.Or(a.err, a.rows.Encode(row))
 }
 
-func (a *answer) copyTo(w io.Writer) error {
+// print writes the rows that are wanted, as JSON Lines or CSV, and counts them.
+func (a *answer) print(w io.Writer, asJSON bool, wanted func(answerRow) bool) (count int64, err error) {
 	flushErr := a.buffer.Flush()
 	_, seekErr := a.spool.Seek(0, io.SeekStart)
-	if err := errors.Join(cmp.Or(a.rows.err, flushErr), seekErr); err != nil {
-		return err
+	if err := errors.Join(cmp.Or(a.err, flushErr), seekErr); err != nil {
+		return 0, err
 	}
-	_, err := io.Copy(w, a.spool)
-	return err
+	buffer := bufio.NewWriter(w)
+	out := printer{w: buffer, json: asJSON}
+	if !asJSON {
+		out.csv(answerHeader...)
+	}
+	for rows := json.NewDecoder(a.spool); out.err == nil; {
+		var row answerRow
+		err := rows.Decode(&row)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return count, err
+		}
+		if !wanted(row) {
+			continue
+		}
+		count++
+		out.show(row, func() {
+			out.csv(row.Intent, second(row.ProposedAt), second(row.EndedAt), row.State, row.Action, commas(row.Resources), number(row.Amount),
+				row.Unit, row.Proposer, row.Executor, commas(row.Approvers), strconv.Itoa(row.Attempts), row.Caveat, row.Summary)
+		})
+	}
+	return count, cmp.Or(out.err, buffer.Flush())
 }
 
 func approverIDs(s *audit.Story) []string {

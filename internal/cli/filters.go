@@ -46,18 +46,26 @@ func (f *filters) check(cmd *cobra.Command) error {
 
 func filtered(cmd *cobra.Command) bool { return slices.ContainsFunc(filterFlags, cmd.Flags().Changed) }
 
+// pick applies the filters that name nobody.
 func (f *filters) pick(s *audit.Story) bool {
 	matches := func(resource string) bool { return authority.Match(f.resource, resource) }
 	return (f.states == nil || slices.ContainsFunc(f.states, func(state remitv1.State) bool { return stateName(state) == string(s.State) })) &&
 		(f.action == "" || authority.Match(f.action, s.Action)) &&
 		(f.resource == "" || slices.ContainsFunc(s.Resources, matches)) &&
-		(f.principal == "" || slices.Contains(append(authority.Lineage(s.Proposer.ID), authority.Lineage(s.Executor)...), f.principal)) &&
-		(f.approver == "" || slices.Contains(approverIDs(s), f.approver)) &&
 		(f.unit == "" || f.unit == s.Unit) &&
 		(f.since.at == nil || !s.ProposedAt.Before(f.since.at.AsTime())) &&
 		(f.until.at == nil || s.ProposedAt.Before(f.until.at.AsTime())) &&
 		(f.least.amount == nil || (s.Amount != nil && *s.Amount >= *f.least.amount)) &&
 		(f.most.amount == nil || (s.Amount != nil && *s.Amount <= *f.most.amount))
+}
+
+// pickByName applies the rest. They wait for the export's end, since a later bundle may rename a principal.
+func (f *filters) pickByName(last *authority.Graph, row answerRow) bool {
+	among := func(wanted string, ids []string) bool {
+		return wanted == "" || slices.ContainsFunc(ids, func(id string) bool { return last.Canonical(id) == last.Canonical(wanted) })
+	}
+	parties := append(authority.Lineage(row.Proposer), authority.Lineage(row.Executor)...)
+	return among(f.principal, parties) && among(f.approver, row.Approvers)
 }
 
 // bound is a flag for an amount that may be left out.

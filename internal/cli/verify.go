@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/receipts"
 )
 
@@ -63,11 +64,15 @@ func (v *verifying) run(ctx context.Context, out *printer, args []string) error 
 		}
 		return err
 	}
-	found, err := newAnswer(v.rows)
+	found, err := newAnswer()
 	if err != nil {
 		return err
 	}
 	defer found.close()
+	last := authority.NewGraph()
+	if v.principal != "" || v.approver != "" {
+		check.AtEnd = func(g *authority.Graph) { last = g }
+	}
 	check.Each = func(s *audit.Story) {
 		if v.pick(s) {
 			found.add(s)
@@ -79,8 +84,11 @@ func (v *verifying) run(ctx context.Context, out *printer, args []string) error 
 	}
 	aside := asideOf(v.cmd)
 	aside.verified(findings, check)
-	aside.linef("Listed %d of %s.", found.count, counted(findings.Intents, "intent"))
-	return found.copyTo(out.w)
+	count, err := found.print(out.w, v.rows, func(row answerRow) bool { return v.pickByName(last, row) })
+	if err == nil {
+		aside.linef("Listed %d of %s.", count, counted(findings.Intents, "intent"))
+	}
+	return err
 }
 
 func (v *verifying) prepare() (check audit.Check, err error) {

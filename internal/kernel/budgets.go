@@ -52,7 +52,10 @@ func (k *Kernel) readBudgets(ctx context.Context, grants []*authority.Grant) ([]
 	if err != nil {
 		return nil, err
 	}
-	return budgetUses(grants, used, reserved, now), nil
+	uses := budgetUses(grants, used, reserved, now)
+	return ask(k, func(g *authority.Graph, _ time.Time) []BudgetUse {
+		return oncePerPrincipal(g, uses, func(use *BudgetUse) *BudgetUse { return use })
+	}), nil
 }
 
 func budgetUses(grants []*authority.Grant, used, reserved authority.Usage, now time.Time) []BudgetUse {

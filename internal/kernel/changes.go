@@ -29,7 +29,10 @@ func (k *Kernel) proposeBundle(ctx context.Context, caller authority.Actor, acti
 		return nil, err
 	}
 	if i := slices.IndexFunc(waiting, func(in intent.Intent) bool {
-		_, gone := k.principal(in.Proposer)
+		gone := ask(k, func(g *authority.Graph, now time.Time) *authority.Reason {
+			_, gone := g.Proposer(in.Proposer, now)
+			return gone
+		})
 		// After a restore it may have no executor, and then approving it would change nothing.
 		return in.Bundle == active.Digest && gone == nil && in.Executor != nil
 	}); i >= 0 {

@@ -24,7 +24,7 @@ func (k *Kernel) Execute(ctx context.Context, caller authority.Actor, id string,
 func (t *turn) requestExecution(ctx context.Context, caller authority.Actor, p authority.Principal) (*intent.Change, error) {
 	if !t.k.may(p, authority.Execute, &t.in) {
 		// Whoever asked before may ask again, and so learn the outcome, even if its grant has gone.
-		if t.in.Executor != nil && t.in.Executor.ID == p.ID {
+		if t.in.Executor != nil && t.k.isCalled(p, t.in.Executor.ID) {
 			return nil, nil
 		}
 		return nil, forbidden(ask(t.k, func(g *authority.Graph, now time.Time) authority.Reason {

@@ -46,15 +46,11 @@ func (k *Kernel) Delegate(ctx context.Context, caller authority.Actor, d authori
 		if err := recordTerms(a, "grant_delegated", grant.Name, "", grant); err != nil || subAgent == "" {
 			return err
 		}
-		var expires time.Time
-		if !grant.Expires.IsZero() {
-			expires = grant.Expires.Add(authority.Grace)
-		}
 		var madeWith []string
 		if maker, ok := a.graph.Token(caller.Token); ok {
 			madeWith = append(slices.Clip(maker.MadeWith), maker.ID)
 		}
-		issued, err = a.issue(d.To, expires, madeWith...)
+		issued, err = a.issue(d.To, grant.SubAgentExpires(), madeWith...)
 		return err
 	})
 	return grant, issued, err

@@ -88,6 +88,11 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 	}
 	t = &turn{k: k}
 	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
+		if t.in.Version == 0 {
+			if err := t.placeKey(ctx, d, caller, p.IdempotencyKey); err != nil {
+				return nil, err
+			}
+		}
 		if t.in.Version > 0 {
 			return t.replay(ctx, d)
 		}
@@ -123,7 +128,7 @@ func (k *Kernel) admit(caller authority.Actor, target string) (leave func(), err
 }
 
 func (k *Kernel) checkAwaiting(ctx context.Context, root string) error {
-	n, err := k.ledger.CountAwaiting(ctx, root)
+	n, err := k.ledger.CountAwaiting(ctx, k.idsOf(root)[root])
 	if err == nil && n >= k.limits.MaxAwaiting {
 		return fail(Exhausted, TooManyAwaiting, "%s has %d intents that await approval, which is the limit; cancel some, or call again in a minute", root, n).after(time.Minute)
 	}

@@ -34,6 +34,7 @@ func (k *Kernel) Intents(ctx context.Context, caller authority.Actor, f ledger.I
 	if seen := ask(k, func(g *authority.Graph, now time.Time) []string { return g.ActionsSeen(p, now) }); !slices.Contains(seen, "*") {
 		f.Viewer = &ledger.Viewer{Party: p.ID, Actions: seen}
 	}
+	f.IDs = k.idsOf(f.Party, f.Approver, p.ID)
 	return k.pageOfIntents(ctx, f, after, limit, func(in *intent.Intent) bool { return k.maySee(p, in) })
 }
 

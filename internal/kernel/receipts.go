@@ -25,6 +25,7 @@ func (k *Kernel) Receipts(ctx context.Context, caller authority.Actor, f ledger.
 	if err := checkReceiptFilter(f, from); err != nil {
 		return nil, 0, err
 	}
+	f.IDs = k.idsOf(f.Actor, f.Approver)
 	if f.Chain != "" {
 		return k.chain(ctx, p, f, from, limit)
 	}

@@ -62,7 +62,7 @@ func (k *Kernel) Review(ctx context.Context, caller authority.Actor, id string) 
 // approvedBy is false again once what an approval rested on has lapsed, so that it can be given anew.
 func (k *Kernel) approvedBy(p authority.Principal, in *intent.Intent) bool {
 	return slices.ContainsFunc(in.Approvals, func(a intent.Approval) bool {
-		return a.By.ID == p.ID && ask(k, func(g *authority.Graph, now time.Time) bool {
+		return k.isCalled(p, a.By.ID) && ask(k, func(g *authority.Graph, now time.Time) bool {
 			then, gone := g.Principal(a.By, now)
 			return gone == nil && g.May(then, authority.Approve, in.Request, now) && in.Quorum.Admits(then)
 		})
@@ -135,6 +135,6 @@ func (k *Kernel) impacts(ctx context.Context, in *intent.Intent) ([]Impact, erro
 				}
 			}
 		}
-		return list
+		return oncePerPrincipal(g, list, func(i *Impact) *BudgetUse { return &i.BudgetUse })
 	}), nil
 }

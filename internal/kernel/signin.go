@@ -23,6 +23,8 @@ type Session struct {
 	Actor authority.Actor
 	// Expires is when its credential does, by the database's clock. Zero means never.
 	Expires time.Time
+	// Vouched is when what it delegates ends, if an issuer or a certificate signed it in.
+	Vouched time.Time
 }
 
 // SignIn says whom a bearer token signs in, be it Remit's own or an issuer's.
@@ -46,11 +48,11 @@ func (k *Kernel) SignInByCertificate(ctx context.Context, c identity.Certificate
 		return Session{}, fail(Unauthenticated, InvalidCertificate, "the client certificate has expired since this connection was made; connect again with a new one")
 	}
 	return k.signInByNews(ctx, func() (Session, error) {
-		actor := k.actor(c.SPIFFEID)
+		actor := k.renamed(authority.Actor{ID: c.SPIFFEID})
 		if actor.Alias == "" {
 			return Session{}, fail(Unauthenticated, InvalidCertificate, "no principal of the active bundle has %s among its aliases", c.SPIFFEID)
 		}
-		return Session{Actor: actor, Expires: c.Expires}, nil
+		return Session{Actor: actor, Expires: c.Expires, Vouched: c.Expires}, nil
 	})
 }
 
@@ -78,19 +80,9 @@ func (k *Kernel) signInByIssuer(ctx context.Context, bearer string) (Session, er
 	if err != nil {
 		return Session{}, fail(Unauthenticated, InvalidToken, "the bearer token is refused: %v", err)
 	}
-	actor := k.actor(proof.Name)
-	actor.Claim = proof.Claim
+	actor := k.renamed(authority.Actor{ID: proof.Name, Claim: proof.Claim})
 	_, err = k.principal(actor)
-	return Session{Actor: actor, Expires: proof.Expires}, err
-}
-
-// actor gives a name from outside its canonical id.
-func (k *Kernel) actor(name string) authority.Actor {
-	id := ask(k, func(g *authority.Graph, _ time.Time) string { return g.Canonical(name) })
-	if id == name {
-		return authority.Actor{ID: id}
-	}
-	return authority.Actor{ID: id, Alias: name}
+	return Session{Actor: actor, Expires: proof.Expires, Vouched: proof.Vouched}, err
 }
 
 // WhileValid returns a context that ends when the session's credential does. Its cause is then the

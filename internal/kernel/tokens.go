@@ -39,7 +39,7 @@ func (k *Kernel) Authenticate(ctx context.Context, secret string) (authority.Act
 	id, hash := hashToken(secret)
 	find := func(g *authority.Graph, now time.Time) authority.Actor {
 		if t, ok := g.Token(id); ok && t.Live(now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
-			return authority.Actor{ID: t.Principal, Token: id}
+			return g.Renamed(authority.Actor{ID: t.Principal, Token: id})
 		}
 		return authority.Actor{}
 	}
@@ -140,7 +140,7 @@ func (k *Kernel) RevokeToken(ctx context.Context, caller authority.Actor, id, re
 		}
 		return func(a *amender) error {
 			switch {
-			case (missing || !owns(a.by, token)) && !a.administers():
+			case (missing || !owns(a.graph, a.by, token)) && !a.administers():
 				return lacks(a.by, authority.Administer)
 			case missing:
 				return fail(NotFound, TokenNotFound, "there is no token with id %.64q", id)
@@ -154,8 +154,8 @@ func (k *Kernel) RevokeToken(ctx context.Context, caller authority.Actor, id, re
 	})
 }
 
-func owns(p authority.Principal, token authority.Token) bool {
-	return slices.Contains(authority.Lineage(token.Principal), p.ID)
+func owns(g *authority.Graph, p authority.Principal, token authority.Token) bool {
+	return slices.Contains(authority.Lineage(g.Canonical(token.Principal)), p.ID)
 }
 
 // Tokens lists, by id, the live tokens that the caller could revoke: of one principal, or of all.
@@ -166,8 +166,14 @@ func (k *Kernel) Tokens(ctx context.Context, caller authority.Actor, principal s
 	}
 	return ask(k, func(g *authority.Graph, now time.Time) []authority.Token {
 		administers := g.Administers(p, now)
-		return slices.DeleteFunc(g.Tokens(now), func(t authority.Token) bool {
-			return (principal != "" && t.Principal != principal) || (!administers && !owns(p, t))
-		})
+		wanted := g.Canonical(principal)
+		var listed []authority.Token
+		for _, t := range g.Tokens(now) {
+			t.Principal = g.Canonical(t.Principal)
+			if (wanted == "" || t.Principal == wanted) && (administers || owns(g, p, t)) {
+				listed = append(listed, t)
+			}
+		}
+		return listed
 	}), nil
 }

@@ -47,21 +47,25 @@ func (a api) place(ctx context.Context, p *remitv1.Proposal, tools []tool) (earl
 	if err != nil {
 		return nil, "", err
 	}
-	me := caller.GetPrincipal()
 	// The latest is read first. A twin that is stored after this read has most likely seen the same one.
-	latest, mark, err := a.latest(ctx, me, tools)
+	latest, mark, err := a.latest(ctx, caller, tools)
 	if err != nil {
 		return nil, "", err
 	}
 	if asksSame(latest, p) && (!client.Final(latest) || a.now().Sub(latest.GetUpdatedAt().AsTime()) < window) {
 		return latest, "", nil
 	}
-	if earlier, err = a.unfinishedTwin(ctx, me, p); earlier != nil || err != nil {
+	if earlier, err = a.unfinishedTwin(ctx, caller, p); earlier != nil || err != nil {
 		return earlier, "", err
 	}
-	content, err := json.Marshal([]any{me, mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
+	content, err := json.Marshal([]any{caller.GetPrincipal(), mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
 	sum := sha256.Sum256(content)
 	return nil, fmt.Sprintf("mcp/%x", sum[:16]), err
+}
+
+// proposed is also true of what the caller proposed before it was renamed.
+func proposed(me *remitv1.GetCallerResponse, in *remitv1.Intent) bool {
+	return in.GetProposer() == me.GetPrincipal() || slices.Contains(me.GetFormerIds(), in.GetProposer())
 }
 
 // levels counts the objects and lists around the deepest value.
@@ -82,13 +86,13 @@ func asksSame(in *remitv1.Intent, p *remitv1.Proposal) bool {
 
 // latest is the caller's newest intent that is not a read, if a search reaches it. The mark
 // stays the same until the caller makes another, and never comes back.
-func (a api) latest(ctx context.Context, me string, tools []tool) (in *remitv1.Intent, mark string, err error) {
+func (a api) latest(ctx context.Context, me *remitv1.GetCallerResponse, tools []tool) (in *remitv1.Intent, mark string, err error) {
 	counts := func(in *remitv1.Intent) bool {
-		return in.GetProposer() == me && !slices.ContainsFunc(tools, func(t tool) bool { return t.action.GetName() == in.GetAction() && t.action.GetReadOnly() })
+		return proposed(me, in) && !slices.ContainsFunc(tools, func(t tool) bool { return t.action.GetName() == in.GetAction() && t.action.GetReadOnly() })
 	}
 	now := a.now()
 	for _, span := range []time.Duration{window, lookback} { // the short search spares a busy ledger the long one
-		in, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me, Since: timestamppb.New(now.Add(-span))}, counts)
+		in, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me.GetPrincipal(), Since: timestamppb.New(now.Add(-span))}, counts)
 		if in != nil || passed != nil || err != nil {
 			return in, cmp.Or(in, passed).GetId(), err
 		}
@@ -97,9 +101,9 @@ func (a api) latest(ctx context.Context, me string, tools []tool) (in *remitv1.I
 	return nil, now.UTC().Format(time.DateOnly), nil
 }
 
-func (a api) unfinishedTwin(ctx context.Context, me string, p *remitv1.Proposal) (*remitv1.Intent, error) {
-	twin, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me, Action: p.GetAction(), States: unfinished},
-		func(in *remitv1.Intent) bool { return in.GetProposer() == me && asksSame(in, p) })
+func (a api) unfinishedTwin(ctx context.Context, me *remitv1.GetCallerResponse, p *remitv1.Proposal) (*remitv1.Intent, error) {
+	twin, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me.GetPrincipal(), Action: p.GetAction(), States: unfinished},
+		func(in *remitv1.Intent) bool { return proposed(me, in) && asksSame(in, p) })
 	if passed != nil {
 		return nil, fmt.Errorf("you have too many unfinished intents of %s to tell whether this call repeats one; give an idempotency key", p.GetAction())
 	}

@@ -245,7 +245,9 @@ type GetCallerResponse struct {
 	// When the credential expires, if it does.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
 	// When the issuer's groups stop counting for what is done with this credential, if it gave any.
-	GroupsUntil   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=groups_until,json=groupsUntil,proto3" json:"groups_until,omitempty"`
+	GroupsUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=groups_until,json=groupsUntil,proto3" json:"groups_until,omitempty"`
+	// The other ids that its earlier intents may name, since it was renamed by an alias.
+	FormerIds     []string `protobuf:"bytes,6,rep,name=former_ids,json=formerIds,proto3" json:"former_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *GetCallerResponse) GetGroupsUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GetCallerResponse) GetFormerIds() []string {
+	if x != nil {
+		return x.FormerIds
+	}
+	return nil
+}
+
 var File_remit_v1_identity_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_identity_service_proto_rawDesc = "" +
@@ -330,13 +339,15 @@ const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\tclient_id\x18\x04 \x01(\tR\bclientId\x120\n" +
 	"\x14public_client_secret\x18\x05 \x01(\tR\x12publicClientSecret\x12\x16\n" +
 	"\x06scopes\x18\x06 \x03(\tR\x06scopes\"\x12\n" +
-	"\x10GetCallerRequest\"\xd2\x01\n" +
+	"\x10GetCallerRequest\"\xf1\x01\n" +
 	"\x11GetCallerResponse\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06groups\x18\x03 \x03(\tR\x06groups\x124\n" +
 	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12=\n" +
-	"\fgroups_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vgroupsUntil2\xa3\x01\n" +
+	"\fgroups_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vgroupsUntil\x12\x1d\n" +
+	"\n" +
+	"former_ids\x18\x06 \x03(\tR\tformerIds2\xa3\x01\n" +
 	"\x0fIdentityService\x12J\n" +
 	"\vListIssuers\x12\x1c.remit.v1.ListIssuersRequest\x1a\x1d.remit.v1.ListIssuersResponse\x12D\n" +
 	"\tGetCaller\x12\x1a.remit.v1.GetCallerRequest\x1a\x1b.remit.v1.GetCallerResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
