@@ -3,8 +3,8 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -13,29 +13,8 @@ import (
 	"github.com/remit/remit/internal/suggest"
 )
 
-// allowed lists the builtins whose result depends on their arguments alone. It names each one, so
-// that a new release of OPA adds none.
-var allowed = strings.Fields(`
-	assign eq equal neq lt lte gt gte plus minus mul div rem and or
-	internal.member_2 internal.member_3 internal.template_string internal.print internal.test_case print trace
-	abs ceil floor round numbers.range numbers.range_step bits.and bits.or bits.xor bits.negate bits.rsh
-	count max min product sort sum intersection union
-	array.concat array.flatten array.reverse array.slice
-	object.filter object.get object.keys object.remove object.subset object.union object.union_n
-	json.filter json.is_valid json.marshal json.marshal_with_options json.patch json.pointer_escape json.remove json.unmarshal
-	concat contains endswith format_int indexof indexof_n lower replace split sprintf startswith substring upper
-	strings.any_prefix_match strings.any_suffix_match strings.count strings.replace_n strings.reverse strings.split_n
-	trim trim_left trim_prefix trim_right trim_space trim_suffix
-	regex.find_all_string_submatch_n regex.find_n regex.is_valid regex.match regex.replace regex.split regex.template_match
-	glob.match glob.quote_meta
-	is_array is_boolean is_null is_number is_object is_set is_string to_number type_name
-	base64.decode base64.encode base64.is_valid base64url.decode base64url.encode base64url.encode_no_pad hex.decode hex.encode
-	urlquery.decode urlquery.decode_object urlquery.encode urlquery.encode_object uri.is_valid uri.parse uuid.parse
-	time.add_date time.clock time.date time.diff time.format time.parse_duration_ns time.parse_ns time.parse_rfc3339_ns time.weekday
-	crypto.md5 crypto.sha1 crypto.sha256
-	net.cidr_contains net.cidr_contains_matches net.cidr_intersects net.cidr_is_valid
-	semver.compare semver.is_valid units.parse units.parse_bytes graph.reachable walk
-	rego.metadata.chain rego.metadata.rule`)
+// allowed names the builtins that Rego may call.
+var allowed = slices.Sorted(maps.Keys(costs))
 
 var capabilities = sync.OnceValue(func() *ast.Capabilities {
 	c := ast.CapabilitiesForThisVersion()
@@ -55,10 +34,16 @@ func explainFunction(name string) string {
 }
 
 // strictTemplate stands in for OPA's own, which prints an undefined value as "<undefined>".
-// OPA lets no builtin be overridden, so compiled calls are pointed at this name instead.
+// Compiled calls are pointed at this name, so that OPA's own stays as it is for any other user.
 const strictTemplate = "remit_template_string"
 
-var ownBuiltins = map[string]*topdown.Builtin{strictTemplate: {
+var ownBuiltins = map[string]*topdown.Builtin{
+	strictTemplate: strictTemplateBuiltin,
+	keepForNow:     keeper(keepForNow, comprehensionPile),
+	keepForGood:    keeper(keepForGood, lastingPile),
+}
+
+var strictTemplateBuiltin = &topdown.Builtin{
 	Decl: &ast.Builtin{Name: strictTemplate, Decl: ast.InternalTemplateString.Decl},
 	Func: func(call topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
 		// The compiler turns each {part} into the set of its values.
@@ -67,7 +52,7 @@ var ownBuiltins = map[string]*topdown.Builtin{strictTemplate: {
 		}
 		return topdown.GetBuiltin(ast.InternalTemplateString.Name)(call, operands, iter)
 	},
-}}
+}
 
 // ErrUndefined says that an expression read something that is not there.
 var ErrUndefined = errors.New("a value is undefined")

@@ -4,30 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/remit/remit/internal/effort"
 )
 
-// TimeLimit bounds one evaluation, apart from its longest step.
-const TimeLimit = time.Second
-
-var (
-	// ErrTooSlow says that an evaluation was stopped at TimeLimit.
-	ErrTooSlow = fmt.Errorf("the evaluation ran past its limit of %s", TimeLimit)
-	errSeveral = errors.New("it has more than one value")
-)
-
-// Input is an object in the form that the evaluator reads. It never changes, so it can be shared.
-type Input struct{ term *ast.Term }
-
-// NewInput converts what encoding/json decodes, with numbers as json.Number.
-func NewInput(fields map[string]any) (Input, error) {
-	value, err := ast.InterfaceToValue(fields)
-	return Input{ast.NewTerm(value)}, err
-}
+var errSeveral = errors.New("it has more than one value")
 
 // output is the variable to which a query binds its result.
 const output = ast.Var("__remit_output__")
@@ -37,9 +22,12 @@ type query struct {
 	program  *Program
 	compiler ast.QueryCompiler
 	body     ast.Body
+	reads    *selection
+	queue    effort.Queue
 }
 
-// prepare compiles a query for the value of term, after the expressions of prelude.
+// prepare compiles a query for the value of term, after the expressions of prelude. It may read all
+// that the program's rules do.
 func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) {
 	body := ast.NewBody(append(prelude, ast.Equality.Expr(ast.NewTerm(output), term))...)
 	// OPA drops an unsafe expression that has no location, instead of reporting it.
@@ -52,24 +40,64 @@ func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) 
 		return nil, err
 	}
 	useStrictTemplates(body)
-	return &query{p, compiler, body}, nil
+	return &query{program: p, compiler: compiler, body: body, reads: p.reads}, nil
 }
 
 // eval returns the query's one value as decoded JSON, with sets as sorted arrays.
-func (q *query) eval(ctx context.Context, input Input) (_ any, err error) {
-	defer survive(&err)
-	var result *ast.Term
-	limit := &limit{ctx: ctx, start: time.Now()}
-	evaluation := topdown.NewQuery(q.body)
-	for _, tracer := range q.program.tracers {
-		evaluation = evaluation.WithQueryTracer(tracer)
+func (q *query) eval(ctx context.Context, input Input) (value any, err error) {
+	selected := q.reads.of(input.fields)
+	err = q.queue.Run(ctx, func(meter *effort.Meter) (err error) {
+		defer survive(&err)
+		value, err = q.run(ctx, newEvaluation(meter), selected)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	err = evaluation.
+	return value, nil
+}
+
+// resultAllowance is by how much a result may be larger than its input. A result outlives its place
+// in a lane, so its limit is lower than an evaluation's.
+const resultAllowance = 8 << 20
+
+func (q *query) run(ctx context.Context, e *evaluation, input any) (any, error) {
+	given := converted(input)
+	if !e.meter.Hold(given.bytes) || !e.meter.Step(given.nodes) {
+		return nil, errStopped
+	}
+	value, err := ast.InterfaceToValue(input)
+	if err != nil {
+		return nil, err
+	}
+	result, err := q.solve(ctx, e, ast.NewTerm(value))
+	if err != nil {
+		return nil, err
+	}
+	most := 2*(given.bytes+given.text) + resultAllowance
+	made := sizeOf(most, result)
+	if made.bytes > most {
+		return nil, fmt.Errorf("%w: its result alone is more than %d MiB larger than its input", effort.ErrTooManyBytes, resultAllowance>>20)
+	}
+	// Decoded JSON takes less than half the memory of OPA's form.
+	if !e.meter.Hold(made.bytes/2) || !e.meter.Step(made.nodes/2) {
+		return nil, errStopped
+	}
+	return decoded(result)
+}
+
+func (q *query) solve(ctx context.Context, e *evaluation, input *ast.Term) (*ast.Term, error) {
+	var result *ast.Term
+	solver := topdown.NewQuery(q.body)
+	for _, tracer := range q.program.tracers {
+		solver = solver.WithQueryTracer(tracer)
+	}
+	err := solver.
 		WithCompiler(q.program.compiler).WithQueryCompiler(q.compiler).
 		WithStore(q.program.store).WithTransaction(q.program.txn).
 		WithBuiltins(ownBuiltins).WithStrictBuiltinErrors(true).
-		WithCancel(limit).WithTime(limit.start).WithMetrics(metrics.NoOp()).
-		WithInput(input.term).
+		WithCancel(e).WithVirtualCache(e).WithMetrics(metrics.NoOp()).
+		WithInput(input).
 		Iter(ctx, func(bindings topdown.QueryResult) error {
 			if result != nil && !result.Equal(bindings[output]) {
 				return errSeveral
@@ -77,15 +105,10 @@ func (q *query) eval(ctx context.Context, input Input) (_ any, err error) {
 			result = bindings[output]
 			return nil
 		})
-	switch {
-	case limit.err != nil:
-		return nil, limit.err
-	case err != nil:
-		return nil, err
-	case result == nil:
+	if err == nil && result == nil {
 		return nil, ErrUndefined
 	}
-	return decoded(result)
+	return result, err
 }
 
 // survive turns a panic in OPA into an error.
@@ -97,29 +120,4 @@ func survive(err *error) {
 
 func decoded(term *ast.Term) (any, error) {
 	return ast.JSONWithOpt(term.Value, ast.JSONOpt{SortSets: true})
-}
-
-// limit ends an evaluation. The evaluator polls it, so it needs no timer and no goroutine.
-type limit struct {
-	ctx   context.Context
-	start time.Time
-	// polled is the time from start to the latest poll. The longest gap between two does not count: the
-	// process may have been paused, and a denial for that would be final.
-	polled, longestGap time.Duration
-	err                error
-}
-
-func (l *limit) Cancel() { l.err = context.Canceled }
-
-func (l *limit) Cancelled() bool {
-	if l.err == nil {
-		l.err = l.ctx.Err()
-	}
-	now := time.Since(l.start)
-	l.longestGap = max(l.longestGap, now-l.polled)
-	l.polled = now
-	if l.err == nil && now-l.longestGap > TimeLimit {
-		l.err = ErrTooSlow
-	}
-	return l.err != nil
 }

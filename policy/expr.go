@@ -113,6 +113,7 @@ func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
 		}
 		return false
 	})
+	reads := p.readsOf(term, expr.uses)
 	var prelude []*ast.Expr
 	for _, name := range expr.uses {
 		prelude = append(prelude, ast.Equality.Expr(ast.VarTerm(name), ast.RefTerm(ast.InputRootDocument, ast.StringTerm(name))))
@@ -124,7 +125,31 @@ func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
 	if expr.query, err = p.prepare(term, prelude...); err != nil {
 		return nil, explainExpr(err, names)
 	}
+	meterCollections(expr.query.body)
+	expr.query.reads = reads
 	return expr, nil
+}
+
+// readsOf is what an expression can read of its scope, itself or through the program's rules.
+func (p *Program) readsOf(term *ast.Term, names []string) *selection {
+	reads := &selection{}
+	if callsRules(term) {
+		reads = p.reads.clone()
+	}
+	variables := map[ast.Var]bool{}
+	for _, name := range names {
+		variables[ast.Var(name)] = true
+	}
+	reads.includeReads(term, variables)
+	return reads
+}
+
+func callsRules(term *ast.Term) (calls bool) {
+	ast.WalkVars(term, func(v ast.Var) bool {
+		calls = calls || v.Equal(ast.DefaultRootDocument.Value)
+		return calls
+	})
+	return calls
 }
 
 // comprehended lists the fixed paths that comprehensions read. They are read outside too, because
@@ -174,11 +199,7 @@ func (e *Expr) Eval(ctx context.Context, scope *Scope) (_ any, err error) {
 		}
 	}
 	if e.query != nil {
-		input, err := scope.converted()
-		if err != nil {
-			return nil, err
-		}
-		return e.query.eval(ctx, input)
+		return e.query.eval(ctx, scope.input())
 	}
 	first, err := e.operands[0].Bool(ctx, scope)
 	switch {

@@ -42,7 +42,7 @@ func plainOf(term *ast.Term, names []string) plain {
 	return nil
 }
 
-// equal leaves objects and arrays to the evaluator, which has a time limit, and numbers that are spelt differently.
+// equal leaves objects and arrays to the evaluator, which counts its work, and numbers that are spelt differently.
 func equal(a, b any) (same, sure bool) {
 	switch a.(type) {
 	case nil, bool, string:

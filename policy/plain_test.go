@@ -41,17 +41,14 @@ func TestAPlainExpressionGivesWhatTheEvaluatorGives(t *testing.T) {
 		}
 		for range 20 {
 			scope := none.With("a", rapid.MapOfN(rapid.SampledFrom(keys), value(1), 1, 2).Draw(t, "a")).With("b", value(2).Draw(t, "b"))
-			input, err := scope.converted()
-			if err != nil {
-				t.Fatal(err)
-			}
+			input := scope.input()
 			if _, sure := expr.plain(scope); sure {
 				answered++
 			}
 			got, gotErr := expr.Eval(t.Context(), scope)
 			want, wantErr := expr.query.eval(t.Context(), input)
 			if !reflect.DeepEqual(got, want) || (gotErr == nil) != (wantErr == nil) {
-				t.Fatalf("%s over %s gave %v, %v; the evaluator gives %v, %v", expr.term, input.term, got, gotErr, want, wantErr)
+				t.Fatalf("%s over %s gave %v, %v; the evaluator gives %v, %v", expr.term, input.fields, got, gotErr, want, wantErr)
 			}
 		}
 	})

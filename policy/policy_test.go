@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 )
@@ -96,20 +95,9 @@ func TestWithReplacesAName(t *testing.T) {
 	t.Parallel()
 	first := none.With("a", "old").With("b", "kept")
 	for scope, want := range map[*Scope]string{first.With("a", "new"): "new", first: "old"} {
-		input, err := scope.converted()
-		if got, _ := scope.At("a"); got != want || err != nil || input.term.String() != `{"a": "`+want+`", "b": "kept"}` {
-			t.Errorf("want %s, got %v and %s, %v", want, got, input.term, err)
+		input := scope.input().fields
+		if got, _ := scope.At("a"); got != want || input["a"] != want || input["b"] != "kept" {
+			t.Errorf("want %s, got %v and %v", want, got, input)
 		}
-	}
-}
-
-func TestOnePauseDoesNotUseUpTheTimeLimit(t *testing.T) {
-	t.Parallel()
-	l := &limit{ctx: t.Context(), start: time.Now()}
-	for pauses, want := range []bool{false, false, true} {
-		if l.Cancelled() != want {
-			t.Errorf("after %d pauses the evaluation is cancelled: %t", pauses, !want)
-		}
-		l.start = l.start.Add(-time.Hour)
 	}
 }

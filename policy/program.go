@@ -2,7 +2,11 @@
 // in its actions. It is the only importer of OPA.
 //
 // Every evaluation fails closed. Only listed builtins exist, a builtin's error ends the evaluation,
-// so does an undefined value in a template string, and each is stopped at TimeLimit.
+// and so does an undefined value in a template string.
+//
+// Every evaluation is bounded, in steps and in bytes, by package effort. Nothing here reads a clock, so
+// load can delay an evaluation and cannot change its result. costs.go says what each builtin can take,
+// and evaluation.go counts what comprehensions and rules keep.
 package policy
 
 import (
@@ -39,6 +43,8 @@ type Program struct {
 	packages map[string][]*ast.Rule
 	exprs    map[string]*Expr
 	policies map[string]*Policy
+	// reads is what any of the rules can read of an input.
+	reads *selection
 	// tracers is empty but in tests.
 	tracers []topdown.QueryTracer
 }
@@ -84,6 +90,7 @@ func compile(modules map[string]*ast.Module, data map[string]any) (*Program, []P
 		packages: map[string][]*ast.Rule{},
 		exprs:    map[string]*Expr{},
 		policies: map[string]*Policy{},
+		reads:    &selection{},
 	}
 	if err := program.open(data); err != nil {
 		return nil, []Problem{{File: "data", Message: err.Error()}}
@@ -91,6 +98,10 @@ func compile(modules map[string]*ast.Module, data map[string]any) (*Program, []P
 	for _, file := range slices.Sorted(maps.Keys(compiler.Modules)) {
 		module := compiler.Modules[file]
 		useStrictTemplates(module)
+		meterCollections(module)
+		for _, rule := range module.Rules {
+			program.reads.includeReads(rule, nil)
+		}
 		name := packageName(module)
 		program.packages[name] = append(program.packages[name], module.Rules...)
 	}

@@ -1,22 +1,11 @@
 package policy
 
-import (
-	"sync"
-
-	"github.com/open-policy-agent/opa/v1/ast"
-)
-
 // Scope names the values that an expression sees. They are decoded JSON, with numbers as json.Number,
 // and nobody may change them. The nil scope is empty.
 type Scope struct {
 	name  string
 	value any
 	outer *Scope
-
-	// Few expressions need the evaluator, so a value is converted for it only then, and only once.
-	once  sync.Once
-	input Input
-	err   error
 }
 
 // With returns a scope in which one name is added or replaced.
@@ -42,19 +31,12 @@ func (s *Scope) At(path ...string) (value any, defined bool) {
 	return value, true
 }
 
-func (s *Scope) converted() (Input, error) {
-	if s == nil {
-		return Input{ast.ObjectTerm()}, nil
-	}
-	s.once.Do(func() {
-		var outer Input
-		if outer, s.err = s.outer.converted(); s.err != nil {
-			return
+func (s *Scope) input() Input {
+	fields := map[string]any{}
+	for ; s != nil; s = s.outer {
+		if _, replaced := fields[s.name]; !replaced {
+			fields[s.name] = s.value
 		}
-		fields := map[string]any{}
-		outer.term.Value.(ast.Object).Foreach(func(name, value *ast.Term) { fields[string(name.Value.(ast.String))] = value.Value })
-		fields[s.name] = s.value
-		s.input, s.err = NewInput(fields)
-	})
-	return s.input, s.err
+	}
+	return Input{fields}
 }

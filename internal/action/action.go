@@ -11,9 +11,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	quickjson "github.com/segmentio/encoding/json"
 
+	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
@@ -35,7 +35,7 @@ type Action struct {
 	Unit        string
 	DerivesUnit bool
 
-	schema     *jsonschema.Schema
+	schema     *conform.Schema
 	policy     *policy.Policy
 	use        policy.Use
 	derivation derivation
@@ -67,13 +67,13 @@ func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.T
 	if err != nil {
 		return nil, err
 	}
-	return a.BindParams(parsed, intentID, proposedAt)
+	return a.BindParams(context.Background(), parsed, intentID, proposedAt)
 }
 
-// BindParams is Bind for params that have been read already.
-func (a *Action) BindParams(params Params, intentID string, proposedAt time.Time) (*Instance, error) {
-	if err := a.schema.Validate(params.values); err != nil {
-		return nil, a.explain(err)
+// BindParams is Bind for params that have been read already. If ctx ends first, the error is its own.
+func (a *Action) BindParams(ctx context.Context, params Params, intentID string, proposedAt time.Time) (*Instance, error) {
+	if err := a.validate(ctx, params); err != nil {
+		return nil, err
 	}
 	return a.instance(params.values, intentID, proposedAt), nil
 }

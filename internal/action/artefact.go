@@ -19,7 +19,7 @@ type Artefact struct {
 	shape  *policy.Shape
 }
 
-var asArtefact = strings.NewReplacer("params are always", "a summary is always", "the action declares", "the artefact declares", "params may", "a summary may")
+var asArtefact = strings.NewReplacer("params are always", "a summary is always", "the action declares", "the artefact declares", "params may", "a summary may", "they could not", "it could not")
 
 // CompileArtefact checks and prepares a schema. The keys of its problems begin with "schema".
 func CompileArtefact(schema map[string]any) (*Artefact, []Problem) {
@@ -35,14 +35,14 @@ func CompileArtefact(schema map[string]any) (*Artefact, []Problem) {
 // Schema is the JSON Schema, closed.
 func (a *Artefact) Schema() json.RawMessage { return a.params.Schema }
 
-// Validate checks a summary.
+// Validate checks a summary. A refusal is recorded in its run, so this waits out any load.
 func (a *Artefact) Validate(summary json.RawMessage) error {
 	parsed, err := parseParams(summary)
 	if err != nil {
 		return aboutSummary(err)
 	}
-	if err := a.params.schema.Validate(parsed.values); err != nil {
-		return aboutSummary(a.params.explain(err))
+	if err := a.params.validate(context.Background(), parsed); err != nil {
+		return aboutSummary(err)
 	}
 	return nil
 }

@@ -42,6 +42,8 @@ type Verdict struct {
 	Approvals []authority.Requirement
 	// Seen is set by Decide, even with an error.
 	Seen *intent.Seen
+	// Failure is the error that Decide gave with the verdict.
+	Failure error
 }
 
 // Decide evaluates the action's package and package remit. With an error the verdict allows nothing.
@@ -50,6 +52,7 @@ func (i *Instance) Decide(ctx context.Context, c Circumstances) (verdict Verdict
 	if err == nil {
 		verdict, err = i.action.Judge(ctx, input)
 	}
+	verdict.Failure = err
 	verdict.Seen = &intent.Seen{Facts: i.facts, Evidence: c.Evidence}
 	return verdict, err
 }

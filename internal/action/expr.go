@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/policy"
 )
 
@@ -77,6 +78,8 @@ func discreet(err error) string {
 		cause = kind
 	} else if errors.Is(err, policy.ErrUndefined) {
 		cause = policy.ErrUndefined
+	} else if effort.TooLarge(err) {
+		cause = failure.cause
 	}
 	return fmt.Sprintf("%s: %v", failure.key, cmp.Or(cause, errors.New("it could not be evaluated")))
 }

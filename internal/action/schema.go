@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
+	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
@@ -67,16 +69,20 @@ func (c *compiler) params(schema map[string]any) *policy.Shape {
 	library.DefaultDraft(jsonschema.Draft2020)
 	library.UseLoader(jsonschema.SchemeURLLoader{})
 	library.AssertFormat()
+	var compiled *jsonschema.Schema
 	err := library.AddResource(location, schema)
 	if err == nil {
-		c.action.schema, err = library.Compile(location)
+		compiled, err = library.Compile(location)
+	}
+	if err == nil {
+		c.action.schema, err = conform.Prepare(compiled)
 	}
 	if err != nil {
 		c.invalidSchema(err)
 		return nil
 	}
 	c.action.Schema = encode(schema)
-	return shapeOf(c.action.schema)
+	return shapeOf(compiled)
 }
 
 func (c *compiler) invalidSchema(err error) {
@@ -92,6 +98,21 @@ func (c *compiler) invalidSchema(err error) {
 		}
 	}
 	c.errorf("params", "%v", err)
+}
+
+func causes(failure *jsonschema.ValidationError) (leaves []*jsonschema.ValidationError) {
+	switch failure.ErrorKind.(type) {
+	case *kind.AnyOf, *kind.OneOf, *kind.PropertyNames:
+		// No one branch is the cause.
+	default:
+		for _, cause := range failure.Causes {
+			leaves = append(leaves, causes(cause)...)
+		}
+	}
+	if len(leaves) == 0 {
+		return []*jsonschema.ValidationError{failure}
+	}
+	return leaves
 }
 
 // close makes a schema refuse undeclared fields unless it says otherwise. closed holds the

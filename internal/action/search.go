@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
@@ -42,7 +43,7 @@ func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.S
 		scope := page.With(nameRecord, record)
 		ours, err := s.match.holds(ctx, scope)
 		// One odd record does not hide ours further on, but nothing can then be called absent.
-		if s.doubt = cmp.Or(s.doubt, err); err != nil && (ctx.Err() != nil || errors.Is(err, policy.ErrTooSlow)) {
+		if s.doubt = cmp.Or(s.doubt, err); err != nil && (ctx.Err() != nil || effort.TooLarge(err)) {
 			return err
 		}
 		if ours && len(s.matches) < maxMatches {
@@ -82,7 +83,8 @@ func (s *search) finding(ctx context.Context, a *Action) intent.Finding {
 		}
 		return intent.Finding{Found: intent.FoundSeveral, Message: fmt.Sprintf("at least %d records match", len(records)), Record: encode(records)}
 	case len(s.matches) == 1:
-		found, message := s.judge(ctx, a, s.matches[0].scope)
+		// The record is here, and what it means does not depend on how much of the readback's time is left.
+		found, message := s.judge(context.WithoutCancel(ctx), a, s.matches[0].scope)
 		return intent.Finding{Found: found, Message: message, Record: s.matches[0].shown}
 	case s.doubt != nil:
 		return intent.Finding{Found: intent.FoundError, Message: discreet(s.doubt)}

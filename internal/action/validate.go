@@ -2,77 +2,86 @@ package action
 
 import (
 	"cmp"
-	"errors"
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/remit/remit/internal/conform"
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/suggest"
 )
 
 var english = message.NewPrinter(language.English)
 
-// explain picks one cause from a failed validation, always the same one. An undeclared field comes first,
-// since a misspelt field is a missing one too; then the deepest, since a fault inside a field condemns all of it.
-func (a *Action) explain(err error) *ParamError {
-	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return &ParamError{Message: err.Error()}
+// validate checks params against the schema. The error is a *ParamError, unless the check could not be finished.
+func (a *Action) validate(ctx context.Context, params Params) error {
+	fault, err := a.schema.Check(ctx, params.values, a.compareFaults)
+	switch {
+	case effort.TooLarge(err):
+		return &ParamError{Message: fmt.Sprintf("they could not be checked against the schema, because %v; send less", err)}
+	case err != nil:
+		return err
+	case fault != nil:
+		return a.describe(*fault)
 	}
-	var found []*ParamError
-	for _, cause := range causes(failure) {
-		found = append(found, a.describe(cause))
-	}
-	rank := func(e *ParamError) int {
-		if strings.HasPrefix(e.Message, undeclared) {
-			return -MaxParamsBytes
-		}
-		return -2*strings.Count(e.Field, ".") + strings.Count(e.Message, notAllowed)
-	}
-	return slices.MinFunc(found, func(x, y *ParamError) int {
-		return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x.Field, y.Field), cmp.Compare(x.Message, y.Message))
-	})
+	return nil
 }
 
-func causes(failure *jsonschema.ValidationError) (leaves []*jsonschema.ValidationError) {
-	switch failure.ErrorKind.(type) {
-	case *kind.AnyOf, *kind.OneOf, *kind.PropertyNames:
-		// No one branch is the cause.
-	default:
-		for _, cause := range failure.Causes {
-			leaves = append(leaves, causes(cause)...)
-		}
+// compareFaults picks the fault to report, always the same one. An undeclared field comes first, since a
+// misspelt field is a missing one too; then the deepest, since a fault inside a field condemns all of it.
+func (a *Action) compareFaults(x, y conform.Fault) int {
+	xField := fieldOf(x)
+	yField := fieldOf(y)
+	if order := cmp.Or(cmp.Compare(rank(x, xField), rank(y, yField)), cmp.Compare(xField, yField)); order != 0 {
+		return order
 	}
-	if len(leaves) == 0 {
-		return []*jsonschema.ValidationError{failure}
-	}
-	return leaves
+	return cmp.Compare(a.describe(x).Message, a.describe(y).Message)
 }
 
-const (
-	undeclared = "the action declares no such field"
-	notAllowed = "this field is not allowed here"
-)
-
-func (a *Action) describe(cause *jsonschema.ValidationError) *ParamError {
-	path, text := slices.Clone(cause.InstanceLocation), cause.ErrorKind.LocalizedString(english)
-	switch failed := cause.ErrorKind.(type) {
-	case *kind.Required:
-		path, text = append(path, failed.Missing[0]), "this field is required"
+func rank(fault conform.Fault, field string) int {
+	depth := strings.Count(field, ".")
+	switch fault.Kind.(type) {
 	case *kind.AdditionalProperties:
-		name := slices.Min(failed.Properties)
-		path, text = append(path, name), undeclared+suggest.Hint(name, a.fieldsAt(path))
+		return -MaxParamsBytes
 	case *kind.FalseSchema:
-		text = notAllowed
+		return -2*depth + 1
+	}
+	return -2 * depth
+}
+
+// fieldOf names the field that a fault is about. That may be one that is missing.
+func fieldOf(fault conform.Fault) string {
+	path := slices.Clip(fault.Path)
+	switch failed := fault.Kind.(type) {
+	case *kind.Required:
+		path = append(path, failed.Missing[0])
+	case *kind.AdditionalProperties:
+		path = append(path, slices.Min(failed.Properties))
+	}
+	return printable(strings.Join(path, "."), 256)
+}
+
+func (a *Action) describe(fault conform.Fault) *ParamError {
+	var text string
+	switch failed := fault.Kind.(type) {
+	case *kind.Required:
+		text = "this field is required"
+	case *kind.AdditionalProperties:
+		text = "the action declares no such field" + suggest.Hint(slices.Min(failed.Properties), a.fieldsAt(fault.Path))
+	case *kind.FalseSchema:
+		text = "this field is not allowed here"
 	case *kind.AnyOf:
 		text = "it fits none of the forms that the schema allows"
+	default:
+		text = failed.LocalizedString(english)
 	}
-	return &ParamError{Field: printable(strings.Join(path, "."), 256), Message: printable(text, 512)}
+	return &ParamError{Field: fieldOf(fault), Message: printable(text, 512)}
 }
 
 func (a *Action) fieldsAt(path []string) []string {

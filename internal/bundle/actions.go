@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/policy"
 )
 
@@ -45,7 +46,7 @@ func (l *loader) program() (program *policy.Program, whole bool) {
 	return program, false
 }
 
-// tryPolicies refuses a policy that runs out of time with no params at all, since it would then deny
+// tryPolicies refuses a policy that runs past its limits with no params at all, since it would then deny
 // every intent. One that does so only for some params can be found only by a test or a plan.
 func (l *loader) tryPolicies(declarations []*node) {
 	tried := map[string]bool{}
@@ -55,18 +56,17 @@ func (l *loader) tryPolicies(declarations []*node) {
 			continue
 		}
 		tried[a.Spec.Policy] = true
-		// One pause of this process must not refuse a good bundle.
-		if slow := runsOut(a); slow && runsOut(a) {
-			l.objectf(n.at("policy"), "even with no params, %v; look for loops within loops in the packages %s and remit", policy.ErrTooSlow, a.Spec.Policy)
+		if err := judgeWithoutParams(a); effort.TooLarge(err) {
+			l.objectf(n.at("policy"), "even with no params, %v; look for loops within loops in the packages %s and remit", errors.Unwrap(err), a.Spec.Policy)
 			return
 		}
 	}
 }
 
-func runsOut(a *action.Action) bool {
+func judgeWithoutParams(a *action.Action) error {
 	input, err := policy.NewInput(map[string]any{"action": a.Name})
 	if err == nil {
 		_, err = a.Judge(context.Background(), input)
 	}
-	return errors.Is(err, policy.ErrTooSlow)
+	return err
 }

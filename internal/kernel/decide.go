@@ -19,6 +19,10 @@ func (t *turn) decide(ctx context.Context, c *intent.Change, mayStart bool) erro
 	if err := t.open(); err != nil {
 		return err
 	}
+	return promptly(ctx, func(ctx context.Context) error { return t.decideAgain(ctx, c, mayStart) })
+}
+
+func (t *turn) decideAgain(ctx context.Context, c *intent.Change, mayStart bool) error {
 	d := t.askGraph(&c.Intent, c.Now())
 	if d.Ruling.Denied == nil && (d.Ruling.Frozen == nil || c.Intent.State.Waiting()) {
 		if instance := t.current(ctx, &d); instance != nil {

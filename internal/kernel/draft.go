@@ -12,10 +12,10 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
-	"github.com/remit/remit/policy"
 )
 
 var (
@@ -51,7 +51,32 @@ type draft struct {
 }
 
 // create makes the change that stores a new intent with its first decision.
-func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
+func (t *turn) create(ctx context.Context, p *draft) (c *intent.Change, err error) {
+	err = promptly(ctx, func(ctx context.Context) error {
+		c, err = t.decideDraft(ctx, p)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// promptly runs what evaluates Rego for a change. If the replica has too much to evaluate, the change is
+// not to be stored: a request is refused, and a stored intent is left for the sweep to try again.
+func promptly(ctx context.Context, do func(context.Context) error) error {
+	err := effort.Promptly(ctx, do)
+	switch {
+	case errors.Is(err, effort.ErrBusy):
+		return fail(Exhausted, Overloaded, "%v; nothing was stored, so call again in a second", err).after(time.Second)
+	case err != nil && ctx.Err() != nil:
+		// Whatever failed for that reason says nothing about the params.
+		return ctx.Err()
+	}
+	return err
+}
+
+func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error) {
 	proposer, err := t.k.principal(p.proposer)
 	if err != nil {
 		return nil, err
@@ -72,6 +97,9 @@ func (t *turn) create(ctx context.Context, p *draft) (*intent.Change, error) {
 		if p.verdict, err = t.askConditions(ctx, &d, t.instance, &t.in, t.in.ProposedAt); err != nil {
 			return nil, err
 		}
+		if p.verdict != nil && errors.Is(p.verdict.Failure, effort.ErrTooManyBytes) {
+			return nil, tooLargeToEvaluate(p.verdict.Failure)
+		}
 	case t.def.HasFacts():
 		t.withholdFacts(p, proposer, &d)
 	}
@@ -91,7 +119,7 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principa
 		return unknownAction(p.asked.Action)
 	}
 	now := t.k.ledger.Now()
-	if t.instance, err = t.def.BindParams(p.params, p.id, now); err != nil {
+	if t.instance, err = t.def.BindParams(ctx, p.params, p.id, now); err != nil {
 		return invalidParams(err)
 	}
 	if err := t.checkSlots(p.asked); err != nil {
@@ -159,10 +187,14 @@ func unknownAction(name string) error {
 	return err
 }
 
+// tooLargeToEvaluate has no time to call again, since the same params would meet the same limit.
+func tooLargeToEvaluate(cause error) error {
+	return fail(Exhausted, Overloaded, "%v; nothing was stored, so send less, or have an operator simplify the action", cause)
+}
+
 func invalidParams(cause error) error {
-	// A replica that was paused or starved runs out of time on good params too.
-	if errors.Is(cause, policy.ErrTooSlow) {
-		return fail(Exhausted, Overloaded, "%v; call again, and if it recurs, send less or have an operator simplify the action", cause).after(time.Second)
+	if effort.TooLarge(cause) {
+		return tooLargeToEvaluate(cause)
 	}
 	field, message := "params", cause.Error()
 	if bad, ok := errors.AsType[*action.ParamError](cause); ok {

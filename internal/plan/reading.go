@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/policy"
@@ -118,7 +119,7 @@ func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts js
 		err = r.bindAfresh(ctx, act, q, facts, b)
 	}
 	if err != nil {
-		b.refused, b.slow = because(intent.ActionChanged, "the params do not fit the action: %v", err), errors.Is(err, policy.ErrTooSlow)
+		b.refused, b.slow = because(intent.ActionChanged, "the params do not fit the action: %v", err), effort.TooLarge(err)
 	}
 	return b
 }
@@ -171,7 +172,7 @@ func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked
 	if verdict.Inform(&said, err); said.Unsure != nil {
 		said.Denied = []authority.Reason{*said.Unsure}
 	}
-	out.denied, out.approvals, out.slow = said.Denied, said.Approvals, errors.Is(err, policy.ErrTooSlow)
+	out.denied, out.approvals, out.slow = said.Denied, said.Approvals, effort.TooLarge(err)
 	return out
 }
 

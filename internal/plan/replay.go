@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/policy"
 	"github.com/remit/remit/receipts"
 )
 
@@ -21,8 +21,8 @@ const (
 	recovered = "recovered"
 )
 
-// ErrTooSlow ends a replay that would spend the policy's whole time limit on decision after decision.
-var ErrTooSlow = fmt.Errorf("the bundle's Rego keeps running past its limit of %s for one decision", policy.TimeLimit)
+// ErrTooSlow ends a replay that would spend the policy's whole limit on decision after decision.
+var ErrTooSlow = errors.New("the bundle's Rego keeps running past its limit of steps or of memory for one decision")
 
 // Config says what to compare.
 type Config struct {

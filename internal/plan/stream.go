@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxSlow is how many evaluations in one page may run out of time before a replay gives up.
+	// maxSlow is how many evaluations in one page may run past their limits before a replay gives up.
 	maxSlow = 3
 	// runLength is how many records a worker takes at once.
 	runLength = 32
@@ -65,6 +65,10 @@ func readRun(ctx context.Context, records []Record, read func(context.Context, *
 			return nil, err
 		}
 		if err := read(ctx, d); err != nil {
+			return nil, err
+		}
+		// An evaluation that was cut short reads as a denial.
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		if (d.readings[0].slow || d.readings[1].slow) && slow.Add(1) >= maxSlow {

@@ -64,7 +64,6 @@ func TestAReplicaThatStallsInMidCommitDoesNotStallTheOthers(t *testing.T) {
 	r.end()
 }
 
-// A pause in the middle of an evaluation looks just like this expression.
 func TestAnEvaluationThatRunsOutOfTimeIsNotBlamedOnTheParams(t *testing.T) {
 	t.Parallel()
 	const endless = `amount: 'count({1 | some a in numbers.range(1, 2000); some b in numbers.range(1, 2000); some c in numbers.range(1, 2000); a + b + c > 0})'`
