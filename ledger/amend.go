@@ -49,51 +49,41 @@ func (a *Amendment) narrows() bool {
 // time. If the amendment narrows authority, then once Amend has returned, every commit that was
 // decided under an earlier version meets a conflict.
 func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, version int64, now time.Time) (Amendment, error)) error {
-	// Waiting here, not in Postgres, leaves the pool's connections for decide.
-	l.amending.Lock()
-	defer l.amending.Unlock()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	// Waiting here, not in Postgres, takes no connection.
+	waiting, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
-	tx, err := l.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
-	if err != nil {
-		return unavailable("changing authority", err)
+	if err := l.amending.Acquire(waiting, 1); err != nil {
+		return while(amendingAuthority, unavailable(err))
 	}
-	defer func() { _ = tx.Rollback(ctx) }()
-
-	var version int64
-	var end head
-	b := &pgx.Batch{}
-	b.Queue(prepareWrite)
-	b.Queue(`SELECT version, receipts, head FROM installation FOR NO KEY UPDATE`).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&version, &end.length, &end.hash)
-	})
-	if err := tx.SendBatch(ctx, b).Close(); err != nil {
-		return unavailable("changing authority", err)
-	}
-	now := l.Now()
-	a, err := decide(ctx, version, now)
-	if err != nil || len(a.Steps) == 0 {
-		return err
-	}
-	if b, err = l.amendment(&a, version+1, end, now); err != nil {
-		return err
-	}
-	if a.NewOrigin {
-		if err := l.newOrigin(ctx, tx, b, now); err != nil {
+	defer l.amending.Release(1)
+	// The lock is a write, so the commit waits for the standby even if the amendment changes nothing.
+	return inTransaction(ctx, l.writing, amendingAuthority, func(ctx context.Context, tx transaction) error {
+		var version int64
+		var end head
+		b := &pgx.Batch{}
+		b.Queue(`SELECT version, receipts, head FROM installation FOR NO KEY UPDATE`).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&version, &end.length, &end.hash)
+		})
+		if err := tx.send(ctx, b); err != nil {
+			return while(amendingAuthority, err)
+		}
+		now := l.Now()
+		a, err := decide(ctx, version, now)
+		if err != nil || len(a.Steps) == 0 {
 			return err
 		}
-	}
-	if err = tx.SendBatch(ctx, b).Close(); err == nil {
-		err = tx.Commit(ctx)
-	}
-	if err != nil {
-		return unavailable("changing authority", err)
-	}
-	return nil
+		b, err = l.amendment(&a, version+1, end, now)
+		if err == nil && a.NewOrigin {
+			err = l.newOrigin(ctx, tx, b, now)
+		}
+		if err != nil {
+			return err
+		}
+		return while(amendingAuthority, tx.send(ctx, b))
+	})
 }
+
+const amendingAuthority = "changing authority"
 
 func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time) (*pgx.Batch, error) {
 	for i := range a.Steps {
@@ -104,6 +94,8 @@ func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time)
 		return nil, err
 	}
 	b := &pgx.Batch{}
+	// Every other amendment waits for this one, so it gives up on a row that someone else has locked.
+	b.Queue(`SELECT ` + patientLocks)
 	if err := a.queueRows(b, version); err != nil {
 		return nil, err
 	}
@@ -111,13 +103,14 @@ func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time)
 	a.queueRestore(b)
 	if a.narrows() {
 		// This waits for the commits that read the old epoch. Their receipts come before its own.
-		b.Queue(`SELECT pg_advisory_xact_lock($1, 0)`, lockEpoch)
+		b.Queue(`SELECT `+endlessLocks+`, pg_advisory_xact_lock($1, 0), `+patientLocks, lockEpoch)
 	}
 	b.Queue(`UPDATE installation SET version = $1, epoch = CASE WHEN $2 THEN $1 ELSE epoch END,
 		bundle = coalesce(nullif($3, ''), bundle), receipts = $4, head = $5`, version, a.narrows(), a.Bundle, end.length, end.hash)
 	queueReceipts(b, chained)
 	if a.Thaw != nil || a.Bundle != "" || a.Restore != nil {
-		b.Queue(`UPDATE intents SET due = now() WHERE due IS NOT NULL AND held`)
+		b.Queue(`UPDATE intents SET due = now()
+			WHERE id = ANY(ARRAY(SELECT id FROM intents WHERE due IS NOT NULL AND held FOR NO KEY UPDATE SKIP LOCKED))`)
 	}
 	return b, nil
 }

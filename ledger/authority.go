@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"time"
@@ -10,12 +11,14 @@ import (
 	"github.com/remit/remit/internal/authority"
 )
 
-// AuthorityVersion counts the changes of authority so far. It also sets the clock.
+// AuthorityVersion counts the changes of authority so far. It is only a hint that AuthoritySince has news.
+// It also sets the clock.
 func (l *Ledger) AuthorityVersion(ctx context.Context) (int64, error) {
 	var version int64
+	hints := database{l.authority, confirmWrites}
 	r := reading{asked: time.Now()}
-	if err := l.pool.QueryRow(ctx, `SELECT version, clock_timestamp() FROM installation`).Scan(&version, &r.at); err != nil {
-		return 0, unavailable("reading authority", err)
+	if err := hints.row(ctx, `SELECT version, clock_timestamp() FROM installation`).Scan(&version, &r.at); err != nil {
+		return 0, while("reading authority", err)
 	}
 	r.answered = time.Now()
 	l.clock.observe(r)
@@ -35,7 +38,6 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 	var n News
 	stale := l.Now().Add(-authority.Grace)
 	b := &pgx.Batch{}
-	b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 	b.Queue(`SELECT version, coalesce(bundle, ''), restored_at IS NOT NULL FROM installation`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&n.Version, &n.Bundle, &n.Restoring)
 	})
@@ -45,28 +47,19 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 		WHERE version > $1 AND (expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Delegated, scanGrant))
 	b.Queue(`SELECT name FROM revoked_grants WHERE version > $1`, version).Query(into(&n.Revoked, pgx.RowTo[string]))
 	b.Queue(`SELECT principal, action, target, reason, frozen_by, frozen_at FROM freezes ORDER BY frozen_at`).Query(into(&n.Freezes, scanFreeze))
-	b.Queue(`COMMIT`)
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return News{}, unavailable("reading authority", err)
+	if err := (database{l.authority, confirmReads}).sendAtOneMoment(ctx, b); err != nil {
+		return News{}, while("reading authority", err)
 	}
 	return n, l.boundDelegations(ctx, n.Delegated)
-}
-
-func into[T any](list *[]T, scan pgx.RowToFunc[T]) func(pgx.Rows) error {
-	return func(rows pgx.Rows) (err error) {
-		*list, err = pgx.CollectRows(rows, scan)
-		return err
-	}
 }
 
 const selectTokens = `SELECT id, hash, principal, created, expires, revoked, made_with FROM tokens`
 
 // Token reads a token however old, or returns ErrNotFound.
 func (l *Ledger) Token(ctx context.Context, id string) (authority.Token, error) {
-	rows, _ := l.pool.Query(ctx, selectTokens+` WHERE id = $1`, id)
-	token, err := pgx.CollectOneRow(rows, scanToken)
+	token, err := first(ctx, l.db, scanToken, selectTokens+` WHERE id = $1`, id)
 	if err != nil {
-		return token, unavailable("reading a token", err)
+		return token, while("reading a token", err)
 	}
 	return token, nil
 }
@@ -87,7 +80,10 @@ func scanGrant(row pgx.CollectableRow) (authority.Grant, error) {
 	if err := row.Scan(&body); err != nil {
 		return grant, err
 	}
-	err := json.Unmarshal(body, &grant)
+	// A field from a later release may narrow the grant.
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&grant)
 	return grant, err
 }
 
@@ -100,9 +96,8 @@ func scanFreeze(row pgx.CollectableRow) (authority.FreezeOrder, error) {
 // BundleFiles reads a stored bundle, or returns ErrNotFound.
 func (l *Ledger) BundleFiles(ctx context.Context, digest string) (map[string][]byte, error) {
 	files := map[string][]byte{}
-	rows, _ := l.pool.Query(ctx, `SELECT path, content FROM bundle_files WHERE digest = $1`, digest)
-	if err := intoMap(files)(rows); err != nil {
-		return nil, unavailable("reading a bundle", err)
+	if err := l.db.query(ctx, intoMap(files), `SELECT path, content FROM bundle_files WHERE digest = $1`, digest); err != nil {
+		return nil, while("reading a bundle", err)
 	}
 	if len(files) == 0 {
 		return nil, ErrNotFound

@@ -28,8 +28,8 @@ func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
 		(SELECT count(*) FROM breaks WHERE closed_at IS NULL)`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&backlog.OldestUnknown, &backlog.LogLag, &backlog.Breaks)
 	})
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return Backlog{}, unavailable("reading the backlog", err)
+	if err := l.hints.send(ctx, b); err != nil {
+		return Backlog{}, while("reading the backlog", err)
 	}
 	return backlog, nil
 }

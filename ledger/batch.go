@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A batch is cut off at this many writes, or once it holds this many bytes.
@@ -22,6 +23,7 @@ type batcher[Write any] struct {
 	mu sync.Mutex
 	// queue begins with the batch that is being committed.
 	queue []*ticket[Write]
+	began time.Time
 }
 
 type ticket[Write any] struct {
@@ -58,13 +60,14 @@ func (b *batcher[Write]) submit(write Write, size int) error {
 func (b *batcher[Write]) lead() {
 	var writes []Write
 	b.mu.Lock()
+	b.began = time.Now()
 	for size := 0; len(writes) < min(len(b.queue), maxBatch) && size < maxBatchBytes; {
 		next := b.queue[len(writes)]
 		writes, size = append(writes, next.write), size+next.size
 	}
 	b.mu.Unlock()
 	// A panic must not leave the others waiting.
-	outcomes := slices.Repeat([]error{unavailable("committing", errBug)}, len(writes))
+	outcomes := slices.Repeat([]error{unavailable(errBug)}, len(writes))
 	defer func() { b.finish(outcomes) }()
 	outcomes = b.commit(writes)
 }
@@ -72,6 +75,7 @@ func (b *batcher[Write]) lead() {
 func (b *batcher[Write]) finish(outcomes []error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.began = time.Time{}
 	for i, outcome := range outcomes {
 		b.queue[i].told <- outcome
 	}
@@ -79,4 +83,14 @@ func (b *batcher[Write]) finish(outcomes []error) {
 	if b.queue = slices.Delete(b.queue, 0, len(outcomes)); len(b.queue) > 0 {
 		b.queue[0].told <- errFirst
 	}
+}
+
+// busyFor is how long the batch that is being committed has taken so far.
+func (b *batcher[Write]) busyFor() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.began.IsZero() {
+		return 0
+	}
+	return time.Since(b.began)
 }

@@ -28,12 +28,8 @@ type Break struct {
 const breakColumns = `id, opened_at, kind, intent_id, action, record, message, coalesce(fingerprint, ''), closed_at, closed_by, note`
 
 func (l *Ledger) queryBreaks(ctx context.Context, q query, rest string) ([]Break, error) {
-	rows, _ := l.pool.Query(ctx, `SELECT `+breakColumns+` FROM breaks`+q.where()+rest, q.planned()...)
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Break])
-	if err != nil {
-		return nil, unavailable("reading breaks", err)
-	}
-	return list, nil
+	list, err := collect(ctx, l.db, pgx.RowToStructByPos[Break], `SELECT `+breakColumns+` FROM breaks`+q.where()+rest, q.planned()...)
+	return list, while("reading breaks", err)
 }
 
 // Breaks reads one page, oldest first.

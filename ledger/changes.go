@@ -14,10 +14,8 @@ import (
 func (l *Ledger) StoreBundle(ctx context.Context, digest string, files map[string][]byte) error {
 	b := &pgx.Batch{}
 	queueBundle(b, digest, files)
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return unavailable("storing a bundle", err)
-	}
-	return nil
+	err := l.db.send(ctx, b)
+	return while("storing a bundle", err)
 }
 
 func queueBundle(b *pgx.Batch, digest string, files map[string][]byte) {
@@ -51,7 +49,7 @@ type Activation struct {
 
 // Activations reads one page, newest first, below a version or with zero from the top.
 func (l *Ledger) Activations(ctx context.Context, below int64, limit int) ([]Activation, error) {
-	return collect(ctx, l.pool, pgx.RowToStructByPos[Activation], `SELECT version, digest, time, actor, intent_id FROM activations
+	return collect(ctx, l.db, pgx.RowToStructByPos[Activation], `SELECT version, digest, time, actor, intent_id FROM activations
 		WHERE version < $1 OR $1 = 0 ORDER BY version DESC LIMIT $2`, below, limit)
 }
 
@@ -65,9 +63,9 @@ type Enactment struct {
 
 // Enactment reads what has become of an intent. Inside Amend, the answer holds until the commit.
 func (l *Ledger) Enactment(ctx context.Context, intentID string) (e Enactment, err error) {
-	err = l.pool.QueryRow(ctx, `SELECT fenced, subject FROM enactments WHERE intent_id = $1`, intentID).Scan(&e.Fenced, &e.Subject)
+	err = l.db.row(ctx, `SELECT fenced, subject FROM enactments WHERE intent_id = $1`, intentID).Scan(&e.Fenced, &e.Subject)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return e, unavailable("reading a change", err)
+		return e, while("reading a change", err)
 	}
 	return e, nil
 }
@@ -79,15 +77,13 @@ func (l *Ledger) FenceEnactment(ctx context.Context, intentID string, attempt in
 	b.Queue(`SELECT FROM installation FOR NO KEY UPDATE`)
 	b.Queue(`INSERT INTO enactments (intent_id, fenced) VALUES ($1, $2)
 		ON CONFLICT (intent_id) DO UPDATE SET fenced = greatest(enactments.fenced, excluded.fenced)`, intentID, attempt)
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return unavailable("fencing a change", err)
-	}
-	return nil
+	err := l.db.send(ctx, b)
+	return while("fencing a change", err)
 }
 
 // BundleDigest completes the beginning of a digest, or returns ErrNotFound unless exactly one stored bundle has it.
 func (l *Ledger) BundleDigest(ctx context.Context, prefix string) (string, error) {
-	digests, err := collect(ctx, l.pool, pgx.RowTo[string], `SELECT digest FROM bundles WHERE starts_with(digest, $1) LIMIT 2`, prefix)
+	digests, err := collect(ctx, l.db, pgx.RowTo[string], `SELECT digest FROM bundles WHERE starts_with(digest, $1) LIMIT 2`, prefix)
 	if err != nil {
 		return "", err
 	}

@@ -24,6 +24,8 @@ type Conflict struct {
 	Revised bool
 	// Late: the change's time limit has passed.
 	Late bool
+	// locked: another transaction holds one of its rows. Only the ledger sees this, and tries again.
+	locked bool
 	// Holder is the intent that holds one of the business keys.
 	Holder string
 	// Usage is what the change's meters hold, if a charge did not fit.
@@ -63,7 +65,8 @@ func (l *Ledger) Commit(c *intent.Change, authority int64, due time.Time) (Commi
 	if err := l.encode(w); err != nil {
 		return Committed{}, err
 	}
-	if err := l.changes.submit(w, len(w.progress)+len(w.next.Result)+sizeOf(w.receipts)); err != nil {
+	size := len(w.progress) + len(w.next.Result) + sizeOf(w.receipts)
+	if err := untilUnlocked(func() error { return l.changes.submit(w, size) }); err != nil {
 		return Committed{}, err
 	}
 	done := Committed{Intent: &w.next}
@@ -75,6 +78,9 @@ func (l *Ledger) Commit(c *intent.Change, authority int64, due time.Time) (Commi
 
 // encode does the hashing on the caller's time, outside the transaction.
 func (l *Ledger) encode(w *write) (err error) {
+	if w.next.Unreadable != nil {
+		return w.next.Unreadable
+	}
 	end := head{length: w.next.Receipts, hash: w.next.Head}
 	if w.receipts, err = l.chain(&end, w.Steps, w.next.Content); err != nil {
 		return err
@@ -85,32 +91,47 @@ func (l *Ledger) encode(w *write) (err error) {
 }
 
 func (l *Ledger) commitChanges(writes []*write) []error {
-	err := l.transact(func(ctx context.Context, conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
-	if half := len(writes) / 2; half > 0 && badData(err) {
-		return append(l.commitChanges(writes[:half]), l.commitChanges(writes[half:])...)
-	}
-	return field(writes, func(w *write) error {
-		switch {
-		case err != nil:
-			return unavailable("committing", err)
-		case w.conflict != nil:
-			return w.conflict
-		}
-		return nil
+	ctx, cancel := context.WithTimeout(context.Background(), transactionTimeout)
+	defer cancel()
+	return isolate(writes, func(writes []*write) ([]error, error) {
+		err := l.transact(ctx, func(conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
+		return field(writes, (*write).outcome), while("committing", err)
 	})
+}
+
+func (w *write) outcome() error {
+	if w.conflict != nil {
+		return w.conflict
+	}
+	return nil
+}
+
+// isolate commits a batch, in halves if Postgres rolled it back for one row's value or lock, so that
+// only that row's write fails.
+func isolate[Write any](writes []Write, commit func([]Write) (outcomes []error, err error)) []error {
+	outcomes, err := commit(writes)
+	state := sqlState(err)
+	locked := state == lockNotAvailable
+	badData := strings.HasPrefix(state, "22") || strings.HasPrefix(state, "54")
+	switch half := len(writes) / 2; {
+	case err == nil:
+		return outcomes
+	case half > 0 && (locked || badData):
+		return append(isolate(writes[:half], commit), isolate(writes[half:], commit)...)
+	case locked:
+		err = &Conflict{locked: true}
+	}
+	return slices.Repeat([]error{err}, len(writes))
 }
 
 // Two replicas that insert the same row collide once for each such row: the next try sees the winner
 // and reports a conflict.
 const maxBatchTries = 20
 
-// transact gives a batch its tries. If one returns inside a transaction, the pool closes the
-// connection and Postgres rolls back.
-func (l *Ledger) transact(try func(context.Context, *pgxpool.Conn) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
-	defer cancel()
+// transact gives a batch its tries.
+func (l *Ledger) transact(ctx context.Context, try func(*pgxpool.Conn) error) error {
 	for tries := 1; ; tries++ {
-		err := l.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return try(ctx, conn) })
+		err := withConn(ctx, l.writing, try)
 		if !collided(err) || tries == maxBatchTries {
 			return err
 		}
@@ -120,19 +141,21 @@ func (l *Ledger) transact(try func(context.Context, *pgxpool.Conn) error) error 
 // collided reports that Postgres rolled the batch back for a unique violation, a deadlock or a stall.
 func collided(err error) bool {
 	state := sqlState(err)
-	return state == "23505" || state == "40P01" || state == "25P03"
+	return state == uniqueViolation || state == deadlock || state == stalled
 }
 
-// badData reports that Postgres rolled the batch back for one row's value, which should fail alone.
-func badData(err error) bool {
-	state := sqlState(err)
-	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "54")
-}
+// waryFor is how long after a lock wait batches look for locked rows before they write.
+const waryFor = 10 * time.Second
 
-// tryChanges first expects no conflict, unless the last batch had one.
+// tryChanges first expects no conflict, unless there has just been one.
 func (l *Ledger) tryChanges(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
-	if !l.contended && !slices.ContainsFunc(writes, (*write).unusual) {
-		if committed, err := l.commitAllOrNone(ctx, conn, writes); committed || err != nil {
+	if !l.contended && time.Since(l.lockedOut) > waryFor && !slices.ContainsFunc(writes, (*write).unusual) {
+		committed, err := l.commitAllOrNone(ctx, conn, writes)
+		if sqlState(err) == lockNotAvailable {
+			l.lockedOut = time.Now()
+			_, err = conn.Exec(ctx, `ROLLBACK`)
+		}
+		if committed || err != nil {
 			return err
 		}
 	}
@@ -184,6 +207,8 @@ func (l *Ledger) commitThosePassing(ctx context.Context, conn *pgxpool.Conn, wri
 		b.Queue(sql, q.args...)
 		queueUnusual(b, admitted)
 	}
+	// A conflict is an answer too.
+	b.Queue(confirmReads)
 	b.Queue(`COMMIT`)
 	return conn.SendBatch(ctx, b).Close()
 }

@@ -21,11 +21,11 @@ func (l *Ledger) boundDelegations(ctx context.Context, grants []authority.Grant)
 		return nil
 	}
 	made := map[string]time.Time{}
-	rows, _ := l.pool.Query(ctx, `SELECT name, time FROM receipts,
+	err := database{l.authority, confirmReads}.query(ctx, intoMap(made), `SELECT name, time FROM receipts,
 			substring(encode(body, 'escape') FROM '"subject":"(dg_[a-z0-9]+)"') name
 		WHERE chain = $1 AND body LIKE '%"outcome":"grant_delegated"%' AND name IN (SELECT unnest($2::text[]))`, receipts.AuthorityChain, names)
-	if err := intoMap(made)(rows); err != nil {
-		return unavailable("reading when grants were delegated", err)
+	if err != nil {
+		return while("reading when grants were delegated", err)
 	}
 	for i := range grants {
 		grants[i].Bound(made[grants[i].Name])

@@ -19,6 +19,7 @@ type snapshot struct {
 	holders          map[string]string
 	narrowed         map[string]int64
 	usage            authority.Usage
+	lockedMeters     []authority.Meter
 }
 
 func newSnapshot() *snapshot {
@@ -32,29 +33,36 @@ func newSnapshot() *snapshot {
 func begin(writes []*write) *pgx.Batch {
 	locks := []int32{}
 	for _, w := range writes {
-		for _, c := range w.Room {
+		for _, c := range slices.Concat(w.Room, w.charged()) {
 			locks = append(locks, meterLock(c.Meter))
-		}
-		// A key is shared after its meters are charged, and claimed before.
-		if w.Share {
-			locks = append(locks, column(w.next.Charges, func(c *authority.Charge) int32 { return meterLock(c.Meter) })...)
 		}
 	}
 	slices.Sort(locks)
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), (SELECT count(pg_advisory_xact_lock($2, n)) FROM unnest($3::integer[]) n)`,
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), (SELECT count(pg_advisory_xact_lock($2, n)) FROM unnest($3::integer[]) n), `+briefLocks,
 		lockEpoch, lockMeter, slices.Compact(locks))
 	return b
 }
 
-// queueSnapshot locks and reads what the writes' guards ask about.
+// charged lists the charges whose rows of meters a write may change.
+func (w *write) charged() []authority.Charge {
+	if w.Reserve || w.Release || w.Share {
+		return w.next.Charges
+	}
+	return w.Adds
+}
+
+// queueSnapshot locks and reads what the writes' guards ask about. It waits for no row: one that someone
+// else has locked keeps only its own write from passing.
 func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	s := newSnapshot()
 	var ids, keys, runs []string
-	var charges []authority.Charge
+	var charges, charged []authority.Charge
 	for _, w := range writes {
-		ids, charges = append(ids, w.next.ID), append(charges, w.Room...)
+		ids = append(ids, w.next.ID)
+		charges = append(charges, w.Room...)
+		charged = append(charged, w.charged()...)
 		if w.Unclaimed {
 			keys = append(keys, w.next.BusinessKeys...)
 		}
@@ -62,13 +70,18 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 			runs = append(runs, w.Cites.Run)
 		}
 	}
-	b.Queue(`SELECT id, version FROM intents WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, ids).Query(intoMap(s.versions))
+	b.Queue(`SELECT id, coalesce((SELECT version FROM intents WHERE id = i.id FOR NO KEY UPDATE SKIP LOCKED), $2)
+		FROM intents i WHERE id = ANY($1)`, ids, lockedRow).Query(intoMap(s.versions))
 	if runs != nil {
 		// With this lock a revision either comes after an attempt's commit, or stops it.
-		b.Queue(`SELECT id, narrowed FROM runs WHERE id = ANY($1) ORDER BY id FOR SHARE`, runs).Query(intoMap(s.narrowed))
+		b.Queue(`SELECT id, coalesce((SELECT narrowed FROM runs WHERE id = r.id FOR SHARE SKIP LOCKED), $2)
+			FROM runs r WHERE id = ANY($1)`, runs, lockedRow).Query(intoMap(s.narrowed))
 	}
 	if charges != nil {
 		queueUsage(b, charges, s.usage)
+	}
+	if charged != nil {
+		s.queueLockedMeters(b, charged)
 	}
 	if keys != nil {
 		b.Queue(holdersSQL, keys).Query(intoMap(s.holders))
@@ -79,18 +92,23 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	return s
 }
 
+func (s *snapshot) queueLockedMeters(b *pgx.Batch, charges []authority.Charge) {
+	const sameRow = `(m.grant_name, m.budget, m.subject, m.bucket) = (w.grant_name, w.budget, w.subject, w.bucket)`
+	b.Queue(`SELECT * FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[])) w (grant_name, budget, subject, bucket)
+		WHERE (SELECT true FROM meters m WHERE `+sameRow+`) AND (SELECT true FROM meters m WHERE `+sameRow+` FOR NO KEY UPDATE SKIP LOCKED) IS NULL`,
+		column(charges, func(c *authority.Charge) string { return c.Grant }),
+		column(charges, func(c *authority.Charge) string { return c.Budget }),
+		column(charges, func(c *authority.Charge) string { return c.Subject }),
+		column(charges, func(c *authority.Charge) time.Time { return c.Bucket }),
+	).Query(into(&s.lockedMeters, func(row pgx.CollectableRow) (m authority.Meter, err error) {
+		err = row.Scan(&m.Grant, &m.Budget, &m.Subject, nil)
+		return m, err
+	}))
+}
+
 // holdersSQL names, of several that share a key, one that is known to have acted.
 const holdersSQL = `SELECT key, coalesce((SELECT min(id || '') FROM intents WHERE id = ANY(sharers) AND state = 'SUCCEEDED'), intent_id)
 	FROM business_keys WHERE key = ANY($1)`
-
-func intoMap[Value any](m map[string]Value) func(pgx.Rows) error {
-	return func(rows pgx.Rows) error {
-		var key string
-		var value Value
-		_, err := pgx.ForEachRow(rows, []any{&key, &value}, func() error { m[key] = value; return nil })
-		return err
-	}
-}
 
 // queueUsage reads into usage every bucket that one of the charges counts.
 func queueUsage(b *pgx.Batch, charges []authority.Charge, usage authority.Usage) {
@@ -124,6 +142,8 @@ func scanUsage(rows pgx.Rows, usage authority.Usage) error {
 
 func (s *snapshot) check(w *write) *Conflict {
 	switch {
+	case s.locksOut(w):
+		return &Conflict{locked: true}
 	case s.versions[w.next.ID] != w.Intent.Version:
 		return &Conflict{Stale: true}
 	case w.Decided && (w.authority < s.epoch || w.authority > s.authority):
@@ -146,6 +166,18 @@ func (s *snapshot) check(w *write) *Conflict {
 		usage[c.Meter] = slices.Clone(s.usage[c.Meter])
 	}
 	return &Conflict{Usage: usage}
+}
+
+func (s *snapshot) locksOut(w *write) bool {
+	switch {
+	case w.Intent.Version == 0 && s.versions[w.next.ID] != 0:
+		return false // it exists, which is all that a repeated proposal needs to know
+	case s.versions[w.next.ID] == lockedRow:
+		return true
+	case w.Cites != nil && s.narrowed[w.Cites.Run] == lockedRow:
+		return true
+	}
+	return slices.ContainsFunc(w.charged(), func(c authority.Charge) bool { return slices.Contains(s.lockedMeters, c.Meter) })
 }
 
 // admit lets later changes of the batch see this one. What it releases is free only from the next batch on.

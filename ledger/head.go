@@ -33,22 +33,35 @@ func (l *Ledger) openHead(m markedHead) (receipts.Checkpoint, error) {
 
 // LogHead reads the head of the log, and says whether receipts wait to be sealed.
 func (l *Ledger) LogHead(ctx context.Context) (head receipts.Checkpoint, waiting bool, err error) {
+	// Replicas ask several times a second, and a head that was durable before still is.
+	head, waiting, err = l.readHead(ctx, l.hints)
+	if confirmed := l.confirmedHead.Load(); err != nil || (confirmed != nil && head == *confirmed) {
+		return head, waiting, err
+	}
+	head, waiting, err = l.readHead(ctx, l.db)
+	if err == nil {
+		l.confirmedHead.Store(new(head))
+	}
+	return head, waiting, err
+}
+
+func (l *Ledger) readHead(ctx context.Context, db database) (head receipts.Checkpoint, waiting bool, err error) {
 	var m markedHead
-	if err := l.pool.QueryRow(ctx, `SELECT head, mac, (SELECT min(first_id) FROM unsealed) IS NOT NULL FROM log_head`).Scan(&m.text, &m.mac, &waiting); err != nil {
-		return head, false, unavailable("reading the log's head", err)
+	err = db.row(ctx, `SELECT head, mac, (SELECT min(first_id) FROM unsealed) IS NOT NULL FROM log_head`).Scan(&m.text, &m.mac, &waiting)
+	if err != nil {
+		return head, false, while("reading the log's head", err)
 	}
 	head, err = l.openHead(m)
 	return head, waiting, err
 }
 
 // lockHead keeps every other sequencer out until tx ends.
-func (l *Ledger) lockHead(ctx context.Context, tx pgx.Tx) (receipts.Checkpoint, error) {
+func (l *Ledger) lockHead(ctx context.Context, tx transaction) (receipts.Checkpoint, error) {
 	var m markedHead
 	b := &pgx.Batch{}
-	b.Queue(prepareWrite)
 	b.Queue(`SELECT head, mac FROM log_head WHERE only_row FOR NO KEY UPDATE`).QueryRow(m.scan)
-	if err := tx.SendBatch(ctx, b).Close(); err != nil {
-		return receipts.Checkpoint{}, unavailable("locking the log's head", err)
+	if err := tx.send(ctx, b); err != nil {
+		return receipts.Checkpoint{}, while("locking the log's head", err)
 	}
 	return l.openHead(m)
 }
@@ -59,7 +72,7 @@ func (l *Ledger) queueHead(b *pgx.Batch, head receipts.Checkpoint) {
 }
 
 // newOrigin lets the same leaves go on under an origin that sorts after every earlier one.
-func (l *Ledger) newOrigin(ctx context.Context, tx pgx.Tx, b *pgx.Batch, now time.Time) error {
+func (l *Ledger) newOrigin(ctx context.Context, tx transaction, b *pgx.Batch, now time.Time) error {
 	head, err := l.lockHead(ctx, tx)
 	head.Origin = l.firstOrigin() + "/" + now.UTC().Format("20060102T150405.000000Z")
 	l.queueHead(b, head)

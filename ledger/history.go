@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -51,8 +52,8 @@ func (l *Ledger) recorded(ctx context.Context, picks string, args ...any) (list 
 		}
 		return nil
 	})
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return nil, false, unavailable("reading history", err)
+	if err := l.db.send(ctx, b); err != nil {
+		return nil, false, while("reading history", err)
 	}
 	return list, cut, nil
 }
@@ -74,7 +75,11 @@ func scanRecorded(rows pgx.Rows) (r Recorded, err error) {
 		r.FirstAttempt = *firstAttempt
 	}
 	in.ID, in.ProposedAt, r.Intent = r.Chain, in.ProposedAt.UTC(), in
-	return r, in.Decode(progress)
+	if err := in.Decode(progress); err != nil && !errors.Is(err, intent.ErrNewer) {
+		// A replay then passes over it, as over one that has been erased.
+		in.Content = nil
+	}
+	return r, nil
 }
 
 // Stretch is the receipts with ids from First up to End.
@@ -102,7 +107,7 @@ func (l *Ledger) OpenDecisions(ctx context.Context, after string, limit int) ([]
 
 // Amendments reads up to limit receipts of the authority chain from seq on.
 func (l *Ledger) Amendments(ctx context.Context, seq int64, limit int) ([]Recorded, error) {
-	return collect(ctx, l.pool, func(row pgx.CollectableRow) (r Recorded, err error) {
+	return collect(ctx, l.db, func(row pgx.CollectableRow) (r Recorded, err error) {
 		err = row.Scan(&r.ID, &r.Chain, &r.Body)
 		return r, err
 	}, `SELECT id, chain, body FROM receipts WHERE chain = $1 AND seq >= $2::bigint ORDER BY seq LIMIT $3`, pgx.QueryExecModeExec, receipts.AuthorityChain, seq, limit)
@@ -111,18 +116,18 @@ func (l *Ledger) Amendments(ctx context.Context, seq int64, limit int) ([]Record
 // StretchFrom is a stretch that holds every receipt so far from a time on.
 func (l *Ledger) StretchFrom(ctx context.Context, t time.Time) (s Stretch, err error) {
 	// A receipt's time is taken a little before its id.
-	err = l.pool.QueryRow(ctx, `SELECT coalesce((SELECT id FROM receipts WHERE seq = 0 AND chain =
+	err = l.db.row(ctx, `SELECT coalesce((SELECT id FROM receipts WHERE seq = 0 AND chain =
 			(SELECT id FROM intents WHERE proposed_at < $1 ORDER BY proposed_at DESC LIMIT 1)), 0),
-		coalesce((SELECT max(id) FROM receipts), 0) + 1`, t.Add(-2*writeTimeout)).Scan(&s.First, &s.End)
+		coalesce((SELECT max(id) FROM receipts), 0) + 1`, t.Add(-2*transactionTimeout)).Scan(&s.First, &s.End)
 	if err != nil {
-		return s, unavailable("reading history", err)
+		return s, while("reading history", err)
 	}
 	return s, nil
 }
 
 // ProposedBack is when the nth newest intent was proposed, or zero if there are fewer.
 func (l *Ledger) ProposedBack(ctx context.Context, n int) (time.Time, error) {
-	times, err := collect(ctx, l.pool, pgx.RowTo[time.Time], `SELECT proposed_at FROM intents ORDER BY proposed_at DESC OFFSET $1 LIMIT 1`, n-1)
+	times, err := collect(ctx, l.db, pgx.RowTo[time.Time], `SELECT proposed_at FROM intents ORDER BY proposed_at DESC OFFSET $1 LIMIT 1`, n-1)
 	if len(times) == 0 {
 		return time.Time{}, err
 	}
@@ -133,7 +138,7 @@ func (l *Ledger) ProposedBack(ctx context.Context, n int) (time.Time, error) {
 func (l *Ledger) DelegatedBudgets(ctx context.Context, at time.Time) ([]authority.Budget, error) {
 	var budgets []authority.Budget
 	listed := map[string]bool{}
-	_, err := collect(ctx, l.pool, func(row pgx.CollectableRow) (struct{}, error) {
+	_, err := collect(ctx, l.db, func(row pgx.CollectableRow) (struct{}, error) {
 		grant, err := scanGrant(row)
 		for _, b := range grant.Budgets {
 			if !listed[b.Key()] {
@@ -147,15 +152,15 @@ func (l *Ledger) DelegatedBudgets(ctx context.Context, at time.Time) ([]authorit
 
 // Sealed gives the receipts from a position of the log on, as up to limit stretches in the log's order.
 func (l *Ledger) Sealed(ctx context.Context, position int64, limit int) ([]Stretch, error) {
-	return collect(ctx, l.pool, pgx.RowToStructByPos[Stretch], `SELECT first_id + greatest(0, $1 - position), first_id + length FROM log_spans
+	return collect(ctx, l.db, pgx.RowToStructByPos[Stretch], `SELECT first_id + greatest(0, $1 - position), first_id + length FROM log_spans
 		WHERE position > $1::bigint - $3 AND position + length > $1 ORDER BY position LIMIT $2`, position, limit, receipts.TileWidth)
 }
 
 // PositionNear is a position of the log at or before that of the receipt with this id.
 func (l *Ledger) PositionNear(ctx context.Context, id int64) (position int64, err error) {
-	err = l.pool.QueryRow(ctx, `SELECT coalesce((SELECT position FROM log_spans WHERE first_id <= $1 ORDER BY first_id DESC LIMIT 1), 0)`, id).Scan(&position)
+	err = l.db.row(ctx, `SELECT coalesce((SELECT position FROM log_spans WHERE first_id <= $1 ORDER BY first_id DESC LIMIT 1), 0)`, id).Scan(&position)
 	if err != nil {
-		return 0, unavailable("reading the log", err)
+		return 0, while("reading the log", err)
 	}
 	return position, nil
 }

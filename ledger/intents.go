@@ -2,7 +2,8 @@ package ledger
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,28 +15,27 @@ import (
 const intentColumns = `i.id, i.version, i.state, i.proposed_at, i.updated_at, i.action, i.target, i.purpose, i.amount, i.unit,
 	i.resources, i.parties, i.progress, i.result, (SELECT detail FROM receipts WHERE chain = i.id AND seq = 0)`
 
+// scanIntent never fails, or one bad row would hide all that are read with it. It marks that one instead.
 func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
 	var in intent.Intent
-	var progress, result []byte
-	err := row.Scan(&in.ID, &in.Version, &in.State, &in.ProposedAt, &in.UpdatedAt, &in.Action, &in.Target, &in.Purpose,
-		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, &result, &in.Content)
-	if err != nil {
-		return in, err
+	var progress []byte
+	err := pgx.ScanRow(row.(pgx.Rows).Conn().TypeMap(), row.FieldDescriptions(), row.RawValues(),
+		&in.ID, &in.Version, &in.State, &in.ProposedAt, &in.UpdatedAt, &in.Action, &in.Target, &in.Purpose,
+		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &in.Content)
+	in.ProposedAt = in.ProposedAt.UTC()
+	in.UpdatedAt = in.UpdatedAt.UTC()
+	if err == nil {
+		err = in.Decode(progress)
 	}
-	in.ProposedAt, in.UpdatedAt, in.Result = in.ProposedAt.UTC(), in.UpdatedAt.UTC(), result
-	if err := in.Decode(progress); err != nil {
-		return in, fmt.Errorf("intent %s: %w", in.ID, err)
+	if err != nil {
+		in.MarkUnreadable(err)
 	}
 	return in, nil
 }
 
 func (l *Ledger) queryIntents(ctx context.Context, sql string, args ...any) ([]intent.Intent, error) {
-	rows, _ := l.pool.Query(ctx, sql, args...)
-	list, err := pgx.CollectRows(rows, scanIntent)
-	if err != nil {
-		return nil, unavailable("reading intents", err)
-	}
-	return list, nil
+	list, err := collect(ctx, l.db, scanIntent, sql, args...)
+	return list, while("reading intents", err)
 }
 
 // Intent reads one intent, or returns ErrNotFound.
@@ -64,19 +64,30 @@ func (l *Ledger) Newer(ctx context.Context, versions map[string]int64) ([]intent
 // ClaimDue reads up to limit intents that are due, longest overdue first, and hides them from other
 // claims for the lease. It passes over the busy targets.
 func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, busy []string) ([]intent.Intent, error) {
-	return l.queryIntents(ctx, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, l.hints, scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM intents WHERE due <= now() AND target <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING `+intentColumns, limit, lease.Microseconds(), busy)
+	return list, while("claiming intents", err)
+}
+
+// Postpone keeps claims away from intents for so long, if they still have these versions.
+func (l *Ledger) Postpone(ctx context.Context, versions map[string]int64, d time.Duration) error {
+	ids := slices.Collect(maps.Keys(versions))
+	err := l.hints.exec(ctx, `UPDATE intents SET due = greatest(due, now() + $3::bigint * interval '1 microsecond')
+		WHERE id = ANY(ARRAY(SELECT i.id FROM unnest($1::text[], $2::bigint[]) w (id, version),
+			LATERAL (SELECT id FROM intents WHERE id = w.id AND version = w.version AND due IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED) i))`,
+		ids, column(ids, func(id *string) int64 { return versions[*id] }), d.Microseconds())
+	return while("postponing intents", err)
 }
 
 // CountAwaiting counts the intents that await approval and have a party with one of these ids.
 func (l *Ledger) CountAwaiting(ctx context.Context, ids []string) (int, error) {
 	var n int
-	err := l.pool.QueryRow(ctx, `SELECT count(*) FROM intents WHERE state = 'AWAITING_APPROVAL' AND parties && $1::text[]`, ids).Scan(&n)
+	err := l.db.row(ctx, `SELECT count(*) FROM intents WHERE state = 'AWAITING_APPROVAL' AND parties && $1::text[]`, ids).Scan(&n)
 	if err != nil {
-		return 0, unavailable("counting intents", err)
+		return 0, while("counting intents", err)
 	}
 	return n, nil
 }

@@ -1,73 +1,74 @@
 // Package ledger is Remit's store in Postgres. It commits what the pure core decided, under the
 // guards that came with it, or says which guard failed.
 //
+// Whatever it returns is durable, reads included: a change can be visible on the primary before the
+// synchronous standby has it, so each transaction ends by waiting for that. Nothing that a replica
+// answers, signs or keeps in memory can therefore be lost in a failover.
+//
 // It is a part of the server, not an API for other programs.
 package ledger
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/remit/remit/internal/keyring"
-)
-
-var (
-	// ErrNotFound says that there is no such row.
-	ErrNotFound = errors.New("not found")
-	// ErrUnavailable says that the database did not do what was asked or did not answer.
-	// After a write, the write may or may not have committed.
-	ErrUnavailable = errors.New("the database is unavailable")
-)
-
-const (
-	defaultConnections = 16
-	connectTimeout     = 5 * time.Second
-	// A write that takes longer than this is given up as in doubt.
-	writeTimeout = 30 * time.Second
+	"github.com/remit/remit/receipts"
 )
 
 // Ledger is one replica's connection to the store.
 type Ledger struct {
-	pool         *pgxpool.Pool
+	*connections
+	// db is for all that has no reason to use another. hints is for reads that only say where to look next.
+	db, hints database
+
 	keys         *keyring.Keyring
 	installation string
 	clock        clock
+	// confirmedHead is the latest head of the log that is known to be durable.
+	confirmedHead atomic.Pointer[receipts.Checkpoint]
 
 	changes batcher[*write]
-	// contended says that the last batch of changes had a conflict. Only the one under way touches it.
+	// contended says that the last batch of changes had a conflict, and lockedOut when one last had to
+	// give up waiting for a row. Only the batch under way touches them.
 	contended bool
-	amending  sync.Mutex
+	lockedOut time.Time
+
+	amending *semaphore.Weighted
 }
 
 // Open connects to a database whose schema is current.
 func Open(ctx context.Context, url string, keys *keyring.Keyring) (*Ledger, error) {
-	pool, err := connect(ctx, url)
+	pools, err := openConnections(ctx, url)
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{pool: pool, keys: keys}
+	l := &Ledger{
+		connections: pools,
+		db:          database{pools.general, confirmReads},
+		hints:       database{pools.general, confirmWrites},
+		keys:        keys,
+		amending:    semaphore.NewWeighted(1),
+	}
 	l.changes.commit = l.commitChanges
 	if err := l.start(ctx); err != nil {
-		pool.Close()
+		l.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
 func (l *Ledger) start(ctx context.Context) error {
-	if err := checkSchema(ctx, l.pool); err != nil {
+	if err := checkSchema(ctx, l.general); err != nil {
 		return err
 	}
-	if err := l.pool.QueryRow(ctx, `SELECT id FROM installation`).Scan(&l.installation); err != nil {
-		return unavailable("reading the installation", err)
+	if err := l.db.row(ctx, `SELECT id FROM installation`).Scan(&l.installation); err != nil {
+		return while("reading the installation", err)
 	}
 	if _, err := l.AuthorityVersion(ctx); err != nil {
 		return err
@@ -75,39 +76,22 @@ func (l *Ledger) start(ctx context.Context) error {
 	return l.adoptHead(ctx)
 }
 
-func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, fmt.Errorf("reading the database URL: %w", err)
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = defaultConnections
-	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = connectTimeout
-	}
-	// A session that refuses writes may do so for good, as on a former primary. A new one finds the writer.
-	keeps := config.ConnConfig.OnPgError
-	config.ConnConfig.OnPgError = func(conn *pgconn.PgConn, err *pgconn.PgError) bool {
-		const readOnly = "25006"
-		return err.Code != readOnly && keeps(conn, err)
-	}
-	config.AfterConnect = packArrays
-	return pgxpool.NewWithConfig(ctx, config)
-}
-
 // Close finishes the commit that is under way, refuses the rest, and disconnects.
-func (l *Ledger) Close() { l.pool.Close() }
+func (l *Ledger) Close() { l.close() }
+
+// stuckAfter is how long a batch may be under way on a replica that counts as ready.
+const stuckAfter = 10 * time.Second
+
+// Ready says why the ledger could not give a durable answer now, or returns nil.
+func (l *Ledger) Ready(ctx context.Context) error {
+	if l.changes.busyFor() > stuckAfter {
+		return unavailable(errors.New("a commit has had no answer"))
+	}
+	return database{l.authority, confirmReads}.send(ctx, &pgx.Batch{})
+}
 
 // Installation is the id that all replicas of this store share.
 func (l *Ledger) Installation() string { return l.installation }
-
-func unavailable(doing string, err error) error {
-	if errors.Is(err, pgx.ErrNoRows) {
-		return ErrNotFound
-	}
-	return fmt.Errorf("%s: %w: %w", doing, ErrUnavailable, err)
-}
 
 // nullable turns the zero time into NULL.
 func nullable(t time.Time) *time.Time {

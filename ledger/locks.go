@@ -1,9 +1,12 @@
 package ledger
 
 import (
+	"errors"
 	"hash/crc32"
+	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/durable"
 )
 
 // Classes of advisory lock. All last for one transaction, so they work through a pooler, and they
@@ -29,7 +32,40 @@ func meterLock(m authority.Meter) int32 {
 const prepareWrite = `SELECT
 	set_config('idle_in_transaction_session_timeout', '5s', true),
 	set_config('application_name', '` + writerName + `', true),
-	set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
+	set_config('remit.keeps_fields', 'on', true),
 	set_config('plan_cache_mode', 'force_generic_plan', true),
 	set_config('enable_seqscan', 'off', true),
-	set_config('jit', 'off', true)`
+	set_config('jit', 'off', true),` + durable.Settings
+
+// These set how long the rest of a transaction waits for a lock. Replicas wait for each other's advisory
+// locks without limit. A row or table can be locked by anyone, for any time, and whatever waits for it
+// holds up all that is behind.
+const (
+	briefLocks   = `set_config('lock_timeout', '250ms', true)`
+	patientLocks = `set_config('lock_timeout', '2s', true)`
+	endlessLocks = `set_config('lock_timeout', '0', true)`
+)
+
+// lockedRow stands for the version of a row that another transaction has locked.
+const lockedRow = -1
+
+// ErrLocked says that nothing was written, because a row stayed locked. It is also ErrUnavailable.
+var ErrLocked = unavailable(errors.New("another transaction keeps one of its rows locked"))
+
+// lockPatience outlasts the locks of a replica that has stalled.
+const lockPatience = 15 * time.Second
+
+// untilUnlocked repeats a write for as long as it meets a locked row. It waits between batches, not in one.
+func untilUnlocked(submit func() error) error {
+	giveUp := time.Now().Add(lockPatience)
+	for wait := time.Millisecond; ; wait = min(2*wait, time.Second) {
+		err := submit()
+		if conflict, ok := errors.AsType[*Conflict](err); !ok || !conflict.locked {
+			return err
+		}
+		if time.Now().After(giveUp) {
+			return ErrLocked
+		}
+		time.Sleep(wait)
+	}
+}

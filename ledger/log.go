@@ -8,24 +8,15 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-type querier interface {
-	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-}
-
 // LogReader reads what has been sealed. That only grows, so its reads need no common snapshot.
-type LogReader struct{ db querier }
+type LogReader struct {
+	db querier
+	// belowHead is for reads that stop at a head which is known to be durable.
+	belowHead querier
+}
 
 // Log reads the log outside any transaction.
-func (l *Ledger) Log() LogReader { return LogReader{l.pool} }
-
-func collect[T any](ctx context.Context, db querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	rows, _ := db.Query(ctx, sql, args...)
-	list, err := pgx.CollectRows(rows, scan)
-	if err != nil {
-		return nil, unavailable("reading the log", err)
-	}
-	return list, nil
-}
+func (l *Ledger) Log() LogReader { return LogReader{db: l.db, belowHead: l.hints} }
 
 // TileID names a tile. Those of level 0 hold the hashes of receipts.
 type TileID struct {
@@ -36,7 +27,7 @@ type TileID struct {
 // Tiles reads the hashes of those of the tiles that exist.
 func (r LogReader) Tiles(ctx context.Context, ids []TileID) (map[TileID][]byte, error) {
 	tiles := map[TileID][]byte{}
-	_, err := collect(ctx, r.db, func(row pgx.CollectableRow) (id TileID, err error) {
+	_, err := collect(ctx, r.belowHead, func(row pgx.CollectableRow) (id TileID, err error) {
 		var hashes []byte
 		err = row.Scan(&id.Level, &id.Number, &hashes)
 		tiles[id] = hashes
@@ -51,10 +42,10 @@ func (r LogReader) Tiles(ctx context.Context, ids []TileID) (map[TileID][]byte, 
 const maxReadBytes = 4 << 20
 
 // Range reads the receipts with positions from first up to end, in order. It stops early at the end of
-// first's tile or after some megabytes. A receipt that was deleted from the database leaves a gap.
+// first's tile or after some megabytes, and end must not lie beyond a head. A receipt that was deleted from the database leaves a gap.
 func (r LogReader) Range(ctx context.Context, first, end int64) ([]Receipt, error) {
 	tile := first - first%receipts.TileWidth
-	return collect(ctx, r.db, pgx.RowToStructByPos[Receipt], `SELECT position, seq, chain, body, detail FROM (
+	return collect(ctx, r.belowHead, pgx.RowToStructByPos[Receipt], `SELECT position, seq, chain, body, detail FROM (
 			SELECT p.position + r.id - p.first_id AS position, seq, chain, body, detail,
 				sum(r.size) OVER (ORDER BY p.position, r.id) - r.size AS ahead
 			FROM log_spans p, LATERAL (SELECT *, length(body) + coalesce(length(detail), 0) AS size FROM receipts

@@ -16,8 +16,8 @@ func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) 
 	b := &pgx.Batch{}
 	b.Queue(holdersSQL, c.Intent.BusinessKeys).Query(intoMap(s.holders))
 	queueUsage(b, c.Room, s.usage)
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return nil, unavailable("reading budgets", err)
+	if err := l.db.send(ctx, b); err != nil {
+		return nil, while("reading budgets", err)
 	}
 	return s.check(&write{Change: c, next: c.Intent}), nil
 }
@@ -27,7 +27,6 @@ func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) 
 func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used, reserved authority.Usage, err error) {
 	used, reserved = authority.Usage{}, authority.Usage{}
 	b := &pgx.Batch{}
-	b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 	b.Queue(`SELECT m.* FROM unnest($1::text[], $2::text[], $3::timestamptz[]) w (grant_name, budget, oldest),
 		LATERAL (SELECT * FROM meters WHERE (grant_name, budget) = (w.grant_name, w.budget) AND subject = '' AND bucket >= w.oldest
 			UNION ALL SELECT * FROM meters WHERE (grant_name, budget) = (w.grant_name, w.budget) AND subject <> '' AND bucket >= w.oldest
@@ -40,17 +39,16 @@ func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used
 		var progress []byte
 		_, err := pgx.ForEachRow(rows, []any{&progress}, func() error {
 			var p intent.Progress
-			err := p.Decode(progress)
+			_ = p.Decode(progress) // what an unreadable intent has reserved then shows as spent
 			for _, c := range p.Charges {
 				reserved[c.Meter] = append(reserved[c.Meter], authority.Bucket{Start: c.Bucket, Used: c.Amount})
 			}
-			return err
+			return nil
 		})
 		return err
 	})
-	b.Queue(`COMMIT`)
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return nil, nil, unavailable("reading budgets", err)
+	if err := l.db.sendAtOneMoment(ctx, b); err != nil {
+		return nil, nil, while("reading budgets", err)
 	}
 	return used, reserved, nil
 }

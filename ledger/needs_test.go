@@ -65,7 +65,7 @@ var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 	t.Parallel()
 	ctx, l := t.Context(), open(t, pgtest.URL(t), newKeys())
-	must(l.pool.Exec(ctx, `UPDATE installation SET epoch = 2, version = 3`))
+	must(l.general.Exec(ctx, `UPDATE installation SET epoch = 2, version = 3`))
 	worlds, commits, refusals := 0, 0, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		worlds++
@@ -102,7 +102,7 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 				check(l.encode(w))
 				batch = append(batch, w)
 			}
-			check(l.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+			check(l.general.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 				conflict, before := firstConflict(ctx, conn, batch), rows(ctx, conn)
 				switch committed := must(l.commitAllOrNone(ctx, conn, batch)); {
 				case committed != (conflict == nil):
@@ -175,7 +175,7 @@ func TestReplicasThatRaceTakeEachKeyOnceAndKeepToTheBudget(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	conn := must(replicas[0].pool.Acquire(t.Context()))
+	conn := must(replicas[0].general.Acquire(t.Context()))
 	defer conn.Release()
 	if n, stored := len(slices.DeleteFunc(won, func(w bool) bool { return !w })), rows(t.Context(), conn); n != 100 || stored != "100 100 100 100" {
 		t.Errorf("%d won, and the tables hold %s", n, stored)
@@ -217,7 +217,7 @@ func TestAPanicInABatchStrandsNobody(t *testing.T) {
 func TestACommitReadsNoMoreRowsOnceTheTablesHaveGrown(t *testing.T) {
 	t.Parallel()
 	ctx, l := t.Context(), open(t, pgtest.URL(t), newKeys())
-	conn := must(l.pool.Acquire(ctx))
+	conn := must(l.general.Acquire(ctx))
 	defer conn.Release()
 	// live takes some intents through two commits, and counts the rows that the second read.
 	live := func(first, n int) (read int) {

@@ -22,53 +22,40 @@ func (l *Ledger) Notify(ctx context.Context, list []Notification) error {
 	if len(list) == 0 {
 		return nil
 	}
-	_, err := l.pool.Exec(ctx, `INSERT INTO notifications (id, hook, state, intent_id, happened_at, break_id)
+	err := l.db.exec(ctx, `INSERT INTO notifications (id, hook, state, intent_id, happened_at, break_id)
 		SELECT *, 0 FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::timestamptz[]) ON CONFLICT DO NOTHING`,
 		column(list, func(n *Notification) string { return n.ID }),
 		column(list, func(n *Notification) string { return n.Hook }),
 		column(list, func(n *Notification) string { return n.State }),
 		column(list, func(n *Notification) string { return n.IntentID }),
 		column(list, func(n *Notification) time.Time { return n.HappenedAt }))
-	if err != nil {
-		return unavailable("storing notifications", err)
-	}
-	return nil
+	return while("storing notifications", err)
 }
 
 // AnnounceBreaks gives each of the hooks a notification of every break that has had none.
 func (l *Ledger) AnnounceBreaks(ctx context.Context, hooks []string, state string) error {
-	_, err := l.pool.Exec(ctx, `WITH new AS (UPDATE breaks SET announced = true WHERE NOT announced RETURNING id, intent_id, opened_at)
+	err := l.hints.exec(ctx, `WITH new AS (UPDATE breaks SET announced = true WHERE NOT announced RETURNING id, intent_id, opened_at)
 		INSERT INTO notifications (id, hook, state, intent_id, break_id, happened_at)
 		SELECT 'msg_' || gen_random_uuid(), hook, $2, intent_id, id, opened_at FROM new, unnest($1::text[]) hook`, hooks, state)
-	if err != nil {
-		return unavailable("announcing breaks", err)
-	}
-	return nil
+	return while("announcing breaks", err)
 }
 
 // ClaimNotifications takes up to limit that are due, counts a try for each, and hides them for the lease.
 // It passes over the busy hooks.
 func (l *Ledger) ClaimNotifications(ctx context.Context, limit int, lease time.Duration, busy []string) ([]Notification, error) {
-	rows, _ := l.pool.Query(ctx, `UPDATE notifications SET tries = tries + 1, due = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, l.hints, pgx.RowToStructByPos[Notification], `UPDATE notifications SET tries = tries + 1, due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(SELECT id FROM notifications WHERE due <= now() AND hook <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id, hook, state, intent_id, break_id, happened_at, tries`, limit, lease.Microseconds(), busy)
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Notification])
-	if err != nil {
-		return nil, unavailable("reading notifications", err)
-	}
-	return list, nil
+	return list, while("reading notifications", err)
 }
 
 // Renotify sets when a notification is tried next. The zero time removes it.
 func (l *Ledger) Renotify(ctx context.Context, id string, due time.Time) (err error) {
 	if due.IsZero() {
-		_, err = l.pool.Exec(ctx, `DELETE FROM notifications WHERE id = $1`, id)
+		err = l.db.exec(ctx, `DELETE FROM notifications WHERE id = $1`, id)
 	} else {
-		_, err = l.pool.Exec(ctx, `UPDATE notifications SET due = $2 WHERE id = $1`, id, due)
+		err = l.db.exec(ctx, `UPDATE notifications SET due = $2 WHERE id = $1`, id, due)
 	}
-	if err != nil {
-		return unavailable("updating a notification", err)
-	}
-	return nil
+	return while("updating a notification", err)
 }

@@ -27,7 +27,7 @@ func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit in
 	q := query{args: []any{NoPosition, limit}}
 	q.and(`r.seq >= ?::bigint`, seq)
 	f.restrict(&q)
-	list, err := collect(ctx, l.pool, func(row pgx.CollectableRow) (r Receipt, err error) {
+	list, err := collect(ctx, l.db, func(row pgx.CollectableRow) (r Receipt, err error) {
 		var mac []byte
 		if err = row.Scan(&r.Position, &r.Seq, &r.Chain, &r.Body, &r.Detail, &mac); r.Position == NoPosition && !l.keys.Wrote(r.Body, mac) {
 			r.Body = nil
@@ -41,7 +41,7 @@ func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit in
 // Requests reads what each of these intents asks for. It leaves out the ids that name no intent.
 func (l *Ledger) Requests(ctx context.Context, ids []string) (map[string]authority.Request, error) {
 	requests := map[string]authority.Request{}
-	_, err := collect(ctx, l.pool, func(row pgx.CollectableRow) (id string, err error) {
+	_, err := collect(ctx, l.db, func(row pgx.CollectableRow) (id string, err error) {
 		var r authority.Request
 		err = row.Scan(&id, &r.Action, &r.Target, &r.Resources, &r.Purpose, &r.Amount, &r.Unit)
 		requests[id] = r

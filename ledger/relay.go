@@ -16,21 +16,15 @@ type Unrelayed struct {
 
 // ClaimUnrelayed reads up to limit such runs, and hides them from other relays for the lease.
 func (r *Runs) ClaimUnrelayed(ctx context.Context, limit int, lease time.Duration) ([]Unrelayed, error) {
-	rows, _ := r.pool.Query(ctx, `UPDATE runs SET leased = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, r.hints, pgx.RowToStructByPos[Unrelayed], `UPDATE runs SET leased = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM runs WHERE relayed < delivered AND leased <= now() ORDER BY leased LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id, relayed`, limit, lease.Microseconds())
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Unrelayed])
-	if err != nil {
-		return nil, unavailable("finding messages to relay", err)
-	}
-	return list, nil
+	return list, while("finding messages to relay", err)
 }
 
 // MarkRelayed records how many of a run's deliveries have been published, and ends its lease.
 func (r *Runs) MarkRelayed(ctx context.Context, run string, relayed int) error {
-	if _, err := r.pool.Exec(ctx, `UPDATE runs SET relayed = greatest(relayed, $2), leased = now() WHERE id = $1`, run, relayed); err != nil {
-		return unavailable("recording relayed messages", err)
-	}
-	return nil
+	err := r.db.exec(ctx, `UPDATE runs SET relayed = greatest(relayed, $2), leased = now() WHERE id = $1`, run, relayed)
+	return while("recording relayed messages", err)
 }

@@ -17,10 +17,10 @@ type Restore struct {
 // Restore reads the restore in progress, and the time of the newest receipt.
 func (l *Ledger) Restore(ctx context.Context) (r Restore, newest time.Time, err error) {
 	var at, since *time.Time
-	err = l.pool.QueryRow(ctx, `SELECT restored_at, forgotten_since, coalesce((SELECT time FROM receipts ORDER BY id DESC LIMIT 1), now())
+	err = l.db.row(ctx, `SELECT restored_at, forgotten_since, coalesce((SELECT time FROM receipts ORDER BY id DESC LIMIT 1), now())
 		FROM installation`).Scan(&at, &since, &newest)
 	if err != nil {
-		return r, newest, unavailable("reading the installation", err)
+		return r, newest, while("reading the installation", err)
 	}
 	if at != nil {
 		r = Restore{At: *at, Since: *since}

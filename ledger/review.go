@@ -36,13 +36,9 @@ type OutcomeCount struct {
 func (l *Ledger) CountOutcomes(ctx context.Context, p Periods, action string) ([]OutcomeCount, error) {
 	q := query{args: []any{p.Since, p.Step.Seconds()}}
 	IntentFilter{Action: action, Since: p.Since, Until: p.Since.Add(p.Step * time.Duration(p.Count))}.restrict(&q)
-	rows, _ := l.pool.Query(ctx, `SELECT floor(date_part('epoch', i.proposed_at - $1::timestamptz) / $2::float8)::int, i.state, count(*)
+	counts, err := collect(ctx, l.db, pgx.RowToStructByPos[OutcomeCount], `SELECT floor(date_part('epoch', i.proposed_at - $1::timestamptz) / $2::float8)::int, i.state, count(*)
 		FROM intents i`+q.where()+` GROUP BY 1, 2 ORDER BY 1, 2`, q.planned()...)
-	counts, err := pgx.CollectRows(rows, pgx.RowToStructByPos[OutcomeCount])
-	if err != nil {
-		return nil, unavailable("counting outcomes", err)
-	}
-	return counts, nil
+	return counts, while("counting outcomes", err)
 }
 
 // NumberedRun is a run with its place in the order of opening, from 1.
@@ -53,11 +49,7 @@ type NumberedRun struct {
 
 // Latest reads the runs before a number, or the very latest if that is zero, newest first.
 func (r *Runs) Latest(ctx context.Context, before int64, limit int) ([]NumberedRun, error) {
-	rows, _ := r.pool.Query(ctx, `SELECT number, id FROM runs WHERE number < coalesce(nullif($1::bigint, 0), 1::bigint << 62)
+	list, err := collect(ctx, r.db, pgx.RowToStructByPos[NumberedRun], `SELECT number, id FROM runs WHERE number < coalesce(nullif($1::bigint, 0), 1::bigint << 62)
 		ORDER BY number DESC LIMIT $2`, before, limit)
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[NumberedRun])
-	if err != nil {
-		return nil, unavailable("listing runs", err)
-	}
-	return list, nil
+	return list, while("listing runs", err)
 }

@@ -50,6 +50,7 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 	var list []storedEvent
 	b := &pgx.Batch{}
 	if settle {
+		b.Queue(`SELECT ` + patientLocks)
 		b.Queue(`SELECT FROM runs WHERE id = $1 FOR SHARE`, id)
 	}
 	b.Queue(`SELECT bundle, receipts, head, erased FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
@@ -59,8 +60,8 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 		list, err = pgx.CollectRows(rows, pgx.RowToStructByPos[storedEvent])
 		return err
 	})
-	if err := r.pool.SendBatch(ctx, b).Close(); err != nil {
-		return news, unavailable("reading a run", err)
+	if err := r.db.send(ctx, b); err != nil {
+		return news, while("reading a run", err)
 	}
 	if erased {
 		return news, ErrErased
@@ -99,18 +100,17 @@ func (n *RunNews) follow(list []storedEvent) error {
 // Lengths gives the length of each run's chain.
 func (r *Runs) Lengths(ctx context.Context, ids []string) (map[string]int64, error) {
 	lengths := map[string]int64{}
-	rows, _ := r.pool.Query(ctx, `SELECT id, receipts FROM runs WHERE id = ANY($1)`, ids)
-	if err := intoMap(lengths)(rows); err != nil {
-		return nil, unavailable("following runs", err)
+	if err := r.hints.query(ctx, intoMap(lengths), `SELECT id, receipts FROM runs WHERE id = ANY($1)`, ids); err != nil {
+		return nil, while("following runs", err)
 	}
 	return lengths, nil
 }
 
 // Body reads the body of a message, and only if it is the one that digest names.
 func (r *Runs) Body(ctx context.Context, run, digest string) (body []byte, err error) {
-	err = r.pool.QueryRow(ctx, `SELECT content FROM artefact_bodies WHERE run = $1 AND digest = $2`, run, digest).Scan(&body)
+	err = r.db.row(ctx, `SELECT content FROM artefact_bodies WHERE run = $1 AND digest = $2`, run, digest).Scan(&body)
 	if err != nil {
-		return nil, unavailable("reading a body", err)
+		return nil, while("reading a body", err)
 	}
 	if receipts.Hash(body) != digest {
 		return nil, fmt.Errorf("the stored body does not match its digest %s", digest)
@@ -135,10 +135,6 @@ func (l *Ledger) CitedBy(ctx context.Context, intent string) ([]Citation, error)
 }
 
 func (l *Ledger) citations(ctx context.Context, where string, args ...any) ([]Citation, error) {
-	rows, _ := l.pool.Query(ctx, `SELECT run, intent_id, handles FROM citations WHERE `+where, args...)
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Citation])
-	if err != nil {
-		return nil, unavailable("reading citations", err)
-	}
-	return list, nil
+	list, err := collect(ctx, l.db, pgx.RowToStructByPos[Citation], `SELECT run, intent_id, handles FROM citations WHERE `+where, args...)
+	return list, while("reading citations", err)
 }

@@ -71,33 +71,36 @@ func (r *Runs) Append(a Append) (Tip, error) {
 	for _, body := range a.Bodies {
 		size += len(body)
 	}
-	return Tip{w.tip.length, w.tip.hash}, r.appends.submit(w, size)
+	return Tip{w.tip.length, w.tip.hash}, untilUnlocked(func() error { return r.appends.submit(w, size) })
 }
 
 func (r *Runs) commitAppends(writes []*runWrite) []error {
-	batch := slices.Clone(writes)
-	slices.SortStableFunc(batch, func(a, b *runWrite) int { return cmp.Compare(a.Run, b.Run) })
-	err := r.transact(func(ctx context.Context, conn *pgxpool.Conn) error { return r.tryAppends(ctx, conn, batch) })
-	return field(writes, func(w *runWrite) error {
-		if err != nil {
-			return unavailable("committing to a run", err)
-		}
-		return w.refusal
+	ctx, cancel := context.WithTimeout(context.Background(), transactionTimeout)
+	defer cancel()
+	return isolate(writes, func(writes []*runWrite) ([]error, error) {
+		batch := slices.Clone(writes)
+		slices.SortStableFunc(batch, func(a, b *runWrite) int { return cmp.Compare(a.Run, b.Run) })
+		err := r.transact(ctx, func(conn *pgxpool.Conn) error { return r.tryAppends(ctx, conn, batch) })
+		return field(writes, func(w *runWrite) error { return w.refusal }), while("committing to a run", err)
 	})
 }
 
-// tryAppends locks nothing but runs, in the order of their ids, as a batch of intents does too.
+// lockedHead stands for the head of a run whose row another transaction has locked.
+const lockedHead = "locked"
+
+// tryAppends locks nothing but runs, and waits for none of them.
 func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runWrite) error {
 	heads, opened := map[string]string{}, map[string]int{}
 	var clock reading
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite)
+	b.Queue(prepareWrite + `, ` + briefLocks)
 	// Subjects are counted first: if the count takes in this very run, opened on another replica, so does the next read.
 	if subjects := slices.DeleteFunc(field(batch, func(w *runWrite) string { return w.Subject }), func(s string) bool { return s == "" }); len(subjects) > 0 {
 		b.Queue(`SELECT subject, max(ordinal) + 1 FROM runs WHERE subject = ANY($1) GROUP BY subject`, subjects).Query(intoMap(opened))
 	}
-	b.Queue(`SELECT id, head FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, field(batch, func(w *runWrite) string { return w.Run })).Query(intoMap(heads))
+	b.Queue(`SELECT id, coalesce((SELECT head FROM runs WHERE id = r.id FOR NO KEY UPDATE SKIP LOCKED), $2) FROM runs r WHERE id = ANY($1)`,
+		field(batch, func(w *runWrite) string { return w.Run }), lockedHead).Query(intoMap(heads))
 	b.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.at) })
 	if err := r.exchange(ctx, conn, b, &clock); err != nil {
 		return err
@@ -117,6 +120,8 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 
 func (w *runWrite) check(head string, opened int, now time.Time) error {
 	switch {
+	case head == lockedHead:
+		return &Conflict{locked: true}
 	case head != w.After.Hash:
 		return &Conflict{Stale: true}
 	case !w.Before.IsZero() && !now.Before(w.Before):
@@ -159,6 +164,8 @@ func runWrites(ws []runWrite) *pgx.Batch {
 			column(updated, func(w *runWrite) bool { return w.Narrows }))
 	}
 	queueReceipts(b, list)
+	// A refusal is an answer too.
+	b.Queue(confirmReads)
 	b.Queue(`COMMIT`)
 	return b
 }

@@ -20,28 +20,23 @@ type Sealing struct {
 
 // Seal calls extend under the log's lock. When it returns nil, what extend added is durable.
 func (l *Ledger) Seal(ctx context.Context, extend func(context.Context, *Sealing) error) error {
-	// A cancelled commit can be visible yet not durable.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-	defer cancel()
-	tx, err := l.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
-	if err != nil {
-		return unavailable("sealing receipts", err)
+	const doing = "sealing receipts"
+	s := &Sealing{ledger: l, writes: &pgx.Batch{}}
+	err := inTransaction(ctx, l.general, doing, func(ctx context.Context, tx transaction) (err error) {
+		s.LogReader = LogReader{db: tx, belowHead: tx}
+		s.Head, err = l.lockHead(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := extend(ctx, s); err != nil {
+			return err
+		}
+		return while(doing, tx.send(ctx, s.writes))
+	})
+	if err == nil {
+		l.confirmedHead.Store(new(s.Head))
 	}
-	defer func() { _ = tx.Rollback(ctx) }()
-	s := &Sealing{LogReader: LogReader{tx}, ledger: l, writes: &pgx.Batch{}}
-	if s.Head, err = l.lockHead(ctx, tx); err != nil {
-		return err
-	}
-	if err := extend(ctx, s); err != nil {
-		return err
-	}
-	if err = tx.SendBatch(ctx, s.writes).Close(); err == nil {
-		err = tx.Commit(ctx)
-	}
-	if err != nil {
-		return unavailable("sealing receipts", err)
-	}
-	return nil
+	return err
 }
 
 // Unsealed is a row of receipts that has no position yet. Nothing about it has been checked.
@@ -135,8 +130,6 @@ func (s *Sealing) Alarm(kind, message string) { s.writes.Queue(openAlarm, kind, 
 
 // Alarm opens a break that belongs to no intent, unless the same one is there.
 func (l *Ledger) Alarm(ctx context.Context, kind, message string) error {
-	if _, err := l.pool.Exec(ctx, openAlarm, kind, message); err != nil {
-		return unavailable("opening a break", err)
-	}
-	return nil
+	err := l.db.exec(ctx, openAlarm, kind, message)
+	return while("opening a break", err)
 }

@@ -28,36 +28,30 @@ func (l *Ledger) StartShadow(ctx context.Context, digest, by string) error {
 	b.Queue(`LOCK shadow IN EXCLUSIVE MODE`)
 	b.Queue(`DELETE FROM shadow`)
 	b.Queue(`INSERT INTO shadow (digest, started_by, started_at) VALUES ($1, $2, $3)`, digest, by, l.Now())
-	if err := pgx.BeginFunc(ctx, l.pool, func(tx pgx.Tx) error { return tx.SendBatch(ctx, b).Close() }); err != nil {
-		return unavailable("starting the shadow", err)
-	}
-	return nil
+	const doing = "starting the shadow"
+	return inTransaction(ctx, l.general, doing, func(ctx context.Context, tx transaction) error { return while(doing, tx.send(ctx, b)) })
 }
 
 // StopShadow forgets the shadow and all that it found, or returns ErrNotFound.
 func (l *Ledger) StopShadow(ctx context.Context) (Shadow, error) {
-	return l.shadow(ctx, `DELETE FROM shadow RETURNING `+shadowColumns)
+	return readShadow(ctx, l.db, `DELETE FROM shadow RETURNING `+shadowColumns)
 }
 
 // Shadow reads the shadow, or returns ErrNotFound.
 func (l *Ledger) Shadow(ctx context.Context) (Shadow, error) {
-	return l.shadow(ctx, `SELECT `+shadowColumns+` FROM shadow`)
+	return readShadow(ctx, l.db, `SELECT `+shadowColumns+` FROM shadow`)
 }
 
 // ClaimShadow keeps other replicas from the shadow for the lease, or returns ErrNotFound. The lease
 // only spares work: AdvanceShadow lets one replica record each stretch.
 func (l *Ledger) ClaimShadow(ctx context.Context, holder string, lease time.Duration) (Shadow, error) {
-	return l.shadow(ctx, `UPDATE shadow SET holder = $1, lease = now() + $2::bigint * interval '1 microsecond'
+	return readShadow(ctx, l.hints, `UPDATE shadow SET holder = $1, lease = now() + $2::bigint * interval '1 microsecond'
 		WHERE trouble = '' AND (holder = $1 OR lease < now()) RETURNING `+shadowColumns, holder, lease.Microseconds())
 }
 
-func (l *Ledger) shadow(ctx context.Context, sql string, args ...any) (Shadow, error) {
-	rows, _ := l.pool.Query(ctx, sql, args...)
-	s, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Shadow])
-	if err != nil {
-		return s, unavailable("reading the shadow", err)
-	}
-	return s, nil
+func readShadow(ctx context.Context, db database, sql string, args ...any) (Shadow, error) {
+	s, err := first(ctx, db, pgx.RowToStructByPos[Shadow], sql, args...)
+	return s, while("reading the shadow", err)
 }
 
 // ShadowDifference is an intent on which the shadow disagreed with the active bundle.
@@ -72,7 +66,7 @@ type ShadowDifference struct {
 func (l *Ledger) AdvanceShadow(ctx context.Context, s Shadow, from int64, found []ShadowDifference, keep int) error {
 	ids := column(found, func(d *ShadowDifference) string { return d.IntentID })
 	b := &pgx.Batch{}
-	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0)`, lockEpoch)
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), `+briefLocks, lockEpoch)
 	// An erasure comes wholly before this, or after it and removes the difference too.
 	b.Queue(`SELECT FROM intents WHERE id = ANY($1) ORDER BY id FOR SHARE`, ids)
 	b.Queue(`WITH advanced AS (UPDATE shadow SET position = $3, coverage = $4, trouble = $5 WHERE id = $1 AND position = $2 RETURNING id),
@@ -86,14 +80,12 @@ func (l *Ledger) AdvanceShadow(ctx context.Context, s Shadow, from int64, found 
 	if len(found) > 0 {
 		b.Queue(`DELETE FROM shadow_differences WHERE number <= (SELECT number FROM shadow_differences ORDER BY number DESC OFFSET $1 LIMIT 1)`, keep)
 	}
-	if err := l.pool.SendBatch(ctx, b).Close(); err != nil {
-		return unavailable("recording the shadow", err)
-	}
-	return nil
+	err := l.db.send(ctx, b)
+	return while("recording the shadow", err)
 }
 
 // ShadowDifferences reads one page, newest first, below a number or with zero from the top.
 func (l *Ledger) ShadowDifferences(ctx context.Context, below int64, limit int) ([]ShadowDifference, error) {
-	return collect(ctx, l.pool, pgx.RowToStructByPos[ShadowDifference], `SELECT number, intent_id, body FROM shadow_differences
+	return collect(ctx, l.db, pgx.RowToStructByPos[ShadowDifference], `SELECT number, intent_id, body FROM shadow_differences
 		WHERE number < $1 OR $1 = 0 ORDER BY number DESC LIMIT $2`, below, limit)
 }

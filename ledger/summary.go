@@ -61,9 +61,8 @@ func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]st
 			}
 		}
 	}
-	rows, _ := s.db.Query(ctx, `SELECT id, resources FROM intents WHERE id = ANY($1)`, earlier)
-	if err := intoMap(known)(rows); err != nil {
-		return nil, unavailable("sealing receipts", err)
+	if err := s.db.query(ctx, intoMap(known), `SELECT id, resources FROM intents WHERE id = ANY($1)`, earlier); err != nil {
+		return nil, while("sealing receipts", err)
 	}
 	return known, nil
 }

@@ -89,10 +89,10 @@ func createIntents(q *query, ws []*write) string {
 		return ""
 	}
 	slices.SortFunc(ws, byID)
-	const columns = `(` + changingColumns + `, id, proposed_at, action, target, purpose, amount, unit, resources)`
-	return q.bind(`INSERT INTO intents `+columns+`
-		SELECT `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
-		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text`)+` n `+columns+`
+	const columns = changingColumns + `, id, proposed_at, action, target, purpose, amount, unit, resources`
+	return q.bind(`INSERT INTO intents (after_release_1, `+columns+`)
+		SELECT true, `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
+		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text`)+` n (`+columns+`)
 		WHERE `+guardsHold,
 		append(changing(ws),
 			field(ws, func(w *write) string { return w.next.ID }),
@@ -113,7 +113,7 @@ func updateIntents(q *query, ws []*write) string {
 	// The ANY finds the rows, and || keeps the join away from the index. Left to the join, a plan made
 	// while the table was small would read all of it.
 	ids := field(ws, func(w *write) string { return w.next.ID })
-	return q.bind(`UPDATE intents i SET (`+changingColumns+`) = (`+changingValues+`)
+	return q.bind(`UPDATE intents i SET after_release_1 = true, (`+changingColumns+`) = (`+changingValues+`)
 		FROM `+unnested(changingTypes+`, text`)+` n (`+changingColumns+`, id)
 		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changing(ws), ids, ids)...)
 }

@@ -50,6 +50,8 @@ func reconciliationProto(r kernel.Reconciliation) *remitv1.Reconciliation {
 	}
 	if errors.Is(r.Err, ledger.ErrUnavailable) {
 		out.Error = ledger.ErrUnavailable.Error()
+	} else if errors.Is(r.Err, ledger.ErrStatement) {
+		out.Error = ledger.ErrStatement.Error() + " in the database; the server's log has the cause"
 	} else if r.Err != nil {
 		out.Error = r.Err.Error()
 	}

@@ -22,6 +22,8 @@ type Intent struct {
 	// Content is the detail of the first receipt: the params and the pinned call. It is nil once erased.
 	Content []byte
 	Result  json.RawMessage
+	// Unreadable says why Progress is incomplete. Such an intent can be shown, and must not be changed.
+	Unreadable error
 	Progress
 }
 

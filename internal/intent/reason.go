@@ -37,6 +37,7 @@ const (
 	RestsOnSettle     authority.Code = "RESTS_ON_SETTLE"
 	NeverSent         authority.Code = "NEVER_SENT"
 	RecoveredRecord   authority.Code = "RECOVERED"
+	RowDamaged        authority.Code = "ROW_DAMAGED"
 	RestsOnPerson     authority.Code = "RESTS_ON_PERSON"
 )
 

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -26,8 +27,9 @@ func (p *Progress) hashes() [3]*string { return [3]*string{&p.Digest, &p.Bundle,
 
 // The options are fixed and valid, so there is no error. A reason may quote text that is not UTF-8.
 var (
-	storing, _ = cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode()
-	loading, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+	storing, _    = cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode()
+	loading, _    = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+	loadingAll, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode()
 )
 
 // Encode gives the form in which the ledger stores p.
@@ -44,10 +46,22 @@ func (p *Progress) Encode() (encoded []byte, err error) {
 	return storing.Marshal(&s)
 }
 
-// Decode fills an empty p from what Encode gave.
+// ErrNewer says that an intent has fields which this program would lose if it wrote the intent back.
+var ErrNewer = errors.New("a newer remit has written it")
+
+// Decode fills an empty p from what Encode gave. With ErrNewer it has filled in the fields that it knows.
 func (p *Progress) Decode(encoded []byte) error {
+	err := p.decode(loadingAll, encoded)
+	if _, unknown := errors.AsType[*cbor.UnknownFieldError](err); unknown {
+		*p = Progress{}
+		return cmp.Or(p.decode(loading, encoded), ErrNewer)
+	}
+	return err
+}
+
+func (p *Progress) decode(mode cbor.DecMode, encoded []byte) error {
 	s := stored{Progress: p}
-	if err := loading.Unmarshal(encoded, &s); err != nil {
+	if err := mode.Unmarshal(encoded, &s); err != nil {
 		return fmt.Errorf("decoding an intent: %w", err)
 	}
 	for i, hash := range p.hashes() {
@@ -57,6 +71,15 @@ func (p *Progress) Decode(encoded []byte) error {
 		p.Executor = new(p.Proposer)
 	}
 	return nil
+}
+
+// MarkUnreadable notes why the intent's row could not be read whole, and keeps what can still be shown.
+func (in *Intent) MarkUnreadable(cause error) {
+	in.Unreadable = fmt.Errorf("intent %s cannot be changed: %w", in.ID, cause)
+	if !errors.Is(cause, ErrNewer) {
+		why := Because(RowDamaged, "its row in the database is damaged, so Remit does nothing more with it; an operator must put the row back from a backup")
+		in.Progress = Progress{Digest: receipts.Hash(in.Content), Reasons: []Reason{why}}
+	}
 }
 
 // Encode gives the data of a receipt's detail.

@@ -72,7 +72,7 @@ func (t *turn) weigh(ctx context.Context, d *intent.Decision, instance *action.I
 		return nil, false, nil
 	}
 	verdict, seen, err := t.k.judge(ctx, t.edition.bundle, citation, now)
-	if errors.Is(err, ledger.ErrUnavailable) {
+	if ledger.Failed(err) {
 		return nil, false, err
 	} else if err != nil {
 		d.Unsure = new(intent.Because(EvidenceUnreadable, "an operator must look at the evidence's run: %v", err))

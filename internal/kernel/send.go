@@ -3,7 +3,6 @@ package kernel
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -82,7 +81,7 @@ func (t *turn) record(token string, reply intent.Reply) error {
 			c.Replied(token, reply)
 			return changed(c, nil)
 		})
-		if !errors.Is(err, ledger.ErrUnavailable) || time.Now().After(giveUp) || !sleep(t.k.alive, wait) {
+		if !ledger.Failed(err) || time.Now().After(giveUp) || !sleep(t.k.alive, wait) {
 			return err
 		}
 	}

@@ -56,7 +56,7 @@ func (f *shadower) follow(ctx context.Context) error {
 	switch {
 	case errors.Is(err, ledger.ErrNotFound):
 		return nil
-	case errors.Is(err, ledger.ErrUnavailable):
+	case ledger.Failed(err):
 	case errors.Is(err, plan.ErrTooSlow), errors.Is(err, context.DeadlineExceeded), unloadable:
 		// Trying again would only take a core from the requests.
 		s.Trouble = err.Error()
