@@ -59,3 +59,19 @@ func (a *Amendment) queueBreaks(b *pgx.Batch) {
 			br.OpenedAt, br.Kind, br.IntentID, br.Action, br.Record, br.Message, br.Fingerprint)
 	}
 }
+
+const isOpenAlarm = `EXISTS (SELECT FROM breaks WHERE closed_at IS NULL AND kind = $1 AND message = $2)`
+
+// AlarmOpen reports whether such a break is open.
+func (l *Ledger) AlarmOpen(ctx context.Context, kind, message string) (open bool, err error) {
+	err = l.hints.row(ctx, `SELECT `+isOpenAlarm, kind, message).Scan(&open)
+	return open, while("reading breaks", err)
+}
+
+// AlarmAgain is Alarm for trouble that can come back: only an open break stands in for a new one.
+func (l *Ledger) AlarmAgain(ctx context.Context, kind, message string) error {
+	b := &pgx.Batch{}
+	b.Queue(`SELECT pg_advisory_xact_lock($1, 0)`, lockAlarm)
+	b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, message) SELECT now(), $1, '', '', $2 WHERE NOT `+isOpenAlarm, kind, message)
+	return while("opening a break", l.db.send(ctx, b))
+}

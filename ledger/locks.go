@@ -16,6 +16,7 @@ const (
 	// lockEpoch is shared by whatever locks intents, and exclusive to whatever narrows authority.
 	lockEpoch
 	lockMeter
+	lockAlarm
 )
 
 // Meters share this many locks, which keeps a batch within Postgres's lock table.

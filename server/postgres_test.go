@@ -94,6 +94,24 @@ func TestReplicasMigrateTogetherAndRefuseANewerSchema(t *testing.T) {
 	}
 }
 
+func TestADatabaseOfAnotherVersionGetsAdviceThatWorks(t *testing.T) {
+	t.Parallel()
+	for change, advice := range map[string]string{
+		`DELETE FROM schema_versions WHERE version_id > 6`: "as the database's owner",
+		`ALTER TABLE tokens DROP made_with`:                "before its first release",
+		`ALTER TABLE tokens DROP made_with; INSERT INTO schema_versions (version_id, is_applied) VALUES (9999, true)`: "before its first release",
+		`ALTER TABLE schema_versions RENAME version_id TO version`:                                                    "another program",
+	} {
+		owner, serving := servingRole(t)
+		db := must(pgx.Connect(t.Context(), owner))
+		must(db.Exec(t.Context(), change))
+		db.Close(t.Context())
+		if err := ledger.Migrate(t.Context(), serving); err == nil || !strings.Contains(err.Error(), advice) {
+			t.Errorf("after %s: %v", change, err)
+		}
+	}
+}
+
 func TestAReadOnlyStatementCannotWriteAndLeavesNoMarker(t *testing.T) {
 	t.Parallel()
 	target := pgtest.URL(t)

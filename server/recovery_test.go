@@ -161,15 +161,15 @@ func TestFenceStopsAHeldRequest(t *testing.T) {
 
 func TestRepliesDecideTheState(t *testing.T) {
 	t.Parallel()
-	bed := tb.New(t, tb.Options{})
+	bed := tb.New(t, tb.Options{}, tb.Replace("    status:", "    replies: {retry: response.status == 423}\n    status:"))
 	defer bed.Verify()
 	payer := bed.As("payer")
 
 	bed.Bank.Fail(bank.Status(402))
 	tb.Is(t, payer.Execute(tb.Payment("refused", 100)), failed, "TARGET_REFUSED")
 	bed.Paid(0, 1)
-	bed.Bank.Fail(bank.Status(429), bank.Status(429), bank.Status(429))
-	tb.Is(t, payer.Execute(tb.Payment("limited", 100)), failed, "ATTEMPTS_EXHAUSTED")
+	bed.Bank.Fail(bank.Status(423), bank.Status(423), bank.Status(423))
+	tb.Is(t, payer.Execute(tb.Payment("locked", 100)), failed, "ATTEMPTS_EXHAUSTED")
 	bed.Paid(0, 4)
 	bed.Bank.Fail(bank.Decline)
 	tb.Is(t, payer.Execute(tb.Payment("declined", 100)), failed)

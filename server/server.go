@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -61,6 +62,8 @@ type Server struct {
 	config Config
 	log    *slog.Logger
 	kernel *kernel.Kernel
+	// outage keeps the log to a line a second while every call fails.
+	outage rate.Sometimes
 
 	// public serves the gRPC port. inner serves the same methods to the HTTP port, in memory.
 	public, inner *grpc.Server
@@ -86,6 +89,7 @@ const (
 // Start migrates the database, listens, and serves until Shutdown.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s := &Server{config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	s.outage.Interval = time.Second
 	var undo []func()
 	defer func() {
 		for i := len(undo) - 1; i >= 0 && err != nil; i-- {

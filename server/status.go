@@ -44,8 +44,14 @@ func (s *Server) status(ctx context.Context, method string, err error) error {
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}
+	if errors.Is(err, ledger.ErrLocked) {
+		s.log.Warn("a call met a row that stays locked", "method", method, "error", err)
+		return detailed(codes.Unavailable, &kernel.Error{Reason: authority.Reason{
+			Code: kernel.Contended, Message: "another transaction in the database keeps a row locked that this request needs; send the same request again",
+		}})
+	}
 	if errors.Is(err, ledger.ErrUnavailable) {
-		s.log.Debug("a call found no database", "method", method, "error", err)
+		s.outage.Do(func() { s.log.Warn("a call found no database", "method", method, "error", err) })
 		return detailed(codes.Unavailable, &kernel.Error{Reason: authority.Reason{
 			Code: "DATABASE_UNAVAILABLE", Message: "the database is unavailable, and the request may or may not have been stored; send the same request again",
 		}})

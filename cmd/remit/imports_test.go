@@ -34,7 +34,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"./server*":                      {"./internal/cli", "./internal/demo", "./server*"},
 		"./internal/kernel":              {"./internal/cli", "./internal/demo", "./server*"},
 		"github.com/open-policy-agent/*": {"./policy*"},
-		"github.com/jackc/*":             {"./ledger", "./internal/localpg", "./internal/connector/sqlconn"},
+		"github.com/jackc/*":             {"./ledger", "./internal/durable", "./internal/localpg", "./internal/connector/sqlconn"},
 		"./proto/*":                      {"./server*", "./client*", "./internal/cli", "./internal/demo", "./internal/connector/grpcconn"},
 		"google.golang.org/protobuf/*":   {"./proto/*", "./server*", "./client*", "./internal/cli", "./internal/demo", "./internal/connector/grpcconn"},
 	} {

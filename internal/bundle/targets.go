@@ -20,6 +20,7 @@ const (
 
 type targetSpec struct {
 	Timeout  time.Duration `yaml:"timeout"`
+	Rate     string        `yaml:"rate"`
 	HTTP     *httpSpec     `yaml:"http"`
 	Postgres *postgresSpec `yaml:"postgres"`
 	GRPC     *grpcSpec     `yaml:"grpc"`
@@ -62,6 +63,7 @@ func (l *loader) targets(declarations []*node) {
 		if target.Timeout > maxTimeout {
 			l.errorf(n.at("timeout"), "it may be at most %s; for longer work, have the target answer that it is processing", maxTimeout)
 		}
+		target.Rate = l.rate(n, spec.Rate)
 		kinds := slices.DeleteFunc([]string{"http", "postgres", "grpc", "mcp"}, func(kind string) bool { return n.child(kind) == nil })
 		switch {
 		case len(kinds) != 1:
@@ -77,6 +79,17 @@ func (l *loader) targets(declarations []*node) {
 		}
 		l.bundle.Targets[n.name] = target
 	}
+}
+
+func (l *loader) rate(target *node, text string) connector.Rate {
+	if target.child("rate") == nil {
+		return connector.Rate{}
+	}
+	rate, err := connector.ParseRate(text)
+	if err != nil {
+		l.errorf(target.at("rate"), "%v", err)
+	}
+	return rate
 }
 
 // shellVariable is $NAME where a word begins.

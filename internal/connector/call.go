@@ -26,8 +26,18 @@ func NotSent(err error) Reply {
 	if errors.Is(err, ErrMoved) || errors.Is(err, ErrBadRequest) {
 		outcome = intent.OutcomeRefused
 	}
-	return Reply{Reply: intent.Reply{Outcome: outcome, Message: "not sent: " + err.Error()}}
+	reply := Reply{Reply: intent.Reply{Outcome: outcome, Message: "not sent: " + err.Error()}}
+	if refusal, ok := errors.AsType[*ReplyError](err); ok {
+		reply.Busy = refusal.Throttled()
+		reply.RetryAfter = refusal.RetryAfter
+	}
+	return reply
 }
+
+// ReplyError is an answer that is of no use to whoever asked. It may still say how fast to go on.
+type ReplyError struct{ intent.Reply }
+
+func (e *ReplyError) Error() string { return e.Message }
 
 // Unknown is the reply for an attempt that may have acted.
 func Unknown(message string) Reply {

@@ -7,6 +7,8 @@ import "time"
 type Target struct {
 	Name    string
 	Timeout time.Duration
+	// Rate is kept by whoever calls the connector, so a new one needs no new connections.
+	Rate Rate `json:"-"`
 
 	HTTP     *HTTPTarget
 	Postgres *PostgresTarget

@@ -99,7 +99,7 @@ func (c *Change) whyNoAttempt() []Reason {
 	switch {
 	case in.Halted != nil:
 		return in.Halted
-	case len(in.Attempts) >= c.rules.Attempts:
+	case in.countedAttempts() >= c.rules.Attempts:
 		why := []Reason{Because(AttemptsExhausted, "none of %d attempts took effect; it can be proposed again under a new key", len(in.Attempts))}
 		if len(in.Reasons) > 0 && in.Reasons[0].Code == NotActed {
 			why = append(why, in.Reasons[0])
@@ -123,7 +123,7 @@ func (c *Change) mayAttempt() bool {
 }
 
 // mayAttemptNow also asks for the backoff, and for a look at the target before relying on its keys.
-func (c *Change) mayAttemptNow() bool { return c.wantsAttempt() && c.passed(c.Intent.NotBefore) }
+func (c *Change) mayAttemptNow() bool { return c.wantsAttempt() && c.passed(c.nextAttemptAt()) }
 
 func (c *Change) wantsAttempt() bool {
 	in := &c.Intent
@@ -133,16 +133,12 @@ func (c *Change) wantsAttempt() bool {
 // dedupes reports whether an attempt begun now would land well inside the target's memory of the key.
 func (c *Change) dedupes() bool {
 	margin := max(c.rules.Settle, c.rules.Dedupe/4)
-	return c.rules.Dedupe > 0 && c.now.Add(c.rules.Timeout+margin).Before(c.firstAttemptAt().Add(c.rules.Dedupe))
-}
-
-func (c *Change) firstAttemptAt() time.Time {
-	return c.Intent.Attempts[0].Deadline.Add(-c.rules.Timeout)
+	return c.rules.Dedupe > 0 && c.sendAt.Add(c.rules.Timeout+margin).Before(c.firstAttemptAt().Add(c.rules.Dedupe))
 }
 
 func (c *Change) giveUpAt() time.Time {
 	if in := &c.Intent; in.State == Processing && (!in.confirming() || in.Found == FoundProcessing) {
-		return c.firstAttemptAt().Add(c.rules.GiveUpProcessing)
+		return c.doubtSince().Add(c.rules.GiveUpProcessing)
 	}
-	return c.firstAttemptAt().Add(c.rules.GiveUp)
+	return c.doubtSince().Add(c.rules.GiveUp)
 }

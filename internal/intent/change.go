@@ -23,6 +23,8 @@ type Change struct {
 
 	rules Rules
 	now   time.Time
+	// sendAt is when an attempt's timeout would begin.
+	sendAt time.Time
 }
 
 // Guards are what the ledger checks and does in the change's transaction, beside the version.
@@ -93,7 +95,7 @@ func Begin(in Intent, rules Rules, now time.Time) *Change {
 	if now.Before(in.UpdatedAt) {
 		now = in.UpdatedAt
 	}
-	return &Change{Intent: in, rules: rules, now: now}
+	return &Change{Intent: in, rules: rules, now: now, sendAt: now}
 }
 
 // Propose starts the change that creates an intent. Decide must follow.

@@ -27,6 +27,10 @@ type Decision struct {
 	Holder string
 	// Token lets the change begin an attempt. Without one, an attempt is left for later.
 	Token string
+	// Paced says that there is no token because the target has no place for a call yet.
+	Paced bool
+	// Ready is when the decision was finished. The time that it took is not taken from the attempt.
+	Ready time.Time
 }
 
 // Seen is the part of a policy's input that came from outside: from the target, and from a run.
@@ -40,6 +44,9 @@ type Seen struct {
 func (c *Change) Decide(d Decision) {
 	c.Decided, c.Cites = true, d.Cites
 	c.Intent.Parties = d.Ruling.Parties
+	if d.Ready.After(c.now) {
+		c.sendAt = d.Ready
+	}
 	switch {
 	case c.Intent.State.Waiting() && !c.overdue():
 		c.decideFirst(d)
@@ -47,6 +54,13 @@ func (c *Change) Decide(d Decision) {
 		c.decideAgain(d)
 	}
 	c.advance()
+}
+
+// WouldSend reports whether Decide would begin an attempt.
+func (c *Change) WouldSend(d Decision) bool {
+	trial := Begin(c.Intent, c.rules, c.now)
+	trial.Decide(d)
+	return trial.Send != nil
 }
 
 func (c *Change) decideFirst(d Decision) {
@@ -83,7 +97,7 @@ func (c *Change) seat(d Decision) {
 		c.explain(Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(in.Deadline)))
 		return
 	}
-	start := in.Executor != nil && d.Token != ""
+	start := in.Executor != nil && d.Token != "" && c.passed(c.nextAttemptAt())
 	if start && d.Ruling.Frozen != nil && in.State == Approved {
 		c.hold(d, *d.Ruling.Frozen)
 		return
@@ -97,6 +111,8 @@ func (c *Change) seat(d Decision) {
 	case start && d.Ruling.Frozen == nil:
 		in.Paid, in.Charges, in.Over, c.Reserve = &d.Ruling.Payers, d.Ruling.Charges, d.Ruling.Over, true
 		c.attempt(d)
+	case d.Paced:
+		in.Reasons = []Reason{Because(TargetBusy, "it waits for its turn at the target, and will be sent by itself; do not propose it again")}
 	}
 }
 
@@ -173,7 +189,7 @@ func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
 
 func (c *Change) attempt(d Decision) {
 	in := &c.Intent
-	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.now.Add(c.rules.Timeout)}
+	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.sendAt.Add(c.rules.Timeout)}
 	in.Attempts = append(in.Attempts, a)
 	in.NotBefore, in.Found, in.Clear, in.Polls = time.Time{}, "", false, 0
 	c.Send, c.Before = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
@@ -181,9 +197,6 @@ func (c *Change) attempt(d Decision) {
 	r.Attempt, r.Claim = a.Number, (*receipts.Claim)(in.Executor.Claim)
 	c.move(Executing)
 }
-
-// nextNumber is above any fence, which after a restore can be above every attempt on record.
-func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Intent.Fenced) + 1 }
 
 func (d Decision) denial() []Reason {
 	if d.Ruling.Denied != nil {

@@ -101,6 +101,8 @@ type Attempt struct {
 	ServerError bool    `cbor:"5,keyasint,omitempty"`
 	// ClosedBy is empty while the attempt is open.
 	ClosedBy Basis `cbor:"6,keyasint,omitempty"`
+	// Excused says that load kept it from acting.
+	Excused bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Basis is the ground for saying that an attempt did not act and never will.

@@ -25,10 +25,18 @@ type Reply struct {
 	ServerError bool
 	RetryAfter  time.Duration
 	Status      int
+	// Busy marks a refusal for load that has no Status to show it.
+	Busy bool
 	// Message says what happened in Remit's own words. It holds nothing from the target's body.
 	Message string
 	// Body is valid JSON: the target's body, or a JSON string when that was not JSON. It may be nil.
 	Body json.RawMessage
+}
+
+// Throttled reports whether the call was turned away because there are too many.
+func (r Reply) Throttled() bool {
+	const tooManyRequests = 429
+	return r.Busy || r.Status == tooManyRequests || (r.Outcome == OutcomeRetry && r.RetryAfter > 0)
 }
 
 // Found is what a readback found.

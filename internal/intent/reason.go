@@ -26,6 +26,7 @@ const (
 	TargetRefused     authority.Code = "TARGET_REFUSED"
 	TargetFailed      authority.Code = "TARGET_FAILED"
 	TargetWorking     authority.Code = "TARGET_WORKING"
+	TargetBusy        authority.Code = "TARGET_BUSY"
 	TargetMoved       authority.Code = "TARGET_MOVED"
 	NotActed          authority.Code = "NOT_ACTED"
 	AttemptsExhausted authority.Code = "ATTEMPTS_EXHAUSTED"

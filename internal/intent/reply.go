@@ -21,6 +21,7 @@ func (c *Change) Replied(token string, reply Reply) {
 	}
 	a := &in.Attempts[i]
 	a.Token, a.Outcome, a.ServerError = "", reply.Outcome, reply.ServerError
+	a.Excused = reply.Outcome == OutcomeRetry && reply.Throttled()
 	step := c.record(receipts.KindEffect, string(reply.Outcome), "")
 	step.Receipt.Attempt, step.Receipt.Status, step.Notes.Reply = a.Number, reply.Status, reply.Body
 	if reply.Outcome != OutcomeSucceeded {

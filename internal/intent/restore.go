@@ -25,7 +25,9 @@ func (c *Change) Restore(charges []authority.Charge) {
 		// It may have been reported as FAILED, and another intent may have done its work since.
 		in.Halted = []Reason{Because(NotActed, "no attempt took effect, and the ledger was restored, so none will follow; it can be proposed under a new key")}
 	}
-	forgotten := Attempt{Number: c.nextNumber() + c.rules.Attempts - 1, Deadline: c.now.Add(c.rules.Timeout), Outcome: OutcomeUnknown}
+	// Release 1 numbered the attempts after a restore from the last on record.
+	number := max(c.highestNumber(), c.nextNumber()+c.rules.Attempts-1)
+	forgotten := Attempt{Number: number, Deadline: c.now.Add(c.rules.Timeout), Outcome: OutcomeUnknown}
 	in.Attempts, in.RestoredAt = append(in.Attempts, forgotten), c.now
 	in.Held, in.NotBefore, in.Found, in.Clear, in.Polls = nil, time.Time{}, "", false, 0
 	c.record(receipts.KindResolution, "restored", "").Receipt.Attempt = forgotten.Number

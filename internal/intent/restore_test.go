@@ -2,7 +2,9 @@ package intent_test
 
 import (
 	"testing"
+	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -36,5 +38,37 @@ func TestALateReadbackAfterARestore(t *testing.T) {
 				t.Errorf("it is %s with %d breaks and %d receipts, and reserves: %t", c.Intent.State, len(c.Breaks), len(c.Steps), c.Reserve)
 			}
 		})
+	}
+}
+
+// One backup is restored twice. In between, the intent is sent as often as its rules allow.
+func TestASecondRestoreFencesTheAttemptsMadeSinceTheFirst(t *testing.T) {
+	fenced := rules(args{"fence", "execute=100h"})
+	c := intent.Propose(intent.Intent{ID: "i", ProposedAt: start, Content: []byte("{}")}, fenced)
+	c.Decide(intent.Decision{})
+	backup := c.Intent
+	restore := func(now time.Time) *intent.Change {
+		c := intent.Begin(backup, fenced, now)
+		c.Restore(nil)
+		return c
+	}
+	c = restore(start)
+	c.ReadBack(intent.Readback{Finding: intent.Finding{Found: intent.FoundNothing}, Began: start, Attempt: c.Intent.LatestAttempt(), Fenced: true})
+	c.RequestExecution(authority.Actor{ID: "agent"})
+	sent := 0
+	for now := start; !c.Intent.State.Final(); now = c.Due() {
+		c = intent.Begin(c.Intent, fenced, now)
+		c.Decide(intent.Decision{Token: "token"})
+		if c.Send == nil {
+			continue
+		}
+		sent++
+		if fence := restore(now).Intent.LatestAttempt(); fence < c.Send.Number {
+			t.Fatalf("after attempt %d, a restore would fence up to %d", c.Send.Number, fence)
+		}
+		c.Replied("token", intent.Reply{Outcome: intent.OutcomeRetry, Status: 429})
+	}
+	if sent != 1003 {
+		t.Errorf("it was sent %d times", sent)
 	}
 }

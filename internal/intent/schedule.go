@@ -44,7 +44,7 @@ func (c *Change) Due() time.Time {
 	case in.State.Waiting() && in.Held != nil:
 		return earliest(c.nextPoll(in.ProposedAt), in.Deadline)
 	case in.State == Approved && in.Executor != nil:
-		return c.now
+		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
 	case in.State.Waiting():
 		return in.Deadline
 	case c.attemptOut():
@@ -52,7 +52,7 @@ func (c *Change) Due() time.Time {
 	case c.wantsAttempt() && in.Held != nil && !in.Clear:
 		return earliest(c.nextPoll(c.firstAttemptAt()), in.Deadline)
 	case c.wantsAttempt():
-		return earliest(c.notBeforeNow(in.NotBefore), in.Deadline)
+		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
 	case !c.rules.Readback:
 		return time.Time{}
 	case in.Polls == 0:

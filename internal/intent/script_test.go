@@ -94,7 +94,7 @@ func (s *script) apply(c *intent.Change, command string, a args) error {
 		c.Tick()
 	case "reply":
 		c.Replied("token"+a[0], intent.Reply{
-			Outcome: intent.Outcome(a[1]), ServerError: a.has("5xx"), RetryAfter: must(time.ParseDuration(a.value("after", "0s"))),
+			Outcome: intent.Outcome(a[1]), ServerError: a.has("5xx"), Busy: a.has("429"), RetryAfter: must(time.ParseDuration(a.value("after", "0s"))),
 		})
 	case "readback":
 		s.look(a)

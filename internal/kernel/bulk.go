@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/ledger"
 )
 
@@ -20,7 +21,7 @@ func inBulk[T any](items []T, do func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(bulkWorkers)
 	for _, item := range items {
-		group.Go(func() error { return do(item) })
+		safely.Go(&group, func() error { return do(item) })
 	}
 	return group.Wait()
 }

@@ -80,6 +80,11 @@ func (t *turn) conclude(ctx context.Context, c *intent.Change, d intent.Decision
 	}
 	if mayStart {
 		d.Token = rand.Text()
+		if !t.reservePlace(ctx, c, d) {
+			d.Token = ""
+			d.Paced = true
+		}
+		d.Ready = t.k.ledger.Now()
 	}
 	c.Decide(d)
 	return nil
@@ -127,7 +132,7 @@ func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def defin
 		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the params do not fit the action as it is now: %v", err)}
 		return nil
 	}
-	if _, err := instance.ReadFacts(ctx, def.target, env); err != nil {
+	if _, err := instance.ReadFacts(t.paced(ctx), def.target, env); err != nil {
 		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pace"
 )
 
 // cachedBundles is how many compiled bundles are kept for the open intents that pinned them.
@@ -79,6 +80,8 @@ func (k *Kernel) loadBundle(ctx context.Context, digest string) (*bundle.Bundle,
 type definition struct {
 	*action.Action
 	target connector.Connector
+	// pacer is that of the target, whose calls wait for it.
+	pacer *pace.Pacer
 }
 
 func (k *Kernel) define(b *bundle.Bundle, name string) (definition, bool) {
@@ -87,9 +90,10 @@ func (k *Kernel) define(b *bundle.Bundle, name string) (definition, bool) {
 	case act == nil:
 		return definition{}, false
 	case act.Target == bundle.OwnTarget:
-		return definition{Action: act, target: ownTarget{k}}, true
+		return definition{Action: act, target: ownTarget{k}, pacer: k.targets.pacer(act.Target)}, true
 	}
-	return definition{Action: act, target: k.targets.connector(b, act.Target)}, true
+	pacer := k.targets.pacer(act.Target)
+	return definition{Action: act, target: pacer.Connector(k.targets.connector(b, act.Target)), pacer: pacer}, true
 }
 
 // pinned gives the definition that an intent was proposed under.

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base32"
@@ -169,8 +170,9 @@ func (t *turn) readTarget(ctx context.Context) (err error) {
 		return fail(Precondition, TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
 	}
 	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
-	if t.content.Facts, err = t.instance.ReadFacts(ctx, t.def.target, env); err != nil {
-		return fail(Precondition, intent.FactsUnavailable, "nothing was stored, because the action's facts could not be read: %v", err)
+	if t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.target, env); err != nil {
+		unread := fail(Precondition, intent.FactsUnavailable, "nothing was stored, because the action's facts could not be read: %v", err)
+		return cmp.Or[error](throttled(err), unread)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -55,7 +56,8 @@ func (k *Kernel) eraseOld(ctx context.Context) error {
 			return err
 		}
 		err = inBulk(intents, func(in intent.Intent) error {
-			if !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
+			damaged := in.Unreadable != nil && !errors.Is(in.Unreadable, intent.ErrNewer)
+			if damaged || !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
 				return nil
 			}
 			return k.erase(ctx, in, "", "")

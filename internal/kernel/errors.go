@@ -60,6 +60,7 @@ const (
 	TooManyAwaiting   authority.Code = "TOO_MANY_AWAITING"
 	Overloaded        authority.Code = "OVERLOADED"
 	Contended         authority.Code = "CONTENDED"
+	ReplicaOutdated   authority.Code = "REPLICA_OUTDATED"
 	Stopping          authority.Code = "STOPPING"
 )
 

@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/ledger"
 )
@@ -63,6 +64,7 @@ type Kernel struct {
 	deliveries *gate
 	rates      rates
 	watchers   watchers
+	leases     leases
 
 	receipts *audit.Log
 	tails    atomic.Int64
@@ -97,6 +99,8 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 		recovery:   newGate(maxRecovering, 2*claimSize),
 		rates:      rates{perSecond: limits.Rate},
 	}
+	k.targets.rateOf = func(target string) pace.Shared { return sharedRate{k, target} }
+	k.leases.held = map[step]bool{}
 	k.receipts = audit.NewLog(store, config.Keys, k.log)
 	k.metrics = telemetry.NewMetrics(k.standing)
 	if config.Traces != nil {
@@ -115,6 +119,7 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 // Run starts the background work of a replica, and returns.
 func (k *Kernel) Run() {
 	k.every(sweepEvery, "recovering intents", k.sweep)
+	k.every(renewEvery, "renewing leases", k.renewLeases)
 	k.every(watchEvery, "following intents", k.pollWatched)
 	k.every(sealEvery, "sealing receipts", k.seal)
 	k.every(syncEvery, "following authority", k.sync)
@@ -158,6 +163,9 @@ func (k *Kernel) Close(ctx context.Context) {
 func (k *Kernel) Ready(ctx context.Context) error {
 	if k.draining.Err() != nil {
 		return errStopping
+	}
+	if err := k.ledger.Ready(ctx); err != nil {
+		return err
 	}
 	return k.sync(ctx)
 }

@@ -3,6 +3,8 @@ package kernel
 import (
 	"context"
 	"time"
+
+	"github.com/remit/remit/internal/safely"
 )
 
 const (
@@ -21,7 +23,7 @@ func (k *Kernel) every(period time.Duration, name string, job func(context.Conte
 		failing := false
 		for sleep(k.draining, period) {
 			ctx, cancel := context.WithTimeout(k.draining, loopTimeout)
-			err := job(ctx)
+			err := safely.Do(func() error { return job(ctx) })
 			cancel()
 			switch {
 			case k.draining.Err() != nil:
@@ -31,6 +33,19 @@ func (k *Kernel) every(period time.Duration, name string, job func(context.Conte
 				k.log.Info(name + " works again")
 			}
 			failing = err != nil
+		}
+	})
+}
+
+// spawn runs a job in the background, which Close waits for.
+func (k *Kernel) spawn(name string, job func()) {
+	k.loops.Go(func() {
+		err := safely.Do(func() error {
+			job()
+			return nil
+		})
+		if err != nil {
+			k.log.Error(name+" fails", "error", err)
 		}
 	})
 }

@@ -70,7 +70,7 @@ func (k *Kernel) personal(ctx context.Context, caller authority.Actor, id, note 
 	defer leave()
 	in := t.in
 	if !t.next.IsZero() {
-		k.resume(t)
+		k.resumeAfterPerson(t)
 	}
 	return in, nil
 }

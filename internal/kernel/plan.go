@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/ledger"
 )
 
@@ -108,7 +109,7 @@ func (p *planner) history(ctx context.Context) error {
 	}
 	pages := make(chan page)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
+	safely.Go(group, func() (err error) {
 		defer close(pages)
 		for left := p.whole; left.First < left.End; {
 			var records []ledger.Recorded
@@ -123,7 +124,7 @@ func (p *planner) history(ctx context.Context) error {
 		}
 		return nil
 	})
-	group.Go(func() error {
+	safely.Go(group, func() error {
 		for next := range pages {
 			found, err := p.feed(ctx, next.records)
 			if err != nil {

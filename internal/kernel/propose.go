@@ -87,6 +87,10 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 		return nil, nil, err
 	}
 	t = &turn{k: k}
+	if err := t.loadIfPaced(ctx, k.targetOf(p.Action), d.id); err != nil {
+		leave()
+		return nil, nil, err
+	}
 	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
 		if t.in.Version == 0 {
 			if err := t.placeKey(ctx, d, caller, p.IdempotencyKey); err != nil {

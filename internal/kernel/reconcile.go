@@ -83,7 +83,7 @@ func (k *Kernel) reconcileDue(ctx context.Context) error {
 			return err
 		}
 		if mine {
-			k.loops.Go(func() {
+			k.spawn("reconciling", func() {
 				if r := k.reconcile(k.draining, nil, def, time.Time{}, time.Time{}); r.Err != nil && k.draining.Err() == nil {
 					k.metrics.Incomplete(def.Name)
 					k.log.Error("reconciling fails", "action", def.Name, "error", r.Err)

@@ -3,12 +3,14 @@ package kernel
 import (
 	"context"
 	"errors"
-	"runtime/debug"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/safely"
+	"github.com/remit/remit/ledger"
 )
 
 const (
@@ -41,6 +43,10 @@ func (k *Kernel) sweep(ctx context.Context) error {
 			}
 		}
 		for _, in := range due {
+			if in.Unreadable != nil {
+				k.setAside(ctx, in)
+				continue
+			}
 			k.resume(&turn{k: k, in: in, next: k.ledger.Now()})
 		}
 		if len(due) == claimSize {
@@ -54,42 +60,66 @@ func (k *Kernel) sweep(ctx context.Context) error {
 	}
 }
 
-// resume lets a turn go on in the background. With no room, the sweep does once the lease is over.
-func (k *Kernel) resume(t *turn) {
-	if leave, err := k.recovery.enter(t.in.Target); err == nil {
-		go func() {
-			defer leave()
-			t.follow()
-		}()
+// BreakDamagedIntent is the kind of break for an intent whose row cannot be read.
+const BreakDamagedIntent = "damaged_intent"
+
+// setAside reports an intent that recovery cannot read. One from a newer replica is left to those.
+func (k *Kernel) setAside(ctx context.Context, in intent.Intent) {
+	if errors.Is(in.Unreadable, intent.ErrNewer) {
+		return
 	}
+	err := errors.Join(
+		k.ledger.Alarm(ctx, BreakDamagedIntent, fmt.Sprintf("the row of intent %s is damaged, and its recovery has stopped; put the row back from a backup", in.ID)),
+		k.ledger.Postpone(ctx, map[string]int64{in.ID: in.Version}, time.Minute))
+	k.log.Error("an intent cannot be recovered", "intent", in.ID, "error", errors.Join(in.Unreadable, err))
+}
+
+// resume lets a turn go on in the background. With no room, the sweep does once the lease is over.
+func (k *Kernel) resume(t *turn) { k.resumeIn(t.in.Target, t) }
+
+// resumeAfterPerson has a share of its own, so that what was just approved does not wait for a backlog.
+func (k *Kernel) resumeAfterPerson(t *turn) {
+	if !k.resumeIn(t.in.Target, t) {
+		k.resumeIn(t.in.Target+" (approved)", t)
+	}
+}
+
+func (k *Kernel) resumeIn(share string, t *turn) bool {
+	leave, err := k.recovery.enter(share)
+	if err != nil {
+		return false
+	}
+	go func() {
+		defer leave()
+		t.follow()
+	}()
+	return true
 }
 
 // follow does what the last commit left to this turn, until the intent must wait.
 func (t *turn) follow() {
+	switch err := safely.Do(t.goOn); {
+	case err == nil, errors.Is(err, context.Canceled):
+	case errors.Is(err, ledger.ErrUnavailable):
+		t.k.log.Warn("an intent is left to recovery", "intent", t.in.ID, "error", err)
+	default:
+		t.k.log.Error("an intent is left to recovery", "intent", t.in.ID, "error", err)
+	}
+}
+
+func (t *turn) goOn() (err error) {
 	k := t.k
-	// A bug that one intent meets must not take the replica, and then every other, down with it.
-	defer func() {
-		if bug := recover(); bug != nil {
-			k.log.Error("an intent met a bug, and is left to recovery", "intent", t.in.ID, "panic", bug, "stack", string(debug.Stack()))
-		}
-	}()
-	for steps := 0; ; steps++ {
-		var err error
+	for steps := 0; err == nil; steps++ {
 		switch {
 		case t.send != nil:
 			err = t.attempt()
 		case t.next.IsZero() || steps >= maxSteps || !sleep(k.draining, t.next.Sub(k.ledger.Now())):
-			return
+			return nil
 		default:
 			err = t.step(k.draining)
 		}
-		if err != nil {
-			if !errors.Is(err, context.Canceled) {
-				k.log.Warn("an intent is left to recovery", "intent", t.in.ID, "error", err)
-			}
-			return
-		}
 	}
+	return err
 }
 
 // step does the one thing that a due intent needs.
@@ -97,8 +127,17 @@ func (t *turn) step(ctx context.Context) error {
 	if err := t.adopt(ctx, t.in); err != nil {
 		return err
 	}
-	readBack := false
 	claimed := t.in.Version
+	own := step{t.in.ID, claimed}
+	if !t.k.leases.take(own) {
+		t.next = time.Time{}
+		return nil
+	}
+	defer t.k.leases.release(own)
+	if ready, err := t.standInLine(ctx); !ready {
+		return err
+	}
+	readBack := false
 	err := t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
 		if t.in.Version != claimed {
 			return nil, nil // whoever changed it has also said what comes next
@@ -128,7 +167,7 @@ func (t *turn) readBack(ctx context.Context) error {
 	if err := t.open(); err != nil {
 		return err
 	}
-	asking, cancel := context.WithTimeout(ctx, readbackTimeout)
+	asking, cancel := context.WithTimeout(t.paced(ctx), readbackTimeout)
 	defer cancel()
 	asking, end := t.span(asking, "readback")
 	defer end()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/ledger"
 )
 
@@ -42,7 +43,7 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	ctx, end := t.span(ctx, "attempt")
 	defer end()
 	defer func(began time.Time) { t.k.metrics.Called(t.in.Target, time.Since(began)) }(time.Now())
-	return t.instance.Classify(t.k.alive, t.reach(ctx, a))
+	return t.instance.Classify(t.k.alive, t.reach(t.paced(ctx), a))
 }
 
 // reach runs a read-only statement as a read: Postgres then refuses any write, and no marker keeps its rows.
@@ -52,13 +53,14 @@ func (t *turn) reach(ctx context.Context, a intent.Attempt) connector.Reply {
 	}
 	reply, err := t.def.target.Read(ctx, t.envelope(0), t.content.Call)
 	if err != nil {
-		return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeRetry, Message: err.Error()}}
+		return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeRetry, Busy: throttled(err) != nil, Message: err.Error()}}
 	}
 	return reply
 }
 
+// neverSent is the outcome of an attempt that Remit's own trouble kept back, which is not held against the intent.
 func neverSent(why string) intent.Reply {
-	return intent.Reply{Outcome: intent.OutcomeRetry, Message: why}
+	return intent.Reply{Outcome: intent.OutcomeRetry, Busy: true, Message: why}
 }
 
 // Only this process knows an attempt's outcome, so it waits out an outage of the database for this long.
@@ -97,7 +99,7 @@ func (t *turn) disown(c *intent.Change) {
 	own := &turn{k: t.k, in: intent.Intent{ID: c.Intent.ID}}
 	go func() {
 		defer leave()
-		if own.record(c.Send.Token, neverSent("its commit was not acknowledged")) == nil {
+		if safely.Do(func() error { return own.record(c.Send.Token, neverSent("its commit was not acknowledged")) }) == nil {
 			own.follow()
 		}
 	}()

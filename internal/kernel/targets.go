@@ -10,12 +10,16 @@ import (
 	"github.com/remit/remit/internal/connector/httpconn"
 	"github.com/remit/remit/internal/connector/mcpconn"
 	"github.com/remit/remit/internal/connector/sqlconn"
+	"github.com/remit/remit/internal/pace"
 )
 
 // targets keeps one connector for each distinct declaration of a target, so that connections outlive
 // a new bundle.
 type targets struct {
 	secrets connector.Secrets
+	rateOf  func(target string) pace.Shared
+	// pacers is by name, since a target's limit does not change with its declaration.
+	pacers sync.Map
 
 	mu sync.Mutex
 	// byBundle holds those that have been asked for since the last prune.
@@ -40,6 +44,14 @@ func (t *targets) connector(b *bundle.Bundle, name string) connector.Connector {
 	}
 	t.byBundle[key], t.byDeclaration[declaration] = c, c
 	return c
+}
+
+func (t *targets) pacer(name string) *pace.Pacer {
+	pacer, ok := t.pacers.Load(name)
+	if !ok {
+		pacer, _ = t.pacers.LoadOrStore(name, pace.New(t.rateOf(name)))
+	}
+	return pacer.(*pace.Pacer)
 }
 
 func declarationOf(target connector.Target) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
 )
@@ -37,6 +38,9 @@ type turn struct {
 
 	// trace is that of the request that began the turn.
 	trace trace.SpanContext
+	// job is the present step's calls to the target. background says that no request waits for that step.
+	job        pace.Job
+	background bool
 	// leaves says that this turn makes one change and leaves what follows to the sweep.
 	leaves bool
 	// After a commit: the attempt that may now be sent, and when this turn should go on, if at all.
@@ -54,9 +58,6 @@ var errAgain = errors.New("authority has changed")
 
 // Each conflict means that another change got through, or teaches one more full budget.
 const maxTries = 200
-
-// lease is how long the sweep leaves an intent to a turn that is working on it.
-const lease = 5 * time.Second
 
 // run is the one way to change an intent: apply the event, commit, and after a conflict learn and repeat.
 func (t *turn) run(ctx context.Context, happen event) error {
@@ -113,12 +114,13 @@ func (t *turn) commit(ctx context.Context, c *intent.Change) error {
 }
 
 // keeps reports whether this turn, not the sweep, should take the next step. A read-only action's
-// reply is not stored, so the replica whose caller waits for it also makes the retries.
+// reply is not stored, so the replica whose caller waits for it also makes the retries. New work that
+// met a rate limit stays too, or it would queue in the sweep behind a backlog.
 func (t *turn) keeps(c *intent.Change, due time.Time) bool {
 	if due.IsZero() || c.Send != nil || t.leaves || t.k.draining.Err() != nil {
 		return false
 	}
-	retry := t.def.Rules.ReadOnly && c.Intent.State == intent.Executing && c.Intent.Held == nil
+	retry := (t.def.Rules.ReadOnly || c.Intent.Untried()) && c.Intent.State == intent.Executing && c.Intent.Held == nil
 	return !due.After(c.Now()) || (retry && due.Sub(c.Now()) < lease)
 }
 
@@ -151,6 +153,9 @@ func (t *turn) load(ctx context.Context, id string) error {
 }
 
 func (t *turn) adopt(ctx context.Context, in intent.Intent) error {
+	if in.Unreadable != nil {
+		return unreadable(in.Unreadable)
+	}
 	if in.Digest != t.in.Digest || t.def.Action == nil {
 		def, err := t.k.pinned(ctx, &in)
 		if err != nil {
@@ -160,6 +165,13 @@ func (t *turn) adopt(ctx context.Context, in intent.Intent) error {
 	}
 	t.in = in
 	return nil
+}
+
+func unreadable(cause error) error {
+	if errors.Is(cause, intent.ErrNewer) {
+		return fail(Unavailable, ReplicaOutdated, "%v; call again, to reach a replica that has been upgraded", cause)
+	}
+	return fail(Precondition, intent.RowDamaged, "%v; an operator must put its row back from a backup", cause)
 }
 
 // open reads the pinned content, which must be what the digest names, and binds it.

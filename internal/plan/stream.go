@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/safely"
 )
 
 const (
@@ -25,7 +26,7 @@ func (r *Replay) stream(ctx context.Context, records []Record, read func(context
 	var taken, slow atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	for range max(r.config.Workers, 1) {
-		group.Go(func() error {
+		safely.Go(group, func() error {
 			for i := int(taken.Add(1) - 1); i < len(runs); i = int(taken.Add(1) - 1) {
 				run, err := readRun(ctx, records[i*runLength:min((i+1)*runLength, len(records))], read, &slow)
 				if err != nil {
@@ -36,7 +37,7 @@ func (r *Replay) stream(ctx context.Context, records []Record, read func(context
 			return nil
 		})
 	}
-	group.Go(func() error {
+	safely.Go(group, func() error {
 		for _, ready := range runs {
 			select {
 			case run := <-ready:

@@ -32,6 +32,6 @@ CREATE TRIGGER refuse_release_1 AFTER UPDATE OF progress ON intents FOR EACH ROW
 
 -- When a target that declares a rate may next be called, by any replica. A crash may forget it.
 CREATE UNLOGGED TABLE paces (
-    target    text        PRIMARY KEY,
+    schedule  text        PRIMARY KEY,
     next_call timestamptz NOT NULL
 ) WITH (fillfactor = 10);

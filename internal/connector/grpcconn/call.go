@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
 )
 
 // callError is a failure after the request may have left. No status says whether the handler ran:
@@ -28,9 +30,18 @@ func (e *callError) Error() string {
 	return "no reply: " + e.status.Code().String()
 }
 
+// Unwrap tells the pace of a target that is over its limit.
+func (e *callError) Unwrap() error { return &connector.ReplyError{Reply: intent.Reply{Busy: e.busy()}} }
+
+// busy leaves out the library's own use of that code, for a message that is too large.
+func (e *callError) busy() bool {
+	return e.status.Code() == codes.ResourceExhausted && !strings.HasPrefix(e.status.Message(), "grpc: ")
+}
+
 func (e *callError) reply(use *connector.Use) connector.Reply {
 	reply := connector.Unknown(e.Error())
 	body, _ := json.Marshal(map[string]string{"code": e.status.Code().String(), "message": e.status.Message()}) // only strings
+	reply.Busy = e.busy()
 	reply.ServerError, reply.Body = e.answered, use.Body(body)
 	return reply
 }

@@ -66,7 +66,7 @@ func (c *httpConnector) attemptHeader(env connector.Envelope) http.Header {
 // complete accepts only a whole and final answer.
 func complete(reply connector.Reply, err error) (connector.Reply, error) {
 	if err == nil && (reply.Outcome != intent.OutcomeSucceeded || reply.Status == http.StatusPartialContent) {
-		err = errors.New(reply.Message)
+		err = &connector.ReplyError{Reply: reply.Reply}
 	}
 	return reply, err
 }

@@ -37,7 +37,7 @@ func readReply(use *connector.Use, request *http.Request, response *http.Respons
 	reply := connector.Reply{Reply: intent.Reply{
 		Outcome:     outcomeOf(status),
 		ServerError: status >= http.StatusInternalServerError,
-		RetryAfter:  retryAfter(response.Header, time.Now()),
+		RetryAfter:  connector.RetryAfter(response.Header, time.Now()),
 		Status:      status,
 		Message:     strings.TrimSpace("the target answered " + strconv.Itoa(status) + " " + http.StatusText(status)),
 	}}
@@ -91,25 +91,6 @@ func describe(ctx context.Context, err error) string {
 		return "the connection was closed"
 	}
 	return "the connection was closed, or did not speak HTTP"
-}
-
-// retryAfter reads seconds or a date. A date is measured against the target's clock if it gave that.
-func retryAfter(header http.Header, now time.Time) time.Duration {
-	value := header.Get("Retry-After")
-	if value == "" {
-		return 0
-	}
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, connector.MaxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	if date, err := http.ParseTime(header.Get("Date")); err == nil {
-		now = date
-	}
-	return min(max(until.Sub(now), 0), connector.MaxRetryAfter)
 }
 
 const linkParameter = `;\s*([^\s=;,]+)\s*(?:=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;,]*)))?\s*`

@@ -108,6 +108,7 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	notePushback(r.Context(), response)
 	if x, ok := r.Context().Value(sendingKey{}).(*exchange); ok && r.Method == http.MethodPost {
 		x.status.Store(int32(response.StatusCode))
 	}

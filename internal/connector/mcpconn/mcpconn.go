@@ -37,7 +37,7 @@ func (c *mcpConnector) Address() (string, error) {
 }
 
 func (c *mcpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
-	reply, err := c.call(ctx, env, req.MCP)
+	reply, err := c.callHeeding(ctx, env, req.MCP)
 	if err != nil {
 		return connector.NotSent(err)
 	}
@@ -45,9 +45,9 @@ func (c *mcpConnector) Send(ctx context.Context, env connector.Envelope, req con
 }
 
 func (c *mcpConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
-	reply, err := c.call(ctx, env, req.MCP)
+	reply, err := c.callHeeding(ctx, env, req.MCP)
 	if err == nil && reply.Outcome != intent.OutcomeSucceeded {
-		err = errors.New(reply.Message)
+		err = &connector.ReplyError{Reply: reply.Reply}
 	}
 	return reply, err
 }

@@ -15,6 +15,7 @@ import (
 const (
 	undefinedTable       = "42P01"
 	serializationFailure = "40001"
+	tooManyConnections   = "53300"
 	deadlock             = "40P01"
 )
 

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/durable"
 )
 
 // pgx fills whatever a URL leaves out from PG* variables and files in the home folder, which are
@@ -123,6 +124,7 @@ func openPool(s settings) (*pgxpool.Pool, func(), error) {
 		_, ours := settable[name]
 		return !ours || value == ""
 	})
+	durable.Watch(&conn.Config)
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	conn.MaxProtocolMessageBodyLen = 2 * connector.MaxReplyBytes
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // no named statements, for poolers

@@ -3,7 +3,8 @@
 // Each intent has one row in the target's marker table. An attempt locks that row, runs its
 // statement and writes the result into the row, all in one transaction, so the row shows a result
 // exactly when the effect happened. A fence and a readback take the same lock, and so wait for an
-// attempt that is still deciding.
+// attempt that is still deciding. Whatever finds a result commits before it says so, since an
+// attempt can show on the primary while its synchronous standby still lacks it.
 package sqlconn
 
 import (
@@ -58,7 +59,7 @@ func (c *sqlConnector) send(ctx context.Context, use *connector.Use, env connect
 	}
 	defer tx.end()
 	if mark.result != nil {
-		return mark.result, nil
+		return mark.result, confirm(ctx, tx)
 	}
 	if env.Attempt <= mark.fenced {
 		return nil, fmt.Errorf("attempt %d is %w", env.Attempt, errFenced)
@@ -99,8 +100,21 @@ func (c *sqlConnector) readMarker(ctx context.Context, use *connector.Use, env c
 	if err != nil {
 		return nil, err
 	}
-	tx.end()
-	return fmt.Appendf(nil, `{"records":[%s]}`, mark.result), nil
+	defer tx.end()
+	// That there is no effect stays true in a failover.
+	if mark.result != nil {
+		err = confirm(ctx, tx)
+	}
+	return fmt.Appendf(nil, `{"records":[%s]}`, mark.result), err
+}
+
+// confirm waits until the target's standby has an effect that a marker shows. Locking the marker was
+// a write, so the commit does that.
+func confirm(ctx context.Context, tx *transaction) error {
+	if err := tx.commit(ctx); err != nil {
+		return fmt.Errorf("%w: an earlier attempt shows, but could still be lost: %w", errInDoubt, err)
+	}
+	return nil
 }
 
 func (c *sqlConnector) query(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.SQLRequest) (json.RawMessage, error) {

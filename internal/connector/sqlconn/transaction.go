@@ -1,6 +1,7 @@
 package sqlconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/durable"
+	"github.com/remit/remit/internal/intent"
 )
 
 type mode string
@@ -27,9 +30,9 @@ const (
 )
 
 // The limits free the locks of a replica that is paused or cut off, which would block every fence.
-// And a commit that a crash can take back is no answer.
+// And a commit that a crash or a failover can take back is no answer.
 const prelude = `%s; SET LOCAL statement_timeout = %[2]d; SET LOCAL idle_in_transaction_session_timeout = %[2]d;
-	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+	SELECT ` + durable.Settings
 
 // transaction is an open transaction, until commit or end.
 type transaction struct{ conn *pgxpool.Conn }
@@ -37,7 +40,7 @@ type transaction struct{ conn *pgxpool.Conn }
 func begin(ctx context.Context, pool *pgxpool.Pool, how mode) (*transaction, error) {
 	conn, err := pool.Acquire(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("connecting: %w", err)
+		return nil, fmt.Errorf("connecting: %w", orBusy(pool, err))
 	}
 	limit := defaultLimit
 	if deadline, ok := ctx.Deadline(); ok {
@@ -49,6 +52,15 @@ func begin(ctx context.Context, pool *pgxpool.Pool, how mode) (*transaction, err
 		return nil, err
 	}
 	return tx, nil
+}
+
+// orBusy marks a failure to get a connection because all are in use, ours or the server's.
+func orBusy(pool *pgxpool.Pool, err error) error {
+	stat := pool.Stat()
+	if code(err) == tooManyConnections || (errors.Is(err, context.DeadlineExceeded) && stat.AcquiredConns() == stat.MaxConns()) {
+		return &connector.ReplyError{Reply: intent.Reply{Busy: true, Message: "every connection to the database is in use"}}
+	}
+	return err
 }
 
 func (tx *transaction) wire() *pgconn.PgConn { return tx.conn.Conn().PgConn() }
@@ -92,7 +104,8 @@ func (tx *transaction) commit(ctx context.Context) error {
 		defer conn.Release()
 		detached, cancel := context.WithTimeout(context.Background(), commitLimit)
 		defer cancel()
-		done <- judgeCommit(wire.Exec(detached, "COMMIT").ReadAll())
+		results, err := wire.Exec(detached, "COMMIT").ReadAll()
+		done <- judgeCommit(results, cmp.Or(durable.Check(wire), err))
 	}()
 	select {
 	case err := <-done:

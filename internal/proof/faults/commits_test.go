@@ -16,7 +16,8 @@ import (
 var bothWays = map[string]pgproxy.Fate{"not applied": {Lose: true}, "applied": {LoseAck: true}}
 
 // life is one way through the state table, with the commits that it takes when none fails. One
-// of them writes nothing: that of the request that is repeated at the end.
+// of them writes nothing: that of the request that is repeated at the end. At a target that is being paced,
+// that request only reads.
 type life struct {
 	name     string
 	recovery string
@@ -30,7 +31,7 @@ var lives = []life{
 	{name: "plain", cents: 100, commits: 3, end: succeeded},
 	{name: "approved", cents: 60000, commits: 6, end: succeeded},
 	{name: "refused", cents: 100, faults: []bank.Fault{bank.Status(422)}, commits: 3, end: failed},
-	{name: "rate limited", cents: 100, faults: []bank.Fault{bank.Status(429)}, commits: 5, end: succeeded},
+	{name: "rate limited", cents: 100, faults: []bank.Fault{bank.Status(429)}, commits: 4, end: succeeded},
 	{name: "reply lost", cents: 100, faults: []bank.Fault{bank.LoseReply}, commits: 4, end: succeeded},
 	{name: "request lost", recovery: tb.Fence, cents: 100, faults: []bank.Fault{bank.LoseRequest}, commits: 6, end: succeeded},
 }

@@ -20,7 +20,8 @@ type link struct {
 	prepared   map[string]string
 	statements []string
 	// fate is that of the latest COMMIT.
-	fate atomic.Pointer[Fate]
+	fate   atomic.Pointer[Fate]
+	silent atomic.Bool
 }
 
 func (l *link) cut() {
@@ -40,6 +41,9 @@ func (l *link) ask() {
 		message := make([]byte, typeBytes+int(binary.BigEndian.Uint32(head[typeBytes:])))
 		if _, err := io.ReadFull(from, message); err != nil {
 			return
+		}
+		if l.silent.Load() {
+			continue
 		}
 		if typeBytes == 1 && l.commits(message[0], message[5:]) && !l.admit(to) {
 			return
@@ -89,11 +93,15 @@ func (l *link) admit(to *bufio.Writer) bool {
 
 // answer carries the server's bytes to the client.
 func (l *link) answer() {
-	defer l.cut()
+	defer func() {
+		if !l.silent.Load() {
+			l.cut()
+		}
+	}()
 	buffer := make([]byte, bufferSize)
 	for {
 		n, err := l.server.Read(buffer)
-		if err != nil {
+		if err != nil || l.silent.Load() {
 			return
 		}
 		if fate := l.fate.Load(); fate != nil && bytes.Contains(buffer[:n], []byte("COMMIT\x00")) {

@@ -98,6 +98,15 @@ func (p *Proxy) Cut() {
 	}
 }
 
+// Silence makes every open connection drop all that is sent on it, and stay open. New ones work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.silent.Store(true)
+	}
+}
+
 func (p *Proxy) accept() {
 	for {
 		client, err := p.listener.Accept()

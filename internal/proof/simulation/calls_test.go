@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/intent"
@@ -11,7 +12,8 @@ var meanings = map[answer]intent.Reply{
 	working:     {Outcome: intent.OutcomeProcessing},
 	declined:    {Outcome: intent.OutcomeFailed},
 	refused:     {Outcome: intent.OutcomeRefused},
-	busy:        {Outcome: intent.OutcomeRetry},
+	busy:        {Outcome: intent.OutcomeRetry, Status: 429},
+	notNow:      {Outcome: intent.OutcomeRetry},
 	conflict:    {Outcome: intent.OutcomeUnknown},
 	serverError: {Outcome: intent.OutcomeUnknown, ServerError: true},
 	silence:     {Outcome: intent.OutcomeUnknown},
@@ -48,6 +50,9 @@ func (t *turn) attempt(a intent.Attempt) {
 }
 
 func (t *turn) record(token string, r *request, got answer) {
+	if got == busy && !slices.Contains(t.w.excused, r.attempt) {
+		t.w.excused = append(t.w.excused, r.attempt)
+	}
 	t.run(func() *intent.Change {
 		c := t.begin()
 		if c.Replied(token, meanings[got]); len(c.Steps) == 0 {

@@ -22,6 +22,8 @@ type judge struct {
 	reserved  bool
 	// sent counts requests, and unacted those that are on record as not having acted.
 	sent, unacted int
+	// excused lists the attempts that met a 429 or were never sent.
+	excused []int
 	// noMore is the answer on record that rules out any further attempt.
 	noMore     answer
 	errorKnown bool
@@ -92,7 +94,7 @@ func (w *world) checkAttempt(c *intent.Change) {
 	switch {
 	case terms.revoked || terms.frozen || terms.policyBroken || len(w.approvers) < terms.approvals:
 		w.fail("an attempt without authority: %+v, %d approvals", terms, len(w.approvers))
-	case c.Send.Number > w.rules.Attempts:
+	case c.Send.Number > w.rules.Attempts+len(w.excused):
 		w.fail("attempt %d is one too many", c.Send.Number)
 	case w.noMore != "":
 		w.fail("another attempt after %s", w.noMore)
@@ -114,7 +116,7 @@ func (w *world) heard(r *request, got answer) {
 		w.seen["late reply"] = true
 	}
 	switch got {
-	case busy:
+	case busy, notNow:
 		if r.reply != nil {
 			w.unacted++
 		}

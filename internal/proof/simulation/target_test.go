@@ -46,6 +46,7 @@ const (
 	declined    answer = "200 declined"
 	refused     answer = "4xx refused"
 	busy        answer = "429 busy"
+	notNow      answer = "423 not now"
 	conflict    answer = "409 conflict"
 	serverError answer = "500 error"
 	silence     answer = "silence"
@@ -109,8 +110,10 @@ func (t *target) receive(r *request) answer {
 	case r.attempt <= t.mark:
 		w.seen["fenced off"] = true
 		return conflict
-	case w.fault(1.5):
+	case w.fault(0.75):
 		return busy
+	case w.fault(0.75):
+		return notNow
 	case w.fault(0.7):
 		return refused // before the key is looked at, as a 401 is
 	case t.key != nil && w.now < t.key.until:

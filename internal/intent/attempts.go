@@ -1,0 +1,54 @@
+package intent
+
+import "time"
+
+// maxExcused is how many attempts that load kept from acting do not count against an action's attempts.
+const maxExcused = 1000
+
+// countedAttempts is how many of its action's attempts the intent has used up.
+func (in *Intent) countedAttempts() int {
+	excused := 0
+	for _, a := range in.Attempts {
+		if a.Excused {
+			excused++
+		}
+	}
+	return len(in.Attempts) - min(excused, maxExcused)
+}
+
+// Untried reports whether load alone has kept the intent from its target so far.
+func (in *Intent) Untried() bool { return in.countedAttempts() == 0 }
+
+// nextNumber is above any fence, which after a restore can be above every attempt on record.
+func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Intent.Fenced) + 1 }
+
+// highestNumber is a number that no attempt so far can have exceeded, whatever the ledger has forgotten.
+// A restore fences up to it, and later attempts go on from there. So it grows by one a second, and a
+// second restore of the same backup covers those too.
+func (c *Change) highestNumber() int {
+	return c.rules.Attempts + maxExcused + int(c.now.Sub(c.Intent.ProposedAt)/time.Second)
+}
+
+// nextAttemptAt is the end of the backoff, and no earlier than highestNumber reaches the next number.
+func (c *Change) nextAttemptAt() time.Time {
+	numbered := c.now.Add(time.Duration(c.nextNumber()-c.highestNumber()) * time.Second)
+	if numbered.After(c.now) && numbered.After(c.Intent.NotBefore) {
+		return numbered
+	}
+	return c.Intent.NotBefore
+}
+
+// firstAttemptAt is when the first attempt began.
+func (c *Change) firstAttemptAt() time.Time {
+	return c.Intent.Attempts[0].Deadline.Add(-c.rules.Timeout)
+}
+
+// doubtSince is when the first attempt began that load did not keep from acting.
+func (c *Change) doubtSince() time.Time {
+	for _, a := range c.Intent.Attempts {
+		if !a.Excused {
+			return a.Deadline.Add(-c.rules.Timeout)
+		}
+	}
+	return c.firstAttemptAt()
+}

@@ -1,0 +1,122 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pace"
+	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/ledger"
+)
+
+const (
+	// A request waits this long for a fact's place, and is then refused with nothing stored.
+	factPatience = 10 * time.Second
+	// It waits only this long for its attempt's place. The intent is then stored, and waits by itself.
+	attemptPatience = 100 * time.Millisecond
+	// longestInLine is how long an intent stands in line before its times are looked at again.
+	longestInLine = 5 * time.Minute
+)
+
+// sharedRate is one target's rate under the active bundle. It also binds intents from earlier bundles.
+type sharedRate struct {
+	k      *Kernel
+	target string
+}
+
+func (s sharedRate) Rate() connector.Rate { return s.k.edition().bundle.Targets[s.target].Rate }
+
+// Book names the rate in the schedule, so that a new one does not wait for what a slower one had booked.
+func (s sharedRate) Book(rate connector.Rate, stretch time.Duration) (time.Duration, error) {
+	return s.k.ledger.BookPace(s.k.alive, fmt.Sprintf("%s %d/%s", s.target, rate.Calls, rate.Per), stretch)
+}
+
+// paced gives the context for the turn's calls to its target.
+func (t *turn) paced(ctx context.Context) context.Context {
+	if !t.background {
+		t.job.New = true
+		t.job.Patience = factPatience
+	}
+	return pace.With(ctx, &t.job)
+}
+
+// standInLine waits for the first place of a step that will call the target. It reports whether to take the step now.
+func (t *turn) standInLine(ctx context.Context) (bool, error) {
+	pacer := t.def.pacer
+	t.background = true
+	t.job = pace.Job{New: t.in.Untried()}
+	// A job that has begun is at the front of its line, so only a pause keeps it for long.
+	defer func() { t.job.Patience = max(factPatience, 20*pacer.Interval()) }()
+	if !pacer.Restricted() || !t.willCall() {
+		return true, nil
+	}
+	t.content, t.instance = pin.Content{}, nil // open makes them again; parsed params are large
+	untilDeadline := t.in.Deadline.Sub(t.k.ledger.Now())
+	if untilDeadline <= 0 {
+		untilDeadline = connector.MaxRetryAfter
+	}
+	if pause := pacer.Paused(); pause > factPatience {
+		// It would hold a place at the gate for all that time.
+		t.next = time.Time{}
+		return false, t.k.ledger.Postpone(ctx, map[string]int64{t.in.ID: t.in.Version}, min(pause, untilDeadline))
+	}
+	waiting, cancel := context.WithTimeout(ctx, min(untilDeadline, longestInLine))
+	defer cancel()
+	err := pacer.Reserve(waiting, &t.job, 0)
+	if errors.Is(waiting.Err(), context.DeadlineExceeded) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// willCall reports whether the intent's next step is likely to call its target.
+func (t *turn) willCall() bool {
+	c := t.begin()
+	c.Tick()
+	if len(c.Steps) > 0 {
+		return false
+	}
+	if c.Work() == intent.DecideWork {
+		t.edition = t.k.edition()
+		ruling := t.askGraph(&c.Intent, c.Now()).Ruling
+		return ruling.Denied == nil && ruling.Frozen == nil
+	}
+	return c.Work() == intent.ReadbackWork
+}
+
+// reservePlace reports whether an attempt could be sent at once, if this decision began one.
+func (t *turn) reservePlace(ctx context.Context, c *intent.Change, d intent.Decision) bool {
+	if t.def.pacer.Restricted() && !c.WouldSend(d) {
+		return true
+	}
+	patience := attemptPatience
+	if t.background {
+		patience = t.job.Patience
+	}
+	return t.def.pacer.Reserve(t.paced(ctx), &t.job, patience) == nil
+}
+
+// loadIfPaced looks for the intent of a repeated proposal, which would otherwise spend places to find that it exists.
+func (t *turn) loadIfPaced(ctx context.Context, target, id string) error {
+	if !t.k.targets.pacer(target).Restricted() {
+		return nil
+	}
+	if err := t.load(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// throttled is the refusal of a proposal whose facts met the target's rate limit, or nil if err is something else.
+func throttled(err error) error {
+	refusal, ok := errors.AsType[*connector.ReplyError](err)
+	if !ok || !refusal.Throttled() {
+		return nil
+	}
+	wait := max(refusal.RetryAfter, time.Second)
+	return fail(Exhausted, Overloaded, "nothing was stored, because the action's facts had to wait: %v; call again in %s", err, wait.Round(time.Second)).after(wait)
+}
