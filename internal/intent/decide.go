@@ -97,7 +97,7 @@ func (c *Change) seat(d Decision) {
 		c.explain(Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(in.Deadline)))
 		return
 	}
-	start := in.Executor != nil && d.Token != "" && c.passed(c.nextAttemptAt())
+	start := in.Executor != nil && d.Token != ""
 	if start && d.Ruling.Frozen != nil && in.State == Approved {
 		c.hold(d, *d.Ruling.Frozen)
 		return
@@ -108,7 +108,7 @@ func (c *Change) seat(d Decision) {
 	switch {
 	case d.Holder != "":
 		c.duplicate(d)
-	case start && d.Ruling.Frozen == nil:
+	case start && d.Ruling.Frozen == nil && c.passed(c.nextAttemptAt()):
 		in.Paid, in.Charges, in.Over, c.Reserve = &d.Ruling.Payers, d.Ruling.Charges, d.Ruling.Over, true
 		c.attempt(d)
 	case d.Paced:
