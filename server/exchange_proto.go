@@ -16,7 +16,7 @@ func messageProto(m *run.Message) *remitv1.Message {
 	out := &remitv1.Message{
 		Handle: m.Handle, Role: string(m.Role), Task: m.From.Task, Slot: m.From.Slot, To: m.To.Task, ToSlot: m.To.Slot,
 		Author: m.Author, Time: timeProto(m.At), Round: int32(m.Round), Outcome: string(m.Outcome),
-		Artefact: m.Artefact, Summary: jsonProto(m.Summary).GetStructValue(), BodyBytes: int32(m.BodySize), Digest: m.Digest,
+		Artefact: m.Artefact, Summary: structProto(m.Summary), BodyBytes: int32(m.BodySize), Digest: m.Digest,
 		Basis: m.Basis, Incomplete: m.Incomplete, Oldest: timeProto(m.Oldest),
 	}
 	if m.Cost != (run.Cost{}) {
@@ -54,7 +54,7 @@ var gatherStates = map[run.TaskState]remitv1.GatherState{
 func gatherProto(g run.Gathered) *remitv1.GatherResponse {
 	return &remitv1.GatherResponse{
 		State: gatherStates[g.State], Handle: g.Handle, Slot: g.Slot, Incomplete: g.Incomplete,
-		Inputs: each(g.Messages, messageProto), Merged: jsonProto(g.Merged).GetListValue(),
+		Inputs: each(g.Messages, messageProto), Merged: listProto(g.Merged),
 		Missing: each(g.Missing, gapProto), Skipped: each(g.Skipped, skipProto),
 		Dropped: each(g.Dropped, func(d run.Drop) *remitv1.Dropped {
 			return &remitv1.Dropped{Task: d.Task, Slot: d.Slot, Index: int32(d.Index), Reason: d.Reason}
@@ -113,7 +113,7 @@ func evidenceProto(evidence map[string]pin.Cited) []*remitv1.Evidence {
 		c := evidence[slot]
 		return &remitv1.Evidence{
 			Slot: slot, Handle: c.Handle, Author: c.Author, Time: timeProto(c.At), Oldest: timeProto(c.Oldest),
-			Summary: jsonProto(c.Summary).GetStructValue(), Digest: c.Digest,
+			Summary: structProto(c.Summary), Digest: c.Digest,
 		}
 	})
 }

@@ -25,13 +25,16 @@ import (
 const innerBuffer = 1 << 20
 
 // startHTTP serves the HTTP port. Its API calls go through a gRPC connection in memory, so they meet
-// the same interceptors as any other.
+// the same guard as any other.
 func (s *Server) startHTTP(ctx context.Context) (err error) {
 	pipe := bufconn.Listen(innerBuffer)
 	s.innerConn, err = grpc.NewClient("passthrough:///remit",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.ForceCodecV2(newCodec())),
+		grpc.WithUnaryInterceptor(s.room.meterAnswer), grpc.WithStreamInterceptor(meterStream),
+		// A window that grew would fill with what a slow reader has not taken.
+		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
 	)
 	if err != nil {
 		return err
@@ -40,9 +43,10 @@ func (s *Server) startHTTP(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(err, s.innerConn.Close())
 	}
-	s.inner = s.newGRPC()
+	s.inner = s.newGRPC(grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow))
 	s.http = &http.Server{
-		Handler:           closeBeforeExpiry(handler),
+		Handler:           closeBeforeExpiry(limitSending(handler)),
+		MaxHeaderBytes:    maxHeaderBytes,
 		TLSConfig:         s.config.TLS.Clone(),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -76,15 +80,19 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 		remitv1.RegisterReviewServiceHandler(ctx, gateway, s.innerConn),
 	)
 	mux := http.NewServeMux()
-	// A browser shows its client certificate for any site's form. Bytes grow by a third in JSON.
-	mux.Handle("POST /{service}/{method}", http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(gateway, 2*maxRequestBytes)))
-	mux.Handle("/mcp", mcp.Handler(s.innerConn, func(r *http.Request) metadata.MD {
-		return metadata.Join(forwarded(r.Context(), r), metadata.MD{"authorization": r.Header.Values("Authorization")})
-	}))
+	// A browser shows its client certificate for any site's form.
+	sameOrigin := http.NewCrossOriginProtection()
+	mux.Handle("POST /{service}/{method}", sameOrigin.Handler(s.admitAPI(gateway)))
+	mux.Handle("/mcp", sameOrigin.Handler(s.admitJSON(mcp.Handler(s.innerConn, credential), refuseAsMCP)))
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{kernel: s.kernel}.serveReady)
-	mux.Handle("/", console.New(s.innerConn, s.config.Keys, s.config.PublicURL))
+	mux.Handle("/", s.admitConsole(console.New(s.innerConn, s.config.Keys, s.config.PublicURL)))
 	return mux, err
+}
+
+// credential is all the metadata of an HTTP request's calls.
+func credential(r *http.Request) metadata.MD {
+	return metadata.Join(forwarded(r.Context(), r), metadata.MD{"authorization": r.Header.Values("Authorization")})
 }
 
 // forwarded is the metadata that an HTTP request's calls carry: its certificate, and its trace if that is well formed.

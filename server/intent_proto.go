@@ -50,7 +50,20 @@ func readValue(v *structpb.Value) any {
 }
 
 // jsonProto gives stored JSON as a Value. A number that a Value would round becomes a string.
-func jsonProto(raw json.RawMessage) *structpb.Value {
+// It is only for sending: a large one cannot be looked into.
+func jsonProto(raw json.RawMessage) *structpb.Value { return flattened(raw, valueTree) }
+
+// structProto is jsonProto for an object.
+func structProto(raw json.RawMessage) *structpb.Struct {
+	return flattened(raw, func(raw json.RawMessage) *structpb.Struct { return valueTree(raw).GetStructValue() })
+}
+
+// listProto is jsonProto for an array.
+func listProto(raw json.RawMessage) *structpb.ListValue {
+	return flattened(raw, func(raw json.RawMessage) *structpb.ListValue { return valueTree(raw).GetListValue() })
+}
+
+func valueTree(raw json.RawMessage) *structpb.Value {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	var decoded any
@@ -116,7 +129,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Id: in.ID, State: stateProto(in.State), Digest: in.Digest, Bundle: in.Bundle, Erased: erased,
 		Action: in.Action, Purpose: in.Purpose, Resources: in.Resources, Amount: in.Amount, Unit: in.Unit,
 		Proposer: in.Proposer.ID, Compensates: in.Compensates, DuplicateOf: in.DuplicateOf,
-		Summary: content.Summary, Note: content.Note, Params: jsonProto(content.Params).GetStructValue(),
+		Summary: content.Summary, Note: content.Note, Params: structProto(content.Params),
 		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
 		Requirements: each(in.Quorum.Requirements(), requirementProto),

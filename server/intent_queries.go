@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -89,9 +90,16 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 
 func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRequest) (*remitv1.ListActionsResponse, error) {
 	offers, err := s.kernel.Actions(ctx, caller(ctx))
+	size := 0
+	for _, o := range offers {
+		size += len(o.Action.Schema)
+	}
+	if err := memory.TabOf(ctx).Keep(3 * size); err != nil {
+		return nil, err
+	}
 	return &remitv1.ListActionsResponse{Actions: each(offers, func(o kernel.Offer) *remitv1.Action {
 		return &remitv1.Action{
-			Name: o.Action.Name, Description: o.Action.Description, Params: schemaProto(o.Action.Schema),
+			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
 		}
 	})}, err
@@ -101,7 +109,7 @@ func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRe
 func schemaProto(schema json.RawMessage) *structpb.Struct {
 	out := &structpb.Struct{}
 	if out.UnmarshalJSON(schema) != nil { // a number beyond any double
-		return jsonProto(schema).GetStructValue()
+		return valueTree(schema).GetStructValue()
 	}
 	return out
 }

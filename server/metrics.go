@@ -19,6 +19,7 @@ func (s *Server) listenForMetrics() (err error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.kernel.Metrics())
 	s.metrics.Handler, s.metrics.ReadHeaderTimeout = mux, 10*time.Second
+	s.metrics.MaxHeaderBytes = maxHeaderBytes
 	s.serve("metrics", func() error { return s.metrics.Serve(s.metricsListener) })
 	return nil
 }

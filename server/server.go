@@ -62,6 +62,7 @@ type Server struct {
 	config Config
 	log    *slog.Logger
 	kernel *kernel.Kernel
+	room   *room
 	// outage keeps the log to a line a second while every call fails.
 	outage rate.Sometimes
 
@@ -77,18 +78,17 @@ type Server struct {
 }
 
 const (
-	// maxRequestBytes leaves room for the largest bundle.
-	maxRequestBytes = 32 << 20
-	maxStreams      = 4096
+	maxStreams = 4096
 	// streamWorkers keep their grown stacks, which saves growing one for each call.
 	streamWorkers = 256
 	// With fixed windows gRPC does not ping the caller, to size them, after nearly every request.
-	streamWindow, connectionWindow = 256 << 10, 4 << 20
+	// A stream takes in its window before anyone has signed in, so that is as small as gRPC allows.
+	streamWindow, connectionWindow = 64 << 10, 4 << 20
 )
 
 // Start migrates the database, listens, and serves until Shutdown.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	s := &Server{config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	s := &Server{config: config, room: newRoom(), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	s.outage.Interval = time.Second
 	var undo []func()
 	defer func() {
@@ -131,6 +131,8 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 func (s *Server) startGRPC() {
 	options := []grpc.ServerOption{
 		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.ConnectionTimeout(sendingTime(0)),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
@@ -142,8 +144,8 @@ func (s *Server) startGRPC() {
 		options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: maxCertifiedAge}))
 	}
 	s.public = s.newGRPC(options...)
-	grpc_health_v1.RegisterHealthServer(s.public, health{kernel: s.kernel})
-	reflection.Register(s.public)
+	grpc_health_v1.RegisterHealthServer(guarded{s.public, s}, health{kernel: s.kernel})
+	reflection.Register(guarded{s.public, s})
 	s.serve("gRPC", func() error { return s.public.Serve(s.grpcListener) })
 }
 
@@ -152,18 +154,14 @@ func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(
 			otelgrpc.WithTracerProvider(s.config.Traces), otelgrpc.WithPropagators(propagation.TraceContext{}), otelgrpc.WithFilter(filters.Not(filters.HealthCheck())))))
 	}
-	g := grpc.NewServer(append(options,
-		grpc.MaxRecvMsgSize(maxRequestBytes),
-		grpc.ChainUnaryInterceptor(s.interceptUnary),
-		grpc.ChainStreamInterceptor(s.interceptStream),
-	)...)
+	g := guarded{grpc.NewServer(append(options, grpc.InTapHandle(allowHangUp), grpc.ForceServerCodecV2(newCodec()))...), s}
 	remitv1.RegisterIntentServiceServer(g, intentService{Server: s})
 	remitv1.RegisterAuthorityServiceServer(g, authorityService{Server: s})
 	remitv1.RegisterExchangeServiceServer(g, exchangeService{Server: s})
 	remitv1.RegisterIdentityServiceServer(g, identityService{Server: s})
 	remitv1.RegisterAuditServiceServer(g, auditService{Server: s})
 	remitv1.RegisterReviewServiceServer(g, reviewService{Server: s})
-	return g
+	return g.Server
 }
 
 func (s *Server) serve(name string, serve func() error) {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/policy"
 )
 
@@ -75,7 +76,7 @@ func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env con
 	}
 	facts := encode(values)
 	if len(facts) > maxFactsBytes {
-		return nil, fmt.Errorf("facts: they are larger than %d KiB; keep less of each reply in value", maxFactsBytes>>10)
+		return nil, errFactsTooLarge
 	}
 	// Such as a number out of range: that is the target's fault, and must not become the policy's.
 	if _, err := policy.NewInput(values); err != nil {
@@ -89,22 +90,38 @@ func (i *Instance) readFact(ctx context.Context, c connector.Connector, env conn
 	if err != nil {
 		return nil, err
 	}
-	reply, scope, err := i.read(ctx, c, env, req)
-	if err == nil && continues(req, reply) {
-		err = errors.New("the answer goes on to another page, and a fact is read from one")
-	}
+	var value any
+	var unusable error
+	err = i.read(ctx, c, env, "facts", fact.request, req, func(reply connector.Reply, scope *policy.Scope) error {
+		if continues(req, reply) {
+			return errors.New("the answer goes on to another page, and a fact is read from one")
+		}
+		value, unusable = fact.from(ctx, reply, scope)
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reading facts.%s: %w", fact.name, err)
 	}
+	return value, unusable
+}
+
+var errFactsTooLarge = fmt.Errorf("facts: they are larger than %d KiB; keep less of each reply in value", maxFactsBytes>>10)
+
+// from takes the fact from its reply. What it returns outlives the reply's room, so the call pays for it.
+func (fact fact) from(ctx context.Context, reply connector.Reply, scope *policy.Scope) (any, error) {
 	value, err := fact.value.eval(ctx, scope)
 	if err != nil {
 		return nil, errors.New(discreet(err))
 	}
+	encoded := encode(value)
+	if len(encoded) > maxFactsBytes {
+		return nil, errFactsTooLarge
+	}
 	// Facts are stored, and go into calls and matches, where a redacted one would be a wrong one.
-	if encoded := encode(value); !bytes.Equal(encoded, reply.Redact(encoded)) {
+	if !bytes.Equal(encoded, reply.Redact(encoded)) {
 		return nil, fmt.Errorf("facts.%s holds one of the target's credentials; keep less of the reply in value or, if it is no secret, rename its variable to end in _ID", fact.name)
 	}
-	return value, nil
+	return value, memory.TabOf(ctx).Parsed(memory.JSONCost(encoded))
 }
 
 // continues reports whether a gRPC target's answer is only its first page. An HTTP fact can see that in response.
@@ -113,17 +130,6 @@ func continues(req connector.Request, reply connector.Reply) bool {
 		Next string `json:"next_page_token"`
 	}
 	return req.GRPC != nil && (json.Unmarshal(reply.Body, &page) != nil || page.Next != "")
-}
-
-// read asks the target, and returns its reply with a scope that holds it as response.
-func (i *Instance) read(ctx context.Context, c connector.Connector, env connector.Envelope, req connector.Request) (connector.Reply, *policy.Scope, error) {
-	env.Attempt = 0
-	reply, err := c.Read(ctx, env, req)
-	if err != nil {
-		return reply, nil, err
-	}
-	scope, _, err := i.withResponse(reply)
-	return reply, scope, err
 }
 
 // SetFacts sets facts that were read earlier. Nil means none.

@@ -131,6 +131,18 @@ func (c *compiler) inventoryPages(spec *InventorySpec, names scope) pager {
 
 // Read lists the records of a period, each once. It fails unless it has understood every one.
 func (inv *Inventory) Read(ctx context.Context, c connector.Connector, since, until time.Time) ([]Record, error) {
+	records, err := inv.ReadAtMost(ctx, c, since, until, maxRecords)
+	if errors.Is(err, ErrManyRecords) {
+		return nil, fmt.Errorf("the period has more than %d records; choose a shorter one", maxRecords)
+	}
+	return records, err
+}
+
+// ErrManyRecords says that a period has more records than were allowed for.
+var ErrManyRecords = errors.New("the period has too many records")
+
+// ReadAtMost is Read for a caller that has room for only so many records.
+func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, since, until time.Time, most int) ([]Record, error) {
 	// Times are given in whole seconds, so the period is rounded outwards.
 	from, to := timestamp(since), timestamp(until.Add(time.Second))
 	i := &Instance{action: inv.action, scope: emptyScope.With(nameSince, from).With(nameUntil, to)}
@@ -149,11 +161,14 @@ func (inv *Inventory) Read(ctx context.Context, c connector.Connector, since, un
 				place[record.ID], records = len(records), append(records, record)
 			}
 		}
-		if len(records) > maxRecords {
-			return false, fmt.Errorf("the period has more than %d records; choose a shorter one", maxRecords)
+		if len(records) > most {
+			return false, ErrManyRecords
 		}
 		return true, err
 	})
+	if errors.Is(err, ErrManyRecords) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, errors.New(discreet(err))
 	}

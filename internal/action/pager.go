@@ -64,18 +64,23 @@ func (i *Instance) walk(ctx context.Context, c connector.Connector, env connecto
 	}
 	seen := map[string]bool{cursor(req): true}
 	for page := 1; page <= r.maxPages; page++ {
-		reply, scope, err := i.read(ctx, c, env, req)
+		more := false
+		var stopped error
+		err := i.read(ctx, c, env, r.key, r.request, req, func(reply connector.Reply, scope *policy.Scope) error {
+			more, stopped = visit(reply, scope, page)
+			if more && stopped == nil {
+				more, stopped = r.hasMore(ctx, scope, reply)
+			}
+			if more && stopped == nil {
+				req, stopped = r.following(ctx, scope, req)
+			}
+			return nil
+		})
 		if err != nil {
 			return fmt.Errorf("reading page %d: %w", page, err)
 		}
-		if more, err := visit(reply, scope, page); err != nil || !more {
-			return err
-		}
-		if more, err := r.hasMore(ctx, scope, reply); err != nil || !more {
-			return err
-		}
-		if req, err = r.following(ctx, scope, req); err != nil {
-			return err
+		if stopped != nil || !more {
+			return stopped
 		}
 		if seen[cursor(req)] {
 			return fmt.Errorf("page %d leads back to a page that was already read", page)

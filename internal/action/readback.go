@@ -57,7 +57,7 @@ func (i *Instance) ReadBack(ctx context.Context, c connector.Connector, env conn
 	if i.action.readback == nil {
 		return intent.Finding{Found: intent.FoundError, Message: i.action.Name + " declares no readback"}, nil
 	}
-	s := &search{readback: i.action.readback}
+	s := &search{readback: i.action.readback, action: i.action}
 	err := i.walk(ctx, c, env, &s.pager, func(reply connector.Reply, page *policy.Scope, number int) (bool, error) {
 		err := s.scan(ctx, reply, page, number)
 		return len(s.matches) < 2, err
@@ -66,5 +66,5 @@ func (i *Instance) ReadBack(ctx context.Context, c connector.Connector, env conn
 		return intent.Finding{Found: intent.FoundError, Message: connector.ErrMoved.Error()}, err
 	}
 	s.doubt = cmp.Or(s.doubt, err)
-	return s.finding(ctx, i.action), nil
+	return s.finding(), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 )
 
 const (
@@ -127,5 +128,7 @@ func (i *Instance) Fence(ctx context.Context, c connector.Connector, env connect
 	if err != nil {
 		return err
 	}
+	ctx, reply := memory.ForReply(ctx, i.action.Target+" fence")
+	defer reply.Release()
 	return c.Fence(ctx, env, req)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
@@ -23,6 +24,9 @@ var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.Met
 
 // request is a compiled RequestSpec. The zero value renders as the empty request, which a connector's built-in operations take.
 type request struct {
+	// replies learns how large the answers are, if this is a read.
+	replies memory.Reader
+
 	key string
 	// At most one of these is set. Each holds what is the same for every intent.
 	http *connector.HTTPRequest

@@ -1,9 +1,9 @@
 package action
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,18 +20,25 @@ const maxMatches = 10
 // search gathers what the pages of one readback show.
 type search struct {
 	*readback
+	action  *Action
 	matches []match
 	// doubt is the first reason why a record of the intent may have been missed.
 	doubt error
 }
 
+// match holds nothing of its page, which is let go before the next is read.
 type match struct {
-	// record is as the target sent it, and shown the same without credentials.
-	record, shown json.RawMessage
-	// id is the record's own "id" field, if it has one.
-	id    json.RawMessage
-	page  int
-	scope *policy.Scope
+	// record is the hash of what the target sent, and shown the same without credentials.
+	record [sha256.Size]byte
+	shown  json.RawMessage
+	// id is the hash of the record's own "id" field, if it has one.
+	id   [sha256.Size]byte
+	page int
+
+	disagrees bool
+	status    *choice
+	// unclear is why agrees or status has no answer.
+	unclear error
 }
 
 func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.Scope, number int) error {
@@ -47,15 +54,41 @@ func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.S
 			return err
 		}
 		if ours && len(s.matches) < maxMatches {
-			found := match{record: encode(record), page: number, scope: scope}
-			found.shown = reply.Redact(found.record)
-			if fields, _ := record.(map[string]any); fields["id"] != nil {
-				found.id = encode(fields["id"])
-			}
-			s.add(found)
+			s.add(s.examine(ctx, reply, scope, record, number))
 		}
 	}
 	return nil
+}
+
+// examine asks of a matching record all that there is to ask, while its page is in scope.
+func (s *search) examine(ctx context.Context, reply connector.Reply, scope *policy.Scope, record any, page int) match {
+	// The record is here, and what it means does not depend on how much of the readback's time is left.
+	ctx = context.WithoutCancel(ctx)
+	encoded := encode(record)
+	found := match{record: sha256.Sum256(encoded), shown: Keepable(reply.Redact(encoded)), page: page}
+	if fields, _ := record.(map[string]any); fields["id"] != nil {
+		found.id = sha256.Sum256(encode(fields["id"]))
+	}
+	if s.agrees != nil {
+		agrees, err := s.agrees.holds(ctx, scope)
+		found.disagrees = err == nil && !agrees
+		found.unclear = err
+	}
+	if s.action.status != nil && found.unclear == nil && !found.disagrees {
+		found.status, found.unclear = s.action.statusOf(ctx, scope)
+	}
+	return found
+}
+
+// maxKept bounds a reply or a record in the ledger. All of a larger one is still read and judged.
+const maxKept = 256 << 10
+
+// Keepable is what the ledger keeps of a reply or a record.
+func Keepable(body json.RawMessage) json.RawMessage {
+	if len(body) <= maxKept {
+		return body
+	}
+	return fmt.Appendf(nil, `"%d bytes, of which none are kept, since the limit is %d"`, len(body), maxKept)
 }
 
 // add keeps a match, unless an earlier page showed the same record: a list shifts while it is read.
@@ -64,7 +97,8 @@ func (s *search) add(found match) {
 		if earlier.page == found.page {
 			continue
 		}
-		if same := bytes.Equal(earlier.record, found.record); same || found.id != nil && bytes.Equal(earlier.id, found.id) {
+		same := earlier.record == found.record
+		if same || found.id != [sha256.Size]byte{} && earlier.id == found.id {
 			if s.matches[i] = found; !same {
 				s.doubt = cmp.Or(s.doubt, errors.New("the record changed while the list was read"))
 			}
@@ -74,7 +108,7 @@ func (s *search) add(found match) {
 	s.matches = append(s.matches, found)
 }
 
-func (s *search) finding(ctx context.Context, a *Action) intent.Finding {
+func (s *search) finding() intent.Finding {
 	switch {
 	case len(s.matches) > 1:
 		records := make([]any, len(s.matches))
@@ -83,8 +117,7 @@ func (s *search) finding(ctx context.Context, a *Action) intent.Finding {
 		}
 		return intent.Finding{Found: intent.FoundSeveral, Message: fmt.Sprintf("at least %d records match", len(records)), Record: encode(records)}
 	case len(s.matches) == 1:
-		// The record is here, and what it means does not depend on how much of the readback's time is left.
-		found, message := s.judge(context.WithoutCancel(ctx), a, s.matches[0].scope)
+		found, message := s.judge(s.matches[0])
 		return intent.Finding{Found: found, Message: message, Record: s.matches[0].shown}
 	case s.doubt != nil:
 		return intent.Finding{Found: intent.FoundError, Message: discreet(s.doubt)}
@@ -96,25 +129,16 @@ var foundByOutcome = map[intent.Outcome]intent.Found{
 	intent.OutcomeSucceeded: intent.FoundSucceeded, intent.OutcomeProcessing: intent.FoundProcessing, intent.OutcomeFailed: intent.FoundFailed,
 }
 
-// judge says what the one matching record, which is in scope, means.
-func (s *search) judge(ctx context.Context, a *Action, scope *policy.Scope) (intent.Found, string) {
-	doubt := s.doubt
-	if s.agrees != nil {
-		agrees, err := s.agrees.holds(ctx, scope)
-		if err == nil && !agrees {
-			return intent.FoundDisagrees, "a record matches, but disagrees with the intent"
-		}
-		doubt = cmp.Or(doubt, err)
-	}
+// judge says what the one matching record means.
+func (s *search) judge(found match) (intent.Found, string) {
 	const agreed = "one record matches and agrees"
-	if doubt == nil && a.status == nil {
+	switch doubt := cmp.Or(s.doubt, found.unclear); {
+	case found.disagrees:
+		return intent.FoundDisagrees, "a record matches, but disagrees with the intent"
+	case doubt != nil:
+		return intent.FoundUnclear, note("a record matches", discreet(doubt))
+	case found.status == nil:
 		return intent.FoundSucceeded, agreed
 	}
-	if doubt == nil {
-		var chosen *choice
-		if chosen, doubt = a.statusOf(ctx, scope); doubt == nil {
-			return foundByOutcome[chosen.outcome], note(agreed, chosen.when.key+" holds")
-		}
-	}
-	return intent.FoundUnclear, note("a record matches", discreet(doubt))
+	return foundByOutcome[found.status.outcome], note(agreed, found.status.when.key+" holds")
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math/bits"
 	"slices"
@@ -31,13 +30,7 @@ type Chunk struct {
 	Done, Total int64
 }
 
-const (
-	chunkBytes = 512 << 10
-	maxExports = 4
-)
-
-// ErrBusy refuses one export too many.
-var ErrBusy = fmt.Errorf("this replica is writing %d exports, which is the limit; call again later", maxExports)
+const chunkBytes = 512 << 10
 
 // exporter writes one export. It holds no transaction open, so a slow reader costs the database nothing.
 type exporter struct {
@@ -56,10 +49,6 @@ type exporter struct {
 // Export sends a file that receipts.Verifier can check. It writes what the database holds, right or
 // wrong, so that the verifier can name the first bad receipt.
 func (l *Log) Export(ctx context.Context, scope Scope, send func(Chunk) error) error {
-	defer l.exports.Add(-1)
-	if l.exports.Add(1) > maxExports {
-		return ErrBusy
-	}
 	head, err := l.Checkpoint(ctx)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -31,8 +30,6 @@ type Log struct {
 	// sealing has room for one. Its holder alone changes newest, and owns alarmed.
 	sealing chan struct{}
 	alarmed bool
-
-	exports atomic.Int64
 
 	mu sync.Mutex
 	// newest is the latest durable head that this replica has checked. It accepts only heads that extend it.
@@ -116,13 +113,13 @@ func (l *Log) raise(ctx context.Context, err error) {
 	}
 }
 
-// Tail calls each with the sealed receipts from a position on, in order and with no gap, as they come.
+// Tail calls each with the entries of the sealed receipts from a position on, in order and with no gap, as they come.
 // It returns each's error, or ctx's. A position at the log's end or beyond waits for the log to get there.
-func (l *Log) Tail(ctx context.Context, from int64, each func([]ledger.Receipt) error) error {
+func (l *Log) Tail(ctx context.Context, from int64, each func([]ledger.Entry) error) error {
 	for {
 		head, grown := l.Newest()
 		for from < head.Size {
-			batch, err := l.Read(ctx, from, head.Size)
+			batch, err := l.entries(ctx, from, head.Size)
 			if err != nil {
 				return err
 			}
@@ -145,8 +142,21 @@ func (l *Log) Read(ctx context.Context, from, end int64) ([]ledger.Receipt, erro
 	if err != nil {
 		return nil, err
 	}
+	return unbroken(batch, from, func(r ledger.Receipt) int64 { return r.Position })
+}
+
+func (l *Log) entries(ctx context.Context, from, end int64) ([]ledger.Entry, error) {
+	batch, err := l.ledger.Log().Entries(ctx, from, end)
+	if err != nil {
+		return nil, err
+	}
+	return unbroken(batch, from, func(e ledger.Entry) int64 { return e.Position })
+}
+
+// unbroken cuts a batch at its first gap.
+func unbroken[T any](batch []T, from int64, position func(T) int64) ([]T, error) {
 	n := 0
-	for n < len(batch) && batch[n].Position == from+int64(n) {
+	for n < len(batch) && position(batch[n]) == from+int64(n) {
 		n++
 	}
 	if n == 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/server"
 )
@@ -90,6 +91,9 @@ func serve(ctx context.Context, config server.Config, drain time.Duration) error
 		// The live heap is small and a request makes much garbage, so Go's default would collect all the time.
 		debug.SetGCPercent(400)
 	}
+	governing, stopGoverning := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopGoverning()
+	go memory.Govern(governing)
 	// Nothing reads the heap profile, and each sample unwinds a deep stack.
 	runtime.MemProfileRate = 0
 	traces, err := telemetry.Traces(ctx, buildVersion())

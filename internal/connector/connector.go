@@ -13,11 +13,15 @@ import (
 // MaxReplyBytes bounds one reply, or one page of a readback.
 const MaxReplyBytes = 4 << 20
 
+// Window is how much of a reply a connection takes in before the reply is read.
+const Window = 128 << 10
+
 // ErrMoved says that a target's address is no longer the one that an intent pinned.
 var ErrMoved = errors.New("the target's address has changed since the intent was proposed")
 
 // Connector talks to one target. It is safe for concurrent use, connects lazily, never retries and
 // never follows a redirect. Nothing that it returns holds a credential, but for Reply.Verbatim.
+// Before it reads a large reply it calls memory.Expect.
 type Connector interface {
 	// Address is where the target is now, after substitution and without credentials.
 	Address() (string, error)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -63,6 +64,8 @@ func asJSON(raw []byte) json.RawMessage {
 		return nil
 	case !json.Valid(raw):
 		return quote(strings.ToValidUTF8(string(raw), "\uFFFD"))
+	case utf8.Valid(raw):
+		return raw
 	}
 	return bytes.ToValidUTF8(raw, []byte("\uFFFD"))
 }
@@ -76,6 +79,9 @@ func (u *Use) redactJSON(valid json.RawMessage) json.RawMessage {
 	for text != "" {
 		end := tokenEnd(text)
 		out, text = append(out, u.redactToken(text[:end])...), text[end:]
+	}
+	if bytes.Equal(out, valid) {
+		return valid // so that one copy is kept, not two
 	}
 	return out
 }

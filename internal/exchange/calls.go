@@ -68,7 +68,8 @@ func (x *Exchange) open(c *replica, active *bundle.Bundle, by string, opening ru
 	if !slices.Contains(t.OpenedBy, by) {
 		return refuse(run.NotOwner, "%s may not open a run of %s; only those in its opened_by may", by, t.Name)
 	}
-	c.run, c.bundle, c.topology = run.Open(c.id, t.Plan, by, opening.Subject, x.ledger.Now()), active.Digest, t
+	c.run = run.Open(c.id, t.Plan, by, opening.Subject, x.ledger.Now())
+	c.bundle = active.Digest
 	subject := receipts.Hash([]byte(t.Name + "\n" + opening.Subject))
 	err := x.commit(c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
 	if errors.Is(err, ledger.ErrSubjectFull) {
@@ -81,6 +82,15 @@ func (x *Exchange) open(c *replica, active *bundle.Bundle, by string, opening ru
 type judge struct {
 	ctx      context.Context
 	topology *bundle.Topology
+}
+
+// send asks for the run's bundle each time. A copy that kept its conditions would keep all its Rego in memory.
+func (x *Exchange) send(ctx context.Context, h *Held, by string, req run.Request) (*run.Sending, error) {
+	b, err := x.bundle(ctx, h.Bundle)
+	if err != nil {
+		return nil, err
+	}
+	return h.Send(by, req, h.Now, judge{ctx, b.Topologies[h.Topology]})
 }
 
 func (j judge) Validate(artefact string, summary json.RawMessage) error {
@@ -107,7 +117,8 @@ func ReadSummary(fields map[string]any) (json.RawMessage, *run.Refusal) {
 // Send admits a request or records its refusal. bodies holds those that its items name, by digest.
 func (x *Exchange) Send(ctx context.Context, by, id string, req run.Request, bodies map[string][]byte) (sent *run.Sending, err error) {
 	err = x.with(ctx, id, func(h *Held) (err error) {
-		if sent, err = h.Send(by, req, h.Now, judge{ctx, h.topology}); err != nil {
+		sent, err = x.send(ctx, h, by, req)
+		if err != nil {
 			return err
 		}
 		h.bodies = map[string][]byte{}

@@ -5,23 +5,21 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/ledger"
 )
 
 // maxCached is about how many bytes of runs that nobody is using are kept in memory.
-const maxCached = 64 << 20
+const maxCached = 32 << 20
 
 // replica is this process's copy of one run.
 type replica struct {
 	id string
 	// lock guards the fields down to tip. It is a channel so that a caller can give up on it.
-	lock     chan struct{}
-	run      *run.Run
-	bundle   string
-	topology *bundle.Topology
-	tip      ledger.Tip
+	lock   chan struct{}
+	run    *run.Run
+	bundle string
+	tip    ledger.Tip
 
 	// The rest is guarded by Exchange.mu. changed is closed, and replaced, once the chain is longer than length.
 	users, waiters, size int

@@ -139,7 +139,7 @@ func (x *Exchange) SendEnvelopes(ctx context.Context, by, id, task string, envel
 			sent = &run.Sending{}
 			return nil
 		}
-		sent, err = h.Send(by, req, h.Now, judge{ctx, h.topology})
+		sent, err = x.send(ctx, h, by, req)
 		return err
 	})
 	return sent, err

@@ -44,10 +44,9 @@ func New(runs *ledger.Runs, bundles func(context.Context, string) (*bundle.Bundl
 // events and messages, which never change, may be kept.
 type Held struct {
 	*run.Run
-	Now      time.Time
-	Bundle   string
-	topology *bundle.Topology
-	bodies   map[string][]byte
+	Now    time.Time
+	Bundle string
+	bodies map[string][]byte
 }
 
 // with calls act on the latest state of a run, and commits the events that it makes, whatever it returns.
@@ -71,7 +70,7 @@ func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error
 				return err
 			}
 		}
-		h := &Held{Run: c.run, Now: now, Bundle: c.bundle, topology: c.topology}
+		h := &Held{Run: c.run, Now: now, Bundle: c.bundle}
 		before := c.run.Mark(now)
 		answer := act(h)
 		decided := len(c.run.Events()) > int(c.tip.Length)
@@ -124,8 +123,8 @@ func (x *Exchange) refresh(ctx context.Context, c *replica, now time.Time) (chan
 		if err != nil {
 			return false, err
 		}
-		c.bundle, c.topology = b.Digest, b.Topologies[events[0].Opened.Topology]
-		c.run = run.Replay(c.id, c.topology.Plan, nil)
+		c.bundle = b.Digest
+		c.run = run.Replay(c.id, b.Topologies[events[0].Opened.Topology].Plan, nil)
 	}
 	for _, e := range events {
 		c.run.Apply(e)

@@ -13,7 +13,7 @@ import (
 // bulkSize is how many intents a job over many reads at once, and bulkWorkers how many it changes
 // at once, so that they share commits.
 const (
-	bulkSize    = 500
+	bulkSize    = 128
 	bulkWorkers = 32
 )
 

@@ -78,11 +78,7 @@ func (k *Kernel) loadFor(ctx context.Context, caller authority.Actor, files bund
 	if _, err := k.administrator(ctx, caller); err != nil {
 		return nil, err
 	}
-	// One that was accepted before is not judged again, so that a stricter release cannot bar the way back.
-	if stored, err := k.bundle(ctx, files.Digest()); err == nil {
-		return stored, nil
-	}
-	return checkBundle(files)
+	return k.candidate(ctx, files)
 }
 
 // shortDigest is how much of a digest a plan shows.
@@ -107,7 +103,7 @@ func (a *amender) mayReplace(ifActive string, b *bundle.Bundle) error {
 }
 
 func (k *Kernel) activate(a *amender, b *bundle.Bundle, note string) {
-	k.bundles.put(b)
+	k.bundles.Keep(b)
 	a.Bundle, a.Files = b.Digest, b.Files
 	a.record("bundle_applied", b.Digest, note)
 }

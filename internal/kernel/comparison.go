@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/reconcile"
 	"github.com/remit/remit/ledger"
 )
@@ -60,8 +61,34 @@ func (c *comparison) run(ctx context.Context, by *authority.Actor, since, until 
 	return c.Reconciliation
 }
 
+// usualRecords is how many records a comparison may hold beside others.
+const usualRecords = 50_000
+
+// readRecords also gives the comparison's place, which must be released even after an error.
+func (c *comparison) readRecords(ctx context.Context) ([]action.Record, *memory.Hold, error) {
+	since := c.Since.Add(-skew)
+	until := c.Until.Add(skew)
+	place, err := c.k.room.comparisons.Take(ctx, c.def.Target, 1)
+	if err != nil {
+		return nil, nil, err
+	}
+	records, err := c.def.Inventory.ReadAtMost(ctx, c.def.target, since, until, usualRecords)
+	if !errors.Is(err, action.ErrManyRecords) {
+		return records, place, err
+	}
+	// It starts again, so as to hold nothing while it waits.
+	place.Release()
+	place, err = c.k.room.largeComparison.Take(ctx, "", 1)
+	if err != nil {
+		return nil, nil, err
+	}
+	records, err = c.def.Inventory.Read(ctx, c.def.target, since, until)
+	return records, place, err
+}
+
 func (c *comparison) compare(ctx context.Context) error {
-	records, err := c.def.Inventory.Read(ctx, c.def.target, c.Since.Add(-skew), c.Until.Add(skew))
+	records, place, err := c.readRecords(ctx)
+	defer place.Release()
 	if err != nil {
 		return err
 	}

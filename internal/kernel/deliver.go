@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
@@ -128,6 +129,8 @@ func (k *Kernel) sendHook(ctx context.Context, b *bundle.Bundle, hook *action.Ho
 		return cmp.Or(err, errHookGone)
 	}
 	ctx = pace.With(ctx, &pace.Job{Patience: deliveryPatience})
+	ctx, room := memory.ForReply(ctx, hook.Target)
+	defer room.Release()
 	reply := target.Send(ctx, connector.Envelope{IntentID: n.ID, Attempt: n.Tries}, request)
 	switch {
 	case reply.Outcome == intent.OutcomeSucceeded || reply.Outcome == intent.OutcomeProcessing:

@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
 )
@@ -171,6 +172,9 @@ func (t *turn) readTarget(ctx context.Context) (err error) {
 	}
 	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
 	if t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.target, env); err != nil {
+		if errors.Is(err, memory.ErrFull) {
+			return ErrNoRoom
+		}
 		unread := fail(Precondition, intent.FactsUnavailable, "nothing was stored, because the action's facts could not be read: %v", err)
 		return cmp.Or[error](throttled(err), unread)
 	}

@@ -85,7 +85,7 @@ func (o ownTarget) prepare(ctx context.Context, action string, req connector.Req
 	if action == authority.CreateToken {
 		return c.createToken()
 	}
-	b, err := o.k.bundle(ctx, c.Candidate)
+	b, err := o.k.activeBundle(ctx, c.Candidate)
 	return func(a *amender) error { return o.replace(a, c.Active, b) }, err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/ledger"
 )
 
@@ -55,11 +56,15 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 	if err := t.adopt(ctx, in); err != nil {
 		return nil, nil, err
 	}
-	target := ""
-	if sends {
-		target = in.Target
+	if err := memory.TabOf(ctx).Parse(ctx, t.parsedCost()); err != nil {
+		return nil, nil, err
 	}
-	if leave, err = k.admit(caller, target); err != nil {
+	if sends {
+		leave, err = k.admit(caller, in.Target)
+	} else {
+		leave, err = k.admitPersonal(caller)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
@@ -86,7 +91,11 @@ func (k *Kernel) Intent(ctx context.Context, caller authority.Actor, id string) 
 	if err != nil {
 		return intent.Intent{}, err
 	}
-	return k.visible(ctx, p, id)
+	in, err := k.visible(ctx, p, id)
+	if err != nil {
+		return in, err
+	}
+	return in, memory.TabOf(ctx).Keep(answerCopies * sizeOf(&in))
 }
 
 func (k *Kernel) visible(ctx context.Context, p authority.Principal, id string) (intent.Intent, error) {
@@ -123,13 +132,12 @@ func (k *Kernel) maySee(p authority.Principal, in *intent.Intent) bool {
 func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) intent.Intent {
 	k, in := t.k, t.in
 	w := k.watchers.watch(&in)
+	t.outliveCall(ctx)
 	go func() {
 		defer leave()
+		defer t.held.tab.Close()
 		t.follow()
 	}()
-	if w == nil {
-		return in
-	}
 	defer w.stop()
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()

@@ -7,7 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -18,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/pace"
+	"github.com/remit/remit/internal/shelf"
 	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/ledger"
 )
@@ -67,8 +67,7 @@ type Kernel struct {
 	leases     leases
 
 	receipts *audit.Log
-	tails    atomic.Int64
-	plans    atomic.Int64
+	room     room
 
 	// Once draining is done nothing new begins. Once alive is done, what has begun is abandoned.
 	draining, alive context.Context
@@ -107,6 +106,8 @@ func Open(ctx context.Context, config Config) (*Kernel, error) {
 		k.tracer = config.Traces.Tracer("remit")
 	}
 	k.authority.reset()
+	k.room = newRoom()
+	k.bundles.Shelf = shelf.New(shelfSize, func() string { return k.edition().bundle.Digest })
 	k.alive, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	k.draining, k.drain = context.WithCancel(k.alive)
 	if err := cmp.Or(k.openExchange(config.RelayURL), k.sync(ctx)); err != nil {

@@ -70,6 +70,7 @@ func (k *Kernel) personal(ctx context.Context, caller authority.Actor, id, note 
 	defer leave()
 	in := t.in
 	if !t.next.IsZero() {
+		t.dropParsed()
 		k.resumeAfterPerson(t)
 	}
 	return in, nil

@@ -16,9 +16,8 @@ import (
 	"github.com/remit/remit/ledger"
 )
 
-// A replica makes at most maxPlans plans at once, each on at most maxPlanWorkers cores.
+// A plan uses at most maxPlanWorkers cores.
 const (
-	maxPlans       = 2
 	maxPlanWorkers = 4
 	// maxOutline bounds the edits, and the changes of rights, that a plan lists.
 	maxOutline = 2000
@@ -45,6 +44,11 @@ func (k *Kernel) PlanBundle(ctx context.Context, caller authority.Actor, files b
 	if err != nil {
 		return Plan{}, err
 	}
+	place, err := k.room.plans.take(caller, 1)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer place.Release()
 	active := k.edition().bundle
 	report, err := k.plan(ctx, active, candidate, since, func(step PlanStep) error {
 		p, err := k.stillAdministers(caller)
@@ -75,10 +79,6 @@ func (k *Kernel) conceal(p authority.Principal, differences []plan.Difference) {
 }
 
 func (k *Kernel) plan(ctx context.Context, active, candidate *bundle.Bundle, since time.Time, send func(PlanStep) error) (plan.Report, error) {
-	defer k.plans.Add(-1)
-	if k.plans.Add(1) > maxPlans {
-		return plan.Report{}, fail(Exhausted, Overloaded, "this replica is making %d plans, which is the limit; call again when one is done", maxPlans).after(time.Second)
-	}
 	r, whole, err := k.newReplayer(ctx, active, candidate, since, min(runtime.GOMAXPROCS(0), maxPlanWorkers))
 	if err != nil {
 		return plan.Report{}, err

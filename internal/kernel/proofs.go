@@ -69,6 +69,11 @@ func (k *Kernel) Export(ctx context.Context, caller authority.Actor, scope audit
 	if err := k.mayExport(ctx, p, scope); err != nil {
 		return err
 	}
+	place, err := k.room.exports.take(caller, 1)
+	if err != nil {
+		return err
+	}
+	defer place.Release()
 	return logError(k.receipts.Export(ctx, scope, func(c audit.Chunk) error {
 		switch p, err := k.stillPrincipal(caller); {
 		case err != nil:

@@ -128,7 +128,15 @@ func (k *Kernel) admit(caller authority.Actor, target string) (leave func(), err
 	if err := k.rates.take(authority.Root(caller.ID)); err != nil {
 		return nil, err
 	}
-	return k.requests.enter(target)
+	return k.requests.enterFor(authority.Root(caller.ID), target)
+}
+
+// admitPersonal is admit for a change that calls no target, such as Cancel, which a full gate must not stop.
+func (k *Kernel) admitPersonal(caller authority.Actor) (leave func(), err error) {
+	if err := k.rates.take(authority.Root(caller.ID)); err != nil {
+		return nil, err
+	}
+	return k.requests.pass()
 }
 
 func (k *Kernel) checkAwaiting(ctx context.Context, root string) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/safely"
@@ -137,8 +138,13 @@ func (t *turn) step(ctx context.Context) error {
 	if ready, err := t.standInLine(ctx); !ready {
 		return err
 	}
+	done, err := t.roomToParse(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	readBack := false
-	err := t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
+	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
 		if t.in.Version != claimed {
 			return nil, nil // whoever changed it has also said what comes next
 		}
@@ -186,7 +192,7 @@ func (t *turn) readBack(ctx context.Context) error {
 	if err != nil && !moved {
 		return err
 	}
-	rb.Finding, rb.Record = finding, keepable(finding.Record)
+	rb.Finding, rb.Record = finding, action.Keepable(finding.Record)
 	if fenceErr != nil && rb.Found == intent.FoundNothing {
 		rb.Message = "the fence was not acknowledged: " + fenceErr.Error()
 	}

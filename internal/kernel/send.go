@@ -2,10 +2,9 @@ package kernel
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/safely"
@@ -16,19 +15,21 @@ import (
 // A crash anywhere in here leaves an open attempt, which any replica picks up after its deadline.
 func (t *turn) attempt() error {
 	a := *t.send
+	defer t.releaseReply()
 	reply := t.call(a)
 	if t.def.Rules.ReadOnly {
 		t.k.watchers.answering.Store(t.in.ID, true)
 		defer t.k.watchers.answering.Delete(t.in.ID)
 	}
 	kept := reply
-	kept.Body = keepable(reply.Body)
+	kept.Body = action.Keepable(reply.Body)
 	if err := t.record(a.Token, kept); err != nil {
 		return err
 	}
 	if t.def.Rules.ReadOnly && t.in.State == intent.Succeeded {
 		answered := t.in
 		answered.Result = reply.Body
+		t.passReplyOn()
 		t.k.watchers.publish(&answered)
 	}
 	return nil
@@ -43,7 +44,7 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	ctx, end := t.span(ctx, "attempt")
 	defer end()
 	defer func(began time.Time) { t.k.metrics.Called(t.in.Target, time.Since(began)) }(time.Now())
-	return t.instance.Classify(t.k.alive, t.reach(t.paced(ctx), a))
+	return t.classify(t.reach(t.expecting(t.paced(ctx)), a))
 }
 
 // reach runs a read-only statement as a read: Postgres then refuses any write, and no marker keeps its rows.
@@ -103,14 +104,4 @@ func (t *turn) disown(c *intent.Change) {
 			own.follow()
 		}
 	}()
-}
-
-// maxKept bounds a reply or a record in the ledger. All of a larger one is still read and judged.
-const maxKept = 256 << 10
-
-func keepable(body json.RawMessage) json.RawMessage {
-	if len(body) <= maxKept {
-		return body
-	}
-	return fmt.Appendf(nil, `"%d bytes, of which none are kept, since the limit is %d"`, len(body), maxKept)
 }

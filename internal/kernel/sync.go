@@ -70,7 +70,7 @@ func (k *Kernel) catchUp(ctx context.Context, version int64, wentBack bool) erro
 	}
 	active := from.bundle
 	if news.Bundle != active.Digest {
-		if active, err = k.bundle(ctx, news.Bundle); err != nil {
+		if active, err = k.activeBundle(ctx, news.Bundle); err != nil {
 			return err
 		}
 		news.Declared = new(active.Declared())

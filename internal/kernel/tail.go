@@ -3,19 +3,15 @@ package kernel
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/ledger"
 )
 
 const (
 	sealEvery = 250 * time.Millisecond
-	// maxTails bounds the callers of one replica that follow the whole log.
-	maxTails = 256
 	// maxPosition keeps sums of positions far from overflow.
 	maxPosition = 1 << 60
 )
@@ -33,9 +29,6 @@ func logError(err error) error {
 	if _, ok := errors.AsType[*audit.Damaged](err); ok {
 		return fail(Precondition, LogDamaged, "%v", err)
 	}
-	if errors.Is(err, audit.ErrBusy) {
-		return fail(Exhausted, Overloaded, "%v", err).after(10 * time.Second)
-	}
 	if errors.Is(err, ledger.ErrForeignHead) {
 		return fail(Unavailable, LogDamaged, "%v", err)
 	}
@@ -44,11 +37,12 @@ func logError(err error) error {
 
 // tail follows the log for a caller, or with no position from its present end. It ends when the replica
 // drains or the caller no longer counts.
-func (k *Kernel) tail(ctx context.Context, caller authority.Actor, from *int64, each func(authority.Principal, []ledger.Receipt) error) error {
-	defer k.tails.Add(-1)
-	if k.tails.Add(1) > maxTails {
-		return fail(Exhausted, Overloaded, "%d callers follow the log on this replica, which is the limit; call again in a second", maxTails).after(time.Second)
+func (k *Kernel) tail(ctx context.Context, caller authority.Actor, from *int64, each func(context.Context, authority.Principal, []ledger.Entry) error) error {
+	place, err := k.room.tails.take(caller, 1)
+	if err != nil {
+		return err
 	}
+	defer place.Release()
 	head, err := k.receipts.Seal(ctx)
 	if err != nil {
 		return logError(err)
@@ -61,7 +55,7 @@ func (k *Kernel) tail(ctx context.Context, caller authority.Actor, from *int64, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(k.draining, cancel)()
-	err = k.receipts.Tail(ctx, *from, func(batch []ledger.Receipt) error {
+	err = k.receipts.Tail(ctx, *from, func(batch []ledger.Entry) error {
 		if now, _ := k.receipts.Newest(); now.Origin != head.Origin {
 			return fail(Precondition, LogDamaged, "the log was restored and goes on as %s, where positions may name other receipts; call again", now.Origin)
 		}
@@ -73,7 +67,7 @@ func (k *Kernel) tail(ctx context.Context, caller authority.Actor, from *int64, 
 		if err != nil {
 			return err
 		}
-		return each(p, batch)
+		return each(ctx, p, batch)
 	})
 	if k.draining.Err() != nil {
 		return errStopping
@@ -90,33 +84,31 @@ func (k *Kernel) WatchReceipts(ctx context.Context, caller authority.Actor, from
 	if err := k.mustInspect(p); err != nil {
 		return err
 	}
-	return k.tail(ctx, caller, from, func(p authority.Principal, batch []ledger.Receipt) error {
+	size := func(e ledger.Entry) int { return e.Size }
+	return k.tail(ctx, caller, from, func(ctx context.Context, p authority.Principal, entries []ledger.Entry) error {
 		if err := k.mustInspect(p); err != nil {
 			return err
 		}
-		batch, err := k.inspectable(ctx, p, batch)
-		for i := 0; i < len(batch) && err == nil; i++ {
-			err = send(batch[i])
-		}
-		return err
+		return inGroups(ctx, k.room.streams, caller.ID, entries, size, func(group []ledger.Entry) error {
+			return k.sendReceipts(ctx, p, group[0].Position, group[len(group)-1].Position+1, send)
+		})
 	})
 }
 
-// watchAll calls send with each intent that the caller may see, when it changes.
-func (k *Kernel) watchAll(ctx context.Context, caller authority.Actor, send func(intent.Intent) error) error {
-	return k.tail(ctx, caller, nil, func(p authority.Principal, batch []ledger.Receipt) error {
-		versions, reached := map[string]int64{}, map[string]int64{}
-		for _, r := range batch {
-			versions[r.Chain], reached[r.Chain] = 0, r.Seq+1
+func (k *Kernel) sendReceipts(ctx context.Context, p authority.Principal, from, end int64, send func(ledger.Receipt) error) error {
+	for from < end {
+		batch, err := k.receipts.Read(ctx, from, end)
+		if err != nil {
+			return err
 		}
-		changed, err := k.ledger.Newer(ctx, versions)
-		slices.SortFunc(changed, func(a, b intent.Intent) int { return a.UpdatedAt.Compare(b.UpdatedAt) })
-		for i := 0; i < len(changed) && err == nil; i++ {
-			// One that has moved on since is sent when the log gets there, so that nothing is sent twice.
-			if in := &changed[i]; in.Receipts <= reached[in.ID] && k.maySee(p, in) {
-				err = send(*in)
-			}
+		from += int64(len(batch))
+		batch, err = k.inspectable(ctx, p, batch)
+		for i := 0; i < len(batch) && err == nil; i++ {
+			err = send(batch[i])
 		}
-		return err
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -27,6 +27,7 @@ type turn struct {
 	def      definition
 	content  pin.Content
 	instance *action.Instance
+	held     holding
 
 	// edition is the authority that the present try decides under. synced says that it is no older
 	// than the event.

@@ -8,15 +8,14 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// maxWatched bounds the intents that callers of one replica wait for. Past it, they do not wait.
-const maxWatched = 50_000
+// pollSize is how many changed intents a poll reads at once.
+const pollSize = 128
 
 // watchers tells waiting callers of new versions: at once of this replica's commits, and through one
 // shared poll of the others'. NOTIFY would put a lock on every commit.
 type watchers struct {
 	mu       sync.Mutex
 	byIntent map[string][]*watch
-	count    int
 	// answering holds the intents whose read-only reply is about to be published. The stored version
 	// lacks it, so the poll must not get there first.
 	answering sync.Map
@@ -29,6 +28,8 @@ type watcher struct {
 	changed chan struct{}
 	// fresh is guarded by all.mu, as are the watches.
 	fresh []*watch
+	// held is set for a stream, which may be slow to take what it is given.
+	held *allowance
 }
 
 // watch is one watcher's interest in one intent.
@@ -41,14 +42,32 @@ type watch struct {
 	polled bool
 }
 
-// watch follows some distinct intents. It returns nil if there is no room.
-func (ws *watchers) watch(intents ...*intent.Intent) *watcher {
-	w := &watcher{all: ws, watches: make([]watch, len(intents)), changed: make(chan struct{}, 1)}
+// allowance counts the bytes of the whole intents that a stream has yet to send.
+type allowance int
+
+// keep gives the intent or, once the stream holds enough, a stub by which to read it when its turn comes.
+func (a *allowance) keep(in *intent.Intent) *intent.Intent {
+	if int(*a)+sizeOf(in) > groupBytes {
+		return &intent.Intent{ID: in.ID, Version: in.Version}
+	}
+	*a += allowance(sizeOf(in))
+	return in
+}
+
+func isStub(in *intent.Intent) bool { return in.State == "" }
+
+// watch follows one intent for a caller who takes each version at once.
+func (ws *watchers) watch(in *intent.Intent) *watcher { return ws.add([]*intent.Intent{in}, nil) }
+
+// watchSparingly follows distinct intents for a stream, which may be given stubs.
+func (ws *watchers) watchSparingly(intents []*intent.Intent) *watcher {
+	return ws.add(intents, new(allowance))
+}
+
+func (ws *watchers) add(intents []*intent.Intent, held *allowance) *watcher {
+	w := &watcher{all: ws, held: held, watches: make([]watch, len(intents)), changed: make(chan struct{}, 1)}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if ws.count+len(intents) > maxWatched {
-		return nil
-	}
 	if ws.byIntent == nil {
 		ws.byIntent = map[string][]*watch{}
 	}
@@ -56,7 +75,6 @@ func (ws *watchers) watch(intents ...*intent.Intent) *watcher {
 		w.watches[i] = watch{of: w, id: in.ID, seen: in.Version}
 		ws.byIntent[in.ID] = append(ws.byIntent[in.ID], &w.watches[i])
 	}
-	ws.count += len(intents)
 	return w
 }
 
@@ -71,7 +89,6 @@ func (w *watcher) stop() {
 			delete(ws.byIntent, own.id)
 		}
 	}
-	ws.count -= len(w.watches)
 }
 
 // take follows a receive from changed, and then returns at least one intent.
@@ -82,6 +99,9 @@ func (w *watcher) take() (intents []*intent.Intent) {
 		intents, fresh.untaken = append(intents, fresh.untaken), nil
 	}
 	w.fresh = nil
+	if w.held != nil {
+		*w.held = 0
+	}
 	return intents
 }
 
@@ -100,7 +120,12 @@ func (ws *watchers) publish(in *intent.Intent) {
 		if watch.untaken == nil {
 			w.fresh = append(w.fresh, watch)
 		}
-		watch.seen, watch.untaken = in.Version, in
+		watch.seen = in.Version
+		watch.untaken = in
+		// A read-only reply is not stored, so it could not be read again.
+		if _, answering := ws.answering.Load(in.ID); w.held != nil && !answering {
+			watch.untaken = w.held.keep(in)
+		}
 	}
 }
 
@@ -122,14 +147,17 @@ func (ws *watchers) oldest() map[string]int64 {
 
 func (k *Kernel) pollWatched(ctx context.Context) error {
 	versions := k.watchers.oldest()
-	if len(versions) == 0 {
-		return nil
-	}
-	newer, err := k.ledger.Newer(ctx, versions)
-	for _, in := range newer {
-		if _, answering := k.watchers.answering.Load(in.ID); !answering {
-			k.watchers.publish(&in)
+	for len(versions) > 0 {
+		newer, err := k.ledger.SomeNewer(ctx, versions, pollSize)
+		for _, in := range newer {
+			delete(versions, in.ID)
+			if _, answering := k.watchers.answering.Load(in.ID); !answering {
+				k.watchers.publish(&in)
+			}
+		}
+		if len(newer) < pollSize {
+			return err
 		}
 	}
-	return err
+	return nil
 }

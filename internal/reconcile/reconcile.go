@@ -32,8 +32,12 @@ type Break struct {
 // Effects groups records by the intent id that they carry, and leaves out those that failed.
 func Effects(records []action.Record) map[string][]action.Record {
 	effects := map[string][]action.Record{}
-	for _, r := range records {
-		if r.Outcome != intent.OutcomeFailed {
+	for i, r := range records {
+		switch {
+		case r.Outcome == intent.OutcomeFailed:
+		case effects[r.Intent] == nil:
+			effects[r.Intent] = records[i : i+1 : i+1] // nearly all have one, which is not copied
+		default:
 			effects[r.Intent] = append(effects[r.Intent], r)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 )
 
 // callError is a failure after the request may have left. No status says whether the handler ran:
@@ -73,7 +74,7 @@ func (c *grpcConnector) call(ctx context.Context, use *connector.Use, env connec
 		return err
 	}
 	if err = stream.SendMsg(request); err == nil {
-		err = stream.RecvMsg(response)
+		err = receive(ctx, stream, response)
 	}
 	if err != nil {
 		header, _ := stream.Header()
@@ -83,4 +84,15 @@ func (c *grpcConnector) call(ctx context.Context, use *connector.Use, env connec
 		return &callError{status: failure, answered: foreign || len(header)+len(stream.Trailer()) > 0}
 	}
 	return nil
+}
+
+// receive makes room for the largest reply once the target begins to answer, since the library does not
+// tell a message's length before it has read it all. It holds the bytes and the message at once.
+func receive(ctx context.Context, stream grpc.ClientStream, response proto.Message) error {
+	if header, _ := stream.Header(); header != nil {
+		if err := memory.Expect(ctx, 2*connector.MaxReplyBytes, 2*connector.MaxReplyBytes); err != nil {
+			return status.FromContextError(err).Err()
+		}
+	}
+	return stream.RecvMsg(response)
 }

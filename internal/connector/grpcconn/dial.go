@@ -84,6 +84,7 @@ func (c *grpcConnector) dial(to endpoint) (*grpc.ClientConn, func(), error) {
 	conn, err := grpc.NewClient("passthrough:///"+to.address,
 		grpc.WithTransportCredentials(transport), grpc.WithConnectParams(reconnect), grpc.WithUserAgent("remit"),
 		grpc.WithDisableRetry(), grpc.WithDisableServiceConfig(), grpc.WithNoProxy(),
+		grpc.WithStaticStreamWindowSize(connector.Window), grpc.WithStaticConnWindowSize(connector.MaxReplyBytes),
 		grpc.WithIdleTimeout(maxIdle), grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval}))
 	// Closing would break calls in flight, and none outlasts the timeout.
 	retire := func() { time.AfterFunc(cmp.Or(c.target.Timeout, time.Minute), func() { _ = conn.Close() }) }

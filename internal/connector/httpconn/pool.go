@@ -49,6 +49,8 @@ func newPool(to endpoint) (*pool, func(), error) {
 		TLSClientConfig:        config,
 		ForceAttemptHTTP2:      true,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+		// By default each connection would take in 4 MiB before anyone had made room for it.
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: connector.Window},
 		DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 			w := ctx.Value(wireKey{}).(*wire)
 			if w.Conn, err = new(net.Dialer).DialContext(ctx, network, address); err != nil {

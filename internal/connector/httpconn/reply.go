@@ -15,6 +15,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 )
 
 func outcomeOf(status int) intent.Outcome {
@@ -41,7 +42,7 @@ func readReply(use *connector.Use, request *http.Request, response *http.Respons
 		Status:      status,
 		Message:     strings.TrimSpace("the target answered " + strconv.Itoa(status) + " " + http.StatusText(status)),
 	}}
-	body, err := readBody(response)
+	body, err := readBody(request.Context(), response)
 	if err != nil {
 		// Even after a refusal: the action may have a rule that reads the body and says otherwise.
 		reply.Outcome = intent.OutcomeUnknown
@@ -61,17 +62,33 @@ func readReply(use *connector.Use, request *http.Request, response *http.Respons
 	return use.Conceal(reply)
 }
 
-func readBody(response *http.Response) ([]byte, error) {
+func readBody(ctx context.Context, response *http.Response) ([]byte, error) {
 	switch {
 	case response.StatusCode < http.StatusOK:
 		return nil, errors.ErrUnsupported // the body is another protocol, and no deadline would end it
 	case response.ContentLength > connector.MaxReplyBytes && response.Body != http.NoBody:
 		return nil, connector.ErrTooLarge
+	case response.ContentLength > 0 && response.Body != http.NoBody:
+		return readExactly(ctx, response.Body, int(response.ContentLength))
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, connector.MaxReplyBytes+1))
+	// ReadAll copies what it has read once more at the end.
+	body, err := io.ReadAll(memory.Metered(ctx, io.LimitReader(response.Body, connector.MaxReplyBytes+1), connector.MaxReplyBytes, 2))
 	if len(body) > connector.MaxReplyBytes {
 		return nil, connector.ErrTooLarge
 	}
+	return body, err
+}
+
+func readExactly(ctx context.Context, from io.Reader, length int) ([]byte, error) {
+	if err := memory.Expect(ctx, length, length); err != nil {
+		return nil, err
+	}
+	body := make([]byte, length)
+	if _, err := io.ReadFull(from, body); err != nil {
+		return nil, err
+	}
+	// HTTP/2 finds a body that is longer than its Content-Length only at its end.
+	_, err := io.Copy(io.Discard, io.LimitReader(from, 1))
 	return body, err
 }
 
@@ -81,6 +98,8 @@ func describe(ctx context.Context, err error) string {
 	switch expired := connector.Expired(ctx); {
 	case errors.Is(err, connector.ErrTooLarge):
 		return err.Error()
+	case errors.Is(err, memory.ErrFull):
+		return memory.ErrFull.Error()
 	case errors.Is(expired, context.DeadlineExceeded):
 		return "the call timed out"
 	case expired != nil:

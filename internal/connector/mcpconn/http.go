@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -13,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/memory"
 )
 
 // dial opens a session for one call, so that none can have expired at the server.
@@ -34,6 +36,9 @@ func (c *mcpConnector) dial(ctx context.Context, use *connector.Use, env connect
 	// Ending a session is one more request, which the call's outcome must not wait for.
 	return session, func() { go session.Close() }, nil
 }
+
+// replyCopies is how often a reply is held on its way through the SDK.
+const replyCopies = 3
 
 // sendingKey marks the one request that carries a tools/call.
 type sendingKey struct{}
@@ -112,7 +117,11 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	if x, ok := r.Context().Value(sendingKey{}).(*exchange); ok && r.Method == http.MethodPost {
 		x.status.Store(int32(response.StatusCode))
 	}
-	response.Body = http.MaxBytesReader(nil, response.Body, connector.MaxReplyBytes)
+	limited := http.MaxBytesReader(nil, response.Body, connector.MaxReplyBytes)
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{memory.Metered(r.Context(), limited, connector.MaxReplyBytes, replyCopies), limited}
 	return response, nil
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit/remit/internal/memory"
 )
 
 // exchange is what is known about one tools/call. It travels in the call's context.
@@ -17,6 +19,18 @@ type exchange struct {
 	// status is the HTTP status of the reply, if one came.
 	status   atomic.Int32
 	response atomic.Pointer[jsonrpc.Response]
+}
+
+// take keeps a response, and leaves the SDK an empty one, which costs nothing to parse. While it waits
+// for room, no more is read from a process's pipe.
+func (x *exchange) take(ctx context.Context, response *jsonrpc.Response) {
+	kept := *response
+	// It has been read, so it is kept even if no room comes.
+	_ = memory.Expect(ctx, replyCopies*len(kept.Result), replyCopies*len(kept.Result))
+	x.response.Store(&kept)
+	if response.Error == nil {
+		response.Result = json.RawMessage(`{"resultType":"complete","content":[]}`)
+	}
 }
 
 type exchangeKey struct{}
@@ -45,7 +59,7 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 		t.expect(ctx, req.ID, t.noteRevision)
 	} else if ok && req.Method == "tools/call" {
 		x = ctx.Value(exchangeKey{}).(*exchange)
-		t.expect(ctx, req.ID, x.response.Store)
+		t.expect(ctx, req.ID, func(response *jsonrpc.Response) { x.take(ctx, response) })
 	}
 	return t.guard(ctx, x, func(ctx context.Context) error { return t.Connection.Write(ctx, message) })
 }

@@ -1,0 +1,98 @@
+package kernel
+
+import (
+	"context"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
+)
+
+// holding is the memory that a turn has taken. Large params are kept parsed only while there is room for
+// that, and never while an attempt is out.
+type holding struct {
+	// tab is that of the request that began the turn, which stays open until the turn ends.
+	tab *memory.Tab
+	// incoming is the room for the reply to an attempt while it is read, and reply afterwards.
+	incoming *memory.Reply
+	reply    *memory.Hold
+}
+
+// outliveCall has the turn keep its request's room, less that for parsing. The caller must close t.held.tab.
+func (t *turn) outliveCall(ctx context.Context) {
+	t.held.tab = memory.TabOf(ctx).Share()
+	t.dropParsed()
+	// The content is held as it is stored, and opened, and in the answer.
+	t.held.tab.Settle(3 * sizeOf(&t.in))
+}
+
+func (t *turn) parsedCost() int {
+	cost := memory.JSONCost(t.in.Content)
+	if t.def.HasFacts() {
+		return 2 * cost // a decision binds the params again, with fresh facts
+	}
+	return cost
+}
+
+func (t *turn) dropParsed() {
+	if t.parsedCost() > memory.Small {
+		t.instance = nil
+	}
+}
+
+// roomToParse waits until a step in the background may open its intent.
+func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
+	cost := t.parsedCost()
+	if cost <= memory.Small {
+		return func() {}, nil
+	}
+	hold, err := t.k.room.steps.Take(ctx, t.in.Target, cost)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		t.instance = nil
+		hold.Release()
+	}, nil
+}
+
+// expecting gives the context for an attempt. The caller must call releaseReply.
+func (t *turn) expecting(ctx context.Context) context.Context {
+	ctx, t.held.incoming = memory.ForReply(ctx, t.in.Target)
+	return ctx
+}
+
+// classify says what the reply to an attempt means, once there is room to parse it.
+func (t *turn) classify(reply connector.Reply) intent.Reply {
+	t.held.reply = t.held.incoming.Arrived(len(reply.Body))
+	cost := memory.JSONCost(reply.Body)
+	if t.instance == nil {
+		cost += t.parsedCost()
+		defer func() { t.instance = nil }()
+	}
+	parsing, err := memory.Parsing(t.k.alive, t.in.Target, cost)
+	defer parsing.Release()
+	if err == nil {
+		err = t.open()
+	}
+	if err != nil {
+		// The target may have taken the request, so no passing of time closes this attempt.
+		return intent.Reply{Outcome: intent.OutcomeUnknown, ServerError: true, Message: "the reply could not be judged: " + err.Error()}
+	}
+	return t.instance.Classify(t.k.alive, reply)
+}
+
+// passReplyOn leaves the reply's room to the caller who is about to get all of it.
+func (t *turn) passReplyOn() {
+	if t.held.tab != nil {
+		t.held.tab.Adopt(t.held.reply)
+		t.held.reply = nil
+	}
+}
+
+func (t *turn) releaseReply() {
+	if t.held.incoming != nil {
+		t.held.incoming.Release()
+	}
+	t.held.reply.Release()
+}

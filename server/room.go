@@ -1,0 +1,172 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/memory"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// The limits on a request.
+const (
+	maxHeaderBytes = 64 * memory.KiB
+	// maxRequestBytes is for bundles and artefacts, from those who may send them.
+	maxRequestBytes  = 32 * memory.MiB
+	maxOrdinaryBytes = 4 * memory.MiB
+	maxUrgentBytes   = 128 * memory.KiB
+	maxOpenBytes     = 16 * memory.KiB
+	// maxParsedCost is what a request may take once parsed, beside its text. The costliest params take half of it.
+	maxParsedCost = 48 * memory.MiB
+)
+
+// sendingTime is how long a caller may take to send a request of this size, while room is held for it.
+func sendingTime(size int) time.Duration {
+	return 10*time.Second + time.Duration(size/(100*memory.KiB))*time.Second
+}
+
+// What a call costs before anything is known of it.
+const (
+	callCost   = 20 * memory.KiB
+	streamCost = 48 * memory.KiB
+	urgentCost = 512 * memory.KiB
+	pageCost   = 8 * memory.MiB
+	bundleCost = 24 * memory.MiB
+)
+
+// answerPatience is how long a call that only reads waits for room for its answer.
+const answerPatience = 5 * time.Second
+
+// room is the memory for calls. An HTTP request takes web for its JSON, and then calls like any other.
+type room struct {
+	// lobby counts the calls whose credential is being checked.
+	lobby *memory.Pool
+	// open is for the methods that need no credential.
+	open, calls, streams, web memory.Calls
+	urgent, urgentWeb, pages  *memory.Pool
+}
+
+func newRoom() *room {
+	bytes := memory.NewPool(64*memory.MiB, 0.75)
+	parsed := memory.NewPool(64*memory.MiB, 0.75)
+	open := memory.NewPool(16*memory.MiB, 0.5)
+	return &room{
+		lobby:   memory.NewPool(512, 1),
+		open:    memory.Calls{Open: open, Bytes: open, Parsed: open},
+		calls:   memory.Calls{Open: memory.NewPool(128*memory.MiB, 0.875), Bytes: bytes, Parsed: parsed},
+		streams: memory.Calls{Open: memory.NewPool(96*memory.MiB, 0.5), Bytes: bytes, Parsed: parsed},
+		web: memory.Calls{
+			Open: memory.NewPool(96*memory.MiB, 0.875), Bytes: memory.NewPool(32*memory.MiB, 0.75), Parsed: memory.NewPool(64*memory.MiB, 0.75),
+		},
+		urgent:    memory.NewPool(32*memory.MiB, 0.5),
+		urgentWeb: memory.NewPool(32*memory.MiB, 0.5),
+		pages:     memory.NewPool(64*memory.MiB, 0.75),
+	}
+}
+
+// urgent methods take authority away, or are what the console calls before it can. They have room of
+// their own, which nothing else can fill, and they wait for it instead of being refused.
+var urgent = map[string]bool{
+	remitv1.AuthorityService_Freeze_FullMethodName:      true,
+	remitv1.AuthorityService_RevokeGrant_FullMethodName: true,
+	remitv1.AuthorityService_RevokeToken_FullMethodName: true,
+	remitv1.AuthorityService_ListGrants_FullMethodName:  true,
+	remitv1.IntentService_Cancel_FullMethodName:         true,
+	remitv1.IntentService_Reject_FullMethodName:         true,
+	remitv1.IdentityService_GetCaller_FullMethodName:    true,
+}
+
+// answerCosts lists the methods that may read much more than they were sent, with the room that each
+// takes before it reads.
+var answerCosts = map[string]int{
+	remitv1.IntentService_ListIntents_FullMethodName:   pageCost,
+	remitv1.AuditService_ListReceipts_FullMethodName:   pageCost,
+	remitv1.AuditService_ListBreaks_FullMethodName:     pageCost,
+	remitv1.AuthorityService_GetBundle_FullMethodName:  bundleCost,
+	remitv1.AuthorityService_GetShadow_FullMethodName:  pageCost,
+	remitv1.AuthorityService_GetBudgets_FullMethodName: pageCost,
+	remitv1.ExchangeService_GetArtefact_FullMethodName: pageCost,
+	remitv1.ExchangeService_GetRun_FullMethodName:      pageCost,
+	remitv1.ReviewService_ListInbox_FullMethodName:     pageCost,
+	remitv1.ReviewService_ReviewIntent_FullMethodName:  pageCost,
+	remitv1.ReviewService_ListRuns_FullMethodName:      pageCost,
+	remitv1.ReviewService_DrawRun_FullMethodName:       pageCost,
+}
+
+// needsNoCredential is true of health and reflection, which probes and grpcurl call before they have a
+// token, and of the list of places to get one.
+func needsNoCredential(method string) bool {
+	return strings.HasPrefix(method, "/grpc.") || method == remitv1.IdentityService_ListIssuers_FullMethodName
+}
+
+// owner is whose share a call uses. Sub-agents use their root's, and strangers that of their method.
+func owner(ctx context.Context, method string) string {
+	if needsNoCredential(method) {
+		return method
+	}
+	return authority.Root(caller(ctx).ID)
+}
+
+// begin opens a call's tab in one of two rooms.
+func (r *room) begin(ctx context.Context, method string, usual *memory.Calls, ifUrgent *memory.Pool, cost int) (*memory.Tab, error) {
+	switch {
+	case needsNoCredential(method):
+		return r.open.Begin(method, cost)
+	case urgent[method]:
+		hold, err := ifUrgent.Take(ctx, owner(ctx, method), urgentCost)
+		if err != nil {
+			return nil, err
+		}
+		return memory.Prepaid(hold), nil
+	}
+	return usual.Begin(owner(ctx, method), cost)
+}
+
+// checkSize refuses a request that is too large for its method or its caller.
+func (s *Server) checkSize(ctx context.Context, method string, size int) error {
+	limit := maxOrdinaryBytes
+	switch {
+	case needsNoCredential(method):
+		limit = maxOpenBytes
+	case urgent[method]:
+		limit = maxUrgentBytes
+	case size <= limit:
+	case method == remitv1.AuthorityService_ApplyBundle_FullMethodName,
+		method == remitv1.AuthorityService_PlanBundle_FullMethodName,
+		method == remitv1.AuthorityService_StartShadow_FullMethodName:
+		if err := s.kernel.MayAdminister(ctx, caller(ctx)); err != nil {
+			return err
+		}
+		limit = maxRequestBytes
+	case method == remitv1.ExchangeService_Send_FullMethodName && s.kernel.InTopology(caller(ctx)):
+		limit = maxRequestBytes
+	}
+	if size > limit {
+		return kernel.InvalidField("request", "it is larger than %d KiB, the limit for this call; send a reference to the data instead", limit/memory.KiB)
+	}
+	return nil
+}
+
+// checkCost refuses a request of so many small values that no room would hold it.
+func checkCost(cost, size int) error {
+	if cost-memory.TextCost*size > maxParsedCost {
+		return kernel.InvalidField("request", "it holds far more values than any call may; send a reference to the data instead")
+	}
+	return nil
+}
+
+var errNoRoom = detailed(codes.ResourceExhausted, kernel.ErrNoRoom)
+
+// overloaded words a lack of room for a caller.
+func overloaded(err error) error {
+	if errors.Is(err, memory.ErrFull) {
+		return kernel.ErrNoRoom
+	}
+	return err
+}
