@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
@@ -44,6 +45,8 @@ type exporter struct {
 	size, proved int64
 	// overtaken holds the chains that were erased after the checkpoint and before they were read.
 	overtaken map[string]bool
+	// changes holds the intents in the export that ask to change the bundle or to make a token.
+	changes []string
 }
 
 // Export sends a file that receipts.Verifier can check. It writes what the database holds, right or
@@ -109,8 +112,8 @@ func (e *exporter) plan(ctx context.Context, scope Scope) (others []int64, err e
 	if others, err = store.Around(ctx, h.From, h.To, e.size); err != nil {
 		return nil, err
 	}
-	authority, err := store.Positions(ctx, []string{receipts.AuthorityChain}, 0, e.size)
-	others = append(others, authority...)
+	history, err := store.Positions(ctx, []string{receipts.AuthorityChain}, 0, e.size)
+	others = append(others, history...)
 	slices.Sort(others)
 	return slices.Compact(others), err
 }
@@ -153,6 +156,8 @@ func (e *exporter) stretch(ctx context.Context, from, to int64) error {
 	return nil
 }
 
+var builtInAction = []byte(`"action":"` + authority.BuiltInPrefix)
+
 func (e *exporter) receipt(ctx context.Context, r ledger.Receipt) error {
 	if r.Position >= e.proved {
 		if err := e.prove(r.Position); err != nil {
@@ -162,7 +167,11 @@ func (e *exporter) receipt(ctx context.Context, r ledger.Receipt) error {
 	if err := e.bundle(ctx, r); err != nil {
 		return err
 	}
-	e.Data, e.Done = receipts.AppendReceipt(e.Data, r.Position, r.Body, r.Detail), e.Done+1
+	if r.Seq == 0 && bytes.Contains(r.Body, builtInAction) {
+		e.changes = append(e.changes, r.Chain)
+	}
+	e.Data = receipts.AppendReceipt(e.Data, r.Position, r.Body, r.Detail)
+	e.Done++
 	return e.flush(chunkBytes)
 }
 
@@ -242,11 +251,18 @@ func (e *exporter) finish(ctx context.Context, origin string) error {
 	return e.flush(1)
 }
 
+// later goes on with the overtaken chains up to head. Their decisions need the authority chain, and its
+// changes need the approvals of the intents that made them. Those intents go on in every round, since
+// positions only rise and a chain that was left behind once could never catch up.
 func (e *exporter) later(ctx context.Context, head Signed) error {
-	e.overtaken[receipts.AuthorityChain] = true
-	chains := slices.Collect(maps.Keys(e.overtaken))
+	newChanges, err := e.changesBegunSince(ctx, head)
+	if err != nil {
+		return err
+	}
+	chains := slices.Concat([]string{receipts.AuthorityChain}, slices.Collect(maps.Keys(e.overtaken)), e.changes, newChanges)
+	clear(e.overtaken)
 	positions, err := e.tree.store.Positions(ctx, chains, e.size, head.Size)
-	if clear(e.overtaken); err != nil || len(positions) == 0 {
+	if err != nil || len(positions) == 0 {
 		return err
 	}
 	e.tree = newTree(ctx, e.tree.store)
@@ -257,6 +273,37 @@ func (e *exporter) later(ctx context.Context, head Signed) error {
 	e.Data = receipts.Line{Later: &receipts.Later{Checkpoint: head.Note, Path: path}}.Append(e.Data)
 	e.size, e.proved = head.Size, e.size
 	return e.scattered(ctx, positions)
+}
+
+// changesBegunSince lists the intents that both began and changed authority between the export's checkpoint
+// and head. One that began earlier and was left out stays out, and the verifier counts it as unchecked.
+func (e *exporter) changesBegunSince(ctx context.Context, head Signed) (chains []string, err error) {
+	store := e.tree.store
+	positions, err := store.Positions(ctx, []string{receipts.AuthorityChain}, e.size, head.Size)
+	if err != nil {
+		return nil, err
+	}
+	for _, position := range positions {
+		found, err := store.Range(ctx, position, position+1)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range found {
+			// A receipt that cannot be read has no link. The verifier will name it.
+			parsed, _ := receipts.Parse(r.Body)
+			if parsed.Link == "" {
+				continue
+			}
+			earlier, err := store.Positions(ctx, []string{parsed.Link}, 0, e.size)
+			if err != nil {
+				return nil, err
+			}
+			if len(earlier) == 0 {
+				chains = append(chains, parsed.Link)
+			}
+		}
+	}
+	return chains, nil
 }
 
 // flush sends while at least so many bytes wait.
