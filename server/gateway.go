@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/remit/remit/internal/telemetry"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/console"
 	"github.com/remit/remit/server/mcp"
@@ -97,8 +98,8 @@ func credential(r *http.Request) metadata.MD {
 
 // forwarded is the metadata that an HTTP request's calls carry: its certificate, and its trace if that is well formed.
 func forwarded(ctx context.Context, r *http.Request) metadata.MD {
-	var w3c propagation.TraceContext
+	propagator := telemetry.Propagator()
 	trace := propagation.MapCarrier{}
-	w3c.Inject(w3c.Extract(ctx, propagation.HeaderCarrier(r.Header)), trace)
+	propagator.Inject(propagator.Extract(ctx, propagation.HeaderCarrier(r.Header)), trace)
 	return metadata.Join(forwardCertificate(r), metadata.New(trace))
 }

@@ -16,7 +16,6 @@ import (
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
@@ -28,6 +27,7 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/telemetry"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -152,7 +152,7 @@ func (s *Server) startGRPC() {
 func (s *Server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
 	if s.config.Traces != nil {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(
-			otelgrpc.WithTracerProvider(s.config.Traces), otelgrpc.WithPropagators(propagation.TraceContext{}), otelgrpc.WithFilter(filters.Not(filters.HealthCheck())))))
+			otelgrpc.WithTracerProvider(s.config.Traces), otelgrpc.WithPropagators(telemetry.Propagator()), otelgrpc.WithFilter(filters.Not(filters.HealthCheck())))))
 	}
 	g := guarded{grpc.NewServer(append(options, grpc.InTapHandle(allowHangUp), grpc.ForceServerCodecV2(newCodec()))...), s}
 	remitv1.RegisterIntentServiceServer(g, intentService{Server: s})

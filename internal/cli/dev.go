@@ -64,6 +64,11 @@ func (d *dev) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	flush, err := startTraces(ctx, &d.config)
+	if err != nil {
+		return err
+	}
+	defer flush()
 	if d.config.Keys, err = d.data.prepare(); err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/server"
 )
 
@@ -96,18 +95,11 @@ func serve(ctx context.Context, config server.Config, drain time.Duration) error
 	go memory.Govern(governing)
 	// Nothing reads the heap profile, and each sample unwinds a deep stack.
 	runtime.MemProfileRate = 0
-	traces, err := telemetry.Traces(ctx, buildVersion())
+	flush, err := startTraces(ctx, &config)
 	if err != nil {
-		return usagef("the OTEL_* variables: %w", err)
+		return err
 	}
-	if traces != nil {
-		config.Traces = traces
-		defer func() {
-			flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-			defer cancel()
-			_ = traces.Shutdown(flush)
-		}()
-	}
+	defer flush()
 	replica, err := server.Start(ctx, config)
 	if err != nil {
 		return err

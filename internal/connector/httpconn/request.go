@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/telemetry"
 )
 
 func (c *httpConnector) base(use *connector.Use) (*url.URL, string, error) {
@@ -49,7 +50,7 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, env conne
 	if err := c.sign(use, header, env.IntentID, req.Body); err != nil {
 		return nil, err
 	}
-	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
+	telemetry.Propagator().Inject(ctx, propagation.HeaderCarrier(header))
 	request.Header = header
 	return request, c.addHeaders(use, request, base.User)
 }
