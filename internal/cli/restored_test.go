@@ -43,7 +43,8 @@ func (s *site) startPostgres(standbyOf *localpg.Cluster) *localpg.Cluster {
 func (s *site) newServer() *localpg.Cluster {
 	c := s.startPostgres(nil)
 	s.pointAt(c)
-	s.sql(c, s.documented("deploying.md", "Roles", 0))
+	// On managed Postgres, the administrator is no superuser.
+	s.sql(c, "CREATE ROLE administrator LOGIN CREATEROLE CREATEDB; SET SESSION AUTHORIZATION administrator;\n"+s.documented("deploying.md", "Roles", 0))
 	return c
 }
 
