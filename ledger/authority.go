@@ -43,14 +43,14 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 	})
 	b.Queue(selectTokens+`
 		WHERE version > $1 AND (revoked OR expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Tokens, scanToken))
-	b.Queue(`SELECT body FROM delegated_grants
-		WHERE version > $1 AND (expires IS NULL OR expires > $2)`, version, stale).Query(into(&n.Delegated, scanGrant))
+	n.queueDelegated(b, version, stale)
+	n.queueActivation(b, version)
 	b.Queue(`SELECT name FROM revoked_grants WHERE version > $1`, version).Query(into(&n.Revoked, pgx.RowTo[string]))
 	b.Queue(`SELECT principal, action, target, reason, frozen_by, frozen_at FROM freezes ORDER BY frozen_at`).Query(into(&n.Freezes, scanFreeze))
 	if err := (database{l.authority, confirmReads}).sendAtOneMoment(ctx, b); err != nil {
 		return News{}, while("reading authority", err)
 	}
-	return n, l.boundDelegations(ctx, n.Delegated)
+	return n, nil
 }
 
 const selectTokens = `SELECT id, hash, principal, created, expires, revoked, made_with FROM tokens`

@@ -1,34 +1,55 @@
 package ledger
 
 import (
-	"context"
+	"encoding/json"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/receipts"
 )
 
-// boundDelegations gives an end to the grants that release 1 stored on a provider's word. Only their
-// receipts say when they were made. One whose receipt is missing has ended.
-func (l *Ledger) boundDelegations(ctx context.Context, grants []authority.Grant) error {
-	var names []string
-	for i := range grants {
-		if grants[i].Unbounded() {
-			names = append(names, grants[i].Name)
-		}
+// Some of authority is only in receipts. Each version adds at least one to the authority chain, so the
+// search for those of version v can begin at the place v-1, and is short however long the chain is.
+
+// queueDelegated reads the grants that were delegated after a version and had not expired by a time.
+// Release 1 gave no end to those that rest on a provider's word, so they get one from their receipt's time.
+func (n *News) queueDelegated(b *pgx.Batch, after int64, stale time.Time) {
+	b.Queue(`SELECT g.body, CASE WHEN g.body NOT LIKE '%"vouched_until":%' AND g.body LIKE ANY('{%claim%,%spiffe:%}') THEN (
+			SELECT time FROM receipts r WHERE chain = $3 AND seq >= g.version - 1
+				AND position(convert_to('"subject":"' || g.name || '"', 'UTF8') IN r.body) > 0 ORDER BY seq LIMIT 1) END
+		FROM delegated_grants g WHERE version > $1 AND (expires IS NULL OR expires > $2)`,
+		after, stale, receipts.AuthorityChain).Query(into(&n.Delegated, scanDelegated))
+}
+
+func scanDelegated(row pgx.CollectableRow) (authority.Grant, error) {
+	var grant authority.Grant
+	var body []byte
+	var made *time.Time
+	if err := row.Scan(&body, &made); err != nil {
+		return grant, err
 	}
-	if names == nil {
-		return nil
+	if made == nil {
+		// A grant that needs the time and has no receipt has ended.
+		made = &time.Time{}
 	}
-	made := map[string]time.Time{}
-	err := database{l.authority, confirmReads}.query(ctx, intoMap(made), `SELECT name, time FROM receipts,
-			substring(encode(body, 'escape') FROM '"subject":"(dg_[a-z0-9]+)"') name
-		WHERE chain = $1 AND body LIKE '%"outcome":"grant_delegated"%' AND name IN (SELECT unnest($2::text[]))`, receipts.AuthorityChain, names)
-	if err != nil {
-		return while("reading when grants were delegated", err)
-	}
-	for i := range grants {
-		grants[i].Bound(made[grants[i].Name])
-	}
-	return nil
+	err := json.Unmarshal(body, &grant)
+	grant.Bound(*made)
+	return grant, err
+}
+
+// queueActivation reads the terms of the latest bundle that became active after a version, if one did.
+func (n *News) queueActivation(b *pgx.Batch, after int64) {
+	b.Queue(`SELECT r.body FROM (SELECT version, time FROM activations WHERE version > $1 ORDER BY version DESC LIMIT 1) a,
+		LATERAL (SELECT body FROM receipts WHERE chain = $2 AND seq >= a.version - 1 AND time = a.time
+			AND body LIKE '%"outcome":"bundle_applied"%' ORDER BY seq LIMIT 1) r`, after, receipts.AuthorityChain).Query(func(rows pgx.Rows) error {
+		var body []byte
+		_, err := pgx.ForEachRow(rows, []any{&body}, func() error {
+			var receipt struct{ Terms authority.Activation }
+			n.Activated = &receipt.Terms
+			return json.Unmarshal(body, &receipt)
+		})
+		return err
+	})
 }

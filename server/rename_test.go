@@ -50,8 +50,15 @@ func TestAKeyPaysOnceAcrossRenamesWhicheverCredentialRepeatsIt(t *testing.T) {
 	bed.Install(tb.Bundle(t, payerCalled("bursar", "treasury, "+first)...))
 	callers = append(callers, bed.As("bursar"))
 	payAll("c")
+	// An alias is tidied away, and then everything is rolled back.
+	bed.Install(tb.Bundle(t, payerCalled("bursar", first)...))
+	callers = []*tb.Caller{callers[0], callers[1], bed.As("bursar")}
+	payAll("d")
+	bed.Install(tb.Bundle(t, payerCalled(first, "")...))
+	callers = []*tb.Caller{callers[0], callers[1], bed.Start().As(first)}
+	payAll("e")
 
-	_, err := bed.As("bursar").Intents.Execute(t.Context(), tb.Executing(tb.Payment("a0", 2), 0))
+	_, err := bed.As(first).Intents.Execute(t.Context(), tb.Executing(tb.Payment("a0", 2), 0))
 	tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED")
 }
 
@@ -68,7 +75,12 @@ func TestAKeyPaysOnceWhenAUserOfAnIssuerIsDeclared(t *testing.T) {
 			t.Error("the key made another intent")
 		}
 	}
-	bed.Paid(1, 1)
+	declared := tb.Is(t, ann.Execute(tb.Payment("b", 1)), succeeded)
+	bed.Install(tb.Bundle(t, edits...))
+	if ann.Execute(tb.Payment("b", 1)).GetId() != declared.GetId() {
+		t.Error("after a rollback, the key made another intent")
+	}
+	bed.Paid(2, 2)
 }
 
 func TestKeysThatRaceWithARenamePayOnce(t *testing.T) {

@@ -19,10 +19,17 @@ type Declared struct {
 	Prefixes []string
 }
 
+// Activation is what a bundle's receipt says beside the bundle.
+type Activation struct {
+	Retired []Retired `json:"retired_ids"`
+}
+
 // Update is a change to the graph. Applying it costs what it holds, not what the graph holds.
 type Update struct {
 	// Declared, if set, replaces what the previous bundle stated.
-	Declared  *Declared
+	Declared *Declared
+	// Activated is set if a bundle has become active, even the same one again.
+	Activated *Activation
 	Delegated []Grant
 	Revoked   []string
 	Tokens    []Token
@@ -38,6 +45,8 @@ type Graph struct {
 	aliases    map[string]string
 	issuers    map[string]Kind
 	prefixes   []string
+	retired    []Retired
+	inherited  map[string][]string // retired ids, by heir
 	declared   index
 	delegated  index
 	revoked    map[string]bool
@@ -62,6 +71,9 @@ func NewGraph() *Graph {
 func (g *Graph) Apply(u Update) {
 	if u.Declared != nil {
 		g.declare(*u.Declared)
+	}
+	if u.Activated != nil {
+		g.retire(u.Activated.Retired)
 	}
 	for _, grant := range u.Delegated {
 		g.delegated.add(&grant)

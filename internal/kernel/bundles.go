@@ -105,5 +105,5 @@ func (a *amender) mayReplace(ifActive string, b *bundle.Bundle) error {
 func (k *Kernel) activate(a *amender, b *bundle.Bundle, note string) {
 	k.bundles.Keep(b)
 	a.Bundle, a.Files = b.Digest, b.Files
-	a.record("bundle_applied", b.Digest, note)
+	a.record("bundle_applied", b.Digest, note).Terms = a.activationTerms(b)
 }

@@ -3,10 +3,12 @@ package kernel
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
@@ -46,7 +48,7 @@ func (k *Kernel) idsOf(names ...string) ledger.IDs {
 func (t *turn) placeKey(ctx context.Context, d *draft, caller authority.Actor, key string) error {
 	roots := ask(t.k, func(g *authority.Graph, _ time.Time) []string {
 		d.proposer = g.Renamed(caller)
-		return g.IDs(cmp.Or(caller.Alias, caller.ID))
+		return g.KeyHolders(cmp.Or(caller.Alias, caller.ID))
 	})
 	d.id = t.k.intentID(d.proposer.ID, key)
 	if len(roots) == 1 {
@@ -67,6 +69,16 @@ func (t *turn) placeKey(ctx context.Context, d *draft, caller authority.Actor, k
 		return err == nil && stored.AsksSame(d.asked)
 	})
 	return t.adopt(ctx, found[max(same, 0)])
+}
+
+// activationTerms records the ids that are retired under a new bundle, and is nil if there are none.
+func (a *amender) activationTerms(b *bundle.Bundle) json.RawMessage {
+	retired := a.graph.RetiredUnder(a.graph.Under(b.Declared()))
+	if len(retired) == 0 {
+		return nil
+	}
+	terms, _ := json.Marshal(authority.Activation{Retired: retired}) // strings always encode
+	return terms
 }
 
 // oncePerPrincipal shows a budget's meters for the ids of one principal as one row. Each of them is
