@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -87,8 +88,8 @@ func (c *console) finishOIDC(w http.ResponseWriter, r *http.Request) {
 // renew gives the requests that come with one credential, as from several tabs, the same renewal. Many
 // providers take a refresh token that comes twice for stolen, so no request can cancel it either.
 func (c *console) renew(ctx context.Context, s session) (session, error) {
-	renewal, _ := c.renewals.LoadOrStore(s.Bearer, sync.OnceValues(func() (session, error) {
-		defer time.AfterFunc(renewalShared, func() { c.renewals.Delete(s.Bearer) })
+	renewal, _ := c.renewals.LoadOrStore(s.renewalKey(), sync.OnceValues(func() (session, error) {
+		defer time.AfterFunc(renewalShared, func() { c.renewals.Delete(s.renewalKey()) })
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewBefore)
 		defer cancel()
 		provider, err := c.provider(ctx, s.Issuer)
@@ -99,4 +100,27 @@ func (c *console) renew(ctx context.Context, s session) (session, error) {
 		return session{credential, s.Issuer}, err
 	}))
 	return renewal.(func() (session, error))()
+}
+
+// renewalKey has both tokens, since a provider may renew either one without changing it.
+func (s session) renewalKey() [2]string { return [2]string{s.Bearer, s.Refresh} }
+
+// revoke ends a session's refresh token at the provider. If another tab has just renewed the session,
+// it ends the successor too, and stops handing that out.
+func (c *console) revoke(ctx context.Context, s session) {
+	tokens := []string{s.Refresh}
+	if renewal, ok := c.renewals.LoadAndDelete(s.renewalKey()); ok {
+		if renewed, err := renewal.(func() (session, error))(); err == nil {
+			tokens = append(tokens, renewed.Refresh)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, revokeTimeout)
+	defer cancel()
+	provider, err := c.provider(ctx, s.Issuer)
+	if err != nil {
+		return
+	}
+	for _, token := range slices.Compact(tokens) {
+		_ = provider.Revoke(ctx, token) // the browser forgets it either way
+	}
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"regexp"
 	"strings"
@@ -106,11 +105,7 @@ func (c *console) begin(w http.ResponseWriter, r *http.Request, s session, next 
 
 func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
 	if e, ok := sessions.get(c, r); ok && e.Value.Refresh != "" {
-		ctx, cancel := context.WithTimeout(r.Context(), revokeTimeout)
-		defer cancel()
-		if provider, err := c.provider(ctx, e.Value.Issuer); err == nil {
-			_ = provider.Revoke(ctx, e.Value.Refresh) // the browser forgets it either way
-		}
+		c.revoke(r.Context(), e.Value)
 	}
 	sessions.clear(c, w, r)
 	http.Redirect(w, r, "/signin", http.StatusSeeOther)
