@@ -46,7 +46,8 @@ var costs = byName(map[string]estimator{
 	hex.decode hex.encode urlquery.decode urlquery.encode`: rewriting(4),
 	`strings.reverse indexof`: rewriting(8),
 	`uuid.parse semver.compare semver.is_valid net.cidr_contains net.cidr_intersects net.cidr_is_valid uri.is_valid
-	time.add_date time.clock time.date time.diff time.format time.parse_duration_ns time.parse_ns time.parse_rfc3339_ns time.weekday`: parsing,
+	time.parse_duration_ns time.parse_ns time.parse_rfc3339_ns`: parsing,
+	`time.add_date time.clock time.date time.diff time.format time.weekday`: inZone,
 	`uri.parse`: slicing(parsing),
 	`substring`: slicing(rewriting(5)),
 	`trim trim_left trim_prefix trim_right trim_space trim_suffix`: slicing(rewriting(1)),

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"fmt"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,6 +19,20 @@ func rewriting(factor int64) estimator {
 
 // parsing gives a small value, and may split or quote its text on the way.
 func parsing(c call) cost { return cost{bytes: 1024 + 16*c.size(c.operands...).text} }
+
+// inZone refuses a name such as Europe/./Paris. OPA keeps every zone that it has loaded, for good and by
+// name, and there is no end of such names.
+func inZone(c call) cost {
+	total := parsing(c)
+	for _, operand := range c.operands {
+		if moment, ok := operand.Value.(*ast.Array); ok && moment.Len() > 1 {
+			if zone, _ := moment.Elem(1).Value.(ast.String); zone != "" && path.Clean(string(zone)) != string(zone) {
+				total.refusal = fmt.Errorf("unknown time zone %q", string(zone))
+			}
+		}
+	}
+	return total
+}
 
 func occurrences(text, part string) int64 { return int64(strings.Count(text, part)) }
 

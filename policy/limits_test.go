@@ -196,6 +196,15 @@ func TestABuiltinsErrorEndsTheEvaluationAndIsShort(t *testing.T) {
 	}
 }
 
+func TestAZoneHasOneName(t *testing.T) {
+	t.Parallel()
+	for zone, known := range map[string]bool{"Europe/Paris": true, "": true, "Europe/./Paris": false, "Europe//Paris": false} {
+		if result, err := judge(t, `allow if time.weekday([0, "`+zone+`"]) == "Thursday"`, nil); result.Allow != known {
+			t.Errorf("%q gave %+v, %v", zone, result, err)
+		}
+	}
+}
+
 func TestOnlyWhatRegoCanReadIsConverted(t *testing.T) {
 	t.Parallel()
 	program, _ := Compile(map[string][]byte{"lib.rego": []byte("package lib\nimport input.a as mine\nseen(_) := mine.y")}, nil)

@@ -32,6 +32,8 @@ type cost struct {
 	finish func(*ast.Term) *ast.Term
 	// compiles says that the call compiles a pattern that is too large for OPA's cache.
 	compiles bool
+	// refusal is why the call may not be made at all.
+	refusal error
 }
 
 // How much simple work makes one step.
@@ -49,6 +51,9 @@ func metered(builtin topdown.BuiltinFunc, arity int, estimate estimator) topdown
 		c := estimate(call{e, operands[:arity]})
 		if !e.meter.Hold(c.bytes) || !e.meter.Step(c.steps+c.bytes/bytesPerStep) {
 			return topdown.Halt{Err: errStopped}
+		}
+		if c.refusal != nil {
+			return halting(&topdown.Error{Code: topdown.BuiltinErr, Message: c.refusal.Error(), Location: context.Location})
 		}
 		if c.compiles {
 			context.InterQueryBuiltinValueCache = e.compiledPatterns(context)
