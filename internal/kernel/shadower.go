@@ -34,6 +34,8 @@ type shadower struct {
 	id       int64
 	active   string
 	position int64
+	// page is how many receipts are replayed at once. It shrinks when a page takes too long.
+	page int64
 }
 
 func (k *Kernel) startShadowing() {
@@ -46,7 +48,7 @@ func (f *shadower) follow(ctx context.Context) error {
 		err = f.prepare(ctx, s)
 	}
 	for end, more := time.Now().Add(shadowShift), true; err == nil && more && time.Now().Before(end); {
-		more, err = f.step(ctx, &s)
+		more, err = f.step(ctx, &s, end)
 	}
 	if err == nil {
 		return nil
@@ -57,7 +59,10 @@ func (f *shadower) follow(ctx context.Context) error {
 	case errors.Is(err, ledger.ErrNotFound):
 		return nil
 	case ledger.Failed(err):
-	case errors.Is(err, plan.ErrTooSlow), errors.Is(err, context.DeadlineExceeded), unloadable:
+	case errors.Is(err, context.DeadlineExceeded):
+		// That may be the load and not the candidate, so the shadow goes on, in smaller pieces.
+		f.page = max(f.page/8, 1)
+	case errors.Is(err, plan.ErrTooSlow), unloadable:
 		// Trying again would only take a core from the requests.
 		s.Trouble = err.Error()
 		ctx, cancel := context.WithTimeout(f.k.draining, loopTimeout)
@@ -83,21 +88,25 @@ func (f *shadower) prepare(ctx context.Context, s ledger.Shadow) error {
 	if f.replay, whole, err = f.k.newReplayer(ctx, active, candidate, s.StartedAt, 1); err != nil {
 		return err
 	}
+	if f.id != s.ID {
+		f.page = historyPage
+	}
 	f.id, f.active = s.ID, active.Digest
 	f.position, err = f.k.ledger.PositionNear(ctx, whole.First)
 	return err
 }
 
-// step replays the next stretches of the log, and reports whether there were any.
-func (f *shadower) step(ctx context.Context, s *ledger.Shadow) (bool, error) {
+// step replays the next stretches of the log, and reports whether there were any. It begins no page after end.
+func (f *shadower) step(ctx context.Context, s *ledger.Shadow, end time.Time) (bool, error) {
 	stretches, err := f.k.ledger.Sealed(ctx, f.position, shadowSpans)
 	if err != nil || len(stretches) == 0 {
 		return false, err
 	}
 	var news plan.Findings
 	for _, left := range stretches {
-		for left.First < left.End {
+		for left.First < left.End && time.Now().Before(end) {
 			part, recorded := left, f.position < s.Position
+			part.End = min(part.End, part.First+f.page)
 			if recorded {
 				part.End = min(part.End, part.First+s.Position-f.position)
 			}
