@@ -27,24 +27,44 @@ func (c paced) Send(ctx context.Context, env connector.Envelope, req connector.R
 	return reply
 }
 
-func (c paced) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
-	sent, err := c.usePlace(ctx)
-	if err != nil {
-		return connector.Reply{}, err
-	}
-	reply, err := c.Connector.Read(ctx, env, req)
-	c.pacer.observe(sent, replyIn(err))
+func (c paced) Read(ctx context.Context, env connector.Envelope, req connector.Request) (reply connector.Reply, err error) {
+	err = c.repeat(ctx, func() (err error) {
+		reply, err = c.Connector.Read(ctx, env, req)
+		return err
+	})
 	return reply, err
 }
 
 func (c paced) Fence(ctx context.Context, env connector.Envelope, req connector.Request) error {
-	sent, err := c.usePlace(ctx)
-	if err != nil {
-		return err
+	return c.repeat(ctx, func() error { return c.Connector.Fence(ctx, env, req) })
+}
+
+// A job that has its own patience can come back later, so it gets fewer tries.
+const (
+	mostTries  = 10
+	briefTries = 2
+)
+
+// repeat makes a harmless call again if it met the rate limit. Finding that limit takes a refusal now
+// and then, so a list of many pages would otherwise never be read to its end.
+func (c paced) repeat(ctx context.Context, call func() error) error {
+	tries := mostTries
+	if jobOf(ctx).Patience > 0 {
+		tries = briefTries
 	}
-	err = c.Connector.Fence(ctx, env, req)
-	c.pacer.observe(sent, replyIn(err))
-	return err
+	for {
+		sent, err := c.usePlace(ctx)
+		if err != nil {
+			return err
+		}
+		err = call()
+		reply := replyIn(err)
+		c.pacer.observe(sent, reply)
+		tries--
+		if !reply.Throttled() || tries == 0 || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 func (c paced) usePlace(ctx context.Context) (time.Time, error) {

@@ -253,3 +253,21 @@ func TestAWebhookStopsOn410UntilItsBreakIsClosed(t *testing.T) {
 	}
 	tb.Eventually(t, "both events", func() bool { return requests.Load() == 3 })
 }
+
+func TestALongInventoryIsReadToItsEndUnderARateLimit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, tb.Options{Bank: bank.Options{PageSize: 1}}, tb.Replace("    status:", `    inventory:
+      path: /payments?since={since}&until={until}
+      records: response.body.payments
+      more: response.body.next != null
+      next: response.body.next
+      id: record.id
+      intent: record.reference
+    status:`))
+	r.payAll("", 40, r.payer)
+	r.Bank.Limit(20, 0)
+	resp, err := r.As("auditor").Audit.Reconcile(t.Context(), &remitv1.ReconcileRequest{})
+	if err != nil || resp.GetReconciliations()[0].GetError() != "" || resp.GetReconciliations()[0].GetRecords() != 40 {
+		t.Errorf("got %v, %v", resp, err)
+	}
+}

@@ -121,10 +121,16 @@ func TestConnectionsThatGoSilentAreReplaced(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, tb.Options{})
 	operator := r.As("operator")
+	id := r.execute(tb.Payment("before", 100)).GetId()
+	// Reads that wait for a lock open every connection that they can.
+	admin := r.admin()
+	r.sql(admin, `BEGIN; LOCK intents`)
 	var busy sync.WaitGroup
-	for i := range 30 {
-		busy.Go(func() { r.execute(tb.Payment(fmt.Sprint(i), 100)) })
+	for range 30 {
+		busy.Go(func() { _, _ = r.payer.Intents.GetIntent(t.Context(), &remitv1.GetIntentRequest{IntentId: id}) })
 	}
+	time.Sleep(time.Second)
+	r.sql(admin, `ROLLBACK`)
 	busy.Wait()
 	r.proxy.Silence()
 	if ready := probe(t, r.Replica, "/readyz"); ready != 503 {
@@ -140,7 +146,7 @@ func TestConnectionsThatGoSilentAreReplaced(t *testing.T) {
 	})
 	tb.Is(t, r.execute(tb.Payment("after", 100)), succeeded)
 	tb.Eventually(t, "readiness", func() bool { return probe(t, r.Replica, "/readyz") == 200 })
-	r.Paid(31, 31)
+	r.Paid(2, 2)
 	r.end()
 }
 

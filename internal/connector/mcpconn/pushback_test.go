@@ -1,0 +1,27 @@
+package mcpconn_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/mcpconn"
+	"github.com/remit/remit/internal/intent"
+)
+
+func TestA429InTheHandshakeIsARateLimit(t *testing.T) {
+	t.Parallel()
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "7")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer s.Close()
+	c := mcpconn.New(connector.Target{Timeout: time.Minute, MCP: &connector.MCPTarget{URL: s.URL}}, connector.Secrets{})
+	defer c.Close()
+	reply := c.Send(t.Context(), connector.Envelope{}, connector.Request{MCP: &connector.MCPRequest{Tool: "pay", Arguments: "{}"}})
+	if reply.Outcome != intent.OutcomeRetry || !reply.Throttled() || reply.RetryAfter != 7*time.Second {
+		t.Errorf("got %+v", reply.Reply)
+	}
+}
