@@ -2,6 +2,7 @@ package faultrun_test
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -23,22 +24,29 @@ type authority struct {
 	current   atomic.Pointer[subAgent]
 	subAgents int
 	// freezing lets one freeze be in force at a time, and guards freezes.
-	freezing sync.Mutex
-	freezes  []span
-	probes   []*order
+	freezing    sync.Mutex
+	freezes     []span
+	probes      []*order
+	withdrawals []*withdrawal
 }
 
 type subAgent struct {
-	grant, token string
-	// revoked is when RevokeGrant had returned.
-	revoked time.Time
+	name, grant, token, tokenID string
+	// stopped is when an answer first said that it was frozen, or its grant or token revoked.
+	stopped time.Time
+	// thawed is when the run began to lift its freeze, after the last fault.
+	thawed time.Time
+}
+
+func (a *authority) wasStopped(principal string) bool {
+	return slices.ContainsFunc(a.withdrawals, func(w *withdrawal) bool { return w.stopsAgent && w.agent.name == principal })
 }
 
 // span runs from when Freeze had returned until Thaw was called.
 type span struct{ from, to time.Time }
 
 // lend makes a new sub-agent. A call in doubt may have used up the name, so each try has its own.
-func (r *run) lend() {
+func (r *run) lend() *subAgent {
 	resp, err := call(r.site, r.tokens["lead"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.DelegateResponse, error) {
 		r.subAgents++
 		return remitv1.NewAuthorityServiceClient(conn).Delegate(ctx, &remitv1.DelegateRequest{
@@ -46,52 +54,51 @@ func (r *run) lend() {
 			Rights: []string{"propose", "execute"}, Actions: []string{"pay.*"}, Resources: []string{"account/lead"}, Ttl: durationpb.New(12 * time.Hour),
 		})
 	})
-	r.must(err)
-	r.current.Store(&subAgent{grant: resp.GetGrant().GetName(), token: resp.GetToken()})
+	must(r.t, err)
+	grant := resp.GetGrant()
+	return &subAgent{name: grant.GetTo(), grant: grant.GetName(), token: resp.GetToken(), tokenID: resp.GetTokenId()}
 }
 
-// revoke leaves the sub-agent at work for a moment with no grant.
-func (r *run) revoke() {
-	agent := r.current.Load()
-	_, err := call(r.site, r.tokens["lead"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.RevokeGrantResponse, error) {
-		return remitv1.NewAuthorityServiceClient(conn).RevokeGrant(ctx, &remitv1.RevokeGrantRequest{Grant: agent.grant, Reason: "fault run"})
-	})
-	r.must(err)
-	agent.revoked = time.Now()
-	r.probe("lead", agent)
-	r.lend()
-}
-
+// freeze stops a busy agent for a moment.
 func (r *run) freeze() {
 	r.freezing.Lock()
 	_, err := call(r.site, r.tokens["operator"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.FreezeResponse, error) {
 		return remitv1.NewAuthorityServiceClient(conn).Freeze(ctx, &remitv1.FreezeRequest{Principal: "chilly", Reason: "fault run"})
 	})
-	r.must(err)
+	must(r.t, err)
 	from := time.Now()
 	r.probe("chilly", nil)
 	r.lasting.Go(func() {
 		defer r.freezing.Unlock()
 		time.Sleep(500 * time.Millisecond)
 		r.freezes = append(r.freezes, span{from, time.Now()})
-		_, err := call(r.site, r.tokens["operator"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.ThawResponse, error) {
-			return remitv1.NewAuthorityServiceClient(conn).Thaw(ctx, &remitv1.ThawRequest{Principal: "chilly", Reason: "fault run"})
-		})
-		// A thaw that was in doubt leaves nothing to thaw.
-		if err != nil && status.Code(err) != codes.NotFound {
-			r.t.Errorf("thawing: %v", err)
-		}
+		r.thaw("chilly")
 	})
+}
+
+func (r *run) thaw(principal string) {
+	_, err := call(r.site, r.tokens["operator"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.ThawResponse, error) {
+		return remitv1.NewAuthorityServiceClient(conn).Thaw(ctx, &remitv1.ThawRequest{Principal: principal, Reason: "fault run"})
+	})
+	// A thaw that was in doubt leaves nothing to thaw.
+	if err != nil && status.Code(err) != codes.NotFound {
+		r.t.Errorf("thawing: %v", err)
+	}
 }
 
 // probe places orders straight after a narrowing, before the other replicas have polled for it.
 func (r *run) probe(from string, agent *subAgent) {
 	var probes sync.WaitGroup
 	for range 6 {
-		o := &order{key: "probe" + strconv.Itoa(len(r.probes)), level: &levels[0], from: from, to: "acme", cents: 1, agent: agent}
-		o.invoice = o.key
-		r.probes = append(r.probes, o)
+		o := r.newProbe(from, agent)
 		probes.Go(func() { r.place(o) })
 	}
 	probes.Wait()
+}
+
+func (r *run) newProbe(from string, agent *subAgent) *order {
+	key := "probe" + strconv.Itoa(len(r.probes))
+	o := &order{key: key, invoice: key, level: &levels[0], from: from, to: "acme", cents: 1, agent: agent}
+	r.probes = append(r.probes, o)
+	return o
 }

@@ -53,33 +53,45 @@ func (r *run) faults() (list []fault) {
 			list = append(list, fault{name, strike})
 		}
 	}
-	kills := *wantKills
-	add(kills, "SIGKILL", func() { p := r.awake(); p.kill(); p.start() })
-	add(2+kills/20, "SIGTERM", r.terminate)
-	add(3+kills/10, "SIGSTOP", r.pause)
-	add(2+kills/10, "every database connection cut", r.proxy.Cut)
-	add(2+kills/50, "Postgres crash", r.crashPostgres)
-	add(2+kills/10, "revocation", r.revoke)
-	add(2+kills/10, "freeze", r.freeze)
+	add(r.kills, "SIGKILL", func() { p := r.awake(); p.kill(); p.start() })
+	add(2+r.kills/20, "SIGTERM", r.terminate)
+	add(3+r.kills/10, "SIGSTOP", r.pause)
+	add(2+r.kills/10, "every database connection cut", r.cutConnections)
+	add(2+r.kills/10, "freeze and thaw", r.freeze)
+	for _, m := range methods {
+		add(1+r.kills/10, m.name, func() { r.withdraw(m) })
+	}
+	return r.database.addFaults(r, list)
+}
+
+func (r *run) shuffle(list []fault) {
 	r.dice.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
-	// A standby slows everything, so the failover comes early; but not before its primary has crashed once.
-	first := []fault{{"Postgres crash", r.crashPostgres}}
-	third := len(list) / 3
-	return append(append(append(first, list[:third]...), fault{"failover", r.failOver}), list[third:]...)
 }
 
 func (r *run) inflict(p *pace) {
 	defer close(p.orders)
-	r.proxy.OnCommit(r.troubleCommits())
+	for _, proxy := range r.database.proxies() {
+		proxy.OnCommit(r.troubleCommits())
+		defer proxy.OnCommit(nil)
+	}
 	list := r.faults()
 	for i, f := range list {
 		p.advance(i, len(list))
+		began := time.Now()
 		f.strike()
 		r.figures.add("fault: "+f.name, 1)
+		if took := time.Since(began); took > longestGap {
+			r.t.Logf("%s took %v", f.name, took.Round(time.Second))
+		}
 	}
 	p.release(cap(p.orders))
 	r.lasting.Wait()
-	r.proxy.OnCommit(nil)
+}
+
+func (r *run) cutConnections() {
+	for _, proxy := range r.database.proxies() {
+		proxy.Cut()
+	}
 }
 
 func (r *run) awake() *replica {
@@ -93,6 +105,7 @@ func (r *run) awake() *replica {
 
 func (r *run) terminate() {
 	p := r.awake()
+	p.measure()
 	p.signal(syscall.SIGTERM)
 	if err := p.wait(); err != nil {
 		r.t.Errorf("a replica did not drain: %v", err)

@@ -13,7 +13,14 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-var violations = []string{"double effect", "effect without authority", "false final state", "overspent budget", "left open", "error"}
+var violations = []string{
+	"double effect", "effect without authority", "false final state", "overspent budget", "lost answer", "lost checkpoint",
+	"ended by load", "too much memory", "left open", "error",
+}
+
+// longestFlight is how long after its commit an attempt may still reach the bank: its deadline, a pause
+// of its replica, and as much again for a loaded machine.
+const longestFlight = 2 * (2*time.Second + longestPause)
 
 // violation fails the run, and spells out the first few of each kind.
 func (r *run) violation(kind, format string, args ...any) {
@@ -40,7 +47,7 @@ func (r *run) judge() {
 	}
 	for id, o := range orders {
 		if in := intents[id]; in == nil {
-			r.violation("false final state", "%s was answered, and is gone", id)
+			r.violation("lost answer", "%s was answered, and is gone", id)
 		} else {
 			r.note(o, in)
 		}
@@ -48,6 +55,7 @@ func (r *run) judge() {
 	r.judgeBooks(intents)
 	r.judgeRequests(orders, intents)
 	r.judgeBudget()
+	r.judgeLoad(intents)
 	for _, reach := range []string{"intents SUCCEEDED", "intents FAILED", "intents DUPLICATE", "bank: repeated requests", "denied: BUDGET_EXCEEDED", "denied: FROZEN"} {
 		if r.figures.add(reach, 0) == 0 {
 			r.t.Errorf("the run had no %q, so it proves too little", reach)
@@ -116,16 +124,38 @@ func (r *run) forbids(o *order, in *remitv1.Intent, request bank.Request) string
 		return "it was never approved"
 	case request.At.Before(o.released):
 		return "it was not yet approved and executed"
-	case o.agent != nil && !o.agent.revoked.IsZero() && o.released.After(o.agent.revoked):
-		return "its grant had been revoked"
+	case o.cancelled:
+		return "it had been cancelled"
+	case o.agent != nil && o.agent.wasStoppedFor(o, request):
+		return o.agent.name + " had been frozen, or its grant or token revoked"
 	case o.from == "chilly" && r.frozenThroughout(o.released, request.At):
 		return "its principal was frozen"
 	}
 	return ""
 }
 
+// wasStoppedFor allows for an attempt that had committed before the agent was stopped.
+func (a *subAgent) wasStoppedFor(o *order, request bank.Request) bool {
+	if a.stopped.IsZero() || (!a.thawed.IsZero() && request.At.After(a.thawed)) {
+		return false
+	}
+	return o.released.After(a.stopped) || request.At.After(a.stopped.Add(longestFlight))
+}
+
 func (r *run) frozenThroughout(from, to time.Time) bool {
 	return slices.ContainsFunc(r.freezes, func(s span) bool { return from.After(s.from) && to.Before(s.to) })
+}
+
+func (r *run) judgeMemory() {
+	most := 0
+	for _, replica := range r.replicas {
+		replica.measure()
+		most = max(most, replica.peak)
+	}
+	r.figures.add("MiB resident in a replica, at most", most>>20)
+	if most > memoryBound {
+		r.violation("too much memory", "a replica had %d MiB resident, and the bound is %d", most>>20, memoryBound>>20)
+	}
 }
 
 // judgeBudget also wants Remit's count to agree with the bank's, so that no reservation has leaked.
@@ -139,7 +169,7 @@ func (r *run) judgeBudget() {
 	resp, err := call(r.site, r.tokens["frugal"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.GetBudgetsResponse, error) {
 		return remitv1.NewAuthorityServiceClient(conn).GetBudgets(ctx, &remitv1.GetBudgetsRequest{Grant: "tight"})
 	})
-	r.must(err)
+	must(r.t, err)
 	r.figures.add("tight budget: cents allowed", int(r.budget))
 	r.figures.add("tight budget: cents paid", int(spent))
 	if use := resp.GetBudgets()[0]; spent > r.budget || use.GetLeft() != r.budget-spent {

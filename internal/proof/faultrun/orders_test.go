@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,13 +28,18 @@ type order struct {
 	approvals int
 	// twoSteps proposes first, and executes by id.
 	twoSteps bool
-	agent    *subAgent
+	// regretted is cancelled between the two steps, in a race with the second.
+	regretted bool
+	bulky     bool
+	agent     *subAgent
 
 	id string
 	// released is when the last request that it needed was first sent. Nothing may reach the bank earlier.
 	released time.Time
 	// told is the first final state that anyone was told.
 	told remitv1.State
+	// cancelled says that an answer called it CANCELLED.
+	cancelled bool
 }
 
 func (r *run) plan(n int) {
@@ -43,6 +49,8 @@ func (r *run) plan(n int) {
 			from:  []string{"payer", "payer", "payer", "frugal", "chilly", "lead"}[r.dice.IntN(6)],
 			level: &levels[r.dice.IntN(len(levels))], twoSteps: r.dice.IntN(10) == 0,
 		}
+		o.regretted = o.twoSteps && r.dice.IntN(3) == 0
+		o.bulky = r.bulky && i%20 == 0
 		switch roll := r.dice.IntN(100); {
 		case roll < 5 && o.from != "frugal":
 			o.cents, o.approvals = o.cents+needsApproval, min(2, r.dice.IntN(8))
@@ -92,7 +100,12 @@ func (r *run) ask(o *order, token string, do func(context.Context, remitv1.Inten
 }
 
 func (r *run) note(o *order, in *remitv1.Intent) {
-	if o.id = in.GetId(); final(o.told) && in.GetState() != o.told {
+	if o.id != "" && o.id != in.GetId() {
+		r.violation("lost answer", "order %s was %s and is now %s", o.key, o.id, in.GetId())
+	}
+	o.id = in.GetId()
+	o.cancelled = o.cancelled || in.GetState() == remitv1.State_STATE_CANCELLED
+	if final(o.told) && in.GetState() != o.told {
 		r.violation("false final state", "%s was %v and is now %v", o.id, o.told, in.GetState())
 	}
 	if final(in.GetState()) {
@@ -106,31 +119,66 @@ func final(s remitv1.State) bool { return s >= remitv1.State_STATE_SUCCEEDED }
 const wait = 100 * time.Millisecond
 
 func (r *run) place(o *order) {
-	token := r.tokens[o.from]
-	if o.from == "lead" {
-		if o.agent == nil {
-			o.agent = r.current.Load()
-		}
-		token = o.agent.token
+	if o.from == "lead" && o.agent == nil {
+		o.agent = r.current.Load()
 	}
-	p := tb.Payment(o.invoice, o.cents)
-	p.Action, p.IdempotencyKey = "pay."+o.level.Name, o.key
-	p.Params.Fields["from"], p.Params.Fields["to"] = structpb.NewStringValue(o.from), structpb.NewStringValue(o.to)
-	if o.twoSteps {
-		r.ask(o, token, func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
-			return c.Propose(ctx, &remitv1.ProposeRequest{Proposal: p})
-		}, o.mayMeet()...)
+	if o.twoSteps && r.propose(o) != nil && o.regretted {
+		defer r.regret(o)()
 	}
 	o.released = time.Now()
-	in := r.ask(o, token, func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
-		return c.Execute(ctx, tb.Executing(p, wait))
+	in := r.ask(o, r.tokenFor(o), func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
+		return c.Execute(ctx, tb.Executing(o.proposal(), wait))
 	}, o.mayMeet()...)
 	if in.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
 		r.review(o, in.GetDigest())
 	}
 }
 
-// mayMeet lists the errors that are the right answer once a sub-agent's grant is revoked.
+func (r *run) propose(o *order) *remitv1.Intent {
+	return r.ask(o, r.tokenFor(o), func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
+		return c.Propose(ctx, &remitv1.ProposeRequest{Proposal: o.proposal()})
+	}, o.mayMeet()...)
+}
+
+// regret starts to cancel an order, which is a failed precondition once an attempt has begun. The function
+// that it returns waits for the answer, and notes it.
+func (r *run) regret(o *order) (finish func()) {
+	// The race's other side writes to the order meanwhile.
+	own := &order{key: o.key, id: o.id}
+	answered := make(chan *remitv1.Intent)
+	go func() {
+		answered <- r.ask(own, r.tokens[o.from], func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
+			return c.Cancel(ctx, &remitv1.CancelRequest{IntentId: own.id})
+		}, codes.FailedPrecondition)
+	}()
+	return func() {
+		if in := <-answered; in != nil {
+			r.note(o, in)
+			r.figures.add("acknowledged: cancellation in a race with Execute", 1)
+		}
+	}
+}
+
+func (r *run) tokenFor(o *order) string {
+	if o.agent != nil {
+		return o.agent.token
+	}
+	return r.tokens[o.from]
+}
+
+func (o *order) proposal() *remitv1.Proposal {
+	p := tb.Payment(o.invoice, o.cents)
+	p.Action = "pay." + o.level.Name
+	p.IdempotencyKey = o.key
+	p.Params.Fields["from"] = structpb.NewStringValue(o.from)
+	p.Params.Fields["to"] = structpb.NewStringValue(o.to)
+	if o.bulky {
+		p.Params.Fields["memo"] = structpb.NewStringValue(strings.Repeat("line item ", 5000))
+	}
+	return p
+}
+
+// mayMeet lists the errors that are the right answer once a sub-agent is stopped.
 func (o *order) mayMeet() []codes.Code {
 	if o.agent == nil {
 		return nil

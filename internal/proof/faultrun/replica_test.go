@@ -21,6 +21,12 @@ import (
 	tb "github.com/remit/remit/internal/testbed"
 )
 
+const (
+	// memoryCap is the limit in deploy/kubernetes, and memoryBound what a replica must stay under.
+	memoryCap   = 1 << 30
+	memoryBound = 700 << 20
+)
+
 // replica is a place for one `remit serve` after another.
 type replica struct {
 	site *site
@@ -29,6 +35,8 @@ type replica struct {
 	logged chan struct{}
 	conn   atomic.Pointer[grpc.ClientConn]
 	paused atomic.Bool
+	// peak is the most memory that any of its processes has had.
+	peak int
 }
 
 // start is a supervisor: a replica exits if it meets a fault while it starts.
@@ -36,8 +44,9 @@ func (r *replica) start() {
 	tb.Eventually(r.site.t, "a replica to start", func() bool {
 		r.cmd = r.site.command("serve", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0", "--rate", "0", "--allow-env", "BANK_URL")
 		log, err := r.cmd.StderrPipe()
-		r.site.must(err)
-		r.site.must(r.cmd.Start())
+		must(r.site.t, err)
+		must(r.site.t, r.cmd.Start())
+		must(r.site.t, capMemory(r.cmd.Process.Pid, memoryCap))
 		serving := make(chan string, 1)
 		r.logged = make(chan struct{})
 		go r.read(log, serving)
@@ -47,7 +56,7 @@ func (r *replica) start() {
 			return false
 		}
 		conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
-		r.site.must(err)
+		must(r.site.t, err)
 		r.conn.Store(conn)
 		return true
 	})
@@ -69,13 +78,15 @@ func (r *replica) read(log io.Reader, serving chan<- string) {
 			serving <- record.GRPC
 		case err != nil && !served:
 			r.site.t.Logf("a replica did not start: %s", lines.Text())
-		case err != nil && strings.HasPrefix(lines.Text(), "panic"), record.Msg == "a call failed", record.Msg == "a break was opened":
+		case strings.HasPrefix(lines.Text(), "panic"), strings.HasPrefix(lines.Text(), "fatal error"), record.Msg == "a call failed", record.Msg == "a break was opened":
 			r.site.t.Errorf("a replica logged: %s", lines.Text())
 		}
 	}
 }
 
 func (r *replica) signal(s syscall.Signal) { _ = r.cmd.Process.Signal(s) }
+
+func (r *replica) measure() { r.peak = max(r.peak, peakMemory(r.cmd.Process.Pid)) }
 
 func (r *replica) wait() error {
 	<-r.logged
@@ -86,6 +97,7 @@ func (r *replica) wait() error {
 }
 
 func (r *replica) kill() {
+	r.measure()
 	r.signal(syscall.SIGKILL)
 	_ = r.wait()
 	if state := r.cmd.ProcessState; state != nil && state.Exited() {
@@ -96,20 +108,23 @@ func (r *replica) kill() {
 // call asks any replica, and others after it, until one gives an answer. It gives up after a time
 // in which any outage is long over.
 func call[Response any](s *site, token string, ask func(context.Context, *grpc.ClientConn) (Response, error)) (Response, error) {
-	signed := metadata.AppendToOutgoingContext(s.t.Context(), "authorization", "Bearer "+token)
 	for end, wait := time.Now().Add(2*tb.Patience), 5*time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
-		ctx, cancel := context.WithTimeout(signed, 10*time.Second)
+		ctx, cancel := context.WithTimeout(signed(s.t.Context(), token), 10*time.Second)
 		resp, err := ask(ctx, s.balance())
 		cancel()
 		switch status.Code(err) {
 		case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.ResourceExhausted:
-			if time.Now().Before(end) && signed.Err() == nil {
+			if time.Now().Before(end) && s.t.Context().Err() == nil {
 				time.Sleep(wait)
 				continue
 			}
 		}
 		return resp, err
 	}
+}
+
+func signed(ctx context.Context, token string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 }
 
 // balance passes over a paused replica, as a load balancer soon would.

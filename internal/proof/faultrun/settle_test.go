@@ -3,7 +3,6 @@ package faultrun_test
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -24,6 +23,7 @@ var open = []remitv1.State{
 // levels that do not promise to do without one.
 func (r *run) settleUp() {
 	time.Sleep(longestDelay) // for the requests that are still inside the bank
+	r.thawAll()
 	for end := time.Now().Add(2 * tb.Patience); ; time.Sleep(500 * time.Millisecond) {
 		r.finishPayments()
 		left := r.list(open...)
@@ -43,6 +43,17 @@ func (r *run) settleUp() {
 	}
 }
 
+// thawAll lets the intents end that a lasting freeze has caught between two attempts. It is called only
+// once the freezes have been judged.
+func (r *run) thawAll() {
+	for _, w := range r.withdrawals {
+		if w.method == lastingFreeze {
+			w.agent.thawed = time.Now()
+			r.thaw(w.agent.name)
+		}
+	}
+}
+
 func (r *run) tidy(in *remitv1.Intent, booked []bank.Payment) {
 	l := levels[slices.IndexFunc(levels, func(l level) bool { return "pay."+l.Name == in.GetAction() })]
 	switch state := in.GetState(); {
@@ -53,9 +64,9 @@ func (r *run) tidy(in *remitv1.Intent, booked []bank.Payment) {
 				IntentId: in.GetId(), Attempts: in.GetAttempts(), Outcome: remitv1.Outcome_OUTCOME_NOT_APPLIED, Note: "not in the bank's books",
 			})
 		})
-	case strings.HasPrefix(in.GetProposer(), "lead") && (state == remitv1.State_STATE_AWAITING_APPROVAL || in.GetExecutor() == ""):
-		// Its sub-agent was revoked halfway, and it would wait for its deadline.
-		r.byHand("lead", "cancelled for a revoked sub-agent", func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
+	case r.wasStopped(in.GetProposer()) && in.GetAttempts() == 0:
+		// Its sub-agent was stopped halfway, and it would wait for its deadline.
+		r.byHand("lead", "cancelled for a stopped sub-agent", func(ctx context.Context, c remitv1.IntentServiceClient) (answer, error) {
 			return c.Cancel(ctx, &remitv1.CancelRequest{IntentId: in.GetId()})
 		})
 	}
@@ -66,7 +77,7 @@ func (r *run) byHand(principal, figure string, do func(context.Context, remitv1.
 		return do(ctx, remitv1.NewIntentServiceClient(conn))
 	})
 	if status.Code(err) != codes.FailedPrecondition {
-		r.must(err)
+		must(r.t, err)
 		r.figures.add(figure, 1)
 	}
 }
@@ -77,7 +88,7 @@ func (r *run) list(states ...remitv1.State) (intents []*remitv1.Intent) {
 		page, err := call(r.site, r.tokens["auditor"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.ListIntentsResponse, error) {
 			return remitv1.NewIntentServiceClient(conn).ListIntents(ctx, request, grpc.MaxCallRecvMsgSize(64<<20))
 		})
-		r.must(err)
+		must(r.t, err)
 		intents = append(intents, page.GetIntents()...)
 		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
 			return intents
