@@ -79,6 +79,15 @@ func (b *Bank) FailRefund(faults ...Fault) { b.refundFaults.add(faults) }
 // FailFence queues one fault for each of the next fence requests.
 func (b *Bank) FailFence(faults ...Fault) { b.fenceFaults.add(faults) }
 
+// ForgetFaults drops the queued faults that no request has met yet.
+func (b *Bank) ForgetFaults() {
+	for _, q := range []*faultQueue{&b.paymentFaults, &b.readbackFaults, &b.refundFaults, &b.fenceFaults} {
+		for queued := true; queued; {
+			_, queued = q.next()
+		}
+	}
+}
+
 // SetChaos has choose pick the fault of each payment request for which none is queued; nil ends
 // that. It is called for one request at a time, and must not call the bank.
 func (b *Bank) SetChaos(choose func(Request) Fault) {

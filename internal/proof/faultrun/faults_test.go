@@ -163,8 +163,12 @@ func (r *run) troubleTheBank() (stop func()) {
 			case <-done:
 				return
 			case <-time.After(time.Second):
-				r.bank.FailReadback(bank.Status(500), bank.LoseReply, bank.WrongShape)
-				r.bank.FailFence(bank.LoseRequest, bank.LoseReply)
+				// Faults that piled up in an outage would spoil every fence for minutes after it.
+				r.bank.ForgetFaults()
+				if rand.IntN(2) == 0 {
+					r.bank.FailReadback(bank.Status(500), bank.LoseReply, bank.WrongShape)
+					r.bank.FailFence(bank.LoseRequest, bank.LoseReply)
+				}
 				r.finishPayments()
 			}
 		}
@@ -173,6 +177,7 @@ func (r *run) troubleTheBank() (stop func()) {
 		r.bank.SetChaos(nil)
 		close(done)
 		clerk.Wait()
+		r.bank.ForgetFaults()
 	})
 	r.t.Cleanup(stop)
 	return stop
