@@ -56,7 +56,7 @@ spec:
             - {name: REMIT_HTTP_ADDR, value: ":7401"}
             - {name: REMIT_METRICS_ADDR, value: ":7402"}
             - {name: REMIT_PUBLIC_URL, value: "https://remit.example.com"}
-            - {name: GOMEMLIMIT, value: 900MiB}
+            - {name: GOMEMLIMIT, value: 900MiB} # a ceiling: a replica keeps under 700 MiB by itself
           ports:
             - {name: grpc, containerPort: 7400}
             - {name: https, containerPort: 7401}

@@ -59,6 +59,11 @@ func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
 // expecting gives the context for an attempt. The caller must call releaseReply.
 func (t *turn) expecting(ctx context.Context) context.Context {
 	ctx, t.held.incoming = memory.ForReply(ctx, t.in.Target)
+	// Without a readback the reply is the only word on the outcome. With one, the doubt must be recorded
+	// on time, before recovery could close the attempt.
+	if !t.def.Rules.Readback {
+		t.held.incoming.AllowOvertime(t.k.alive)
+	}
 	return ctx
 }
 

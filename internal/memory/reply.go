@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,9 @@ var replies = NewPool(64*MiB, 0.4)
 type Reply struct {
 	owner      string
 	repeatable bool
+	// overtime, if set, bounds a reply that has had to wait, in place of its call's deadline.
+	overtime context.Context
+	waited   atomic.Bool
 
 	mu     sync.Mutex
 	hold   *Hold
@@ -39,6 +43,36 @@ type replyKey struct{}
 func ForReply(ctx context.Context, owner string) (context.Context, *Reply) {
 	r := &Reply{owner: owner}
 	return context.WithValue(ctx, replyKey{}, r), r
+}
+
+// AllowOvertime lets a reply that has had to wait for room be read after its call's deadline, for at most
+// maxOvertime and while alive lasts.
+func (r *Reply) AllowOvertime(alive context.Context) { r.overtime = alive }
+
+const maxOvertime = 5 * time.Minute
+
+// Reading gives the context for reading the reply to a call. It ends with ctx, but for overtime.
+func Reading(ctx context.Context) (context.Context, context.CancelFunc) {
+	r, _ := ctx.Value(replyKey{}).(*Reply)
+	if r == nil || r.overtime == nil {
+		return ctx, func() {}
+	}
+	reading, end := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		defer end()
+		if !r.waited.Load() {
+			return
+		}
+		select {
+		case <-reading.Done():
+		case <-r.overtime.Done():
+		case <-time.After(maxOvertime):
+		}
+	})
+	return reading, func() {
+		stop()
+		end()
+	}
 }
 
 // Expect makes room for size bytes of a reply, which may grow to atMost. After an error, read no more of it.
@@ -67,7 +101,11 @@ func (r *Reply) makeRoom(ctx context.Context, size, atMost int) error {
 		hold, err = replies.TakeWithin(ctx, readPatience, r.owner, size)
 	} else {
 		// It could not wait for more later, while holding some.
-		hold, err = replies.Take(ctx, r.owner, atMost)
+		hold, err = replies.Try(r.owner, atMost)
+		if err != nil {
+			r.waited.Store(true)
+			hold, err = replies.Take(ctx, r.owner, atMost)
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,10 +16,11 @@ type conn struct {
 	idleSince time.Time
 }
 
-func (c *conn) roundTrip(request *http.Request) (*http.Response, error) {
+// roundTrip writes nothing once the request's context is done. Only reading ends the exchange.
+func (c *conn) roundTrip(reading context.Context, request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	c.wire.begin(func() error { return connector.Expired(ctx) })
-	return c.client.RoundTrip(request)
+	return c.client.RoundTrip(request.WithContext(reading))
 }
 
 // close says whether any byte of the present call may have left. None leaves afterwards.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 )
 
 type httpConnector struct {
@@ -88,14 +89,16 @@ func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req *c
 	if err != nil {
 		return connector.Reply{}, use.Error(fmt.Errorf("connecting: %w", err))
 	}
-	response, err := conn.roundTrip(request)
+	reading, stopReading := memory.Reading(ctx)
+	defer stopReading()
+	response, err := conn.roundTrip(reading, request)
 	if err != nil {
 		if written := conn.close(); written {
 			return connector.Unknown("no reply: " + describe(ctx, err)), nil
 		}
 		return connector.Reply{}, use.Error(err)
 	}
-	reply := readReply(use, request, response)
+	reply := readReply(reading, use, request, response)
 	if !reply.Answered {
 		conn.close() // first, or closing the body might drain it
 	}

@@ -33,7 +33,7 @@ func outcomeOf(status int) intent.Outcome {
 	return intent.OutcomeUnknown
 }
 
-func readReply(use *connector.Use, request *http.Request, response *http.Response) connector.Reply {
+func readReply(reading context.Context, use *connector.Use, request *http.Request, response *http.Response) connector.Reply {
 	status := response.StatusCode
 	reply := connector.Reply{Reply: intent.Reply{
 		Outcome:     outcomeOf(status),
@@ -42,7 +42,7 @@ func readReply(use *connector.Use, request *http.Request, response *http.Respons
 		Status:      status,
 		Message:     strings.TrimSpace("the target answered " + strconv.Itoa(status) + " " + http.StatusText(status)),
 	}}
-	body, err := readBody(request.Context(), response)
+	body, err := readBody(reading, response)
 	if err != nil {
 		// Even after a refusal: the action may have a rule that reads the body and says otherwise.
 		reply.Outcome = intent.OutcomeUnknown
