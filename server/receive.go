@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -54,7 +55,9 @@ func (s *Server) receive(ctx context.Context, method string, request proto.Messa
 	}
 	late := time.AfterFunc(patience, ctx.Value(hangUpKey{}).(context.CancelFunc))
 	data, err := s.readMessage(ctx, method, tab, late)
-	late.Stop()
+	if !late.Stop() {
+		return errSentSlowly
+	}
 	if errors.Is(err, io.EOF) && !reflecting {
 		return status.Error(codes.Internal, "the call ended before its request was whole")
 	}
@@ -138,6 +141,9 @@ func readGrowing(from io.Reader, tab *memory.Tab, check func(size int) error) ([
 }
 
 func unreadable(cause error) error {
+	if errors.Is(cause, os.ErrDeadlineExceeded) {
+		return errSentSlowly
+	}
 	return status.Errorf(codes.InvalidArgument, "the request could not be read: %v", cause)
 }
 

@@ -28,7 +28,7 @@ const (
 
 // sendingTime is how long a caller may take to send a request of this size, while room is held for it.
 func sendingTime(size int) time.Duration {
-	return 10*time.Second + time.Duration(size/(100*memory.KiB))*time.Second
+	return 30*time.Second + time.Duration(size/(100*memory.KiB))*time.Second
 }
 
 // What a call costs before anything is known of it.
@@ -160,6 +160,11 @@ func checkCost(cost, size int) error {
 	}
 	return nil
 }
+
+// errSentSlowly can be the caller's own load, so it invites another try.
+var errSentSlowly = &kernel.Error{Kind: kernel.Unavailable, Reason: authority.Reason{
+	Code: "REQUEST_TIMEOUT", Message: "the request did not arrive in time, and nothing was stored; send it again",
+}}
 
 var errNoRoom = detailed(codes.ResourceExhausted, kernel.ErrNoRoom)
 

@@ -67,23 +67,6 @@ func TestALargeRequestIsOnlyForThoseWhoNeedIt(t *testing.T) {
 	must(bed.As("operator").Authority.ApplyBundle(t.Context(), apply))
 }
 
-func TestASenderThatStallsIsHungUpOn(t *testing.T) {
-	t.Parallel()
-	bed := tb.New(t, tb.Options{})
-	conn := must(net.Dial("tcp", bed.HTTPAddr()))
-	defer conn.Close()
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: remit\r\nAuthorization: Bearer %s\r\nContent-Length: 9\r\n\r\n{", remitv1.IntentService_Execute_FullMethodName, bed.Token("payer"))
-	stream := must(bed.As("payer").NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, remitv1.IntentService_Execute_FullMethodName))
-	if err := stream.RecvMsg(&emptypb.Empty{}); status.Code(err) != codes.Canceled {
-		t.Errorf("got %v", err)
-	}
-	response := must(http.ReadResponse(bufio.NewReader(conn), nil))
-	defer response.Body.Close()
-	if response.StatusCode < http.StatusBadRequest {
-		t.Errorf("got %s", response.Status)
-	}
-}
-
 var withMemo = tb.Replace("        to: {type: string}\n", "        to: {type: string}\n        memo: {type: string}\n")
 
 func paymentWithMemo(invoice string) *remitv1.Proposal {

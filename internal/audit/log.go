@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -27,9 +28,12 @@ type Log struct {
 	keys   *keyring.Keyring
 	logger *slog.Logger
 
-	// sealing has room for one. Its holder alone changes newest, and owns alarmed.
+	// sealing has room for one. Its holder alone changes newest, and owns alarmed and lastWhole.
 	sealing chan struct{}
 	alarmed bool
+	// passes counts the passes of Seal that have begun, and lastWhole is the latest that succeeded.
+	passes    atomic.Int64
+	lastWhole int64
 
 	mu sync.Mutex
 	// newest is the latest durable head that this replica has checked. It accepts only heads that extend it.

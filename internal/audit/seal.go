@@ -18,15 +18,25 @@ const sealSize = 4096
 
 // Seal gives a position to every receipt that had committed when it was called, and returns the head,
 // which is durable. Any number of replicas may call it: they take turns.
+//
+// Callers that queue here share one pass, or a few hundred new streams would hold up sealing.
 func (l *Log) Seal(ctx context.Context) (receipts.Checkpoint, error) {
+	arrived := l.passes.Load()
 	select {
 	case l.sealing <- struct{}{}:
 		defer func() { <-l.sealing }()
 	case <-ctx.Done():
 		return receipts.Checkpoint{}, ctx.Err()
 	}
-	err := l.catchUp(ctx)
-	l.raise(ctx, err)
+	var err error
+	if l.lastWhole <= arrived {
+		pass := l.passes.Add(1)
+		err = l.catchUp(ctx)
+		l.raise(ctx, err)
+		if err == nil {
+			l.lastWhole = pass
+		}
+	}
 	head, _ := l.Newest()
 	return head, err
 }

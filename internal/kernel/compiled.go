@@ -26,8 +26,11 @@ type bundleCache struct {
 // compiler is one of the shelf's ways to compile.
 type compiler func(ctx context.Context, cost int, compile func() (*bundle.Bundle, error)) (*bundle.Bundle, error)
 
-// bundle gives a stored bundle, compiled. It may wait for room.
+// bundle gives a stored bundle, compiled. It may wait for room, unless an urgent call such as Cancel needs it.
 func (k *Kernel) bundle(ctx context.Context, digest string) (*bundle.Bundle, error) {
+	if memory.TabOf(ctx).IsPrepaid() {
+		return k.activeBundle(ctx, digest)
+	}
 	return k.compiled(ctx, "pinned", digest, k.bundles.Compile)
 }
 

@@ -70,7 +70,10 @@ func (t *turn) expecting(ctx context.Context) context.Context {
 // classify says what the reply to an attempt means, once there is room to parse it.
 func (t *turn) classify(reply connector.Reply) intent.Reply {
 	t.held.reply = t.held.incoming.Arrived(len(reply.Body))
-	cost := memory.JSONCost(reply.Body)
+	cost := 0
+	if t.def.Spec.Replies != nil || t.def.Spec.Status != nil { // nothing else looks into the reply
+		cost = memory.JSONCost(reply.Body)
+	}
 	if t.instance == nil {
 		cost += t.parsedCost()
 		defer func() { t.instance = nil }()

@@ -67,6 +67,7 @@ type Kernel struct {
 	leases     leases
 
 	receipts *audit.Log
+	logSync  logSync
 	room     room
 
 	// Once draining is done nothing new begins. Once alive is done, what has begun is abandoned.

@@ -1,13 +1,18 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
 )
 
 const (
@@ -59,8 +64,7 @@ func (k *Kernel) tail(ctx context.Context, caller authority.Actor, from *int64, 
 		if now, _ := k.receipts.Newest(); now.Origin != head.Origin {
 			return fail(Precondition, LogDamaged, "the log was restored and goes on as %s, where positions may name other receipts; call again", now.Origin)
 		}
-		// A revocation that comes before these receipts must count for them.
-		if err := k.sync(ctx); err != nil {
+		if err := k.syncThrough(ctx, head.Origin, batch[len(batch)-1].Position); err != nil {
 			return err
 		}
 		p, err := k.stillPrincipal(caller)
@@ -73,6 +77,35 @@ func (k *Kernel) tail(ctx context.Context, caller authority.Actor, from *int64, 
 		return errStopping
 	}
 	return logError(err)
+}
+
+// logSync is how much of the log this replica's copy of authority is known to reflect.
+type logSync struct {
+	shared singleflight.Group
+	head   atomic.Pointer[receipts.Checkpoint]
+}
+
+// syncThrough makes a revocation that comes before a sealed receipt count for it. All streams share one query.
+func (k *Kernel) syncThrough(ctx context.Context, origin string, position int64) error {
+	for {
+		synced := k.logSync.head.Load()
+		if synced != nil && (synced.Origin > origin || (synced.Origin == origin && synced.Size > position)) {
+			return nil
+		}
+		_, err, _ := k.logSync.shared.Do("", func() (any, error) {
+			ctx, cancel := context.WithTimeout(k.draining, loopTimeout)
+			defer cancel()
+			head, _ := k.receipts.Newest()
+			err := k.sync(ctx)
+			if err == nil {
+				k.logSync.head.Store(&head)
+			}
+			return nil, err
+		})
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
 }
 
 // WatchReceipts calls send with each receipt that the caller may inspect, in the order of the log.

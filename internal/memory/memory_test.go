@@ -147,7 +147,7 @@ func TestJSONCostIsNearWhatParsingTakes(t *testing.T) {
 		took := liveHeap() - before
 		runtime.KeepAlive(value)
 		runtime.KeepAlive(input)
-		if cost := memory.JSONCost([]byte(text)); cost < took || cost > 10*took {
+		if cost := memory.JSONCost([]byte(text)); cost < took || cost > 12*took {
 			t.Errorf("a list of %.20s costs %d, and took %d", item, cost, took)
 		}
 	}

@@ -52,6 +52,9 @@ func (c *Calls) Free(owner string) *Tab {
 // Prepaid opens a tab for a call that holds all the room that it could need. It allows everything.
 func Prepaid(hold *Hold) *Tab { return &Tab{owner: hold.owner, users: 1, open: hold} }
 
+// IsPrepaid reports whether the call must not be refused for memory.
+func (t *Tab) IsPrepaid() bool { return t != nil && t.calls == nil }
+
 func (t *Tab) counts() bool { return t != nil && t.calls != nil }
 
 // Owner is whose share the tab uses.

@@ -178,10 +178,13 @@ func (s *Shelf) fits(cost, keep int) bool {
 	defer s.mu.Unlock()
 	s.letGo(keep, active)
 	used := 0
+	count := 0
 	for _, e := range s.entries {
 		if e.digest != active && Large(e.cost) {
 			used += e.cost
+			count++
 		}
 	}
-	return used == 0 || used+cost <= s.size
+	// Two always fit: a plan or a shadow holds its candidate while it needs an earlier bundle.
+	return count < 2 || used+cost <= s.size
 }

@@ -15,7 +15,7 @@ import (
 func TestABundleInUseHoldsItsRoomAndAnIdleOneDoesNot(t *testing.T) {
 	files := bundle.Files{"list.rego": make([]byte, 2*memory.MiB)}
 	cost := shelf.Cost(files)
-	s := shelf.New(cost, func() string { return "active" })
+	s := shelf.New(2*cost, func() string { return "active" })
 	load := func(patience time.Duration, digest string) (*bundle.Bundle, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
@@ -27,7 +27,8 @@ func TestABundleInUseHoldsItsRoomAndAnIdleOneDoesNot(t *testing.T) {
 	}
 	_, activeErr := load(time.Minute, "active")
 	inUse, err := load(time.Minute, "first")
-	if err := errors.Join(activeErr, err); err != nil {
+	alsoInUse, alsoErr := load(time.Minute, "also")
+	if err := errors.Join(activeErr, err, alsoErr); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := load(10*time.Millisecond, "second"); !errors.Is(err, memory.ErrFull) {
@@ -40,6 +41,7 @@ func TestABundleInUseHoldsItsRoomAndAnIdleOneDoesNot(t *testing.T) {
 	if _, err := load(time.Minute, "second"); err != nil {
 		t.Fatal(err)
 	}
+	runtime.KeepAlive(alsoInUse)
 	if s.Get("first") != nil || s.Get("second") == nil || s.Get("active") == nil {
 		t.Fatal("the shelf kept the wrong bundles")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/memory"
 )
 
 // None of these can end a transaction block; a procedure that tries gets an error.
@@ -70,7 +71,7 @@ func (tx *transaction) execute(ctx context.Context, req *connector.SQLRequest) (
 		return nil, 0, fmt.Errorf("%w: %w", connector.ErrBadRequest, err)
 	}
 	result := tx.wire().ExecPrepared(ctx, "", args, nil, nil)
-	rows, rowsErr := encodeRows(result, tx.conn.Conn().TypeMap())
+	rows, rowsErr := encodeRows(ctx, result, tx.conn.Conn().TypeMap())
 	tag, err := result.Close()
 	if err := errors.Join(rowsErr, err); err != nil {
 		return nil, 0, err
@@ -78,7 +79,7 @@ func (tx *transaction) execute(ctx context.Context, req *connector.SQLRequest) (
 	return fmt.Appendf(nil, `{"rows":[%s],"row_count":%d}`, rows, tag.RowsAffected()), tag.RowsAffected(), nil
 }
 
-func encodeRows(result *pgconn.ResultReader, types *pgtype.Map) ([]byte, error) {
+func encodeRows(ctx context.Context, result *pgconn.ResultReader, types *pgtype.Map) ([]byte, error) {
 	var rows []byte
 	for result.NextRow() {
 		row := map[string]json.RawMessage{}
@@ -94,6 +95,10 @@ func encodeRows(result *pgconn.ResultReader, types *pgtype.Map) ([]byte, error) 
 		}
 		if rows = append(rows, encoded...); len(rows) > connector.MaxReplyBytes {
 			return nil, connector.ErrTooLarge
+		}
+		// The rows are copied once more, into the body.
+		if err := memory.Expect(ctx, 2*len(rows), 2*connector.MaxReplyBytes); err != nil {
+			return nil, err
 		}
 	}
 	return rows, nil

@@ -3,15 +3,19 @@
 package footprint_test
 
 import (
+	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -55,8 +59,9 @@ func TestLargeRepliesToAttemptsAreAllJudged(t *testing.T) {
 	s.padding.Store(otherRecords())
 	s.atOnce(300, func(i int) error { return s.execute(tb.Payment(fmt.Sprint(i), 1), 0) }, codes.OK)
 	tb.Eventually(t, "the payments", func() bool { return len(s.bank.Payments()) == 300 })
-	for s.count(remitv1.State_STATE_EXECUTING) > 0 {
-		time.Sleep(time.Second)
+	// Until its reply has been read, an intent may be escalated.
+	for end := time.Now().Add(5 * time.Minute); s.count(remitv1.State_STATE_SUCCEEDED) < 300 && time.Now().Before(end); {
+		time.Sleep(2 * time.Second)
 	}
 	s.allPaid(300)
 }
@@ -102,14 +107,37 @@ func TestHugeRequestsAreRefusedUnparsed(t *testing.T) {
 	}
 }
 
+func TestASenderThatStallsIsHungUpOn(t *testing.T) {
+	s := newSite(t)
+	const execute = remitv1.IntentService_Execute_FullMethodName
+	conn, err := net.Dial("tcp", s.httpAddr)
+	s.must(err)
+	defer conn.Close()
+	s.must(conn.SetDeadline(time.Now().Add(tb.Patience)))
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: remit\r\nAuthorization: %s\r\nContent-Length: 9\r\n\r\n{", execute, s.bearer("payer"))
+	ctx, cancel := context.WithTimeout(s.as("payer"), tb.Patience)
+	defer cancel()
+	stream, err := s.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, execute)
+	s.must(err)
+	tb.Refused(t, stream.RecvMsg(&emptypb.Empty{}), codes.Unavailable, "REQUEST_TIMEOUT")
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	s.must(err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("got %s", response.Status)
+	}
+}
+
 func TestAFloodOfLargeRequestsIsServedOrRefused(t *testing.T) {
 	s := newSite(t, append(withItems, tb.Timeout("5m"))...)
 	waiting, err := s.intents.Propose(s.as("payer"), &remitv1.ProposeRequest{Proposal: largePayment(-1)})
 	s.must(err)
 	release := s.hold()
 	served := s.atOnce(900, func(i int) error { return s.execute(largePayment(i), 0) }, codes.OK, codes.ResourceExhausted)[codes.OK]
+	text, err := protojson.Marshal(tb.Executing(largePayment(900), 0))
+	s.must(err)
 	served += s.atOnce(900, func(i int) error {
-		body, _ := protojson.Marshal(tb.Executing(largePayment(900+i), 0))
+		body := bytes.ReplaceAll(text, []byte("large-900"), fmt.Append(nil, "json-", i))
 		return s.post("payer", remitv1.IntentService_Execute_FullMethodName, body)
 	}, codes.OK, codes.ResourceExhausted)[codes.OK]
 	if served == 0 {
