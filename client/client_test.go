@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/cli"
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/pgtest"
 )
 
 var devTokens map[string]string

@@ -17,7 +17,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/keyring"
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/pgtest"
 	"github.com/remit/remit/receipts"
 )
 

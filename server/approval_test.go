@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -18,7 +18,7 @@ func tryApprove(t *testing.T, c *tb.Caller, id, digest string) error {
 	return err
 }
 
-func TestH12WhatWasApprovedIsWhatIsSent(t *testing.T) {
+func TestWhatWasApprovedIsWhatIsSent(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	payer := bed.As("payer")
@@ -37,7 +37,7 @@ func TestH12WhatWasApprovedIsWhatIsSent(t *testing.T) {
 	}
 }
 
-func TestH13EachPersonFillsOneSeat(t *testing.T) {
+func TestEachPersonFillsOneSeat(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Replace("payer: {kind: agent}", "payer: {kind: agent, groups: [finance]}"))
 	payer, second := bed.As("payer"), bed.Start()

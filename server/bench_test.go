@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/localpg"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 )
 
 // durable starts a Postgres that flushes every commit, unlike the one that tests share.

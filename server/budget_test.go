@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/remit/remit/internal/bank"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )
@@ -29,7 +29,7 @@ func wantUse(t *testing.T, use *remitv1.BudgetUse, spent, reserved, left int64) 
 	}
 }
 
-func TestH14OneBudgetOnTwoReplicas(t *testing.T) {
+func TestTwoReplicasDoNotOverspendOneBudget(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Budgets("[{unit: EUR, amount: 100, per: total}]"), tb.Replace("{type: integer, minimum: 1}", "{type: integer}"))
 	callers := []*tb.Caller{bed.As("payer"), bed.Start().As("payer")}

@@ -6,7 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )

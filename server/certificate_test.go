@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	idt "github.com/remit/remit/internal/identity/identitytest"
-	tb "github.com/remit/remit/internal/testbed"
+	idt "github.com/remit/remit/internal/tests/identitytest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
-	idt "github.com/remit/remit/internal/identity/identitytest"
-	tb "github.com/remit/remit/internal/testbed"
+	idt "github.com/remit/remit/internal/tests/identitytest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/bundle"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/remit/remit/internal/bank"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -42,7 +42,7 @@ func stored(t *testing.T, bed *tb.Bed) []*remitv1.Intent {
 	return must(bed.As("auditor").Intents.ListIntents(t.Context(), &remitv1.ListIntentsRequest{})).GetIntents()
 }
 
-func TestH4ReplayedRunGetsItsFirstIntents(t *testing.T) {
+func TestAReplayedRunGetsItsFirstIntents(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	payer := bed.As("payer")
@@ -78,7 +78,7 @@ func TestOneKeyFromManyCallersAtOnce(t *testing.T) {
 	bed.Paid(5, 5)
 }
 
-func TestH5NewKeyWhileUnknownIsADuplicate(t *testing.T) {
+func TestANewKeyWhileUnknownIsADuplicate(t *testing.T) {
 	t.Parallel()
 	// The budget is used up too, and "try again tomorrow" would be the wrong answer.
 	bed := tb.New(t, tb.Options{}, tb.Budgets("[{unit: EUR, amount: 100, per: total}]"))
@@ -106,7 +106,7 @@ func TestOneBusinessKeyUnderManyKeysAtOnce(t *testing.T) {
 	bed.Paid(1, 1)
 }
 
-func TestH6SameKey(t *testing.T) {
+func TestAKeyJoinsOnlyTheSameRequestFromTheSamePrincipal(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	first := tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), succeeded)
@@ -122,7 +122,7 @@ func TestH6SameKey(t *testing.T) {
 	bed.Paid(1, 1)
 }
 
-func TestH15H17BadParamsAreRefusedBeforePolicy(t *testing.T) {
+func TestBadParamsAreRefusedBeforePolicy(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	const rest = `"invoice": "a", "from": "ops", "to": "acme"`
@@ -160,7 +160,7 @@ func TestH15H17BadParamsAreRefusedBeforePolicy(t *testing.T) {
 	bed.Paid(0, 0)
 }
 
-func TestH17AmountsThatWouldOverflowASum(t *testing.T) {
+func TestHugeAmountsDoNotOverflowABudget(t *testing.T) {
 	t.Parallel()
 	const most = 1<<53 - 1
 	bed := tb.New(t, tb.Options{}, tb.Replace("    max_amount: {EUR: 1000000}\n", ""), tb.File("payments.rego", "package payments\n\nallow := true\n"),
@@ -176,7 +176,7 @@ func TestH17AmountsThatWouldOverflowASum(t *testing.T) {
 	bed.Paid(1, 1)
 }
 
-func TestH16PolicyFailsClosed(t *testing.T) {
+func TestPolicyFailsClosed(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.File("payments.rego", "package payments\n\nallow := true if input.params.cents < 500\n\nallow := false if input.params.to == \"acme\"\n"))
 	payer, operator := bed.As("payer"), bed.As("operator")
@@ -199,7 +199,7 @@ func TestH16PolicyFailsClosed(t *testing.T) {
 	bed.Paid(0, 0)
 }
 
-func TestH18BusinessKeysKeepTheirBoundaries(t *testing.T) {
+func TestBusinessKeysKeepTheirBoundaries(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Replace("once_per: params.invoice", "once_per: '[params.invoice, params.to]'"))
 	tb.Is(t, bed.As("payer").Execute(withParam(tb.Payment("a:b", 1), "to", "c")), succeeded)

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/bundle"
-	idt "github.com/remit/remit/internal/identity/identitytest"
-	tb "github.com/remit/remit/internal/testbed"
+	idt "github.com/remit/remit/internal/tests/identitytest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 )
 
 // providerShapes are tokens as each provider's documentation shows them, without their times.

@@ -9,12 +9,12 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/remit/remit/internal/bank"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-func TestH1LostReplyIsReadBack(t *testing.T) {
+func TestALostReplyIsReadBack(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	defer bed.Verify()
@@ -30,7 +30,7 @@ func TestH1LostReplyIsReadBack(t *testing.T) {
 	}
 }
 
-func TestH2HeldRequestIsNotSentAgain(t *testing.T) {
+func TestAHeldRequestIsNotSentAgain(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Timeout("3s"))
 	defer bed.Verify()
@@ -46,7 +46,7 @@ func TestH2HeldRequestIsNotSentAgain(t *testing.T) {
 	bed.Paid(1, 1)
 }
 
-func TestH3AnotherReplicaFinishesWhatADeadOneBegan(t *testing.T) {
+func TestAnotherReplicaFinishesWhatADeadOneBegan(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Timeout("3s"))
 	defer bed.Verify()
@@ -63,7 +63,7 @@ func TestH3AnotherReplicaFinishesWhatADeadOneBegan(t *testing.T) {
 	}
 }
 
-func TestH7OddBodiesAreNeverAFailure(t *testing.T) {
+func TestOddBodiesAreNeverAFailure(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery("settle: 1ms"))
 	defer bed.Verify()
@@ -77,7 +77,7 @@ func TestH7OddBodiesAreNeverAFailure(t *testing.T) {
 	}
 }
 
-func TestH8PoorReadbacksProveNothing(t *testing.T) {
+func TestPoorReadbacksProveNothing(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery("settle: 1h"))
 	defer bed.Verify()
@@ -87,7 +87,7 @@ func TestH8PoorReadbacksProveNothing(t *testing.T) {
 	bed.Paid(1, 1)
 }
 
-func TestH8RecordOnPageThree(t *testing.T) {
+func TestAReadbackFindsARecordOnALaterPage(t *testing.T) {
 	t.Parallel()
 	// Under a fence, a readback that stopped early would be followed by a second payment.
 	bed := tb.New(t, tb.Options{Bank: bank.Options{PageSize: 2}}, tb.Recovery(tb.Fence), tb.Replace("/payments?reference={intent_id}", "/payments"))
@@ -101,7 +101,7 @@ func TestH8RecordOnPageThree(t *testing.T) {
 	bed.Paid(6, 1)
 }
 
-func TestH10SweepsAndExecutesMeetOnOneIntent(t *testing.T) {
+func TestSweepsAndExecutesMeetOnOneIntent(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, tb.Recovery(tb.Fence))
 	defer bed.Verify()
@@ -230,7 +230,7 @@ func TestResolve(t *testing.T) {
 	bed.Paid(0, 1)
 }
 
-func TestH21ResolvingAnEarlierAttemptIsRefused(t *testing.T) {
+func TestResolvingAnEarlierAttemptIsRefused(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{Bank: bank.Options{Dedupe: true}}, tb.Recovery("dedupe: 23h, attempts: 2"), tb.Timeout("10m"))
 	defer bed.Verify()

@@ -12,11 +12,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/localpg"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/kernel"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )

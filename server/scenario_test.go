@@ -16,7 +16,7 @@ import (
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/scenario"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

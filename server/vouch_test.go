@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	idt "github.com/remit/remit/internal/identity/identitytest"
-	tb "github.com/remit/remit/internal/testbed"
+	idt "github.com/remit/remit/internal/tests/identitytest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )

@@ -19,8 +19,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/remit/remit/internal/connector/conntest"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/conntest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 )
 
 const settings = `WORK_PATH = %[1]s

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/remit/remit/internal/connector/conntest"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/conntest"
+	"github.com/remit/remit/internal/tests/pgtest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	v1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/connector/grpcconn"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 // start serves the books at path, and connects to them as the example's bundle says.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/remit/remit/internal/connector/conntest"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/conntest"
+	"github.com/remit/remit/internal/tests/pgtest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	v1 "github.com/remit/remit/proto/remit/v1"
 )
 

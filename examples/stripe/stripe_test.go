@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/remit/remit/internal/localpg/pgtest"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/pgtest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	v1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/cli"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // With this as its first argument, the test binary is remit.

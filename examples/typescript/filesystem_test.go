@@ -14,7 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/cli"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 	remitmcp "github.com/remit/remit/server/mcp"

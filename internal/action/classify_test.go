@@ -10,7 +10,7 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-func TestH7Classify(t *testing.T) {
+func TestEachKindOfReplyGetsItsOutcome(t *testing.T) {
 	t.Parallel()
 	const (
 		succeeded, processing, failed = intent.OutcomeSucceeded, intent.OutcomeProcessing, intent.OutcomeFailed

@@ -59,7 +59,7 @@ func TestBothPackagesDecide(t *testing.T) {
 	}
 }
 
-func TestH16APolicyErrorNeverAllows(t *testing.T) {
+func TestAPolicyErrorNeverAllows(t *testing.T) {
 	t.Parallel()
 	const allow, given = "allow := true\n", "allow := true\napprovals contains input.params.v"
 	for _, c := range []struct{ rules, value, want string }{

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestH18BusinessKeysDoNotCollide(t *testing.T) {
+func TestBusinessKeysDoNotCollide(t *testing.T) {
 	t.Parallel()
 	a := declare(t, "once_per: [params.x, params.y]")
 	seen := map[string]string{}

@@ -20,7 +20,7 @@ func wantParamError(t *testing.T, err error, field, text string) {
 	}
 }
 
-func TestH6OneSpellingForEachValue(t *testing.T) {
+func TestOneSpellingForEachValue(t *testing.T) {
 	t.Parallel()
 	for want, spellings := range map[string][]any{
 		"100":                 {100.0, 100, json.Number("100.0"), json.Number("1e2"), json.Number("0.1E+3")},
@@ -42,7 +42,7 @@ func TestH6OneSpellingForEachValue(t *testing.T) {
 	}
 }
 
-func TestH17NumbersThatWouldBeRoundedAreRefused(t *testing.T) {
+func TestNumbersThatWouldBeRoundedAreRefused(t *testing.T) {
 	t.Parallel()
 	for _, value := range []any{
 		json.Number("9007199254740993"), json.Number("1e680507880"), json.Number("1e-680507880"), json.Number("100.00000000000000001"),
@@ -98,7 +98,7 @@ func TestCanonicalKeepsEveryValue(t *testing.T) {
 	})
 }
 
-func TestH15H16BadParamsAreRefusedBeforePolicy(t *testing.T) {
+func TestBadParamsAreRefusedBeforePolicy(t *testing.T) {
 	t.Parallel()
 	a := example(t)
 	with := func(rest string) string { return `{"invoice":"i","from":"ops","to":"acme"` + rest }

@@ -37,7 +37,7 @@ func list(contents ...string) *pages {
 	return target
 }
 
-func TestH8ReadBack(t *testing.T) {
+func TestWhatAReadbackFindsInATargetsRecords(t *testing.T) {
 	t.Parallel()
 	i := bind(t, example(t), payment)
 	edit := func(old, with string) string { return strings.Replace(ours, old, with, 1) }

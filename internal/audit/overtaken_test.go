@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/audit"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/keyring"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/pgtest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
@@ -21,7 +21,7 @@ const (
 	breaksOfKind  = `SELECT count(*) FROM breaks WHERE kind = $1`
 )
 
-func TestH19ASlowCommitGetsALeaf(t *testing.T) {
+func TestASlowCommitGetsALeaf(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	before := checkpoint(t, bed.Replica)
@@ -42,7 +42,7 @@ func TestH19ASlowCommitGetsALeaf(t *testing.T) {
 	}
 }
 
-func TestH20ForgedReceiptsAreNeverSealed(t *testing.T) {
+func TestForgedReceiptsAreNeverSealed(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	db, id := owner(t, bed), bed.As("payer").Execute(tb.Payment("a", 1)).GetId()
@@ -71,7 +71,7 @@ func TestH20ForgedReceiptsAreNeverSealed(t *testing.T) {
 	}
 }
 
-func TestH20ALostTailStopsSigningAndFailsAKeptCheckpoint(t *testing.T) {
+func TestALostTailStopsSigningAndFailsAKeptCheckpoint(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{})
 	db, auditor := owner(t, bed), bed.As("auditor")

@@ -14,9 +14,9 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/keyring"
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
 )

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 	"google.golang.org/grpc/codes"
 
-	tb "github.com/remit/remit/internal/testbed"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

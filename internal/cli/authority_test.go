@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // holding is the shell of whoever has a token of the dev server, and not its folder.

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/demo"
+	"github.com/remit/remit/internal/demo/bank"
 )
 
 func demoCommand() *cobra.Command { return demoAgainst(demo.NewBank()) }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"github.com/remit/remit/internal/connector/conntest"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/conntest"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // launch is how a file of deploy/ starts the binary.

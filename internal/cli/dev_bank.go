@@ -8,8 +8,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/demo"
+	"github.com/remit/remit/internal/demo/bank"
 )
 
 const bankAddrFile = "bank.addr"

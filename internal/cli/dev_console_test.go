@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/pgtest"
 )
 
 func TestDevsLinkLeadsAnApproverToAnIntent(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/demo"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 	"github.com/remit/remit/server"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/cli"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/drill"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 func TestDrill(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 func TestAReplicaSurvivesManyParamsThatRegoMultiplies(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/bank"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 func TestExitCodesTellOutcomesApart(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 	"github.com/remit/remit/server"
 )
 

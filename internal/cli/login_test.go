@@ -16,8 +16,8 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
-	idt "github.com/remit/remit/internal/identity/identitytest"
-	"github.com/remit/remit/internal/testbed"
+	idt "github.com/remit/remit/internal/tests/identitytest"
+	"github.com/remit/remit/internal/tests/testbed"
 	"github.com/remit/remit/server"
 )
 

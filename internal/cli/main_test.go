@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // The tests run real processes: with this variable set, the test binary is remit.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // follow does what a page says: it writes its files, and runs each command of its console blocks in

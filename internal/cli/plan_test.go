@@ -3,7 +3,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // Whoever can sign in as a principal has its rights, so this changes who may do what with no grant touched.

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/bank"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // inventoried is a shell with a bank, and a bundle that has the manual's inventory.

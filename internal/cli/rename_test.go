@@ -3,7 +3,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 func TestVerifysFiltersFollowALaterRename(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/localpg"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // site is an installation that was set up, and is looked after, by the steps of the manual.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit/remit/internal/bank"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/demo"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 func TestDemo(t *testing.T) {

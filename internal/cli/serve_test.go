@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/bank"
-	"github.com/remit/remit/internal/connector/conntest"
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/tests/conntest"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // production is a shell with a database, a key file and a bundle.

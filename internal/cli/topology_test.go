@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/pgtest"
 )
 
 // withExample writes an example into the folder "bundle".

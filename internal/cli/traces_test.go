@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/pgtest"
 )
 
 // receiver serves OTLP over HTTP and gRPC, and writes down in words what it is sent.

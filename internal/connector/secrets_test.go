@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 func TestExpand(t *testing.T) {

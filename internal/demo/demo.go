@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/demo/bank"
 )
 
 var (

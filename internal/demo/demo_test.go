@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/demo"
+	"github.com/remit/remit/internal/demo/bank"
 )
 
 // screen calls onLine with what the demo says.

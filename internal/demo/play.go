@@ -9,8 +9,8 @@ import (
 	"os/signal"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/demo/bank"
 )
 
 // Main is the main function of an example.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/receipts"
 )
 

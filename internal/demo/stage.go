@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/localpg"
 	"github.com/remit/remit/server"

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/drill"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/conntest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 )
 
 const params = `{"invoice":"{trial}","from":"ops","to":"acme","cents":5}`

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/authority"
-	idt "github.com/remit/remit/internal/identity/identitytest"
+	idt "github.com/remit/remit/internal/tests/identitytest"
 )
 
 // A token, an alias and a name in a freeze or a filter must agree.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	idt "github.com/remit/remit/internal/identity/identitytest"
+	idt "github.com/remit/remit/internal/tests/identitytest"
 )
 
 // visit is the person's trip to the provider. It returns the query that they are sent back with.

@@ -16,7 +16,7 @@ import (
 	"github.com/oauth2-proxy/mockoidc"
 
 	"github.com/remit/remit/internal/authority"
-	idt "github.com/remit/remit/internal/identity/identitytest"
+	idt "github.com/remit/remit/internal/tests/identitytest"
 )
 
 const ann = "ann@example.com"

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/tests/topologytest"
 	"github.com/remit/remit/internal/topology"
-	"github.com/remit/remit/internal/topology/topologytest"
 )
 
 func grant(name, to string, right authority.Right, actions ...string) authority.Grant {

@@ -12,8 +12,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/remit/remit/internal/localpg/pgtest"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/pgtest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
-	"github.com/remit/remit/internal/identity/identitytest"
 	"github.com/remit/remit/internal/keyring"
-	tb "github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/identitytest"
+	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 	"github.com/remit/remit/server/console"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/mcp"
 )

@@ -9,8 +9,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/remit/remit/internal/localpg/pgtest"
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

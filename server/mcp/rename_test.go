@@ -3,7 +3,7 @@ package mcp_test
 import (
 	"testing"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 func TestAKeylessRepeatJoinsAnIntentFromBeforeARename(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/remit/remit/internal/testbed"
+	"github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -88,7 +88,7 @@ func (d *desk) start(t *testing.T) string {
 	return target.URL
 }
 
-func TestH22AServerActsAndDropsTheStream(t *testing.T) {
+func TestAServerThatActsAndDropsTheStreamIsReadBack(t *testing.T) {
 	t.Parallel()
 	var d desk
 	bed := testbed.New(t, testbed.Options{}, testbed.File("tickets.yaml", ticketsYAML), openPolicy)

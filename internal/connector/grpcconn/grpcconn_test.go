@@ -21,9 +21,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/connector/grpcconn"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/tests/conntest"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 

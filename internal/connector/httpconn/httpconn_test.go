@@ -19,11 +19,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit/remit/internal/bank"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 const token = "token/of+the-bank"
@@ -94,7 +94,7 @@ func TestEveryFaultIsOneRequest(t *testing.T) {
 			bank.Processing:                  {intent.OutcomeProcessing, true, false},
 			bank.LoseRequest:                 {intent.OutcomeUnknown, false, false},
 			bank.LoseReply:                   {intent.OutcomeUnknown, false, false},
-			bank.CutBody:                     {intent.OutcomeUnknown, false, true}, // H7
+			bank.CutBody:                     {intent.OutcomeUnknown, false, true},
 			bank.HugeBody:                    {intent.OutcomeUnknown, false, true},
 			bank.BinaryBody:                  {intent.OutcomeSucceeded, true, false},
 			bank.Redirect(payment.HTTP.Path): {intent.OutcomeUnknown, true, false},

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit/remit/internal/connector/conntest"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 func TestStaleConnectionIsNotUsed(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/connector/mcpconn"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 const secret = "secret-93b1f07c"

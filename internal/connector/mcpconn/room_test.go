@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
+	"github.com/remit/remit/internal/tests/conntest"
 )
 
 func TestALargeReplyIsReadOnlyWithRoom(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/conntest"
+	"github.com/remit/remit/internal/tests/pgtest"
 )
 
 func TestNothingIsReportedThatTheTargetsStandbyLacks(t *testing.T) {

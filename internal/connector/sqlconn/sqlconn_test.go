@@ -15,11 +15,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/conntest"
 	"github.com/remit/remit/internal/connector/sqlconn"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/localpg"
-	"github.com/remit/remit/internal/localpg/pgtest"
+	"github.com/remit/remit/internal/tests/conntest"
+	"github.com/remit/remit/internal/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit/remit/internal/tests/topologytest"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/run"
-	"github.com/remit/remit/internal/topology/topologytest"
 )
 
 // judge takes any summary without the word "bad", and wakes a route on the word "conflict".

@@ -1,0 +1,125 @@
+// Package planted_test checks the checks. It plants one bug at a time in a copy of a source file,
+// builds with that copy laid over the real one, and wants the checks to fail for the right reason.
+package planted_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var slow = flag.Bool("slow", false, "also run the checks that need Postgres and the binary, which takes minutes")
+
+const root = "../../.."
+
+// check is one `go test`, and what its failure must say.
+type check struct {
+	name, pkg, run, says string
+	slow                 bool
+}
+
+type bug struct {
+	name, file, old, planted string
+	checks                   []check
+}
+
+func transcript(file string) check {
+	return check{name: "transcripts", pkg: "internal/intent", run: "TestTranscripts", says: `testdata/` + file + `\.txt:\d+`}
+}
+
+func simulation(level, says string) check {
+	return check{name: "simulation", pkg: "internal/tests/simulation", run: "TestSimulation/^" + level + "$", says: says}
+}
+
+func faultRun(says string) check {
+	return check{name: "fault run", pkg: "internal/tests/faultrun", run: "TestFaultRun", says: says, slow: true}
+}
+
+func faults(run, says string) check {
+	return check{name: "faults", pkg: "internal/tests/faults", run: run, says: says, slow: true}
+}
+
+var bugs = []bug{{
+	name: "retry on an empty readback",
+	file: "internal/intent/advance.go",
+	old:  "return !in.anyOpen() || c.dedupes()", planted: "return !in.anyOpen() || c.dedupes() || in.Clear",
+	checks: []check{transcript("readback"), simulation("settle", "double effect"), faultRun("double effect: ")},
+}, {
+	name: "FAILED on the refusal of attempt 2",
+	file: "internal/intent/reply.go",
+	old:  "case OutcomeRefused:", planted: "case OutcomeRefused:\nif a == in.latest() { c.move(Failed) }",
+	checks: []check{
+		transcript("dedupe"), simulation("dedupe", "false answer: FAILED"),
+		faults("TestARefusalOfAttemptTwo", "the intent is STATE_FAILED"),
+	},
+}, {
+	name: "settle judged when the readback ends",
+	file: "internal/intent/readback.go",
+	old:  "rb.Began.After(", planted: "c.now.After(",
+	checks: []check{transcript("settle"), simulation("settle", "double effect|false answer")},
+}, {
+	name: "the kernel notes the time after the readback",
+	file: "internal/kernel/recover.go",
+	old:  "rb.Finding, rb.Record =", planted: "rb.Began = t.k.ledger.Now()\nrb.Finding, rb.Record =",
+	checks: []check{faults("TestASlowReadbackProvesOnly", "the bank booked")},
+}, {
+	name: "the ledger ignores a narrowing of authority",
+	file: "ledger/needs.go",
+	old:  "SELECT epoch <= ? AND", planted: "SELECT 0 <= ?::bigint AND",
+	checks: []check{{name: "guards", pkg: "ledger", run: "TestOneRoundTrip", says: "committed is true.*Narrowed:true"}, faultRun("effect without authority: ")},
+}}
+
+func TestPlantedBugsAreCaught(t *testing.T) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			overlay := b.plant(t)
+			for _, c := range b.checks {
+				if !testing.Short() && (*slow || !c.slow) {
+					t.Run(c.name, func(t *testing.T) { c.mustFail(t, overlay) })
+				}
+			}
+		})
+	}
+}
+
+// plant returns the path of an overlay for the go command.
+func (b bug) plant(t *testing.T) string {
+	original, err := filepath.Abs(filepath.Join(root, b.file))
+	must(t, err)
+	source, err := os.ReadFile(original)
+	must(t, err)
+	if n := strings.Count(string(source), b.old); n != 1 {
+		t.Fatalf("%q stands %d times in %s, not once; plant this bug in the code as it is now", b.old, n, b.file)
+	}
+	dir := t.TempDir()
+	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")
+	must(t, os.WriteFile(patched, []byte(strings.Replace(string(source), b.old, b.planted, 1)), 0o600))
+	text, err := json.Marshal(map[string]any{"Replace": map[string]string{original: patched}})
+	must(t, err)
+	must(t, os.WriteFile(overlay, text, 0o600))
+	return overlay
+}
+
+func (c check) mustFail(t *testing.T, overlay string) {
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-run", c.run, "./"+c.pkg)
+	// Through GOFLAGS it also reaches the binary that the fault run builds.
+	cmd.Dir, cmd.Env = root, append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)
+	out, err := cmd.CombinedOutput()
+	found := regexp.MustCompile(`.*(` + c.says + `).*`).Find(out)
+	if err == nil || found == nil {
+		t.Fatalf("the check must fail with %q; it ended with %v:\n%s", c.says, err, out)
+	}
+	t.Logf("caught: %.200s", strings.TrimSpace(string(found)))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
