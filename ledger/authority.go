@@ -36,7 +36,7 @@ type News struct {
 // AuthoritySince reads what a replica at that version has not seen.
 func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error) {
 	var n News
-	stale := l.Now().Add(-authority.Grace)
+	stale := l.Now().Add(-authority.SubAgentGrace)
 	b := &pgx.Batch{}
 	b.Queue(`SELECT version, coalesce(bundle, ''), restored_at IS NOT NULL FROM installation`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&n.Version, &n.Bundle, &n.Restoring)

@@ -81,11 +81,11 @@ func (l *Ledger) encode(w *write) (err error) {
 	if w.next.Unreadable != nil {
 		return w.next.Unreadable
 	}
-	end := head{length: w.next.Receipts, hash: w.next.Head}
+	end := head{length: w.next.ReceiptCount, hash: w.next.LastReceiptHash}
 	if w.receipts, err = l.chain(&end, w.Steps, w.next.Content); err != nil {
 		return err
 	}
-	w.next.Version, w.next.Receipts, w.next.Head = w.next.Version+1, end.length, end.hash
+	w.next.Version, w.next.ReceiptCount, w.next.LastReceiptHash = w.next.Version+1, end.length, end.hash
 	w.progress, err = w.next.Encode()
 	return err
 }

@@ -35,7 +35,7 @@ func scanDelegated(row pgx.CollectableRow) (authority.Grant, error) {
 		made = &time.Time{}
 	}
 	err := json.Unmarshal(body, &grant)
-	grant.Bound(*made)
+	grant.FillVouchedUntil(*made)
 	return grant, err
 }
 

@@ -33,7 +33,7 @@ func newSnapshot() *snapshot {
 func begin(writes []*write) *pgx.Batch {
 	locks := []int32{}
 	for _, w := range writes {
-		for _, c := range slices.Concat(w.Room, w.charged()) {
+		for _, c := range slices.Concat(w.MustFit, w.charged()) {
 			locks = append(locks, meterLock(c.Meter))
 		}
 	}
@@ -47,10 +47,10 @@ func begin(writes []*write) *pgx.Batch {
 
 // charged lists the charges whose rows of meters a write may change.
 func (w *write) charged() []authority.Charge {
-	if w.Reserve || w.Release || w.Share {
+	if w.Reserve || w.Release || w.ShareKeys {
 		return w.next.Charges
 	}
-	return w.Adds
+	return w.ExtraCharges
 }
 
 // queueSnapshot locks and reads what the writes' guards ask about. It waits for no row: one that someone
@@ -61,9 +61,9 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	var charges, charged []authority.Charge
 	for _, w := range writes {
 		ids = append(ids, w.next.ID)
-		charges = append(charges, w.Room...)
+		charges = append(charges, w.MustFit...)
 		charged = append(charged, w.charged()...)
-		if w.Unclaimed {
+		if w.CheckKeys {
 			keys = append(keys, w.next.BusinessKeys...)
 		}
 		if w.Cites != nil {
@@ -146,23 +146,23 @@ func (s *snapshot) check(w *write) *Conflict {
 		return &Conflict{locked: true}
 	case s.versions[w.next.ID] != w.Intent.Version:
 		return &Conflict{Stale: true}
-	case w.Decided && (w.authority < s.epoch || w.authority > s.authority):
+	case w.CheckAuthority && (w.authority < s.epoch || w.authority > s.authority):
 		return &Conflict{Narrowed: true}
-	case w.Cites != nil && s.narrowed[w.Cites.Run] > w.Cites.Seen:
+	case w.Cites != nil && s.narrowed[w.Cites.Run] > w.Cites.EventsSeen:
 		return &Conflict{Revised: true}
-	case !w.Before.IsZero() && !s.clock.at.Before(w.Before):
+	case !w.CommitBefore.IsZero() && !s.clock.at.Before(w.CommitBefore):
 		return &Conflict{Late: true}
 	}
 	for _, key := range w.next.BusinessKeys {
-		if holder := s.holders[key]; w.Unclaimed && holder != "" && holder != w.next.ID {
+		if holder := s.holders[key]; w.CheckKeys && holder != "" && holder != w.next.ID {
 			return &Conflict{Holder: holder}
 		}
 	}
-	if !slices.ContainsFunc(w.Room, func(c authority.Charge) bool { return !c.Fits(s.usage[c.Meter]) }) {
+	if !slices.ContainsFunc(w.MustFit, func(c authority.Charge) bool { return !c.Fits(s.usage[c.Meter]) }) {
 		return nil
 	}
 	usage := authority.Usage{}
-	for _, c := range w.Room {
+	for _, c := range w.MustFit {
 		usage[c.Meter] = slices.Clone(s.usage[c.Meter])
 	}
 	return &Conflict{Usage: usage}
@@ -183,7 +183,7 @@ func (s *snapshot) locksOut(w *write) bool {
 // admit lets later changes of the batch see this one. What it releases is free only from the next batch on.
 func (s *snapshot) admit(w *write) {
 	s.versions[w.next.ID] = w.next.Version
-	if w.claims() || w.Share {
+	if w.claims() || w.ShareKeys {
 		for _, key := range w.next.BusinessKeys {
 			s.holders[key] = w.next.ID
 		}

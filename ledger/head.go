@@ -25,7 +25,7 @@ func (l *Ledger) openHead(m markedHead) (receipts.Checkpoint, error) {
 	if len(m.text) == 0 {
 		return receipts.EmptyLog(l.firstOrigin()), nil
 	}
-	if !l.keys.Wrote(m.text, m.mac) {
+	if !l.keys.VerifyMAC(m.text, m.mac) {
 		return receipts.Checkpoint{}, ErrForeignHead
 	}
 	return receipts.ParseCheckpoint(string(m.text))

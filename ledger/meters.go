@@ -15,7 +15,7 @@ func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) 
 	s := newSnapshot()
 	b := &pgx.Batch{}
 	b.Queue(holdersSQL, c.Intent.BusinessKeys).Query(intoMap(s.holders))
-	queueUsage(b, c.Room, s.usage)
+	queueUsage(b, c.MustFit, s.usage)
 	if err := l.db.send(ctx, b); err != nil {
 		return nil, while("reading budgets", err)
 	}

@@ -61,16 +61,16 @@ func (n *needs) add(w *write, reserved authority.Usage) {
 	} else {
 		n.current = append(n.current, w)
 	}
-	if w.Decided {
+	if w.CheckAuthority {
 		n.oldest, n.newest = min(n.oldest, w.authority), max(n.newest, w.authority)
 	}
-	if !w.Before.IsZero() && (n.before == nil || w.Before.Before(*n.before)) {
-		n.before = &w.Before
+	if !w.CommitBefore.IsZero() && (n.before == nil || w.CommitBefore.Before(*n.before)) {
+		n.before = &w.CommitBefore
 	}
-	if w.Unclaimed {
+	if w.CheckKeys {
 		n.unclaimed = append(n.unclaimed, w.next.BusinessKeys...)
 	}
-	for _, c := range w.Room {
+	for _, c := range w.MustFit {
 		counted := window{Meter: c.Meter, oldest: c.Oldest().UnixMicro(), rolling: !c.From.IsZero()}
 		room := c.Limit - c.Used(reserved[c.Meter]) - c.Amount
 		if earlier, ok := n.room[counted]; !ok || room < earlier {

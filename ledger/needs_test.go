@@ -55,7 +55,7 @@ func newKeys() *keyring.Keyring {
 func change(id string, version int64, guards intent.Guards, keys ...string) *intent.Change {
 	return &intent.Change{
 		Guards: guards, Steps: []intent.Step{{Receipt: receipts.Receipt{Chain: id, Kind: receipts.KindDecision}}},
-		Intent: intent.Intent{ID: id, Version: version, Progress: intent.Progress{Receipts: version, BusinessKeys: keys, Charges: guards.Room}},
+		Intent: intent.Intent{ID: id, Version: version, Progress: intent.Progress{ReceiptCount: version, BusinessKeys: keys, Charges: guards.MustFit}},
 	}
 }
 
@@ -78,15 +78,15 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 			var batch []*write
 			for range rapid.IntRange(1, 3).Draw(t, "writes") {
 				id := name("intent", 30)
-				w := &write{authority: 2, Change: change(id, versions[id], intent.Guards{Decided: true, Reserve: true, Before: l.Now().Add(time.Hour)})}
+				w := &write{authority: 2, Change: change(id, versions[id], intent.Guards{CheckAuthority: true, Reserve: true, CommitBefore: l.Now().Add(time.Hour)})}
 				if rarely("stale") {
 					w.Intent.Version = rapid.SampledFrom([]int64{0, 99}).Draw(t, "version")
-					w.Intent.Receipts = w.Intent.Version
+					w.Intent.ReceiptCount = w.Intent.Version
 				}
 				if rarely("authority") {
 					w.authority = rapid.Int64Range(1, 4).Draw(t, "read")
 				}
-				if w.Unclaimed = w.Intent.Version == 0; w.Unclaimed {
+				if w.CheckKeys = w.Intent.Version == 0; w.CheckKeys {
 					w.Intent.BusinessKeys = []string{name("key", 30)}
 				}
 				bucket := noon.Add(time.Duration(rapid.IntRange(0, 1).Draw(t, "bucket")) * time.Minute)
@@ -97,7 +97,7 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 				if rapid.Bool().Draw(t, "rolling") {
 					charge.From = bucket.Add(-time.Minute)
 				}
-				w.Room, w.Intent.Charges = []authority.Charge{charge}, []authority.Charge{charge}
+				w.MustFit, w.Intent.Charges = []authority.Charge{charge}, []authority.Charge{charge}
 				w.next = w.Intent
 				check(l.encode(w))
 				batch = append(batch, w)
@@ -151,7 +151,7 @@ func TestTheDatabasesClockDecidesThatAChangeIsLate(t *testing.T) {
 	l := open(t, pgtest.URL(t), newKeys())
 	deadline := l.Now()
 	l.clock.best.at = l.clock.best.at.Add(-time.Hour)
-	if _, err := l.Commit(change("a", 0, intent.Guards{Before: deadline}), 0, time.Time{}); fmt.Sprint(err) != (&Conflict{Late: true}).Error() {
+	if _, err := l.Commit(change("a", 0, intent.Guards{CommitBefore: deadline}), 0, time.Time{}); fmt.Sprint(err) != (&Conflict{Late: true}).Error() {
 		t.Errorf("got %v", err)
 	}
 }
@@ -166,7 +166,7 @@ func TestReplicasThatRaceTakeEachKeyOnceAndKeepToTheBudget(t *testing.T) {
 	for caller := range 30 {
 		callers.Go(func() {
 			for i := caller; i < len(won); i += 30 {
-				guards := intent.Guards{Unclaimed: true, Reserve: true, Room: []authority.Charge{charge}}
+				guards := intent.Guards{CheckKeys: true, Reserve: true, MustFit: []authority.Charge{charge}}
 				_, err := replicas[i%3].Commit(change(fmt.Sprint(i), 0, guards, fmt.Sprint(i/2)), 0, time.Time{})
 				if won[i] = err == nil; err != nil && !errors.As(err, new(*Conflict)) {
 					t.Error(err)

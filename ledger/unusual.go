@@ -4,7 +4,7 @@ import "github.com/jackc/pgx/v5"
 
 // unusual reports whether a write has guards or rows that only commitThosePassing knows.
 func (w *write) unusual() bool {
-	return w.Cites != nil || w.Release || w.Share || w.Forget || len(w.Breaks) > 0
+	return w.Cites != nil || w.Release || w.ShareKeys || w.EraseDetails || len(w.Breaks) > 0
 }
 
 // queueUnusual stores what writeSQL leaves out.
@@ -14,8 +14,8 @@ func queueUnusual(b *pgx.Batch, writes []*write) {
 		if w.Cites != nil && w.Intent.Version == 0 {
 			b.Queue(`INSERT INTO citations (run, intent_id, handles) VALUES ($1, $2, $3)`, w.Cites.Run, w.next.ID, w.Cites.Handles)
 		}
-		if w.Forget {
-			b.Queue(`SELECT erase_details($1, $2)`, w.next.ID, w.Intent.Receipts)
+		if w.EraseDetails {
+			b.Queue(`SELECT erase_details($1, $2)`, w.next.ID, w.Intent.ReceiptCount)
 		}
 		for _, br := range w.Breaks {
 			b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, message) VALUES ($1, $2, $3, $4, $5)`,
@@ -33,7 +33,7 @@ func queueKeys(b *pgx.Batch, w *write) {
 		b.Queue(`UPDATE business_keys SET intent_id = coalesce(nullif(intent_id, $2), sharers[1], $2),
 			sharers = CASE WHEN intent_id = $2 THEN sharers[2:] ELSE array_remove(sharers, $2) END WHERE key = ANY($1)`, keys, id)
 		b.Queue(`DELETE FROM business_keys WHERE key = ANY($1) AND intent_id = $2`, keys, id)
-	case w.Share:
+	case w.ShareKeys:
 		b.Queue(`INSERT INTO business_keys AS k (key, intent_id) SELECT DISTINCT unnest($1::text[]), $2::text
 			ON CONFLICT (key) DO UPDATE SET sharers = k.sharers || excluded.intent_id WHERE excluded.intent_id <> ALL(k.intent_id || k.sharers)`, keys, id)
 	}

@@ -65,7 +65,7 @@ func changing(ws []*write) []any {
 		field(ws, func(w *write) string { return string(w.next.State) }),
 		field(ws, func(w *write) time.Time { return w.next.UpdatedAt }),
 		field(ws, func(w *write) *time.Time { return nullable(w.due) }),
-		field(ws, func(w *write) bool { return w.next.Held != nil }),
+		field(ws, func(w *write) bool { return w.next.HoldReason != nil }),
 		field(ws, func(w *write) string { return unheldKey(&w.next) }),
 		field(ws, func(w *write) string { return lines(w.next.Parties) }),
 		field(ws, func(w *write) string {
@@ -118,7 +118,7 @@ func updateIntents(q *query, ws []*write) string {
 		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changing(ws), ids, ids)...)
 }
 
-func (w *write) claims() bool { return w.Reserve && w.Unclaimed && !w.Release }
+func (w *write) claims() bool { return w.Reserve && w.CheckKeys && !w.Release }
 
 func claimKeys(q *query, writes []*write) string {
 	holders := map[string]string{}
@@ -146,7 +146,7 @@ type meterRow struct {
 func chargeMeters(q *query, writes []*write) string {
 	deltas := map[meterRow]int64{}
 	for _, w := range writes {
-		for _, c := range w.Adds {
+		for _, c := range w.ExtraCharges {
 			deltas[meterRow{c.Meter, c.Bucket.UnixMicro()}] += c.Amount
 		}
 		for _, c := range w.next.Charges {

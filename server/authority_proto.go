@@ -63,7 +63,7 @@ func budgetProto(b authority.Budget) *remitv1.Budget {
 	return out
 }
 
-func grantProto(g authority.Standing) *remitv1.Grant {
+func grantProto(g authority.GrantStatus) *remitv1.Grant {
 	out := &remitv1.Grant{
 		Name: g.Name, To: g.To, Rights: rightsProto(g.Rights), Actions: g.Actions, Resources: g.Resources, Purposes: g.Purposes,
 		MaxAmount: g.MaxAmount, Budgets: each(g.Budgets, budgetProto), Expires: timeProto(g.Expires),

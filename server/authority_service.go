@@ -22,7 +22,7 @@ func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrant
 	grants, freezes, err := s.kernel.Grants(ctx, caller(ctx), authority.GrantFilter{
 		Principal: req.GetPrincipal(), Action: req.GetAction(), Resource: req.GetResource(), IncludeDead: req.GetIncludeDead(), After: after,
 	}, size+1)
-	grants, next := cutPage(grants, size, func(g authority.Standing) string { return g.Name })
+	grants, next := cutPage(grants, size, func(g authority.GrantStatus) string { return g.Name })
 	return &remitv1.ListGrantsResponse{Grants: each(grants, grantProto), NextPageToken: next, Freezes: each(freezes, freezeProto)}, err
 }
 
@@ -31,9 +31,9 @@ func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateReq
 	if err != nil {
 		return nil, err
 	}
-	d.Vouched = session(ctx).Vouched
+	d.VouchedUntil = session(ctx).Vouched
 	grant, issued, err := s.kernel.Delegate(ctx, caller(ctx), d, req.GetNewPrincipal())
-	return &remitv1.DelegateResponse{Grant: grantProto(authority.Standing{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
+	return &remitv1.DelegateResponse{Grant: grantProto(authority.GrantStatus{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
 }
 
 func (s authorityService) RevokeGrant(ctx context.Context, req *remitv1.RevokeGrantRequest) (*remitv1.RevokeGrantResponse, error) {

@@ -7,7 +7,7 @@ func (v Verdict) Inform(d *intent.Decision, err error) {
 	d.Seen = v.Seen
 	switch {
 	case err != nil:
-		d.Unsure = new(intent.Because(intent.PolicyError, "the policy could not be evaluated, so an operator must mend it: %v", err))
+		d.Unfinished = new(intent.Because(intent.PolicyError, "the policy could not be evaluated, so an operator must mend it: %v", err))
 	case len(v.Deny) > 0:
 		for _, message := range v.Deny {
 			d.Denied = append(d.Denied, intent.Because(intent.PolicyDenied, "%s", message))

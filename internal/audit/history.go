@@ -108,7 +108,7 @@ func (h *history) permits(s *Story, executor authority.Actor, decision *receipts
 	}
 	question := authority.Question{
 		Request: s.Request, Proposer: s.Proposer, Executor: &executor, Approvers: s.Approvers,
-		Paid: &authority.Payers{Propose: decision.Grants[0], Execute: decision.Grants[len(decision.Grants)-1]},
+		ChargedGrants: &authority.GrantPair{Propose: decision.Grants[0], Execute: decision.Grants[len(decision.Grants)-1]},
 	}
 	ruling := h.graph.Decide(question, decision.Time)
 	lapsed = ruling.Denied != nil && ruling.Denied[0].Code == authority.GroupsLapsed

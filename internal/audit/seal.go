@@ -119,7 +119,7 @@ func (l *Log) admit(ctx context.Context, s *ledger.Sealing, rows []ledger.Unseal
 
 // genuine reports whether a replica wrote the body, and the other columns say the same. It parses the body into r.
 func (l *Log) genuine(row *ledger.Unsealed, r *receipts.Receipt) bool {
-	return l.keys.Wrote(row.Body, row.MAC) && intent.ParseReceipt(row.Body, r) == nil &&
+	return l.keys.VerifyMAC(row.Body, row.MAC) && intent.ParseReceipt(row.Body, r) == nil &&
 		r.Chain == row.Chain && r.Seq == row.Seq && string(r.Kind) == row.Kind && r.Actor == row.Actor &&
 		r.Time.Sub(row.Time).Abs() < time.Microsecond
 }

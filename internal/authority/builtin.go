@@ -72,9 +72,9 @@ func (g *Graph) ApprovesBundle(p Principal, digest string, now time.Time) bool {
 	return g.May(p, Approve, Request{Action: ApplyBundle, Resources: []string{"bundle/" + digest}}, now)
 }
 
-// Live lists every grant that gives something now, by name.
-func (g *Graph) Live(now time.Time) []Standing {
-	var live []Standing
+// LiveGrants lists every grant that gives something now, by name.
+func (g *Graph) LiveGrants(now time.Time) []GrantStatus {
+	var live []GrantStatus
 	for _, grant := range g.candidates(Principal{}, "") {
 		if s := g.standing(g.Chain(grant), now); s.Dead == nil {
 			live = append(live, s)

@@ -43,8 +43,8 @@ func (g *Graph) isParty(p Principal, parties []string) bool {
 	return slices.ContainsFunc(parties, func(party string) bool { return g.Canonical(party) == p.ID })
 }
 
-// MayJudge says why p may not approve or resolve an intent with these parties, or returns nil.
-func (g *Graph) MayJudge(p Principal, right Right, parties []string, req Request, now time.Time) *Reason {
+// CannotJudge says why p may not approve or resolve an intent with these parties, or returns nil.
+func (g *Graph) CannotJudge(p Principal, right Right, parties []string, req Request, now time.Time) *Reason {
 	if g.isParty(p, parties) {
 		return reason(OwnIntent, "%s may not %s an intent that it, or a principal acting for it, proposed or executes; someone else must", p.ID, right)
 	}
@@ -61,8 +61,8 @@ const (
 	maxStrangers = 100
 )
 
-// Fits explains p's grants against a request: those that cover it first, then the closest.
-func (g *Graph) Fits(p Principal, right Right, req Request, now time.Time) []Fit {
+// ClosestGrants explains p's grants against a request: those that cover it first, then the closest.
+func (g *Graph) ClosestGrants(p Principal, right Right, req Request, now time.Time) []Fit {
 	grants := g.collect(p, func(h *holdings) []*Grant {
 		return slices.Concat(h.near(req.Resources), h.all[:min(len(h.all), maxStrangers)])
 	})
@@ -92,7 +92,7 @@ func (g *Graph) WhyNot(p Principal, right Right, req Request, now time.Time) []R
 	reasons := []Reason{*reason(NoGrant,
 		"no live grant lets %s %s %s on %s; only an operator or a delegation can give one, and no message can",
 		p.ID, req.needs(right), req.Action, strings.Join(req.Resources, ", "))}
-	if fits := g.Fits(p, right, req, now); len(fits) > 0 && fits[0].distance() < unrelated {
+	if fits := g.ClosestGrants(p, right, req, now); len(fits) > 0 && fits[0].distance() < unrelated {
 		reasons = append(reasons, fits[0].Gaps...)
 	}
 	return reasons

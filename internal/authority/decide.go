@@ -14,19 +14,19 @@ type Question struct {
 	Approvers []Actor
 	// Parties are those of the intent's earlier decisions.
 	Parties []string
-	// Paid, once the first attempt has reserved its budget, is the only pair of grants that may be used.
-	Paid  *Payers
-	Usage Usage
+	// ChargedGrants, once the first attempt has reserved its budget, is the only pair of grants that may be used.
+	ChargedGrants *GrantPair
+	Usage         Usage
 }
 
-// Payers names the grants under which an intent is proposed and executed.
-type Payers struct {
+// GrantPair names the grants under which an intent is proposed and executed.
+type GrantPair struct {
 	Propose string `cbor:"1,keyasint"`
 	Execute string `cbor:"2,keyasint,omitempty"`
 }
 
 // Names lists the grants, each once.
-func (p Payers) Names() []string {
+func (p GrantPair) Names() []string {
 	return slices.DeleteFunc(slices.Compact([]string{p.Propose, p.Execute}), func(name string) bool { return name == "" })
 }
 
@@ -37,10 +37,10 @@ type Ruling struct {
 	// Frozen is set while a freeze holds the intent.
 	Frozen   *Reason
 	Proposer Principal
-	Payers   Payers
+	Grants   GrantPair
 	Charges  []Charge
-	// Over holds the approvals that budgets ask for.
-	Over []Requirement
+	// BudgetApprovals holds the approvals that budgets ask for.
+	BudgetApprovals []Requirement
 	// Approvers are those whose approval counts now, each once.
 	Approvers []Principal
 	// Parties are the proposer, the executor, and all who created or delegated to them.
@@ -53,19 +53,19 @@ type Ruling struct {
 func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	r := Ruling{Parties: union(q.Parties, Lineage(q.Proposer.ID))}
 	var total bill
-	var paid Payers
-	if q.Paid != nil {
-		paid = *q.Paid
+	var paid GrantPair
+	if q.ChargedGrants != nil {
+		paid = *q.ChargedGrants
 	}
-	r.Proposer, r.Payers.Propose = g.authorize(&r, &total, q, q.Proposer, Propose, paid.Propose, now)
+	r.Proposer, r.Grants.Propose = g.authorize(&r, &total, q, q.Proposer, Propose, paid.Propose, now)
 	if q.Executor != nil && r.Denied == nil {
 		r.Parties = union(r.Parties, Lineage(q.Executor.ID))
-		_, r.Payers.Execute = g.authorize(&r, &total, q, *q.Executor, Execute, paid.Execute, now)
+		_, r.Grants.Execute = g.authorize(&r, &total, q, *q.Executor, Execute, paid.Execute, now)
 	}
 	if r.Denied != nil {
 		return r
 	}
-	r.Charges, r.Over = merged(total.charges), total.over
+	r.Charges, r.BudgetApprovals = merged(total.charges), total.over
 	r.Frozen = g.frozen(r.Parties, q.Request)
 	for _, approver := range q.Approvers {
 		g.count(&r, approver, q.Request, now)

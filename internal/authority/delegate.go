@@ -23,8 +23,8 @@ type Delegation struct {
 	Budgets                      []Budget
 	TTL                          time.Duration
 	Depth                        *int
-	// Vouched is when the word ends of the issuer or certificate that signed the caller in.
-	Vouched time.Time
+	// VouchedUntil is when the word ends of the issuer or certificate that signed the caller in.
+	VouchedUntil time.Time
 }
 
 // Delegate returns the child grant that by asks for, or says why it may not have it.
@@ -38,13 +38,13 @@ func (g *Graph) Delegate(by Actor, d Delegation, now time.Time) (Grant, *Reason)
 		depth = min(depth, link.Depth-below-1)
 	}
 	if depth < 0 {
-		return Grant{}, reason(Wider, "depth: grant %q allows no further level of delegation", d.Parent)
+		return Grant{}, reason(WiderThanParent, "depth: grant %q allows no further level of delegation", d.Parent)
 	}
 	if wider := d.wider(chain, depth, now); wider != nil {
-		return Grant{}, reason(Wider, "a delegation can only narrow: %s", strings.Join(wider, "; "))
+		return Grant{}, reason(WiderThanParent, "a delegation can only narrow: %s", strings.Join(wider, "; "))
 	}
-	child := d.child(g.Renamed(by), chain, depth, now)
-	if tooOld := g.vouch(&child, d.Vouched, now); tooOld != nil {
+	child := d.child(g.CanonicalActor(by), chain, depth, now)
+	if tooOld := g.vouch(&child, d.VouchedUntil, now); tooOld != nil {
 		return Grant{}, tooOld
 	}
 	return child, nil

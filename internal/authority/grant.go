@@ -46,8 +46,8 @@ type Grant struct {
 	// Parent and By are set on a delegated grant: the grant it narrows, and who made it.
 	Parent string `json:"parent,omitempty"`
 	By     *Actor `json:"by,omitempty"`
-	// Vouched is when a provider's word for its maker ends, if it rests on one. Expires is no later.
-	Vouched time.Time `json:"vouched_until,omitzero"`
+	// VouchedUntil is when a provider's word for its maker ends, if it rests on one. Expires is no later.
+	VouchedUntil time.Time `json:"vouched_until,omitzero"`
 }
 
 // MaxDepth bounds a chain of delegations. It is also the depth of a bundle's grant that states none.

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Grace is how long a sub-agent outlives its grant, so that it can learn how its last intents ended.
-const Grace = time.Hour
+// SubAgentGrace is how long a sub-agent outlives its grant, so that it can learn how its last intents ended.
+const SubAgentGrace = time.Hour
 
 // Declared is the part of the graph that a bundle states.
 type Declared struct {
@@ -111,7 +111,7 @@ func (g *Graph) addToken(t Token) {
 
 // Prune forgets the delegated grants that were revoked, and the grants and tokens that ran out more than Grace ago.
 func (g *Graph) Prune(now time.Time) {
-	cutoff := now.Add(-Grace)
+	cutoff := now.Add(-SubAgentGrace)
 	grants, tokens := g.delegated, g.tokens
 	kept := newIndex()
 	for _, grant := range grants.byName {

@@ -79,7 +79,7 @@ func TestMaySome(t *testing.T) {
 	} {
 		g := family(t)
 		g.Apply(Update{Revoked: []string{c.revoked}})
-		if got := g.MaySome(c.who, c.right, c.action, noon.Add(c.after)); got != c.want {
+		if got := g.MayOnSomeResource(c.who, c.right, c.action, noon.Add(c.after)); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)
 		}
 	}
@@ -97,7 +97,7 @@ func budgeted(to string, budgets ...Budget) *Graph {
 func TestAForgottenEffectIsChargedToPartiesThatOnlyAnIssuerKnows(t *testing.T) {
 	g := budgeted("group:payers", Budget{Limit: 1, Per: Day, Each: EachPrincipal})
 	var subjects []string
-	for _, c := range g.Presume(Request{Action: "a", Resources: []string{"r"}}, []string{"outsider", "outsider/helper"}, noon) {
+	for _, c := range g.PresumedCharges(Request{Action: "a", Resources: []string{"r"}}, []string{"outsider", "outsider/helper"}, noon) {
 		subjects = append(subjects, c.Subject)
 	}
 	if !slices.Equal(subjects, []string{"listed", "outsider"}) {

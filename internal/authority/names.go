@@ -58,8 +58,8 @@ func (g *Graph) Canonical(name string) string {
 	return root + below
 }
 
-// Renamed gives an actor its canonical id, and keeps the name that its credential bears as its alias.
-func (g *Graph) Renamed(a Actor) Actor {
+// CanonicalActor gives an actor its canonical id, and keeps the name that its credential bears as its alias.
+func (g *Graph) CanonicalActor(a Actor) Actor {
 	id := g.Canonical(a.ID)
 	if id != a.ID && a.Alias == "" {
 		a.Alias = a.ID

@@ -46,8 +46,8 @@ func (g *Graph) InspectsAll(p Principal, now time.Time) bool {
 	})
 }
 
-// Oversees reports whether p may see the whole graph and the bundle.
-func (g *Graph) Oversees(p Principal, now time.Time) bool {
+// SeesEverything reports whether p may see the whole graph and the bundle.
+func (g *Graph) SeesEverything(p Principal, now time.Time) bool {
 	return g.Administers(p, now) || g.InspectsAll(p, now)
 }
 
@@ -65,8 +65,8 @@ func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[str
 	return over
 }
 
-// MaySome reports whether p has the right over some resource of the action. It stops at the first grant that shows so.
-func (g *Graph) MaySome(p Principal, right Right, action string, now time.Time) bool {
+// MayOnSomeResource reports whether p has the right over some resource of the action. It stops at the first grant that shows so.
+func (g *Graph) MayOnSomeResource(p Principal, right Right, action string, now time.Time) bool {
 	found := false
 	g.collect(p, func(h *holdings) []*Grant {
 		found = found || slices.ContainsFunc(h.all, func(grant *Grant) bool {
@@ -112,8 +112,8 @@ type GrantFilter struct {
 	After string
 }
 
-// Standing is a grant as it stands in the graph.
-type Standing struct {
+// GrantStatus is a grant as it stands in the graph.
+type GrantStatus struct {
 	// Grant has only the rights that every grant above it has too.
 	Grant
 	Dead    *Reason
@@ -121,9 +121,9 @@ type Standing struct {
 }
 
 // Grants lists at most limit of the grants that the viewer may see and the filter picks, by name.
-func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time) []Standing {
-	var list []Standing
-	oversees := g.Oversees(viewer, now)
+func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time) []GrantStatus {
+	var list []GrantStatus
+	oversees := g.SeesEverything(viewer, now)
 	for _, grant := range g.candidates(viewer, f.Principal) {
 		if len(list) == limit {
 			break
@@ -154,8 +154,8 @@ func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 	return g.held(g.named(holder))
 }
 
-func (g *Graph) standing(chain []*Grant, now time.Time) Standing {
-	s := Standing{Grant: *chain[0], Dead: g.dead(chain, now)}
+func (g *Graph) standing(chain []*Grant, now time.Time) GrantStatus {
+	s := GrantStatus{Grant: *chain[0], Dead: g.dead(chain, now)}
 	s.Rights = rights(chain)
 	if strings.HasPrefix(s.To, GroupPrefix) {
 		for id, p := range g.principals {
@@ -168,20 +168,20 @@ func (g *Graph) standing(chain []*Grant, now time.Time) Standing {
 	return s
 }
 
-// Controls reports whether p holds or made a delegated link of the chain.
-func (g *Graph) Controls(p Principal, chain []*Grant) bool {
+// HoldsOrDelegated reports whether p holds or made a delegated link of the chain.
+func (g *Graph) HoldsOrDelegated(p Principal, chain []*Grant) bool {
 	return slices.ContainsFunc(chain, func(link *Grant) bool {
 		return link.By != nil && (g.Canonical(link.To) == p.ID || g.isParty(p, Lineage(link.By.ID)))
 	})
 }
 
 func (g *Graph) concerns(p Principal, chain []*Grant) bool {
-	return p.is(chain[0].To) || g.Controls(p, chain)
+	return p.is(chain[0].To) || g.HoldsOrDelegated(p, chain)
 }
 
-// Budgeted lists, by name, the grants whose budgets bind the named grant, or with no name any live
+// BudgetedGrants lists, by name, the grants whose budgets bind the named grant, or with no name any live
 // grant that the viewer may see. It is nil if there is none that the viewer may see.
-func (g *Graph) Budgeted(viewer Principal, name string, now time.Time) []*Grant {
+func (g *Graph) BudgetedGrants(viewer Principal, name string, now time.Time) []*Grant {
 	var tops []*Grant
 	if name == "" {
 		tops = g.candidates(viewer, "")
@@ -189,7 +189,7 @@ func (g *Graph) Budgeted(viewer Principal, name string, now time.Time) []*Grant 
 		tops = append(tops, grant)
 	}
 	var grants []*Grant
-	oversees := g.Oversees(viewer, now)
+	oversees := g.SeesEverything(viewer, now)
 	for _, grant := range tops {
 		if chain := g.Chain(grant); (oversees || g.concerns(viewer, chain)) && (name != "" || g.dead(chain, now) == nil) {
 			grants = append(grants, chain...)
@@ -212,8 +212,8 @@ func (g *Graph) HasAdministrator(now time.Time) bool {
 	return false
 }
 
-// Under is the graph as it would be under another bundle. It shares the rest with g.
-func (g *Graph) Under(d Declared) *Graph {
+// WithBundle is the graph as it would be under another bundle. It shares the rest with g.
+func (g *Graph) WithBundle(d Declared) *Graph {
 	next := *g
 	next.declare(d)
 	return &next

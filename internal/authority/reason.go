@@ -25,7 +25,7 @@ const (
 	Restoring          Code = "RESTORING"
 	OwnIntent          Code = "OWN_INTENT"
 	NoSeat             Code = "NO_SEAT"
-	Wider              Code = "WIDER_THAN_PARENT"
+	WiderThanParent    Code = "WIDER_THAN_PARENT"
 )
 
 // Reason explains an answer to a program and to a reader.

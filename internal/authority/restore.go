@@ -10,10 +10,10 @@ import (
 // Restoring reports whether the ledger has been restored and an operator has yet to finish with it.
 func (g *Graph) Restoring() bool { return g.restoring }
 
-// Presume prices an effect whose payers are not known, since the ledger forgot them. It charges every
+// PresumedCharges prices an effect whose payers are not known, since the ledger forgot them. It charges every
 // budget that could have paid, without limit: too much is safe, and too little is not. parties
 // are those who are known to have had a hand in it.
-func (g *Graph) Presume(req Request, parties []string, now time.Time) []Charge {
+func (g *Graph) PresumedCharges(req Request, parties []string, now time.Time) []Charge {
 	var charges []Charge
 	for _, grant := range g.candidates(Principal{}, "") {
 		if !slices.Contains(grant.Rights, Propose) && !slices.Contains(grant.Rights, Execute) {

@@ -14,8 +14,10 @@ import (
 // for approvers, and the time to execute.
 const DefaultVouch = 48 * time.Hour
 
-// Outside reports whether an issuer or a certificate signed the actor in.
-func (a Actor) Outside() bool { return a.Claim != nil || strings.HasPrefix(a.Alias, SPIFFEScheme) }
+// signedInExternally reports whether an issuer or a certificate signed the actor in.
+func (a Actor) signedInExternally() bool {
+	return a.Claim != nil || strings.HasPrefix(a.Alias, SPIFFEScheme)
+}
 
 // lapsed lists the groups that the actor's issuer claimed and that p, who the actor is now, has lost.
 func (a Actor) lapsed(p Principal) []string {
@@ -59,17 +61,17 @@ func groupsLapsed(a Actor) *Reason {
 		"with no effect, propose it under a new key; an operator can raise the issuer's groups_valid", a.ID, stamp(a.Claim.GroupsUntil))
 }
 
-// Unbounded reports whether a grant was delegated on a provider's word, and does not say when that
+// lacksVouchedUntil reports whether a grant was delegated on a provider's word, and does not say when that
 // word ends. Release 1 stored them all so.
-func (grant *Grant) Unbounded() bool {
-	return grant.By != nil && grant.By.Outside() && grant.Vouched.IsZero()
+func (grant *Grant) lacksVouchedUntil() bool {
+	return grant.By != nil && grant.By.signedInExternally() && grant.VouchedUntil.IsZero()
 }
 
-// Bound ends an unbounded grant, which was made at that time, with its maker's claimed groups or
+// FillVouchedUntil ends an unbounded grant, which was made at that time, with its maker's claimed groups or
 // else after DefaultVouch.
-func (grant *Grant) Bound(made time.Time) {
+func (grant *Grant) FillVouchedUntil(made time.Time) {
 	switch {
-	case !grant.Unbounded():
+	case !grant.lacksVouchedUntil():
 	case grant.By.Claim != nil && !grant.By.Claim.GroupsUntil.IsZero():
 		grant.endBy(grant.By.Claim.GroupsUntil)
 	default:
@@ -78,8 +80,8 @@ func (grant *Grant) Bound(made time.Time) {
 }
 
 func (grant *Grant) endBy(vouched time.Time) {
-	grant.Vouched = vouched.UTC()
-	grant.Expires = earlier(grant.Expires, grant.Vouched)
+	grant.VouchedUntil = vouched.UTC()
+	grant.Expires = earlier(grant.Expires, grant.VouchedUntil)
 }
 
 // vouch ends a new grant with the provider's word for its maker, if it rests on one.
@@ -88,9 +90,9 @@ func (g *Graph) vouch(grant *Grant, until, now time.Time) *Reason {
 		until = token.Expires
 	}
 	grant.endBy(until)
-	grant.Bound(now)
-	if passed(grant.Vouched, now) {
-		return reason(SignInTooOld, "the provider's word for %s counted for delegations until %s; sign in again", Root(grant.By.ID), stamp(grant.Vouched))
+	grant.FillVouchedUntil(now)
+	if passed(grant.VouchedUntil, now) {
+		return reason(SignInTooOld, "the provider's word for %s counted for delegations until %s; sign in again", Root(grant.By.ID), stamp(grant.VouchedUntil))
 	}
 	return nil
 }
@@ -100,7 +102,7 @@ func (grant *Grant) SubAgentExpires() time.Time {
 	if grant.Expires.IsZero() {
 		return time.Time{}
 	}
-	return earlier(grant.Expires.Add(Grace), grant.Vouched)
+	return earlier(grant.Expires.Add(SubAgentGrace), grant.VouchedUntil)
 }
 
 // depth counts the makers above a token's principal.
@@ -135,7 +137,7 @@ func (g *Graph) trace(t Token) Token {
 	default:
 		if grant := g.latestFromRoot(t.Principal); grant != nil {
 			t.root = grant.By
-			t.Expires = earlier(t.Expires, grant.Vouched)
+			t.Expires = earlier(t.Expires, grant.VouchedUntil)
 		}
 	}
 	return t
@@ -148,8 +150,8 @@ func (g *Graph) latestFromRoot(subAgent string) (latest *Grant) {
 		return nil
 	}
 	for _, grant := range held.all {
-		fromRoot := grant.By.Outside() && g.Canonical(grant.By.ID) == g.Canonical(Root(subAgent))
-		if fromRoot && (latest == nil || grant.Vouched.After(latest.Vouched)) {
+		fromRoot := grant.By.signedInExternally() && g.Canonical(grant.By.ID) == g.Canonical(Root(subAgent))
+		if fromRoot && (latest == nil || grant.VouchedUntil.After(latest.VouchedUntil)) {
 			latest = grant
 		}
 	}

@@ -11,7 +11,7 @@ func claiming(id string, groups ...string) Actor {
 
 func TestWhoseLapsedGroupsStopAnIntent(t *testing.T) {
 	all := []string{"*"}
-	g := NewGraph().Under(Declared{
+	g := NewGraph().WithBundle(Declared{
 		Issuers:    map[string]Kind{"corp": Human},
 		Principals: map[string]Principal{"ann": {ID: "ann", Kind: Human, Groups: []string{"staff"}}},
 		Grants: []Grant{
@@ -42,7 +42,7 @@ func TestWhoseLapsedGroupsStopAnIntent(t *testing.T) {
 
 func TestWhatRelease1PutInLowerCaseStillFindsItsPrincipal(t *testing.T) {
 	const subject, stored = "repo:Acme@1%2fpay@2:ref:main", "repo:acme@1%2fpay@2:ref:main"
-	g := NewGraph().Under(Declared{Principals: map[string]Principal{"ci": {ID: "ci", Aliases: []string{subject}}}})
+	g := NewGraph().WithBundle(Declared{Principals: map[string]Principal{"ci": {ID: "ci", Aliases: []string{subject}}}})
 	if _, gone := g.Principal(Actor{ID: "ci", Alias: stored}, noon); gone != nil {
 		t.Errorf("what it did is void: %v", gone)
 	}

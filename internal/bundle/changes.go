@@ -72,7 +72,7 @@ func (l *loader) changes(declarations []*node) {
 	case rule.Quorum == nil:
 		l.errorf(cmp.Or(approvals, declarations[0]), "the rule needs approvals, such as {group: security, count: 2}")
 	case len(l.errors) > 0:
-	case !authority.NewGraph().Under(l.bundle.Declared()).CanApprove(rule.Quorum, time.Time{}):
+	case !authority.NewGraph().WithBundle(l.bundle.Declared()).CanApprove(rule.Quorum, time.Time{}):
 		l.errorf(approvals, "nobody could satisfy this, so the bundle could never be replaced: it needs an administrator and, besides that one, "+
 			`enough members of each group who hold a grant with rights: [approve], actions: [remit.*], resources: ["*"]`)
 	default:

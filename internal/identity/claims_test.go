@@ -34,7 +34,7 @@ func TestOnlyAMailAddressLosesItsCase(t *testing.T) {
 			t.Errorf("the alias %s stands for %s: %v", c.subject, got, err)
 		}
 		typed, _ := encode(c.prefix + c.subject)
-		if got := authority.NewGraph().Under(authority.Declared{Prefixes: Prefixes(r.issuers)}).Canonical(typed); got != c.want {
+		if got := authority.NewGraph().WithBundle(authority.Declared{Prefixes: Prefixes(r.issuers)}).Canonical(typed); got != c.want {
 			t.Errorf("a filter takes %s for %s", typed, got)
 		}
 	}

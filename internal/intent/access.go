@@ -9,7 +9,7 @@ import (
 
 // CannotApprove says why p may not approve or reject the intent, or returns nil.
 func (in *Intent) CannotApprove(g *authority.Graph, p authority.Principal, now time.Time) *Reason {
-	why := g.MayJudge(p, authority.Approve, in.Parties, in.Request, now)
+	why := g.CannotJudge(p, authority.Approve, in.Parties, in.Request, now)
 	if why == nil && in.State == AwaitingApproval && !in.Quorum.Admits(p) {
 		return new(Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
 	}

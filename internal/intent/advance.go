@@ -34,8 +34,8 @@ func (c *Change) advance() {
 	if c.rules.ReadOnly && in.latest().open() {
 		in.latest().ClosedBy = ByReply
 	}
-	if !in.anyOpen() && !in.Taken {
-		if in.Resume != "" && in.State != Escalated {
+	if !in.anyOpen() && !in.TargetAccepted {
+		if in.ResumeState != "" && in.State != Escalated {
 			c.resume()
 		} else if why := c.whyNoAttempt(); why != nil {
 			c.fail(why)
@@ -47,7 +47,7 @@ func (c *Change) advance() {
 	case in.State == Escalated:
 	case !c.rules.Readback && !c.mayAttempt():
 		c.escalate(Because(CannotFindOut, "the action has no readback and cannot safely be sent again; a person must look at the target"))
-	case c.passed(c.giveUpAt()) && (in.Found != "" || !c.rules.Readback):
+	case c.passed(c.giveUpAt()) && (in.LastReadback != "" || !c.rules.Readback):
 		// After an outage, readback gets one try before a person is called.
 		c.escalate(Because(GaveUp, "the outcome was still open at %s; a person must look at the target", stamp(c.giveUpAt())))
 	}
@@ -81,7 +81,7 @@ func (c *Change) escalate(why Reason) {
 	if c.Intent.State == Executing {
 		c.move(Unknown)
 	}
-	c.Intent.Held = nil
+	c.Intent.HoldReason = nil
 	c.move(Escalated, why)
 }
 
@@ -97,8 +97,8 @@ func (c *Change) overdue() bool { return !c.Intent.Deadline.IsZero() && c.passed
 func (c *Change) whyNoAttempt() []Reason {
 	in := &c.Intent
 	switch {
-	case in.Halted != nil:
-		return in.Halted
+	case in.NoRetryReasons != nil:
+		return in.NoRetryReasons
 	case in.countedAttempts() >= c.rules.Attempts:
 		why := []Reason{Because(AttemptsExhausted, "none of %d attempts took effect; it can be proposed again under a new key", len(in.Attempts))}
 		if len(in.Reasons) > 0 && in.Reasons[0].Code == NotActed {
@@ -116,7 +116,7 @@ func (c *Change) whyNoAttempt() []Reason {
 // mayAttempt reports whether another attempt could not make a second effect.
 func (c *Change) mayAttempt() bool {
 	in := &c.Intent
-	if (in.State != Executing && in.State != Unknown) || in.Taken || in.Resume != "" || c.attemptOut() || c.whyNoAttempt() != nil {
+	if (in.State != Executing && in.State != Unknown) || in.TargetAccepted || in.ResumeState != "" || c.attemptOut() || c.whyNoAttempt() != nil {
 		return false
 	}
 	return !in.anyOpen() || c.dedupes()
@@ -127,7 +127,7 @@ func (c *Change) mayAttemptNow() bool { return c.wantsAttempt() && c.passed(c.ne
 
 func (c *Change) wantsAttempt() bool {
 	in := &c.Intent
-	return c.mayAttempt() && (!in.anyOpen() || !c.rules.Readback || in.Clear)
+	return c.mayAttempt() && (!in.anyOpen() || !c.rules.Readback || in.LastReadbackEmpty)
 }
 
 // dedupes reports whether an attempt begun now would land well inside the target's memory of the key.
@@ -137,7 +137,7 @@ func (c *Change) dedupes() bool {
 }
 
 func (c *Change) giveUpAt() time.Time {
-	if in := &c.Intent; in.State == Processing && (!in.confirming() || in.Found == FoundProcessing) {
+	if in := &c.Intent; in.State == Processing && (!in.confirming() || in.LastReadback == FoundProcessing) {
 		return c.doubtSince().Add(c.rules.GiveUpProcessing)
 	}
 	return c.doubtSince().Add(c.rules.GiveUp)

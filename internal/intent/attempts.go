@@ -9,7 +9,7 @@ const maxExcused = 1000
 func (in *Intent) countedAttempts() int {
 	excused := 0
 	for _, a := range in.Attempts {
-		if a.Excused {
+		if a.Throttled {
 			excused++
 		}
 	}
@@ -20,7 +20,7 @@ func (in *Intent) countedAttempts() int {
 func (in *Intent) Untried() bool { return in.countedAttempts() == 0 }
 
 // nextNumber is above any fence, which after a restore can be above every attempt on record.
-func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Intent.Fenced) + 1 }
+func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Intent.FencedThrough) + 1 }
 
 // highestNumber is a number that no attempt so far can have exceeded, whatever the ledger has forgotten.
 // A restore fences up to it, and later attempts go on from there. So it grows by one a second, and a
@@ -32,10 +32,10 @@ func (c *Change) highestNumber() int {
 // nextAttemptAt is the end of the backoff, and no earlier than highestNumber reaches the next number.
 func (c *Change) nextAttemptAt() time.Time {
 	numbered := c.now.Add(time.Duration(c.nextNumber()-c.highestNumber()) * time.Second)
-	if numbered.After(c.now) && numbered.After(c.Intent.NotBefore) {
+	if numbered.After(c.now) && numbered.After(c.Intent.RetryAt) {
 		return numbered
 	}
-	return c.Intent.NotBefore
+	return c.Intent.RetryAt
 }
 
 // firstAttemptAt is when the first attempt began.
@@ -46,7 +46,7 @@ func (c *Change) firstAttemptAt() time.Time {
 // doubtSince is when the first attempt began that load did not keep from acting.
 func (c *Change) doubtSince() time.Time {
 	for _, a := range c.Intent.Attempts {
-		if !a.Excused {
+		if !a.Throttled {
 			return a.Deadline.Add(-c.rules.Timeout)
 		}
 	}

@@ -29,31 +29,31 @@ type Change struct {
 
 // Guards are what the ledger checks and does in the change's transaction, beside the version.
 type Guards struct {
-	// Decided: authority must not have narrowed since the decision read it.
-	Decided bool
-	// Before, unless zero, must still lie ahead on the database's clock.
-	Before time.Time
-	// Unclaimed: no other intent may hold one of the business keys.
-	Unclaimed bool
-	// Room lists charges that must fit.
-	Room []authority.Charge
+	// CheckAuthority: authority must not have narrowed since the decision read it.
+	CheckAuthority bool
+	// CommitBefore, unless zero, must still lie ahead on the database's clock.
+	CommitBefore time.Time
+	// CheckKeys: no other intent may hold one of the business keys.
+	CheckKeys bool
+	// MustFit lists charges that must fit.
+	MustFit []authority.Charge
 	// Reserve takes the charges and, with Unclaimed, the business keys. Release gives both back.
 	Reserve, Release bool
-	// Adds lists those of the intent's charges that are taken now, on top of an earlier reservation.
-	Adds []authority.Charge
-	// Share takes the business keys beside whoever holds them: after a restore, several intents may have acted under one.
-	Share bool
-	// Forget removes the details of the intent's earlier receipts.
-	Forget bool
+	// ExtraCharges lists those of the intent's charges that are taken now, on top of an earlier reservation.
+	ExtraCharges []authority.Charge
+	// ShareKeys takes the business keys beside whoever holds them: after a restore, several intents may have acted under one.
+	ShareKeys bool
+	// EraseDetails removes the details of the intent's earlier receipts.
+	EraseDetails bool
 	// Cites: no evidence from that run may have ceased to count since the decision read it.
 	Cites *Cites
 }
 
 // Cites names the evidence that a decision read, and how many events its run had by then.
 type Cites struct {
-	Run     string
-	Seen    int64
-	Handles []string
+	Run        string
+	EventsSeen int64
+	Handles    []string
 }
 
 // Step is a receipt that has yet to be chained, and what goes into its detail.
@@ -144,8 +144,8 @@ func (c *Change) move(to State, reasons ...Reason) {
 	c.Steps[len(c.Steps)-1].Receipt.State = string(to)
 	c.explain(reasons...)
 	if to.Final() {
-		in.Deadline, in.Held, in.NotBefore, in.Clear, in.Polls = time.Time{}, nil, time.Time{}, false, 0
-		c.Release = to == Failed && (in.Paid != nil || in.Resume != "" || in.Recovered)
+		in.Deadline, in.HoldReason, in.RetryAt, in.LastReadbackEmpty, in.Polls = time.Time{}, nil, time.Time{}, false, 0
+		c.Release = to == Failed && (in.ChargedGrants != nil || in.ResumeState != "" || in.Recovered)
 	}
 }
 

@@ -17,20 +17,20 @@ type Decision struct {
 	Ruling authority.Ruling
 	// Denied holds the reasons against it that do not come from grants.
 	Denied []Reason
-	// Unsure is set when the decision could not be finished.
-	Unsure    *Reason
-	Approvals []authority.Requirement
+	// Unfinished is set when the decision could not be finished.
+	Unfinished *Reason
+	Approvals  []authority.Requirement
 	// Seen is nil unless the policy was asked.
 	Seen  *Seen
 	Cites *Cites
-	// Holder is the intent that is known to hold one of the business keys.
-	Holder string
+	// KeyHolder is the intent that is known to hold one of the business keys.
+	KeyHolder string
 	// Token lets the change begin an attempt. Without one, an attempt is left for later.
 	Token string
-	// Paced says that there is no token because the target has no place for a call yet.
-	Paced bool
-	// Ready is when the decision was finished. The time that it took is not taken from the attempt.
-	Ready time.Time
+	// TargetBusy says that there is no token because the target has no place for a call yet.
+	TargetBusy bool
+	// FinishedAt is when the decision was finished. The time that it took is not taken from the attempt.
+	FinishedAt time.Time
 }
 
 // Seen is the part of a policy's input that came from outside: from the target, and from a run.
@@ -42,10 +42,10 @@ type Seen struct {
 
 // Decide applies a decision, and begins an attempt if one is wanted and allowed.
 func (c *Change) Decide(d Decision) {
-	c.Decided, c.Cites = true, d.Cites
+	c.CheckAuthority, c.Cites = true, d.Cites
 	c.Intent.Parties = d.Ruling.Parties
-	if d.Ready.After(c.now) {
-		c.sendAt = d.Ready
+	if d.FinishedAt.After(c.now) {
+		c.sendAt = d.FinishedAt
 	}
 	switch {
 	case c.Intent.State.Waiting() && !c.overdue():
@@ -71,15 +71,15 @@ func (c *Change) decideFirst(d Decision) {
 	}
 	// A duplicate is told so before anything that would invite another try, but only if it has a grant.
 	hasGrant := d.Ruling.Denied == nil || d.Ruling.Denied[0].Code == authority.BudgetExceeded
-	c.Unclaimed = hasGrant && in.State != AwaitingApproval
+	c.CheckKeys = hasGrant && in.State != AwaitingApproval
 	switch {
-	case c.Unclaimed && d.Holder != "":
+	case c.CheckKeys && d.KeyHolder != "":
 		c.duplicate(d)
 	case denied != nil:
 		c.decision("denied", d)
 		c.move(Denied, denied...)
-	case d.Unsure != nil:
-		c.hold(d, *d.Unsure)
+	case d.Unfinished != nil:
+		c.hold(d, *d.Unfinished)
 	default:
 		c.seat(d)
 	}
@@ -89,9 +89,9 @@ func (c *Change) decideFirst(d Decision) {
 func (c *Change) seat(d Decision) {
 	in := &c.Intent
 	quorum, seats, missing := d.seats()
-	in.Quorum, c.Room, c.Before = quorum, d.Ruling.Charges, earliest(d.Ruling.Until, in.Deadline)
+	in.Quorum, c.MustFit, c.CommitBefore = quorum, d.Ruling.Charges, earliest(d.Ruling.Until, in.Deadline)
 	if missing != nil {
-		in.Held = nil
+		in.HoldReason = nil
 		c.decision("approval_required", d).Requires = quorum
 		c.wait(AwaitingApproval, c.rules.ApproveWithin)
 		c.explain(Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(in.Deadline)))
@@ -104,14 +104,14 @@ func (c *Change) seat(d Decision) {
 	}
 	c.allow(d, quorum, seats)
 	c.wait(Approved, c.rules.ExecuteWithin)
-	c.Unclaimed = true
+	c.CheckKeys = true
 	switch {
-	case d.Holder != "":
+	case d.KeyHolder != "":
 		c.duplicate(d)
 	case start && d.Ruling.Frozen == nil && c.passed(c.nextAttemptAt()):
-		in.Paid, in.Charges, in.Over, c.Reserve = &d.Ruling.Payers, d.Ruling.Charges, d.Ruling.Over, true
+		in.ChargedGrants, in.Charges, in.BudgetApprovals, c.Reserve = &d.Ruling.Grants, d.Ruling.Charges, d.Ruling.BudgetApprovals, true
 		c.attempt(d)
-	case d.Paced:
+	case d.TargetBusy:
 		in.Reasons = []Reason{Because(TargetBusy, "it waits for its turn at the target, and will be sent by itself; do not propose it again")}
 	}
 }
@@ -128,16 +128,16 @@ func (c *Change) decideAgain(d Decision) {
 	in := &c.Intent
 	denied := d.denial()
 	// Budgets are not priced again, but the approvals that they asked for must still stand.
-	d.Ruling.Over = in.Over
+	d.Ruling.BudgetApprovals = in.BudgetApprovals
 	quorum, seats, missing := d.seats()
-	if denied == nil && d.Unsure == nil && missing != nil {
+	if denied == nil && d.Unfinished == nil && missing != nil {
 		denied = []Reason{Because(ApprovalLapsed, "it now lacks %s", describe(missing))}
 	}
 	switch {
 	case denied != nil:
 		c.decision("denied", d)
 		c.explain(denied...)
-		in.Halted, in.Held = denied, nil
+		in.NoRetryReasons, in.HoldReason = denied, nil
 	case d.obstacle() != nil:
 		c.hold(d, *d.obstacle())
 	case d.Token != "":
@@ -148,7 +148,7 @@ func (c *Change) decideAgain(d Decision) {
 }
 
 func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]string) {
-	c.Intent.Held = nil
+	c.Intent.HoldReason = nil
 	r := c.decision("allowed", d)
 	r.Requires, r.Seats = quorum, seats
 }
@@ -156,19 +156,19 @@ func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]s
 // hold leaves the intent where it is. A hold that goes on for the same reason gets one receipt.
 func (c *Change) hold(d Decision, why Reason) {
 	in := &c.Intent
-	if in.Held == nil || in.Held.Code != why.Code || len(c.Steps) > 0 {
+	if in.HoldReason == nil || in.HoldReason.Code != why.Code || len(c.Steps) > 0 {
 		c.decision("held", d)
 		c.explain(why)
 	}
-	in.Held, in.Clear = &why, false
+	in.HoldReason, in.LastReadbackEmpty = &why, false
 	in.Polls++
 }
 
 func (c *Change) duplicate(d Decision) {
-	c.Intent.DuplicateOf = d.Holder
-	c.Guards = Guards{Decided: true, Cites: d.Cites}
-	c.decision("duplicate", d).Link = d.Holder
-	c.move(Duplicate, Because(BusinessKeyHeld, "intent %s already does this; follow that one, and do not propose it again", d.Holder))
+	c.Intent.DuplicateOf = d.KeyHolder
+	c.Guards = Guards{CheckAuthority: true, Cites: d.Cites}
+	c.decision("duplicate", d).Link = d.KeyHolder
+	c.move(Duplicate, Because(BusinessKeyHeld, "intent %s already does this; follow that one, and do not propose it again", d.KeyHolder))
 }
 
 func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
@@ -182,7 +182,7 @@ func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
 		step.Receipt.Proposer, step.Notes.Seen = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}, *d.Seen
 	}
 	if d.Ruling.Denied == nil {
-		step.Receipt.Grants = d.Ruling.Payers.Names()
+		step.Receipt.Grants = d.Ruling.Grants.Names()
 	}
 	return &step.Receipt
 }
@@ -191,8 +191,8 @@ func (c *Change) attempt(d Decision) {
 	in := &c.Intent
 	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.sendAt.Add(c.rules.Timeout)}
 	in.Attempts = append(in.Attempts, a)
-	in.NotBefore, in.Found, in.Clear, in.Polls = time.Time{}, "", false, 0
-	c.Send, c.Before = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
+	in.RetryAt, in.LastReadback, in.LastReadbackEmpty, in.Polls = time.Time{}, "", false, 0
+	c.Send, c.CommitBefore = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
 	r.Attempt, r.Claim = a.Number, (*receipts.Claim)(in.Executor.Claim)
 	c.move(Executing)
@@ -210,11 +210,11 @@ func (d Decision) obstacle() *Reason {
 	if d.Ruling.Frozen != nil {
 		return d.Ruling.Frozen
 	}
-	return d.Unsure
+	return d.Unfinished
 }
 
 func (d Decision) seats() (authority.Quorum, map[string][]string, []authority.Requirement) {
-	quorum := authority.NewQuorum(d.Approvals, d.Ruling.Over)
+	quorum := authority.NewQuorum(d.Approvals, d.Ruling.BudgetApprovals)
 	seats, missing := quorum.Seat(d.Ruling.Approvers)
 	return quorum, seats, missing
 }

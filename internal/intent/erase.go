@@ -9,7 +9,7 @@ func (c *Change) Erase(by, note string) error {
 	if !in.State.Final() {
 		return refuse(WrongState, "the intent is %s; only a final one can be erased", in.State)
 	}
-	if in.ErasedTo == in.Receipts {
+	if in.ReceiptsAtErasure == in.ReceiptCount {
 		return nil
 	}
 	c.record(receipts.KindResolution, "erased", by).Notes.Note = note
@@ -17,7 +17,7 @@ func (c *Change) Erase(by, note string) error {
 	for i, r := range in.Reasons {
 		reasons[i] = Because(r.Code, "erased")
 	}
-	in.Content, in.Result, in.Reasons, in.Halted, in.ErasedTo = nil, nil, reasons, nil, in.Receipts+1
-	c.Forget = true
+	in.Content, in.Result, in.Reasons, in.NoRetryReasons, in.ReceiptsAtErasure = nil, nil, reasons, nil, in.ReceiptCount+1
+	c.EraseDetails = true
 	return nil
 }

@@ -45,43 +45,43 @@ type Progress struct {
 	Deadline  time.Time        `cbor:"7,keyasint,omitzero"`
 	Quorum    authority.Quorum `cbor:"8,keyasint,omitempty"`
 	Approvals []Approval       `cbor:"9,keyasint,omitempty"`
-	// Held is why the latest decision could only say "wait".
-	Held *Reason `cbor:"10,keyasint,omitempty"`
+	// HoldReason is why the latest decision could only say "wait".
+	HoldReason *Reason `cbor:"10,keyasint,omitempty"`
 
 	// Paid, Charges and Over are set by the first attempt. Over is what budgets then asked for.
-	Over     []authority.Requirement `cbor:"11,keyasint,omitempty"`
-	Paid     *authority.Payers       `cbor:"12,keyasint,omitempty"`
-	Charges  []authority.Charge      `cbor:"13,keyasint,omitempty"`
-	Attempts []Attempt               `cbor:"14,keyasint,omitempty"`
-	// NotBefore is the backoff for the next attempt.
-	NotBefore time.Time `cbor:"15,keyasint,omitzero"`
-	// Halted says why there will be no further attempt.
-	Halted []Reason `cbor:"16,keyasint,omitempty"`
-	// Taken is set once the target has said that it took the request, or has shown a matching record.
-	Taken bool `cbor:"17,keyasint,omitempty"`
-	// Fenced is the highest attempt that the target has promised to refuse.
-	Fenced int `cbor:"18,keyasint,omitempty"`
-	// Found is the result of the latest readback since the latest attempt began.
-	Found Found `cbor:"19,keyasint,omitempty"`
-	// Clear says that such a readback was empty, and has not yet been acted on.
-	Clear bool `cbor:"20,keyasint,omitempty"`
+	BudgetApprovals []authority.Requirement `cbor:"11,keyasint,omitempty"`
+	ChargedGrants   *authority.GrantPair    `cbor:"12,keyasint,omitempty"`
+	Charges         []authority.Charge      `cbor:"13,keyasint,omitempty"`
+	Attempts        []Attempt               `cbor:"14,keyasint,omitempty"`
+	// RetryAt is the backoff for the next attempt.
+	RetryAt time.Time `cbor:"15,keyasint,omitzero"`
+	// NoRetryReasons says why there will be no further attempt.
+	NoRetryReasons []Reason `cbor:"16,keyasint,omitempty"`
+	// TargetAccepted is set once the target has said that it took the request, or has shown a matching record.
+	TargetAccepted bool `cbor:"17,keyasint,omitempty"`
+	// FencedThrough is the highest attempt that the target has promised to refuse.
+	FencedThrough int `cbor:"18,keyasint,omitempty"`
+	// LastReadback is the result of the latest readback since the latest attempt began.
+	LastReadback Found `cbor:"19,keyasint,omitempty"`
+	// LastReadbackEmpty says that such a readback was empty, and has not yet been acted on.
+	LastReadbackEmpty bool `cbor:"20,keyasint,omitempty"`
 	// Polls counts readbacks and holds since the latest attempt began, for backoff.
 	Polls int `cbor:"21,keyasint,omitempty"`
 
 	// RestoredAt is when a restore last put the intent in doubt. If it had had no attempt by then,
 	// Resume is the state that it goes back to should it turn out never to have been sent.
-	RestoredAt time.Time `cbor:"22,keyasint,omitzero"`
-	Resume     State     `cbor:"23,keyasint,omitempty"`
+	RestoredAt  time.Time `cbor:"22,keyasint,omitzero"`
+	ResumeState State     `cbor:"23,keyasint,omitempty"`
 	// Recovered marks an intent that was made again from the target's record. It has no params.
 	Recovered bool `cbor:"24,keyasint,omitempty"`
-	// AlsoOf names other actions whose inventories list that same record.
-	AlsoOf []string `cbor:"25,keyasint,omitempty"`
-	// ErasedTo is the length of the chain after the latest erasure.
-	ErasedTo int64 `cbor:"26,keyasint,omitempty"`
+	// OtherActions names other actions whose inventories list that same record.
+	OtherActions []string `cbor:"25,keyasint,omitempty"`
+	// ReceiptsAtErasure is the length of the chain after the latest erasure.
+	ReceiptsAtErasure int64 `cbor:"26,keyasint,omitempty"`
 
-	// Receipts and Head are the length of the intent's chain and the hash of its last receipt.
-	Receipts int64  `cbor:"27,keyasint"`
-	Head     string `cbor:"-"`
+	// ReceiptCount and Head are the length of the intent's chain and the hash of its last receipt.
+	ReceiptCount    int64  `cbor:"27,keyasint"`
+	LastReceiptHash string `cbor:"-"`
 }
 
 // Approval is one principal's yes.
@@ -101,8 +101,8 @@ type Attempt struct {
 	ServerError bool    `cbor:"5,keyasint,omitempty"`
 	// ClosedBy is empty while the attempt is open.
 	ClosedBy Basis `cbor:"6,keyasint,omitempty"`
-	// Excused says that load kept it from acting.
-	Excused bool `cbor:"7,keyasint,omitempty"`
+	// Throttled says that load kept it from acting.
+	Throttled bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Basis is the ground for saying that an attempt did not act and never will.
@@ -130,7 +130,7 @@ func (in *Intent) Approvers() []authority.Actor {
 // AtRest reports whether a caller of Execute has nothing more to wait for.
 func (in *Intent) AtRest() bool {
 	if in.State == Processing {
-		return !in.confirming() || in.Found != ""
+		return !in.confirming() || in.LastReadback != ""
 	}
 	return in.State.Final() || in.State == AwaitingApproval || in.State == Escalated
 }
@@ -158,4 +158,6 @@ func (in *Intent) LatestAttempt() int {
 }
 
 // NeedsFence reports whether a fence would let an empty readback close something.
-func (in *Intent) NeedsFence(rules Rules) bool { return rules.Fence && !in.Taken && in.anyOpen() }
+func (in *Intent) NeedsFence(rules Rules) bool {
+	return rules.Fence && !in.TargetAccepted && in.anyOpen()
+}

@@ -14,7 +14,7 @@ func (c *Change) RequestExecution(by authority.Actor) bool {
 	if !in.State.Waiting() || c.overdue() || (in.Executor != nil && sameProof(*in.Executor, by)) {
 		return false
 	}
-	in.Executor, in.Held = &by, nil
+	in.Executor, in.HoldReason = &by, nil
 	return true
 }
 
@@ -104,7 +104,7 @@ func (c *Change) Resolve(by string, attempts int, applied bool, note string) err
 func (c *Change) closeOnTrust() error {
 	in := &c.Intent
 	for _, a := range in.Attempts {
-		if quiet := a.Deadline.Add(c.rules.Settle); a.open() && a.Number > in.Fenced && !c.passed(quiet) {
+		if quiet := a.Deadline.Add(c.rules.Settle); a.open() && a.Number > in.FencedThrough && !c.passed(quiet) {
 			return refuse(AttemptOpen, "attempt %d can still land; look at the target again after %s", a.Number, stamp(quiet.Add(time.Second)))
 		}
 	}

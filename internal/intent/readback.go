@@ -37,18 +37,18 @@ func (c *Change) ReadBack(rb Readback) {
 		// It may have read the list before the record that conflicts was on it.
 		return
 	}
-	raised := rb.Fenced && rb.Attempt > in.Fenced
+	raised := rb.Fenced && rb.Attempt > in.FencedThrough
 	if raised {
-		in.Fenced = rb.Attempt
+		in.FencedThrough = rb.Attempt
 	}
 	closes, basis := c.closeBy(rb)
 	// Polling that learns nothing new leaves no receipt, so that an outage cannot fill the ledger.
-	if rb.Found != in.Found || closes != nil || raised {
+	if rb.Found != in.LastReadback || closes != nil || raised {
 		r := c.readbackReceipt(rb)
 		r.Closes, r.RestsOn = closes, string(basis)
 	}
 	if rb.Attempt == in.LatestAttempt() {
-		in.Found, in.Clear = rb.Found, rb.Found == FoundNothing
+		in.LastReadback, in.LastReadbackEmpty = rb.Found, rb.Found == FoundNothing
 		in.Polls++
 	}
 	c.applyFinding(rb.Finding)
@@ -65,7 +65,7 @@ func (c *Change) readbackReceipt(rb Readback) *receipts.Receipt {
 // land when it began.
 func (c *Change) closeBy(rb Readback) (closes []int, basis Basis) {
 	in := &c.Intent
-	if rb.Found != FoundNothing || in.Taken {
+	if rb.Found != FoundNothing || in.TargetAccepted {
 		return nil, ""
 	}
 	for i := range in.Attempts {
@@ -95,10 +95,10 @@ func (c *Change) applyFinding(f Finding) {
 	in.Reasons = slices.DeleteFunc(slices.Clone(in.Reasons), func(r Reason) bool { return r.Code == ReadbackFailed })
 	switch f.Found {
 	case FoundSucceeded:
-		in.Taken, in.Result = true, f.Record
+		in.TargetAccepted, in.Result = true, f.Record
 		c.move(Succeeded)
 	case FoundFailed:
-		in.Taken, in.Result = true, f.Record
+		in.TargetAccepted, in.Result = true, f.Record
 		if !c.attemptOut() {
 			c.move(Failed, Because(TargetFailed, "the target's record says that it failed"))
 		}
@@ -106,10 +106,10 @@ func (c *Change) applyFinding(f Finding) {
 		in.Result = f.Record
 		c.taken()
 	case FoundUnclear:
-		in.Taken = true
+		in.TargetAccepted = true
 		c.noteTrouble(f.Message)
 	case FoundDisagrees, FoundSeveral:
-		in.Taken = true
+		in.TargetAccepted = true
 		c.escalate(Because(RecordsConflict, "%s; a person must look at the target", f.Message))
 	case FoundError:
 		c.noteTrouble(f.Message)
@@ -121,9 +121,9 @@ func (c *Change) noteTrouble(message string) {
 	c.Intent.Reasons = append(c.Intent.Reasons, Because(ReadbackFailed, "%s", message))
 }
 
-// Moved escalates an intent whose target is no longer at the pinned address: another system's
+// TargetHasMoved escalates an intent whose target is no longer at the pinned address: another system's
 // records say nothing about it.
-func (c *Change) Moved() {
+func (c *Change) TargetHasMoved() {
 	if !c.Intent.State.Final() && !c.Intent.State.Waiting() {
 		c.Intent.Polls++
 		c.escalate(Because(TargetMoved, "the target's address is no longer the one that the call was sent to; a person must look there"))
@@ -133,7 +133,7 @@ func (c *Change) Moved() {
 // lateReadback records what a readback learnt after the end, and opens a break if it contradicts it.
 func (c *Change) lateReadback(rb Readback) {
 	in := &c.Intent
-	if rb.Found == in.Found || rb.Found == FoundError || rb.Found == FoundNothing {
+	if rb.Found == in.LastReadback || rb.Found == FoundError || rb.Found == FoundNothing {
 		return
 	}
 	c.readbackReceipt(rb)

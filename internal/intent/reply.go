@@ -21,7 +21,7 @@ func (c *Change) Replied(token string, reply Reply) {
 	}
 	a := &in.Attempts[i]
 	a.Token, a.Outcome, a.ServerError = "", reply.Outcome, reply.ServerError
-	a.Excused = reply.Outcome == OutcomeRetry && reply.Throttled()
+	a.Throttled = reply.Outcome == OutcomeRetry && reply.Throttled()
 	step := c.record(receipts.KindEffect, string(reply.Outcome), "")
 	step.Receipt.Attempt, step.Receipt.Status, step.Notes.Reply = a.Number, reply.Status, reply.Body
 	if reply.Outcome != OutcomeSucceeded {
@@ -55,17 +55,17 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 		}
 	case OutcomeFailed:
 		a.ClosedBy, in.Result = ByReply, reply.Body
-		in.Halted = []Reason{Because(TargetFailed, "the target reports that it failed: %s", reply.Message)}
-		in.Taken = in.Taken || in.anyOpen()
+		in.NoRetryReasons = []Reason{Because(TargetFailed, "the target reports that it failed: %s", reply.Message)}
+		in.TargetAccepted = in.TargetAccepted || in.anyOpen()
 	case OutcomeRefused:
 		a.ClosedBy, in.Result = ByReply, reply.Body
-		in.Halted = []Reason{Because(TargetRefused, "attempt %d was refused: %s", a.Number, reply.Message)}
+		in.NoRetryReasons = []Reason{Because(TargetRefused, "attempt %d was refused: %s", a.Number, reply.Message)}
 	case OutcomeRetry:
 		a.ClosedBy = ByReply
 		if a == in.latest() {
-			in.NotBefore = c.now.Add(c.attemptBackoff(reply.RetryAfter))
+			in.RetryAt = c.now.Add(c.attemptBackoff(reply.RetryAfter))
 		}
-		if a == in.latest() && !in.anyOpen() && !in.Taken {
+		if a == in.latest() && !in.anyOpen() && !in.TargetAccepted {
 			in.Reasons = []Reason{Because(NotActed, "attempt %d did not act: %s", a.Number, reply.Message)}
 		}
 	default:
@@ -80,7 +80,7 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 
 // taken notes that the target has the request and is not done with it.
 func (c *Change) taken() {
-	c.Intent.Taken = true
+	c.Intent.TargetAccepted = true
 	if c.Intent.State != Escalated {
 		c.move(Processing, Because(TargetWorking, "the target has it and has not finished; do not repeat it"))
 	}
@@ -107,7 +107,7 @@ func (c *Change) checkLateReply(a Attempt) {
 
 // failedOnRecord reports whether the target was known to have a record of a FAILED intent. Word that
 // the target is working on it is then only older news.
-func (in *Intent) failedOnRecord() bool { return in.Taken || in.answered(OutcomeFailed) }
+func (in *Intent) failedOnRecord() bool { return in.TargetAccepted || in.answered(OutcomeFailed) }
 
 func (in *Intent) answered(outcome Outcome) bool {
 	return slices.ContainsFunc(in.Attempts, func(a Attempt) bool { return a.Outcome == outcome })

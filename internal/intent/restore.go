@@ -18,18 +18,18 @@ func (c *Change) Restore(charges []authority.Charge) {
 		return
 	}
 	if in.State.Waiting() {
-		in.Resume, in.Charges = in.State, charges
-		c.Reserve, c.Share = true, true
+		in.ResumeState, in.Charges = in.State, charges
+		c.Reserve, c.ShareKeys = true, true
 	}
-	if in.Halted == nil {
+	if in.NoRetryReasons == nil {
 		// It may have been reported as FAILED, and another intent may have done its work since.
-		in.Halted = []Reason{Because(NotActed, "no attempt took effect, and the ledger was restored, so none will follow; it can be proposed under a new key")}
+		in.NoRetryReasons = []Reason{Because(NotActed, "no attempt took effect, and the ledger was restored, so none will follow; it can be proposed under a new key")}
 	}
 	// Release 1 numbered the attempts after a restore from the last on record.
 	number := max(c.highestNumber(), c.nextNumber()+c.rules.Attempts-1)
 	forgotten := Attempt{Number: number, Deadline: c.now.Add(c.rules.Timeout), Outcome: OutcomeUnknown}
 	in.Attempts, in.RestoredAt = append(in.Attempts, forgotten), c.now
-	in.Held, in.NotBefore, in.Found, in.Clear, in.Polls = nil, time.Time{}, "", false, 0
+	in.HoldReason, in.RetryAt, in.LastReadback, in.LastReadbackEmpty, in.Polls = nil, time.Time{}, "", false, 0
 	c.record(receipts.KindResolution, "restored", "").Receipt.Attempt = forgotten.Number
 	c.jump(Unknown, notKnown("the ledger was restored from an earlier state"))
 	c.advance()
@@ -39,9 +39,9 @@ func (c *Change) Restore(charges []authority.Charge) {
 // and a new Execute, since a cancellation may have been forgotten too.
 func (c *Change) resume() {
 	in := &c.Intent
-	state := in.Resume
-	in.Resume, in.Executor, in.Attempts, in.Halted = "", nil, nil, nil
-	in.Found, in.Clear, in.Polls, c.Release = "", false, 0, true
+	state := in.ResumeState
+	in.ResumeState, in.Executor, in.Attempts, in.NoRetryReasons = "", nil, nil, nil
+	in.LastReadback, in.LastReadbackEmpty, in.Polls, c.Release = "", false, 0, true
 	c.record(receipts.KindResolution, "never_sent", "")
 	c.jump(state, Because(NeverSent, "the ledger was restored, and the target shows that this was never sent; it waits for a new Execute"))
 }
@@ -55,30 +55,30 @@ func (c *Change) jump(to State, why Reason) {
 	c.explain(why)
 }
 
-// Recharge adds the charges that an intent lacks, if a restore lost its attempt: the bundle that it was
+// AddMissingCharges adds the charges that an intent lacks, if a restore lost its attempt: the bundle that it was
 // sent under may be newer than the backup's.
-func (c *Change) Recharge(charges []authority.Charge) bool {
+func (c *Change) AddMissingCharges(charges []authority.Charge) bool {
 	in := &c.Intent
-	if (in.Resume == "" && !in.Recovered) || in.State == Failed {
+	if (in.ResumeState == "" && !in.Recovered) || in.State == Failed {
 		return false
 	}
 	had := map[authority.Meter]bool{}
 	for _, old := range in.Charges {
 		had[old.Meter] = true
 	}
-	c.Adds = slices.DeleteFunc(charges, func(charge authority.Charge) bool { return had[charge.Meter] })
-	in.Charges = slices.Concat(in.Charges, c.Adds)
-	return len(c.Adds) > 0
+	c.ExtraCharges = slices.DeleteFunc(charges, func(charge authority.Charge) bool { return had[charge.Meter] })
+	in.Charges = slices.Concat(in.Charges, c.ExtraCharges)
+	return len(c.ExtraCharges) > 0
 }
 
-// AlsoOf gives a recovered intent the keys of one more action that could have made its record.
-func (c *Change) AlsoOf(action string, keys []string) bool {
+// AddOtherAction gives a recovered intent the keys of one more action that could have made its record.
+func (c *Change) AddOtherAction(action string, keys []string) bool {
 	in := &c.Intent
-	if !in.Recovered || action == in.Action || slices.Contains(in.AlsoOf, action) {
+	if !in.Recovered || action == in.Action || slices.Contains(in.OtherActions, action) {
 		return false
 	}
-	in.AlsoOf, in.BusinessKeys = append(slices.Clip(in.AlsoOf), action), slices.Concat(in.BusinessKeys, keys)
-	c.Share = in.State != Failed
+	in.OtherActions, in.BusinessKeys = append(slices.Clip(in.OtherActions), action), slices.Concat(in.BusinessKeys, keys)
+	c.ShareKeys = in.State != Failed
 	return true
 }
 
@@ -86,10 +86,10 @@ func (c *Change) AlsoOf(action string, keys []string) bool {
 // intent brings its charges. A record that is not done leaves it to a person: its params are lost, so
 // it cannot be read back.
 func Recover(in Intent, record Outcome) *Change {
-	in.Digest, in.Taken, in.Recovered = receipts.Hash(in.Content), true, true
+	in.Digest, in.TargetAccepted, in.Recovered = receipts.Hash(in.Content), true, true
 	in.Attempts = []Attempt{{Number: 1, Deadline: in.ProposedAt, Outcome: OutcomeUnknown}}
 	c := Begin(in, Rules{}, in.ProposedAt)
-	c.Reserve, c.Share = record != OutcomeFailed, record != OutcomeFailed
+	c.Reserve, c.ShareKeys = record != OutcomeFailed, record != OutcomeFailed
 	r := &c.record(receipts.KindIntent, "recovered", "").Receipt
 	r.Resources, r.Bundle, r.Detail = in.Resources, in.Bundle, in.Digest
 	const forgot = "the ledger forgot it in a restore, and "

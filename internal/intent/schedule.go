@@ -23,13 +23,13 @@ func (c *Change) Work() Work {
 	case in.State.Final() || in.Recovered:
 		return NoWork
 	case in.State.Waiting():
-		if in.Held != nil || (in.State == Approved && in.Executor != nil) {
+		if in.HoldReason != nil || (in.State == Approved && in.Executor != nil) {
 			return DecideWork
 		}
 		return NoWork
 	case c.mayAttemptNow():
 		return DecideWork
-	case c.rules.Readback && !c.attemptOut() && (in.anyOpen() || in.Taken):
+	case c.rules.Readback && !c.attemptOut() && (in.anyOpen() || in.TargetAccepted):
 		return ReadbackWork
 	}
 	return NoWork
@@ -41,7 +41,7 @@ func (c *Change) Due() time.Time {
 	switch {
 	case in.State.Final() || in.Recovered:
 		return time.Time{}
-	case in.State.Waiting() && in.Held != nil:
+	case in.State.Waiting() && in.HoldReason != nil:
 		return earliest(c.nextPoll(in.ProposedAt), in.Deadline)
 	case in.State == Approved && in.Executor != nil:
 		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
@@ -49,7 +49,7 @@ func (c *Change) Due() time.Time {
 		return in.Deadline
 	case c.attemptOut():
 		return in.latest().Deadline.Add(pickUpAfter)
-	case c.wantsAttempt() && in.Held != nil && !in.Clear:
+	case c.wantsAttempt() && in.HoldReason != nil && !in.LastReadbackEmpty:
 		return earliest(c.nextPoll(c.firstAttemptAt()), in.Deadline)
 	case c.wantsAttempt():
 		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
@@ -83,7 +83,7 @@ func (c *Change) nextPoll(since time.Time) time.Time {
 	if in.State == Escalated {
 		ceiling = oldEscalatedPoll
 	}
-	if in.Held != nil && in.Held.Code == authority.Frozen && !in.anyOpen() {
+	if in.HoldReason != nil && in.HoldReason.Code == authority.Frozen && !in.anyOpen() {
 		// A thaw wakes it.
 		return c.now.Add(ceiling)
 	}
@@ -95,7 +95,7 @@ func (c *Change) nextMilestone() time.Time {
 	in := &c.Intent
 	times := []time.Time{c.giveUpAt()}
 	for _, a := range in.Attempts {
-		if a.open() && c.settles(a) && !in.Taken {
+		if a.open() && c.settles(a) && !in.TargetAccepted {
 			times = append(times, a.Deadline.Add(c.rules.Settle+time.Millisecond))
 		}
 	}

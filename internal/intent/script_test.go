@@ -103,7 +103,7 @@ func (s *script) apply(c *intent.Change, command string, a args) error {
 		s.begun.Found = intent.Found(a[0])
 		c.ReadBack(s.begun)
 	case "moved":
-		c.Moved()
+		c.TargetHasMoved()
 	default:
 		panic("no such command: " + command)
 	}
@@ -127,7 +127,7 @@ func rules(a args) intent.Rules {
 
 // decision allows, unless a word says what stands in the way.
 func decision(c *intent.Change, a args) intent.Decision {
-	d := intent.Decision{Token: "token" + strconv.Itoa(c.Intent.LatestAttempt()+1), Holder: a.value("holder", "")}
+	d := intent.Decision{Token: "token" + strconv.Itoa(c.Intent.LatestAttempt()+1), KeyHolder: a.value("holder", "")}
 	if code := a.value("grant", ""); code != "" {
 		d.Ruling.Denied = []intent.Reason{{Code: authority.Code(code)}}
 	}
@@ -135,7 +135,7 @@ func decision(c *intent.Change, a args) intent.Decision {
 		d.Denied = []intent.Reason{{Code: intent.PolicyDenied}}
 	}
 	if a.has("policy_fails") {
-		d.Unsure = &intent.Reason{Code: intent.PolicyError}
+		d.Unfinished = &intent.Reason{Code: intent.PolicyError}
 	}
 	if a.has("frozen") {
 		d.Ruling.Frozen = &intent.Reason{Code: authority.Frozen}

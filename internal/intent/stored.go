@@ -23,7 +23,7 @@ type stored struct {
 	OtherExecutor    *authority.Actor `cbor:"2,keyasint,omitempty"`
 }
 
-func (p *Progress) hashes() [3]*string { return [3]*string{&p.Digest, &p.Bundle, &p.Head} }
+func (p *Progress) hashes() [3]*string { return [3]*string{&p.Digest, &p.Bundle, &p.LastReceiptHash} }
 
 // The options are fixed and valid, so there is no error. A reason may quote text that is not UTF-8.
 var (

@@ -52,7 +52,7 @@ func TestEveryFieldOfProgressIsStored(t *testing.T) {
 	t.Parallel()
 	var want intent.Progress
 	fill(reflect.ValueOf(&want).Elem(), "not UTF-8 \xff")
-	want.Digest, want.Bundle, want.Head = receipts.Hash([]byte("a")), "", receipts.Hash([]byte("b"))
+	want.Digest, want.Bundle, want.LastReceiptHash = receipts.Hash([]byte("a")), "", receipts.Hash([]byte("b"))
 	// Only a decision needs these two.
 	want.Charges[0].From, want.Charges[0].Limit = time.Time{}, 0
 	other := want.Proposer

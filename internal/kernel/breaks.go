@@ -52,7 +52,7 @@ func (k *Kernel) breakSubjects(ctx context.Context, breaks []ledger.Break) (map[
 }
 
 func maySeeBreak(g *authority.Graph, p authority.Principal, in *intent.Intent, now time.Time) bool {
-	return g.Oversees(p, now) || g.May(p, authority.Inspect, in.Request, now) || g.May(p, authority.Resolve, in.Request, now)
+	return g.SeesEverything(p, now) || g.May(p, authority.Inspect, in.Request, now) || g.May(p, authority.Resolve, in.Request, now)
 }
 
 // CloseBreak closes a break with a note, for someone who could resolve its intent. One that belongs to
@@ -87,7 +87,7 @@ func (a *amender) closeBreak(b *ledger.Break, in *intent.Intent, note string) er
 		if err := a.mustAdminister(); err != nil {
 			return err
 		}
-	} else if why := a.graph.MayJudge(a.by, authority.Resolve, in.Parties, in.Request, a.now); why != nil {
+	} else if why := a.graph.CannotJudge(a.by, authority.Resolve, in.Parties, in.Request, a.now); why != nil {
 		return forbidden(*why)
 	}
 	if b.ClosedAt != nil {

@@ -28,7 +28,7 @@ func (k *Kernel) Budgets(ctx context.Context, caller authority.Actor, name strin
 	if err != nil {
 		return nil, err
 	}
-	grants := ask(k, func(g *authority.Graph, now time.Time) []*authority.Grant { return g.Budgeted(p, name, now) })
+	grants := ask(k, func(g *authority.Graph, now time.Time) []*authority.Grant { return g.BudgetedGrants(p, name, now) })
 	if grants == nil && name != "" {
 		return nil, noSuchGrant(name)
 	}

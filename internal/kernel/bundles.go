@@ -86,7 +86,7 @@ const shortDigest = 12
 
 // mayReplace refuses a bundle that is meant for another predecessor, or that could never get a successor.
 func (a *amender) mayReplace(ifActive string, b *bundle.Bundle) error {
-	switch next := a.graph.Under(b.Declared()); {
+	switch next := a.graph.WithBundle(b.Declared()); {
 	case ifActive != "" && len(ifActive) < shortDigest && strings.HasPrefix(a.bundle.Digest, ifActive):
 		return InvalidField("if_active", "give at least the first %d characters of the digest", shortDigest)
 	case !strings.HasPrefix(a.bundle.Digest, ifActive):

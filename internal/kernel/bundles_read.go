@@ -45,7 +45,7 @@ func (k *Kernel) mayReadBundle(ctx context.Context, caller authority.Actor, dige
 	}
 	rule := k.edition().bundle.Changes
 	if !ask(k, func(g *authority.Graph, now time.Time) bool {
-		return g.Oversees(p, now) || (rule != nil && rule.Quorum.Admits(p) && g.ApprovesBundle(p, digest, now))
+		return g.SeesEverything(p, now) || (rule != nil && rule.Quorum.Admits(p) && g.ApprovesBundle(p, digest, now))
 	}) {
 		return lacks(p, authority.Administer)
 	}

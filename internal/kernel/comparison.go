@@ -167,7 +167,7 @@ func (c *comparison) recoverAll(ctx context.Context, records []action.Record) er
 			if in == nil {
 				c.Recovered++
 			}
-			if in == nil || in.Recovered || in.Resume != "" {
+			if in == nil || in.Recovered || in.ResumeState != "" {
 				lost = append(lost, telling[id])
 			}
 		}

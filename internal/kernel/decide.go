@@ -37,12 +37,12 @@ func (t *turn) decideAgain(ctx context.Context, c *intent.Change, mayStart bool)
 func (t *turn) askGraph(in *intent.Intent, now time.Time) intent.Decision {
 	question := authority.Question{
 		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(),
-		Parties: in.Parties, Paid: in.Paid, Usage: t.usage,
+		Parties: in.Parties, ChargedGrants: in.ChargedGrants, Usage: t.usage,
 	}
 	return intent.Decision{
-		Bundle: t.edition.bundle.Digest,
-		Holder: t.holder,
-		Ruling: ask(t.k, func(g *authority.Graph, _ time.Time) authority.Ruling { return g.Decide(question, now) }),
+		Bundle:    t.edition.bundle.Digest,
+		KeyHolder: t.holder,
+		Ruling:    ask(t.k, func(g *authority.Graph, _ time.Time) authority.Ruling { return g.Decide(question, now) }),
 	}
 }
 
@@ -82,9 +82,9 @@ func (t *turn) conclude(ctx context.Context, c *intent.Change, d intent.Decision
 		d.Token = rand.Text()
 		if !t.reservePlace(ctx, c, d) {
 			d.Token = ""
-			d.Paced = true
+			d.TargetBusy = true
 		}
-		d.Ready = t.k.ledger.Now()
+		d.FinishedAt = t.k.ledger.Now()
 	}
 	c.Decide(d)
 	return nil
@@ -133,7 +133,7 @@ func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def defin
 		return nil
 	}
 	if _, err := instance.ReadFacts(t.paced(ctx), def.target, env); err != nil {
-		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
+		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
 		return nil
 	}
 	return instance
@@ -142,7 +142,7 @@ func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def defin
 func (t *turn) derivesSame(ctx context.Context, d *intent.Decision, instance *action.Instance) bool {
 	derived, err := instance.Derive(ctx)
 	if err != nil {
-		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be used; Remit will try again: %v", err))
+		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be used; Remit will try again: %v", err))
 		return false
 	}
 	if !sameEffect(t.in.Request, authority.Request{Resources: derived.Resources, Amount: derived.Amount, Unit: derived.Unit}) {

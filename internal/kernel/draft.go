@@ -183,7 +183,7 @@ func (t *turn) readTarget(ctx context.Context) (err error) {
 
 func (k *Kernel) mayProposeSome(p authority.Principal, name string) bool {
 	return ask(k, func(g *authority.Graph, now time.Time) bool {
-		return g.MaySome(p, authority.Propose, name, now)
+		return g.MayOnSomeResource(p, authority.Propose, name, now)
 	})
 }
 

@@ -68,19 +68,19 @@ func (t *turn) weigh(ctx context.Context, d *intent.Decision, instance *action.I
 		citation.Handles[slot] = cited.Handle
 	}
 	if citation.Subject, err = instance.Subject(ctx); err != nil {
-		d.Unsure = new(intent.Because(intent.PolicyError, "the action's evidence could not be evaluated, so an operator must mend it: %v", err))
+		d.Unfinished = new(intent.Because(intent.PolicyError, "the action's evidence could not be evaluated, so an operator must mend it: %v", err))
 		return nil, false, nil
 	}
 	verdict, seen, err := t.k.judge(ctx, t.edition.bundle, citation, now)
 	if ledger.Failed(err) {
 		return nil, false, err
 	} else if err != nil {
-		d.Unsure = new(intent.Because(EvidenceUnreadable, "an operator must look at the evidence's run: %v", err))
+		d.Unfinished = new(intent.Because(EvidenceUnreadable, "an operator must look at the evidence's run: %v", err))
 		return nil, false, nil
 	}
 	exhibits = t.exhibit(d, verdict, citation.Run(), seen, now)
 	for _, refusal := range verdict.Refusals {
-		if d.Unsure == nil || refusal.Code != run.EvidenceDisagrees {
+		if d.Unfinished == nil || refusal.Code != run.EvidenceDisagrees {
 			d.Denied = append(d.Denied, intent.Because(authority.Code(refusal.Code), "%s", refusal.Message))
 		}
 	}
@@ -93,7 +93,7 @@ func agreement(ctx context.Context, d *intent.Decision, instance *action.Instanc
 		agrees, condition, err := instance.Agrees(ctx, slot, m.Summary)
 		switch {
 		case err != nil:
-			d.Unsure = new(intent.Because(intent.PolicyError, "evidence %s: %s could not be evaluated: %v", slot, condition, err))
+			d.Unfinished = new(intent.Because(intent.PolicyError, "evidence %s: %s could not be evaluated: %v", slot, condition, err))
 			return err
 		case !agrees:
 			return fmt.Errorf("%s does not hold", condition)
@@ -129,7 +129,7 @@ func (t *turn) exhibit(d *intent.Decision, verdict run.Verdict, id string, seen 
 	if len(verdict.Cited) == 0 {
 		return nil
 	}
-	d.Cites = &intent.Cites{Run: id, Seen: seen}
+	d.Cites = &intent.Cites{Run: id, EventsSeen: seen}
 	if until := verdict.Until; !until.IsZero() && (d.Ruling.Until.IsZero() || until.Before(d.Ruling.Until)) {
 		d.Ruling.Until = until
 	}

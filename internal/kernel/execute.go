@@ -74,7 +74,7 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 		}
 		c, err := do(ctx, t, p)
 		if c != nil {
-			c.Decided = true // the caller's right is a decision too
+			c.CheckAuthority = true // the caller's right is a decision too
 		}
 		return c, err
 	})

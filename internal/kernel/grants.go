@@ -119,7 +119,7 @@ func (k *Kernel) RevokeGrant(ctx context.Context, caller authority.Actor, name, 
 	return k.amend(ctx, &caller, func(a *amender) error {
 		grant := a.graph.Grant(name)
 		switch {
-		case (grant == nil || !a.graph.Controls(a.by, a.graph.Chain(grant))) && !a.administers():
+		case (grant == nil || !a.graph.HoldsOrDelegated(a.by, a.graph.Chain(grant))) && !a.administers():
 			return lacks(a.by, authority.Administer)
 		case a.graph.Revoked(name):
 			return nil
@@ -137,11 +137,11 @@ func noSuchGrant(name string) error {
 }
 
 // Grants lists at most limit of the grants that the caller may see, and the freezes in force.
-func (k *Kernel) Grants(ctx context.Context, caller authority.Actor, f authority.GrantFilter, limit int) ([]authority.Standing, []authority.FreezeOrder, error) {
+func (k *Kernel) Grants(ctx context.Context, caller authority.Actor, f authority.GrantFilter, limit int) ([]authority.GrantStatus, []authority.FreezeOrder, error) {
 	p, err := k.identify(ctx, caller)
 	if err != nil {
 		return nil, nil, err
 	}
-	grants := ask(k, func(g *authority.Graph, now time.Time) []authority.Standing { return g.Grants(p, f, limit, now) })
+	grants := ask(k, func(g *authority.Graph, now time.Time) []authority.GrantStatus { return g.Grants(p, f, limit, now) })
 	return grants, k.freezes(), nil
 }

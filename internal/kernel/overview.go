@@ -84,5 +84,5 @@ func (k *Kernel) Oversees(ctx context.Context, caller authority.Actor) (bool, er
 }
 
 func (k *Kernel) oversees(p authority.Principal) bool {
-	return ask(k, func(g *authority.Graph, now time.Time) bool { return g.Oversees(p, now) })
+	return ask(k, func(g *authority.Graph, now time.Time) bool { return g.SeesEverything(p, now) })
 }

@@ -90,7 +90,7 @@ func wanted(c *intent.Change, want bool) *intent.Change {
 
 func (k *Kernel) cannotJudge(p authority.Principal, right authority.Right, in *intent.Intent) *authority.Reason {
 	return ask(k, func(g *authority.Graph, now time.Time) *authority.Reason {
-		return g.MayJudge(p, right, in.Parties, in.Request, now)
+		return g.CannotJudge(p, right, in.Parties, in.Request, now)
 	})
 }
 

@@ -39,7 +39,7 @@ func (k *Kernel) Preview(ctx context.Context, caller authority.Actor, proposal P
 		return Explanation{}, err
 	}
 	fits := ask(k, func(g *authority.Graph, now time.Time) []authority.Fit {
-		return slices.Concat(g.Fits(p, authority.Propose, in.Request, now), g.Fits(p, authority.Execute, in.Request, now))
+		return slices.Concat(g.ClosestGrants(p, authority.Propose, in.Request, now), g.ClosestGrants(p, authority.Execute, in.Request, now))
 	})
 	return Explanation{Intent: in, Fits: fits, Verdict: d.verdict}, nil
 }
@@ -53,7 +53,7 @@ func (k *Kernel) rehearse(ctx context.Context, d *draft) (intent.Intent, error) 
 		if err != nil {
 			return intent.Intent{}, err
 		}
-		c.Decided, c.Before = false, time.Time{}
+		c.CheckAuthority, c.CommitBefore = false, time.Time{}
 		conflict, err := k.ledger.Peek(ctx, c)
 		if err != nil || conflict == nil {
 			return c.Intent, err

@@ -121,7 +121,9 @@ func (k *Kernel) inspectsAll(p authority.Principal) bool {
 // mustInspect refuses whoever may inspect nothing at all.
 func (k *Kernel) mustInspect(p authority.Principal) error {
 	const anyAction = ""
-	if !ask(k, func(g *authority.Graph, now time.Time) bool { return g.MaySome(p, authority.Inspect, anyAction, now) }) {
+	if !ask(k, func(g *authority.Graph, now time.Time) bool {
+		return g.MayOnSomeResource(p, authority.Inspect, anyAction, now)
+	}) {
 		return lacks(p, authority.Inspect)
 	}
 	return nil

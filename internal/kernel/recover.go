@@ -199,7 +199,7 @@ func (t *turn) readBack(ctx context.Context) error {
 	return t.run(ctx, func(context.Context) (*intent.Change, error) {
 		c := t.begin()
 		if moved {
-			c.Moved()
+			c.TargetHasMoved()
 		} else {
 			c.ReadBack(rb)
 		}

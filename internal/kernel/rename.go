@@ -18,7 +18,7 @@ import (
 // is new goes under the canonical id, and whatever looks for a principal looks under all its ids.
 
 func (k *Kernel) renamed(a authority.Actor) authority.Actor {
-	return ask(k, func(g *authority.Graph, _ time.Time) authority.Actor { return g.Renamed(a) })
+	return ask(k, func(g *authority.Graph, _ time.Time) authority.Actor { return g.CanonicalActor(a) })
 }
 
 // isCalled reports whether a stored id is p's.
@@ -47,7 +47,7 @@ func (k *Kernel) idsOf(names ...string) ledger.IDs {
 // ledger refuses a proposal that was decided under an older bundle than the active one.
 func (t *turn) placeKey(ctx context.Context, d *draft, caller authority.Actor, key string) error {
 	roots := ask(t.k, func(g *authority.Graph, _ time.Time) []string {
-		d.proposer = g.Renamed(caller)
+		d.proposer = g.CanonicalActor(caller)
 		return g.KeyHolders(cmp.Or(caller.Alias, caller.ID))
 	})
 	d.id = t.k.intentID(d.proposer.ID, key)
@@ -73,7 +73,7 @@ func (t *turn) placeKey(ctx context.Context, d *draft, caller authority.Actor, k
 
 // activationTerms records the ids that are retired under a new bundle, and is nil if there are none.
 func (a *amender) activationTerms(b *bundle.Bundle) json.RawMessage {
-	retired := a.graph.RetiredUnder(a.graph.Under(b.Declared()))
+	retired := a.graph.RetiredUnder(a.graph.WithBundle(b.Declared()))
 	if len(retired) == 0 {
 		return nil
 	}

@@ -67,7 +67,7 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 			err := t.run(ctx, func(context.Context) (*intent.Change, error) {
 				c, charges := t.begin(), k.presume(t.in.Request, t.in.Parties)
 				if !t.in.RestoredAt.Before(at) || t.in.Recovered {
-					return wanted(c, c.Recharge(charges)), nil
+					return wanted(c, c.AddMissingCharges(charges)), nil
 				}
 				c.Restore(charges)
 				return changed(c, nil)
@@ -82,7 +82,9 @@ func (k *Kernel) doubtOpenIntents(ctx context.Context, at time.Time) (int, error
 }
 
 func (k *Kernel) presume(req authority.Request, parties []string) []authority.Charge {
-	return ask(k, func(g *authority.Graph, now time.Time) []authority.Charge { return g.Presume(req, parties, now) })
+	return ask(k, func(g *authority.Graph, now time.Time) []authority.Charge {
+		return g.PresumedCharges(req, parties, now)
+	})
 }
 
 // recoverIntent takes back the id, the business key and the spending of a forgotten effect, as far as they are not back yet.
@@ -101,8 +103,8 @@ func (k *Kernel) recoverIntent(ctx context.Context, def definition, r action.Rec
 			if !t.in.Recovered {
 				request = t.in.Request
 			}
-			also := c.AlsoOf(def.Name, keys)
-			return wanted(c, c.Recharge(k.presume(request, t.in.Parties)) || also), nil
+			also := c.AddOtherAction(def.Name, keys)
+			return wanted(c, c.AddMissingCharges(k.presume(request, t.in.Parties)) || also), nil
 		}
 		t.in = intent.Intent{
 			ID: r.Intent, ProposedAt: k.ledger.Now(), Content: ledger.NewDetail(content), Request: request,
@@ -121,7 +123,7 @@ func (t *turn) replayRecovered(ctx context.Context, d *draft, p authority.Princi
 	}
 	was, is := &t.in, &again.in
 	sameKey := is.BusinessKeys == nil || is.Compensates != "" || slices.Contains(was.BusinessKeys, is.BusinessKeys[0])
-	if (was.Action != is.Action && !slices.Contains(was.AlsoOf, is.Action)) || !sameEffect(was.Request, is.Request) || !sameKey {
+	if (was.Action != is.Action && !slices.Contains(was.OtherActions, is.Action)) || !sameEffect(was.Request, is.Request) || !sameKey {
 		return nil, fail(Exists, KeyReused, "this idempotency key made intent %s, which did something else; use a new key for a new request", was.ID)
 	}
 	if len(t.in.Parties) > 0 {

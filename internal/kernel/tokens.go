@@ -39,7 +39,7 @@ func (k *Kernel) Authenticate(ctx context.Context, secret string) (authority.Act
 	id, hash := hashToken(secret)
 	find := func(g *authority.Graph, now time.Time) authority.Actor {
 		if t, ok := g.Token(id); ok && t.Live(now) && subtle.ConstantTimeCompare(t.Hash, hash) == 1 {
-			return g.Renamed(authority.Actor{ID: t.Principal, Token: id})
+			return g.CanonicalActor(authority.Actor{ID: t.Principal, Token: id})
 		}
 		return authority.Actor{}
 	}

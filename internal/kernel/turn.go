@@ -121,7 +121,7 @@ func (t *turn) keeps(c *intent.Change, due time.Time) bool {
 	if due.IsZero() || c.Send != nil || t.leaves || t.k.draining.Err() != nil {
 		return false
 	}
-	retry := (t.def.Rules.ReadOnly || c.Intent.Untried()) && c.Intent.State == intent.Executing && c.Intent.Held == nil
+	retry := (t.def.Rules.ReadOnly || c.Intent.Untried()) && c.Intent.State == intent.Executing && c.Intent.HoldReason == nil
 	return !due.After(c.Now()) || (retry && due.Sub(c.Now()) < lease)
 }
 

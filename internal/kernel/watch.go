@@ -96,10 +96,10 @@ func (s *namedStream) show(p authority.Principal, in *intent.Intent) error {
 		return fail(NotFound, IntentNotFound, "%s may no longer see intent %s", p.ID, in.ID)
 	}
 	// A version with no new receipt, or one after the end, shows nothing new.
-	if last, ok := s.sent[in.ID]; ok && (last >= in.Receipts || last < 0) {
+	if last, ok := s.sent[in.ID]; ok && (last >= in.ReceiptCount || last < 0) {
 		return nil
 	}
-	s.sent[in.ID] = in.Receipts
+	s.sent[in.ID] = in.ReceiptCount
 	if in.State.Final() {
 		s.sent[in.ID] = -1
 		s.open--
@@ -121,7 +121,7 @@ func (k *Kernel) watchAll(ctx context.Context, caller authority.Actor, send func
 		briefs = slices.DeleteFunc(briefs, func(b ledger.Brief) bool { return !k.maySee(p, &b.Intent) })
 		return k.eachWhole(ctx, caller, briefs, func(p authority.Principal, in *intent.Intent) error {
 			// One that has moved on since is sent when the log gets there, so that nothing is sent twice.
-			if in.Receipts > reached[in.ID] || !k.maySee(p, in) {
+			if in.ReceiptCount > reached[in.ID] || !k.maySee(p, in) {
 				return nil
 			}
 			return send(*in)

@@ -105,8 +105,8 @@ func (r *Keyring) Sign(text string) (string, error) {
 	return string(signed), err
 }
 
-// Wrote reports whether a holder of one of the keys marked the receipt.
-func (r *Keyring) Wrote(body, mac []byte) bool {
+// VerifyMAC reports whether one of the keys made this MAC of body.
+func (r *Keyring) VerifyMAC(body, mac []byte) bool {
 	return slices.ContainsFunc(r.keys, func(k key) bool { return hmac.Equal(k.mac(body), mac) })
 }
 

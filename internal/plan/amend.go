@@ -16,7 +16,7 @@ func (r *Replay) amend(receipt receipts.Receipt) (err error) {
 	case "grant_delegated":
 		u.Delegated = make([]authority.Grant, 1)
 		err = json.Unmarshal(receipt.Terms, &u.Delegated[0])
-		u.Delegated[0].Bound(receipt.Time)
+		u.Delegated[0].FillVouchedUntil(receipt.Time)
 	case "grant_revoked":
 		u.Revoked = []string{receipt.Subject}
 	case "token_revoked":

@@ -24,7 +24,7 @@ func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usag
 		}
 		in := d.Intent
 		q := authority.Question{
-			Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, Paid: in.Paid, Usage: usage,
+			Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, ChargedGrants: in.ChargedGrants, Usage: usage,
 		}
 		var fates [2]fate
 		for i, w := range r.worlds {
@@ -43,7 +43,7 @@ func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usag
 func (r *Replay) Budgets(now time.Time) (windows []authority.Charge) {
 	named := map[authority.Meter]bool{}
 	for _, w := range r.worlds {
-		for _, grant := range w.graph.Live(now) {
+		for _, grant := range w.graph.LiveGrants(now) {
 			for _, budget := range grant.Budgets {
 				if meter := (authority.Meter{Grant: grant.Name, Budget: budget.Key()}); !named[meter] {
 					named[meter], windows = true, append(windows, authority.Charge{Meter: meter, Window: budget.Window(now)})

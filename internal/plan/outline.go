@@ -113,7 +113,7 @@ type holding struct {
 func (w *world) holdings(now time.Time) map[holding]Terms {
 	held := map[holding]Terms{}
 	hasIssuers := len(w.bundle.Declared().Issuers) > 0
-	for _, grant := range w.graph.Live(now) {
+	for _, grant := range w.graph.LiveGrants(now) {
 		holders, terms := grant.Members, describeTerms(grant.Grant)
 		if len(holders) == 0 || hasIssuers {
 			holders = append(holders, grant.To)

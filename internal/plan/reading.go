@@ -169,8 +169,8 @@ func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked
 		Purpose: q.Purpose, Proposer: proposer, Now: q.at, Evidence: evidence,
 	})
 	var said intent.Decision
-	if verdict.Inform(&said, err); said.Unsure != nil {
-		said.Denied = []authority.Reason{*said.Unsure}
+	if verdict.Inform(&said, err); said.Unfinished != nil {
+		said.Denied = []authority.Reason{*said.Unfinished}
 	}
 	out.denied, out.approvals, out.slow = said.Denied, said.Approvals, effort.TooLarge(err)
 	return out

@@ -27,7 +27,7 @@ type world struct {
 func newWorld(b *bundle.Bundle) *world {
 	declared := b.Declared()
 	return &world{
-		bundle: b, graph: authority.NewGraph().Under(declared), people: authority.NewGraph().Under(declared),
+		bundle: b, graph: authority.NewGraph().WithBundle(declared), people: authority.NewGraph().WithBundle(declared),
 		usage: authority.Usage{}, keys: map[string]bool{},
 	}
 }
@@ -72,7 +72,7 @@ func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, k
 	case isNew && ruling.Frozen != nil:
 		f.Reasons = []authority.Reason{*ruling.Frozen}
 	default:
-		f.Outcome, f.Quorum, f.charges = Allowed, authority.NewQuorum(read.approvals, ruling.Over), ruling.Charges
+		f.Outcome, f.Quorum, f.charges = Allowed, authority.NewQuorum(read.approvals, ruling.BudgetApprovals), ruling.Charges
 		if _, missing := f.Quorum.Seat(ruling.Approvers); missing != nil {
 			f.Outcome = NeedsApproval
 		}

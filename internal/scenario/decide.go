@@ -30,7 +30,7 @@ func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
 	var err error
 	switch {
 	case step.Execute != "":
-		again = c.RequestExecution(actor) || h.Held != nil
+		again = c.RequestExecution(actor) || h.HoldReason != nil
 	case step.Approve != "":
 		again, err = c.Approve(actor, h.Digest, "")
 	case step.Reject != "":
@@ -67,7 +67,7 @@ func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply int
 	}
 	// A server takes every budget to have room until its ledger says otherwise, so any other reason comes first.
 	known, before := authority.Usage{}, *c
-	for again := true; again; again = w.overdrawn(c.Room, known) {
+	for again := true; again; again = w.overdrawn(c.MustFit, known) {
 		*c = before
 		c.Decide(w.ask(ctx, h, &c.Intent, known))
 	}
@@ -86,7 +86,7 @@ func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply int
 }
 
 func (w *world) ask(ctx context.Context, h *held, in *intent.Intent, usage authority.Usage) intent.Decision {
-	d := intent.Decision{Token: "attempt", Holder: w.holder(in), Ruling: w.graph.Decide(authority.Question{
+	d := intent.Decision{Token: "attempt", KeyHolder: w.holder(in), Ruling: w.graph.Decide(authority.Question{
 		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, Usage: usage,
 	}, w.now)}
 	if d.Ruling.Denied == nil {
@@ -99,7 +99,7 @@ func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
 	derived, err := h.instance.Derive(ctx)
 	switch {
 	case err != nil:
-		d.Unsure = new(intent.Because(intent.FactsUnavailable, "the facts could not be used: %v", err))
+		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be used: %v", err))
 	case !reflect.DeepEqual(derived.Amount, h.Amount) || derived.Unit != h.Unit || !slices.Equal(derived.Resources, h.Resources):
 		d.Denied = []intent.Reason{intent.Because(intent.FactsChanged, "the target's facts now give another resource, amount or unit")}
 	default:

@@ -55,7 +55,7 @@ func judge(want bundle.Expectation, in *intent.Intent, err error) error {
 }
 
 func judgeDetails(want bundle.Expectation, in *intent.Intent) error {
-	paid := cmp.Or(in.Paid, &authority.Payers{}).Names()
+	paid := cmp.Or(in.ChargedGrants, &authority.GrantPair{}).Names()
 	switch {
 	case want.Approvals != nil && !maps.Equal(want.Approvals, in.Quorum):
 		return fmt.Errorf("expected it to need the approvals %v, but it needs %v", authority.Quorum(want.Approvals).Requirements(), in.Quorum.Requirements())

@@ -39,9 +39,9 @@ func (w *world) commit(c *intent.Change, epoch int, due time.Time) result {
 	switch {
 	case c.Intent.Version != l.row.Version:
 		return stale
-	case c.Decided && epoch != l.terms.epoch:
+	case c.CheckAuthority && epoch != l.terms.epoch:
 		return narrowed
-	case !c.Before.IsZero() && !origin.Add(w.now).Before(c.Before):
+	case !c.CommitBefore.IsZero() && !origin.Add(w.now).Before(c.CommitBefore):
 		return late
 	}
 	w.checkChange(c)
@@ -97,7 +97,7 @@ func (w *world) amend(what string, change func(*terms)) {
 
 // wake is what a thaw or a new bundle does.
 func (w *world) wake() {
-	if w.ledger.row.Held != nil && w.ledger.due != 0 {
+	if w.ledger.row.HoldReason != nil && w.ledger.due != 0 {
 		w.dueAt(w.now)
 	}
 }

@@ -85,7 +85,7 @@ func (w *world) request(do func(*turn, *intent.Change) error) {
 			if do(t, c) != nil || len(c.Steps) == 0 {
 				return nil
 			}
-			c.Decided = true
+			c.CheckAuthority = true
 			return c
 		}, nil)
 	})

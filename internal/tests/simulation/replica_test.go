@@ -160,7 +160,7 @@ func (t *turn) decide(c *intent.Change, mayStart bool) {
 	case t.terms.revoked:
 		d.Ruling.Denied = []intent.Reason{{Code: authority.GrantRevoked}}
 	case t.terms.policyBroken:
-		d.Unsure = &intent.Reason{Code: intent.PolicyError}
+		d.Unfinished = &intent.Reason{Code: intent.PolicyError}
 	case t.terms.approvals > 0:
 		d.Approvals = []authority.Requirement{{Group: "finance", Count: t.terms.approvals}}
 	}
