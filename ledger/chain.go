@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -54,7 +55,7 @@ func (l *Ledger) chain(h *head, steps []intent.Step, content []byte) ([]chained,
 		if r.Detail != "" {
 			c.detail = content
 		} else if !step.Notes.Empty() {
-			notes, err := step.Notes.Encode()
+			notes, err := json.Marshal(&step.Notes)
 			if err != nil {
 				return nil, fmt.Errorf("encoding a receipt's detail: %w", err)
 			}
@@ -62,7 +63,7 @@ func (l *Ledger) chain(h *head, steps []intent.Step, content []byte) ([]chained,
 			r.Detail = receipts.Hash(c.detail)
 		}
 		var err error
-		if c.body, err = intent.EncodeReceipt(r); err != nil {
+		if c.body, err = json.Marshal(r); err != nil {
 			return nil, fmt.Errorf("encoding a receipt: %w", err)
 		}
 		c.mac = l.keys.MAC(c.body)

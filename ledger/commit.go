@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/stored"
 )
 
 // Conflict says which of a change's guards failed. Nothing of that change was written.
@@ -86,7 +87,7 @@ func (l *Ledger) encode(w *write) (err error) {
 		return err
 	}
 	w.next.Version, w.next.ReceiptCount, w.next.LastReceiptHash = w.next.Version+1, end.length, end.hash
-	w.progress, err = w.next.Encode()
+	w.progress, err = stored.Encode(&w.next.Progress)
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/stored"
 	"github.com/remit/remit/receipts"
 )
 
@@ -75,7 +76,8 @@ func scanRecorded(rows pgx.Rows) (r Recorded, err error) {
 		r.FirstAttempt = *firstAttempt
 	}
 	in.ID, in.ProposedAt, r.Intent = r.Chain, in.ProposedAt.UTC(), in
-	if err := in.Decode(progress); err != nil && !errors.Is(err, intent.ErrNewer) {
+	in.Progress, err = stored.Decode(progress)
+	if err != nil && !errors.Is(err, intent.ErrNewer) {
 		// A replay then passes over it, as over one that has been erased.
 		in.Content = nil
 	}

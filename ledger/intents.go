@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/stored"
 )
 
 // intentColumns reads an intent from a row named i.
@@ -25,7 +26,7 @@ func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
 	in.ProposedAt = in.ProposedAt.UTC()
 	in.UpdatedAt = in.UpdatedAt.UTC()
 	if err == nil {
-		err = in.Decode(progress)
+		in.Progress, err = stored.Decode(progress)
 	}
 	if err != nil {
 		in.MarkUnreadable(err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/stored"
 )
 
 // Peek tells which conflict a change's business keys and charges would meet now. It locks nothing.
@@ -38,8 +39,7 @@ func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used
 	b.Queue(`SELECT progress FROM intents WHERE state IN ('EXECUTING', 'PROCESSING', 'UNKNOWN', 'ESCALATED')`).Query(func(rows pgx.Rows) error {
 		var progress []byte
 		_, err := pgx.ForEachRow(rows, []any{&progress}, func() error {
-			var p intent.Progress
-			_ = p.Decode(progress) // what an unreadable intent has reserved then shows as spent
+			p, _ := stored.Decode(progress) // what an unreadable intent has reserved then shows as spent
 			for _, c := range p.Charges {
 				reserved[c.Meter] = append(reserved[c.Meter], authority.Bucket{Start: c.Bucket, Used: c.Amount})
 			}

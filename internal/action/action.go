@@ -11,8 +11,6 @@ import (
 	"fmt"
 	"time"
 
-	quickjson "github.com/segmentio/encoding/json"
-
 	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
@@ -81,7 +79,9 @@ func (a *Action) BindParams(ctx context.Context, params Params, intentID string,
 // Rebind is Bind for canonical params that an action which derives like this one has accepted.
 func (a *Action) Rebind(canonical json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
 	var params map[string]any
-	if _, err := quickjson.Parse(canonical, &params, quickjson.UseNumber); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(canonical))
+	decoder.UseNumber()
+	if err := decoder.Decode(&params); err != nil {
 		return nil, &ParamError{Message: "the stored params are not a JSON object"}
 	}
 	return a.instance(params, intentID, proposedAt), nil

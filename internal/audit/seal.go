@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
@@ -98,14 +97,17 @@ func (l *Log) admit(ctx context.Context, s *ledger.Sealing, rows []ledger.Unseal
 	}
 	var refused []int64
 	leaves, hashes = make([]ledger.Leaf, 0, len(rows)), make([]tlog.Hash, 0, len(rows))
-	r := new(receipts.Receipt)
 	for i := range rows {
 		row := &rows[i]
-		if hash := tlog.RecordHash(row.Body); l.genuine(row, r) && !sealed[hash] {
-			leaves, hashes, sealed[hash] = append(leaves, ledger.NewLeaf(row.ID, r)), append(hashes, hash), true
-		} else {
+		hash := tlog.RecordHash(row.Body)
+		r, genuine := l.parseGenuine(row)
+		if !genuine || sealed[hash] {
 			refused = append(refused, row.ID)
+			continue
 		}
+		leaves = append(leaves, ledger.NewLeaf(row.ID, &r))
+		hashes = append(hashes, hash)
+		sealed[hash] = true
 	}
 	if refused != nil {
 		const mostNamed = 20
@@ -117,9 +119,13 @@ func (l *Log) admit(ctx context.Context, s *ledger.Sealing, rows []ledger.Unseal
 	return leaves, hashes, nil
 }
 
-// genuine reports whether a replica wrote the body, and the other columns say the same. It parses the body into r.
-func (l *Log) genuine(row *ledger.Unsealed, r *receipts.Receipt) bool {
-	return l.keys.VerifyMAC(row.Body, row.MAC) && intent.ParseReceipt(row.Body, r) == nil &&
+// parseGenuine reads a row's receipt, and reports whether a replica wrote it and the other columns say the same.
+func (l *Log) parseGenuine(row *ledger.Unsealed) (r receipts.Receipt, genuine bool) {
+	if !l.keys.VerifyMAC(row.Body, row.MAC) {
+		return r, false
+	}
+	r, err := receipts.Parse(row.Body)
+	return r, err == nil &&
 		r.Chain == row.Chain && r.Seq == row.Seq && string(r.Kind) == row.Kind && r.Actor == row.Actor &&
 		r.Time.Sub(row.Time).Abs() < time.Microsecond
 }

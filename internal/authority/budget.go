@@ -14,11 +14,11 @@ import (
 // Meter names one running total. It leaves out the limit, so that spending survives a new bundle
 // that changes it.
 type Meter struct {
-	Grant string `cbor:"1,keyasint"`
+	Grant string
 	// Budget is what is counted and in which windows.
-	Budget string `cbor:"2,keyasint"`
+	Budget string
 	// Subject is the resource or principal of a budget with Each.
-	Subject string `cbor:"3,keyasint,omitempty"`
+	Subject string
 }
 
 // Compare orders meters.
@@ -39,9 +39,9 @@ type Usage map[Meter][]Bucket
 // Window is the part of a meter that counts at one moment.
 type Window struct {
 	// Bucket is where a charge goes.
-	Bucket time.Time `cbor:"4,keyasint"`
+	Bucket time.Time
 	// From is the oldest bucket that counts, in a rolling window. Otherwise only Bucket counts.
-	From time.Time `cbor:"-"`
+	From time.Time
 }
 
 // Oldest is the start of the first bucket that counts.
@@ -71,8 +71,8 @@ func (w Window) Used(buckets []Bucket) int64 {
 type Charge struct {
 	Meter
 	Window
-	Amount int64 `cbor:"5,keyasint"`
-	Limit  int64 `cbor:"-"`
+	Amount int64
+	Limit  int64
 }
 
 // Fits reports whether the meter has room for the charge.

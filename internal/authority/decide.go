@@ -21,8 +21,8 @@ type Question struct {
 
 // GrantPair names the grants under which an intent is proposed and executed.
 type GrantPair struct {
-	Propose string `cbor:"1,keyasint"`
-	Execute string `cbor:"2,keyasint,omitempty"`
+	Propose string
+	Execute string
 }
 
 // Names lists the grants, each once.

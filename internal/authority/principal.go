@@ -64,13 +64,13 @@ func (p Principal) subjects() []string {
 // Actor is a principal as it proved itself on one call. It is stored with what it did, so that
 // a later decision can tell whether that proof still counts.
 type Actor struct {
-	ID string `json:"id" cbor:"1,keyasint"`
+	ID string `json:"id"`
 	// Token is the id of the Remit token that it showed, if it showed one.
-	Token string `json:"token,omitempty" cbor:"2,keyasint,omitempty"`
+	Token string `json:"token,omitempty"`
 	// Alias is the name under which it signed in, if that is not its id.
-	Alias string `json:"alias,omitempty" cbor:"3,keyasint,omitempty"`
+	Alias string `json:"alias,omitempty"`
 	// Claim is what an outside issuer said about it, if one signed it in.
-	Claim *Claim `json:"claim,omitempty" cbor:"4,keyasint,omitempty"`
+	Claim *Claim `json:"claim,omitempty"`
 }
 
 // Claim is an outside issuer's word about an actor.

@@ -31,78 +31,78 @@ type Intent struct {
 // of its fields, which must never change.
 type Progress struct {
 	// Digest is the hash of Content.
-	Digest   string           `cbor:"-"`
-	Bundle   string           `cbor:"-"`
-	Proposer authority.Actor  `cbor:"1,keyasint"`
-	Executor *authority.Actor `cbor:"-"`
+	Digest   string
+	Bundle   string
+	Proposer authority.Actor
+	Executor *authority.Actor
 	// BusinessKeys are hashed. The first attempt claims them.
-	BusinessKeys []string `cbor:"3,keyasint,omitempty"`
-	Compensates  string   `cbor:"4,keyasint,omitempty"`
-	DuplicateOf  string   `cbor:"5,keyasint,omitempty"`
-	Reasons      []Reason `cbor:"6,keyasint,omitempty"`
+	BusinessKeys []string
+	Compensates  string
+	DuplicateOf  string
+	Reasons      []Reason
 
 	// Deadline ends the wait for approval, and after approval the time in which attempts may begin.
-	Deadline  time.Time        `cbor:"7,keyasint,omitzero"`
-	Quorum    authority.Quorum `cbor:"8,keyasint,omitempty"`
-	Approvals []Approval       `cbor:"9,keyasint,omitempty"`
+	Deadline  time.Time
+	Quorum    authority.Quorum
+	Approvals []Approval
 	// HoldReason is why the latest decision could only say "wait".
-	HoldReason *Reason `cbor:"10,keyasint,omitempty"`
+	HoldReason *Reason
 
 	// Paid, Charges and Over are set by the first attempt. Over is what budgets then asked for.
-	BudgetApprovals []authority.Requirement `cbor:"11,keyasint,omitempty"`
-	ChargedGrants   *authority.GrantPair    `cbor:"12,keyasint,omitempty"`
-	Charges         []authority.Charge      `cbor:"13,keyasint,omitempty"`
-	Attempts        []Attempt               `cbor:"14,keyasint,omitempty"`
+	BudgetApprovals []authority.Requirement
+	ChargedGrants   *authority.GrantPair
+	Charges         []authority.Charge
+	Attempts        []Attempt
 	// RetryAt is the backoff for the next attempt.
-	RetryAt time.Time `cbor:"15,keyasint,omitzero"`
+	RetryAt time.Time
 	// NoRetryReasons says why there will be no further attempt.
-	NoRetryReasons []Reason `cbor:"16,keyasint,omitempty"`
+	NoRetryReasons []Reason
 	// TargetAccepted is set once the target has said that it took the request, or has shown a matching record.
-	TargetAccepted bool `cbor:"17,keyasint,omitempty"`
+	TargetAccepted bool
 	// FencedThrough is the highest attempt that the target has promised to refuse.
-	FencedThrough int `cbor:"18,keyasint,omitempty"`
+	FencedThrough int
 	// LastReadback is the result of the latest readback since the latest attempt began.
-	LastReadback Found `cbor:"19,keyasint,omitempty"`
+	LastReadback Found
 	// LastReadbackEmpty says that such a readback was empty, and has not yet been acted on.
-	LastReadbackEmpty bool `cbor:"20,keyasint,omitempty"`
+	LastReadbackEmpty bool
 	// Polls counts readbacks and holds since the latest attempt began, for backoff.
-	Polls int `cbor:"21,keyasint,omitempty"`
+	Polls int
 
 	// RestoredAt is when a restore last put the intent in doubt. If it had had no attempt by then,
 	// Resume is the state that it goes back to should it turn out never to have been sent.
-	RestoredAt  time.Time `cbor:"22,keyasint,omitzero"`
-	ResumeState State     `cbor:"23,keyasint,omitempty"`
+	RestoredAt  time.Time
+	ResumeState State
 	// Recovered marks an intent that was made again from the target's record. It has no params.
-	Recovered bool `cbor:"24,keyasint,omitempty"`
+	Recovered bool
 	// OtherActions names other actions whose inventories list that same record.
-	OtherActions []string `cbor:"25,keyasint,omitempty"`
+	OtherActions []string
 	// ReceiptsAtErasure is the length of the chain after the latest erasure.
-	ReceiptsAtErasure int64 `cbor:"26,keyasint,omitempty"`
+	ReceiptsAtErasure int64
 
 	// ReceiptCount and Head are the length of the intent's chain and the hash of its last receipt.
-	ReceiptCount    int64  `cbor:"27,keyasint"`
-	LastReceiptHash string `cbor:"-"`
+	ReceiptCount    int64
+	LastReceiptHash string
 }
 
 // Approval is one principal's yes.
 type Approval struct {
-	By authority.Actor `cbor:"1,keyasint"`
-	At time.Time       `cbor:"2,keyasint"`
+	By authority.Actor
+	At time.Time
 }
 
 // Attempt is one try at sending the call.
 type Attempt struct {
-	Number int `cbor:"1,keyasint"`
+	Number int
 	// Token is known only to the process that committed the attempt, until it records the outcome.
-	Token    string    `cbor:"2,keyasint,omitempty"`
-	Deadline time.Time `cbor:"3,keyasint"`
+	Token    string
+	Deadline time.Time
 	// Outcome is empty until the token's holder records one.
-	Outcome     Outcome `cbor:"4,keyasint,omitempty"`
-	ServerError bool    `cbor:"5,keyasint,omitempty"`
+	Outcome     Outcome
+	ServerError bool
 	// ClosedBy is empty while the attempt is open.
-	ClosedBy Basis `cbor:"6,keyasint,omitempty"`
+	ClosedBy Basis
 	// Throttled says that load kept it from acting.
-	Throttled bool `cbor:"7,keyasint,omitempty"`
+	Throttled bool
 }
 
 // Basis is the ground for saying that an attempt did not act and never will.

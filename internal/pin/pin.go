@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 
-	quickjson "github.com/segmentio/encoding/json"
-
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/receipts"
 )
@@ -58,6 +56,6 @@ func Open(detail []byte, digest string) (Content, error) {
 	var salted struct {
 		Data Content `json:"data"`
 	}
-	err := quickjson.Unmarshal(detail, &salted)
+	err := json.Unmarshal(detail, &salted)
 	return salted.Data, err
 }

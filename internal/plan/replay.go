@@ -93,9 +93,11 @@ func (r *Replay) step(d *decision, found *Findings) error {
 		if l == nil && d.Chain != receipts.AuthorityChain && !bytes.Contains(d.Body, []byte(recovered)) {
 			return nil
 		}
-		if err := intent.ParseReceipt(d.Body, &d.receipt); err != nil {
+		receipt, err := receipts.Parse(d.Body)
+		if err != nil {
 			return err
 		}
+		d.receipt = receipt
 	}
 	r.prune(d.receipt.Time)
 	switch {

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/safely"
+	"github.com/remit/remit/receipts"
 )
 
 const (
@@ -62,9 +62,11 @@ func readRun(ctx context.Context, records []Record, read func(context.Context, *
 		if d.Record = records[i]; d.Intent == nil {
 			continue
 		}
-		if err := intent.ParseReceipt(d.Body, &d.receipt); err != nil {
+		receipt, err := receipts.Parse(d.Body)
+		if err != nil {
 			return nil, err
 		}
+		d.receipt = receipt
 		if err := read(ctx, d); err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/stored"
 )
 
 // ledger is the one row and the authority that all replicas share.
@@ -48,7 +49,7 @@ func (w *world) commit(c *intent.Change, epoch int, due time.Time) result {
 	l.row = c.Intent
 	l.row.Version++
 	if w.chance(0.02) {
-		l.row.Progress = stored(l.row.Progress)
+		l.row.Progress = roundTrip(l.row.Progress)
 	}
 	if l.due = 0; !due.IsZero() {
 		w.dueAt(due.Sub(origin))
@@ -56,12 +57,13 @@ func (w *world) commit(c *intent.Change, epoch int, due time.Time) result {
 	return committed
 }
 
-// stored is what comes back from the database.
-func stored(p intent.Progress) (back intent.Progress) {
-	text, err := p.Encode()
-	if err == nil {
-		err = back.Decode(text)
+// roundTrip is what comes back from the database.
+func roundTrip(p intent.Progress) intent.Progress {
+	encoded, err := stored.Encode(&p)
+	if err != nil {
+		panic(err)
 	}
+	back, err := stored.Decode(encoded)
 	if err != nil {
 		panic(err)
 	}

@@ -1,0 +1,143 @@
+package stored
+
+import (
+	"encoding/hex"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+)
+
+func storeProgress(p *intent.Progress) (*progress, error) {
+	s := &progress{
+		Proposer:          storeActor(p.Proposer),
+		BusinessKeys:      p.BusinessKeys,
+		Compensates:       p.Compensates,
+		DuplicateOf:       p.DuplicateOf,
+		Reasons:           each(p.Reasons, storeReason),
+		Deadline:          p.Deadline,
+		Quorum:            p.Quorum,
+		Approvals:         each(p.Approvals, storeApproval),
+		HoldReason:        (*reason)(p.HoldReason),
+		BudgetApprovals:   each(p.BudgetApprovals, storeRequirement),
+		ChargedGrants:     (*grantPair)(p.ChargedGrants),
+		Charges:           each(p.Charges, storeCharge),
+		Attempts:          each(p.Attempts, storeAttempt),
+		RetryAt:           p.RetryAt,
+		NoRetryReasons:    each(p.NoRetryReasons, storeReason),
+		TargetAccepted:    p.TargetAccepted,
+		FencedThrough:     p.FencedThrough,
+		LastReadback:      p.LastReadback,
+		LastReadbackEmpty: p.LastReadbackEmpty,
+		Polls:             p.Polls,
+		RestoredAt:        p.RestoredAt,
+		ResumeState:       p.ResumeState,
+		Recovered:         p.Recovered,
+		OtherActions:      p.OtherActions,
+		ReceiptsAtErasure: p.ReceiptsAtErasure,
+		ReceiptCount:      p.ReceiptCount,
+	}
+	for i, text := range hashes(p) {
+		hash, err := hex.DecodeString(*text)
+		if err != nil {
+			return nil, err
+		}
+		s.Hashes[i] = hash
+	}
+	switch {
+	case p.Executor == nil:
+	case *p.Executor == p.Proposer:
+		s.ProposerExecutes = true
+	default:
+		s.OtherExecutor = new(storeActor(*p.Executor))
+	}
+	return s, nil
+}
+
+func loadProgress(s *progress) intent.Progress {
+	p := intent.Progress{
+		Proposer:          loadActor(s.Proposer),
+		BusinessKeys:      s.BusinessKeys,
+		Compensates:       s.Compensates,
+		DuplicateOf:       s.DuplicateOf,
+		Reasons:           each(s.Reasons, loadReason),
+		Deadline:          s.Deadline,
+		Quorum:            s.Quorum,
+		Approvals:         each(s.Approvals, loadApproval),
+		HoldReason:        (*intent.Reason)(s.HoldReason),
+		BudgetApprovals:   each(s.BudgetApprovals, loadRequirement),
+		ChargedGrants:     (*authority.GrantPair)(s.ChargedGrants),
+		Charges:           each(s.Charges, loadCharge),
+		Attempts:          each(s.Attempts, loadAttempt),
+		RetryAt:           s.RetryAt,
+		NoRetryReasons:    each(s.NoRetryReasons, loadReason),
+		TargetAccepted:    s.TargetAccepted,
+		FencedThrough:     s.FencedThrough,
+		LastReadback:      s.LastReadback,
+		LastReadbackEmpty: s.LastReadbackEmpty,
+		Polls:             s.Polls,
+		RestoredAt:        s.RestoredAt,
+		ResumeState:       s.ResumeState,
+		Recovered:         s.Recovered,
+		OtherActions:      s.OtherActions,
+		ReceiptsAtErasure: s.ReceiptsAtErasure,
+		ReceiptCount:      s.ReceiptCount,
+	}
+	for i, text := range hashes(&p) {
+		*text = hex.EncodeToString(s.Hashes[i])
+	}
+	switch {
+	case s.ProposerExecutes:
+		p.Executor = new(p.Proposer)
+	case s.OtherExecutor != nil:
+		p.Executor = new(loadActor(*s.OtherExecutor))
+	}
+	return p
+}
+
+func hashes(p *intent.Progress) [3]*string {
+	return [3]*string{&p.Digest, &p.Bundle, &p.LastReceiptHash}
+}
+
+func storeActor(a authority.Actor) actor {
+	return actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*claim)(a.Claim)}
+}
+
+func loadActor(a actor) authority.Actor {
+	return authority.Actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*authority.Claim)(a.Claim)}
+}
+
+func storeApproval(a intent.Approval) approval { return approval{By: storeActor(a.By), At: a.At} }
+func loadApproval(a approval) intent.Approval  { return intent.Approval{By: loadActor(a.By), At: a.At} }
+
+func storeCharge(c authority.Charge) charge {
+	return charge{Grant: c.Grant, Budget: c.Budget, Subject: c.Subject, Bucket: c.Bucket, Amount: c.Amount}
+}
+
+func loadCharge(c charge) authority.Charge {
+	return authority.Charge{
+		Meter:  authority.Meter{Grant: c.Grant, Budget: c.Budget, Subject: c.Subject},
+		Window: authority.Window{Bucket: c.Bucket},
+		Amount: c.Amount,
+	}
+}
+
+func storeReason(r intent.Reason) reason { return reason(r) }
+func loadReason(r reason) intent.Reason  { return intent.Reason(r) }
+
+func storeRequirement(r authority.Requirement) requirement { return requirement(r) }
+func loadRequirement(r requirement) authority.Requirement  { return authority.Requirement(r) }
+
+func storeAttempt(a intent.Attempt) attempt { return attempt(a) }
+func loadAttempt(a attempt) intent.Attempt  { return intent.Attempt(a) }
+
+// each converts a list. An empty one becomes nil, which is how the core tests for none.
+func each[From, To any](list []From, convert func(From) To) []To {
+	if len(list) == 0 {
+		return nil
+	}
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -1,0 +1,97 @@
+package stored
+
+import (
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+)
+
+// progress mirrors intent.Progress, which says what the fields mean. They are written in this order.
+type progress struct {
+	Proposer          actor          `cbor:"1,keyasint"`
+	BusinessKeys      []string       `cbor:"3,keyasint,omitempty"`
+	Compensates       string         `cbor:"4,keyasint,omitempty"`
+	DuplicateOf       string         `cbor:"5,keyasint,omitempty"`
+	Reasons           []reason       `cbor:"6,keyasint,omitempty"`
+	Deadline          time.Time      `cbor:"7,keyasint,omitzero"`
+	Quorum            map[string]int `cbor:"8,keyasint,omitempty"`
+	Approvals         []approval     `cbor:"9,keyasint,omitempty"`
+	HoldReason        *reason        `cbor:"10,keyasint,omitempty"`
+	BudgetApprovals   []requirement  `cbor:"11,keyasint,omitempty"`
+	ChargedGrants     *grantPair     `cbor:"12,keyasint,omitempty"`
+	Charges           []charge       `cbor:"13,keyasint,omitempty"`
+	Attempts          []attempt      `cbor:"14,keyasint,omitempty"`
+	RetryAt           time.Time      `cbor:"15,keyasint,omitzero"`
+	NoRetryReasons    []reason       `cbor:"16,keyasint,omitempty"`
+	TargetAccepted    bool           `cbor:"17,keyasint,omitempty"`
+	FencedThrough     int            `cbor:"18,keyasint,omitempty"`
+	LastReadback      intent.Found   `cbor:"19,keyasint,omitempty"`
+	LastReadbackEmpty bool           `cbor:"20,keyasint,omitempty"`
+	Polls             int            `cbor:"21,keyasint,omitempty"`
+	RestoredAt        time.Time      `cbor:"22,keyasint,omitzero"`
+	ResumeState       intent.State   `cbor:"23,keyasint,omitempty"`
+	Recovered         bool           `cbor:"24,keyasint,omitempty"`
+	OtherActions      []string       `cbor:"25,keyasint,omitempty"`
+	ReceiptsAtErasure int64          `cbor:"26,keyasint,omitempty"`
+	ReceiptCount      int64          `cbor:"27,keyasint"`
+
+	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
+	Hashes [3][]byte `cbor:"0,keyasint"`
+	// The executor is usually the proposer, and is then not stored a second time.
+	ProposerExecutes bool   `cbor:"-1,keyasint,omitempty"`
+	OtherExecutor    *actor `cbor:"2,keyasint,omitempty"`
+}
+
+type actor struct {
+	ID    string `cbor:"1,keyasint"`
+	Token string `cbor:"2,keyasint,omitempty"`
+	Alias string `cbor:"3,keyasint,omitempty"`
+	Claim *claim `cbor:"4,keyasint,omitempty"`
+}
+
+type claim struct {
+	Issuer      string    `cbor:"issuer"`
+	Groups      []string  `cbor:"groups,omitempty"`
+	GroupsUntil time.Time `cbor:"groups_until,omitzero"`
+}
+
+type reason struct {
+	Code    authority.Code `cbor:"code"`
+	Message string         `cbor:"message"`
+}
+
+type approval struct {
+	By actor     `cbor:"1,keyasint"`
+	At time.Time `cbor:"2,keyasint"`
+}
+
+type requirement struct {
+	Group string `cbor:"group"`
+	Count int    `cbor:"count"`
+}
+
+type grantPair struct {
+	Propose string `cbor:"1,keyasint"`
+	Execute string `cbor:"2,keyasint,omitempty"`
+}
+
+// charge leaves out the limit and the start of the window. Only a decision needs those, and each
+// decision works them out again.
+type charge struct {
+	Grant   string    `cbor:"1,keyasint"`
+	Budget  string    `cbor:"2,keyasint"`
+	Subject string    `cbor:"3,keyasint,omitempty"`
+	Bucket  time.Time `cbor:"4,keyasint"`
+	Amount  int64     `cbor:"5,keyasint"`
+}
+
+type attempt struct {
+	Number      int            `cbor:"1,keyasint"`
+	Token       string         `cbor:"2,keyasint,omitempty"`
+	Deadline    time.Time      `cbor:"3,keyasint"`
+	Outcome     intent.Outcome `cbor:"4,keyasint,omitempty"`
+	ServerError bool           `cbor:"5,keyasint,omitempty"`
+	ClosedBy    intent.Basis   `cbor:"6,keyasint,omitempty"`
+	Throttled   bool           `cbor:"7,keyasint,omitempty"`
+}
