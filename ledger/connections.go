@@ -88,6 +88,5 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		return err.Code != readOnly && keeps(conn, err)
 	}
 	durable.Watch(&config.ConnConfig.Config)
-	config.AfterConnect = packArrays
 	return config, nil
 }

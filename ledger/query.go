@@ -45,3 +45,23 @@ func (q *query) nested(restrict func(*query)) string {
 	q.args = inner.args
 	return inner.where()
 }
+
+// column gathers one field of every row, as an argument for unnest.
+func column[Row, Value any](rows []Row, get func(*Row) Value) []Value {
+	values := make([]Value, len(rows))
+	for i := range rows {
+		values[i] = get(&rows[i])
+	}
+	return values
+}
+
+// field is column for rows that are pointers.
+func field[Row, Value any](rows []*Row, get func(*Row) Value) []Value {
+	return column(rows, func(row **Row) Value { return get(*row) })
+}
+
+// unnested is a subquery with a column for each of these types, from an array to be bound. In a select
+// list unnest streams; after FROM it would first copy each array.
+func unnested(types string) string {
+	return `(SELECT unnest(?::` + strings.ReplaceAll(types, ", ", `[]), unnest(?::`) + `[]))`
+}
