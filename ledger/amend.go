@@ -59,7 +59,7 @@ func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, ver
 	// The lock is a write, so the commit waits for the standby even if the amendment changes nothing.
 	return inTransaction(ctx, l.writing, amendingAuthority, func(ctx context.Context, tx transaction) error {
 		var version int64
-		var end head
+		var end chainEnd
 		b := &pgx.Batch{}
 		b.Queue(`SELECT version, receipts, head FROM installation FOR NO KEY UPDATE`).QueryRow(func(row pgx.Row) error {
 			return row.Scan(&version, &end.length, &end.hash)
@@ -72,7 +72,7 @@ func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, ver
 		if err != nil || len(a.Steps) == 0 {
 			return err
 		}
-		b, err = l.amendment(&a, version+1, end, now)
+		b, err = l.amendmentBatch(&a, version+1, end, now)
 		if err == nil && a.NewOrigin {
 			err = l.newOrigin(ctx, tx, b, now)
 		}
@@ -85,17 +85,17 @@ func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, ver
 
 const amendingAuthority = "changing authority"
 
-func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time) (*pgx.Batch, error) {
+func (l *Ledger) amendmentBatch(a *Amendment, version int64, end chainEnd, now time.Time) (*pgx.Batch, error) {
 	for i := range a.Steps {
 		a.Steps[i].Receipt.Chain, a.Steps[i].Receipt.Time = receipts.AuthorityChain, now
 	}
-	chained, err := l.chain(&end, a.Steps, nil)
+	chained, err := l.encodeReceipts(&end, a.Steps, nil)
 	if err != nil {
 		return nil, err
 	}
 	b := &pgx.Batch{}
 	// Every other amendment waits for this one, so it gives up on a row that someone else has locked.
-	b.Queue(`SELECT ` + patientLocks)
+	b.Queue(`SELECT ` + longLockWait)
 	if err := a.queueRows(b, version); err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (l *Ledger) amendment(a *Amendment, version int64, end head, now time.Time)
 	a.queueRestore(b)
 	if a.narrows() {
 		// This waits for the commits that read the old epoch. Their receipts come before its own.
-		b.Queue(`SELECT `+endlessLocks+`, pg_advisory_xact_lock($1, 0), `+patientLocks, lockEpoch)
+		b.Queue(`SELECT `+unlimitedLockWait+`, pg_advisory_xact_lock($1, 0), `+longLockWait, lockEpoch)
 	}
 	b.Queue(`UPDATE installation SET version = $1, epoch = CASE WHEN $2 THEN $1 ELSE epoch END,
 		bundle = coalesce(nullif($3, ''), bundle), receipts = $4, head = $5`, version, a.narrows(), a.Bundle, end.length, end.hash)

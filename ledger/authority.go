@@ -16,7 +16,7 @@ import (
 func (l *Ledger) AuthorityVersion(ctx context.Context) (int64, error) {
 	var version int64
 	hints := database{l.authority, confirmWrites}
-	r := reading{asked: time.Now()}
+	r := clockReading{asked: time.Now()}
 	if err := hints.row(ctx, `SELECT version, clock_timestamp() FROM installation`).Scan(&version, &r.at); err != nil {
 		return 0, while("reading authority", err)
 	}

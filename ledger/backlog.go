@@ -28,7 +28,7 @@ func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
 		(SELECT count(*) FROM breaks WHERE closed_at IS NULL)`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&backlog.OldestUnknown, &backlog.LogLag, &backlog.Breaks)
 	})
-	if err := l.hints.send(ctx, b); err != nil {
+	if err := l.unconfirmed.send(ctx, b); err != nil {
 		return Backlog{}, while("reading the backlog", err)
 	}
 	return backlog, nil

@@ -29,35 +29,35 @@ type batcher[Write any] struct {
 type ticket[Write any] struct {
 	write Write
 	size  int
-	// told gets errFirst, or the outcome.
-	told chan error
+	// answer gets errFirst, or the outcome.
+	answer chan error
 }
 
 var (
-	errFirst = errors.New("it is first in the queue")
-	errBug   = errors.New("its batch met a bug")
+	errYourTurn = errors.New("it is first in the queue")
+	errBug      = errors.New("its batch met a bug")
 )
 
 func (b *batcher[Write]) submit(write Write, size int) error {
-	t := &ticket[Write]{write: write, size: size, told: make(chan error, 1)}
+	t := &ticket[Write]{write: write, size: size, answer: make(chan error, 1)}
 	b.mu.Lock()
 	b.queue = append(b.queue, t)
 	first := len(b.queue) == 1
 	b.mu.Unlock()
 	if !first {
-		if err := <-t.told; !errors.Is(err, errFirst) {
+		if err := <-t.answer; !errors.Is(err, errYourTurn) {
 			return err
 		}
 	}
-	b.lead()
+	b.commitNext()
 	if !first {
 		// Under load the next batch is waiting. Whatever this caller went on to wake would run before it.
 		runtime.Gosched()
 	}
-	return <-t.told
+	return <-t.answer
 }
 
-func (b *batcher[Write]) lead() {
+func (b *batcher[Write]) commitNext() {
 	var writes []Write
 	b.mu.Lock()
 	b.began = time.Now()
@@ -77,11 +77,11 @@ func (b *batcher[Write]) finish(outcomes []error) {
 	defer b.mu.Unlock()
 	b.began = time.Time{}
 	for i, outcome := range outcomes {
-		b.queue[i].told <- outcome
+		b.queue[i].answer <- outcome
 	}
 	// The goroutine that is woken last runs first, so the next batch does not wait for this one's callers.
 	if b.queue = slices.Delete(b.queue, 0, len(outcomes)); len(b.queue) > 0 {
-		b.queue[0].told <- errFirst
+		b.queue[0].answer <- errYourTurn
 	}
 }
 

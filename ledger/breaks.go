@@ -64,7 +64,7 @@ const isOpenAlarm = `EXISTS (SELECT FROM breaks WHERE closed_at IS NULL AND kind
 
 // AlarmOpen reports whether such a break is open.
 func (l *Ledger) AlarmOpen(ctx context.Context, kind, message string) (open bool, err error) {
-	err = l.hints.row(ctx, `SELECT `+isOpenAlarm, kind, message).Scan(&open)
+	err = l.unconfirmed.row(ctx, `SELECT `+isOpenAlarm, kind, message).Scan(&open)
 	return open, while("reading breaks", err)
 }
 

@@ -15,22 +15,22 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// chained is a receipt in its final bytes.
-type chained struct {
+// encodedReceipt is a receipt in its final bytes.
+type encodedReceipt struct {
 	*receipts.Receipt
 	seq               int64
 	body, mac, detail []byte
 }
 
-func sizeOf(list []chained) (size int) {
+func sizeOf(list []encodedReceipt) (size int) {
 	for i := range list {
 		size += len(list[i].body) + len(list[i].detail)
 	}
 	return size
 }
 
-// head is the end of a chain.
-type head struct {
+// chainEnd is the end of a chain.
+type chainEnd struct {
 	length int64
 	hash   string
 }
@@ -43,9 +43,9 @@ func NewDetail(data []byte) []byte {
 	return slices.Concat([]byte(`{"salt":"`), []byte(rand.Text()), []byte(`","data":`), data, []byte(`}`))
 }
 
-// chain encodes steps, once and for all, after h. A step that already names a detail gets content.
-func (l *Ledger) chain(h *head, steps []intent.Step, content []byte) ([]chained, error) {
-	out := make([]chained, len(steps))
+// encodeReceipts encodes steps, once and for all, after h. A step that already names a detail gets content.
+func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte) ([]encodedReceipt, error) {
+	out := make([]encodedReceipt, len(steps))
 	r := new(receipts.Receipt)
 	for i := range steps {
 		step, c := &steps[i], &out[i]
@@ -72,25 +72,25 @@ func (l *Ledger) chain(h *head, steps []intent.Step, content []byte) ([]chained,
 	return out, nil
 }
 
-func queueReceipts(b *pgx.Batch, list []chained) {
+func queueReceipts(b *pgx.Batch, list []encodedReceipt) {
 	var q query
-	if sql := insertReceipts(&q, column(list, func(c *chained) *chained { return c }), `true`); sql != "" {
+	if sql := insertReceipts(&q, column(list, func(c *encodedReceipt) *encodedReceipt { return c }), `true`); sql != "" {
 		b.Queue(sql, q.args...)
 	}
 }
 
-func insertReceipts(q *query, list []*chained, condition string) string {
+func insertReceipts(q *query, list []*encodedReceipt, condition string) string {
 	if len(list) == 0 {
 		return ""
 	}
 	return q.bind(`INSERT INTO receipts (time, seq, chain, kind, actor, mac, detail, body)
 		SELECT * FROM `+unnested(`timestamptz, bigint, text, text, text, bytea, bytea, bytea`)+` n WHERE `+condition,
-		field(list, func(r *chained) time.Time { return r.Time }),
-		field(list, func(r *chained) int64 { return r.seq }),
-		field(list, func(r *chained) string { return r.Chain }),
-		field(list, func(r *chained) string { return string(r.Kind) }),
-		field(list, func(r *chained) string { return r.Actor }),
-		field(list, func(r *chained) []byte { return r.mac }),
-		field(list, func(r *chained) []byte { return r.detail }),
-		field(list, func(r *chained) []byte { return r.body }))
+		field(list, func(r *encodedReceipt) time.Time { return r.Time }),
+		field(list, func(r *encodedReceipt) int64 { return r.seq }),
+		field(list, func(r *encodedReceipt) string { return r.Chain }),
+		field(list, func(r *encodedReceipt) string { return string(r.Kind) }),
+		field(list, func(r *encodedReceipt) string { return r.Actor }),
+		field(list, func(r *encodedReceipt) []byte { return r.mac }),
+		field(list, func(r *encodedReceipt) []byte { return r.detail }),
+		field(list, func(r *encodedReceipt) []byte { return r.body }))
 }

@@ -11,7 +11,7 @@ import (
 // BeginChore reports whether the caller is to do a chore now: nobody has begun it in the last period.
 // It also gives the progress that was last saved.
 func (l *Ledger) BeginChore(ctx context.Context, name string, period time.Duration) (mine bool, progress int64, err error) {
-	err = l.hints.row(ctx, `INSERT INTO chores (name, began_at) SELECT $1, now()
+	err = l.unconfirmed.row(ctx, `INSERT INTO chores (name, began_at) SELECT $1, now()
 		WHERE NOT EXISTS (SELECT FROM chores WHERE name = $1 AND began_at > now() - $2::bigint * interval '1 microsecond')
 		ON CONFLICT (name) DO UPDATE SET began_at = now() WHERE chores.began_at <= now() - $2::bigint * interval '1 microsecond'
 		RETURNING progress`, name, period.Microseconds()).Scan(&progress)

@@ -5,27 +5,27 @@ import (
 	"time"
 )
 
-// reading is the database's clock, read at some moment between two on this process's monotonic clock.
-type reading struct {
+// clockReading is the database's clock, read at some moment between two on this process's monotonic clock.
+type clockReading struct {
 	at              time.Time
 	asked, answered time.Time
 }
 
 // earliest and latest bound what the database's clock shows at the local moment now.
-func (r reading) earliest(now time.Time) time.Time { return r.at.Add(now.Sub(r.answered)) }
-func (r reading) latest(now time.Time) time.Time   { return r.at.Add(now.Sub(r.asked)) }
+func (r clockReading) earliest(now time.Time) time.Time { return r.at.Add(now.Sub(r.answered)) }
+func (r clockReading) latest(now time.Time) time.Time   { return r.at.Add(now.Sub(r.asked)) }
 
 // local is a moment on this process's clock that is no later than t on the database's.
-func (r reading) local(t time.Time) time.Time { return r.asked.Add(t.Sub(r.at)) }
+func (r clockReading) local(t time.Time) time.Time { return r.asked.Add(t.Sub(r.at)) }
 
 // clock follows the database's clock without a round trip for each look.
 type clock struct {
 	mu   sync.Mutex
-	best reading
+	best clockReading
 }
 
 // observe keeps the tighter bound, unless the new reading shows that the database's clock went back.
-func (c *clock) observe(r reading) {
+func (c *clock) observe(r clockReading) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	believed := c.best.earliest(r.answered)

@@ -46,14 +46,14 @@ type Committed struct {
 type write struct {
 	*intent.Change
 	// next is the intent as it will be stored.
-	next      intent.Intent
-	authority int64
-	due       time.Time
-	progress  []byte
-	receipts  []chained
+	next             intent.Intent
+	authorityVersion int64
+	due              time.Time
+	progress         []byte
+	receipts         []encodedReceipt
 
 	conflict *Conflict
-	clock    reading
+	clock    clockReading
 }
 
 // Commit makes a change durable with its receipts, or returns a *Conflict. The change was decided
@@ -62,7 +62,7 @@ type write struct {
 //
 // It takes no context: its transaction is shared, and a cancelled commit can be visible yet not durable.
 func (l *Ledger) Commit(c *intent.Change, authority int64, due time.Time) (Committed, error) {
-	w := &write{Change: c, next: c.Intent, authority: authority, due: due}
+	w := &write{Change: c, next: c.Intent, authorityVersion: authority, due: due}
 	if err := l.encode(w); err != nil {
 		return Committed{}, err
 	}
@@ -82,8 +82,8 @@ func (l *Ledger) encode(w *write) (err error) {
 	if w.next.Unreadable != nil {
 		return w.next.Unreadable
 	}
-	end := head{length: w.next.ReceiptCount, hash: w.next.LastReceiptHash}
-	if w.receipts, err = l.chain(&end, w.Steps, w.next.Content); err != nil {
+	end := chainEnd{length: w.next.ReceiptCount, hash: w.next.LastReceiptHash}
+	if w.receipts, err = l.encodeReceipts(&end, w.Steps, w.next.Content); err != nil {
 		return err
 	}
 	w.next.Version, w.next.ReceiptCount, w.next.LastReceiptHash = w.next.Version+1, end.length, end.hash
@@ -94,8 +94,8 @@ func (l *Ledger) encode(w *write) (err error) {
 func (l *Ledger) commitChanges(writes []*write) []error {
 	ctx, cancel := context.WithTimeout(context.Background(), transactionTimeout)
 	defer cancel()
-	return isolate(writes, func(writes []*write) ([]error, error) {
-		err := l.transact(ctx, func(conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
+	return commitOrSplit(writes, func(writes []*write) ([]error, error) {
+		err := l.retryCollisions(ctx, func(conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
 		return field(writes, (*write).outcome), while("committing", err)
 	})
 }
@@ -107,9 +107,9 @@ func (w *write) outcome() error {
 	return nil
 }
 
-// isolate commits a batch, in halves if Postgres rolled it back for one row's value or lock, so that
+// commitOrSplit commits a batch, in halves if Postgres rolled it back for one row's value or lock, so that
 // only that row's write fails.
-func isolate[Write any](writes []Write, commit func([]Write) (outcomes []error, err error)) []error {
+func commitOrSplit[Write any](writes []Write, commit func([]Write) (outcomes []error, err error)) []error {
 	outcomes, err := commit(writes)
 	state := sqlState(err)
 	locked := state == lockNotAvailable
@@ -118,7 +118,7 @@ func isolate[Write any](writes []Write, commit func([]Write) (outcomes []error, 
 	case err == nil:
 		return outcomes
 	case half > 0 && (locked || badData):
-		return append(isolate(writes[:half], commit), isolate(writes[half:], commit)...)
+		return append(commitOrSplit(writes[:half], commit), commitOrSplit(writes[half:], commit)...)
 	case locked:
 		err = &Conflict{locked: true}
 	}
@@ -129,8 +129,8 @@ func isolate[Write any](writes []Write, commit func([]Write) (outcomes []error, 
 // and reports a conflict.
 const maxBatchTries = 20
 
-// transact gives a batch its tries.
-func (l *Ledger) transact(ctx context.Context, try func(*pgxpool.Conn) error) error {
+// retryCollisions gives a batch its tries.
+func (l *Ledger) retryCollisions(ctx context.Context, try func(*pgxpool.Conn) error) error {
 	for tries := 1; ; tries++ {
 		err := withConn(ctx, l.writing, try)
 		if !collided(err) || tries == maxBatchTries {
@@ -145,39 +145,39 @@ func collided(err error) bool {
 	return state == uniqueViolation || state == deadlock || state == stalled
 }
 
-// waryFor is how long after a lock wait batches look for locked rows before they write.
-const waryFor = 10 * time.Second
+// lockedAfterTimeoutFor is how long after a lock wait batches look for locked rows before they write.
+const lockedAfterTimeoutFor = 10 * time.Second
 
 // tryChanges first expects no conflict, unless there has just been one.
 func (l *Ledger) tryChanges(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
-	if !l.contended && time.Since(l.lockedOut) > waryFor && !slices.ContainsFunc(writes, (*write).unusual) {
-		committed, err := l.commitAllOrNone(ctx, conn, writes)
+	if !l.contended && time.Since(l.lastLockTimeout) > lockedAfterTimeoutFor && !slices.ContainsFunc(writes, (*write).needsLockedCommit) {
+		committed, err := l.commitFast(ctx, conn, writes)
 		if sqlState(err) == lockNotAvailable {
-			l.lockedOut = time.Now()
+			l.lastLockTimeout = time.Now()
 			_, err = conn.Exec(ctx, `ROLLBACK`)
 		}
 		if committed || err != nil {
 			return err
 		}
 	}
-	err := l.commitThosePassing(ctx, conn, writes)
+	err := l.commitLocked(ctx, conn, writes)
 	l.contended = slices.ContainsFunc(writes, func(w *write) bool { return w.conflict != nil })
 	return err
 }
 
-// commitAllOrNone takes one round trip. If any guard fails it writes nothing, and cannot say which.
-func (l *Ledger) commitAllOrNone(ctx context.Context, conn *pgxpool.Conn, writes []*write) (committed bool, err error) {
-	needs, agree := needsOf(writes, l.Now())
+// commitFast takes one round trip. If any guard fails it writes nothing, and cannot say which.
+func (l *Ledger) commitFast(ctx context.Context, conn *pgxpool.Conn, writes []*write) (committed bool, err error) {
+	needs, agree := mergeGuards(writes, l.Now())
 	if !agree {
 		return false, nil
 	}
-	var clock reading
+	var clock clockReading
 	var q query
 	b := begin(writes)
-	sql := writeSQL(&q, needs.verdict(&q), writes)
+	sql := writeSQL(&q, needs.condition(&q), writes)
 	b.Queue(sql, q.args...).QueryRow(func(row pgx.Row) error { return row.Scan(&committed, &clock.at) })
 	b.Queue(`COMMIT`)
-	if err := l.exchange(ctx, conn, b, &clock); err != nil {
+	if err := l.sendReadingClock(ctx, conn, b, &clock); err != nil {
 		return false, err
 	}
 	for _, w := range writes {
@@ -186,18 +186,18 @@ func (l *Ledger) commitAllOrNone(ctx context.Context, conn *pgxpool.Conn, writes
 	return committed, nil
 }
 
-// commitThosePassing takes two round trips: lock and read, then write the changes whose guards hold.
-func (l *Ledger) commitThosePassing(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
+// commitLocked takes two round trips: lock and read, then write the changes whose guards hold.
+func (l *Ledger) commitLocked(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
 	b := begin(writes)
 	seen := queueSnapshot(b, writes)
-	if err := l.exchange(ctx, conn, b, &seen.clock); err != nil {
+	if err := l.sendReadingClock(ctx, conn, b, &seen.clock); err != nil {
 		return err
 	}
 	var admitted []*write
 	for _, w := range writes {
 		w.clock, w.conflict = seen.clock, seen.check(w)
 		if w.conflict == nil {
-			seen.admit(w)
+			seen.apply(w)
 			admitted = append(admitted, w)
 		}
 	}
@@ -206,7 +206,7 @@ func (l *Ledger) commitThosePassing(ctx context.Context, conn *pgxpool.Conn, wri
 		var q query
 		sql := writeSQL(&q, `true`, admitted)
 		b.Queue(sql, q.args...)
-		queueUnusual(b, admitted)
+		queueRareWrites(b, admitted)
 	}
 	// A conflict is an answer too.
 	b.Queue(confirmReads)
@@ -214,8 +214,8 @@ func (l *Ledger) commitThosePassing(ctx context.Context, conn *pgxpool.Conn, wri
 	return conn.SendBatch(ctx, b).Close()
 }
 
-// exchange sends statements of which one reads the database's clock into clock.at.
-func (l *Ledger) exchange(ctx context.Context, conn *pgxpool.Conn, b *pgx.Batch, clock *reading) error {
+// sendReadingClock sends statements of which one reads the database's clock into clock.at.
+func (l *Ledger) sendReadingClock(ctx context.Context, conn *pgxpool.Conn, b *pgx.Batch, clock *clockReading) error {
 	clock.asked = time.Now()
 	if err := conn.SendBatch(ctx, b).Close(); err != nil {
 		return err

@@ -23,7 +23,7 @@ const (
 // a freeze waiting for one. Each pool has at least one, and opens them as they are needed.
 type connections struct {
 	writing, authority, general *pgxpool.Pool
-	pulse                       *pulse
+	heartbeat                   *heartbeat
 }
 
 func openConnections(ctx context.Context, url string) (*connections, error) {
@@ -31,7 +31,7 @@ func openConnections(ctx context.Context, url string) (*connections, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connections{pulse: startPulse(config)}
+	c := &connections{heartbeat: startHeartbeat(config)}
 	forAuthority := config.MaxConns / 4
 	const forPulse = 1
 	shares := map[**pgxpool.Pool]int32{
@@ -59,7 +59,7 @@ func (c *connections) close() {
 			pool.Close()
 		}
 	}
-	c.pulse.stop()
+	c.heartbeat.stop()
 }
 
 // connect opens a plain pool, for the owner's work on the schema.

@@ -38,16 +38,16 @@ const (
 	lockNotAvailable = "55P03"
 )
 
-// passingStates begin the codes of trouble that can pass: with connections, other transactions, the
+// transientStates begin the codes of trouble that can pass: with connections, other transactions, the
 // machine's resources or an administrator.
-var passingStates = []string{"08", "40", "53", "57", "58", readOnly, stalled, uniqueViolation, lockNotAvailable}
+var transientStates = []string{"08", "40", "53", "57", "58", readOnly, stalled, uniqueViolation, lockNotAvailable}
 
 // classify says of what kind an error on an open connection is.
 func classify(err error) error {
 	if err == nil || errors.Is(err, pgx.ErrNoRows) || Failed(err) {
 		return err
 	}
-	if slices.ContainsFunc(passingStates, func(state string) bool { return strings.HasPrefix(sqlState(err), state) }) {
+	if slices.ContainsFunc(transientStates, func(state string) bool { return strings.HasPrefix(sqlState(err), state) }) {
 		return unavailable(err)
 	}
 	return fmt.Errorf("%w: %w", ErrStatement, err)

@@ -9,8 +9,8 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// positionOfR is the position of a row of receipts named r, or NULL if it has not been sealed.
-const positionOfR = `(SELECT CASE WHEN r.id < first_id + length THEN position + r.id - first_id END
+// receiptPosition is the position of a row of receipts named r, or NULL if it has not been sealed.
+const receiptPosition = `(SELECT CASE WHEN r.id < first_id + length THEN position + r.id - first_id END
 	FROM log_spans WHERE first_id <= r.id ORDER BY first_id DESC LIMIT 1)`
 
 // Stretch gives the least range of positions below size that holds every receipt of a period. Either
@@ -38,19 +38,19 @@ func (r LogReader) Around(ctx context.Context, from, to, size int64) ([]int64, e
 			SELECT chain, min(seq) AS low, max(seq) AS high FROM log_spans p, LATERAL (SELECT chain, seq FROM receipts
 				WHERE id >= p.first_id + greatest(0, $1 - p.position) AND id < p.first_id + least(p.length, $2 - p.position) OFFSET 0) r
 			WHERE p.position > $1 - $4 AND p.position < $2 GROUP BY chain)
-		SELECT position FROM inside, LATERAL (SELECT `+positionOfR+` AS position FROM receipts r
+		SELECT position FROM inside, LATERAL (SELECT `+receiptPosition+` AS position FROM receipts r
 			WHERE r.chain = inside.chain AND (r.seq < low OR r.seq > high) OFFSET 0) outside
 		WHERE position < $3 ORDER BY position`, from, to, size, int64(receipts.TileWidth))
 }
 
 // Positions lists, in order, the positions in a range of the receipts of these chains.
 func (r LogReader) Positions(ctx context.Context, chains []string, from, to int64) ([]int64, error) {
-	return collect(ctx, r.db, pgx.RowTo[int64], `SELECT position FROM (SELECT `+positionOfR+` AS position FROM receipts r WHERE chain = ANY($1) OFFSET 0) found
+	return collect(ctx, r.db, pgx.RowTo[int64], `SELECT position FROM (SELECT `+receiptPosition+` AS position FROM receipts r WHERE chain = ANY($1) OFFSET 0) found
 		WHERE position >= $2 AND position < $3 ORDER BY position`, chains, from, to)
 }
 
 // Outgrown lists those of the chains whose last receipt is not among the first size of the log.
 func (r LogReader) Outgrown(ctx context.Context, chains []string, size int64) ([]string, error) {
 	return collect(ctx, r.db, pgx.RowTo[string], `SELECT c FROM unnest($1::text[]) c,
-		LATERAL (SELECT id FROM receipts WHERE chain = c ORDER BY seq DESC LIMIT 1) r WHERE coalesce(`+positionOfR+`, $2) >= $2`, chains, size)
+		LATERAL (SELECT id FROM receipts WHERE chain = c ORDER BY seq DESC LIMIT 1) r WHERE coalesce(`+receiptPosition+`, $2) >= $2`, chains, size)
 }

@@ -90,7 +90,7 @@ func (l *Ledger) rare(ctx context.Context, indexed IntentFilter, after IntentCur
 	if indexed.restrict(&q); q.conditions == nil {
 		return false, nil
 	}
-	err = l.hints.row(ctx, `SELECT count(*) < $3::bigint FROM (SELECT FROM (
+	err = l.unconfirmed.row(ctx, `SELECT count(*) < $3::bigint FROM (SELECT FROM (
 		SELECT parties, amount FROM intents WHERE proposed_at <= coalesce($1::timestamptz, 'infinity') ORDER BY proposed_at DESC LIMIT $2::bigint) i`+
 		q.where()+` LIMIT $3) passed`, q.args...).Scan(&rare)
 	if err != nil {

@@ -12,18 +12,18 @@ import (
 
 // snapshot is what a batch's guards are checked against. It follows the batch's own writes.
 type snapshot struct {
-	clock reading
+	clock clockReading
 	// A decision holds if the version of authority that it read is between these two.
-	epoch, authority int64
-	versions         map[string]int64
-	holders          map[string]string
-	narrowed         map[string]int64
-	usage            authority.Usage
-	lockedMeters     []authority.Meter
+	epoch, authorityVersion int64
+	versions                map[string]int64
+	holders                 map[string]string
+	runRevisedAt            map[string]int64
+	usage                   authority.Usage
+	lockedMeters            []authority.Meter
 }
 
 func newSnapshot() *snapshot {
-	return &snapshot{versions: map[string]int64{}, narrowed: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
+	return &snapshot{versions: map[string]int64{}, runRevisedAt: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
 }
 
 // begin starts a batch's transaction. Every batch takes its locks in the same order: the epoch and
@@ -33,20 +33,20 @@ func newSnapshot() *snapshot {
 func begin(writes []*write) *pgx.Batch {
 	locks := []int32{}
 	for _, w := range writes {
-		for _, c := range slices.Concat(w.MustFit, w.charged()) {
+		for _, c := range slices.Concat(w.MustFit, w.touchedCharges()) {
 			locks = append(locks, meterLock(c.Meter))
 		}
 	}
 	slices.Sort(locks)
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), (SELECT count(pg_advisory_xact_lock($2, n)) FROM unnest($3::integer[]) n), `+briefLocks,
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), (SELECT count(pg_advisory_xact_lock($2, n)) FROM unnest($3::integer[]) n), `+shortLockWait,
 		lockEpoch, lockMeter, slices.Compact(locks))
 	return b
 }
 
-// charged lists the charges whose rows of meters a write may change.
-func (w *write) charged() []authority.Charge {
+// touchedCharges lists the charges whose rows of meters a write may change.
+func (w *write) touchedCharges() []authority.Charge {
 	if w.Reserve || w.Release || w.ShareKeys {
 		return w.next.Charges
 	}
@@ -62,7 +62,7 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	for _, w := range writes {
 		ids = append(ids, w.next.ID)
 		charges = append(charges, w.MustFit...)
-		charged = append(charged, w.charged()...)
+		charged = append(charged, w.touchedCharges()...)
 		if w.CheckKeys {
 			keys = append(keys, w.next.BusinessKeys...)
 		}
@@ -75,7 +75,7 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	if runs != nil {
 		// With this lock a revision either comes after an attempt's commit, or stops it.
 		b.Queue(`SELECT id, coalesce((SELECT narrowed FROM runs WHERE id = r.id FOR SHARE SKIP LOCKED), $2)
-			FROM runs r WHERE id = ANY($1)`, runs, lockedRow).Query(intoMap(s.narrowed))
+			FROM runs r WHERE id = ANY($1)`, runs, lockedRow).Query(intoMap(s.runRevisedAt))
 	}
 	if charges != nil {
 		queueUsage(b, charges, s.usage)
@@ -87,7 +87,7 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 		b.Queue(holdersSQL, keys).Query(intoMap(s.holders))
 	}
 	b.Queue(`SELECT epoch, version, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&s.epoch, &s.authority, &s.clock.at)
+		return row.Scan(&s.epoch, &s.authorityVersion, &s.clock.at)
 	})
 	return s
 }
@@ -142,13 +142,13 @@ func scanUsage(rows pgx.Rows, usage authority.Usage) error {
 
 func (s *snapshot) check(w *write) *Conflict {
 	switch {
-	case s.locksOut(w):
+	case s.hasLockedRow(w):
 		return &Conflict{locked: true}
 	case s.versions[w.next.ID] != w.Intent.Version:
 		return &Conflict{Stale: true}
-	case w.CheckAuthority && (w.authority < s.epoch || w.authority > s.authority):
+	case w.CheckAuthority && (w.authorityVersion < s.epoch || w.authorityVersion > s.authorityVersion):
 		return &Conflict{Narrowed: true}
-	case w.Cites != nil && s.narrowed[w.Cites.Run] > w.Cites.EventsSeen:
+	case w.Cites != nil && s.runRevisedAt[w.Cites.Run] > w.Cites.EventsSeen:
 		return &Conflict{Revised: true}
 	case !w.CommitBefore.IsZero() && !s.clock.at.Before(w.CommitBefore):
 		return &Conflict{Late: true}
@@ -168,22 +168,22 @@ func (s *snapshot) check(w *write) *Conflict {
 	return &Conflict{Usage: usage}
 }
 
-func (s *snapshot) locksOut(w *write) bool {
+func (s *snapshot) hasLockedRow(w *write) bool {
 	switch {
 	case w.Intent.Version == 0 && s.versions[w.next.ID] != 0:
 		return false // it exists, which is all that a repeated proposal needs to know
 	case s.versions[w.next.ID] == lockedRow:
 		return true
-	case w.Cites != nil && s.narrowed[w.Cites.Run] == lockedRow:
+	case w.Cites != nil && s.runRevisedAt[w.Cites.Run] == lockedRow:
 		return true
 	}
-	return slices.ContainsFunc(w.charged(), func(c authority.Charge) bool { return slices.Contains(s.lockedMeters, c.Meter) })
+	return slices.ContainsFunc(w.touchedCharges(), func(c authority.Charge) bool { return slices.Contains(s.lockedMeters, c.Meter) })
 }
 
-// admit lets later changes of the batch see this one. What it releases is free only from the next batch on.
-func (s *snapshot) admit(w *write) {
+// apply lets later changes of the batch see this one. What it releases is free only from the next batch on.
+func (s *snapshot) apply(w *write) {
 	s.versions[w.next.ID] = w.next.Version
-	if w.claims() || w.ShareKeys {
+	if w.claimsKeys() || w.ShareKeys {
 		for _, key := range w.next.BusinessKeys {
 			s.holders[key] = w.next.ID
 		}

@@ -14,14 +14,14 @@ import (
 var ErrForeignHead = errors.New("the log is not kept under any key in this key file: use the same file as the other replicas, " +
 	"and keep the old key in it while you rotate; if the file is right, the log's head was altered in the database")
 
-// markedHead is the row of log_head.
-type markedHead struct{ text, mac []byte }
+// storedHead is the row of log_head.
+type storedHead struct{ text, mac []byte }
 
-func (m *markedHead) scan(row pgx.Row) error { return row.Scan(&m.text, &m.mac) }
+func (m *storedHead) scan(row pgx.Row) error { return row.Scan(&m.text, &m.mac) }
 
 func (l *Ledger) firstOrigin() string { return "remit/" + l.installation }
 
-func (l *Ledger) openHead(m markedHead) (receipts.Checkpoint, error) {
+func (l *Ledger) verifyHead(m storedHead) (receipts.Checkpoint, error) {
 	if len(m.text) == 0 {
 		return receipts.EmptyLog(l.firstOrigin()), nil
 	}
@@ -34,7 +34,7 @@ func (l *Ledger) openHead(m markedHead) (receipts.Checkpoint, error) {
 // LogHead reads the head of the log, and says whether receipts wait to be sealed.
 func (l *Ledger) LogHead(ctx context.Context) (head receipts.Checkpoint, waiting bool, err error) {
 	// Replicas ask several times a second, and a head that was durable before still is.
-	head, waiting, err = l.readHead(ctx, l.hints)
+	head, waiting, err = l.readHead(ctx, l.unconfirmed)
 	if confirmed := l.confirmedHead.Load(); err != nil || (confirmed != nil && head == *confirmed) {
 		return head, waiting, err
 	}
@@ -46,24 +46,24 @@ func (l *Ledger) LogHead(ctx context.Context) (head receipts.Checkpoint, waiting
 }
 
 func (l *Ledger) readHead(ctx context.Context, db database) (head receipts.Checkpoint, waiting bool, err error) {
-	var m markedHead
+	var m storedHead
 	err = db.row(ctx, `SELECT head, mac, (SELECT min(first_id) FROM unsealed) IS NOT NULL FROM log_head`).Scan(&m.text, &m.mac, &waiting)
 	if err != nil {
 		return head, false, while("reading the log's head", err)
 	}
-	head, err = l.openHead(m)
+	head, err = l.verifyHead(m)
 	return head, waiting, err
 }
 
 // lockHead keeps every other sequencer out until tx ends.
 func (l *Ledger) lockHead(ctx context.Context, tx transaction) (receipts.Checkpoint, error) {
-	var m markedHead
+	var m storedHead
 	b := &pgx.Batch{}
 	b.Queue(`SELECT head, mac FROM log_head WHERE only_row FOR NO KEY UPDATE`).QueryRow(m.scan)
 	if err := tx.send(ctx, b); err != nil {
 		return receipts.Checkpoint{}, while("locking the log's head", err)
 	}
-	return l.openHead(m)
+	return l.verifyHead(m)
 }
 
 func (l *Ledger) queueHead(b *pgx.Batch, head receipts.Checkpoint) {
@@ -79,9 +79,9 @@ func (l *Ledger) newOrigin(ctx context.Context, tx transaction, b *pgx.Batch, no
 	return err
 }
 
-// adoptHead marks the head with the key that this replica writes with. From then on a replica that
+// macHeadWithOwnKey marks the head with the key that this replica writes with. From then on a replica that
 // lacks that key cannot seal, so it never takes this one's receipts for forgeries.
-func (l *Ledger) adoptHead(ctx context.Context) error {
+func (l *Ledger) macHeadWithOwnKey(ctx context.Context) error {
 	return l.Seal(ctx, func(_ context.Context, s *Sealing) error {
 		l.queueHead(s.writes, s.Head)
 		return nil

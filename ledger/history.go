@@ -37,8 +37,8 @@ const recordedSQL = `SELECT r.id, r.chain, r.body, CASE WHEN r.kind = 'decision'
 // maxHistoryBytes cuts a read short when its intents are large.
 const maxHistoryBytes = 16 << 20
 
-// recorded stops early, and says so, once it has read maxHistoryBytes.
-func (l *Ledger) recorded(ctx context.Context, picks string, args ...any) (list []Recorded, cut bool, err error) {
+// readRecorded stops early, and says so, once it has read maxHistoryBytes.
+func (l *Ledger) readRecorded(ctx context.Context, picks string, args ...any) (list []Recorded, cut bool, err error) {
 	b := &pgx.Batch{}
 	b.Queue(`SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)`)
 	b.Queue(fmt.Sprintf(recordedSQL, picks), args...).Query(func(rows pgx.Rows) error {
@@ -90,7 +90,7 @@ type Stretch struct{ First, End int64 }
 // History reads the decisions in a stretch, and the receipts that can end or recover an intent, in order.
 // It returns what is left of the stretch if it stops early.
 func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Recorded, Stretch, error) {
-	list, cut, err := l.recorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3
+	list, cut, err := l.readRecorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3
 		AND (seq > 0 OR position('"outcome":"recovered"'::bytea IN body) > 0)
 		AND kind NOT IN ('authority', 'exchange', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
 	if s.First = s.End; cut {
@@ -101,7 +101,7 @@ func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Rec
 
 // OpenDecisions reads the latest decision of intents that may still get an attempt, by the intent's id.
 func (l *Ledger) OpenDecisions(ctx context.Context, after string, limit int) ([]Recorded, error) {
-	list, _, err := l.recorded(ctx, `SELECT latest.* FROM (SELECT id FROM intents
+	list, _, err := l.readRecorded(ctx, `SELECT latest.* FROM (SELECT id FROM intents
 			WHERE state IN ('AWAITING_APPROVAL', 'APPROVED', 'EXECUTING', 'UNKNOWN') AND id || '' > $2 ORDER BY id || '' LIMIT $3) open,
 		LATERAL (SELECT * FROM receipts WHERE chain = open.id AND kind = 'decision' ORDER BY seq DESC LIMIT 1) latest OFFSET 0`, time.Time{}, after, limit)
 	return list, err

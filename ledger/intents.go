@@ -65,7 +65,7 @@ func (l *Ledger) Newer(ctx context.Context, versions map[string]int64) ([]intent
 // ClaimDue reads up to limit intents that are due, longest overdue first, and hides them from other
 // claims for the lease. It passes over the busy targets.
 func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, busy []string) ([]intent.Intent, error) {
-	list, err := collect(ctx, l.hints, scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, l.unconfirmed, scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM intents WHERE due <= now() AND target <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
@@ -76,7 +76,7 @@ func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, b
 // Postpone keeps claims away from intents for so long, if they still have these versions.
 func (l *Ledger) Postpone(ctx context.Context, versions map[string]int64, d time.Duration) error {
 	ids := slices.Collect(maps.Keys(versions))
-	err := l.hints.exec(ctx, `UPDATE intents SET due = greatest(due, now() + $3::bigint * interval '1 microsecond')
+	err := l.unconfirmed.exec(ctx, `UPDATE intents SET due = greatest(due, now() + $3::bigint * interval '1 microsecond')
 		WHERE id = ANY(ARRAY(SELECT i.id FROM unnest($1::text[], $2::bigint[]) w (id, version),
 			LATERAL (SELECT id FROM intents WHERE id = w.id AND version = w.version AND due IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED) i))`,
 		ids, column(ids, func(id *string) int64 { return versions[*id] }), d.Microseconds())

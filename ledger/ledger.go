@@ -25,7 +25,7 @@ import (
 type Ledger struct {
 	*connections
 	// db is for all that has no reason to use another. hints is for reads that only say where to look next.
-	db, hints database
+	db, unconfirmed database
 
 	keys         *keyring.Keyring
 	installation string
@@ -36,8 +36,8 @@ type Ledger struct {
 	changes batcher[*write]
 	// contended says that the last batch of changes had a conflict, and lockedOut when one last had to
 	// give up waiting for a row. Only the batch under way touches them.
-	contended bool
-	lockedOut time.Time
+	contended       bool
+	lastLockTimeout time.Time
 
 	amending *semaphore.Weighted
 }
@@ -51,7 +51,7 @@ func Open(ctx context.Context, url string, keys *keyring.Keyring) (*Ledger, erro
 	l := &Ledger{
 		connections: pools,
 		db:          database{pools.general, confirmReads},
-		hints:       database{pools.general, confirmWrites},
+		unconfirmed: database{pools.general, confirmWrites},
 		keys:        keys,
 		amending:    semaphore.NewWeighted(1),
 	}
@@ -73,7 +73,7 @@ func (l *Ledger) start(ctx context.Context) error {
 	if _, err := l.AuthorityVersion(ctx); err != nil {
 		return err
 	}
-	return l.adoptHead(ctx)
+	return l.macHeadWithOwnKey(ctx)
 }
 
 // Close finishes the commit that is under way, refuses the rest, and disconnects.

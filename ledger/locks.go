@@ -42,9 +42,9 @@ const prepareWrite = `SELECT
 // locks without limit. A row or table can be locked by anyone, for any time, and whatever waits for it
 // holds up all that is behind.
 const (
-	briefLocks   = `set_config('lock_timeout', '250ms', true)`
-	patientLocks = `set_config('lock_timeout', '2s', true)`
-	endlessLocks = `set_config('lock_timeout', '0', true)`
+	shortLockWait     = `set_config('lock_timeout', '250ms', true)`
+	longLockWait      = `set_config('lock_timeout', '2s', true)`
+	unlimitedLockWait = `set_config('lock_timeout', '0', true)`
 )
 
 // lockedRow stands for the version of a row that another transaction has locked.
@@ -53,12 +53,12 @@ const lockedRow = -1
 // ErrLocked says that nothing was written, because a row stayed locked. It is also ErrUnavailable.
 var ErrLocked = unavailable(errors.New("another transaction keeps one of its rows locked"))
 
-// lockPatience outlasts the locks of a replica that has stalled.
-const lockPatience = 15 * time.Second
+// lockedRowTimeout outlasts the locks of a replica that has stalled.
+const lockedRowTimeout = 15 * time.Second
 
 // untilUnlocked repeats a write for as long as it meets a locked row. It waits between batches, not in one.
 func untilUnlocked(submit func() error) error {
-	giveUp := time.Now().Add(lockPatience)
+	giveUp := time.Now().Add(lockedRowTimeout)
 	for wait := time.Millisecond; ; wait = min(2*wait, time.Second) {
 		err := submit()
 		if conflict, ok := errors.AsType[*Conflict](err); !ok || !conflict.locked {

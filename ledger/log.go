@@ -16,7 +16,7 @@ type LogReader struct {
 }
 
 // Log reads the log outside any transaction.
-func (l *Ledger) Log() LogReader { return LogReader{db: l.db, belowHead: l.hints} }
+func (l *Ledger) Log() LogReader { return LogReader{db: l.db, belowHead: l.unconfirmed} }
 
 // TileID names a tile. Those of level 0 hold the hashes of receipts.
 type TileID struct {

@@ -11,8 +11,8 @@ import (
 	"github.com/remit/remit/internal/authority"
 )
 
-// needs is what the database must hold for every guard of a batch to pass.
-type needs struct {
+// batchGuards is what the database must hold for every guard of a batch to pass.
+type batchGuards struct {
 	// absent and unclaimed are the ids of intents, and the business keys, that must not exist.
 	absent, unclaimed []string
 	// current lists, by id, the writes whose intents must have the version that they replace.
@@ -31,12 +31,12 @@ type window struct {
 	rolling bool
 }
 
-// needsOf plays a batch against a database that is in nobody's way. agree is false if even then one
+// mergeGuards plays a batch against a database that is in nobody's way. agree is false if even then one
 // of the writes has a conflict, such as with another.
-func needsOf(writes []*write, now time.Time) (n needs, agree bool) {
-	n = needs{oldest: math.MaxInt64, room: map[window]int64{}}
+func mergeGuards(writes []*write, now time.Time) (n batchGuards, agree bool) {
+	n = batchGuards{oldest: math.MaxInt64, room: map[window]int64{}}
 	s := newSnapshot()
-	s.authority, s.clock.at = math.MaxInt64, now
+	s.authorityVersion, s.clock.at = math.MaxInt64, now
 	for _, w := range writes {
 		if _, again := s.versions[w.next.ID]; again {
 			return n, false
@@ -46,7 +46,7 @@ func needsOf(writes []*write, now time.Time) (n needs, agree bool) {
 			return n, false
 		}
 		n.add(w, s.usage)
-		s.admit(w)
+		s.apply(w)
 	}
 	slices.SortFunc(n.current, byID)
 	return n, true
@@ -55,14 +55,14 @@ func needsOf(writes []*write, now time.Time) (n needs, agree bool) {
 func byID(a, b *write) int { return cmp.Compare(a.next.ID, b.next.ID) }
 
 // add takes in a write's guards. reserved is what the writes before it have reserved.
-func (n *needs) add(w *write, reserved authority.Usage) {
+func (n *batchGuards) add(w *write, reserved authority.Usage) {
 	if w.Intent.Version == 0 {
 		n.absent = append(n.absent, w.next.ID)
 	} else {
 		n.current = append(n.current, w)
 	}
 	if w.CheckAuthority {
-		n.oldest, n.newest = min(n.oldest, w.authority), max(n.newest, w.authority)
+		n.oldest, n.newest = min(n.oldest, w.authorityVersion), max(n.newest, w.authorityVersion)
 	}
 	if !w.CommitBefore.IsZero() && (n.before == nil || w.CommitBefore.Before(*n.before)) {
 		n.before = &w.CommitBefore
@@ -79,8 +79,8 @@ func (n *needs) add(w *write, reserved authority.Usage) {
 	}
 }
 
-// verdict is SQL for whether the needs are met. It reads the clock last, after any wait for a lock.
-func (n *needs) verdict(q *query) string {
+// condition is SQL for whether the needs are met. It reads the clock last, after any wait for a lock.
+func (n *batchGuards) condition(q *query) string {
 	met := []string{`true`}
 	if n.oldest <= n.newest {
 		met = append(met, q.bind(`(SELECT epoch <= ? AND version >= ? FROM installation)`, n.oldest, n.newest))

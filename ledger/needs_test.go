@@ -78,13 +78,13 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 			var batch []*write
 			for range rapid.IntRange(1, 3).Draw(t, "writes") {
 				id := name("intent", 30)
-				w := &write{authority: 2, Change: change(id, versions[id], intent.Guards{CheckAuthority: true, Reserve: true, CommitBefore: l.Now().Add(time.Hour)})}
+				w := &write{authorityVersion: 2, Change: change(id, versions[id], intent.Guards{CheckAuthority: true, Reserve: true, CommitBefore: l.Now().Add(time.Hour)})}
 				if rarely("stale") {
 					w.Intent.Version = rapid.SampledFrom([]int64{0, 99}).Draw(t, "version")
 					w.Intent.ReceiptCount = w.Intent.Version
 				}
 				if rarely("authority") {
-					w.authority = rapid.Int64Range(1, 4).Draw(t, "read")
+					w.authorityVersion = rapid.Int64Range(1, 4).Draw(t, "read")
 				}
 				if w.CheckKeys = w.Intent.Version == 0; w.CheckKeys {
 					w.Intent.BusinessKeys = []string{name("key", 30)}
@@ -104,7 +104,7 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 			}
 			check(l.general.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 				conflict, before := firstConflict(ctx, conn, batch), rows(ctx, conn)
-				switch committed := must(l.commitAllOrNone(ctx, conn, batch)); {
+				switch committed := must(l.commitFast(ctx, conn, batch)); {
 				case committed != (conflict == nil):
 					t.Fatalf("committed is %t, and checking each change gives %v", committed, conflict)
 				case committed == (rows(ctx, conn) == before):
@@ -135,7 +135,7 @@ func firstConflict(ctx context.Context, conn *pgxpool.Conn, batch []*write) *Con
 		if conflict := seen.check(w); conflict != nil {
 			return conflict
 		}
-		seen.admit(w)
+		seen.apply(w)
 	}
 	return nil
 }
@@ -232,8 +232,8 @@ func TestACommitReadsNoMoreRowsOnceTheTablesHaveGrown(t *testing.T) {
 			const count = `SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables`
 			var q query
 			var before int
-			needs, _ := needsOf(batch, l.Now())
-			b, sql := begin(batch), writeSQL(&q, needs.verdict(&q), batch)
+			needs, _ := mergeGuards(batch, l.Now())
+			b, sql := begin(batch), writeSQL(&q, needs.condition(&q), batch)
 			b.Queue(count).QueryRow(func(row pgx.Row) error { return row.Scan(&before) })
 			b.Queue(sql, q.args...)
 			b.Queue(count).QueryRow(func(row pgx.Row) error { return row.Scan(&read) })

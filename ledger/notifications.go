@@ -34,7 +34,7 @@ func (l *Ledger) Notify(ctx context.Context, list []Notification) error {
 
 // AnnounceBreaks gives each of the hooks a notification of every break that has had none.
 func (l *Ledger) AnnounceBreaks(ctx context.Context, hooks []string, state string) error {
-	err := l.hints.exec(ctx, `WITH new AS (UPDATE breaks SET announced = true WHERE NOT announced RETURNING id, intent_id, opened_at)
+	err := l.unconfirmed.exec(ctx, `WITH new AS (UPDATE breaks SET announced = true WHERE NOT announced RETURNING id, intent_id, opened_at)
 		INSERT INTO notifications (id, hook, state, intent_id, break_id, happened_at)
 		SELECT 'msg_' || gen_random_uuid(), hook, $2, intent_id, id, opened_at FROM new, unnest($1::text[]) hook`, hooks, state)
 	return while("announcing breaks", err)
@@ -43,7 +43,7 @@ func (l *Ledger) AnnounceBreaks(ctx context.Context, hooks []string, state strin
 // ClaimNotifications takes up to limit that are due, counts a try for each, and hides them for the lease.
 // It passes over the busy hooks.
 func (l *Ledger) ClaimNotifications(ctx context.Context, limit int, lease time.Duration, busy []string) ([]Notification, error) {
-	list, err := collect(ctx, l.hints, pgx.RowToStructByPos[Notification], `UPDATE notifications SET tries = tries + 1, due = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, l.unconfirmed, pgx.RowToStructByPos[Notification], `UPDATE notifications SET tries = tries + 1, due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(SELECT id FROM notifications WHERE due <= now() AND hook <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id, hook, state, intent_id, break_id, happened_at, tries`, limit, lease.Microseconds(), busy)

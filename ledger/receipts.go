@@ -33,7 +33,7 @@ func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit in
 			r.Body = nil
 		}
 		return r, err
-	}, `SELECT coalesce(`+positionOfR+`, $1), seq, chain, body, detail, mac
+	}, `SELECT coalesce(`+receiptPosition+`, $1), seq, chain, body, detail, mac
 		FROM receipts r`+q.where()+` ORDER BY seq LIMIT $2`, q.planned()...)
 	return slices.DeleteFunc(list, func(r Receipt) bool { return r.Body == nil }), err
 }

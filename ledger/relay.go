@@ -16,7 +16,7 @@ type Unrelayed struct {
 
 // ClaimUnrelayed reads up to limit such runs, and hides them from other relays for the lease.
 func (r *Runs) ClaimUnrelayed(ctx context.Context, limit int, lease time.Duration) ([]Unrelayed, error) {
-	list, err := collect(ctx, r.hints, pgx.RowToStructByPos[Unrelayed], `UPDATE runs SET leased = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, r.unconfirmed, pgx.RowToStructByPos[Unrelayed], `UPDATE runs SET leased = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM runs WHERE relayed < delivered AND leased <= now() ORDER BY leased LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id, relayed`, limit, lease.Microseconds())

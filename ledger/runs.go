@@ -50,7 +50,7 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 	var list []storedEvent
 	b := &pgx.Batch{}
 	if settle {
-		b.Queue(`SELECT ` + patientLocks)
+		b.Queue(`SELECT ` + longLockWait)
 		b.Queue(`SELECT FROM runs WHERE id = $1 FOR SHARE`, id)
 	}
 	b.Queue(`SELECT bundle, receipts, head, erased FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
@@ -100,7 +100,7 @@ func (n *RunNews) follow(list []storedEvent) error {
 // Lengths gives the length of each run's chain.
 func (r *Runs) Lengths(ctx context.Context, ids []string) (map[string]int64, error) {
 	lengths := map[string]int64{}
-	if err := r.hints.query(ctx, intoMap(lengths), `SELECT id, receipts FROM runs WHERE id = ANY($1)`, ids); err != nil {
+	if err := r.unconfirmed.query(ctx, intoMap(lengths), `SELECT id, receipts FROM runs WHERE id = ANY($1)`, ids); err != nil {
 		return nil, while("following runs", err)
 	}
 	return lengths, nil

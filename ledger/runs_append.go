@@ -48,8 +48,8 @@ type RunEvent struct {
 
 type runWrite struct {
 	Append
-	tip      head
-	receipts []chained
+	tip      chainEnd
+	receipts []encodedReceipt
 	ordinal  int
 	refusal  error
 }
@@ -57,11 +57,11 @@ type runWrite struct {
 // Append makes events durable, or returns a *Conflict or ErrSubjectFull. After any other error they
 // may or may not have committed. Like Commit, it shares its transaction and takes no context.
 func (r *Runs) Append(a Append) (Tip, error) {
-	w := &runWrite{Append: a, tip: head{a.After.Length, a.After.Hash}}
+	w := &runWrite{Append: a, tip: chainEnd{a.After.Length, a.After.Hash}}
 	for _, e := range a.Events {
 		detail := NewDetail(e.Data)
 		e.Receipt.Chain, e.Receipt.Kind, e.Receipt.Detail = a.Run, receipts.KindExchange, receipts.Hash(detail)
-		chained, err := r.chain(&w.tip, []intent.Step{{Receipt: e.Receipt}}, detail)
+		chained, err := r.encodeReceipts(&w.tip, []intent.Step{{Receipt: e.Receipt}}, detail)
 		if err != nil {
 			return Tip{}, err
 		}
@@ -77,10 +77,10 @@ func (r *Runs) Append(a Append) (Tip, error) {
 func (r *Runs) commitAppends(writes []*runWrite) []error {
 	ctx, cancel := context.WithTimeout(context.Background(), transactionTimeout)
 	defer cancel()
-	return isolate(writes, func(writes []*runWrite) ([]error, error) {
+	return commitOrSplit(writes, func(writes []*runWrite) ([]error, error) {
 		batch := slices.Clone(writes)
 		slices.SortStableFunc(batch, func(a, b *runWrite) int { return cmp.Compare(a.Run, b.Run) })
-		err := r.transact(ctx, func(conn *pgxpool.Conn) error { return r.tryAppends(ctx, conn, batch) })
+		err := r.retryCollisions(ctx, func(conn *pgxpool.Conn) error { return r.tryAppends(ctx, conn, batch) })
 		return field(writes, func(w *runWrite) error { return w.refusal }), while("committing to a run", err)
 	})
 }
@@ -91,10 +91,10 @@ const lockedHead = "locked"
 // tryAppends locks nothing but runs, and waits for none of them.
 func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runWrite) error {
 	heads, opened := map[string]string{}, map[string]int{}
-	var clock reading
+	var clock clockReading
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite + `, ` + briefLocks)
+	b.Queue(prepareWrite + `, ` + shortLockWait)
 	// Subjects are counted first: if the count takes in this very run, opened on another replica, so does the next read.
 	if subjects := slices.DeleteFunc(field(batch, func(w *runWrite) string { return w.Subject }), func(s string) bool { return s == "" }); len(subjects) > 0 {
 		b.Queue(`SELECT subject, max(ordinal) + 1 FROM runs WHERE subject = ANY($1) GROUP BY subject`, subjects).Query(intoMap(opened))
@@ -102,7 +102,7 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 	b.Queue(`SELECT id, coalesce((SELECT head FROM runs WHERE id = r.id FOR NO KEY UPDATE SKIP LOCKED), $2) FROM runs r WHERE id = ANY($1)`,
 		field(batch, func(w *runWrite) string { return w.Run }), lockedHead).Query(intoMap(heads))
 	b.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.at) })
-	if err := r.exchange(ctx, conn, b, &clock); err != nil {
+	if err := r.sendReadingClock(ctx, conn, b, &clock); err != nil {
 		return err
 	}
 
@@ -135,7 +135,7 @@ func (w *runWrite) check(head string, opened int, now time.Time) error {
 func runWrites(ws []runWrite) *pgx.Batch {
 	b := &pgx.Batch{}
 	var updated []runWrite
-	var list []chained
+	var list []encodedReceipt
 	for _, w := range ws {
 		if list = append(list, w.receipts...); w.After.Length > 0 {
 			updated = append(updated, w)

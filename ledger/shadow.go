@@ -45,7 +45,7 @@ func (l *Ledger) Shadow(ctx context.Context) (Shadow, error) {
 // ClaimShadow keeps other replicas from the shadow for the lease, or returns ErrNotFound. The lease
 // only spares work: AdvanceShadow lets one replica record each stretch.
 func (l *Ledger) ClaimShadow(ctx context.Context, holder string, lease time.Duration) (Shadow, error) {
-	return readShadow(ctx, l.hints, `UPDATE shadow SET holder = $1, lease = now() + $2::bigint * interval '1 microsecond'
+	return readShadow(ctx, l.unconfirmed, `UPDATE shadow SET holder = $1, lease = now() + $2::bigint * interval '1 microsecond'
 		WHERE trouble = '' AND (holder = $1 OR lease < now()) RETURNING `+shadowColumns, holder, lease.Microseconds())
 }
 
@@ -66,7 +66,7 @@ type ShadowDifference struct {
 func (l *Ledger) AdvanceShadow(ctx context.Context, s Shadow, from int64, found []ShadowDifference, keep int) error {
 	ids := column(found, func(d *ShadowDifference) string { return d.IntentID })
 	b := &pgx.Batch{}
-	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), `+briefLocks, lockEpoch)
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), `+shortLockWait, lockEpoch)
 	// An erasure comes wholly before this, or after it and removes the difference too.
 	b.Queue(`SELECT FROM intents WHERE id = ANY($1) ORDER BY id FOR SHARE`, ids)
 	b.Queue(`WITH advanced AS (UPDATE shadow SET position = $3, coverage = $4, trouble = $5 WHERE id = $1 AND position = $2 RETURNING id),

@@ -2,15 +2,15 @@ package ledger
 
 import "github.com/jackc/pgx/v5"
 
-// unusual reports whether a write has guards or rows that only commitThosePassing knows.
-func (w *write) unusual() bool {
+// needsLockedCommit reports whether a write has guards or rows that only commitThosePassing knows.
+func (w *write) needsLockedCommit() bool {
 	return w.Cites != nil || w.Release || w.ShareKeys || w.EraseDetails || len(w.Breaks) > 0
 }
 
-// queueUnusual stores what writeSQL leaves out.
-func queueUnusual(b *pgx.Batch, writes []*write) {
+// queueRareWrites stores what writeSQL leaves out.
+func queueRareWrites(b *pgx.Batch, writes []*write) {
 	for _, w := range writes {
-		queueKeys(b, w)
+		queueKeyChanges(b, w)
 		if w.Cites != nil && w.Intent.Version == 0 {
 			b.Queue(`INSERT INTO citations (run, intent_id, handles) VALUES ($1, $2, $3)`, w.Cites.Run, w.next.ID, w.Cites.Handles)
 		}
@@ -24,7 +24,7 @@ func queueUnusual(b *pgx.Batch, writes []*write) {
 	}
 }
 
-func queueKeys(b *pgx.Batch, w *write) {
+func queueKeyChanges(b *pgx.Batch, w *write) {
 	keys, id := w.next.BusinessKeys, w.next.ID
 	switch {
 	case len(keys) == 0:

@@ -19,7 +19,7 @@ const guardsHold = `(SELECT holds FROM verdict)`
 // replicas do not deadlock.
 func writeSQL(q *query, verdict string, writes []*write) string {
 	var created, updated []*write
-	var receipts []*chained
+	var receipts []*encodedReceipt
 	for _, w := range writes {
 		for i := range w.receipts {
 			receipts = append(receipts, &w.receipts[i])
@@ -59,7 +59,7 @@ const (
 		string_to_array(n.parties, E'\n'), string_to_array(n.approvers, E'\n'), n.progress, n.result`
 )
 
-func changing(ws []*write) []any {
+func changingArrays(ws []*write) []any {
 	return []any{
 		field(ws, func(w *write) int64 { return w.next.Version }),
 		field(ws, func(w *write) string { return string(w.next.State) }),
@@ -94,7 +94,7 @@ func createIntents(q *query, ws []*write) string {
 		SELECT true, `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
 		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text`)+` n (`+columns+`)
 		WHERE `+guardsHold,
-		append(changing(ws),
+		append(changingArrays(ws),
 			field(ws, func(w *write) string { return w.next.ID }),
 			field(ws, func(w *write) time.Time { return w.next.ProposedAt }),
 			field(ws, func(w *write) string { return w.next.Action }),
@@ -115,16 +115,16 @@ func updateIntents(q *query, ws []*write) string {
 	ids := field(ws, func(w *write) string { return w.next.ID })
 	return q.bind(`UPDATE intents i SET after_release_1 = true, (`+changingColumns+`) = (`+changingValues+`)
 		FROM `+unnested(changingTypes+`, text`)+` n (`+changingColumns+`, id)
-		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changing(ws), ids, ids)...)
+		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changingArrays(ws), ids, ids)...)
 }
 
-func (w *write) claims() bool { return w.Reserve && w.CheckKeys && !w.Release }
+func (w *write) claimsKeys() bool { return w.Reserve && w.CheckKeys && !w.Release }
 
 func claimKeys(q *query, writes []*write) string {
 	holders := map[string]string{}
 	for _, w := range writes {
 		for _, key := range w.next.BusinessKeys {
-			if w.claims() {
+			if w.claimsKeys() {
 				holders[key] = w.next.ID
 			}
 		}

@@ -36,7 +36,7 @@ func (c Checkpoint) Text() string {
 // ParseCheckpoint reads the start of a checkpoint. It checks no signature; Keys.Open does.
 func ParseCheckpoint(text string) (Checkpoint, error) {
 	var c log.Checkpoint
-	if _, err := c.Unmarshal([]byte(tidy(text))); err != nil {
+	if _, err := c.Unmarshal([]byte(normalizeText(text))); err != nil {
 		return Checkpoint{}, fmt.Errorf("it is not a checkpoint: %w", err)
 	}
 	if len(c.Hash) != tlog.HashSize || c.Size > math.MaxInt64/4 {

@@ -11,8 +11,8 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// tidy undoes what an editor or a mail program does to a few lines of text.
-func tidy(text string) string {
+// normalizeText undoes what an editor or a mail program does to a few lines of text.
+func normalizeText(text string) string {
 	return strings.TrimSpace(strings.NewReplacer(byteOrderMark, "", "\r\n", "\n").Replace(text)) + "\n"
 }
 
@@ -23,7 +23,7 @@ type Keys struct{ verifiers []note.Verifier }
 func ParseKeys(text string) (Keys, error) {
 	var keys Keys
 	seen := map[string]bool{}
-	for i, line := range strings.Fields(tidy(text)) {
+	for i, line := range strings.Fields(normalizeText(text)) {
 		if strings.HasPrefix(line, "PRIVATE+") {
 			return Keys{}, errors.New("it holds a secret key, which no auditor should have; use the public key that was written with it")
 		}
@@ -43,7 +43,7 @@ func ParseKeys(text string) (Keys, error) {
 
 // Open reads a checkpoint, if one of the keys signed it.
 func (k Keys) Open(signed string) (Checkpoint, error) {
-	n, err := note.Open([]byte(tidy(signed)), note.VerifierList(k.verifiers...))
+	n, err := note.Open([]byte(normalizeText(signed)), note.VerifierList(k.verifiers...))
 	if unknown, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		sig := unknown.Note.UnverifiedSigs[0]
 		return Checkpoint{}, fmt.Errorf("it is signed by key %s+%08x, which is not among the keys given", sig.Name, sig.Hash)

@@ -100,7 +100,7 @@ func (v Verifier) Verify(export io.Reader) (Report, error) {
 	case !run.begun:
 		return Report{}, &Failure{Line: 1, Position: -1, Err: errors.New("the file is empty")}
 	case !run.ended:
-		return Report{}, run.failure(run.owed(run.report.To), errors.New("the file stops before its last line; it was cut short"))
+		return Report{}, run.failure(run.firstMissing(run.report.To), errors.New("the file stops before its last line; it was cut short"))
 	}
 	return run.report, nil
 }
@@ -161,8 +161,8 @@ func (v *verification) begin(h *Header) error {
 	return v.tree.begin(head, h.Earlier, v.Kept, v.report.Complete)
 }
 
-// owed is the first promised position before this one that has not come, or -1.
-func (v *verification) owed(position int64) int64 {
+// firstMissing is the first promised position before this one that has not come, or -1.
+func (v *verification) firstMissing(position int64) int64 {
 	if first := max(v.next, v.report.From); first < min(position, v.report.To) {
 		return first
 	}
@@ -170,7 +170,7 @@ func (v *verification) owed(position int64) int64 {
 }
 
 func (v *verification) noGapBefore(position int64) error {
-	if owed := v.owed(position); owed >= 0 {
+	if owed := v.firstMissing(position); owed >= 0 {
 		return v.failure(owed, errors.New("it is missing, or out of order"))
 	}
 	return nil
@@ -179,7 +179,7 @@ func (v *verification) noGapBefore(position int64) error {
 func (v *verification) receipt(text []byte) error {
 	e, err := splitReceipt(text)
 	if err != nil {
-		return v.failure(v.owed(v.next+1), err)
+		return v.failure(v.firstMissing(v.next+1), err)
 	}
 	if err := v.noGapBefore(e.Position); err != nil {
 		return err
@@ -240,6 +240,6 @@ func (v *verification) end(e *End) (err error) {
 	case v.report.Intent != "" && !v.sawIntent:
 		return fmt.Errorf("the export has no receipt of intent %.64q, which it claims to be about", v.report.Intent)
 	}
-	v.ended, v.report.Erased = true, v.chains.absent
+	v.ended, v.report.Erased = true, v.chains.erased
 	return v.chains.end()
 }

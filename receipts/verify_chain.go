@@ -12,7 +12,7 @@ type chainCheck struct {
 	ends map[chainKey]chainEnd
 	// unexplained holds the first missing detail of each chain that has no erasure yet.
 	unexplained map[chainKey]place
-	absent      int64
+	erased      int64
 }
 
 // chainKey is a hash of a chain's id. Two ids that collided would fail the export, never pass it.
@@ -45,7 +45,7 @@ func (c *chainCheck) follow(e *Entry, line int64) error {
 	}
 	c.ends[key] = chainEnd{hash: sha256.Sum256(e.Body), length: end.length + 1}
 	if e.Beside == nil && e.Detail != "" {
-		c.absent++
+		c.erased++
 		if _, earlier := c.unexplained[key]; !earlier {
 			c.unexplained[key] = place{line: line, position: e.Position}
 		}

@@ -84,11 +84,11 @@ func (t *treeCheck) accept(p *Proof) error {
 		return fmt.Errorf("the proof of receipts %d to %d does not lead to the checkpoint", p.From, p.From+n-1)
 	}
 	t.proof, t.unused = *p, true
-	return t.approachKept(p)
+	return t.feedKeptRoot(p)
 }
 
-// approachKept works out the kept checkpoint's root from the proofs of a complete export.
-func (t *treeCheck) approachKept(p *Proof) error {
+// feedKeptRoot works out the kept checkpoint's root from the proofs of a complete export.
+func (t *treeCheck) feedKeptRoot(p *Proof) error {
 	kept := t.kept
 	if kept == nil {
 		return nil

@@ -20,9 +20,9 @@ var builtInResources = map[string]string{ApplyBundle: "bundle/*", CreateToken: "
 // BuiltIn reports whether an action's name is one of those that Remit keeps for itself.
 func BuiltIn(action string) bool { return strings.HasPrefix(action, BuiltInPrefix) }
 
-// needs is the right that a grant must hold to give this one over the request. A built-in action is
+// rightNeeded is the right that a grant must hold to give this one over the request. A built-in action is
 // proposed and executed by administrators alone, whatever a pattern such as * covers.
-func (req Request) needs(right Right) Right {
+func (req Request) rightNeeded(right Right) Right {
 	if BuiltIn(req.Action) && (right == Propose || right == Execute) {
 		return Administer
 	}
@@ -76,7 +76,7 @@ func (g *Graph) ApprovesBundle(p Principal, digest string, now time.Time) bool {
 func (g *Graph) LiveGrants(now time.Time) []GrantStatus {
 	var live []GrantStatus
 	for _, grant := range g.candidates(Principal{}, "") {
-		if s := g.standing(g.Chain(grant), now); s.Dead == nil {
+		if s := g.status(g.Chain(grant), now); s.Dead == nil {
 			live = append(live, s)
 		}
 	}

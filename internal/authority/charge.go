@@ -13,8 +13,8 @@ const maxCharges = 2000
 // bill is what an intent would cost the budgets of one or two chains.
 type bill struct {
 	charges []Charge
-	// over holds the approvals asked for by budgets that are past their limit.
-	over []Requirement
+	// approvals holds the approvals asked for by budgets that are past their limit.
+	approvals []Requirement
 }
 
 // price charges every link of a chain, or says which budget has no room.
@@ -29,7 +29,7 @@ func (g *Graph) price(chain []*Grant, spender Principal, req Request, usage Usag
 			for _, charge := range g.charges(budget, link.Name, spender, req, now) {
 				buckets := usage[charge.Meter]
 				if !charge.Fits(buckets) && budget.Over != nil {
-					total.over = append(total.over, *budget.Over)
+					total.approvals = append(total.approvals, *budget.Over)
 					charge.Limit = math.MaxInt64
 				}
 				if !charge.Fits(buckets) {
@@ -45,8 +45,8 @@ func (g *Graph) price(chain []*Grant, spender Principal, req Request, usage Usag
 	return total, nil
 }
 
-// merged charges each meter once, however many budgets or chains lead to it, under the tightest limit.
-func merged(charges []Charge) []Charge {
+// mergeCharges charges each meter once, however many budgets or chains lead to it, under the tightest limit.
+func mergeCharges(charges []Charge) []Charge {
 	slices.SortFunc(charges, func(a, b Charge) int { return cmp.Or(a.Compare(b.Meter), cmp.Compare(a.Limit, b.Limit)) })
 	return slices.CompactFunc(charges, func(a, b Charge) bool { return a.Meter == b.Meter })
 }

@@ -27,17 +27,17 @@ type Fit struct {
 
 // May reports whether a live grant gives p the right over the request. It does not look at budgets.
 func (g *Graph) May(p Principal, right Right, req Request, now time.Time) bool {
-	return slices.ContainsFunc(g.near(p, req), func(grant *Grant) bool {
-		return slices.Contains(grant.Rights, req.needs(right)) && len(g.gaps(g.Chain(grant), right, req, now)) == 0
+	return slices.ContainsFunc(g.grantsThatMayCover(p, req), func(grant *Grant) bool {
+		return slices.Contains(grant.Rights, req.rightNeeded(right)) && len(g.gaps(g.Chain(grant), right, req, now)) == 0
 	})
 }
 
 // MaySee reports whether p may see an intent with these parties.
 func (g *Graph) MaySee(p Principal, parties []string, req Request, now time.Time) bool {
-	return g.isParty(p, parties) || slices.ContainsFunc(seeing, func(r Right) bool { return g.May(p, r, req, now) })
+	return g.isParty(p, parties) || slices.ContainsFunc(rightsThatSee, func(r Right) bool { return g.May(p, r, req, now) })
 }
 
-var seeing = []Right{Inspect, Execute, Approve, Resolve, Compensate}
+var rightsThatSee = []Right{Inspect, Execute, Approve, Resolve, Compensate}
 
 func (g *Graph) isParty(p Principal, parties []string) bool {
 	return slices.ContainsFunc(parties, func(party string) bool { return g.Canonical(party) == p.ID })
@@ -57,14 +57,14 @@ func (g *Graph) CannotJudge(p Principal, right Right, parties []string, req Requ
 // An explanation lists at most maxFits grants, and looks at no more than maxStrangers of those
 // that are for other resources.
 const (
-	maxFits      = 5
-	maxStrangers = 100
+	maxFits        = 5
+	maxOtherGrants = 100
 )
 
 // ClosestGrants explains p's grants against a request: those that cover it first, then the closest.
 func (g *Graph) ClosestGrants(p Principal, right Right, req Request, now time.Time) []Fit {
 	grants := g.collect(p, func(h *holdings) []*Grant {
-		return slices.Concat(h.near(req.Resources), h.all[:min(len(h.all), maxStrangers)])
+		return slices.Concat(h.thatMayCover(req.Resources), h.all[:min(len(h.all), maxOtherGrants)])
 	})
 	fits := make([]Fit, len(grants))
 	for i, grant := range grants {
@@ -91,7 +91,7 @@ const unrelated = 100
 func (g *Graph) WhyNot(p Principal, right Right, req Request, now time.Time) []Reason {
 	reasons := []Reason{*reason(NoGrant,
 		"no live grant lets %s %s %s on %s; only an operator or a delegation can give one, and no message can",
-		p.ID, req.needs(right), req.Action, strings.Join(req.Resources, ", "))}
+		p.ID, req.rightNeeded(right), req.Action, strings.Join(req.Resources, ", "))}
 	if fits := g.ClosestGrants(p, right, req, now); len(fits) > 0 && fits[0].distance() < unrelated {
 		reasons = append(reasons, fits[0].Gaps...)
 	}
@@ -102,7 +102,7 @@ func (g *Graph) WhyNot(p Principal, right Right, req Request, now time.Time) []R
 // shrinks with whatever is above it.
 func (g *Graph) gaps(chain []*Grant, right Right, req Request, now time.Time) []Reason {
 	var gaps []Reason
-	if dead := g.dead(chain, now); dead != nil {
+	if dead := g.whyDead(chain, now); dead != nil {
 		gaps = append(gaps, *dead)
 	}
 	for _, link := range chain {
@@ -114,7 +114,7 @@ func (g *Graph) gaps(chain []*Grant, right Right, req Request, now time.Time) []
 }
 
 func (grant *Grant) gaps(right Right, req Request) []Reason {
-	if right = req.needs(right); right == Administer && slices.Contains(grant.Rights, right) {
+	if right = req.rightNeeded(right); right == Administer && slices.Contains(grant.Rights, right) {
 		return nil
 	}
 	var gaps []Reason
@@ -134,7 +134,7 @@ func (grant *Grant) gaps(right Right, req Request) []Reason {
 	if req.Amount == nil {
 		return gaps
 	}
-	if !grant.takes(req.Unit) {
+	if !grant.coversUnit(req.Unit) {
 		add(reason(AmountNotCovered, "grant %q limits amounts, but not in %q, so it does not cover that unit", grant.Name, req.Unit))
 	} else if most, capped := grant.MaxAmount[req.Unit]; capped && *req.Amount > most {
 		add(reason(AmountNotCovered, "grant %q covers at most %d %s, not %d", grant.Name, most, req.Unit, *req.Amount))
@@ -142,9 +142,9 @@ func (grant *Grant) gaps(right Right, req Request) []Reason {
 	return gaps
 }
 
-// takes is false for a unit that the grant's caps or budgets leave out, or else switching currency
+// coversUnit is false for a unit that the grant's caps or budgets leave out, or else switching currency
 // would lift every limit.
-func (grant *Grant) takes(unit string) bool {
+func (grant *Grant) coversUnit(unit string) bool {
 	if _, capped := grant.MaxAmount[unit]; !capped && len(grant.MaxAmount) > 0 {
 		return false
 	}

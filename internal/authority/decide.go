@@ -65,10 +65,10 @@ func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	if r.Denied != nil {
 		return r
 	}
-	r.Charges, r.BudgetApprovals = merged(total.charges), total.over
-	r.Frozen = g.frozen(r.Parties, q.Request)
+	r.Charges, r.BudgetApprovals = mergeCharges(total.charges), total.approvals
+	r.Frozen = g.whyFrozen(r.Parties, q.Request)
 	for _, approver := range q.Approvers {
-		g.count(&r, approver, q.Request, now)
+		g.countApprover(&r, approver, q.Request, now)
 	}
 	return r
 }
@@ -82,8 +82,8 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 		return p, ""
 	}
 	var full []Reason
-	for _, grant := range g.near(p, q.Request) {
-		if !slices.Contains(grant.Rights, q.needs(right)) || (paid != "" && grant.Name != paid) {
+	for _, grant := range g.grantsThatMayCover(p, q.Request) {
+		if !slices.Contains(grant.Rights, q.rightNeeded(right)) || (paid != "" && grant.Name != paid) {
 			continue
 		}
 		chain := g.Chain(grant)
@@ -96,9 +96,9 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 				full = append(full, *noRoom)
 				continue
 			}
-			total.charges, total.over = append(total.charges, cost.charges...), append(total.over, cost.over...)
+			total.charges, total.approvals = append(total.charges, cost.charges...), append(total.approvals, cost.approvals...)
 		}
-		r.restOn(a, chain, now)
+		r.limitUntil(a, chain, now)
 		for _, link := range chain[:len(chain)-1] {
 			r.Parties = union(r.Parties, Lineage(link.By.ID))
 		}
@@ -115,23 +115,23 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 	return p, ""
 }
 
-// count adds an approver who may still approve.
-func (g *Graph) count(r *Ruling, a Actor, req Request, now time.Time) {
+// countApprover adds an approver who may still approve.
+func (g *Graph) countApprover(r *Ruling, a Actor, req Request, now time.Time) {
 	p, gone := g.Principal(a, now)
 	if gone != nil || g.isParty(p, r.Parties) || slices.ContainsFunc(r.Approvers, func(o Principal) bool { return o.ID == p.ID }) {
 		return
 	}
-	for _, grant := range g.near(p, req) {
+	for _, grant := range g.grantsThatMayCover(p, req) {
 		if chain := g.Chain(grant); len(g.gaps(chain, Approve, req, now)) == 0 {
 			r.Approvers = append(r.Approvers, p)
-			r.restOn(a, chain, now)
+			r.limitUntil(a, chain, now)
 			return
 		}
 	}
 }
 
-// restOn brings Until forward to the end of the actor's claimed groups and of the chain.
-func (r *Ruling) restOn(a Actor, chain []*Grant, now time.Time) {
+// limitUntil brings Until forward to the end of the actor's claimed groups and of the chain.
+func (r *Ruling) limitUntil(a Actor, chain []*Grant, now time.Time) {
 	actors := []*Actor{&a}
 	for _, link := range chain {
 		r.Until = earlier(r.Until, link.Expires)

@@ -11,8 +11,8 @@ import (
 // MaxDelegated bounds the unexpired grants that one principal and its sub-agents have delegated.
 const MaxDelegated = 100_000
 
-// personal are the rights that cannot be delegated.
-var personal = []Right{Approve, Resolve, Administer}
+// undelegable are the rights that cannot be delegated.
+var undelegable = []Right{Approve, Resolve, Administer}
 
 // Delegation asks for a child grant. What it leaves out is inherited.
 type Delegation struct {
@@ -29,7 +29,7 @@ type Delegation struct {
 
 // Delegate returns the child grant that by asks for, or says why it may not have it.
 func (g *Graph) Delegate(by Actor, d Delegation, now time.Time) (Grant, *Reason) {
-	chain, refused := g.delegable(by, d.Parent, now)
+	chain, refused := g.parentChain(by, d.Parent, now)
 	if refused != nil {
 		return Grant{}, refused
 	}
@@ -44,13 +44,13 @@ func (g *Graph) Delegate(by Actor, d Delegation, now time.Time) (Grant, *Reason)
 		return Grant{}, reason(WiderThanParent, "a delegation can only narrow: %s", strings.Join(wider, "; "))
 	}
 	child := d.child(g.CanonicalActor(by), chain, depth, now)
-	if tooOld := g.vouch(&child, d.VouchedUntil, now); tooOld != nil {
+	if tooOld := g.endWithSignIn(&child, d.VouchedUntil, now); tooOld != nil {
 		return Grant{}, tooOld
 	}
 	return child, nil
 }
 
-func (g *Graph) delegable(by Actor, name string, now time.Time) ([]*Grant, *Reason) {
+func (g *Graph) parentChain(by Actor, name string, now time.Time) ([]*Grant, *Reason) {
 	p, gone := g.Principal(by, now)
 	if gone != nil {
 		return nil, gone
@@ -60,13 +60,13 @@ func (g *Graph) delegable(by Actor, name string, now time.Time) ([]*Grant, *Reas
 		return nil, reason(NoGrant, "%s holds no grant named %q", p.ID, name)
 	}
 	chain := g.Chain(parent)
-	if dead := g.dead(chain, now); dead != nil {
+	if dead := g.whyDead(chain, now); dead != nil {
 		return nil, dead
 	}
-	if !slices.Contains(rights(chain), Delegate) {
+	if !slices.Contains(chainRights(chain), Delegate) {
 		return nil, reason(RightNotGranted, "grant %q does not give the right to delegate", name)
 	}
-	if g.delegated.made[Root(p.ID)] >= MaxDelegated {
+	if g.delegated.delegatedBy[Root(p.ID)] >= MaxDelegated {
 		return nil, reason(NoGrant, "%s has %d unexpired delegations, which is the limit; give them a ttl", Root(p.ID), MaxDelegated)
 	}
 	return chain, nil
@@ -76,9 +76,9 @@ func (g *Graph) delegable(by Actor, name string, now time.Time) ([]*Grant, *Reas
 func (d Delegation) wider(chain []*Grant, depth int, now time.Time) []string {
 	var wider []string
 	for _, right := range d.Rights {
-		if slices.Contains(personal, right) {
+		if slices.Contains(undelegable, right) {
 			wider = append(wider, fmt.Sprintf("rights: %s cannot be delegated", right))
-		} else if !slices.Contains(rights(chain), right) {
+		} else if !slices.Contains(chainRights(chain), right) {
 			wider = append(wider, fmt.Sprintf("rights: the parent lacks %s", right))
 		}
 	}
@@ -111,7 +111,7 @@ func (d Delegation) widerThan(link *Grant, now time.Time) []string {
 		within("purposes", d.Purposes, link.Purposes)
 	}
 	for _, unit := range slices.Sorted(maps.Keys(d.MaxAmount)) {
-		if !link.takes(unit) {
+		if !link.coversUnit(unit) {
 			wider = append(wider, fmt.Sprintf("max_amount: the parent does not cover %s", unit))
 		} else if most, capped := link.MaxAmount[unit]; capped && d.MaxAmount[unit] > most {
 			wider = append(wider, fmt.Sprintf("max_amount: %d %s is more than %d", d.MaxAmount[unit], unit, most))
@@ -146,8 +146,8 @@ func (d Delegation) child(by Actor, chain []*Grant, depth int, now time.Time) Gr
 		child.MaxAmount = parent.MaxAmount
 	}
 	if len(d.Rights) == 0 {
-		child.Rights = slices.DeleteFunc(rights(chain), func(r Right) bool {
-			return slices.Contains(personal, r) || (r == Delegate && child.Depth == 0)
+		child.Rights = slices.DeleteFunc(chainRights(chain), func(r Right) bool {
+			return slices.Contains(undelegable, r) || (r == Delegate && child.Depth == 0)
 		})
 	}
 	return child

@@ -39,7 +39,7 @@ type FreezeOrder struct {
 // Freezes lists the freezes in force.
 func (g *Graph) Freezes() []FreezeOrder { return g.freezes }
 
-func (g *Graph) frozen(parties []string, req Request) *Reason {
+func (g *Graph) whyFrozen(parties []string, req Request) *Reason {
 	if g.restoring && !BuiltIn(req.Action) {
 		return reason(Restoring, "the ledger was restored, and nothing is sent until an operator has finished with it")
 	}
@@ -70,7 +70,7 @@ func (g *Graph) MayFreeze(p Principal, s Scope, now time.Time) bool {
 	if s.Action == "" {
 		s.Action = "*"
 	}
-	return slices.ContainsFunc(g.chains(p, Freeze, now), func(chain []*Grant) bool {
+	return slices.ContainsFunc(g.liveChains(p, Freeze, now), func(chain []*Grant) bool {
 		return every(chain, func(link *Grant) bool { return len(link.Actions) == 0 || MatchAny(link.Actions, s.Action) })
 	})
 }

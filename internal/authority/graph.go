@@ -82,7 +82,7 @@ func (g *Graph) Apply(u Update) {
 		g.revoked[name] = true
 	}
 	for _, token := range makersFirst(u.Tokens) {
-		g.addToken(g.trace(token))
+		g.addToken(g.withRootSignIn(token))
 	}
 	g.freezes, g.restoring = u.Freezes, u.Restoring
 }
@@ -167,8 +167,8 @@ func (g *Graph) Chain(grant *Grant) []*Grant {
 	return chain
 }
 
-// dead says why a chain gives nothing, or returns nil if every link is live.
-func (g *Graph) dead(chain []*Grant, now time.Time) *Reason {
+// whyDead says why a chain gives nothing, or returns nil if every link is live.
+func (g *Graph) whyDead(chain []*Grant, now time.Time) *Reason {
 	for below, link := range chain {
 		switch {
 		case g.revoked[link.Name]:

@@ -48,8 +48,8 @@ func TestPruneForgetsRevokedDelegations(t *testing.T) {
 	g := family(t)
 	g.Apply(Update{Revoked: []string{"child"}})
 	g.Prune(noon)
-	if g.Grant("child") != nil || g.Grant("grandchild") != nil || g.Grant("sibling") == nil || g.delegated.made["boss"] != 1 {
-		t.Errorf("it keeps %v, and counts %d against the limit", g.delegated.byName, g.delegated.made["boss"])
+	if g.Grant("child") != nil || g.Grant("grandchild") != nil || g.Grant("sibling") == nil || g.delegated.delegatedBy["boss"] != 1 {
+		t.Errorf("it keeps %v, and counts %d against the limit", g.delegated.byName, g.delegated.delegatedBy["boss"])
 	}
 	if !g.Revoked("child") {
 		t.Error("the revocation is forgotten too")

@@ -10,8 +10,8 @@ import (
 type index struct {
 	byName    map[string]*Grant
 	bySubject map[string]*holdings
-	// made counts the grants that each root principal and its sub-agents have delegated.
-	made map[string]int
+	// delegatedBy counts the grants that each root principal and its sub-agents have delegated.
+	delegatedBy map[string]int
 }
 
 // holdings are one subject's grants, filed under the text before the first * of each resource pattern.
@@ -22,7 +22,7 @@ type holdings struct {
 }
 
 func newIndex() index {
-	return index{byName: map[string]*Grant{}, bySubject: map[string]*holdings{}, made: map[string]int{}}
+	return index{byName: map[string]*Grant{}, bySubject: map[string]*holdings{}, delegatedBy: map[string]int{}}
 }
 
 func (x index) add(grant *Grant) {
@@ -31,7 +31,7 @@ func (x index) add(grant *Grant) {
 	}
 	x.byName[grant.Name] = grant
 	if grant.By != nil {
-		x.made[Root(grant.By.ID)]++
+		x.delegatedBy[Root(grant.By.ID)]++
 	}
 	h := x.bySubject[grant.To]
 	if h == nil {
@@ -48,8 +48,8 @@ func (x index) add(grant *Grant) {
 	}
 }
 
-// near goes by the first resource, since a grant must cover them all.
-func (h *holdings) near(resources []string) []*Grant {
+// thatMayCover goes by the first resource, since a grant must cover them all.
+func (h *holdings) thatMayCover(resources []string) []*Grant {
 	if len(resources) == 0 {
 		return h.all
 	}
@@ -63,18 +63,18 @@ func (h *holdings) near(resources []string) []*Grant {
 	return near
 }
 
-// held lists all of p's grants, live or not, by name.
-func (g *Graph) held(p Principal) []*Grant {
+// grantsHeldBy lists all of p's grants, live or not, by name.
+func (g *Graph) grantsHeldBy(p Principal) []*Grant {
 	return g.collect(p, func(h *holdings) []*Grant { return h.all })
 }
 
-// near lists those of p's grants that might cover the request: the bundle's by name, then delegated ones.
-func (g *Graph) near(p Principal, req Request) []*Grant {
+// grantsThatMayCover lists those of p's grants that might cover the request: the bundle's by name, then delegated ones.
+func (g *Graph) grantsThatMayCover(p Principal, req Request) []*Grant {
 	if BuiltIn(req.Action) {
 		// A grant to administer names no resources.
-		return g.held(p)
+		return g.grantsHeldBy(p)
 	}
-	grants := g.collect(p, func(h *holdings) []*Grant { return h.near(req.Resources) })
+	grants := g.collect(p, func(h *holdings) []*Grant { return h.thatMayCover(req.Resources) })
 	// Nobody is asked before they are delegated to. If such a grant came first, its maker would
 	// become a party to what they do under their own.
 	slices.SortStableFunc(grants, func(a, b *Grant) int { return cmp.Compare(min(len(a.Parent), 1), min(len(b.Parent), 1)) })

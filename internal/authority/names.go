@@ -86,8 +86,8 @@ func (g *Graph) IDs(name string) []string {
 	return ids
 }
 
-// named is the principal of a canonical id, as far as the bundle knows it.
-func (g *Graph) named(id string) Principal {
+// principalByID is the principal of a canonical id, as far as the bundle knows it.
+func (g *Graph) principalByID(id string) Principal {
 	if p, declared := g.principals[id]; declared {
 		return p
 	}

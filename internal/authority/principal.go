@@ -119,18 +119,18 @@ func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
 	case a.Alias != "" && !g.standsFor(a.Alias, id):
 		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer lets %s sign in as %s", a.Alias, id)
 	case a.Claim != nil:
-		return g.claimed(id, a.Claim, now)
+		return g.claimedPrincipal(id, a.Claim, now)
 	case declared:
 		return p, nil
 	case Root(id) != id && g.mayExist(Root(id)):
-		p = g.named(id)
+		p = g.principalByID(id)
 		p.Kind = Agent
 		return p, nil
 	}
 	return Principal{}, reason(UnknownPrincipal, "the active bundle has no principal %q", Root(id))
 }
 
-func (g *Graph) claimed(id string, claim *Claim, now time.Time) (Principal, *Reason) {
+func (g *Graph) claimedPrincipal(id string, claim *Claim, now time.Time) (Principal, *Reason) {
 	kind, trusted := g.issuers[claim.Issuer]
 	if !trusted {
 		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer trusts issuer %q, which signed %s in", claim.Issuer, id)
@@ -163,7 +163,7 @@ func (g *Graph) Exists(id string, now time.Time) bool {
 		return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) })
 	}
 	return slices.ContainsFunc(g.IDs(id), signsIn) ||
-		slices.ContainsFunc(g.held(g.named(id)), func(grant *Grant) bool { return g.dead(g.Chain(grant), now) == nil })
+		slices.ContainsFunc(g.grantsHeldBy(g.principalByID(id)), func(grant *Grant) bool { return g.whyDead(g.Chain(grant), now) == nil })
 }
 
 func union(a, b []string) []string {

@@ -7,20 +7,20 @@ import (
 	"time"
 )
 
-// chains lists p's live chains whose every link has the right.
-func (g *Graph) chains(p Principal, right Right, now time.Time) [][]*Grant {
+// liveChains lists p's live chains whose every link has the right.
+func (g *Graph) liveChains(p Principal, right Right, now time.Time) [][]*Grant {
 	var chains [][]*Grant
-	for _, grant := range g.held(p) {
+	for _, grant := range g.grantsHeldBy(p) {
 		chain := g.Chain(grant)
-		if slices.Contains(rights(chain), right) && g.dead(chain, now) == nil {
+		if slices.Contains(chainRights(chain), right) && g.whyDead(chain, now) == nil {
 			chains = append(chains, chain)
 		}
 	}
 	return chains
 }
 
-// rights lists those that every link has.
-func rights(chain []*Grant) []Right {
+// chainRights lists those that every link has.
+func chainRights(chain []*Grant) []Right {
 	return slices.DeleteFunc(slices.Clone(chain[0].Rights), func(r Right) bool {
 		return !every(chain, func(link *Grant) bool { return slices.Contains(link.Rights, r) })
 	})
@@ -32,12 +32,12 @@ func every(chain []*Grant, holds func(*Grant) bool) bool {
 
 // Administers reports whether p has the administer right.
 func (g *Graph) Administers(p Principal, now time.Time) bool {
-	return len(g.chains(p, Administer, now)) > 0
+	return len(g.liveChains(p, Administer, now)) > 0
 }
 
 // InspectsAll reports whether p may inspect every intent that there could be.
 func (g *Graph) InspectsAll(p Principal, now time.Time) bool {
-	return slices.ContainsFunc(g.chains(p, Inspect, now), func(chain []*Grant) bool {
+	return slices.ContainsFunc(g.liveChains(p, Inspect, now), func(chain []*Grant) bool {
 		return every(chain, func(link *Grant) bool {
 			return MatchAny(link.Actions, "*") && MatchAny(link.Resources, "*") && len(link.MaxAmount) == 0 &&
 				(len(link.Purposes) == 0 || MatchAny(link.Purposes, "*")) &&
@@ -55,9 +55,9 @@ func (g *Graph) SeesEverything(p Principal, now time.Time) bool {
 func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[string][]Right {
 	over := map[string][]Right{}
 	for _, right := range Rights {
-		chains := g.chains(p, right, now)
+		chains := g.liveChains(p, right, now)
 		for _, action := range actions {
-			if slices.ContainsFunc(chains, func(chain []*Grant) bool { return reaches(chain, action, "") }) {
+			if slices.ContainsFunc(chains, func(chain []*Grant) bool { return chainCovers(chain, action, "") }) {
 				over[action] = append(over[action], right)
 			}
 		}
@@ -71,7 +71,7 @@ func (g *Graph) MayOnSomeResource(p Principal, right Right, action string, now t
 	g.collect(p, func(h *holdings) []*Grant {
 		found = found || slices.ContainsFunc(h.all, func(grant *Grant) bool {
 			chain := g.Chain(grant)
-			return reaches(chain, action, "") && slices.Contains(rights(chain), right) && g.dead(chain, now) == nil
+			return chainCovers(chain, action, "") && slices.Contains(chainRights(chain), right) && g.whyDead(chain, now) == nil
 		})
 		return nil
 	})
@@ -81,24 +81,24 @@ func (g *Graph) MayOnSomeResource(p Principal, right Right, action string, now t
 // ActionsSeen gives patterns that match every action whose intents p may see without being a party.
 func (g *Graph) ActionsSeen(p Principal, now time.Time) []string {
 	if g.Administers(p, now) {
-		return append(g.ActionsOf(p, now, seeing...), BuiltInPrefix+"*")
+		return append(g.ActionsOf(p, now, rightsThatSee...), BuiltInPrefix+"*")
 	}
-	return g.ActionsOf(p, now, seeing...)
+	return g.ActionsOf(p, now, rightsThatSee...)
 }
 
 // ActionsOf gives patterns that match every action over which p has one of the rights.
 func (g *Graph) ActionsOf(p Principal, now time.Time, rights ...Right) []string {
 	var patterns []string
 	for _, right := range rights {
-		for _, chain := range g.chains(p, right, now) {
+		for _, chain := range g.liveChains(p, right, now) {
 			patterns = append(patterns, chain[0].Actions...)
 		}
 	}
 	return union(patterns, nil)
 }
 
-// reaches reports whether every link covers the action and the resource. Empty stands for any.
-func reaches(chain []*Grant, action, resource string) bool {
+// chainCovers reports whether every link covers the action and the resource. Empty stands for any.
+func chainCovers(chain []*Grant, action, resource string) bool {
 	return every(chain, func(link *Grant) bool {
 		return (action == "" || MatchAny(link.Actions, action)) && (resource == "" || MatchAny(link.Resources, resource))
 	})
@@ -132,10 +132,10 @@ func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time
 			continue
 		}
 		chain := g.Chain(grant)
-		if !reaches(chain, f.Action, f.Resource) || (!oversees && !g.concerns(viewer, chain)) {
+		if !chainCovers(chain, f.Action, f.Resource) || (!oversees && !g.concerns(viewer, chain)) {
 			continue
 		}
-		if s := g.standing(chain, now); s.Dead == nil || f.IncludeDead {
+		if s := g.status(chain, now); s.Dead == nil || f.IncludeDead {
 			list = append(list, s)
 		}
 	}
@@ -149,14 +149,14 @@ func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 		return all
 	}
 	if holder = g.Canonical(holder); holder == viewer.ID {
-		return g.held(viewer)
+		return g.grantsHeldBy(viewer)
 	}
-	return g.held(g.named(holder))
+	return g.grantsHeldBy(g.principalByID(holder))
 }
 
-func (g *Graph) standing(chain []*Grant, now time.Time) GrantStatus {
-	s := GrantStatus{Grant: *chain[0], Dead: g.dead(chain, now)}
-	s.Rights = rights(chain)
+func (g *Graph) status(chain []*Grant, now time.Time) GrantStatus {
+	s := GrantStatus{Grant: *chain[0], Dead: g.whyDead(chain, now)}
+	s.Rights = chainRights(chain)
 	if strings.HasPrefix(s.To, GroupPrefix) {
 		for id, p := range g.principals {
 			if p.is(s.To) {
@@ -191,7 +191,7 @@ func (g *Graph) BudgetedGrants(viewer Principal, name string, now time.Time) []*
 	var grants []*Grant
 	oversees := g.SeesEverything(viewer, now)
 	for _, grant := range tops {
-		if chain := g.Chain(grant); (oversees || g.concerns(viewer, chain)) && (name != "" || g.dead(chain, now) == nil) {
+		if chain := g.Chain(grant); (oversees || g.concerns(viewer, chain)) && (name != "" || g.whyDead(chain, now) == nil) {
 			grants = append(grants, chain...)
 		}
 	}
@@ -202,10 +202,10 @@ func (g *Graph) BudgetedGrants(viewer Principal, name string, now time.Time) []*
 // HasAdministrator reports whether some principal that can sign in has the administer right.
 func (g *Graph) HasAdministrator(now time.Time) bool {
 	for _, grant := range g.declared.byName {
-		if !slices.Contains(grant.Rights, Administer) || g.dead([]*Grant{grant}, now) != nil {
+		if !slices.Contains(grant.Rights, Administer) || g.whyDead([]*Grant{grant}, now) != nil {
 			continue
 		}
-		if _, declared := g.principals[grant.To]; declared || len(g.issuers) > 0 || len(g.standing([]*Grant{grant}, now).Members) > 0 {
+		if _, declared := g.principals[grant.To]; declared || len(g.issuers) > 0 || len(g.status([]*Grant{grant}, now).Members) > 0 {
 			return true
 		}
 	}

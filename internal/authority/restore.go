@@ -30,12 +30,12 @@ func (g *Graph) PresumedCharges(req Request, parties []string, now time.Time) []
 			}
 		}
 	}
-	return merged(charges)
+	return mergeCharges(charges)
 }
 
 // couldPay leaves out the purpose, which a record does not show, and whether the chain is still live.
 func couldPay(chain []*Grant, req Request) bool {
-	return reaches(chain, req.Action, "") && !slices.ContainsFunc(req.Resources, func(r string) bool { return !reaches(chain, "", r) })
+	return chainCovers(chain, req.Action, "") && !slices.ContainsFunc(req.Resources, func(r string) bool { return !chainCovers(chain, "", r) })
 }
 
 // spenders lists who may have spent under one link of a chain, and always at least one.

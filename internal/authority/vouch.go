@@ -19,8 +19,8 @@ func (a Actor) signedInExternally() bool {
 	return a.Claim != nil || strings.HasPrefix(a.Alias, SPIFFEScheme)
 }
 
-// lapsed lists the groups that the actor's issuer claimed and that p, who the actor is now, has lost.
-func (a Actor) lapsed(p Principal) []string {
+// lapsedGroups lists the groups that the actor's issuer claimed and that p, who the actor is now, has lost.
+func (a Actor) lapsedGroups(p Principal) []string {
 	if a.Claim == nil {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (a Actor) lapsed(p Principal) []string {
 // approval by group, so having fewer groups than before is not safe, and the actor no longer counts.
 func (g *Graph) Proposer(a Actor, now time.Time) (Principal, *Reason) {
 	p, gone := g.Principal(a, now)
-	if gone == nil && a.lapsed(p) != nil {
+	if gone == nil && a.lapsedGroups(p) != nil {
 		gone = groupsLapsed(a)
 	}
 	return p, gone
@@ -50,7 +50,7 @@ func (g *Graph) actingAs(a Actor, right Right, req Request, now time.Time) (Prin
 		return g.Proposer(a, now)
 	}
 	p, gone := g.Principal(a, now)
-	if lost := a.lapsed(p); gone == nil && lost != nil && g.May(Principal{Groups: lost}, right, req, now) {
+	if lost := a.lapsedGroups(p); gone == nil && lost != nil && g.May(Principal{Groups: lost}, right, req, now) {
 		gone = groupsLapsed(a)
 	}
 	return p, gone
@@ -84,9 +84,9 @@ func (grant *Grant) endBy(vouched time.Time) {
 	grant.Expires = earlier(grant.Expires, grant.VouchedUntil)
 }
 
-// vouch ends a new grant with the provider's word for its maker, if it rests on one.
-func (g *Graph) vouch(grant *Grant, until, now time.Time) *Reason {
-	if token := g.tokens[grant.By.Token]; token.outside() {
+// endWithSignIn ends a new grant with the provider's word for its maker, if it rests on one.
+func (g *Graph) endWithSignIn(grant *Grant, until, now time.Time) *Reason {
+	if token := g.tokens[grant.By.Token]; token.rootSignedInExternally() {
 		until = token.Expires
 	}
 	grant.endBy(until)
@@ -108,23 +108,23 @@ func (grant *Grant) SubAgentExpires() time.Time {
 // depth counts the makers above a token's principal.
 func (t Token) depth() int { return strings.Count(t.Principal, "/") }
 
-// outside reports whether a token is a sub-agent's whose root showed no Remit token to make it.
-func (t Token) outside() bool { return len(t.MadeWith) < t.depth() }
+// rootSignedInExternally reports whether a token is a sub-agent's whose root showed no Remit token to make it.
+func (t Token) rootSignedInExternally() bool { return len(t.MadeWith) < t.depth() }
 
 // makersFirst orders tokens so that each can be traced after those that made it.
 func makersFirst(tokens []Token) []Token {
 	return slices.SortedStableFunc(slices.Values(tokens), func(a, b Token) int { return cmp.Compare(a.depth(), b.depth()) })
 }
 
-// trace ties a sub-agent's token to the sign-in of its root, and ends it with the provider's word.
+// withRootSignIn ties a sub-agent's token to the sign-in of its root, and ends it with the provider's word.
 // Both are worked out, not read from its row, so they also hold for a token that release 1 stored.
-func (g *Graph) trace(t Token) Token {
+func (g *Graph) withRootSignIn(t Token) Token {
 	if t.depth() == 0 {
 		return t
 	}
 	t.root = &Actor{ID: Root(t.Principal)}
 	switch {
-	case !t.outside():
+	case !t.rootSignedInExternally():
 	case len(t.MadeWith) > 0:
 		first, known := g.tokens[t.MadeWith[0]]
 		if !known {

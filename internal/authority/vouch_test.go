@@ -47,7 +47,7 @@ func TestWhatRelease1PutInLowerCaseStillFindsItsPrincipal(t *testing.T) {
 		t.Errorf("what it did is void: %v", gone)
 	}
 	g.Apply(Update{Freezes: []FreezeOrder{{Scope: Scope{Principal: stored}}}})
-	if g.frozen([]string{"ci"}, Request{}) == nil {
+	if g.whyFrozen([]string{"ci"}, Request{}) == nil {
 		t.Error("the freeze has ended")
 	}
 	if g.Canonical(stored) == "ci" {

@@ -7,9 +7,9 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// pickUpAfter is how long past an attempt's deadline its sender has to record the outcome, before
+// outcomeGrace is how long past an attempt's deadline its sender has to record the outcome, before
 // anyone else treats it as unknown.
-const pickUpAfter = 500 * time.Millisecond
+const outcomeGrace = 500 * time.Millisecond
 
 // Tick applies what follows from the time alone.
 func (c *Change) Tick() {
@@ -28,7 +28,7 @@ func (c *Change) Tick() {
 // advance draws every conclusion that needs neither a decision nor the target.
 func (c *Change) advance() {
 	in := &c.Intent
-	if in.State.Final() || in.State.Waiting() || in.Recovered || c.attemptOut() {
+	if in.State.Final() || in.State.Waiting() || in.Recovered || c.awaitingReply() {
 		return
 	}
 	if c.rules.ReadOnly && in.latest().open() {
@@ -42,7 +42,7 @@ func (c *Change) advance() {
 		}
 		return
 	}
-	c.doubt()
+	c.markUnknown()
 	switch {
 	case in.State == Escalated:
 	case !c.rules.Readback && !c.mayAttempt():
@@ -53,9 +53,9 @@ func (c *Change) advance() {
 	}
 }
 
-// doubt keeps the warning first among the reasons. Read alone, a freeze or a lapsed grant would
+// markUnknown keeps the warning first among the reasons. Read alone, a freeze or a lapsed grant would
 // suggest that nothing happened.
-func (c *Change) doubt() {
+func (c *Change) markUnknown() {
 	in := &c.Intent
 	const cause = "an attempt has had no clear answer"
 	switch {
@@ -85,10 +85,10 @@ func (c *Change) escalate(why Reason) {
 	c.move(Escalated, why)
 }
 
-// attemptOut reports whether the latest attempt's sender may still be waiting for its reply.
-func (c *Change) attemptOut() bool {
+// awaitingReply reports whether the latest attempt's sender may still be waiting for its reply.
+func (c *Change) awaitingReply() bool {
 	a := c.Intent.latest()
-	return a.Outcome == "" && a.open() && !c.passed(a.Deadline.Add(pickUpAfter))
+	return a.Outcome == "" && a.open() && !c.passed(a.Deadline.Add(outcomeGrace))
 }
 
 func (c *Change) overdue() bool { return !c.Intent.Deadline.IsZero() && c.passed(c.Intent.Deadline) }
@@ -116,10 +116,10 @@ func (c *Change) whyNoAttempt() []Reason {
 // mayAttempt reports whether another attempt could not make a second effect.
 func (c *Change) mayAttempt() bool {
 	in := &c.Intent
-	if (in.State != Executing && in.State != Unknown) || in.TargetAccepted || in.ResumeState != "" || c.attemptOut() || c.whyNoAttempt() != nil {
+	if (in.State != Executing && in.State != Unknown) || in.TargetAccepted || in.ResumeState != "" || c.awaitingReply() || c.whyNoAttempt() != nil {
 		return false
 	}
-	return !in.anyOpen() || c.dedupes()
+	return !in.anyOpen() || c.withinDedupeWindow()
 }
 
 // mayAttemptNow also asks for the backoff, and for a look at the target before relying on its keys.
@@ -130,15 +130,15 @@ func (c *Change) wantsAttempt() bool {
 	return c.mayAttempt() && (!in.anyOpen() || !c.rules.Readback || in.LastReadbackEmpty)
 }
 
-// dedupes reports whether an attempt begun now would land well inside the target's memory of the key.
-func (c *Change) dedupes() bool {
+// withinDedupeWindow reports whether an attempt begun now would land well inside the target's memory of the key.
+func (c *Change) withinDedupeWindow() bool {
 	margin := max(c.rules.Settle, c.rules.Dedupe/4)
 	return c.rules.Dedupe > 0 && c.sendAt.Add(c.rules.Timeout+margin).Before(c.firstAttemptAt().Add(c.rules.Dedupe))
 }
 
 func (c *Change) giveUpAt() time.Time {
-	if in := &c.Intent; in.State == Processing && (!in.confirming() || in.LastReadback == FoundProcessing) {
-		return c.doubtSince().Add(c.rules.GiveUpProcessing)
+	if in := &c.Intent; in.State == Processing && (!in.awaitsConfirmation() || in.LastReadback == FoundProcessing) {
+		return c.firstUnthrottledAt().Add(c.rules.GiveUpProcessing)
 	}
-	return c.doubtSince().Add(c.rules.GiveUp)
+	return c.firstUnthrottledAt().Add(c.rules.GiveUp)
 }

@@ -2,8 +2,8 @@ package intent
 
 import "time"
 
-// maxExcused is how many attempts that load kept from acting do not count against an action's attempts.
-const maxExcused = 1000
+// maxThrottled is how many attempts that load kept from acting do not count against an action's attempts.
+const maxThrottled = 1000
 
 // countedAttempts is how many of its action's attempts the intent has used up.
 func (in *Intent) countedAttempts() int {
@@ -13,7 +13,7 @@ func (in *Intent) countedAttempts() int {
 			excused++
 		}
 	}
-	return len(in.Attempts) - min(excused, maxExcused)
+	return len(in.Attempts) - min(excused, maxThrottled)
 }
 
 // Untried reports whether load alone has kept the intent from its target so far.
@@ -26,7 +26,7 @@ func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Inten
 // A restore fences up to it, and later attempts go on from there. So it grows by one a second, and a
 // second restore of the same backup covers those too.
 func (c *Change) highestNumber() int {
-	return c.rules.Attempts + maxExcused + int(c.now.Sub(c.Intent.ProposedAt)/time.Second)
+	return c.rules.Attempts + maxThrottled + int(c.now.Sub(c.Intent.ProposedAt)/time.Second)
 }
 
 // nextAttemptAt is the end of the backoff, and no earlier than highestNumber reaches the next number.
@@ -43,8 +43,8 @@ func (c *Change) firstAttemptAt() time.Time {
 	return c.Intent.Attempts[0].Deadline.Add(-c.rules.Timeout)
 }
 
-// doubtSince is when the first attempt began that load did not keep from acting.
-func (c *Change) doubtSince() time.Time {
+// firstUnthrottledAt is when the first attempt began that load did not keep from acting.
+func (c *Change) firstUnthrottledAt() time.Time {
 	for _, a := range c.Intent.Attempts {
 		if !a.Throttled {
 			return a.Deadline.Add(-c.rules.Timeout)

@@ -137,8 +137,8 @@ func (c *Change) move(to State, reasons ...Reason) {
 	if len(c.Steps) == 0 || c.Steps[len(c.Steps)-1].Receipt.State != "" {
 		c.record(receipts.KindDecision, "concluded", "")
 	}
-	if to.Final() && in.conflicted() && c.Steps[len(c.Steps)-1].Receipt.RestsOn != string(ByPerson) {
-		c.open(BreakContradiction, "the intent became %s by itself, although a readback had found records that conflict", to)
+	if to.Final() && in.recordsConflict() && c.Steps[len(c.Steps)-1].Receipt.RestsOn != string(ByPerson) {
+		c.openBreak(BreakContradiction, "the intent became %s by itself, although a readback had found records that conflict", to)
 	}
 	in.State = to
 	c.Steps[len(c.Steps)-1].Receipt.State = string(to)

@@ -49,9 +49,9 @@ func (c *Change) Decide(d Decision) {
 	}
 	switch {
 	case c.Intent.State.Waiting() && !c.overdue():
-		c.decideFirst(d)
+		c.decideWaiting(d)
 	case c.mayAttemptNow():
-		c.decideAgain(d)
+		c.decideRetry(d)
 	}
 	c.advance()
 }
@@ -63,7 +63,7 @@ func (c *Change) WouldSend(d Decision) bool {
 	return trial.Send != nil
 }
 
-func (c *Change) decideFirst(d Decision) {
+func (c *Change) decideWaiting(d Decision) {
 	in := &c.Intent
 	denied := d.denial()
 	if in.State == undecided && denied == nil && d.obstacle() != nil {
@@ -74,26 +74,26 @@ func (c *Change) decideFirst(d Decision) {
 	c.CheckKeys = hasGrant && in.State != AwaitingApproval
 	switch {
 	case c.CheckKeys && d.KeyHolder != "":
-		c.duplicate(d)
+		c.markDuplicate(d)
 	case denied != nil:
-		c.decision("denied", d)
+		c.recordDecision("denied", d)
 		c.move(Denied, denied...)
 	case d.Unfinished != nil:
 		c.hold(d, *d.Unfinished)
 	default:
-		c.seat(d)
+		c.countApprovals(d)
 	}
 }
 
-// seat counts the approvals of an intent that grants and policy allow.
-func (c *Change) seat(d Decision) {
+// countApprovals counts the approvals of an intent that grants and policy allow.
+func (c *Change) countApprovals(d Decision) {
 	in := &c.Intent
 	quorum, seats, missing := d.seats()
 	in.Quorum, c.MustFit, c.CommitBefore = quorum, d.Ruling.Charges, earliest(d.Ruling.Until, in.Deadline)
 	if missing != nil {
 		in.HoldReason = nil
-		c.decision("approval_required", d).Requires = quorum
-		c.wait(AwaitingApproval, c.rules.ApproveWithin)
+		c.recordDecision("approval_required", d).Requires = quorum
+		c.waitIn(AwaitingApproval, c.rules.ApproveWithin)
 		c.explain(Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(in.Deadline)))
 		return
 	}
@@ -103,28 +103,28 @@ func (c *Change) seat(d Decision) {
 		return
 	}
 	c.allow(d, quorum, seats)
-	c.wait(Approved, c.rules.ExecuteWithin)
+	c.waitIn(Approved, c.rules.ExecuteWithin)
 	c.CheckKeys = true
 	switch {
 	case d.KeyHolder != "":
-		c.duplicate(d)
+		c.markDuplicate(d)
 	case start && d.Ruling.Frozen == nil && c.passed(c.nextAttemptAt()):
 		in.ChargedGrants, in.Charges, in.BudgetApprovals, c.Reserve = &d.Ruling.Grants, d.Ruling.Charges, d.Ruling.BudgetApprovals, true
-		c.attempt(d)
+		c.beginAttempt(d)
 	case d.TargetBusy:
 		in.Reasons = []Reason{Because(TargetBusy, "it waits for its turn at the target, and will be sent by itself; do not propose it again")}
 	}
 }
 
-// wait moves to a state that has a deadline. Deciding again in that state does not extend it.
-func (c *Change) wait(state State, within time.Duration) {
+// waitIn moves to a state that has a deadline. Deciding again in that state does not extend it.
+func (c *Change) waitIn(state State, within time.Duration) {
 	if c.Intent.State != state {
 		c.Intent.Deadline = c.now.Add(within)
 	}
 	c.move(state)
 }
 
-func (c *Change) decideAgain(d Decision) {
+func (c *Change) decideRetry(d Decision) {
 	in := &c.Intent
 	denied := d.denial()
 	// Budgets are not priced again, but the approvals that they asked for must still stand.
@@ -135,7 +135,7 @@ func (c *Change) decideAgain(d Decision) {
 	}
 	switch {
 	case denied != nil:
-		c.decision("denied", d)
+		c.recordDecision("denied", d)
 		c.explain(denied...)
 		in.NoRetryReasons, in.HoldReason = denied, nil
 	case d.obstacle() != nil:
@@ -143,13 +143,13 @@ func (c *Change) decideAgain(d Decision) {
 	case d.Token != "":
 		in.Quorum = quorum
 		c.allow(d, quorum, seats)
-		c.attempt(d)
+		c.beginAttempt(d)
 	}
 }
 
 func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]string) {
 	c.Intent.HoldReason = nil
-	r := c.decision("allowed", d)
+	r := c.recordDecision("allowed", d)
 	r.Requires, r.Seats = quorum, seats
 }
 
@@ -157,21 +157,21 @@ func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]s
 func (c *Change) hold(d Decision, why Reason) {
 	in := &c.Intent
 	if in.HoldReason == nil || in.HoldReason.Code != why.Code || len(c.Steps) > 0 {
-		c.decision("held", d)
+		c.recordDecision("held", d)
 		c.explain(why)
 	}
 	in.HoldReason, in.LastReadbackEmpty = &why, false
 	in.Polls++
 }
 
-func (c *Change) duplicate(d Decision) {
+func (c *Change) markDuplicate(d Decision) {
 	c.Intent.DuplicateOf = d.KeyHolder
 	c.Guards = Guards{CheckAuthority: true, Cites: d.Cites}
-	c.decision("duplicate", d).Link = d.KeyHolder
+	c.recordDecision("duplicate", d).Link = d.KeyHolder
 	c.move(Duplicate, Because(BusinessKeyHeld, "intent %s already does this; follow that one, and do not propose it again", d.KeyHolder))
 }
 
-func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
+func (c *Change) recordDecision(outcome string, d Decision) *receipts.Receipt {
 	actor := c.Intent.Proposer.ID
 	if c.Intent.Executor != nil {
 		actor = c.Intent.Executor.ID
@@ -187,7 +187,7 @@ func (c *Change) decision(outcome string, d Decision) *receipts.Receipt {
 	return &step.Receipt
 }
 
-func (c *Change) attempt(d Decision) {
+func (c *Change) beginAttempt(d Decision) {
 	in := &c.Intent
 	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.sendAt.Add(c.rules.Timeout)}
 	in.Attempts = append(in.Attempts, a)

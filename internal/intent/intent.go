@@ -130,18 +130,18 @@ func (in *Intent) Approvers() []authority.Actor {
 // AtRest reports whether a caller of Execute has nothing more to wait for.
 func (in *Intent) AtRest() bool {
 	if in.State == Processing {
-		return !in.confirming() || in.LastReadback != ""
+		return !in.awaitsConfirmation() || in.LastReadback != ""
 	}
 	return in.State.Final() || in.State == AwaitingApproval || in.State == Escalated
 }
 
-// confirming is true of a PROCESSING intent whose reply was a success that readback must bear out.
-func (in *Intent) confirming() bool {
+// awaitsConfirmation is true of a PROCESSING intent whose reply was a success that readback must bear out.
+func (in *Intent) awaitsConfirmation() bool {
 	return slices.ContainsFunc(in.Attempts, func(a Attempt) bool { return a.Outcome == OutcomeSucceeded })
 }
 
-// conflicted is true of an intent that awaits a person because its records disagree with it, or are several.
-func (in *Intent) conflicted() bool {
+// recordsConflict is true of an intent that awaits a person because its records disagree with it, or are several.
+func (in *Intent) recordsConflict() bool {
 	return slices.ContainsFunc(in.Reasons, func(r Reason) bool { return r.Code == RecordsConflict })
 }
 

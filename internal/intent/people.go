@@ -36,7 +36,7 @@ func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) 
 	if i >= 0 && (in.State != AwaitingApproval || sameProof(in.Approvals[i].By, by)) {
 		return false, nil
 	}
-	if err := c.awaiting("approved"); err != nil {
+	if err := c.checkAwaitingApproval("approved"); err != nil {
 		return false, err
 	}
 	if i >= 0 {
@@ -56,12 +56,12 @@ func (c *Change) Reject(by, digest, note string) error {
 	if c.Intent.State == Rejected {
 		return nil
 	}
-	if err := c.awaiting("rejected"); err != nil {
+	if err := c.checkAwaitingApproval("rejected"); err != nil {
 		return err
 	}
 	step := c.record(receipts.KindApproval, "rejected", by)
 	step.Receipt.Digest, step.Notes.Note = c.Intent.Digest, note
-	c.move(Rejected, Because(RejectedBy, "%s rejected it%s; nothing was sent", by, saying(note)))
+	c.move(Rejected, Because(RejectedBy, "%s rejected it%s; nothing was sent", by, inParentheses(note)))
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (c *Change) Cancel(by, note string) error {
 		return refuse(WrongState, "the intent is %s; it can be cancelled only before its first attempt", c.Intent.State)
 	}
 	c.record(receipts.KindIntent, "cancelled", by).Notes.Note = note
-	c.move(Cancelled, Because(CancelledBy, "%s cancelled it%s; nothing was sent", by, saying(note)))
+	c.move(Cancelled, Because(CancelledBy, "%s cancelled it%s; nothing was sent", by, inParentheses(note)))
 	return nil
 }
 
@@ -89,19 +89,19 @@ func (c *Change) Resolve(by string, attempts int, applied bool, note string) err
 	}
 	outcome, state := "applied", Succeeded
 	if !applied {
-		if err := c.closeOnTrust(); err != nil {
+		if err := c.closeByPerson(); err != nil {
 			return err
 		}
 		outcome, state = "not_applied", Failed
 	}
 	step := c.record(receipts.KindResolution, outcome, by)
 	step.Receipt.Attempt, step.Receipt.RestsOn, step.Notes.Note = in.LatestAttempt(), string(ByPerson), note
-	c.move(state, Because(RestsOnPerson, "this rests on the word of %s%s", by, saying(note)))
+	c.move(state, Because(RestsOnPerson, "this rests on the word of %s%s", by, inParentheses(note)))
 	return nil
 }
 
-// closeOnTrust closes every attempt, unless one can still land and prove the person wrong.
-func (c *Change) closeOnTrust() error {
+// closeByPerson closes every attempt, unless one can still land and prove the person wrong.
+func (c *Change) closeByPerson() error {
 	in := &c.Intent
 	for _, a := range in.Attempts {
 		if quiet := a.Deadline.Add(c.rules.Settle); a.open() && a.Number > in.FencedThrough && !c.passed(quiet) {
@@ -116,7 +116,7 @@ func (c *Change) closeOnTrust() error {
 	return nil
 }
 
-func (c *Change) awaiting(verb string) error {
+func (c *Change) checkAwaitingApproval(verb string) error {
 	if c.Intent.State != AwaitingApproval {
 		return refuse(WrongState, "the intent is %s; it can be %s only while it awaits approval", c.Intent.State, verb)
 	}
@@ -130,7 +130,7 @@ func (c *Change) wrongDigest(digest string) error {
 	return refuse(DigestMismatch, "digest %.64q is not this intent's; read the intent again and name the digest of what you saw", digest)
 }
 
-func saying(note string) string {
+func inParentheses(note string) string {
 	if note == "" {
 		return ""
 	}

@@ -30,10 +30,10 @@ func (c *Change) ReadBack(rb Readback) {
 		if rb.Found == FoundNothing || rb.Found == FoundError {
 			return
 		}
-		c.open(BreakContradiction, "the intent was taken for never sent, but a readback then found a record: %s", rb.Found)
+		c.openBreak(BreakContradiction, "the intent was taken for never sent, but a readback then found a record: %s", rb.Found)
 		c.Restore(in.Charges)
 	}
-	if in.conflicted() && rb.Began.Before(in.UpdatedAt) {
+	if in.recordsConflict() && rb.Began.Before(in.UpdatedAt) {
 		// It may have read the list before the record that conflicts was on it.
 		return
 	}
@@ -41,7 +41,7 @@ func (c *Change) ReadBack(rb Readback) {
 	if raised {
 		in.FencedThrough = rb.Attempt
 	}
-	closes, basis := c.closeBy(rb)
+	closes, basis := c.closeByReadback(rb)
 	// Polling that learns nothing new leaves no receipt, so that an outage cannot fill the ledger.
 	if rb.Found != in.LastReadback || closes != nil || raised {
 		r := c.readbackReceipt(rb)
@@ -61,9 +61,9 @@ func (c *Change) readbackReceipt(rb Readback) *receipts.Receipt {
 	return &step.Receipt
 }
 
-// closeBy closes the attempts that an empty readback proves harmless: those that could no longer
+// closeByReadback closes the attempts that an empty readback proves harmless: those that could no longer
 // land when it began.
-func (c *Change) closeBy(rb Readback) (closes []int, basis Basis) {
+func (c *Change) closeByReadback(rb Readback) (closes []int, basis Basis) {
 	in := &c.Intent
 	if rb.Found != FoundNothing || in.TargetAccepted {
 		return nil, ""
@@ -75,7 +75,7 @@ func (c *Change) closeBy(rb Readback) (closes []int, basis Basis) {
 			continue
 		case rb.Fenced:
 			a.ClosedBy = ByFence
-		case c.settles(*a) && rb.Began.After(a.Deadline.Add(c.rules.Settle)):
+		case c.canSettle(*a) && rb.Began.After(a.Deadline.Add(c.rules.Settle)):
 			a.ClosedBy = BySettle
 		default:
 			continue
@@ -85,8 +85,8 @@ func (c *Change) closeBy(rb Readback) (closes []int, basis Basis) {
 	return closes, basis
 }
 
-// settles reports whether time alone can close the attempt.
-func (c *Change) settles(a Attempt) bool {
+// canSettle reports whether time alone can close the attempt.
+func (c *Change) canSettle(a Attempt) bool {
 	return c.rules.Settle > 0 && (!a.ServerError || c.rules.SettleServerErrors)
 }
 
@@ -99,25 +99,25 @@ func (c *Change) applyFinding(f Finding) {
 		c.move(Succeeded)
 	case FoundFailed:
 		in.TargetAccepted, in.Result = true, f.Record
-		if !c.attemptOut() {
+		if !c.awaitingReply() {
 			c.move(Failed, Because(TargetFailed, "the target's record says that it failed"))
 		}
 	case FoundProcessing:
 		in.Result = f.Record
-		c.taken()
+		c.markAccepted()
 	case FoundUnclear:
 		in.TargetAccepted = true
-		c.noteTrouble(f.Message)
+		c.noteReadbackFailure(f.Message)
 	case FoundDisagrees, FoundSeveral:
 		in.TargetAccepted = true
 		c.escalate(Because(RecordsConflict, "%s; a person must look at the target", f.Message))
 	case FoundError:
-		c.noteTrouble(f.Message)
+		c.noteReadbackFailure(f.Message)
 	}
 }
 
-// noteTrouble tells whoever looks at the intent why readback is not getting anywhere.
-func (c *Change) noteTrouble(message string) {
+// noteReadbackFailure tells whoever looks at the intent why readback is not getting anywhere.
+func (c *Change) noteReadbackFailure(message string) {
 	c.Intent.Reasons = append(c.Intent.Reasons, Because(ReadbackFailed, "%s", message))
 }
 
@@ -139,13 +139,13 @@ func (c *Change) lateReadback(rb Readback) {
 	c.readbackReceipt(rb)
 	switch {
 	case rb.Found == FoundSeveral:
-		c.open(BreakDouble, "the intent is %s, and a readback found several matching records", in.State)
+		c.openBreak(BreakDouble, "the intent is %s, and a readback found several matching records", in.State)
 	case rb.Found == FoundDisagrees,
 		rb.Found == FoundSucceeded && in.State != Succeeded,
 		rb.Found == FoundFailed && in.State == Succeeded,
 		rb.Found == FoundProcessing && in.State == Failed && !in.failedOnRecord(),
 		// A refusal may leave a record too.
 		rb.Found == FoundUnclear && in.State == Failed && !in.failedOnRecord() && !in.answered(OutcomeRefused):
-		c.open(BreakContradiction, "the intent is %s, but a readback then found a record: %s", in.State, rb.Found)
+		c.openBreak(BreakContradiction, "the intent is %s, but a readback then found a record: %s", in.State, rb.Found)
 	}
 }

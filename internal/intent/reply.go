@@ -17,7 +17,7 @@ func (c *Change) Replied(token string, reply Reply) {
 		return
 	}
 	if c.rules.ReadOnly {
-		reply = harmless(reply)
+		reply = readOnlyReply(reply)
 	}
 	a := &in.Attempts[i]
 	a.Token, a.Outcome, a.ServerError = "", reply.Outcome, reply.ServerError
@@ -34,8 +34,8 @@ func (c *Change) Replied(token string, reply Reply) {
 	}
 }
 
-// harmless is a read-only action's reply: it is not kept, and doubt is only a reason to ask again.
-func harmless(reply Reply) Reply {
+// readOnlyReply is a read-only action's reply: it is not kept, and doubt is only a reason to ask again.
+func readOnlyReply(reply Reply) Reply {
 	reply.Body, reply.ServerError = nil, false
 	if reply.Outcome == OutcomeUnknown || reply.Outcome == OutcomeProcessing {
 		reply.Outcome = OutcomeRetry
@@ -51,7 +51,7 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 		if reply.Outcome == OutcomeSucceeded && !c.rules.Confirm {
 			c.move(Succeeded)
 		} else {
-			c.taken()
+			c.markAccepted()
 		}
 	case OutcomeFailed:
 		a.ClosedBy, in.Result = ByReply, reply.Body
@@ -69,7 +69,7 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 			in.Reasons = []Reason{Because(NotActed, "attempt %d did not act: %s", a.Number, reply.Message)}
 		}
 	default:
-		if a.ClosedBy == BySettle && !c.settles(*a) {
+		if a.ClosedBy == BySettle && !c.canSettle(*a) {
 			a.ClosedBy = ""
 		}
 		if a == in.latest() && in.State == Executing && a.open() {
@@ -78,8 +78,8 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 	}
 }
 
-// taken notes that the target has the request and is not done with it.
-func (c *Change) taken() {
+// markAccepted notes that the target has the request and is not done with it.
+func (c *Change) markAccepted() {
 	c.Intent.TargetAccepted = true
 	if c.Intent.State != Escalated {
 		c.move(Processing, Because(TargetWorking, "the target has it and has not finished; do not repeat it"))
@@ -97,11 +97,11 @@ func (c *Change) checkLateReply(a Attempt) {
 	switch {
 	case c.rules.ReadOnly:
 	case acted && in.State == Failed && (a.Outcome == OutcomeSucceeded || !in.failedOnRecord()):
-		c.open(BreakContradiction, "the intent is FAILED, but the target then answered attempt %d as %s", a.Number, a.Outcome)
+		c.openBreak(BreakContradiction, "the intent is FAILED, but the target then answered attempt %d as %s", a.Number, a.Outcome)
 	case acted && !a.open() && a.Number < in.LatestAttempt() && c.rules.Dedupe == 0:
-		c.open(BreakDouble, "attempt %d acted after it was closed by %s and another was begun", a.Number, a.ClosedBy)
+		c.openBreak(BreakDouble, "attempt %d acted after it was closed by %s and another was begun", a.Number, a.ClosedBy)
 	case in.State == Succeeded && len(in.Attempts) == 1 && !acted && a.Outcome != OutcomeUnknown:
-		c.open(BreakContradiction, "the intent is SUCCEEDED, but its only attempt then turned out as %s", a.Outcome)
+		c.openBreak(BreakContradiction, "the intent is SUCCEEDED, but its only attempt then turned out as %s", a.Outcome)
 	}
 }
 
@@ -113,7 +113,7 @@ func (in *Intent) answered(outcome Outcome) bool {
 	return slices.ContainsFunc(in.Attempts, func(a Attempt) bool { return a.Outcome == outcome })
 }
 
-func (c *Change) open(kind, format string, args ...any) {
+func (c *Change) openBreak(kind, format string, args ...any) {
 	c.Breaks = append(c.Breaks, Break{Kind: kind, Message: fmt.Sprintf(format, args...)})
 }
 

@@ -31,7 +31,7 @@ func (c *Change) Restore(charges []authority.Charge) {
 	in.Attempts, in.RestoredAt = append(in.Attempts, forgotten), c.now
 	in.HoldReason, in.RetryAt, in.LastReadback, in.LastReadbackEmpty, in.Polls = nil, time.Time{}, "", false, 0
 	c.record(receipts.KindResolution, "restored", "").Receipt.Attempt = forgotten.Number
-	c.jump(Unknown, notKnown("the ledger was restored from an earlier state"))
+	c.forceState(Unknown, notKnown("the ledger was restored from an earlier state"))
 	c.advance()
 }
 
@@ -43,11 +43,11 @@ func (c *Change) resume() {
 	in.ResumeState, in.Executor, in.Attempts, in.NoRetryReasons = "", nil, nil, nil
 	in.LastReadback, in.LastReadbackEmpty, in.Polls, c.Release = "", false, 0, true
 	c.record(receipts.KindResolution, "never_sent", "")
-	c.jump(state, Because(NeverSent, "the ledger was restored, and the target shows that this was never sent; it waits for a new Execute"))
+	c.forceState(state, Because(NeverSent, "the ledger was restored, and the target shows that this was never sent; it waits for a new Execute"))
 }
 
-// jump is a move outside the state table, which only a restore makes.
-func (c *Change) jump(to State, why Reason) {
+// forceState is a move outside the state table, which only a restore makes.
+func (c *Change) forceState(to State, why Reason) {
 	if c.Intent.State != to {
 		c.Steps[len(c.Steps)-1].Receipt.State = string(to)
 	}
@@ -95,11 +95,11 @@ func Recover(in Intent, record Outcome) *Change {
 	const forgot = "the ledger forgot it in a restore, and "
 	switch record {
 	case OutcomeSucceeded:
-		c.jump(Succeeded, Because(RecoveredRecord, forgot+"the target's record shows that it happened"))
+		c.forceState(Succeeded, Because(RecoveredRecord, forgot+"the target's record shows that it happened"))
 	case OutcomeFailed:
-		c.jump(Failed, Because(RecoveredRecord, forgot+"the target's record says that it failed; it can be proposed again under a new key"))
+		c.forceState(Failed, Because(RecoveredRecord, forgot+"the target's record says that it failed; it can be proposed again under a new key"))
 	default:
-		c.jump(Escalated, Because(RecoveredRecord, forgot+"the target is still working on it; a person must resolve it"))
+		c.forceState(Escalated, Because(RecoveredRecord, forgot+"the target is still working on it; a person must resolve it"))
 	}
 	return c
 }

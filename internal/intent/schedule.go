@@ -29,7 +29,7 @@ func (c *Change) Work() Work {
 		return NoWork
 	case c.mayAttemptNow():
 		return DecideWork
-	case c.rules.Readback && !c.attemptOut() && (in.anyOpen() || in.TargetAccepted):
+	case c.rules.Readback && !c.awaitingReply() && (in.anyOpen() || in.TargetAccepted):
 		return ReadbackWork
 	}
 	return NoWork
@@ -47,8 +47,8 @@ func (c *Change) Due() time.Time {
 		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
 	case in.State.Waiting():
 		return in.Deadline
-	case c.attemptOut():
-		return in.latest().Deadline.Add(pickUpAfter)
+	case c.awaitingReply():
+		return in.latest().Deadline.Add(outcomeGrace)
 	case c.wantsAttempt() && in.HoldReason != nil && !in.LastReadbackEmpty:
 		return earliest(c.nextPoll(c.firstAttemptAt()), in.Deadline)
 	case c.wantsAttempt():
@@ -95,7 +95,7 @@ func (c *Change) nextMilestone() time.Time {
 	in := &c.Intent
 	times := []time.Time{c.giveUpAt()}
 	for _, a := range in.Attempts {
-		if a.open() && c.settles(a) && !in.TargetAccepted {
+		if a.open() && c.canSettle(a) && !in.TargetAccepted {
 			times = append(times, a.Deadline.Add(c.rules.Settle+time.Millisecond))
 		}
 	}

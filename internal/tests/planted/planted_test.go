@@ -47,7 +47,7 @@ func faults(run, says string) check {
 var bugs = []bug{{
 	name: "retry on an empty readback",
 	file: "internal/intent/advance.go",
-	old:  "return !in.anyOpen() || c.dedupes()", planted: "return !in.anyOpen() || c.dedupes() || in.LastReadbackEmpty",
+	old:  "return !in.anyOpen() || c.withinDedupeWindow()", planted: "return !in.anyOpen() || c.withinDedupeWindow() || in.LastReadbackEmpty",
 	checks: []check{transcript("readback"), simulation("settle", "double effect"), faultRun("double effect: ")},
 }, {
 	name: "FAILED on the refusal of attempt 2",
