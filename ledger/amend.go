@@ -87,7 +87,8 @@ const amendingAuthority = "changing authority"
 
 func (l *Ledger) amendmentBatch(a *Amendment, version int64, end chainEnd, now time.Time) (*pgx.Batch, error) {
 	for i := range a.Steps {
-		a.Steps[i].Receipt.Chain, a.Steps[i].Receipt.Time = receipts.AuthorityChain, now
+		a.Steps[i].Receipt.Chain = receipts.AuthorityChain
+		a.Steps[i].Receipt.Time = now
 	}
 	chained, err := l.encodeReceipts(&end, a.Steps, nil)
 	if err != nil {

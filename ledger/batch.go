@@ -63,7 +63,8 @@ func (b *batcher[Write]) commitNext() {
 	b.began = time.Now()
 	for size := 0; len(writes) < min(len(b.queue), maxBatch) && size < maxBatchBytes; {
 		next := b.queue[len(writes)]
-		writes, size = append(writes, next.write), size+next.size
+		writes = append(writes, next.write)
+		size = size + next.size
 	}
 	b.mu.Unlock()
 	// A panic must not leave the others waiting.
@@ -80,7 +81,8 @@ func (b *batcher[Write]) finish(outcomes []error) {
 		b.queue[i].answer <- outcome
 	}
 	// The goroutine that is woken last runs first, so the next batch does not wait for this one's callers.
-	if b.queue = slices.Delete(b.queue, 0, len(outcomes)); len(b.queue) > 0 {
+	b.queue = slices.Delete(b.queue, 0, len(outcomes))
+	if len(b.queue) > 0 {
 		b.queue[0].answer <- errYourTurn
 	}
 }

@@ -49,9 +49,12 @@ func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte
 	r := new(receipts.Receipt)
 	for i := range steps {
 		step, c := &steps[i], &out[i]
-		c.Receipt, c.seq = &step.Receipt, h.length
+		c.Receipt = &step.Receipt
+		c.seq = h.length
 		*r = step.Receipt
-		r.Version, r.Seq, r.Prev = receipts.Version, h.length, h.hash
+		r.Version = receipts.Version
+		r.Seq = h.length
+		r.Prev = h.hash
 		if r.Detail != "" {
 			c.detail = content
 		} else if !step.Notes.Empty() {
@@ -63,11 +66,13 @@ func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte
 			r.Detail = receipts.Hash(c.detail)
 		}
 		var err error
-		if c.body, err = json.Marshal(r); err != nil {
+		c.body, err = json.Marshal(r)
+		if err != nil {
 			return nil, fmt.Errorf("encoding a receipt: %w", err)
 		}
 		c.mac = l.keys.MAC(c.body)
-		h.length, h.hash = h.length+1, receipts.Hash(c.body)
+		h.length = h.length + 1
+		h.hash = receipts.Hash(c.body)
 	}
 	return out, nil
 }

@@ -37,8 +37,10 @@ func (l *Ledger) ChainsBefore(ctx context.Context, cutoff time.Time, after int64
 	var older bool
 	err := l.db.query(ctx, func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, []any{&id, &chain, &older}, func() error {
-			if old = old && older; old {
-				chains[chain], after = 0, id
+			old = old && older
+			if old {
+				chains[chain] = 0
+				after = id
 			}
 			return nil
 		})

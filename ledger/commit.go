@@ -83,10 +83,13 @@ func (l *Ledger) encode(w *write) (err error) {
 		return w.next.Unreadable
 	}
 	end := chainEnd{length: w.next.ReceiptCount, hash: w.next.LastReceiptHash}
-	if w.receipts, err = l.encodeReceipts(&end, w.Steps, w.next.Content); err != nil {
+	w.receipts, err = l.encodeReceipts(&end, w.Steps, w.next.Content)
+	if err != nil {
 		return err
 	}
-	w.next.Version, w.next.ReceiptCount, w.next.LastReceiptHash = w.next.Version+1, end.length, end.hash
+	w.next.Version = w.next.Version + 1
+	w.next.ReceiptCount = end.length
+	w.next.LastReceiptHash = end.hash
 	w.progress, err = stored.Encode(&w.next.Progress)
 	return err
 }
@@ -181,7 +184,8 @@ func (l *Ledger) commitFast(ctx context.Context, conn *pgxpool.Conn, writes []*w
 		return false, err
 	}
 	for _, w := range writes {
-		w.conflict, w.clock = nil, clock
+		w.conflict = nil
+		w.clock = clock
 	}
 	return committed, nil
 }
@@ -195,7 +199,8 @@ func (l *Ledger) commitLocked(ctx context.Context, conn *pgxpool.Conn, writes []
 	}
 	var admitted []*write
 	for _, w := range writes {
-		w.clock, w.conflict = seen.clock, seen.check(w)
+		w.clock = seen.clock
+		w.conflict = seen.check(w)
 		if w.conflict == nil {
 			seen.apply(w)
 			admitted = append(admitted, w)

@@ -87,7 +87,8 @@ const (
 // cannot tell: it takes a name that it has not seen for a common one, and expects to meet matches soon.
 func (l *Ledger) rare(ctx context.Context, indexed IntentFilter, after IntentCursor) (rare bool, err error) {
 	q := query{args: []any{nullable(after.ProposedAt), recentIntents, rareMatches}}
-	if indexed.restrict(&q); q.conditions == nil {
+	indexed.restrict(&q)
+	if q.conditions == nil {
 		return false, nil
 	}
 	err = l.unconfirmed.row(ctx, `SELECT count(*) < $3::bigint FROM (SELECT FROM (

@@ -47,7 +47,9 @@ func (l *Ledger) readRecorded(ctx context.Context, picks string, args ...any) (l
 			if err != nil {
 				return err
 			}
-			if list, size = append(list, r), size+len(r.Detail); r.Intent != nil {
+			list = append(list, r)
+			size = size + len(r.Detail)
+			if r.Intent != nil {
 				size += len(r.Intent.Content)
 			}
 		}
@@ -75,7 +77,9 @@ func scanRecorded(rows pgx.Rows) (r Recorded, err error) {
 	if firstAttempt != nil {
 		r.FirstAttempt = *firstAttempt
 	}
-	in.ID, in.ProposedAt, r.Intent = r.Chain, in.ProposedAt.UTC(), in
+	in.ID = r.Chain
+	in.ProposedAt = in.ProposedAt.UTC()
+	r.Intent = in
 	in.Progress, err = stored.Decode(progress)
 	if err != nil && !errors.Is(err, intent.ErrNewer) {
 		// A replay then passes over it, as over one that has been erased.
@@ -93,7 +97,8 @@ func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Rec
 	list, cut, err := l.readRecorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3
 		AND (seq > 0 OR position('"outcome":"recovered"'::bytea IN body) > 0)
 		AND kind NOT IN ('authority', 'exchange', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
-	if s.First = s.End; cut {
+	s.First = s.End
+	if cut {
 		s.First = list[len(list)-1].ID + 1
 	}
 	return list, s, err
@@ -144,7 +149,8 @@ func (l *Ledger) DelegatedBudgets(ctx context.Context, at time.Time) ([]authorit
 		grant, err := scanGrant(row)
 		for _, b := range grant.Budgets {
 			if !listed[b.Key()] {
-				listed[b.Key()], budgets = true, append(budgets, b)
+				listed[b.Key()] = true
+				budgets = append(budgets, b)
 			}
 		}
 		return struct{}{}, err

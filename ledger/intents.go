@@ -56,7 +56,8 @@ func (l *Ledger) Newer(ctx context.Context, versions map[string]int64) ([]intent
 	var ids []string
 	var seen []int64
 	for id, version := range versions {
-		ids, seen = append(ids, id), append(seen, version)
+		ids = append(ids, id)
+		seen = append(seen, version)
 	}
 	return l.queryIntents(ctx, `SELECT `+intentColumns+` FROM unnest($1::text[], $2::bigint[]) w (id, version),
 		LATERAL (SELECT * FROM intents WHERE id = w.id AND version > w.version OFFSET 0) i`, ids, seen)

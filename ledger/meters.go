@@ -26,7 +26,8 @@ func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) 
 // Spending reads, at one moment, what some budgets have counted from a time on, for all their
 // subjects, and how much of that is reserved by intents that are not final.
 func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used, reserved authority.Usage, err error) {
-	used, reserved = authority.Usage{}, authority.Usage{}
+	used = authority.Usage{}
+	reserved = authority.Usage{}
 	b := &pgx.Batch{}
 	b.Queue(`SELECT m.* FROM unnest($1::text[], $2::text[], $3::timestamptz[]) w (grant_name, budget, oldest),
 		LATERAL (SELECT * FROM meters WHERE (grant_name, budget) = (w.grant_name, w.budget) AND subject = '' AND bucket >= w.oldest

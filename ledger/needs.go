@@ -36,7 +36,8 @@ type window struct {
 func mergeGuards(writes []*write, now time.Time) (n batchGuards, agree bool) {
 	n = batchGuards{oldest: math.MaxInt64, room: map[window]int64{}}
 	s := newSnapshot()
-	s.authorityVersion, s.clock.at = math.MaxInt64, now
+	s.authorityVersion = math.MaxInt64
+	s.clock.at = now
 	for _, w := range writes {
 		if _, again := s.versions[w.next.ID]; again {
 			return n, false
@@ -62,7 +63,8 @@ func (n *batchGuards) add(w *write, reserved authority.Usage) {
 		n.current = append(n.current, w)
 	}
 	if w.CheckAuthority {
-		n.oldest, n.newest = min(n.oldest, w.authorityVersion), max(n.newest, w.authorityVersion)
+		n.oldest = min(n.oldest, w.authorityVersion)
+		n.newest = max(n.newest, w.authorityVersion)
 	}
 	if !w.CommitBefore.IsZero() && (n.before == nil || w.CommitBefore.Before(*n.before)) {
 		n.before = &w.CommitBefore

@@ -66,7 +66,9 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 	t.Parallel()
 	ctx, l := t.Context(), open(t, pgtest.URL(t), newKeys())
 	must(l.general.Exec(ctx, `UPDATE installation SET epoch = 2, version = 3`))
-	worlds, commits, refusals := 0, 0, map[string]int{}
+	worlds := 0
+	commits := 0
+	refusals := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		worlds++
 		name := func(label string, most int) string {
@@ -86,7 +88,8 @@ func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
 				if rarely("authority") {
 					w.authorityVersion = rapid.Int64Range(1, 4).Draw(t, "read")
 				}
-				if w.CheckKeys = w.Intent.Version == 0; w.CheckKeys {
+				w.CheckKeys = w.Intent.Version == 0
+				if w.CheckKeys {
 					w.Intent.BusinessKeys = []string{name("key", 30)}
 				}
 				bucket := noon.Add(time.Duration(rapid.IntRange(0, 1).Draw(t, "bucket")) * time.Minute)
@@ -168,7 +171,8 @@ func TestReplicasThatRaceTakeEachKeyOnceAndKeepToTheBudget(t *testing.T) {
 			for i := caller; i < len(won); i += 30 {
 				guards := intent.Guards{CheckKeys: true, Reserve: true, MustFit: []authority.Charge{charge}}
 				_, err := replicas[i%3].Commit(change(fmt.Sprint(i), 0, guards, fmt.Sprint(i/2)), 0, time.Time{})
-				if won[i] = err == nil; err != nil && !errors.As(err, new(*Conflict)) {
+				won[i] = err == nil
+				if err != nil && !errors.As(err, new(*Conflict)) {
 					t.Error(err)
 				}
 			}

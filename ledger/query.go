@@ -18,7 +18,8 @@ func (q *query) bind(sql string, values ...any) string {
 	bound := make([]byte, 0, len(sql)+2*len(values))
 	for _, value := range values {
 		before, after, _ := strings.Cut(sql, "?")
-		q.args, sql = append(q.args, value), after
+		q.args = append(q.args, value)
+		sql = after
 		bound = strconv.AppendInt(append(append(bound, before...), '$'), int64(len(q.args)), 10)
 	}
 	return string(append(bound, sql...))

@@ -29,7 +29,8 @@ func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit in
 	f.restrict(&q)
 	list, err := collect(ctx, l.db, func(row pgx.CollectableRow) (r Receipt, err error) {
 		var mac []byte
-		if err = row.Scan(&r.Position, &r.Seq, &r.Chain, &r.Body, &r.Detail, &mac); r.Position == NoPosition && !l.keys.VerifyMAC(r.Body, mac) {
+		err = row.Scan(&r.Position, &r.Seq, &r.Chain, &r.Body, &r.Detail, &mac)
+		if r.Position == NoPosition && !l.keys.VerifyMAC(r.Body, mac) {
 			r.Body = nil
 		}
 		return r, err

@@ -92,7 +92,8 @@ func (n *RunNews) follow(list []storedEvent) error {
 		if receipt.Prev != n.Tip.Hash || receipt.Detail != receipts.Hash(stored.Detail) || json.Unmarshal(stored.Detail, &detail) != nil {
 			return fmt.Errorf("receipt %d has been erased or changed", n.Tip.Length)
 		}
-		n.Events, n.Tip = append(n.Events, detail.Data), Tip{n.Tip.Length + 1, receipts.Hash(stored.Body)}
+		n.Events = append(n.Events, detail.Data)
+		n.Tip = Tip{n.Tip.Length + 1, receipts.Hash(stored.Body)}
 	}
 	return nil
 }

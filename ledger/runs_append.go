@@ -60,7 +60,9 @@ func (r *Runs) Append(a Append) (Tip, error) {
 	w := &runWrite{Append: a, tip: chainEnd{a.After.Length, a.After.Hash}}
 	for _, e := range a.Events {
 		detail := NewDetail(e.Data)
-		e.Receipt.Chain, e.Receipt.Kind, e.Receipt.Detail = a.Run, receipts.KindExchange, receipts.Hash(detail)
+		e.Receipt.Chain = a.Run
+		e.Receipt.Kind = receipts.KindExchange
+		e.Receipt.Detail = receipts.Hash(detail)
 		chained, err := r.encodeReceipts(&w.tip, []intent.Step{{Receipt: e.Receipt}}, detail)
 		if err != nil {
 			return Tip{}, err
@@ -108,9 +110,11 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 
 	var admitted []runWrite
 	for _, w := range batch {
-		if w.refusal = w.check(heads[w.Run], opened[w.Subject], clock.at); w.refusal == nil {
+		w.refusal = w.check(heads[w.Run], opened[w.Subject], clock.at)
+		if w.refusal == nil {
 			// A second append to the run in this batch cannot have known the first.
-			w.ordinal, heads[w.Run] = opened[w.Subject], "taken"
+			w.ordinal = opened[w.Subject]
+			heads[w.Run] = "taken"
 			opened[w.Subject]++
 			admitted = append(admitted, *w)
 		}
@@ -137,7 +141,8 @@ func runWrites(ws []runWrite) *pgx.Batch {
 	var updated []runWrite
 	var list []encodedReceipt
 	for _, w := range ws {
-		if list = append(list, w.receipts...); w.After.Length > 0 {
+		list = append(list, w.receipts...)
+		if w.After.Length > 0 {
 			updated = append(updated, w)
 		} else {
 			b.Queue(`INSERT INTO runs (id, receipts, head, bundle, subject, ordinal) VALUES ($1, $2, $3, $4, $5, $6)`,

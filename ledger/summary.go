@@ -44,7 +44,8 @@ func (s *Sealing) summarize(ctx context.Context, leaves []Leaf) error {
 			sum.add(&leaves[i], resources[leaves[i].chain])
 		}
 		sum.queue(s.writes, position/receipts.TileWidth)
-		position, leaves = position+int64(n), leaves[n:]
+		position = position + int64(n)
+		leaves = leaves[n:]
 	}
 	return nil
 }
@@ -56,7 +57,8 @@ func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]st
 	for i := range leaves {
 		leaf := &leaves[i]
 		if _, ok := known[leaf.chain]; !ok {
-			if known[leaf.chain] = leaf.resources; leaf.seq > 0 {
+			known[leaf.chain] = leaf.resources
+			if leaf.seq > 0 {
 				earlier = append(earlier, leaf.chain)
 			}
 		}
@@ -112,7 +114,8 @@ func (s *summary) lines() []string {
 func (s *summary) queue(b *pgx.Batch, tile int64) {
 	var low, high *int64
 	if s.amounts != nil {
-		low, high = new(slices.Min(s.amounts)), new(slices.Max(s.amounts))
+		low = new(slices.Min(s.amounts))
+		high = new(slices.Max(s.amounts))
 	}
 	b.Queue(`INSERT INTO log_summaries AS s (tile, earliest, latest, min_amount, max_amount, terms)
 		VALUES ($1, $2, $3, $4, $5, E'\n' || array_to_string($6::text[], E'\n') || E'\n')

@@ -109,7 +109,8 @@ func splitReceipt(text []byte) (e Entry, err error) {
 	}
 	e.Body = rest
 	if i := bytes.Index(rest, []byte("}"+beforeDetail+"{")); i >= 0 {
-		e.Body, e.Beside = rest[:i+1], rest[i+1+len(beforeDetail):]
+		e.Body = rest[:i+1]
+		e.Beside = rest[i+1+len(beforeDetail):]
 	}
 	return e, nil
 }

@@ -32,7 +32,8 @@ func ParseKeys(text string) (Keys, error) {
 			return Keys{}, fmt.Errorf("key %d is not a public key; one looks like remit+1a2b3c4d+AQ..., in plain UTF-8", i+1)
 		}
 		if !seen[line] {
-			keys.verifiers, seen[line] = append(keys.verifiers, verifier), true
+			keys.verifiers = append(keys.verifiers, verifier)
+			seen[line] = true
 		}
 	}
 	if keys.verifiers == nil {

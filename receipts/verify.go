@@ -85,7 +85,8 @@ func (v Verifier) Verify(export io.Reader) (Report, error) {
 	lines.Buffer(make([]byte, 1<<20), maxLine)
 	for lines.Scan() {
 		text := lines.Bytes()
-		if run.line++; run.line == 1 {
+		run.line++
+		if run.line == 1 {
 			text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 		}
 		if err := run.read(text); err != nil && lines.Err() == nil {
@@ -187,7 +188,9 @@ func (v *verification) receipt(text []byte) error {
 	if err := v.admit(&e); err != nil {
 		return v.failure(e.Position, err)
 	}
-	v.next, v.report.Receipts, v.sawIntent = e.Position+1, v.report.Receipts+1, v.sawIntent || e.Chain == v.report.Intent
+	v.next = e.Position + 1
+	v.report.Receipts = v.report.Receipts + 1
+	v.sawIntent = v.sawIntent || e.Chain == v.report.Intent
 	if r := &v.report; e.Position >= r.From && e.Position < r.To {
 		if r.Earliest.IsZero() || e.Time.Before(r.Earliest) {
 			r.Earliest = e.Time
@@ -206,14 +209,17 @@ func (v *verification) admit(e *Entry) (err error) {
 	if err := v.tree.holds(e.Position, e.Body); err != nil {
 		return err
 	}
-	if e.Receipt, err = Parse(e.Body); err != nil {
+	e.Receipt, err = Parse(e.Body)
+	if err != nil {
 		return err
 	}
-	e.Files, v.files = v.files, nil
+	e.Files = v.files
+	v.files = nil
 	if applies := e.Kind == KindAuthority && e.Outcome == OutcomeBundleApplied; applies != (e.Files != nil) || applies && BundleDigest(e.Files) != e.Subject {
 		return errors.New("the bundle on the line before it is missing, altered, or not its own")
 	}
-	if err = v.chains.follow(e, v.line); err == nil && v.Each != nil {
+	err = v.chains.follow(e, v.line)
+	if err == nil && v.Each != nil {
 		err = v.Each(e)
 	}
 	if err != nil {
@@ -240,6 +246,7 @@ func (v *verification) end(e *End) (err error) {
 	case v.report.Intent != "" && !v.sawIntent:
 		return fmt.Errorf("the export has no receipt of intent %.64q, which it claims to be about", v.report.Intent)
 	}
-	v.ended, v.report.Erased = true, v.chains.erased
+	v.ended = true
+	v.report.Erased = v.chains.erased
 	return v.chains.end()
 }

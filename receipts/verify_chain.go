@@ -27,7 +27,8 @@ type place struct{ line, position int64 }
 
 func (c *chainCheck) follow(e *Entry, line int64) error {
 	if c.ends == nil {
-		c.ends, c.unexplained = map[chainKey]chainEnd{}, map[chainKey]place{}
+		c.ends = map[chainKey]chainEnd{}
+		c.unexplained = map[chainKey]place{}
 	}
 	id := sha256.Sum256([]byte(e.Chain))
 	key := chainKey(id[:])
@@ -52,7 +53,8 @@ func (c *chainCheck) follow(e *Entry, line int64) error {
 	}
 	if e.Outcome == OutcomeErased {
 		// An erasure explains what came before it, and so not the loss of its own detail.
-		if delete(c.unexplained, key); e.Beside == nil && e.Detail != "" {
+		delete(c.unexplained, key)
+		if e.Beside == nil && e.Detail != "" {
 			c.unexplained[key] = place{line: line, position: e.Position}
 		}
 	}

@@ -44,7 +44,9 @@ func TestTheFixtureVerifiesHoweverItWasSaved(t *testing.T) {
 func tamper(r *rand.Rand, export []byte) []byte {
 	lines := slices.Collect(bytes.Lines(bytes.Clone(export)))
 	i, j := r.IntN(len(lines)), r.IntN(len(lines))
-	line, at, char := lines[i], r.IntN(len(lines[i])-1), byte(' '+r.IntN(95))
+	line := lines[i]
+	at := r.IntN(len(lines[i]) - 1)
+	char := byte(' ' + r.IntN(95))
 	switch r.IntN(8) {
 	case 0:
 		line[at] = char

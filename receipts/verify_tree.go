@@ -83,7 +83,8 @@ func (t *treeCheck) accept(p *Proof) error {
 	if p.From%width != 0 || n != min(width, size-p.From) || tlog.CheckRecord(p.Path, (size+width-1)/width, t.head.Root, p.From/width, Root(p.Leaves)) != nil {
 		return fmt.Errorf("the proof of receipts %d to %d does not lead to the checkpoint", p.From, p.From+n-1)
 	}
-	t.proof, t.unused = *p, true
+	t.proof = *p
+	t.unused = true
 	return t.feedKeptRoot(p)
 }
 

@@ -103,7 +103,9 @@ func TestNoDelegationPermitsMoreThanItsRoot(t *testing.T) {
 		for i := range 8 {
 			parent := rapid.SampledFrom(grants).Draw(t, "parent")
 			d := drawDelegation(t)
-			d.Name, d.Parent, d.To = fmt.Sprint("g", i), parent.Name, fmt.Sprint(parent.To, "/", i)
+			d.Name = fmt.Sprint("g", i)
+			d.Parent = parent.Name
+			d.To = fmt.Sprint(parent.To, "/", i)
 			if child, refused := g.Delegate(Actor{ID: parent.To}, d, noon); refused == nil {
 				g.Apply(Update{Delegated: []Grant{child}})
 				grants = append(grants, child)
@@ -186,7 +188,8 @@ func TestNoRollingWindowHoldsMoreThanItsLimit(t *testing.T) {
 				continue
 			}
 			renews := budget.Renews(buckets, 1, now)
-			if charge.Window = budget.Window(renews); !charge.Fits(buckets) {
+			charge.Window = budget.Window(renews)
+			if !charge.Fits(buckets) {
 				t.Fatalf("nothing is left at %s, when more was promised", renews)
 			}
 		}
@@ -200,7 +203,9 @@ func TestNoRollingWindowHoldsMoreThanItsLimit(t *testing.T) {
 
 func TestAnotherUnitEscapesNoLimit(t *testing.T) {
 	for _, grant := range []Grant{{MaxAmount: map[string]int64{"EUR": 5}}, {Budgets: []Budget{{Unit: "EUR", Limit: 5, Per: Day}}}} {
-		grant.Rights, grant.Actions, grant.Resources = []Right{Propose}, []string{"*"}, []string{"*"}
+		grant.Rights = []Right{Propose}
+		grant.Actions = []string{"*"}
+		grant.Resources = []string{"*"}
 		gaps := grant.gaps(Propose, Request{Action: "pay", Resources: []string{"a"}, Amount: new(int64(1)), Unit: "USD"})
 		if !slices.ContainsFunc(gaps, func(r Reason) bool { return r.Code == AmountNotCovered }) {
 			t.Errorf("%+v covers USD", grant)

@@ -143,7 +143,8 @@ func (b Budget) Renews(buckets []Bucket, need int64, now time.Time) time.Time {
 		if !window.Counts(bucket.Start) {
 			continue
 		}
-		if need -= bucket.Used; need <= 0 {
+		need -= bucket.Used
+		if need <= 0 {
 			return bucket.Start.Add(b.slice() + b.Rolling)
 		}
 	}

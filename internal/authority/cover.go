@@ -78,7 +78,8 @@ func (g *Graph) ClosestGrants(p Principal, right Right, req Request, now time.Ti
 func (f Fit) distance() int {
 	n := 0
 	for _, gap := range f.Gaps {
-		if n++; gap.Code == RightNotGranted || gap.Code == ActionNotCovered {
+		n++
+		if gap.Code == RightNotGranted || gap.Code == ActionNotCovered {
 			n += unrelated
 		}
 	}
@@ -114,7 +115,8 @@ func (g *Graph) gaps(chain []*Grant, right Right, req Request, now time.Time) []
 }
 
 func (grant *Grant) gaps(right Right, req Request) []Reason {
-	if right = req.rightNeeded(right); right == Administer && slices.Contains(grant.Rights, right) {
+	right = req.rightNeeded(right)
+	if right == Administer && slices.Contains(grant.Rights, right) {
 		return nil
 	}
 	var gaps []Reason

@@ -65,7 +65,8 @@ func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	if r.Denied != nil {
 		return r
 	}
-	r.Charges, r.BudgetApprovals = mergeCharges(total.charges), total.approvals
+	r.Charges = mergeCharges(total.charges)
+	r.BudgetApprovals = total.approvals
 	r.Frozen = g.whyFrozen(r.Parties, q.Request)
 	for _, approver := range q.Approvers {
 		g.countApprover(&r, approver, q.Request, now)
@@ -96,7 +97,8 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 				full = append(full, *noRoom)
 				continue
 			}
-			total.charges, total.approvals = append(total.charges, cost.charges...), append(total.approvals, cost.approvals...)
+			total.charges = append(total.charges, cost.charges...)
+			total.approvals = append(total.approvals, cost.approvals...)
 		}
 		r.limitUntil(a, chain, now)
 		for _, link := range chain[:len(chain)-1] {

@@ -84,11 +84,13 @@ func (g *Graph) Apply(u Update) {
 	for _, token := range makersFirst(u.Tokens) {
 		g.addToken(g.withRootSignIn(token))
 	}
-	g.freezes, g.restoring = u.Freezes, u.Restoring
+	g.freezes = u.Freezes
+	g.restoring = u.Restoring
 }
 
 func (g *Graph) declare(d Declared) {
-	g.principals, g.issuers = d.Principals, d.Issuers
+	g.principals = d.Principals
+	g.issuers = d.Issuers
 	g.prefixes = d.Prefixes
 	g.aliases = map[string]string{}
 	for id, p := range d.Principals {
@@ -119,7 +121,9 @@ func (g *Graph) Prune(now time.Time) {
 			kept.add(grant)
 		}
 	}
-	g.delegated, g.tokens, g.subAgents = kept, map[string]Token{}, map[string][]string{}
+	g.delegated = kept
+	g.tokens = map[string]Token{}
+	g.subAgents = map[string][]string{}
 	for _, token := range tokens {
 		if token.Revoked || !passed(token.Expires, cutoff) {
 			g.addToken(token)
@@ -159,7 +163,8 @@ func (g *Graph) Grant(name string) *Grant {
 func (g *Graph) Chain(grant *Grant) []*Grant {
 	chain := []*Grant{grant}
 	for grant.Parent != "" && len(chain) <= MaxDepth {
-		if grant = g.Grant(grant.Parent); grant == nil {
+		grant = g.Grant(grant.Parent)
+		if grant == nil {
 			break
 		}
 		chain = append(chain, grant)

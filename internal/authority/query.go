@@ -148,7 +148,8 @@ func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 		slices.SortFunc(all, byName)
 		return all
 	}
-	if holder = g.Canonical(holder); holder == viewer.ID {
+	holder = g.Canonical(holder)
+	if holder == viewer.ID {
 		return g.grantsHeldBy(viewer)
 	}
 	return g.grantsHeldBy(g.principalByID(holder))

@@ -91,7 +91,8 @@ const (
 
 // Begin starts a change to a stored intent. It leaves in as it is.
 func Begin(in Intent, rules Rules, now time.Time) *Change {
-	in.Attempts, in.Approvals = slices.Clone(in.Attempts), slices.Clone(in.Approvals)
+	in.Attempts = slices.Clone(in.Attempts)
+	in.Approvals = slices.Clone(in.Approvals)
 	if now.Before(in.UpdatedAt) {
 		now = in.UpdatedAt
 	}
@@ -104,7 +105,10 @@ func Propose(in Intent, rules Rules) *Change {
 	c := Begin(in, rules, in.ProposedAt)
 	c.Steps = make([]Step, 0, 3) // most go on to a decision and an attempt
 	r := &c.record(receipts.KindIntent, "proposed", in.Proposer.ID).Receipt
-	r.Resources, r.Purpose, r.Link, r.Detail = in.Resources, in.Purpose, in.Compensates, in.Digest
+	r.Resources = in.Resources
+	r.Purpose = in.Purpose
+	r.Link = in.Compensates
+	r.Detail = in.Digest
 	r.Claim = (*receipts.Claim)(in.Proposer.Claim)
 	return c
 }
@@ -144,7 +148,11 @@ func (c *Change) move(to State, reasons ...Reason) {
 	c.Steps[len(c.Steps)-1].Receipt.State = string(to)
 	c.explain(reasons...)
 	if to.Final() {
-		in.Deadline, in.HoldReason, in.RetryAt, in.LastReadbackEmpty, in.Polls = time.Time{}, nil, time.Time{}, false, 0
+		in.Deadline = time.Time{}
+		in.HoldReason = nil
+		in.RetryAt = time.Time{}
+		in.LastReadbackEmpty = false
+		in.Polls = 0
 		c.Release = to == Failed && (in.ChargedGrants != nil || in.ResumeState != "" || in.Recovered)
 	}
 }
@@ -152,7 +160,9 @@ func (c *Change) move(to State, reasons ...Reason) {
 // explain gives the intent and its latest receipt these reasons.
 func (c *Change) explain(reasons ...Reason) {
 	step := &c.Steps[len(c.Steps)-1]
-	c.Intent.Reasons, step.Notes.Reasons, step.Receipt.Reasons = reasons, reasons, nil
+	c.Intent.Reasons = reasons
+	step.Notes.Reasons = reasons
+	step.Receipt.Reasons = nil
 	for _, r := range reasons {
 		step.Receipt.Reasons = append(step.Receipt.Reasons, string(r.Code))
 	}

@@ -42,7 +42,8 @@ type Seen struct {
 
 // Decide applies a decision, and begins an attempt if one is wanted and allowed.
 func (c *Change) Decide(d Decision) {
-	c.CheckAuthority, c.Cites = true, d.Cites
+	c.CheckAuthority = true
+	c.Cites = d.Cites
 	c.Intent.Parties = d.Ruling.Parties
 	if d.FinishedAt.After(c.now) {
 		c.sendAt = d.FinishedAt
@@ -89,7 +90,9 @@ func (c *Change) decideWaiting(d Decision) {
 func (c *Change) countApprovals(d Decision) {
 	in := &c.Intent
 	quorum, seats, missing := d.seats()
-	in.Quorum, c.MustFit, c.CommitBefore = quorum, d.Ruling.Charges, earliest(d.Ruling.Until, in.Deadline)
+	in.Quorum = quorum
+	c.MustFit = d.Ruling.Charges
+	c.CommitBefore = earliest(d.Ruling.Until, in.Deadline)
 	if missing != nil {
 		in.HoldReason = nil
 		c.recordDecision("approval_required", d).Requires = quorum
@@ -109,7 +112,10 @@ func (c *Change) countApprovals(d Decision) {
 	case d.KeyHolder != "":
 		c.markDuplicate(d)
 	case start && d.Ruling.Frozen == nil && c.passed(c.nextAttemptAt()):
-		in.ChargedGrants, in.Charges, in.BudgetApprovals, c.Reserve = &d.Ruling.Grants, d.Ruling.Charges, d.Ruling.BudgetApprovals, true
+		in.ChargedGrants = &d.Ruling.Grants
+		in.Charges = d.Ruling.Charges
+		in.BudgetApprovals = d.Ruling.BudgetApprovals
+		c.Reserve = true
 		c.beginAttempt(d)
 	case d.TargetBusy:
 		in.Reasons = []Reason{Because(TargetBusy, "it waits for its turn at the target, and will be sent by itself; do not propose it again")}
@@ -137,7 +143,8 @@ func (c *Change) decideRetry(d Decision) {
 	case denied != nil:
 		c.recordDecision("denied", d)
 		c.explain(denied...)
-		in.NoRetryReasons, in.HoldReason = denied, nil
+		in.NoRetryReasons = denied
+		in.HoldReason = nil
 	case d.obstacle() != nil:
 		c.hold(d, *d.obstacle())
 	case d.Token != "":
@@ -150,7 +157,8 @@ func (c *Change) decideRetry(d Decision) {
 func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]string) {
 	c.Intent.HoldReason = nil
 	r := c.recordDecision("allowed", d)
-	r.Requires, r.Seats = quorum, seats
+	r.Requires = quorum
+	r.Seats = seats
 }
 
 // hold leaves the intent where it is. A hold that goes on for the same reason gets one receipt.
@@ -160,7 +168,8 @@ func (c *Change) hold(d Decision, why Reason) {
 		c.recordDecision("held", d)
 		c.explain(why)
 	}
-	in.HoldReason, in.LastReadbackEmpty = &why, false
+	in.HoldReason = &why
+	in.LastReadbackEmpty = false
 	in.Polls++
 }
 
@@ -179,7 +188,8 @@ func (c *Change) recordDecision(outcome string, d Decision) *receipts.Receipt {
 	step := c.record(receipts.KindDecision, outcome, actor)
 	step.Receipt.Bundle = d.Bundle
 	if p := d.Ruling.Proposer; d.Seen != nil {
-		step.Receipt.Proposer, step.Notes.Seen = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}, *d.Seen
+		step.Receipt.Proposer = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}
+		step.Notes.Seen = *d.Seen
 	}
 	if d.Ruling.Denied == nil {
 		step.Receipt.Grants = d.Ruling.Grants.Names()
@@ -191,10 +201,15 @@ func (c *Change) beginAttempt(d Decision) {
 	in := &c.Intent
 	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.sendAt.Add(c.rules.Timeout)}
 	in.Attempts = append(in.Attempts, a)
-	in.RetryAt, in.LastReadback, in.LastReadbackEmpty, in.Polls = time.Time{}, "", false, 0
-	c.Send, c.CommitBefore = &a, earliest(a.Deadline, d.Ruling.Until, in.Deadline)
+	in.RetryAt = time.Time{}
+	in.LastReadback = ""
+	in.LastReadbackEmpty = false
+	in.Polls = 0
+	c.Send = &a
+	c.CommitBefore = earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
-	r.Attempt, r.Claim = a.Number, (*receipts.Claim)(in.Executor.Claim)
+	r.Attempt = a.Number
+	r.Claim = (*receipts.Claim)(in.Executor.Claim)
 	c.move(Executing)
 }
 

@@ -17,7 +17,11 @@ func (c *Change) Erase(by, note string) error {
 	for i, r := range in.Reasons {
 		reasons[i] = Because(r.Code, "erased")
 	}
-	in.Content, in.Result, in.Reasons, in.NoRetryReasons, in.ReceiptsAtErasure = nil, nil, reasons, nil, in.ReceiptCount+1
+	in.Content = nil
+	in.Result = nil
+	in.Reasons = reasons
+	in.NoRetryReasons = nil
+	in.ReceiptsAtErasure = in.ReceiptCount + 1
 	c.EraseDetails = true
 	return nil
 }

@@ -14,7 +14,8 @@ func (c *Change) RequestExecution(by authority.Actor) bool {
 	if !in.State.Waiting() || c.overdue() || (in.Executor != nil && sameProof(*in.Executor, by)) {
 		return false
 	}
-	in.Executor, in.HoldReason = &by, nil
+	in.Executor = &by
+	in.HoldReason = nil
 	return true
 }
 
@@ -44,7 +45,9 @@ func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) 
 	}
 	in.Approvals = append(in.Approvals, Approval{By: by, At: c.now})
 	step := c.record(receipts.KindApproval, "approved", by.ID)
-	step.Receipt.Digest, step.Receipt.Claim, step.Notes.Note = digest, (*receipts.Claim)(by.Claim), note
+	step.Receipt.Digest = digest
+	step.Receipt.Claim = (*receipts.Claim)(by.Claim)
+	step.Notes.Note = note
 	return true, nil
 }
 
@@ -60,7 +63,8 @@ func (c *Change) Reject(by, digest, note string) error {
 		return err
 	}
 	step := c.record(receipts.KindApproval, "rejected", by)
-	step.Receipt.Digest, step.Notes.Note = c.Intent.Digest, note
+	step.Receipt.Digest = c.Intent.Digest
+	step.Notes.Note = note
 	c.move(Rejected, Because(RejectedBy, "%s rejected it%s; nothing was sent", by, inParentheses(note)))
 	return nil
 }
@@ -92,10 +96,13 @@ func (c *Change) Resolve(by string, attempts int, applied bool, note string) err
 		if err := c.closeByPerson(); err != nil {
 			return err
 		}
-		outcome, state = "not_applied", Failed
+		outcome = "not_applied"
+		state = Failed
 	}
 	step := c.record(receipts.KindResolution, outcome, by)
-	step.Receipt.Attempt, step.Receipt.RestsOn, step.Notes.Note = in.LatestAttempt(), string(ByPerson), note
+	step.Receipt.Attempt = in.LatestAttempt()
+	step.Receipt.RestsOn = string(ByPerson)
+	step.Notes.Note = note
 	c.move(state, Because(RestsOnPerson, "this rests on the word of %s%s", by, inParentheses(note)))
 	return nil
 }

@@ -45,10 +45,12 @@ func (c *Change) ReadBack(rb Readback) {
 	// Polling that learns nothing new leaves no receipt, so that an outage cannot fill the ledger.
 	if rb.Found != in.LastReadback || closes != nil || raised {
 		r := c.readbackReceipt(rb)
-		r.Closes, r.RestsOn = closes, string(basis)
+		r.Closes = closes
+		r.RestsOn = string(basis)
 	}
 	if rb.Attempt == in.LatestAttempt() {
-		in.LastReadback, in.LastReadbackEmpty = rb.Found, rb.Found == FoundNothing
+		in.LastReadback = rb.Found
+		in.LastReadbackEmpty = rb.Found == FoundNothing
 		in.Polls++
 	}
 	c.applyFinding(rb.Finding)
@@ -57,7 +59,9 @@ func (c *Change) ReadBack(rb Readback) {
 
 func (c *Change) readbackReceipt(rb Readback) *receipts.Receipt {
 	step := c.record(receipts.KindReadback, string(rb.Found), "")
-	step.Receipt.Attempt, step.Notes.Message, step.Notes.Record = rb.Attempt, rb.Message, rb.Record
+	step.Receipt.Attempt = rb.Attempt
+	step.Notes.Message = rb.Message
+	step.Notes.Record = rb.Record
 	return &step.Receipt
 }
 
@@ -80,7 +84,8 @@ func (c *Change) closeByReadback(rb Readback) (closes []int, basis Basis) {
 		default:
 			continue
 		}
-		closes, basis = append(closes, a.Number), a.ClosedBy
+		closes = append(closes, a.Number)
+		basis = a.ClosedBy
 	}
 	return closes, basis
 }
@@ -95,10 +100,12 @@ func (c *Change) applyFinding(f Finding) {
 	in.Reasons = slices.DeleteFunc(slices.Clone(in.Reasons), func(r Reason) bool { return r.Code == ReadbackFailed })
 	switch f.Found {
 	case FoundSucceeded:
-		in.TargetAccepted, in.Result = true, f.Record
+		in.TargetAccepted = true
+		in.Result = f.Record
 		c.move(Succeeded)
 	case FoundFailed:
-		in.TargetAccepted, in.Result = true, f.Record
+		in.TargetAccepted = true
+		in.Result = f.Record
 		if !c.awaitingReply() {
 			c.move(Failed, Because(TargetFailed, "the target's record says that it failed"))
 		}

@@ -20,10 +20,14 @@ func (c *Change) Replied(token string, reply Reply) {
 		reply = readOnlyReply(reply)
 	}
 	a := &in.Attempts[i]
-	a.Token, a.Outcome, a.ServerError = "", reply.Outcome, reply.ServerError
+	a.Token = ""
+	a.Outcome = reply.Outcome
+	a.ServerError = reply.ServerError
 	a.Throttled = reply.Outcome == OutcomeRetry && reply.Throttled()
 	step := c.record(receipts.KindEffect, string(reply.Outcome), "")
-	step.Receipt.Attempt, step.Receipt.Status, step.Notes.Reply = a.Number, reply.Status, reply.Body
+	step.Receipt.Attempt = a.Number
+	step.Receipt.Status = reply.Status
+	step.Notes.Reply = reply.Body
 	if reply.Outcome != OutcomeSucceeded {
 		step.Notes.Message = reply.Message
 	}
@@ -36,7 +40,8 @@ func (c *Change) Replied(token string, reply Reply) {
 
 // readOnlyReply is a read-only action's reply: it is not kept, and doubt is only a reason to ask again.
 func readOnlyReply(reply Reply) Reply {
-	reply.Body, reply.ServerError = nil, false
+	reply.Body = nil
+	reply.ServerError = false
 	if reply.Outcome == OutcomeUnknown || reply.Outcome == OutcomeProcessing {
 		reply.Outcome = OutcomeRetry
 	}
@@ -47,18 +52,21 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 	in := &c.Intent
 	switch reply.Outcome {
 	case OutcomeSucceeded, OutcomeProcessing:
-		a.ClosedBy, in.Result = "", reply.Body
+		a.ClosedBy = ""
+		in.Result = reply.Body
 		if reply.Outcome == OutcomeSucceeded && !c.rules.Confirm {
 			c.move(Succeeded)
 		} else {
 			c.markAccepted()
 		}
 	case OutcomeFailed:
-		a.ClosedBy, in.Result = ByReply, reply.Body
+		a.ClosedBy = ByReply
+		in.Result = reply.Body
 		in.NoRetryReasons = []Reason{Because(TargetFailed, "the target reports that it failed: %s", reply.Message)}
 		in.TargetAccepted = in.TargetAccepted || in.anyOpen()
 	case OutcomeRefused:
-		a.ClosedBy, in.Result = ByReply, reply.Body
+		a.ClosedBy = ByReply
+		in.Result = reply.Body
 		in.NoRetryReasons = []Reason{Because(TargetRefused, "attempt %d was refused: %s", a.Number, reply.Message)}
 	case OutcomeRetry:
 		a.ClosedBy = ByReply

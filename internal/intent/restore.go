@@ -18,8 +18,10 @@ func (c *Change) Restore(charges []authority.Charge) {
 		return
 	}
 	if in.State.Waiting() {
-		in.ResumeState, in.Charges = in.State, charges
-		c.Reserve, c.ShareKeys = true, true
+		in.ResumeState = in.State
+		in.Charges = charges
+		c.Reserve = true
+		c.ShareKeys = true
 	}
 	if in.NoRetryReasons == nil {
 		// It may have been reported as FAILED, and another intent may have done its work since.
@@ -28,8 +30,13 @@ func (c *Change) Restore(charges []authority.Charge) {
 	// Release 1 numbered the attempts after a restore from the last on record.
 	number := max(c.highestNumber(), c.nextNumber()+c.rules.Attempts-1)
 	forgotten := Attempt{Number: number, Deadline: c.now.Add(c.rules.Timeout), Outcome: OutcomeUnknown}
-	in.Attempts, in.RestoredAt = append(in.Attempts, forgotten), c.now
-	in.HoldReason, in.RetryAt, in.LastReadback, in.LastReadbackEmpty, in.Polls = nil, time.Time{}, "", false, 0
+	in.Attempts = append(in.Attempts, forgotten)
+	in.RestoredAt = c.now
+	in.HoldReason = nil
+	in.RetryAt = time.Time{}
+	in.LastReadback = ""
+	in.LastReadbackEmpty = false
+	in.Polls = 0
 	c.record(receipts.KindResolution, "restored", "").Receipt.Attempt = forgotten.Number
 	c.forceState(Unknown, notKnown("the ledger was restored from an earlier state"))
 	c.advance()
@@ -40,8 +47,14 @@ func (c *Change) Restore(charges []authority.Charge) {
 func (c *Change) resume() {
 	in := &c.Intent
 	state := in.ResumeState
-	in.ResumeState, in.Executor, in.Attempts, in.NoRetryReasons = "", nil, nil, nil
-	in.LastReadback, in.LastReadbackEmpty, in.Polls, c.Release = "", false, 0, true
+	in.ResumeState = ""
+	in.Executor = nil
+	in.Attempts = nil
+	in.NoRetryReasons = nil
+	in.LastReadback = ""
+	in.LastReadbackEmpty = false
+	in.Polls = 0
+	c.Release = true
 	c.record(receipts.KindResolution, "never_sent", "")
 	c.forceState(state, Because(NeverSent, "the ledger was restored, and the target shows that this was never sent; it waits for a new Execute"))
 }
@@ -77,7 +90,8 @@ func (c *Change) AddOtherAction(action string, keys []string) bool {
 	if !in.Recovered || action == in.Action || slices.Contains(in.OtherActions, action) {
 		return false
 	}
-	in.OtherActions, in.BusinessKeys = append(slices.Clip(in.OtherActions), action), slices.Concat(in.BusinessKeys, keys)
+	in.OtherActions = append(slices.Clip(in.OtherActions), action)
+	in.BusinessKeys = slices.Concat(in.BusinessKeys, keys)
 	c.ShareKeys = in.State != Failed
 	return true
 }
@@ -86,12 +100,17 @@ func (c *Change) AddOtherAction(action string, keys []string) bool {
 // intent brings its charges. A record that is not done leaves it to a person: its params are lost, so
 // it cannot be read back.
 func Recover(in Intent, record Outcome) *Change {
-	in.Digest, in.TargetAccepted, in.Recovered = receipts.Hash(in.Content), true, true
+	in.Digest = receipts.Hash(in.Content)
+	in.TargetAccepted = true
+	in.Recovered = true
 	in.Attempts = []Attempt{{Number: 1, Deadline: in.ProposedAt, Outcome: OutcomeUnknown}}
 	c := Begin(in, Rules{}, in.ProposedAt)
-	c.Reserve, c.ShareKeys = record != OutcomeFailed, record != OutcomeFailed
+	c.Reserve = record != OutcomeFailed
+	c.ShareKeys = record != OutcomeFailed
 	r := &c.record(receipts.KindIntent, "recovered", "").Receipt
-	r.Resources, r.Bundle, r.Detail = in.Resources, in.Bundle, in.Digest
+	r.Resources = in.Resources
+	r.Bundle = in.Bundle
+	r.Detail = in.Digest
 	const forgot = "the ledger forgot it in a restore, and "
 	switch record {
 	case OutcomeSucceeded:

@@ -28,7 +28,8 @@ func TestALateReadbackAfterARestore(t *testing.T) {
 			c.Restore(nil)
 			look := intent.Readback{Finding: intent.Finding{Found: intent.FoundNothing}, Began: start, Attempt: c.Intent.LatestAttempt(), Fenced: true}
 			c = intent.Begin(c.Intent, fenced, start)
-			if c.ReadBack(look); c.Intent.State != intent.Approved {
+			c.ReadBack(look)
+			if c.Intent.State != intent.Approved {
 				t.Fatalf("once it is known never to have been sent, it is %s", c.Intent.State)
 			}
 

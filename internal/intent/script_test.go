@@ -49,7 +49,9 @@ func (s *script) do(words []string) []string {
 	command, a := words[0], args(words[1:])
 	switch command {
 	case "action":
-		s.rules, s.in, s.now = rules(a), intent.Intent{}, start
+		s.rules = rules(a)
+		s.in = intent.Intent{}
+		s.now = start
 		return nil
 	case "at":
 		s.now = start.Add(must(time.ParseDuration(a[0])))
