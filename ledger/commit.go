@@ -148,49 +148,19 @@ func collided(err error) bool {
 	return state == uniqueViolation || state == deadlock || state == stalled
 }
 
-// lockedAfterTimeoutFor is how long after a lock wait batches look for locked rows before they write.
-const lockedAfterTimeoutFor = 10 * time.Second
-
-// tryChanges first expects no conflict, unless there has just been one.
+// tryChanges commits a batch, and notes on each write the conflict that it met, if any.
 func (l *Ledger) tryChanges(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
-	if !l.contended && time.Since(l.lastLockTimeout) > lockedAfterTimeoutFor && !slices.ContainsFunc(writes, (*write).needsLockedCommit) {
-		committed, err := l.commitFast(ctx, conn, writes)
-		if sqlState(err) == lockNotAvailable {
-			l.lastLockTimeout = time.Now()
-			_, err = conn.Exec(ctx, `ROLLBACK`)
-		}
-		if committed || err != nil {
-			return err
-		}
+	committed, err := l.tryFast(ctx, conn, writes)
+	if committed || err != nil {
+		return err
 	}
-	err := l.commitLocked(ctx, conn, writes)
+	err = l.commitLocked(ctx, conn, writes)
 	l.contended = slices.ContainsFunc(writes, func(w *write) bool { return w.conflict != nil })
 	return err
 }
 
-// commitFast takes one round trip. If any guard fails it writes nothing, and cannot say which.
-func (l *Ledger) commitFast(ctx context.Context, conn *pgxpool.Conn, writes []*write) (committed bool, err error) {
-	needs, agree := mergeGuards(writes, l.Now())
-	if !agree {
-		return false, nil
-	}
-	var clock clockReading
-	var q query
-	b := begin(writes)
-	sql := writeSQL(&q, needs.condition(&q), writes)
-	b.Queue(sql, q.args...).QueryRow(func(row pgx.Row) error { return row.Scan(&committed, &clock.at) })
-	b.Queue(`COMMIT`)
-	if err := l.sendReadingClock(ctx, conn, b, &clock); err != nil {
-		return false, err
-	}
-	for _, w := range writes {
-		w.conflict = nil
-		w.clock = clock
-	}
-	return committed, nil
-}
-
-// commitLocked takes two round trips: lock and read, then write the changes whose guards hold.
+// commitLocked can commit any change. It takes two round trips: one locks and reads, and the other
+// writes the changes whose guards hold.
 func (l *Ledger) commitLocked(ctx context.Context, conn *pgxpool.Conn, writes []*write) error {
 	b := begin(writes)
 	seen := queueSnapshot(b, writes)

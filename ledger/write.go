@@ -48,6 +48,8 @@ func writeSQL(q *query, verdict string, writes []*write) string {
 	return strings.Join(append(sql, ` SELECT holds, clock_timestamp() FROM verdict`), "")
 }
 
+func byID(a, b *write) int { return cmp.Compare(a.next.ID, b.next.ID) }
+
 // lines carries a list through unnest, which cannot nest arrays. No name or resource has a line break.
 func lines(list []string) string { return strings.Join(list, "\n") }
 

@@ -69,7 +69,7 @@ var bugs = []bug{{
 	checks: []check{faults("TestASlowReadbackProvesOnly", "the bank booked")},
 }, {
 	name: "the ledger ignores a narrowing of authority",
-	file: "ledger/needs.go",
+	file: "ledger/commit_fast.go",
 	old:  "SELECT epoch <= ? AND", planted: "SELECT 0 <= ?::bigint AND",
 	checks: []check{{name: "guards", pkg: "ledger", run: "TestOneRoundTrip", says: "committed is true.*Narrowed:true"}, faultRun("effect without authority: ")},
 }}

@@ -2,12 +2,8 @@ package ledger
 
 import "github.com/jackc/pgx/v5"
 
-// needsLockedCommit reports whether a write has guards or rows that only commitThosePassing knows.
-func (w *write) needsLockedCommit() bool {
-	return w.Cites != nil || w.Release || w.ShareKeys || w.EraseDetails || len(w.Breaks) > 0
-}
-
-// queueRareWrites stores what writeSQL leaves out.
+// queueRareWrites stores what few changes need and writeSQL leaves out: released and shared business
+// keys, citations, erasures and breaks. Only the locked commit calls it.
 func queueRareWrites(b *pgx.Batch, writes []*write) {
 	for _, w := range writes {
 		queueKeyChanges(b, w)

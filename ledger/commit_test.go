@@ -12,7 +12,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"pgregory.net/rapid"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
@@ -60,88 +59,6 @@ func change(id string, version int64, guards intent.Guards, keys ...string) *int
 }
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-
-// The guards stand twice: in SQL for a whole batch, and in Go for each change.
-func TestOneRoundTripCommitsJustTheBatchesWithNoConflict(t *testing.T) {
-	t.Parallel()
-	ctx, l := t.Context(), open(t, pgtest.URL(t), newKeys())
-	must(l.general.Exec(ctx, `UPDATE installation SET epoch = 2, version = 3`))
-	worlds := 0
-	commits := 0
-	refusals := map[string]int{}
-	rapid.Check(t, func(t *rapid.T) {
-		worlds++
-		name := func(label string, most int) string {
-			return fmt.Sprint(label, worlds, "-", rapid.IntRange(0, most).Draw(t, label))
-		}
-		rarely := func(label string) bool { return rapid.Uint64().Draw(t, label)%13 == 7 }
-		versions := map[string]int64{}
-		for range 6 {
-			var batch []*write
-			for range rapid.IntRange(1, 3).Draw(t, "writes") {
-				id := name("intent", 30)
-				w := &write{authorityVersion: 2, Change: change(id, versions[id], intent.Guards{CheckAuthority: true, Reserve: true, CommitBefore: l.Now().Add(time.Hour)})}
-				if rarely("stale") {
-					w.Intent.Version = rapid.SampledFrom([]int64{0, 99}).Draw(t, "version")
-					w.Intent.ReceiptCount = w.Intent.Version
-				}
-				if rarely("authority") {
-					w.authorityVersion = rapid.Int64Range(1, 4).Draw(t, "read")
-				}
-				w.CheckKeys = w.Intent.Version == 0
-				if w.CheckKeys {
-					w.Intent.BusinessKeys = []string{name("key", 30)}
-				}
-				bucket := noon.Add(time.Duration(rapid.IntRange(0, 1).Draw(t, "bucket")) * time.Minute)
-				charge := authority.Charge{
-					Meter: authority.Meter{Grant: name("grant", 1)}, Window: authority.Window{Bucket: bucket},
-					Amount: rapid.Int64Range(0, 3).Draw(t, "amount"), Limit: rapid.Int64Range(5, 8).Draw(t, "limit"),
-				}
-				if rapid.Bool().Draw(t, "rolling") {
-					charge.From = bucket.Add(-time.Minute)
-				}
-				w.MustFit, w.Intent.Charges = []authority.Charge{charge}, []authority.Charge{charge}
-				w.next = w.Intent
-				check(l.encode(w))
-				batch = append(batch, w)
-			}
-			check(l.general.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-				conflict, before := firstConflict(ctx, conn, batch), rows(ctx, conn)
-				switch committed := must(l.commitFast(ctx, conn, batch)); {
-				case committed != (conflict == nil):
-					t.Fatalf("committed is %t, and checking each change gives %v", committed, conflict)
-				case committed == (rows(ctx, conn) == before):
-					t.Fatalf("committed is %t, and the tables say otherwise", committed)
-				case committed:
-					commits++
-					for _, w := range batch {
-						versions[w.next.ID] = w.next.Version
-					}
-				default:
-					refusals[fmt.Sprint(conflict.Stale, conflict.Narrowed, conflict.Holder != "", conflict.Usage != nil)]++
-				}
-				return nil
-			}))
-		}
-	})
-	if commits < 20 || len(refusals) != 4 {
-		t.Errorf("too few kinds of case: %d commits, and refusals %v", commits, refusals)
-	}
-}
-
-func firstConflict(ctx context.Context, conn *pgxpool.Conn, batch []*write) *Conflict {
-	b := begin(batch)
-	seen := queueSnapshot(b, batch)
-	b.Queue(`ROLLBACK`)
-	check(conn.SendBatch(ctx, b).Close())
-	for _, w := range batch {
-		if conflict := seen.check(w); conflict != nil {
-			return conflict
-		}
-		seen.apply(w)
-	}
-	return nil
-}
 
 func rows(ctx context.Context, conn *pgxpool.Conn) (summary string) {
 	check(conn.QueryRow(ctx, `SELECT concat_ws(' ', (SELECT sum(version) FROM intents), (SELECT count(*) FROM receipts),
@@ -236,8 +153,8 @@ func TestACommitReadsNoMoreRowsOnceTheTablesHaveGrown(t *testing.T) {
 			const count = `SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables`
 			var q query
 			var before int
-			needs, _ := mergeGuards(batch, l.Now())
-			b, sql := begin(batch), writeSQL(&q, needs.condition(&q), batch)
+			guards, _ := mergeGuards(batch, l.Now())
+			b, sql := begin(batch), writeSQL(&q, guards.condition(&q), batch)
 			b.Queue(count).QueryRow(func(row pgx.Row) error { return row.Scan(&before) })
 			b.Queue(sql, q.args...)
 			b.Queue(count).QueryRow(func(row pgx.Row) error { return row.Scan(&read) })
