@@ -38,8 +38,8 @@ type Amendment struct {
 	NewOrigin bool
 }
 
-// narrows reports whether a decision made before the amendment could be wrong after it. That is so
-// of a thaw too: a hold decided before it would miss its wake-up.
+// narrows reports whether a decision made before the amendment could be wrong after it. A thaw
+// counts too: it wakes the held intents, and would miss one whose hold committed just after it.
 func (a *Amendment) narrows() bool {
 	return a.Bundle != "" || a.Revoke != "" || a.Freeze != nil || a.Thaw != nil || a.Restore != nil ||
 		slices.ContainsFunc(a.Tokens, func(t authority.Token) bool { return t.Revoked })
@@ -49,7 +49,7 @@ func (a *Amendment) narrows() bool {
 // time. If the amendment narrows authority, then once Amend has returned, every commit that was
 // decided under an earlier version meets a conflict.
 func (l *Ledger) Amend(ctx context.Context, decide func(ctx context.Context, version int64, now time.Time) (Amendment, error)) error {
-	// Waiting here, not in Postgres, takes no connection.
+	// Amendments queue here and not in Postgres, so that those which wait hold no connection.
 	waiting, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
 	if err := l.amending.Acquire(waiting, 1); err != nil {
@@ -90,7 +90,7 @@ func (l *Ledger) amendmentBatch(a *Amendment, version int64, end chainEnd, now t
 		a.Steps[i].Receipt.Chain = receipts.AuthorityChain
 		a.Steps[i].Receipt.Time = now
 	}
-	chained, err := l.encodeReceipts(&end, a.Steps, nil)
+	encoded, err := l.encodeReceipts(&end, a.Steps, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (l *Ledger) amendmentBatch(a *Amendment, version int64, end chainEnd, now t
 	}
 	b.Queue(`UPDATE installation SET version = $1, epoch = CASE WHEN $2 THEN $1 ELSE epoch END,
 		bundle = coalesce(nullif($3, ''), bundle), receipts = $4, head = $5`, version, a.narrows(), a.Bundle, end.length, end.hash)
-	queueReceipts(b, chained)
+	queueReceipts(b, encoded)
 	if a.Thaw != nil || a.Bundle != "" || a.Restore != nil {
 		b.Queue(`UPDATE intents SET due = now()
 			WHERE id = ANY(ARRAY(SELECT id FROM intents WHERE due IS NOT NULL AND held FOR NO KEY UPDATE SKIP LOCKED))`)

@@ -15,9 +15,9 @@ import (
 // It also sets the clock.
 func (l *Ledger) AuthorityVersion(ctx context.Context) (int64, error) {
 	var version int64
-	hints := database{l.authority, confirmWrites}
+	unconfirmed := database{l.authority, confirmWrites}
 	r := clockReading{asked: time.Now()}
-	if err := hints.row(ctx, `SELECT version, clock_timestamp() FROM installation`).Scan(&version, &r.at); err != nil {
+	if err := unconfirmed.row(ctx, `SELECT version, clock_timestamp() FROM installation`).Scan(&version, &r.at); err != nil {
 		return 0, while("reading authority", err)
 	}
 	r.answered = time.Now()

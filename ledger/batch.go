@@ -29,7 +29,7 @@ type batcher[Write any] struct {
 type ticket[Write any] struct {
 	write Write
 	size  int
-	// answer gets errFirst, or the outcome.
+	// answer gets errYourTurn when this caller is to commit the next batch, and then the write's outcome.
 	answer chan error
 }
 
@@ -51,7 +51,8 @@ func (b *batcher[Write]) submit(write Write, size int) error {
 	}
 	b.commitNext()
 	if !first {
-		// Under load the next batch is waiting. Whatever this caller went on to wake would run before it.
+		// Under load the next batch is waiting. Yield to it, or the goroutines that this caller goes on
+		// to wake would run first.
 		runtime.Gosched()
 	}
 	return <-t.answer

@@ -43,7 +43,8 @@ func NewDetail(data []byte) []byte {
 	return slices.Concat([]byte(`{"salt":"`), []byte(rand.Text()), []byte(`","data":`), data, []byte(`}`))
 }
 
-// encodeReceipts encodes steps, once and for all, after h. A step that already names a detail gets content.
+// encodeReceipts turns steps into the receipts that follow h, and moves h past them. These bytes are what
+// is stored and hashed. A step that already names the hash of its detail gets content as that detail.
 func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte) ([]encodedReceipt, error) {
 	out := make([]encodedReceipt, len(steps))
 	r := new(receipts.Receipt)
@@ -71,7 +72,7 @@ func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte
 			return nil, fmt.Errorf("encoding a receipt: %w", err)
 		}
 		c.mac = l.keys.MAC(c.body)
-		h.length = h.length + 1
+		h.length++
 		h.hash = receipts.Hash(c.body)
 	}
 	return out, nil

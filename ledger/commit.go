@@ -17,15 +17,15 @@ import (
 
 // Conflict says which of a change's guards failed. Nothing of that change was written.
 type Conflict struct {
-	// Stale: the intent has another version, or exists already.
+	// Stale says that the intent has another version, or exists already.
 	Stale bool
-	// Narrowed: authority has narrowed since the decision read it.
+	// Narrowed says that authority has narrowed since the decision read it.
 	Narrowed bool
-	// Revised: some evidence from the run that it cites has ceased to count.
+	// Revised says that some evidence from the run that the change cites has ceased to count.
 	Revised bool
-	// Late: the change's time limit has passed.
+	// Late says that the change's time limit has passed.
 	Late bool
-	// locked: another transaction holds one of its rows. Only the ledger sees this, and tries again.
+	// locked says that another transaction holds one of its rows. Only the ledger sees this, and tries again.
 	locked bool
 	// Holder is the intent that holds one of the business keys.
 	Holder string
@@ -52,17 +52,18 @@ type write struct {
 	progress         []byte
 	receipts         []encodedReceipt
 
+	// The batch fills in these two.
 	conflict *Conflict
 	clock    clockReading
 }
 
-// Commit makes a change durable with its receipts, or returns a *Conflict. The change was decided
-// under that version of authority, and the intent is next due then. After any other error it may or
-// may not have committed.
+// Commit makes a change durable with its receipts, or returns a *Conflict. After any other error the
+// change may or may not have committed. authorityVersion is the version that the change was decided
+// under, and due is when the intent next needs attention.
 //
 // It takes no context: its transaction is shared, and a cancelled commit can be visible yet not durable.
-func (l *Ledger) Commit(c *intent.Change, authority int64, due time.Time) (Committed, error) {
-	w := &write{Change: c, next: c.Intent, authorityVersion: authority, due: due}
+func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time) (Committed, error) {
+	w := &write{Change: c, next: c.Intent, authorityVersion: authorityVersion, due: due}
 	if err := l.encode(w); err != nil {
 		return Committed{}, err
 	}
@@ -77,7 +78,7 @@ func (l *Ledger) Commit(c *intent.Change, authority int64, due time.Time) (Commi
 	return done, nil
 }
 
-// encode does the hashing on the caller's time, outside the transaction.
+// encode works out the bytes to store. It runs before the write joins a batch, so it holds up no others.
 func (l *Ledger) encode(w *write) (err error) {
 	if w.next.Unreadable != nil {
 		return w.next.Unreadable
@@ -87,7 +88,7 @@ func (l *Ledger) encode(w *write) (err error) {
 	if err != nil {
 		return err
 	}
-	w.next.Version = w.next.Version + 1
+	w.next.Version++
 	w.next.ReceiptCount = end.length
 	w.next.LastReceiptHash = end.hash
 	w.progress, err = stored.Encode(&w.next.Progress)
@@ -132,7 +133,7 @@ func commitOrSplit[Write any](writes []Write, commit func([]Write) (outcomes []e
 // and reports a conflict.
 const maxBatchTries = 20
 
-// retryCollisions gives a batch its tries.
+// retryCollisions calls try again for as long as it collides with another replica, up to maxBatchTries.
 func (l *Ledger) retryCollisions(ctx context.Context, try func(*pgxpool.Conn) error) error {
 	for tries := 1; ; tries++ {
 		err := withConn(ctx, l.writing, try)
@@ -183,7 +184,7 @@ func (l *Ledger) commitLocked(ctx context.Context, conn *pgxpool.Conn, writes []
 		b.Queue(sql, q.args...)
 		queueRareWrites(b, admitted)
 	}
-	// A conflict is an answer too.
+	// The caller acts on a conflict, so what was read must be durable even if nothing is written.
 	b.Queue(confirmReads)
 	b.Queue(`COMMIT`)
 	return conn.SendBatch(ctx, b).Close()

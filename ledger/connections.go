@@ -15,7 +15,7 @@ import (
 const (
 	defaultConnections = 16
 	connectTimeout     = 5 * time.Second
-	// writers are the batch of intents, the batch of runs and the amendment that may be under way.
+	// writers is how many may write at once: a batch of intents, a batch of runs and an amendment.
 	writers = 3
 )
 
@@ -33,11 +33,11 @@ func openConnections(ctx context.Context, url string) (*connections, error) {
 	}
 	c := &connections{heartbeat: startHeartbeat(config)}
 	forAuthority := config.MaxConns / 4
-	const forPulse = 1
+	const forHeartbeat = 1
 	shares := map[**pgxpool.Pool]int32{
 		&c.writing:   writers,
 		&c.authority: forAuthority,
-		&c.general:   config.MaxConns - writers - forAuthority - forPulse,
+		&c.general:   config.MaxConns - writers - forAuthority - forHeartbeat,
 	}
 	for pool, share := range shares {
 		own := config.Copy()

@@ -33,7 +33,8 @@ type database struct {
 	confirm string
 }
 
-// withConn is the one way to Postgres. If use returns inside a transaction, the pool closes the
+// withConn lends use a connection, and classifies its error. Every query of a replica goes through it.
+// If use returns inside a transaction, the pool closes the
 // connection and Postgres rolls back.
 func withConn(ctx context.Context, pool *pgxpool.Pool, use func(*pgxpool.Conn) error) error {
 	conn, err := pool.Acquire(ctx)

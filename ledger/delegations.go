@@ -10,8 +10,8 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// Some of authority is only in receipts. Each version adds at least one to the authority chain, so the
-// search for those of version v can begin at the place v-1, and is short however long the chain is.
+// Some facts about authority are stored only in receipts. Each version adds at least one receipt to the
+// authority chain, so a search for those of version v can begin at seq v-1, and is short however long the chain is.
 
 // queueDelegated reads the grants that were delegated after a version and had not expired by a time.
 // Release 1 gave no end to those that rest on a provider's word, so they get one from their receipt's time.

@@ -32,7 +32,8 @@ func (r LogReader) Stretch(ctx context.Context, since, until time.Time, size int
 	return ends[0], ends[1], nil
 }
 
-// Around lists, in order, the positions below size and outside a range of the receipts whose chains reach into it.
+// Around completes the chains that have a receipt in a range of positions. It lists, in order, the
+// positions of their other receipts, as far as those are below size.
 func (r LogReader) Around(ctx context.Context, from, to, size int64) ([]int64, error) {
 	return collect(ctx, r.db, pgx.RowTo[int64], `WITH inside AS (
 			SELECT chain, min(seq) AS low, max(seq) AS high FROM log_spans p, LATERAL (SELECT chain, seq FROM receipts

@@ -10,16 +10,20 @@ import (
 	"github.com/remit/remit/internal/authority"
 )
 
-// snapshot is what a batch's guards are checked against. It follows the batch's own writes.
+// snapshot is what a batch's guards are checked against. It starts as what the database holds, and takes in
+// each write of the batch that passes.
 type snapshot struct {
 	clock clockReading
 	// A decision holds if the version of authority that it read is between these two.
 	epoch, authorityVersion int64
-	versions                map[string]int64
-	holders                 map[string]string
-	runRevisedAt            map[string]int64
-	usage                   authority.Usage
-	lockedMeters            []authority.Meter
+	// versions gives each intent's version, and holders the intent that holds each business key.
+	versions map[string]int64
+	holders  map[string]string
+	// runRevisedAt gives the length that each run had when some of its evidence last ceased to count.
+	runRevisedAt map[string]int64
+	usage        authority.Usage
+	// lockedMeters have a row that another transaction has locked.
+	lockedMeters []authority.Meter
 }
 
 func newSnapshot() *snapshot {
@@ -106,7 +110,8 @@ func (s *snapshot) queueLockedMeters(b *pgx.Batch, charges []authority.Charge) {
 	}))
 }
 
-// holdersSQL names, of several that share a key, one that is known to have acted.
+// holdersSQL gives the holder of each business key. If several intents share a key, it prefers one
+// that is known to have acted.
 const holdersSQL = `SELECT key, coalesce((SELECT min(id || '') FROM intents WHERE id = ANY(sharers) AND state = 'SUCCEEDED'), intent_id)
 	FROM business_keys WHERE key = ANY($1)`
 
@@ -140,6 +145,7 @@ func scanUsage(rows pgx.Rows, usage authority.Usage) error {
 	return err
 }
 
+// check gives the first of the write's guards that fails, or nil. A new guard belongs here.
 func (s *snapshot) check(w *write) *Conflict {
 	switch {
 	case s.hasLockedRow(w):

@@ -10,7 +10,7 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// ErrForeignHead says that none of this replica's keys marked the head of the log.
+// ErrForeignHead says that none of this replica's keys made the MAC on the head of the log.
 var ErrForeignHead = errors.New("the log is not kept under any key in this key file: use the same file as the other replicas, " +
 	"and keep the old key in it while you rotate; if the file is right, the log's head was altered in the database")
 
@@ -79,7 +79,7 @@ func (l *Ledger) newOrigin(ctx context.Context, tx transaction, b *pgx.Batch, no
 	return err
 }
 
-// macHeadWithOwnKey marks the head with the key that this replica writes with. From then on a replica that
+// macHeadWithOwnKey gives the head a MAC under the key that this replica writes with. From then on a replica that
 // lacks that key cannot seal, so it never takes this one's receipts for forgeries.
 func (l *Ledger) macHeadWithOwnKey(ctx context.Context) error {
 	return l.Seal(ctx, func(_ context.Context, s *Sealing) error {

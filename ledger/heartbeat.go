@@ -27,38 +27,38 @@ type heartbeat struct {
 	sockets map[*socket]bool
 }
 
-// startHeartbeat also makes config's connections known to the pulse.
+// startHeartbeat also makes config's connections known to the heartbeat.
 func startHeartbeat(config *pgxpool.Config) *heartbeat {
-	p := &heartbeat{sockets: map[*socket]bool{}}
+	h := &heartbeat{sockets: map[*socket]bool{}}
 	dial := config.ConnConfig.DialFunc
 	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return p.track(conn), nil
+		return h.track(conn), nil
 	}
 	// The pool's own ping has no limit. It is left to find that a connection which failed this one is closed.
 	config.ShouldPing = func(_ context.Context, idle pgxpool.ShouldPingParams) bool {
-		return idle.IdleDuration > heartbeatEvery && p.ping(idle.Conn.PgConn()) != nil
+		return idle.IdleDuration > heartbeatEvery && h.ping(idle.Conn.PgConn()) != nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	p.stop = cancel
-	go p.run(ctx, config.ConnConfig.Config.Copy())
-	return p
+	h.stop = cancel
+	go h.run(ctx, config.ConnConfig.Config.Copy())
+	return h
 }
 
-func (p *heartbeat) run(ctx context.Context, config *pgconn.Config) {
+func (h *heartbeat) run(ctx context.Context, config *pgconn.Config) {
 	for ; ctx.Err() == nil; pause(ctx, heartbeatEvery) {
 		began := time.Now()
 		conn, err := pgconn.ConnectConfig(ctx, config)
 		if err != nil {
 			if pgconn.Timeout(err) {
-				p.closeSilent(began)
+				h.closeSilent(began)
 			}
 			continue
 		}
-		for ctx.Err() == nil && p.ping(conn) == nil {
+		for ctx.Err() == nil && h.ping(conn) == nil {
 			pause(ctx, heartbeatEvery)
 		}
 		_ = conn.Close(ctx)
@@ -72,10 +72,11 @@ func pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-// ping takes one connection's silence as the fate of all that have been silent for as long.
-func (p *heartbeat) ping(conn *pgconn.PgConn) error {
+// ping asks the server for an answer. If none comes in time, it closes every connection that has been
+// silent for as long, since whatever cut off this one has probably cut off those.
+func (h *heartbeat) ping(conn *pgconn.PgConn) error {
 	began := time.Now()
-	alarm := time.AfterFunc(silenceLimit, func() { p.closeSilent(began) })
+	alarm := time.AfterFunc(silenceLimit, func() { h.closeSilent(began) })
 	defer alarm.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*silenceLimit)
 	defer cancel()
@@ -83,10 +84,10 @@ func (p *heartbeat) ping(conn *pgconn.PgConn) error {
 }
 
 // closeSilent closes the sockets that have heard nothing since a time, which fails whatever waits on them.
-func (p *heartbeat) closeSilent(since time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for s := range p.sockets {
+func (h *heartbeat) closeSilent(since time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for s := range h.sockets {
 		if s.heard.Load().Before(since) {
 			_ = s.Conn.Close()
 		}
@@ -100,12 +101,12 @@ type socket struct {
 	heard     atomic.Pointer[time.Time]
 }
 
-func (p *heartbeat) track(conn net.Conn) *socket {
-	s := &socket{Conn: conn, heartbeat: p}
+func (h *heartbeat) track(conn net.Conn) *socket {
+	s := &socket{Conn: conn, heartbeat: h}
 	s.heard.Store(new(time.Now()))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sockets[s] = true
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.sockets[s] = true
 	return s
 }
 

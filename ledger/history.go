@@ -25,7 +25,8 @@ type Recorded struct {
 	FirstAttempt int64
 }
 
-// recordedSQL reads the receipts r, and for a decision its intent. Before $1 it leaves out what only judging needs.
+// recordedSQL reads the receipts r, and for a decision its intent. For a receipt from before the
+// time $1 it leaves out the details, which are needed only to decide again.
 const recordedSQL = `SELECT r.id, r.chain, r.body, CASE WHEN r.kind = 'decision' AND r.time >= $1 THEN r.detail END, d.*
 	FROM (%s) r LEFT JOIN LATERAL (
 		SELECT i.state, i.proposed_at, i.action, i.target, i.purpose, i.amount, i.unit, i.resources, i.parties, i.progress, own.*

@@ -1,11 +1,3 @@
-// Package ledger is Remit's store in Postgres. It commits what the pure core decided, under the
-// guards that came with it, or says which guard failed.
-//
-// Whatever it returns is durable, reads included: a change can be visible on the primary before the
-// synchronous standby has it, so each transaction ends by waiting for that. Nothing that a replica
-// answers, signs or keeps in memory can therefore be lost in a failover.
-//
-// It is a part of the server, not an API for other programs.
 package ledger
 
 import (
@@ -24,8 +16,11 @@ import (
 // Ledger is one replica's connection to the store.
 type Ledger struct {
 	*connections
-	// db is for all that has no reason to use another. hints is for reads that only say where to look next.
-	db, unconfirmed database
+	// db is the default. What it reads is durable.
+	db database
+	// unconfirmed does not wait for the standby to have what it read. It is for reads that only say
+	// where to look next.
+	unconfirmed database
 
 	keys         *keyring.Keyring
 	installation string
@@ -34,11 +29,12 @@ type Ledger struct {
 	confirmedHead atomic.Pointer[receipts.Checkpoint]
 
 	changes batcher[*write]
-	// contended says that the last batch of changes had a conflict, and lockedOut when one last had to
-	// give up waiting for a row. Only the batch under way touches them.
+	// contended says that the last batch of changes had a conflict, and lastLockTimeout is when one last
+	// gave up waiting for a row. Only the batch under way touches them.
 	contended       bool
 	lastLockTimeout time.Time
 
+	// amending lets one of this replica's amendments at a time take a connection.
 	amending *semaphore.Weighted
 }
 

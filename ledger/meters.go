@@ -40,7 +40,7 @@ func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used
 	b.Queue(`SELECT progress FROM intents WHERE state IN ('EXECUTING', 'PROCESSING', 'UNKNOWN', 'ESCALATED')`).Query(func(rows pgx.Rows) error {
 		var progress []byte
 		_, err := pgx.ForEachRow(rows, []any{&progress}, func() error {
-			p, _ := stored.Decode(progress) // what an unreadable intent has reserved then shows as spent
+			p, _ := stored.Decode(progress) // if it is unreadable, what it has reserved shows as spent
 			for _, c := range p.Charges {
 				reserved[c.Meter] = append(reserved[c.Meter], authority.Bucket{Start: c.Bucket, Used: c.Amount})
 			}

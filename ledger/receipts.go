@@ -22,7 +22,7 @@ type Receipt struct {
 }
 
 // Chain reads up to limit of the receipts of f.Chain that pass f, from seq on. It leaves out any that is
-// neither sealed nor marked by a replica.
+// not sealed and lacks a replica's MAC.
 func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit int) ([]Receipt, error) {
 	q := query{args: []any{NoPosition, limit}}
 	q.and(`r.seq >= ?::bigint`, seq)

@@ -63,11 +63,11 @@ func (r *Runs) Append(a Append) (Tip, error) {
 		e.Receipt.Chain = a.Run
 		e.Receipt.Kind = receipts.KindExchange
 		e.Receipt.Detail = receipts.Hash(detail)
-		chained, err := r.encodeReceipts(&w.tip, []intent.Step{{Receipt: e.Receipt}}, detail)
+		encoded, err := r.encodeReceipts(&w.tip, []intent.Step{{Receipt: e.Receipt}}, detail)
 		if err != nil {
 			return Tip{}, err
 		}
-		w.receipts = append(w.receipts, chained...)
+		w.receipts = append(w.receipts, encoded...)
 	}
 	size := sizeOf(w.receipts)
 	for _, body := range a.Bodies {
@@ -97,7 +97,9 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
 	b.Queue(prepareWrite + `, ` + shortLockWait)
-	// Subjects are counted first: if the count takes in this very run, opened on another replica, so does the next read.
+	// Subjects are counted before the heads are read. If another replica has just opened this very run
+	// and the count includes it, the heads do too, so the append is told that it is stale and not that
+	// the subject is full.
 	if subjects := slices.DeleteFunc(field(batch, func(w *runWrite) string { return w.Subject }), func(s string) bool { return s == "" }); len(subjects) > 0 {
 		b.Queue(`SELECT subject, max(ordinal) + 1 FROM runs WHERE subject = ANY($1) GROUP BY subject`, subjects).Query(intoMap(opened))
 	}
@@ -169,7 +171,7 @@ func runWrites(ws []runWrite) *pgx.Batch {
 			column(updated, func(w *runWrite) bool { return w.Narrows }))
 	}
 	queueReceipts(b, list)
-	// A refusal is an answer too.
+	// The caller acts on a refusal, so what was read must be durable even if nothing is written.
 	b.Queue(confirmReads)
 	b.Queue(`COMMIT`)
 	return b

@@ -50,7 +50,7 @@ func (s *Sealing) summarize(ctx context.Context, leaves []Leaf) error {
 	return nil
 }
 
-// resources gives those of each leaf's intent. Only an intent's first receipt names them.
+// resources gives the resources of each leaf's intent. Only an intent's first receipt names them.
 func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]string, error) {
 	known := make(map[string][]string, len(leaves)/2)
 	var earlier []string

@@ -14,7 +14,8 @@ import (
 // guardsHold keeps a part of writeSQL from writing unless the verdict is true.
 const guardsHold = `(SELECT holds FROM verdict)`
 
-// writeSQL is one statement that stores the writes if the verdict is true, and gives that and the time.
+// writeSQL is one statement that stores the writes if verdict, a condition in SQL, is true. It returns
+// the verdict and the database's time.
 // Every batch touches the tables in the order of parts, and rows in the order of their keys, so that two
 // replicas do not deadlock.
 func writeSQL(q *query, verdict string, writes []*write) string {
@@ -50,7 +51,7 @@ func writeSQL(q *query, verdict string, writes []*write) string {
 
 func byID(a, b *write) int { return cmp.Compare(a.next.ID, b.next.ID) }
 
-// lines carries a list through unnest, which cannot nest arrays. No name or resource has a line break.
+// lines joins a list into one string, since unnest cannot carry an array of arrays. No name or resource has a line break.
 func lines(list []string) string { return strings.Join(list, "\n") }
 
 // The columns that every version of an intent sets: their names, their types on the way in, and their values in a row n.
@@ -112,8 +113,8 @@ func updateIntents(q *query, ws []*write) string {
 	if ws == nil {
 		return ""
 	}
-	// The ANY finds the rows, and || keeps the join away from the index. Left to the join, a plan made
-	// while the table was small would read all of it.
+	// ANY finds the rows through the index, and || '' keeps the planner from using the join for that.
+	// Otherwise a plan that was made while the table was small would go on reading all of it.
 	ids := field(ws, func(w *write) string { return w.next.ID })
 	return q.bind(`UPDATE intents i SET after_release_1 = true, (`+changingColumns+`) = (`+changingValues+`)
 		FROM `+unnested(changingTypes+`, text`)+` n (`+changingColumns+`, id)

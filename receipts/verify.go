@@ -189,7 +189,7 @@ func (v *verification) receipt(text []byte) error {
 		return v.failure(e.Position, err)
 	}
 	v.next = e.Position + 1
-	v.report.Receipts = v.report.Receipts + 1
+	v.report.Receipts++
 	v.sawIntent = v.sawIntent || e.Chain == v.report.Intent
 	if r := &v.report; e.Position >= r.From && e.Position < r.To {
 		if r.Earliest.IsZero() || e.Time.Before(r.Earliest) {

@@ -12,7 +12,8 @@ type chainCheck struct {
 	ends map[chainKey]chainEnd
 	// unexplained holds the first missing detail of each chain that has no erasure yet.
 	unexplained map[chainKey]place
-	erased      int64
+	// erased counts the receipts whose detail is missing.
+	erased int64
 }
 
 // chainKey is a hash of a chain's id. Two ids that collided would fail the export, never pass it.

@@ -45,7 +45,7 @@ func tamper(r *rand.Rand, export []byte) []byte {
 	lines := slices.Collect(bytes.Lines(bytes.Clone(export)))
 	i, j := r.IntN(len(lines)), r.IntN(len(lines))
 	line := lines[i]
-	at := r.IntN(len(lines[i]) - 1)
+	at := r.IntN(len(line) - 1)
 	char := byte(' ' + r.IntN(95))
 	switch r.IntN(8) {
 	case 0:

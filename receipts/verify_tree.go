@@ -15,7 +15,8 @@ type treeCheck struct {
 	// proof is the latest, and unused says that no receipt has followed it yet.
 	proof  Proof
 	unused bool
-	// kept waits for its leaves to pass, while tiles gathers the roots of the tiles before its last.
+	// kept is the auditor's checkpoint, until the export has passed all its leaves. Meanwhile tiles gathers
+	// the roots of their tiles, from which its root is worked out.
 	kept  *Checkpoint
 	tiles []tlog.Hash
 }

@@ -20,7 +20,7 @@ var builtInResources = map[string]string{ApplyBundle: "bundle/*", CreateToken: "
 // BuiltIn reports whether an action's name is one of those that Remit keeps for itself.
 func BuiltIn(action string) bool { return strings.HasPrefix(action, BuiltInPrefix) }
 
-// rightNeeded is the right that a grant must hold to give this one over the request. A built-in action is
+// rightNeeded is the right that a grant must hold for its subject to do this. A built-in action is
 // proposed and executed by administrators alone, whatever a pattern such as * covers.
 func (req Request) rightNeeded(right Right) Right {
 	if BuiltIn(req.Action) && (right == Propose || right == Execute) {
@@ -83,5 +83,5 @@ func (g *Graph) LiveGrants(now time.Time) []GrantStatus {
 	return live
 }
 
-// Size is what Prune has to look at.
+// Size counts the delegated grants and the tokens, which is what Prune has to look at.
 func (g *Graph) Size() int { return len(g.delegated.byName) + len(g.tokens) }

@@ -22,7 +22,8 @@ func (g *Graph) price(chain []*Grant, spender Principal, req Request, usage Usag
 	var total bill
 	for i, link := range chain {
 		if i > 0 {
-			// Whoever delegated from a grant spends under it, or delegating would multiply its own share.
+			// Spending counts against whoever delegated from this grant. Otherwise a principal could multiply
+			// its share of a budget by delegating.
 			spender = Principal{ID: chain[i-1].By.ID}
 		}
 		for _, budget := range link.Budgets {

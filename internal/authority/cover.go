@@ -54,7 +54,7 @@ func (g *Graph) CannotJudge(p Principal, right Right, parties []string, req Requ
 	return nil
 }
 
-// An explanation lists at most maxFits grants, and looks at no more than maxStrangers of those
+// An explanation lists at most maxFits grants, and looks at no more than maxOtherGrants of those
 // that are for other resources.
 const (
 	maxFits        = 5
@@ -74,7 +74,8 @@ func (g *Graph) ClosestGrants(p Principal, right Right, req Request, now time.Ti
 	return fits[:min(len(fits), maxFits)]
 }
 
-// distance ranks a grant for another right or action behind any that is merely too small.
+// distance says how far the grant is from covering the request. One for another right or action is
+// further than any that is merely too small.
 func (f Fit) distance() int {
 	n := 0
 	for _, gap := range f.Gaps {
@@ -144,8 +145,8 @@ func (grant *Grant) gaps(right Right, req Request) []Reason {
 	return gaps
 }
 
-// coversUnit is false for a unit that the grant's caps or budgets leave out, or else switching currency
-// would lift every limit.
+// coversUnit reports whether the grant covers amounts in a unit. If it has caps or budgets, it covers only
+// the units that they name. Otherwise a switch of currency would lift every limit.
 func (grant *Grant) coversUnit(unit string) bool {
 	if _, capped := grant.MaxAmount[unit]; !capped && len(grant.MaxAmount) > 0 {
 		return false

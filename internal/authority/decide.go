@@ -14,9 +14,10 @@ type Question struct {
 	Approvers []Actor
 	// Parties are those of the intent's earlier decisions.
 	Parties []string
-	// ChargedGrants, once the first attempt has reserved its budget, is the only pair of grants that may be used.
+	// ChargedGrants is set once the first attempt has reserved its budget. Only those grants may then be used.
 	ChargedGrants *GrantPair
-	Usage         Usage
+	// Usage is what the caller knows to have been spent.
+	Usage Usage
 }
 
 // GrantPair names the grants under which an intent is proposed and executed.
@@ -37,8 +38,10 @@ type Ruling struct {
 	// Frozen is set while a freeze holds the intent.
 	Frozen   *Reason
 	Proposer Principal
-	Grants   GrantPair
-	Charges  []Charge
+	// Grants are those that give the proposer and the executor their rights.
+	Grants GrantPair
+	// Charges are what the first attempt must reserve. There are none once it has.
+	Charges []Charge
 	// BudgetApprovals holds the approvals that budgets ask for.
 	BudgetApprovals []Requirement
 	// Approvers are those whose approval counts now, each once.
@@ -53,14 +56,14 @@ type Ruling struct {
 func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	r := Ruling{Parties: union(q.Parties, Lineage(q.Proposer.ID))}
 	var total bill
-	var paid GrantPair
+	var charged GrantPair
 	if q.ChargedGrants != nil {
-		paid = *q.ChargedGrants
+		charged = *q.ChargedGrants
 	}
-	r.Proposer, r.Grants.Propose = g.authorize(&r, &total, q, q.Proposer, Propose, paid.Propose, now)
+	r.Proposer, r.Grants.Propose = g.authorize(&r, &total, q, q.Proposer, Propose, charged.Propose, now)
 	if q.Executor != nil && r.Denied == nil {
 		r.Parties = union(r.Parties, Lineage(q.Executor.ID))
-		_, r.Grants.Execute = g.authorize(&r, &total, q, *q.Executor, Execute, paid.Execute, now)
+		_, r.Grants.Execute = g.authorize(&r, &total, q, *q.Executor, Execute, charged.Execute, now)
 	}
 	if r.Denied != nil {
 		return r
@@ -74,9 +77,9 @@ func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	return r
 }
 
-// authorize finds the first grant by name that gives the actor the right and has room, and adds it
-// to the ruling and the bill.
-func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Right, paid string, now time.Time) (Principal, string) {
+// authorize finds the first grant that gives the actor the right and whose budgets have room, and adds
+// it to the ruling and the bill. If charged names a grant, only that one will do, and it is not priced again.
+func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Right, charged string, now time.Time) (Principal, string) {
 	p, gone := g.actingAs(a, right, q.Request, now)
 	if gone != nil {
 		r.Denied = []Reason{*gone}
@@ -84,14 +87,14 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 	}
 	var full []Reason
 	for _, grant := range g.grantsThatMayCover(p, q.Request) {
-		if !slices.Contains(grant.Rights, q.rightNeeded(right)) || (paid != "" && grant.Name != paid) {
+		if !slices.Contains(grant.Rights, q.rightNeeded(right)) || (charged != "" && grant.Name != charged) {
 			continue
 		}
 		chain := g.Chain(grant)
 		if len(g.gaps(chain, right, q.Request, now)) > 0 {
 			continue
 		}
-		if paid == "" {
+		if charged == "" {
 			cost, noRoom := g.price(chain, p, q.Request, q.Usage, now)
 			if noRoom != nil {
 				full = append(full, *noRoom)
@@ -109,15 +112,15 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 	switch {
 	case full != nil:
 		r.Denied = slices.Compact(full[:min(len(full), maxFits)])
-	case paid != "":
-		r.Denied = []Reason{*reason(NoGrant, "grant %q, under which the first attempt was made, no longer lets %s %s this", paid, p.ID, right)}
+	case charged != "":
+		r.Denied = []Reason{*reason(NoGrant, "grant %q, under which the first attempt was made, no longer lets %s %s this", charged, p.ID, right)}
 	default:
 		r.Denied = g.WhyNot(p, right, q.Request, now)
 	}
 	return p, ""
 }
 
-// countApprover adds an approver who may still approve.
+// countApprover adds the actor to the ruling's approvers, if their approval still counts.
 func (g *Graph) countApprover(r *Ruling, a Actor, req Request, now time.Time) {
 	p, gone := g.Principal(a, now)
 	if gone != nil || g.isParty(p, r.Parties) || slices.ContainsFunc(r.Approvers, func(o Principal) bool { return o.ID == p.ID }) {

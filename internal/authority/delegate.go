@@ -23,7 +23,7 @@ type Delegation struct {
 	Budgets                      []Budget
 	TTL                          time.Duration
 	Depth                        *int
-	// VouchedUntil is when the word ends of the issuer or certificate that signed the caller in.
+	// VouchedUntil is when the caller's sign-in stops counting, if an outside issuer or a certificate made it.
 	VouchedUntil time.Time
 }
 
@@ -50,6 +50,7 @@ func (g *Graph) Delegate(by Actor, d Delegation, now time.Time) (Grant, *Reason)
 	return child, nil
 }
 
+// parentChain gives the chain of the named grant, or says why the actor may not delegate from it.
 func (g *Graph) parentChain(by Actor, name string, now time.Time) ([]*Grant, *Reason) {
 	p, gone := g.Principal(by, now)
 	if gone != nil {

@@ -1,4 +1,3 @@
-// Package authority answers "may this principal do this?" from a graph of grants. It is pure.
 package authority
 
 import "time"
@@ -46,7 +45,8 @@ type Grant struct {
 	// Parent and By are set on a delegated grant: the grant it narrows, and who made it.
 	Parent string `json:"parent,omitempty"`
 	By     *Actor `json:"by,omitempty"`
-	// VouchedUntil is when a provider's word for its maker ends, if it rests on one. Expires is no later.
+	// VouchedUntil is set if an outside issuer or a certificate signed in the grant's maker. It is when
+	// that sign-in stops counting, and Expires is no later.
 	VouchedUntil time.Time `json:"vouched_until,omitzero"`
 }
 

@@ -111,7 +111,8 @@ func (g *Graph) addToken(t Token) {
 	g.tokens[t.ID] = t
 }
 
-// Prune forgets the delegated grants that were revoked, and the grants and tokens that ran out more than Grace ago.
+// Prune forgets the delegated grants that were revoked, and the grants and tokens that ran out more than
+// SubAgentGrace ago.
 func (g *Graph) Prune(now time.Time) {
 	cutoff := now.Add(-SubAgentGrace)
 	grants, tokens := g.delegated, g.tokens

@@ -48,7 +48,8 @@ func (x index) add(grant *Grant) {
 	}
 }
 
-// thatMayCover goes by the first resource, since a grant must cover them all.
+// thatMayCover lists the grants that may cover the resources. It looks only at the first of them, since a
+// grant must cover them all.
 func (h *holdings) thatMayCover(resources []string) []*Grant {
 	if len(resources) == 0 {
 		return h.all
@@ -75,8 +76,8 @@ func (g *Graph) grantsThatMayCover(p Principal, req Request) []*Grant {
 		return g.grantsHeldBy(p)
 	}
 	grants := g.collect(p, func(h *holdings) []*Grant { return h.thatMayCover(req.Resources) })
-	// Nobody is asked before they are delegated to. If such a grant came first, its maker would
-	// become a party to what they do under their own.
+	// A principal can be given a delegated grant without being asked. If that grant came first, its maker
+	// would become a party to what the principal could have done under a grant of its own.
 	slices.SortStableFunc(grants, func(a, b *Grant) int { return cmp.Compare(min(len(a.Parent), 1), min(len(b.Parent), 1)) })
 	return grants
 }

@@ -104,7 +104,8 @@ func (g *Graph) standsFor(stored, id string) bool {
 		slices.ContainsFunc(g.principals[id].Aliases, func(alias string) bool { return foldedFrom(stored, alias) })
 }
 
-// foldedFrom reports whether release 1, which put every name with an @ in lower case, would have stored name so.
+// foldedFrom reports whether stored is how release 1 would have stored name. It put every name with an @
+// in lower case.
 func foldedFrom(stored, name string) bool {
 	return strings.Contains(name, "@") && stored == FoldCase(name)
 }

@@ -19,7 +19,7 @@ func (g *Graph) liveChains(p Principal, right Right, now time.Time) [][]*Grant {
 	return chains
 }
 
-// chainRights lists those that every link has.
+// chainRights lists the rights that every link of the chain has.
 func chainRights(chain []*Grant) []Right {
 	return slices.DeleteFunc(slices.Clone(chain[0].Rights), func(r Right) bool {
 		return !every(chain, func(link *Grant) bool { return slices.Contains(link.Rights, r) })
@@ -116,7 +116,9 @@ type GrantFilter struct {
 type GrantStatus struct {
 	// Grant has only the rights that every grant above it has too.
 	Grant
-	Dead    *Reason
+	// Dead says why the grant gives nothing, or is nil.
+	Dead *Reason
+	// Members are the bundle's principals in the group, if the grant is to a group.
 	Members []string
 }
 
@@ -142,6 +144,7 @@ func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time
 	return list
 }
 
+// candidates lists the grants of one holder, or all grants if holder is empty, by name.
 func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 	if holder == "" {
 		all := slices.AppendSeq(slices.Collect(maps.Values(g.declared.byName)), maps.Values(g.delegated.byName))

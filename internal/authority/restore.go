@@ -10,7 +10,7 @@ import (
 // Restoring reports whether the ledger has been restored and an operator has yet to finish with it.
 func (g *Graph) Restoring() bool { return g.restoring }
 
-// PresumedCharges prices an effect whose payers are not known, since the ledger forgot them. It charges every
+// PresumedCharges prices an effect for which the ledger has forgotten the grants. It charges every
 // budget that could have paid, without limit: too much is safe, and too little is not. parties
 // are those who are known to have had a hand in it.
 func (g *Graph) PresumedCharges(req Request, parties []string, now time.Time) []Charge {

@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// Remit never learns that a provider has removed someone, or has changed their groups. So a
-// provider's word counts for a stated time, and this file says what happens when that has passed.
+// An outside issuer or a certificate vouches for whoever it signs in. Remit never learns that such a
+// provider has removed someone, or has changed their groups. So a sign-in counts only for a stated
+// time, and so does whatever was delegated under it. This file says what happens when that has passed.
 
 // DefaultVouch is how long an issuer's word counts. It outlasts a token's own life, a day of waiting
 // for approvers, and the time to execute.
@@ -67,8 +68,8 @@ func (grant *Grant) lacksVouchedUntil() bool {
 	return grant.By != nil && grant.By.signedInExternally() && grant.VouchedUntil.IsZero()
 }
 
-// FillVouchedUntil ends an unbounded grant, which was made at that time, with its maker's claimed groups or
-// else after DefaultVouch.
+// FillVouchedUntil gives an end to a grant that lacks VouchedUntil and was made at that time. The grant
+// ends with its maker's claimed groups, or else after DefaultVouch.
 func (grant *Grant) FillVouchedUntil(made time.Time) {
 	switch {
 	case !grant.lacksVouchedUntil():
@@ -97,7 +98,7 @@ func (g *Graph) endWithSignIn(grant *Grant, until, now time.Time) *Reason {
 	return nil
 }
 
-// SubAgentExpires is when the token ends of a sub-agent that is made with this grant. Zero means never.
+// SubAgentExpires is when a sub-agent that is made with this grant loses its token. Zero means never.
 func (grant *Grant) SubAgentExpires() time.Time {
 	if grant.Expires.IsZero() {
 		return time.Time{}
@@ -108,10 +109,11 @@ func (grant *Grant) SubAgentExpires() time.Time {
 // depth counts the makers above a token's principal.
 func (t Token) depth() int { return strings.Count(t.Principal, "/") }
 
-// rootSignedInExternally reports whether a token is a sub-agent's whose root showed no Remit token to make it.
+// rootSignedInExternally reports whether the token is a sub-agent's, and an issuer or a certificate had
+// signed in its root. MadeWith then lacks a token for the root.
 func (t Token) rootSignedInExternally() bool { return len(t.MadeWith) < t.depth() }
 
-// makersFirst orders tokens so that each can be traced after those that made it.
+// makersFirst orders tokens so that each comes after those that made it.
 func makersFirst(tokens []Token) []Token {
 	return slices.SortedStableFunc(slices.Values(tokens), func(a, b Token) int { return cmp.Compare(a.depth(), b.depth()) })
 }
@@ -143,7 +145,8 @@ func (g *Graph) withRootSignIn(t Token) Token {
 	return t
 }
 
-// latestFromRoot is the grant to a sub-agent for which a provider has vouched for its root the longest, or nil.
+// latestFromRoot looks at the grants that a sub-agent's root gave it under an outside sign-in. It returns
+// the one with the latest VouchedUntil, or nil.
 func (g *Graph) latestFromRoot(subAgent string) (latest *Grant) {
 	held := g.delegated.bySubject[subAgent]
 	if held == nil {

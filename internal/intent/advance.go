@@ -53,8 +53,8 @@ func (c *Change) advance() {
 	}
 }
 
-// markUnknown keeps the warning first among the reasons. Read alone, a freeze or a lapsed grant would
-// suggest that nothing happened.
+// markUnknown moves an executing intent to UNKNOWN, and keeps the warning that it may have acted first
+// among its reasons. Read alone, a freeze or a lapsed grant would suggest that nothing happened.
 func (c *Change) markUnknown() {
 	in := &c.Intent
 	const cause = "an attempt has had no clear answer"
@@ -66,6 +66,7 @@ func (c *Change) markUnknown() {
 	}
 }
 
+// fail ends an intent whose attempts are all closed. If time alone closed one, it says that it assumes so.
 func (c *Change) fail(why []Reason) {
 	assumes := slices.ContainsFunc(c.Intent.Attempts, func(a Attempt) bool { return a.ClosedBy == BySettle })
 	if assumes {
@@ -113,7 +114,7 @@ func (c *Change) whyNoAttempt() []Reason {
 	return nil
 }
 
-// mayAttempt reports whether another attempt could not make a second effect.
+// mayAttempt reports whether another attempt is allowed and is sure not to make a second effect.
 func (c *Change) mayAttempt() bool {
 	in := &c.Intent
 	if (in.State != Executing && in.State != Unknown) || in.TargetAccepted || in.ResumeState != "" || c.awaitingReply() || c.whyNoAttempt() != nil {
@@ -122,9 +123,11 @@ func (c *Change) mayAttempt() bool {
 	return !in.anyOpen() || c.withinDedupeWindow()
 }
 
-// mayAttemptNow also asks for the backoff, and for a look at the target before relying on its keys.
+// mayAttemptNow reports whether another attempt is wanted and its backoff has passed.
 func (c *Change) mayAttemptNow() bool { return c.wantsAttempt() && c.passed(c.nextAttemptAt()) }
 
+// wantsAttempt is mayAttempt with one more precaution: before it relies on the target to drop a repeat,
+// it wants a readback to have found nothing.
 func (c *Change) wantsAttempt() bool {
 	in := &c.Intent
 	return c.mayAttempt() && (!in.anyOpen() || !c.rules.Readback || in.LastReadbackEmpty)
@@ -136,6 +139,7 @@ func (c *Change) withinDedupeWindow() bool {
 	return c.rules.Dedupe > 0 && c.sendAt.Add(c.rules.Timeout+margin).Before(c.firstAttemptAt().Add(c.rules.Dedupe))
 }
 
+// giveUpAt is when an intent whose outcome is still open is escalated to a person.
 func (c *Change) giveUpAt() time.Time {
 	if in := &c.Intent; in.State == Processing && (!in.awaitsConfirmation() || in.LastReadback == FoundProcessing) {
 		return c.firstUnthrottledAt().Add(c.rules.GiveUpProcessing)

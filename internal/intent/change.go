@@ -15,7 +15,9 @@ import (
 type Change struct {
 	// Intent is the next version. Its Version is still that of the one that it replaces.
 	Intent Intent
-	Steps  []Step
+	// Steps become the next receipts of the intent's chain.
+	Steps []Step
+	// Breaks are opened with the commit.
 	Breaks []Break
 	Guards
 	// Send is the attempt that may go out once this change's commit has been acknowledged.
@@ -27,26 +29,31 @@ type Change struct {
 	sendAt time.Time
 }
 
-// Guards are what the ledger checks and does in the change's transaction, beside the version.
+// Guards are what the ledger checks and does in the change's transaction. It always checks, too, that
+// the intent still has the version that the change began from.
 type Guards struct {
-	// CheckAuthority: authority must not have narrowed since the decision read it.
+	// CheckAuthority demands that authority has not narrowed since the decision read it.
 	CheckAuthority bool
 	// CommitBefore, unless zero, must still lie ahead on the database's clock.
 	CommitBefore time.Time
-	// CheckKeys: no other intent may hold one of the business keys.
+	// CheckKeys demands that no other intent holds one of the business keys.
 	CheckKeys bool
-	// MustFit lists charges that must fit.
+	// MustFit lists charges for which the budgets must have room.
 	MustFit []authority.Charge
-	// Reserve takes the charges and, with Unclaimed, the business keys. Release gives both back.
-	Reserve, Release bool
+	// Cites, if set, demands that no evidence from that run has ceased to count since the decision read it.
+	Cites *Cites
+
+	// Reserve takes the intent's charges from their budgets. With CheckKeys it also claims the business keys.
+	Reserve bool
+	// Release gives back the charges and the business keys.
+	Release bool
 	// ExtraCharges lists those of the intent's charges that are taken now, on top of an earlier reservation.
 	ExtraCharges []authority.Charge
-	// ShareKeys takes the business keys beside whoever holds them: after a restore, several intents may have acted under one.
+	// ShareKeys claims the business keys even if others hold them. After a restore, several intents may
+	// have acted under one key.
 	ShareKeys bool
 	// EraseDetails removes the details of the intent's earlier receipts.
 	EraseDetails bool
-	// Cites: no evidence from that run may have ceased to count since the decision read it.
-	Cites *Cites
 }
 
 // Cites names the evidence that a decision read, and how many events its run had by then.

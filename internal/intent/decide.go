@@ -14,14 +14,17 @@ import (
 type Decision struct {
 	// Bundle is the digest of the active bundle.
 	Bundle string
+	// Ruling is what the grants say.
 	Ruling authority.Ruling
 	// Denied holds the reasons against it that do not come from grants.
 	Denied []Reason
-	// Unfinished is set when the decision could not be finished.
+	// Unfinished says why the decision could not be finished, as when the policy met an error.
 	Unfinished *Reason
-	Approvals  []authority.Requirement
+	// Approvals are those that the policy asks for.
+	Approvals []authority.Requirement
 	// Seen is nil unless the policy was asked.
-	Seen  *Seen
+	Seen *Seen
+	// Cites is nil unless the decision read evidence from a run.
 	Cites *Cites
 	// KeyHolder is the intent that is known to hold one of the business keys.
 	KeyHolder string
@@ -29,7 +32,7 @@ type Decision struct {
 	Token string
 	// TargetBusy says that there is no token because the target has no place for a call yet.
 	TargetBusy bool
-	// FinishedAt is when the decision was finished. The time that it took is not taken from the attempt.
+	// FinishedAt is when the decision was finished. An attempt's timeout runs from then.
 	FinishedAt time.Time
 }
 
@@ -64,13 +67,15 @@ func (c *Change) WouldSend(d Decision) bool {
 	return trial.Send != nil
 }
 
+// decideWaiting decides on an intent that has had no attempt.
 func (c *Change) decideWaiting(d Decision) {
 	in := &c.Intent
 	denied := d.denial()
 	if in.State == undecided && denied == nil && d.obstacle() != nil {
 		denied = []Reason{*d.obstacle()}
 	}
-	// A duplicate is told so before anything that would invite another try, but only if it has a grant.
+	// DUPLICATE comes before a denial, which would invite another try. But someone who has no grant
+	// must not learn that the business key is held.
 	hasGrant := d.Ruling.Denied == nil || d.Ruling.Denied[0].Code == authority.BudgetExceeded
 	c.CheckKeys = hasGrant && in.State != AwaitingApproval
 	switch {
@@ -86,7 +91,8 @@ func (c *Change) decideWaiting(d Decision) {
 	}
 }
 
-// countApprovals counts the approvals of an intent that grants and policy allow.
+// countApprovals takes an intent that grants and policy allow as far as its approvals let it go: to
+// AWAITING_APPROVAL, to APPROVED, or into its first attempt.
 func (c *Change) countApprovals(d Decision) {
 	in := &c.Intent
 	quorum, seats, missing := d.seats()
@@ -130,6 +136,8 @@ func (c *Change) waitIn(state State, within time.Duration) {
 	c.move(state)
 }
 
+// decideRetry decides on a further attempt. A denial here does not end the intent, since an earlier
+// attempt may have acted. It only rules out more of them.
 func (c *Change) decideRetry(d Decision) {
 	in := &c.Intent
 	denied := d.denial()
@@ -202,9 +210,7 @@ func (c *Change) beginAttempt(d Decision) {
 	a := Attempt{Number: c.nextNumber(), Token: d.Token, Deadline: c.sendAt.Add(c.rules.Timeout)}
 	in.Attempts = append(in.Attempts, a)
 	in.RetryAt = time.Time{}
-	in.LastReadback = ""
-	in.LastReadbackEmpty = false
-	in.Polls = 0
+	in.resetReadback()
 	c.Send = &a
 	c.CommitBefore = earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt

@@ -21,67 +21,101 @@ type Intent struct {
 	Parties []string
 	// Content is the detail of the first receipt: the params and the pinned call. It is nil once erased.
 	Content []byte
-	Result  json.RawMessage
+	// Result is the reply or the record in which the target said what became of the call.
+	Result json.RawMessage
 	// Unreadable says why Progress is incomplete. Such an intent can be shown, and must not be changed.
 	Unreadable error
 	Progress
 }
 
-// Progress is the part of an intent that no query looks into. The ledger stores it under the numbers
-// of its fields, which must never change.
+// Progress is the part of an intent that no query looks into, so the ledger stores it as one value.
+// [Intent.CheckInvariants] states how its fields depend on each other and on the state.
 type Progress struct {
-	// Digest is the hash of Content.
-	Digest   string
-	Bundle   string
-	Proposer authority.Actor
-	Executor *authority.Actor
-	// BusinessKeys are hashed. The first attempt claims them.
-	BusinessKeys []string
-	Compensates  string
-	DuplicateOf  string
-	Reasons      []Reason
+	// What was proposed.
 
+	// Digest is the hash of Content. An approval names it, and it outlives an erasure.
+	Digest string
+	// Bundle is the digest of the bundle that the intent was proposed under, which gives it its Rules.
+	Bundle string
+	// Proposer is who proposed it, with the proof that they showed.
+	Proposer authority.Actor
+	// Executor is who asked for its execution. Nothing is sent while it is nil.
+	Executor *authority.Actor
+	// BusinessKeys are hashes that name the effect, whatever the idempotency key. The first attempt
+	// claims them, and FAILED gives them back.
+	BusinessKeys []string
+	// Compensates is the id of the intent that this one undoes, if any.
+	Compensates string
+
+	// What was decided.
+
+	// Reasons explain the present state, the most important first.
+	Reasons []Reason
+	// DuplicateOf is the id of the intent that held one of the business keys of a DUPLICATE.
+	DuplicateOf string
 	// Deadline ends the wait for approval, and after approval the time in which attempts may begin.
-	Deadline  time.Time
-	Quorum    authority.Quorum
+	Deadline time.Time
+	// Quorum is the approvals that policy and budgets asked for when they last allowed the intent.
+	Quorum authority.Quorum
+	// Approvals are those that were given. Each decision works out again which of them still count.
 	Approvals []Approval
-	// HoldReason is why the latest decision could only say "wait".
+	// HoldReason is why the latest decision could neither allow nor deny, as under a freeze. While it
+	// is set, the intent is decided again from time to time.
 	HoldReason *Reason
 
-	// Paid, Charges and Over are set by the first attempt. Over is what budgets then asked for.
+	// What the first attempt reserved. Later attempts reserve nothing more.
+
+	// ChargedGrants are the grants whose budgets were charged. Later attempts must rest on the same ones.
+	ChargedGrants *authority.GrantPair
+	// Charges are the amounts that were reserved, and that FAILED gives back.
+	Charges []authority.Charge
+	// BudgetApprovals are what budgets past their limit asked for. Later attempts need them too.
 	BudgetApprovals []authority.Requirement
-	ChargedGrants   *authority.GrantPair
-	Charges         []authority.Charge
-	Attempts        []Attempt
-	// RetryAt is the backoff for the next attempt.
+
+	// What was sent, and what is known of it.
+
+	// Attempts are the tries at sending the call, oldest first.
+	Attempts []Attempt
+	// RetryAt is the end of the backoff before the next attempt, or zero.
 	RetryAt time.Time
-	// NoRetryReasons says why there will be no further attempt.
+	// NoRetryReasons says why there will be no further attempt. They become the reasons of FAILED if
+	// every attempt is closed.
 	NoRetryReasons []Reason
-	// TargetAccepted is set once the target has said that it took the request, or has shown a matching record.
+	// TargetAccepted is set for good once the target has said that it took the request, or has shown a
+	// matching record. From then on nothing is sent, and an empty readback proves nothing.
 	TargetAccepted bool
 	// FencedThrough is the highest attempt that the target has promised to refuse.
 	FencedThrough int
-	// LastReadback is the result of the latest readback since the latest attempt began.
+	// LastReadback is the result of the latest readback since the latest attempt began, or empty.
 	LastReadback Found
-	// LastReadbackEmpty says that such a readback was empty, and has not yet been acted on.
+	// LastReadbackEmpty says that this readback found nothing, and that no attempt or hold has followed it.
+	// A retry that relies on Dedupe waits for it. It never makes a retry safe by itself.
 	LastReadbackEmpty bool
 	// Polls counts readbacks and holds since the latest attempt began, for backoff.
 	Polls int
 
-	// RestoredAt is when a restore last put the intent in doubt. If it had had no attempt by then,
-	// Resume is the state that it goes back to should it turn out never to have been sent.
-	RestoredAt  time.Time
-	ResumeState State
-	// Recovered marks an intent that was made again from the target's record. It has no params.
-	Recovered bool
-	// OtherActions names other actions whose inventories list that same record.
-	OtherActions []string
-	// ReceiptsAtErasure is the length of the chain after the latest erasure.
-	ReceiptsAtErasure int64
+	// What a restore from a backup did.
 
-	// ReceiptCount and Head are the length of the intent's chain and the hash of its last receipt.
-	ReceiptCount    int64
+	// RestoredAt is when a restore last put the intent in doubt, or zero.
+	RestoredAt time.Time
+	// ResumeState is set if the backup showed no attempt. It is the state that the intent goes back to
+	// if it turns out never to have been sent.
+	ResumeState State
+	// Recovered marks an intent that the backup lacked, and that was made again from the target's
+	// record. It has no params, so it can be neither sent nor read back.
+	Recovered bool
+	// OtherActions names further actions whose inventories list that same record.
+	OtherActions []string
+
+	// Its chain of receipts.
+
+	// ReceiptCount is the length of the chain. The ledger sets it when it commits.
+	ReceiptCount int64
+	// LastReceiptHash is the hash that the next receipt must name. The ledger sets it too.
 	LastReceiptHash string
+	// ReceiptsAtErasure is the length of the chain after the latest erasure, or zero. While it equals
+	// ReceiptCount, there is nothing more to erase.
+	ReceiptsAtErasure int64
 }
 
 // Approval is one principal's yes.
@@ -92,16 +126,20 @@ type Approval struct {
 
 // Attempt is one try at sending the call.
 type Attempt struct {
+	// Number counts from 1. A restore skips numbers.
 	Number int
 	// Token is known only to the process that committed the attempt, until it records the outcome.
-	Token    string
+	Token string
+	// Deadline is the last moment at which the call may be sent.
 	Deadline time.Time
 	// Outcome is empty until the token's holder records one.
-	Outcome     Outcome
+	Outcome Outcome
+	// ServerError marks an unknown outcome after which the target may finish the work much later.
 	ServerError bool
-	// ClosedBy is empty while the attempt is open.
+	// ClosedBy is how Remit knows that the attempt did not act and never will. While it is empty the
+	// attempt is open: it has acted, or still may.
 	ClosedBy Basis
-	// Throttled says that load kept it from acting.
+	// Throttled says that it was turned away for load, so it does not count against Rules.Attempts.
 	Throttled bool
 }
 
@@ -140,9 +178,17 @@ func (in *Intent) awaitsConfirmation() bool {
 	return slices.ContainsFunc(in.Attempts, func(a Attempt) bool { return a.Outcome == OutcomeSucceeded })
 }
 
-// recordsConflict is true of an intent that awaits a person because its records disagree with it, or are several.
+// recordsConflict reports whether the intent awaits a person because the target has several records
+// of it, or one that disagrees with it.
 func (in *Intent) recordsConflict() bool {
 	return slices.ContainsFunc(in.Reasons, func(r Reason) bool { return r.Code == RecordsConflict })
+}
+
+// resetReadback forgets what readback has found. That says nothing about an attempt which is newer.
+func (in *Intent) resetReadback() {
+	in.LastReadback = ""
+	in.LastReadbackEmpty = false
+	in.Polls = 0
 }
 
 func (in *Intent) anyOpen() bool { return slices.ContainsFunc(in.Attempts, Attempt.open) }
@@ -157,7 +203,7 @@ func (in *Intent) LatestAttempt() int {
 	return in.latest().Number
 }
 
-// NeedsFence reports whether a fence would let an empty readback close something.
+// NeedsFence reports whether a fence would let an empty readback close an attempt.
 func (in *Intent) NeedsFence(rules Rules) bool {
 	return rules.Fence && !in.TargetAccepted && in.anyOpen()
 }

@@ -35,6 +35,7 @@ func (s *script) commit(c *intent.Change) (lines []string) {
 		lines = append(lines, "do: "+strings.Join(orders, ", "))
 	}
 	s.in = c.Intent
+	s.broken = cmp.Or(s.broken, s.in.CheckInvariants())
 	return append(lines, s.standing()+s.next(c))
 }
 

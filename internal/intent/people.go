@@ -82,7 +82,8 @@ func (c *Change) Cancel(by, note string) error {
 	return nil
 }
 
-// Resolve ends an intent on the word of a person who looked at the target when it had so many attempts.
+// Resolve ends an intent on the word of a person who has looked at the target. They name the number of
+// attempts that they knew of, since their word says nothing about a later one.
 func (c *Change) Resolve(by string, attempts int, applied bool, note string) error {
 	in := &c.Intent
 	if attempts != len(in.Attempts) {

@@ -18,7 +18,7 @@ type Readback struct {
 	Fenced bool
 }
 
-// ReadBack applies a readback. It may be older than the intent's version.
+// ReadBack applies a readback. The intent may have changed since the readback began.
 func (c *Change) ReadBack(rb Readback) {
 	in := &c.Intent
 	if in.State.Final() {

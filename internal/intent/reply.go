@@ -38,7 +38,8 @@ func (c *Change) Replied(token string, reply Reply) {
 	}
 }
 
-// readOnlyReply is a read-only action's reply: it is not kept, and doubt is only a reason to ask again.
+// readOnlyReply adapts the reply to a read-only action. Its body is not stored, and an unclear answer
+// is only a reason to ask again.
 func readOnlyReply(reply Reply) Reply {
 	reply.Body = nil
 	reply.ServerError = false
@@ -113,8 +114,8 @@ func (c *Change) checkLateReply(a Attempt) {
 	}
 }
 
-// failedOnRecord reports whether the target was known to have a record of a FAILED intent. Word that
-// the target is working on it is then only older news.
+// failedOnRecord reports whether the target was known to have a record of a FAILED intent. If so, a
+// late report that the target is working on it is only out of date, and contradicts nothing.
 func (in *Intent) failedOnRecord() bool { return in.TargetAccepted || in.answered(OutcomeFailed) }
 
 func (in *Intent) answered(outcome Outcome) bool {

@@ -8,8 +8,8 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// Restore marks an open intent after the ledger has gone back in time. Whatever attempts were
-// forgotten are stood in for by one open attempt, numbered above any that they could have had.
+// Restore marks an open intent after the ledger has gone back in time. One open attempt stands for
+// all that the ledger may have forgotten, and is numbered above any of them.
 //
 // An intent that had reserved nothing takes the charges and its business keys now.
 func (c *Change) Restore(charges []authority.Charge) {
@@ -34,9 +34,7 @@ func (c *Change) Restore(charges []authority.Charge) {
 	in.RestoredAt = c.now
 	in.HoldReason = nil
 	in.RetryAt = time.Time{}
-	in.LastReadback = ""
-	in.LastReadbackEmpty = false
-	in.Polls = 0
+	in.resetReadback()
 	c.record(receipts.KindResolution, "restored", "").Receipt.Attempt = forgotten.Number
 	c.forceState(Unknown, notKnown("the ledger was restored from an earlier state"))
 	c.advance()
@@ -51,9 +49,7 @@ func (c *Change) resume() {
 	in.Executor = nil
 	in.Attempts = nil
 	in.NoRetryReasons = nil
-	in.LastReadback = ""
-	in.LastReadbackEmpty = false
-	in.Polls = 0
+	in.resetReadback()
 	c.Release = true
 	c.record(receipts.KindResolution, "never_sent", "")
 	c.forceState(state, Because(NeverSent, "the ledger was restored, and the target shows that this was never sent; it waits for a new Execute"))

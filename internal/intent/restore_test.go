@@ -26,15 +26,18 @@ func TestALateReadbackAfterARestore(t *testing.T) {
 			c.Decide(intent.Decision{})
 			c = intent.Begin(c.Intent, fenced, start)
 			c.Restore(nil)
+			checkInvariants(t, c)
 			look := intent.Readback{Finding: intent.Finding{Found: intent.FoundNothing}, Began: start, Attempt: c.Intent.LatestAttempt(), Fenced: true}
 			c = intent.Begin(c.Intent, fenced, start)
 			c.ReadBack(look)
 			if c.Intent.State != intent.Approved {
 				t.Fatalf("once it is known never to have been sent, it is %s", c.Intent.State)
 			}
+			checkInvariants(t, c)
 
 			c, look.Found = intent.Begin(c.Intent, fenced, start), found
 			c.ReadBack(look)
+			checkInvariants(t, c)
 			if acted := want.breaks > 0; c.Intent.State != want.state || len(c.Breaks) != want.breaks || c.Reserve != acted || (len(c.Steps) > 0) != acted {
 				t.Errorf("it is %s with %d breaks and %d receipts, and reserves: %t", c.Intent.State, len(c.Breaks), len(c.Steps), c.Reserve)
 			}
@@ -71,5 +74,28 @@ func TestASecondRestoreFencesTheAttemptsMadeSinceTheFirst(t *testing.T) {
 	}
 	if sent != 1003 {
 		t.Errorf("it was sent %d times", sent)
+	}
+	checkInvariants(t, c)
+}
+
+func TestARecoveredIntentKeepsTheInvariantsUntilItIsErased(t *testing.T) {
+	for _, record := range []intent.Outcome{intent.OutcomeSucceeded, intent.OutcomeFailed, intent.OutcomeProcessing} {
+		c := intent.Recover(intent.Intent{ID: "i", ProposedAt: start, Content: []byte("{}")}, record)
+		c.AddOtherAction("other", []string{"key"})
+		checkInvariants(t, c)
+
+		c.Intent.ReceiptCount = int64(len(c.Steps))
+		c = intent.Begin(c.Intent, intent.Rules{}, start)
+		if err := c.Erase("person", ""); (err == nil) != c.Intent.State.Final() {
+			t.Errorf("erasing it while %s gives %v", c.Intent.State, err)
+		}
+		checkInvariants(t, c)
+	}
+}
+
+func checkInvariants(t *testing.T, c *intent.Change) {
+	t.Helper()
+	if err := c.Intent.CheckInvariants(); err != nil {
+		t.Error(err)
 	}
 }

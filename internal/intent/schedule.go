@@ -68,7 +68,7 @@ func (c *Change) notBeforeNow(t time.Time) time.Time {
 	return t
 }
 
-// Polling doubles from firstPoll to a ceiling that grows with the intent's age: a fresh doubt is
+// Polling doubles from firstPoll to a ceiling that grows with the intent's age. A young intent is
 // looked at every few seconds, and an old one does not wear the target out.
 const (
 	firstPoll        = 50 * time.Millisecond
@@ -84,7 +84,7 @@ func (c *Change) nextPoll(since time.Time) time.Time {
 		ceiling = oldEscalatedPoll
 	}
 	if in.HoldReason != nil && in.HoldReason.Code == authority.Frozen && !in.anyOpen() {
-		// A thaw wakes it.
+		// The end of the freeze makes the intent due at once, so there is no need to poll often.
 		return c.now.Add(ceiling)
 	}
 	return c.now.Add(doubled(firstPoll, in.Polls, min(max(youngPoll, c.now.Sub(since)/10), ceiling)))

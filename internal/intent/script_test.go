@@ -22,6 +22,8 @@ type script struct {
 	// begun is the readback that "look" began and "found" will end.
 	begun intent.Readback
 	edges map[string][]string
+	// broken is the first invariant that a change broke.
+	broken error
 }
 
 // args are the words after a command: flags, and name=value.

@@ -38,6 +38,10 @@ func TestTranscripts(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := s.play(string(want))
+		if s.broken != nil {
+			t.Errorf("%s: %v", path, s.broken)
+			s.broken = nil
+		}
 		if *rewrite {
 			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 				t.Fatal(err)

@@ -13,6 +13,8 @@ import (
 type judge struct {
 	// verdict is the first promise that was broken.
 	verdict string
+	// brokenInvariant is the first that the core broke. It is reported last, since a broken promise says more.
+	brokenInvariant error
 	// seen names what this history got to, so that a simulation which goes nowhere is noticed.
 	seen map[string]bool
 	// lenient leaves only the books to judge by.
@@ -147,5 +149,7 @@ func (w *world) checkEnd() {
 		w.fail("liveness: nothing was stored")
 	case !state.Final() && (state != intent.Escalated || w.needsNobody()):
 		w.fail("liveness: still %s, long after the last fault", state)
+	case w.brokenInvariant != nil:
+		w.fail("%v", w.brokenInvariant)
 	}
 }

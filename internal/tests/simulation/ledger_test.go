@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remit/remit/internal/intent"
@@ -46,6 +47,9 @@ func (w *world) commit(c *intent.Change, epoch int, due time.Time) result {
 		return late
 	}
 	w.checkChange(c)
+	if err := c.Intent.CheckInvariants(); err != nil && !w.lenient {
+		w.brokenInvariant = cmp.Or(w.brokenInvariant, err)
+	}
 	l.row = c.Intent
 	l.row.Version++
 	if w.chance(0.02) {
