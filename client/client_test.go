@@ -185,9 +185,9 @@ func TestARefusalAfterATryInDoubtIsStillUnknown(t *testing.T) {
 	t.Parallel()
 	bed, w := testbed.New(t, testbed.Options{}), &wire{}
 	err := interrupted(t.Context(), t, bed, payer(t, bed, w.config(testbed.Patience)), func() {
-		actor, err := bed.Kernel().Authenticate(t.Context(), bed.Token("payer"))
+		session, err := bed.Parts().Sessions.SignInByToken(t.Context(), bed.Token("payer"))
 		if err == nil {
-			_, err = bed.As("operator").Authority.RevokeToken(t.Context(), &remitv1.RevokeTokenRequest{TokenId: actor.Token})
+			_, err = bed.As("operator").Authority.RevokeToken(t.Context(), &remitv1.RevokeTokenRequest{TokenId: session.Actor.Token})
 		}
 		if err != nil {
 			t.Error(err)

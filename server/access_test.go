@@ -205,7 +205,7 @@ func TestProbesNeedNoToken(t *testing.T) {
 	if health.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
 		t.Errorf("health: %v", health)
 	}
-	bed.Kernel().Drain()
+	bed.Parts().Drain()
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
 		resp, err := http.Get("http://" + bed.HTTPAddr() + path)
 		if err != nil {

@@ -45,7 +45,7 @@ func TestEachPersonFillsOneSeat(t *testing.T) {
 	tb.Refused(t, tryApprove(t, payer, in.GetId(), in.GetDigest()), codes.PermissionDenied, "OWN_INTENT")
 	bed.As("approver-a").Approve(in)
 	bed.As("approver-a").Approve(in)
-	otherToken := must(bed.Kernel().IssueToken(t.Context(), "approver-a", 0))
+	otherToken := must(bed.Parts().Access.IssueToken(t.Context(), "approver-a", 0))
 	if got := tb.Is(t, second.With(otherToken.Secret).Approve(in), awaiting); len(got.GetApprovals()) != 1 {
 		t.Errorf("approvals: %v", got.GetApprovals())
 	}

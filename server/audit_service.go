@@ -8,7 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
@@ -27,7 +27,7 @@ func (s auditService) ListReceipts(ctx context.Context, req *remitv1.ListReceipt
 	if err := errors.Join(pageErr, statesErr, sinceErr, untilErr); err != nil {
 		return nil, err
 	}
-	page, from, err := s.kernel.Receipts(ctx, caller(ctx), ledger.ReceiptFilter{
+	page, from, err := s.replica.Log.List(ctx, caller(ctx), ledger.ReceiptFilter{
 		Chain: req.GetIntentId(), Since: since, Until: until, States: states,
 		Kinds: each(req.GetKinds(), func(kind string) receipts.Kind { return receipts.Kind(kind) }),
 		Actor: req.GetPrincipal(), Approver: req.GetApprover(), Action: req.GetAction(), Resource: req.GetResource(),
@@ -47,7 +47,7 @@ func (s auditService) ListReceipts(ctx context.Context, req *remitv1.ListReceipt
 
 func (s auditService) WatchReceipts(req *remitv1.WatchReceiptsRequest, stream remitv1.AuditService_WatchReceiptsServer) error {
 	ctx := stream.Context()
-	return s.kernel.WatchReceipts(ctx, caller(ctx), req.FromPosition, func(stored ledger.Receipt) error {
+	return s.replica.Log.Watch(ctx, caller(ctx), req.FromPosition, func(stored ledger.Receipt) error {
 		r, err := receiptProto(stored)
 		if err != nil {
 			return err
@@ -57,7 +57,7 @@ func (s auditService) WatchReceipts(req *remitv1.WatchReceiptsRequest, stream re
 }
 
 func (s auditService) GetCheckpoint(ctx context.Context, _ *remitv1.GetCheckpointRequest) (*remitv1.GetCheckpointResponse, error) {
-	c, err := s.kernel.Checkpoint(ctx, caller(ctx))
+	c, err := s.replica.Log.Checkpoint(ctx, caller(ctx))
 	return &remitv1.GetCheckpointResponse{Checkpoint: c.Note, Origin: c.Origin, Size: c.Size, Root: c.Root[:]}, err
 }
 
@@ -65,11 +65,11 @@ func (s auditService) GetProof(ctx context.Context, req *remitv1.GetProofRequest
 	var proof []tlog.Hash
 	switch claim := req.GetClaim().(type) {
 	case *remitv1.GetProofRequest_Position:
-		proof, err = s.kernel.ProveInclusion(ctx, caller(ctx), claim.Position, req.GetSize())
+		proof, err = s.replica.Log.ProveInclusion(ctx, caller(ctx), claim.Position, req.GetSize())
 	case *remitv1.GetProofRequest_EarlierSize:
-		proof, err = s.kernel.ProveConsistency(ctx, caller(ctx), claim.EarlierSize, req.GetSize())
+		proof, err = s.replica.Log.ProveConsistency(ctx, caller(ctx), claim.EarlierSize, req.GetSize())
 	default:
-		err = kernel.InvalidField("position", "give a position or an earlier_size")
+		err = refusal.InvalidField("position", "give a position or an earlier_size")
 	}
 	return &remitv1.GetProofResponse{Hashes: each(proof, func(h tlog.Hash) []byte { return h[:] })}, err
 }
@@ -81,7 +81,7 @@ func (s auditService) Export(req *remitv1.ExportRequest, stream remitv1.AuditSer
 		return err
 	}
 	ctx, scope := stream.Context(), audit.Scope{Intent: req.GetIntentId(), Since: since, Until: until, Earlier: req.GetEarlierSize()}
-	return s.kernel.Export(ctx, caller(ctx), scope, func(c audit.Chunk) error {
+	return s.replica.Log.Export(ctx, caller(ctx), scope, func(c audit.Chunk) error {
 		return stream.Send(&remitv1.ExportResponse{Data: c.Data, Done: c.Done, Total: c.Total})
 	})
 }

@@ -7,33 +7,32 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 )
 
 type sessionKey struct{}
 
 // session is who made the call. Only signIn says so.
-func session(ctx context.Context) kernel.Session { return ctx.Value(sessionKey{}).(kernel.Session) }
+func session(ctx context.Context) access.Session { return ctx.Value(sessionKey{}).(access.Session) }
 
 func caller(ctx context.Context) authority.Actor { return session(ctx).Actor }
 
 // authenticate lets an authorization header speak alone. The certificate beside it may be a proxy's,
 // so a bad header must never fall back on it.
-func (s *Server) authenticate(ctx context.Context) (kernel.Session, error) {
+func (s *Server) authenticate(ctx context.Context) (access.Session, error) {
 	switch values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) {
 	case 0:
 		if c := certificate(ctx); c != nil {
-			return s.kernel.SignInByCertificate(ctx, *c)
+			return s.replica.Sessions.SignInByCertificate(ctx, *c)
 		}
 	case 1:
 		if scheme, token, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
-			return s.kernel.SignIn(ctx, strings.TrimSpace(token))
+			return s.replica.Sessions.SignIn(ctx, strings.TrimSpace(token))
 		}
 	}
-	return kernel.Session{}, &kernel.Error{Kind: kernel.Unauthenticated, Reason: authority.Reason{
-		Code: kernel.InvalidToken, Message: "send one header `authorization: Bearer TOKEN`",
-	}}
+	return access.Session{}, refusal.New(refusal.Unauthenticated, refusal.InvalidToken, "send one header `authorization: Bearer TOKEN`")
 }
 
 // signIn gives a context that holds the caller's session, unless the method needs none.

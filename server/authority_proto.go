@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -36,7 +36,7 @@ func readDelegation(req *remitv1.DelegateRequest) (authority.Delegation, error) 
 func readBudget(field string, b *remitv1.Budget) (authority.Budget, error) {
 	_, byAmount := b.GetLimit().(*remitv1.Budget_Amount)
 	if b.GetLimit() == nil || byAmount != (b.GetUnit() != "") {
-		return authority.Budget{}, kernel.InvalidField(field, "give either amount with unit, or count")
+		return authority.Budget{}, refusal.InvalidField(field, "give either amount with unit, or count")
 	}
 	rolling, err := readSpan(field+".rolling", b.GetRolling())
 	budget := authority.Budget{

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/query"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -19,7 +19,7 @@ func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrant
 	if err != nil {
 		return nil, err
 	}
-	grants, freezes, err := s.kernel.Grants(ctx, caller(ctx), authority.GrantFilter{
+	grants, freezes, err := s.replica.Access.Grants(ctx, caller(ctx), authority.GrantFilter{
 		Principal: req.GetPrincipal(), Action: req.GetAction(), Resource: req.GetResource(), IncludeDead: req.GetIncludeDead(), After: after,
 	}, size+1)
 	grants, next := cutPage(grants, size, func(g authority.GrantStatus) string { return g.Name })
@@ -32,32 +32,32 @@ func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateReq
 		return nil, err
 	}
 	d.VouchedUntil = session(ctx).Vouched
-	grant, issued, err := s.kernel.Delegate(ctx, caller(ctx), d, req.GetNewPrincipal())
+	grant, issued, err := s.replica.Access.Delegate(ctx, caller(ctx), d, req.GetNewPrincipal())
 	return &remitv1.DelegateResponse{Grant: grantProto(authority.GrantStatus{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
 }
 
 func (s authorityService) RevokeGrant(ctx context.Context, req *remitv1.RevokeGrantRequest) (*remitv1.RevokeGrantResponse, error) {
-	return &remitv1.RevokeGrantResponse{}, s.kernel.RevokeGrant(ctx, caller(ctx), req.GetGrant(), req.GetReason())
+	return &remitv1.RevokeGrantResponse{}, s.replica.Access.RevokeGrant(ctx, caller(ctx), req.GetGrant(), req.GetReason())
 }
 
 func (s authorityService) Freeze(ctx context.Context, req *remitv1.FreezeRequest) (*remitv1.FreezeResponse, error) {
 	scope := authority.Scope{Principal: req.GetPrincipal(), Action: req.GetAction(), Target: req.GetTarget()}
-	freezes, err := s.kernel.Freeze(ctx, caller(ctx), scope, req.GetReason())
+	freezes, err := s.replica.Access.Freeze(ctx, caller(ctx), scope, req.GetReason())
 	return &remitv1.FreezeResponse{Freezes: each(freezes, freezeProto)}, err
 }
 
 func (s authorityService) Thaw(ctx context.Context, req *remitv1.ThawRequest) (*remitv1.ThawResponse, error) {
 	scope := authority.Scope{Principal: req.GetPrincipal(), Action: req.GetAction(), Target: req.GetTarget()}
-	freezes, err := s.kernel.Thaw(ctx, caller(ctx), scope, req.GetReason())
+	freezes, err := s.replica.Access.Thaw(ctx, caller(ctx), scope, req.GetReason())
 	return &remitv1.ThawResponse{Freezes: each(freezes, freezeProto)}, err
 }
 
 func (s authorityService) GetBudgets(ctx context.Context, req *remitv1.GetBudgetsRequest) (*remitv1.GetBudgetsResponse, error) {
-	uses, err := s.kernel.Budgets(ctx, caller(ctx), req.GetGrant())
+	uses, err := s.replica.Budgets.List(ctx, caller(ctx), req.GetGrant())
 	return &remitv1.GetBudgetsResponse{Budgets: each(uses, budgetUseProto)}, err
 }
 
-func budgetUseProto(u kernel.BudgetUse) *remitv1.BudgetUse {
+func budgetUseProto(u query.BudgetUse) *remitv1.BudgetUse {
 	return &remitv1.BudgetUse{
 		Grant: u.Grant, Budget: budgetProto(u.Budget), Subject: u.Subject,
 		Spent: u.Spent, Reserved: u.Reserved, Left: u.Left, RenewsAt: timeProto(u.Renews),
@@ -69,7 +69,7 @@ func (s authorityService) CreateToken(ctx context.Context, req *remitv1.CreateTo
 	if err != nil {
 		return nil, err
 	}
-	issued, err := s.kernel.CreateToken(ctx, caller(ctx), req.GetPrincipal(), ttl)
+	issued, err := s.replica.Access.CreateToken(ctx, caller(ctx), req.GetPrincipal(), ttl)
 	resp := &remitv1.CreateTokenResponse{Token: issued.Secret, TokenId: issued.ID}
 	if err == nil && issued.Intent != nil {
 		resp.Intent, err = s.intentProto(*issued.Intent)
@@ -78,7 +78,7 @@ func (s authorityService) CreateToken(ctx context.Context, req *remitv1.CreateTo
 }
 
 func (s authorityService) RevokeToken(ctx context.Context, req *remitv1.RevokeTokenRequest) (*remitv1.RevokeTokenResponse, error) {
-	return &remitv1.RevokeTokenResponse{}, s.kernel.RevokeToken(ctx, caller(ctx), req.GetTokenId(), req.GetReason())
+	return &remitv1.RevokeTokenResponse{}, s.replica.Access.RevokeToken(ctx, caller(ctx), req.GetTokenId(), req.GetReason())
 }
 
 func (s authorityService) ListTokens(ctx context.Context, req *remitv1.ListTokensRequest) (*remitv1.ListTokensResponse, error) {
@@ -86,7 +86,7 @@ func (s authorityService) ListTokens(ctx context.Context, req *remitv1.ListToken
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := s.kernel.Tokens(ctx, caller(ctx), req.GetPrincipal())
+	tokens, err := s.replica.Access.Tokens(ctx, caller(ctx), req.GetPrincipal())
 	tokens = slices.DeleteFunc(tokens, func(t authority.Token) bool { return t.ID <= after })
 	tokens, next := cutPage(tokens, size, func(t authority.Token) string { return t.ID })
 	return &remitv1.ListTokensResponse{NextPageToken: next, Tokens: each(tokens, func(t authority.Token) *remitv1.Token {

@@ -5,14 +5,14 @@ import (
 	"fmt"
 
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/planning"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 func (s authorityService) ApplyBundle(ctx context.Context, req *remitv1.ApplyBundleRequest) (*remitv1.ApplyBundleResponse, error) {
-	applied, err := s.kernel.ApplyBundle(ctx, caller(ctx), req.GetFiles(), req.GetIfActive(), req.GetNote())
+	applied, err := s.replica.Access.ApplyBundle(ctx, caller(ctx), req.GetFiles(), req.GetIfActive(), req.GetNote())
 	resp := &remitv1.ApplyBundleResponse{Digest: applied.Digest, Previous: applied.Previous, Warnings: each(applied.Warnings, bundle.Problem.String)}
 	if err == nil && applied.Intent != nil {
 		resp.Intent, err = s.intentProto(*applied.Intent)
@@ -21,7 +21,7 @@ func (s authorityService) ApplyBundle(ctx context.Context, req *remitv1.ApplyBun
 }
 
 func (s authorityService) GetBundle(ctx context.Context, req *remitv1.GetBundleRequest) (*remitv1.GetBundleResponse, error) {
-	stored, err := s.kernel.Bundle(ctx, caller(ctx), req.GetDigest())
+	stored, err := s.replica.Access.Bundle(ctx, caller(ctx), req.GetDigest())
 	return &remitv1.GetBundleResponse{Digest: stored.Digest, Files: stored.Files, Active: stored.Active}, err
 }
 
@@ -30,7 +30,7 @@ func (s authorityService) ListBundles(ctx context.Context, req *remitv1.ListBund
 	if err != nil {
 		return nil, err
 	}
-	page, next, err := s.kernel.Activations(ctx, caller(ctx), below, size)
+	page, next, err := s.replica.Access.Activations(ctx, caller(ctx), below, size)
 	return &remitv1.ListBundlesResponse{NextPageToken: pageToken(next), Activations: each(page, func(a ledger.Activation) *remitv1.Activation {
 		return &remitv1.Activation{Digest: a.Digest, Time: timeProto(a.Time), AppliedBy: a.Actor, IntentId: a.IntentID}
 	})}, err
@@ -42,7 +42,7 @@ func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remi
 		return err
 	}
 	ctx := stream.Context()
-	p, err := s.kernel.PlanBundle(ctx, caller(ctx), req.GetFiles(), since, func(step kernel.PlanStep) error {
+	p, err := s.replica.Planning.PlanBundle(ctx, caller(ctx), req.GetFiles(), since, func(step planning.PlanStep) error {
 		return stream.Send(&remitv1.PlanBundleResponse{Done: step.Done, Total: step.Total, Differences: each(step.Differences, differenceProto)})
 	})
 	if err != nil {
@@ -58,7 +58,7 @@ func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remi
 }
 
 func (s authorityService) StartShadow(ctx context.Context, req *remitv1.StartShadowRequest) (*remitv1.StartShadowResponse, error) {
-	b, err := s.kernel.StartShadow(ctx, caller(ctx), req.GetFiles())
+	b, err := s.replica.Planning.StartShadow(ctx, caller(ctx), req.GetFiles())
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (s authorityService) StartShadow(ctx context.Context, req *remitv1.StartSha
 }
 
 func (s authorityService) StopShadow(ctx context.Context, _ *remitv1.StopShadowRequest) (*remitv1.StopShadowResponse, error) {
-	digest, err := s.kernel.StopShadow(ctx, caller(ctx))
+	digest, err := s.replica.Planning.StopShadow(ctx, caller(ctx))
 	return &remitv1.StopShadowResponse{Digest: digest}, err
 }
 
@@ -75,14 +75,14 @@ func (s authorityService) GetShadow(ctx context.Context, req *remitv1.GetShadowR
 	if err != nil {
 		return nil, err
 	}
-	shadow, page, next, err := s.kernel.Shadow(ctx, caller(ctx), below, size)
+	shadow, page, next, err := s.replica.Planning.Shadow(ctx, caller(ctx), below, size)
 	return &remitv1.GetShadowResponse{Differences: each(page, differenceProto), NextPageToken: pageToken(next), Shadow: &remitv1.Shadow{
 		Digest: shadow.Digest, StartedBy: shadow.StartedBy, StartedAt: timeProto(shadow.StartedAt), CaughtUp: shadow.CaughtUp,
 		Trouble: shadow.Trouble, Replay: replayProto(shadow.Coverage, shadow.Totals), Summary: shadowSummary(shadow),
 	}}, err
 }
 
-func shadowSummary(s kernel.Shadow) []string {
+func shadowSummary(s planning.Shadow) []string {
 	lines := plan.Outcomes(s.StartedAt, s.Coverage, s.Totals)
 	if s.Full {
 		lines = append(lines, "older differences have been dropped, and are not in these totals")

@@ -234,7 +234,7 @@ func TestPlanDoesNotQuoteParamsToAGovernedAdministrator(t *testing.T) {
 func TestAChangeIsApprovedAndMadeDuringARestore(t *testing.T) {
 	t.Parallel()
 	bed := tb.New(t, tb.Options{}, governed)
-	if _, _, err := bed.Kernel().MarkRestored(t.Context(), time.Time{}); err != nil {
+	if _, _, err := bed.Parts().Reconciling.MarkRestored(t.Context(), time.Time{}); err != nil {
 		t.Fatal(err)
 	}
 	next := tb.Bundle(t, governed, commented)

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/remit/remit/internal/exchange"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/internal/topology/run"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
@@ -20,7 +20,7 @@ type exchangeService struct {
 }
 
 func (s exchangeService) OpenRun(ctx context.Context, req *remitv1.OpenRunRequest) (*remitv1.OpenRunResponse, error) {
-	id, err := s.kernel.OpenRun(ctx, caller(ctx), req.GetTopology(), req.GetSubject(), req.GetIdempotencyKey())
+	id, err := s.replica.Runs.Open(ctx, caller(ctx), req.GetTopology(), req.GetSubject(), req.GetIdempotencyKey())
 	return &remitv1.OpenRunResponse{Run: id}, err
 }
 
@@ -53,21 +53,21 @@ func (s exchangeService) sendItems(ctx context.Context, req *remitv1.SendRequest
 		}
 		request.Items = append(request.Items, item)
 	}
-	return s.kernel.Send(ctx, caller(ctx), req.GetRun(), request, bodies)
+	return s.replica.Runs.Send(ctx, caller(ctx), req.GetRun(), request, bodies)
 }
 
 func (s exchangeService) sendEnvelopes(ctx context.Context, req *remitv1.SendRequest) (*run.Sending, error) {
 	if len(req.GetItems()) > 0 || req.GetBasis() != "" || req.GetIdempotencyKey() != "" {
-		return nil, kernel.InvalidField("envelopes", "they take the place of items, basis and idempotency_key; leave those out")
+		return nil, refusal.InvalidField("envelopes", "they take the place of items, basis and idempotency_key; leave those out")
 	}
 	envelopes := make([]exchange.Envelope, len(req.GetEnvelopes()))
 	for i, fields := range req.GetEnvelopes() {
 		var err error
 		if envelopes[i], err = exchange.ReadEnvelope(readStruct(fields)); err != nil {
-			return nil, kernel.InvalidField(fmt.Sprintf("envelopes.%d", i), "%v", err)
+			return nil, refusal.InvalidField(fmt.Sprintf("envelopes.%d", i), "%v", err)
 		}
 	}
-	return s.kernel.SendEnvelopes(ctx, caller(ctx), req.GetRun(), req.GetTask(), envelopes)
+	return s.replica.Runs.SendEnvelopes(ctx, caller(ctx), req.GetRun(), req.GetTask(), envelopes)
 }
 
 func (s exchangeService) Receive(ctx context.Context, req *remitv1.ReceiveRequest) (*remitv1.ReceiveResponse, error) {
@@ -75,7 +75,7 @@ func (s exchangeService) Receive(ctx context.Context, req *remitv1.ReceiveReques
 	if err != nil {
 		return nil, err
 	}
-	mail, err := s.kernel.Receive(ctx, caller(ctx), req.GetRun(), int(req.GetAfter()), wait)
+	mail, err := s.replica.Runs.Receive(ctx, caller(ctx), req.GetRun(), int(req.GetAfter()), wait)
 	resp := &remitv1.ReceiveResponse{Next: int32(mail.Next), State: runStateProto(mail.State)}
 	if req.GetEnvelopes() {
 		resp.Envelopes = each(mail.Deliveries, envelopeProto)
@@ -90,12 +90,12 @@ func (s exchangeService) Gather(ctx context.Context, req *remitv1.GatherRequest)
 	if err != nil {
 		return nil, err
 	}
-	g, err := s.kernel.Gather(ctx, caller(ctx), req.GetRun(), run.Place{Task: req.GetTask(), Slot: req.GetSlot()}, wait)
+	g, err := s.replica.Runs.Gather(ctx, caller(ctx), req.GetRun(), run.Place{Task: req.GetTask(), Slot: req.GetSlot()}, wait)
 	return gatherProto(g), err
 }
 
 func (s exchangeService) GetArtefact(ctx context.Context, req *remitv1.GetArtefactRequest) (*remitv1.GetArtefactResponse, error) {
-	a, err := s.kernel.Artefact(ctx, caller(ctx), req.GetHandle())
+	a, err := s.replica.Runs.Artefact(ctx, caller(ctx), req.GetHandle())
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +108,11 @@ func (s exchangeService) GetArtefact(ctx context.Context, req *remitv1.GetArtefa
 }
 
 func (s exchangeService) ActivateRoute(ctx context.Context, req *remitv1.ActivateRouteRequest) (*remitv1.ActivateRouteResponse, error) {
-	return &remitv1.ActivateRouteResponse{Run: req.GetRun()}, s.kernel.ActivateRoute(ctx, caller(ctx), req.GetRun(), req.GetRoute(), req.GetReason())
+	return &remitv1.ActivateRouteResponse{Run: req.GetRun()}, s.replica.Runs.ActivateRoute(ctx, caller(ctx), req.GetRun(), req.GetRoute(), req.GetReason())
 }
 
 func (s exchangeService) GetRun(ctx context.Context, req *remitv1.GetRunRequest) (resp *remitv1.GetRunResponse, err error) {
-	err = s.kernel.ReadRun(ctx, caller(ctx), req.GetRun(), func(h *exchange.Held, intents []string) {
+	err = s.replica.Runs.Read(ctx, caller(ctx), req.GetRun(), func(h *exchange.Held, intents []string) {
 		resp = runProto(h, caller(ctx).ID)
 		resp.Intents = intents
 	})
@@ -126,7 +126,7 @@ func (s exchangeService) GetRun(ctx context.Context, req *remitv1.GetRunRequest)
 func readWait(ctx context.Context, asked *durationpb.Duration, wait time.Duration) (time.Duration, error) {
 	if asked != nil {
 		if wait = asked.AsDuration(); wait < 0 || wait > maxWait {
-			return 0, kernel.InvalidField("wait", "it must be between zero and %s", maxWait)
+			return 0, refusal.InvalidField("wait", "it must be between zero and %s", maxWait)
 		}
 	}
 	if deadline, ok := ctx.Deadline(); ok {

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 )
 
 const (
@@ -27,7 +27,7 @@ func readPage[Cursor any](req paged) (size int, after Cursor, err error) {
 	size = min(int(req.GetPageSize()), maxPageSize)
 	switch {
 	case size < 0:
-		return 0, after, kernel.InvalidField("page_size", "it is negative")
+		return 0, after, refusal.InvalidField("page_size", "it is negative")
 	case size == 0:
 		size = defaultPageSize
 	}
@@ -36,7 +36,7 @@ func readPage[Cursor any](req paged) (size int, after Cursor, err error) {
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
 	if err != nil || json.Unmarshal(raw, &after) != nil {
-		return 0, after, kernel.InvalidField("page_token", "it is not one that this method returned")
+		return 0, after, refusal.InvalidField("page_token", "it is not one that this method returned")
 	}
 	return size, after, nil
 }
@@ -65,7 +65,7 @@ const maxSpan = 100 * 365 * 24 * time.Hour
 // readSpan reads an optional duration that must be positive. It gives zero if there is none.
 func readSpan(field string, d *durationpb.Duration) (time.Duration, error) {
 	if d != nil && (!d.IsValid() || d.AsDuration() <= 0 || d.AsDuration() > maxSpan) {
-		return 0, kernel.InvalidField(field, "it must be more than zero and at most 100 years")
+		return 0, refusal.InvalidField(field, "it must be more than zero and at most 100 years")
 	}
 	return d.AsDuration(), nil
 }
@@ -76,7 +76,7 @@ func readTime(field string, t *timestamppb.Timestamp) (time.Time, error) {
 	case t == nil:
 		return time.Time{}, nil
 	case !t.IsValid():
-		return time.Time{}, kernel.InvalidField(field, "it is not a valid time")
+		return time.Time{}, refusal.InvalidField(field, "it is not a valid time")
 	}
 	return t.AsTime(), nil
 }

@@ -86,7 +86,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	mux.Handle("POST /{service}/{method}", sameOrigin.Handler(s.admitAPI(gateway)))
 	mux.Handle("/mcp", sameOrigin.Handler(s.admitJSON(mcp.Handler(s.innerConn, credential), refuseAsMCP)))
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
-	mux.HandleFunc("GET /readyz", health{kernel: s.kernel}.serveReady)
+	mux.HandleFunc("GET /readyz", health{replica: s.replica}.serveReady)
 	mux.Handle("/", s.admitConsole(console.New(s.innerConn, s.config.Keys, s.config.PublicURL)))
 	return mux, err
 }

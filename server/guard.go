@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/memory"
 )
 
@@ -17,18 +17,18 @@ import (
 // An interceptor would come too late: gRPC parses a request before it runs one.
 type guarded struct {
 	*grpc.Server
-	replica *Server
+	server *Server
 }
 
 func (g guarded) RegisterService(service *grpc.ServiceDesc, implementation any) {
 	wrapped := *service
 	prefix := "/" + service.ServiceName + "/"
 	wrapped.Methods = each(service.Methods, func(m grpc.MethodDesc) grpc.MethodDesc {
-		m.Handler = g.replica.guardUnary(prefix+m.MethodName, m.Handler)
+		m.Handler = g.server.guardUnary(prefix+m.MethodName, m.Handler)
 		return m
 	})
 	wrapped.Streams = each(service.Streams, func(d grpc.StreamDesc) grpc.StreamDesc {
-		d.Handler = g.replica.guardStream(prefix+d.StreamName, d)
+		d.Handler = g.server.guardStream(prefix+d.StreamName, d)
 		return d
 	})
 	g.Server.RegisterService(&wrapped, implementation)
@@ -79,13 +79,13 @@ func (s *Server) guardStream(method string, desc grpc.StreamDesc) grpc.StreamHan
 	return func(service any, stream grpc.ServerStream) error {
 		return s.guard(stream.Context(), method, &s.room.streams, streamCost, func(ctx context.Context) error {
 			if needsNoCredential(method) {
-				return desc.Handler(service, callerStream{ServerStream: stream, ctx: ctx, replica: s, method: method})
+				return desc.Handler(service, callerStream{ServerStream: stream, ctx: ctx, server: s, method: method})
 			}
-			ctx, stop := s.kernel.WhileValid(ctx, session(ctx))
+			ctx, stop := s.replica.Sessions.WhileValid(ctx, session(ctx))
 			defer stop()
-			err := desc.Handler(service, callerStream{ServerStream: stream, ctx: ctx, replica: s, method: method})
+			err := desc.Handler(service, callerStream{ServerStream: stream, ctx: ctx, server: s, method: method})
 			// A handler may take the end of its context for a clean end. The caller must not.
-			if cause := context.Cause(ctx); errors.Is(cause, kernel.ErrCredentialExpired) {
+			if cause := context.Cause(ctx); errors.Is(cause, access.ErrCredentialExpired) {
 				return cause
 			}
 			return err
@@ -95,15 +95,15 @@ func (s *Server) guardStream(method string, desc grpc.StreamDesc) grpc.StreamHan
 
 type callerStream struct {
 	grpc.ServerStream
-	ctx     context.Context
-	replica *Server
-	method  string
+	ctx    context.Context
+	server *Server
+	method string
 }
 
 func (s callerStream) Context() context.Context { return s.ctx }
 
 func (s callerStream) RecvMsg(message any) error {
-	return s.replica.receive(s.ctx, s.method, message.(proto.Message))
+	return s.server.receive(s.ctx, s.method, message.(proto.Message))
 }
 
 // SendMsg holds a handler that does not watch its context to the credential's expiry.

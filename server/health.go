@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/replica"
 )
 
 const readyTimeout = 2 * time.Second
@@ -20,13 +20,13 @@ const readyTimeout = 2 * time.Second
 // health answers from the database at each check, so it cannot go stale.
 type health struct {
 	grpc_health_v1.UnimplementedHealthServer
-	kernel *kernel.Kernel
+	replica *replica.Replica
 }
 
 func (h health) ready(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	return h.kernel.Ready(ctx) == nil
+	return h.replica.Ready(ctx) == nil
 }
 
 func (h health) Check(ctx context.Context, req *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {

@@ -12,7 +12,7 @@ type identityService struct {
 }
 
 func (s identityService) ListIssuers(ctx context.Context, _ *remitv1.ListIssuersRequest) (*remitv1.ListIssuersResponse, error) {
-	issuers, err := s.kernel.Issuers(ctx)
+	issuers, err := s.replica.Sessions.Issuers(ctx)
 	resp := &remitv1.ListIssuersResponse{}
 	for _, i := range issuers {
 		resp.Issuers = append(resp.Issuers, &remitv1.Issuer{
@@ -23,11 +23,14 @@ func (s identityService) ListIssuers(ctx context.Context, _ *remitv1.ListIssuers
 }
 
 func (s identityService) GetCaller(ctx context.Context, _ *remitv1.GetCallerRequest) (*remitv1.GetCallerResponse, error) {
-	p, err := s.kernel.WhoIs(ctx, caller(ctx))
+	p, err := s.replica.Authority.Identify(ctx, caller(ctx))
+	if err != nil {
+		return nil, err
+	}
 	resp := &remitv1.GetCallerResponse{Principal: p.ID, Kind: string(p.Kind), Groups: p.Groups, Expires: timeProto(session(ctx).Expires)}
-	resp.FormerIds = s.kernel.FormerIDs(p)
+	resp.FormerIds = p.FormerIDs()
 	if claim := caller(ctx).Claim; claim != nil {
 		resp.GroupsUntil = timeProto(claim.GroupsUntil)
 	}
-	return resp, err
+	return resp, nil
 }

@@ -169,7 +169,7 @@ func TestAStreamEndsWithItsCredential(t *testing.T) {
 	in := s.As("payer").Execute(tb.Payment("a", 60000))
 	for name, connect := range map[string]func(time.Duration) grpc.ClientConnInterface{
 		"token": func(life time.Duration) grpc.ClientConnInterface {
-			return s.With(must(s.Kernel().IssueToken(t.Context(), "approver-a", life)).Secret)
+			return s.With(must(s.Parts().Access.IssueToken(t.Context(), "approver-a", life)).Secret)
 		},
 		"OIDC": func(life time.Duration) grpc.ClientConnInterface {
 			return s.With(s.provider.Token("ann@example.com", idt.Claims{"exp": time.Now().Add(life).Unix()}))

@@ -14,12 +14,13 @@ import (
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 func readProposal(p *remitv1.Proposal) (kernel.Proposal, error) {
 	if p == nil {
-		return kernel.Proposal{}, kernel.InvalidField("proposal", "it is required")
+		return kernel.Proposal{}, refusal.InvalidField("proposal", "it is required")
 	}
 	return kernel.Proposal{
 		Action: p.GetAction(), Params: readStruct(p.GetParams()), IdempotencyKey: p.GetIdempotencyKey(), Purpose: p.GetPurpose(), Note: p.GetNote(),
@@ -113,7 +114,7 @@ func stateProto(s intent.State) remitv1.State {
 func readStates(states []remitv1.State) ([]intent.State, error) {
 	for _, s := range states {
 		if _, known := remitv1.State_name[int32(s)]; !known || s == remitv1.State_STATE_UNSPECIFIED {
-			return nil, kernel.InvalidField("states", "%v is not a state", s)
+			return nil, refusal.InvalidField("states", "%v is not a state", s)
 		}
 	}
 	return each(states, func(s remitv1.State) intent.State { return intent.State(strings.TrimPrefix(s.String(), "STATE_")) }), nil

@@ -10,8 +10,8 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -21,7 +21,7 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 	if err != nil {
 		return nil, err
 	}
-	explained, err := s.kernel.Preview(ctx, caller(ctx), proposal)
+	explained, err := s.replica.Kernel.Preview(ctx, caller(ctx), proposal)
 	in, err := s.answer(explained.Intent, err)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 }
 
 func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequest) (*remitv1.GetIntentResponse, error) {
-	in, err := s.answer(s.kernel.Intent(ctx, caller(ctx), req.GetIntentId()))
+	in, err := s.answer(s.replica.Intents.Get(ctx, caller(ctx), req.GetIntentId()))
 	return &remitv1.GetIntentResponse{Intent: in}, err
 }
 
@@ -49,7 +49,7 @@ func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntents
 	if err := errors.Join(pageErr, statesErr, sinceErr, untilErr); err != nil {
 		return nil, err
 	}
-	page, after, err := s.kernel.Intents(ctx, caller(ctx), ledger.IntentFilter{
+	page, after, err := s.replica.Intents.List(ctx, caller(ctx), ledger.IntentFilter{
 		States: states, Action: req.GetAction(), Resource: req.GetResource(), Party: req.GetPrincipal(), Approver: req.GetApprover(),
 		Since: since, Until: until, MinAmount: req.MinAmount, MaxAmount: req.MaxAmount, Unit: req.GetUnit(),
 	}, after, size)
@@ -76,7 +76,7 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 		return err
 	}
 	ctx := stream.Context()
-	return s.kernel.Watch(ctx, caller(ctx), req.GetIntentIds(), func(in intent.Intent) error {
+	return s.replica.Intents.Watch(ctx, caller(ctx), req.GetIntentIds(), func(in intent.Intent) error {
 		if states != nil && !slices.Contains(states, in.State) {
 			return nil
 		}
@@ -89,7 +89,7 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 }
 
 func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRequest) (*remitv1.ListActionsResponse, error) {
-	offers, err := s.kernel.Actions(ctx, caller(ctx))
+	offers, err := s.replica.Intents.Actions(ctx, caller(ctx))
 	size := 0
 	for _, o := range offers {
 		size += len(o.Action.Schema)
@@ -97,7 +97,7 @@ func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRe
 	if err := memory.TabOf(ctx).Keep(3 * size); err != nil {
 		return nil, err
 	}
-	return &remitv1.ListActionsResponse{Actions: each(offers, func(o kernel.Offer) *remitv1.Action {
+	return &remitv1.ListActionsResponse{Actions: each(offers, func(o query.Offer) *remitv1.Action {
 		return &remitv1.Action{
 			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,

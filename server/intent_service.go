@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -27,7 +28,7 @@ func (s intentService) Propose(ctx context.Context, req *remitv1.ProposeRequest)
 	if err != nil {
 		return nil, err
 	}
-	in, err := s.answer(s.kernel.Propose(ctx, caller(ctx), proposal))
+	in, err := s.answer(s.replica.Kernel.Propose(ctx, caller(ctx), proposal))
 	return &remitv1.ProposeResponse{Intent: in}, err
 }
 
@@ -49,41 +50,41 @@ func (s intentService) Execute(ctx context.Context, req *remitv1.ExecuteRequest)
 
 func (s intentService) execute(ctx context.Context, req *remitv1.ExecuteRequest, wait time.Duration) (intent.Intent, error) {
 	if req.GetIntentId() != "" {
-		return s.kernel.Execute(ctx, caller(ctx), req.GetIntentId(), wait)
+		return s.replica.Kernel.Execute(ctx, caller(ctx), req.GetIntentId(), wait)
 	}
 	proposal, err := readProposal(req.GetProposal())
 	if err != nil {
-		return intent.Intent{}, kernel.InvalidField("proposal", "give a proposal or an intent_id")
+		return intent.Intent{}, refusal.InvalidField("proposal", "give a proposal or an intent_id")
 	}
-	return s.kernel.ProposeAndExecute(ctx, caller(ctx), proposal, wait)
+	return s.replica.Kernel.ProposeAndExecute(ctx, caller(ctx), proposal, wait)
 }
 
 func (s intentService) Approve(ctx context.Context, req *remitv1.ApproveRequest) (*remitv1.ApproveResponse, error) {
-	in, err := s.answer(s.kernel.Approve(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
+	in, err := s.answer(s.replica.Kernel.Approve(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
 	return &remitv1.ApproveResponse{Intent: in}, err
 }
 
 func (s intentService) Reject(ctx context.Context, req *remitv1.RejectRequest) (*remitv1.RejectResponse, error) {
-	in, err := s.answer(s.kernel.Reject(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
+	in, err := s.answer(s.replica.Kernel.Reject(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
 	return &remitv1.RejectResponse{Intent: in}, err
 }
 
 func (s intentService) Cancel(ctx context.Context, req *remitv1.CancelRequest) (*remitv1.CancelResponse, error) {
-	in, err := s.answer(s.kernel.Cancel(ctx, caller(ctx), req.GetIntentId(), req.GetNote()))
+	in, err := s.answer(s.replica.Kernel.Cancel(ctx, caller(ctx), req.GetIntentId(), req.GetNote()))
 	return &remitv1.CancelResponse{Intent: in}, err
 }
 
 func (s intentService) Resolve(ctx context.Context, req *remitv1.ResolveRequest) (*remitv1.ResolveResponse, error) {
 	applied := req.GetOutcome() == remitv1.Outcome_OUTCOME_APPLIED
 	if !applied && req.GetOutcome() != remitv1.Outcome_OUTCOME_NOT_APPLIED {
-		return nil, kernel.InvalidField("outcome", "it must be OUTCOME_APPLIED or OUTCOME_NOT_APPLIED")
+		return nil, refusal.InvalidField("outcome", "it must be OUTCOME_APPLIED or OUTCOME_NOT_APPLIED")
 	}
-	in, err := s.answer(s.kernel.Resolve(ctx, caller(ctx), req.GetIntentId(), int(req.GetAttempts()), applied, req.GetNote()))
+	in, err := s.answer(s.replica.Kernel.Resolve(ctx, caller(ctx), req.GetIntentId(), int(req.GetAttempts()), applied, req.GetNote()))
 	return &remitv1.ResolveResponse{Intent: in}, err
 }
 
 func (s intentService) Compensate(ctx context.Context, req *remitv1.CompensateRequest) (*remitv1.CompensateResponse, error) {
 	proposal := kernel.Proposal{IdempotencyKey: req.GetIdempotencyKey(), Purpose: req.GetPurpose(), Note: req.GetNote()}
-	in, err := s.answer(s.kernel.Compensate(ctx, caller(ctx), req.GetIntentId(), proposal))
+	in, err := s.answer(s.replica.Kernel.Compensate(ctx, caller(ctx), req.GetIntentId(), proposal))
 	return &remitv1.CompensateResponse{Intent: in}, err
 }

@@ -17,7 +17,7 @@ func (s *Server) listenForMetrics() (err error) {
 		return fmt.Errorf("listening for metrics: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.kernel.Metrics())
+	mux.Handle("GET /metrics", s.replica.Metrics())
 	s.metrics.Handler, s.metrics.ReadHeaderTimeout = mux, 10*time.Second
 	s.metrics.MaxHeaderBytes = maxHeaderBytes
 	s.serve("metrics", func() error { return s.metrics.Serve(s.metricsListener) })

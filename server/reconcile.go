@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/reconciling"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -15,12 +15,12 @@ func (s auditService) Reconcile(ctx context.Context, req *remitv1.ReconcileReque
 	if err := errors.Join(sinceErr, untilErr); err != nil {
 		return nil, err
 	}
-	results, err := s.kernel.Reconcile(ctx, caller(ctx), req.GetAction(), since, until)
+	results, err := s.replica.Reconciling.Reconcile(ctx, caller(ctx), req.GetAction(), since, until)
 	return &remitv1.ReconcileResponse{Reconciliations: each(results, reconciliationProto)}, err
 }
 
 func (s auditService) FinishRestore(ctx context.Context, req *remitv1.FinishRestoreRequest) (*remitv1.FinishRestoreResponse, error) {
-	results, err := s.kernel.FinishRestore(ctx, caller(ctx), req.GetUnproven())
+	results, err := s.replica.Reconciling.FinishRestore(ctx, caller(ctx), req.GetUnproven())
 	return &remitv1.FinishRestoreResponse{Reconciliations: each(results, reconciliationProto)}, err
 }
 
@@ -29,20 +29,20 @@ func (s auditService) ListBreaks(ctx context.Context, req *remitv1.ListBreaksReq
 	if err != nil {
 		return nil, err
 	}
-	page, after, err := s.kernel.Breaks(ctx, caller(ctx), req.GetIncludeClosed(), after, size)
+	page, after, err := s.replica.Reconciling.Breaks(ctx, caller(ctx), req.GetIncludeClosed(), after, size)
 	return &remitv1.ListBreaksResponse{Breaks: each(page, breakProto), NextPageToken: pageToken(after)}, err
 }
 
 func (s auditService) CloseBreak(ctx context.Context, req *remitv1.CloseBreakRequest) (*remitv1.CloseBreakResponse, error) {
-	closed, err := s.kernel.CloseBreak(ctx, caller(ctx), req.GetBreakId(), req.GetNote())
+	closed, err := s.replica.Reconciling.CloseBreak(ctx, caller(ctx), req.GetBreakId(), req.GetNote())
 	return &remitv1.CloseBreakResponse{Break: breakProto(closed)}, err
 }
 
 func (s auditService) Erase(ctx context.Context, req *remitv1.EraseRequest) (*remitv1.EraseResponse, error) {
-	return &remitv1.EraseResponse{}, s.kernel.Erase(ctx, caller(ctx), req.GetIntentId(), req.GetNote())
+	return &remitv1.EraseResponse{}, s.replica.Erasure.Erase(ctx, caller(ctx), req.GetIntentId(), req.GetNote())
 }
 
-func reconciliationProto(r kernel.Reconciliation) *remitv1.Reconciliation {
+func reconciliationProto(r reconciling.Reconciliation) *remitv1.Reconciliation {
 	out := &remitv1.Reconciliation{
 		Action: r.Action, Since: timeProto(r.Since), Until: timeProto(r.Until),
 		Records: int32(r.Records), Intents: int32(r.Intents), InFlight: int32(r.InFlight),

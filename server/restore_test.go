@@ -14,8 +14,8 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/demo/bank"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/localpg"
+	"github.com/remit/remit/internal/replica"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -58,8 +58,8 @@ func TestNoSecondEffectAfterARestoreFromBackup(t *testing.T) {
 
 	bed.DatabaseURL = must(cluster.CreateDatabase(t.Context(), "restored"))
 	run("pg_restore", "--dbname", bed.DatabaseURL, backup)
-	owner := must(kernel.Open(t.Context(), kernel.Config{DatabaseURL: bed.DatabaseURL, Keys: bed.Keys}))
-	if _, marked, err := owner.MarkRestored(t.Context(), time.Time{}); marked != 3 || err != nil {
+	owner := must(replica.Open(t.Context(), replica.Config{DatabaseURL: bed.DatabaseURL, Keys: bed.Keys}))
+	if _, marked, err := owner.Reconciling.MarkRestored(t.Context(), time.Time{}); marked != 3 || err != nil {
 		t.Fatalf("%d marked, %v", marked, err)
 	}
 	owner.Close(t.Context())
@@ -154,8 +154,8 @@ func (r restorable) backUp() {
 func (r restorable) restore() {
 	r.Kill()
 	r.DatabaseURL = strings.Replace(r.DatabaseURL, "/lost?", "/restored?", 1)
-	owner := must(kernel.Open(r.t.Context(), kernel.Config{DatabaseURL: r.DatabaseURL, Keys: r.Keys}))
-	_, _, err := owner.MarkRestored(r.t.Context(), time.Time{})
+	owner := must(replica.Open(r.t.Context(), replica.Config{DatabaseURL: r.DatabaseURL, Keys: r.Keys}))
+	_, _, err := owner.Reconciling.MarkRestored(r.t.Context(), time.Time{})
 	if owner.Close(r.t.Context()); err != nil {
 		r.t.Fatal(err)
 	}

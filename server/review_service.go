@@ -8,7 +8,8 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/query"
+	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/draw"
 	"github.com/remit/remit/ledger"
@@ -25,7 +26,7 @@ func (s reviewService) ListInbox(ctx context.Context, req *remitv1.ListInboxRequ
 	if err != nil {
 		return nil, err
 	}
-	page, after, err := s.kernel.Inbox(ctx, caller(ctx), after, size)
+	page, after, err := s.replica.Intents.Inbox(ctx, caller(ctx), after, size)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +35,7 @@ func (s reviewService) ListInbox(ctx context.Context, req *remitv1.ListInboxRequ
 }
 
 func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewIntentRequest) (*remitv1.ReviewIntentResponse, error) {
-	r, err := s.kernel.Review(ctx, caller(ctx), req.GetIntentId())
+	r, err := s.replica.Intents.Review(ctx, caller(ctx), req.GetIntentId())
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 	return &remitv1.ReviewIntentResponse{
 		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey,
 		CannotApprove: obstacleProto(r.CannotApprove), CannotResolve: obstacleProto(r.CannotResolve), Approved: r.Approved,
-		Budgets: each(r.Impacts, func(i kernel.Impact) *remitv1.BudgetImpact {
+		Budgets: each(r.Impacts, func(i query.Impact) *remitv1.BudgetImpact {
 			return &remitv1.BudgetImpact{Use: budgetUseProto(i.BudgetUse), Amount: i.Amount}
 		}),
 	}, nil
@@ -64,7 +65,7 @@ func (s reviewService) CountOutcomes(ctx context.Context, req *remitv1.CountOutc
 	if err := errors.Join(sinceErr, stepErr); err != nil {
 		return nil, err
 	}
-	counts, err := s.kernel.Outcomes(ctx, caller(ctx), ledger.Periods{Since: since, Step: step, Count: int(req.GetPeriods())}, req.GetAction())
+	counts, err := s.replica.Intents.Outcomes(ctx, caller(ctx), ledger.Periods{Since: since, Step: step, Count: int(req.GetPeriods())}, req.GetAction())
 	return &remitv1.CountOutcomesResponse{Counts: each(counts, func(c ledger.OutcomeCount) *remitv1.OutcomeCount {
 		return &remitv1.OutcomeCount{Period: int32(c.Period), State: stateProto(c.State), Intents: c.Intents}
 	})}, err
@@ -75,8 +76,8 @@ func (s reviewService) ListRuns(ctx context.Context, req *remitv1.ListRunsReques
 	if err != nil {
 		return nil, err
 	}
-	page, before, err := s.kernel.Runs(ctx, caller(ctx), before, size)
-	return &remitv1.ListRunsResponse{NextPageToken: pageToken(before), Runs: each(page, func(r kernel.RunSummary) *remitv1.RunSummary {
+	page, before, err := s.replica.Runs.List(ctx, caller(ctx), before, size)
+	return &remitv1.ListRunsResponse{NextPageToken: pageToken(before), Runs: each(page, func(r runs.Summary) *remitv1.RunSummary {
 		return &remitv1.RunSummary{
 			Run: r.ID, Topology: r.Topology, Subject: r.Subject, State: runStateProto(r.State), OpenedAt: timeProto(r.OpenedAt), Messages: int32(r.Messages),
 		}
@@ -84,13 +85,14 @@ func (s reviewService) ListRuns(ctx context.Context, req *remitv1.ListRunsReques
 }
 
 func (s reviewService) DrawRun(ctx context.Context, req *remitv1.DrawRunRequest) (*remitv1.DrawRunResponse, error) {
-	oversees, err := s.kernel.Oversees(ctx, caller(ctx))
+	who, err := s.replica.Authority.Identify(ctx, caller(ctx))
 	if err != nil {
 		return nil, err
 	}
+	oversees := who.SeesEverything()
 	var plan *topology.Plan // a compiled plan never changes, so it is drawn after the run is let go
 	states := map[string][]string{}
-	err = s.kernel.ReadRun(ctx, caller(ctx), req.GetRun(), func(h *exchange.Held, _ []string) {
+	err = s.replica.Runs.Read(ctx, caller(ctx), req.GetRun(), func(h *exchange.Held, _ []string) {
 		plan = h.Plan
 		for _, status := range slices.Concat(h.View(h.Now).Tasks...) {
 			states[status.Task] = append(states[status.Task], string(status.State))

@@ -6,11 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -140,15 +139,15 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 	case method == remitv1.AuthorityService_ApplyBundle_FullMethodName,
 		method == remitv1.AuthorityService_PlanBundle_FullMethodName,
 		method == remitv1.AuthorityService_StartShadow_FullMethodName:
-		if err := s.kernel.MayAdminister(ctx, caller(ctx)); err != nil {
+		if _, err := s.replica.Authority.Administrator(ctx, caller(ctx)); err != nil {
 			return err
 		}
 		limit = maxRequestBytes
-	case method == remitv1.ExchangeService_Send_FullMethodName && s.kernel.InTopology(caller(ctx)):
+	case method == remitv1.ExchangeService_Send_FullMethodName && s.replica.Runs.TakesPart(caller(ctx)):
 		limit = maxRequestBytes
 	}
 	if size > limit {
-		return kernel.InvalidField("request", "it is larger than %d KiB, the limit for this call; send a reference to the data instead", limit/memory.KiB)
+		return refusal.InvalidField("request", "it is larger than %d KiB, the limit for this call; send a reference to the data instead", limit/memory.KiB)
 	}
 	return nil
 }
@@ -156,22 +155,21 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 // checkCost refuses a request of so many small values that no room would hold it.
 func checkCost(cost, size int) error {
 	if cost-memory.TextCost*size > maxParsedCost {
-		return kernel.InvalidField("request", "it holds far more values than any call may; send a reference to the data instead")
+		return refusal.InvalidField("request", "it holds far more values than any call may; send a reference to the data instead")
 	}
 	return nil
 }
 
 // errSentSlowly can be the caller's own load, so it invites another try.
-var errSentSlowly = &kernel.Error{Kind: kernel.Unavailable, Reason: authority.Reason{
-	Code: "REQUEST_TIMEOUT", Message: "the request did not arrive in time, and nothing was stored; send it again",
-}}
+var errSentSlowly = refusal.New(refusal.Unavailable, refusal.RequestTimeout,
+	"the request did not arrive in time, and nothing was stored; send it again")
 
-var errNoRoom = detailed(codes.ResourceExhausted, kernel.ErrNoRoom)
+var errNoRoom = statusOf(refusal.ErrNoMemory)
 
 // overloaded words a lack of room for a caller.
 func overloaded(err error) error {
 	if errors.Is(err, memory.ErrFull) {
-		return kernel.ErrNoRoom
+		return refusal.ErrNoMemory
 	}
 	return err
 }

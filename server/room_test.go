@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/demo/bank"
-	"github.com/remit/remit/internal/kernel"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
@@ -107,7 +107,7 @@ func TestLargeRequestsHoldTheirRoomAfterTheyAreAnswered(t *testing.T) {
 
 func TestOnePrincipalLeavesPlacesInFlightToOthers(t *testing.T) {
 	t.Parallel()
-	limited := tb.Options{Configure: func(c *server.Config) { c.Limits = kernel.Limits{MaxPerTarget: 16} }}
+	limited := tb.Options{Configure: func(c *server.Config) { c.Limits = admission.Limits{MaxPerTarget: 16} }}
 	bed := tb.New(t, limited, tb.Timeout("5m"), tb.Replace("  audit:", "  also: {to: stranger, rights: [propose, execute], actions: [payment.*], resources: [account/ops]}\n  audit:"))
 	release, _ := latch(t)
 	bed.Bank.SetChaos(func(bank.Request) bank.Fault { return bank.Hold(release) })

@@ -1,4 +1,4 @@
-// Package server puts the kernel on the network: gRPC, and the same methods as JSON over HTTP.
+// Package server puts a replica on the network: gRPC, and the same methods as JSON over HTTP.
 //
 // It is a part of the remit binary, not an API for other programs.
 package server
@@ -24,9 +24,11 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/replica"
 	"github.com/remit/remit/internal/telemetry"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -46,7 +48,7 @@ type Config struct {
 	LocalURL bool
 
 	Secrets connector.Secrets
-	Limits  kernel.Limits
+	Limits  admission.Limits
 	// MetricsAddr and Traces may be left out.
 	MetricsAddr string
 	Traces      trace.TracerProvider
@@ -59,10 +61,10 @@ type Config struct {
 
 // Server is a running replica.
 type Server struct {
-	config Config
-	log    *slog.Logger
-	kernel *kernel.Kernel
-	room   *room
+	config  Config
+	log     *slog.Logger
+	replica *replica.Replica
+	room    *room
 	// outage keeps the log to a line a second while every call fails.
 	outage rate.Sometimes
 
@@ -108,14 +110,14 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		config.PublicURL = "http://" + Reachable(s.HTTPAddr())
 		s.config = config
 	}
-	s.kernel, err = kernel.Open(ctx, kernel.Config{
+	s.replica, err = replica.Open(ctx, replica.Config{
 		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
 		Retain: config.Retain, PublicURL: config.PublicURL, Traces: config.Traces, RelayURL: config.RelayURL,
 	})
 	if err != nil {
 		return nil, err
 	}
-	undo = append(undo, func() { s.kernel.Close(ctx) })
+	undo = append(undo, func() { s.replica.Close(ctx) })
 	if err := s.listenForMetrics(); err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.startGRPC()
-	s.kernel.Run()
+	s.replica.Start()
 	return s, nil
 }
 
@@ -144,7 +146,7 @@ func (s *Server) startGRPC() {
 		options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: maxCertifiedAge}))
 	}
 	s.public = s.newGRPC(options...)
-	grpc_health_v1.RegisterHealthServer(guarded{s.public, s}, health{kernel: s.kernel})
+	grpc_health_v1.RegisterHealthServer(guarded{s.public, s}, health{replica: s.replica})
 	reflection.Register(guarded{s.public, s})
 	s.serve("gRPC", func() error { return s.public.Serve(s.grpcListener) })
 }
@@ -181,13 +183,16 @@ func (s *Server) HTTPAddr() string { return s.httpListener.Addr().String() }
 // PublicURL is where people reach the HTTP port, if that is known.
 func (s *Server) PublicURL() string { return s.config.PublicURL }
 
-// Kernel is the replica's kernel, for what its owner does without a token.
-func (s *Server) Kernel() *kernel.Kernel { return s.kernel }
+// Parts is what the server serves, for what its owner does without a token.
+func (s *Server) Parts() *replica.Replica { return s.replica }
+
+// Kernel is the part that carries intents.
+func (s *Server) Kernel() *kernel.Kernel { return s.replica.Kernel }
 
 // Shutdown refuses new work and waits for calls to end and for attempts that are out to be recorded.
 // Once ctx is done it abandons the rest to other replicas, and says so.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.kernel.Drain()
+	s.replica.Drain()
 	stop := context.AfterFunc(ctx, func() {
 		s.http.Close()
 		s.public.Stop()
@@ -204,6 +209,6 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	stopping.Wait()
 	s.metrics.Close()
 	s.serving.Wait()
-	s.kernel.Close(ctx)
+	s.replica.Close(ctx)
 	return ctx.Err()
 }

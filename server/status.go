@@ -11,23 +11,22 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
 
 const errorDomain = "remit"
 
-var kindCodes = map[kernel.Kind]codes.Code{
-	kernel.Invalid:         codes.InvalidArgument,
-	kernel.Unauthenticated: codes.Unauthenticated,
-	kernel.Forbidden:       codes.PermissionDenied,
-	kernel.NotFound:        codes.NotFound,
-	kernel.Exists:          codes.AlreadyExists,
-	kernel.Precondition:    codes.FailedPrecondition,
-	kernel.Exhausted:       codes.ResourceExhausted,
-	kernel.Unavailable:     codes.Unavailable,
+var kindCodes = map[refusal.Kind]codes.Code{
+	refusal.Invalid:         codes.InvalidArgument,
+	refusal.Unauthenticated: codes.Unauthenticated,
+	refusal.Forbidden:       codes.PermissionDenied,
+	refusal.NotFound:        codes.NotFound,
+	refusal.Exists:          codes.AlreadyExists,
+	refusal.Precondition:    codes.FailedPrecondition,
+	refusal.Exhausted:       codes.ResourceExhausted,
+	refusal.Unavailable:     codes.Unavailable,
 }
 
 // status says to a caller what it may know about an error. The rest goes to the log.
@@ -35,38 +34,43 @@ func (s *Server) status(ctx context.Context, method string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if refusal, ok := errors.AsType[*kernel.Error](err); ok {
-		return detailed(kindCodes[refusal.Kind], refusal)
+	if refused := refusal.Of(err); refused != nil {
+		return statusOf(refused)
 	}
-	if refusal, ok := errors.AsType[*intent.Refusal](err); ok {
-		return detailed(codes.FailedPrecondition, &kernel.Error{Reason: refusal.Reason})
+	if refused, ok := errors.AsType[*intent.Refusal](err); ok {
+		return statusOf(refusal.New(refusal.Precondition, refused.Code, "%s", refused.Message))
 	}
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}
 	if errors.Is(err, ledger.ErrLocked) {
 		s.log.Warn("a call met a row that stays locked", "method", method, "error", err)
-		return detailed(codes.Unavailable, &kernel.Error{Reason: authority.Reason{
-			Code: kernel.Contended, Message: "another transaction in the database keeps a row locked that this request needs; send the same request again",
-		}})
+		return statusOf(errLocked)
 	}
 	if errors.Is(err, ledger.ErrUnavailable) {
 		s.outage.Do(func() { s.log.Warn("a call found no database", "method", method, "error", err) })
-		return detailed(codes.Unavailable, &kernel.Error{Reason: authority.Reason{
-			Code: "DATABASE_UNAVAILABLE", Message: "the database is unavailable, and the request may or may not have been stored; send the same request again",
-		}})
+		return statusOf(errNoDatabase)
 	}
 	if _, ok := status.FromError(err); ok {
 		return err
 	}
 	s.log.Error("a call failed", "method", method, "error", err)
-	return detailed(codes.Internal, &kernel.Error{Reason: authority.Reason{Code: "INTERNAL", Message: "an internal error; the server's log has the cause"}})
+	return detailed(codes.Internal, &refusal.Error{Code: refusal.Internal, Message: "an internal error; the server's log has the cause"})
 }
+
+var (
+	errLocked = refusal.New(refusal.Unavailable, refusal.Contended,
+		"another transaction in the database keeps a row locked that this request needs; send the same request again")
+	errNoDatabase = refusal.New(refusal.Unavailable, refusal.DatabaseUnavailable,
+		"the database is unavailable, and the request may or may not have been stored; send the same request again")
+)
+
+func statusOf(refused *refusal.Error) error { return detailed(kindCodes[refused.Kind], refused) }
 
 // maxMessage keeps a status within the header limits of proxies and clients.
 const maxMessage = 4096
 
-func detailed(code codes.Code, e *kernel.Error) error {
+func detailed(code codes.Code, e *refusal.Error) error {
 	message := e.Message
 	if len(message) > maxMessage {
 		message = message[:maxMessage] + " ..."

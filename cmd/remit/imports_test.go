@@ -32,7 +32,8 @@ func TestImportsPointOneWay(t *testing.T) {
 	for pattern, importers := range map[string][]string{
 		"./internal/cli":                 {"./cmd/remit"},
 		"./server*":                      {"./internal/cli", "./internal/demo", "./server*"},
-		"./internal/kernel":              {"./internal/cli", "./internal/demo", "./server*"},
+		"./internal/replica":             {"./internal/cli", "./server"},
+		"./internal/kernel":              {"./internal/replica", "./internal/changes", "./internal/erasure", "./internal/reconciling", "./server"},
 		"github.com/open-policy-agent/*": {"./policy*"},
 		"github.com/jackc/*":             {"./ledger", "./internal/durable", "./internal/localpg", "./internal/connector/sqlconn"},
 		"./proto/*":                      {"./server*", "./client*", "./internal/cli", "./internal/demo", "./internal/connector/grpcconn"},
@@ -56,6 +57,8 @@ func TestTheCoreIsPureAndNoMessageReachesAuthority(t *testing.T) {
 	imports, deps := graph(t, "Imports"), graph(t, "Deps")
 	for name, banned := range map[string][]string{
 		"./internal/authority": {"./*", "net*", "*.*/*"},
+		"./internal/refusal":   {"./*", "net*", "*.*/*"},
+		"./internal/access":    {"./internal/exchange", "./internal/runs"},
 		"./internal/intent":    {"./internal/topology*", "./internal/exchange", "./ledger", "./policy", "net/http"},
 		"./internal/topology":  {"./internal/exchange", "./ledger", "./policy", "net/http"},
 		"./receipts":           {"./*", "github.com/jackc/*", "github.com/open-policy-agent/*", "google.golang.org/grpc*"},
@@ -67,6 +70,14 @@ func TestTheCoreIsPureAndNoMessageReachesAuthority(t *testing.T) {
 			if authority.MatchAny(banned, dep) {
 				t.Errorf("%s depends on %s", name, dep)
 			}
+		}
+	}
+}
+
+func TestNothingForTestsIsInTheBinary(t *testing.T) {
+	for name := range graph(t, "Imports") {
+		if strings.HasPrefix(name, "./internal/tests") {
+			t.Errorf("the binary has %s", name)
 		}
 	}
 }

@@ -7,8 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/suggest"
 )
 
@@ -49,24 +50,24 @@ func (f *bootstrapFlags) run(ctx context.Context, out, aside *printer, args []st
 			return usagef("--principal: the bundle has no principal %q%s", f.principal, suggest.Hint(f.principal, names))
 		}
 	}
-	k, err := f.database.open(ctx)
+	owner, err := f.database.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer k.Close(ctx)
-	var applied kernel.Applied
+	defer owner.Close(ctx)
+	var applied access.Applied
 	if b != nil {
-		if applied, err = k.Install(ctx, b.Files); err != nil {
+		if applied, err = owner.Access.Install(ctx, b.Files); err != nil {
 			return err
 		}
 		aside.warnings(b.Warnings)
 		aside.activated(applied.Digest, applied.Previous)
 	}
-	issued, err := k.IssueToken(ctx, f.principal, time.Duration(f.ttl))
+	issued, err := owner.Access.IssueToken(ctx, f.principal, time.Duration(f.ttl))
 	if err != nil {
 		return err
 	}
-	if !k.Administers(f.principal) {
+	if who, err := owner.Authority.Caller(authority.Actor{ID: f.principal}); err != nil || !who.Administers() {
 		aside.linef("warning: no live grant lets %s administer, so this token cannot apply bundles or make tokens", f.principal)
 	}
 	out.show(map[string]string{"digest": applied.Digest, "token": issued.Secret, "tokenId": issued.ID}, func() {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/replica"
 )
 
 // databaseFlags are for commands that work straight on the database, as its owner.
@@ -42,11 +42,11 @@ func (d *databaseFlags) keys() (*keyring.Keyring, error) {
 	return keyring.Load(d.keyFile)
 }
 
-// open returns a kernel that does no work of its own. The caller closes it.
-func (d *databaseFlags) open(ctx context.Context) (*kernel.Kernel, error) {
+// open returns a replica that does no work of its own. The caller closes it.
+func (d *databaseFlags) open(ctx context.Context) (*replica.Replica, error) {
 	keys, err := d.keys()
 	if err != nil {
 		return nil, err
 	}
-	return kernel.Open(ctx, kernel.Config{DatabaseURL: d.url, Keys: keys})
+	return replica.Open(ctx, replica.Config{DatabaseURL: d.url, Keys: keys})
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/demo"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/localpg"
+	"github.com/remit/remit/internal/replica"
 	"github.com/remit/remit/server"
 )
 
@@ -105,7 +105,7 @@ func (d *dev) firstBundle() (*bundle.Bundle, error) {
 
 func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	// The bundle and the tokens come before the ports, so whoever finds a port open finds them too.
-	owner, err := kernel.Open(ctx, kernel.Config{DatabaseURL: d.config.DatabaseURL, Keys: d.config.Keys})
+	owner, err := replica.Open(ctx, replica.Config{DatabaseURL: d.config.DatabaseURL, Keys: d.config.Keys})
 	if err != nil {
 		return err
 	}
@@ -113,40 +113,40 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	if owner.Close(ctx); err != nil {
 		return err
 	}
-	replica, err := server.Start(ctx, d.config)
+	running, err := server.Start(ctx, d.config)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; is another `remit dev` running? Choose other ports with --grpc-addr and --http-addr", err)
 	} else if err != nil {
 		return err
 	}
-	addr := server.Reachable(replica.GRPCAddr())
+	addr := server.Reachable(running.GRPCAddr())
 	if err = d.data.setServing(addr, true); err == nil {
-		d.announce(replica, first)
+		d.announce(running, first)
 		if d.dir != "" {
-			d.follow(ctx, replica.Kernel(), first.Digest)
+			d.follow(ctx, running.Parts(), first.Digest)
 		}
 		<-ctx.Done()
 		err = d.data.setServing(addr, false)
 	}
-	return errors.Join(err, shutDown(replica, defaultDrain))
+	return errors.Join(err, shutDown(running, defaultDrain))
 }
 
-func (d *dev) install(ctx context.Context, k *kernel.Kernel, b *bundle.Bundle) error {
+func (d *dev) install(ctx context.Context, owner *replica.Replica, b *bundle.Bundle) error {
 	return d.data.exclusively(func() error {
-		if _, err := k.Install(ctx, b.Files); err != nil {
+		if _, err := owner.Access.Install(ctx, b.Files); err != nil {
 			return err
 		}
 		d.aside.warnings(b.Warnings)
-		return d.data.renewTokens(ctx, k, principalNames(b))
+		return d.data.renewTokens(ctx, owner, principalNames(b))
 	})
 }
 
-func (d *dev) announce(replica *server.Server, b *bundle.Bundle) {
+func (d *dev) announce(running *server.Server, b *bundle.Bundle) {
 	facts := map[string]string{
-		"grpc": server.Reachable(replica.GRPCAddr()), "http": server.Reachable(replica.HTTPAddr()),
+		"grpc": server.Reachable(running.GRPCAddr()), "http": server.Reachable(running.HTTPAddr()),
 		"bank": d.bankURL, "bundle": b.Digest, "tokens": d.data.path(tokensFile),
 	}
-	person, link := d.consoleLink(replica.PublicURL(), b)
+	person, link := d.consoleLink(running.PublicURL(), b)
 	facts["console"] = link
 	d.out.show(facts, func() {
 		d.out.fields([][]string{

@@ -13,8 +13,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/internal/replica"
 )
 
 const (
@@ -101,7 +102,7 @@ func (d dataFolder) setServing(addr string, serving bool) error {
 }
 
 // renewTokens gives a token to each principal that has none, or one that the database does not know.
-func (d dataFolder) renewTokens(ctx context.Context, k *kernel.Kernel, principals []string) error {
+func (d dataFolder) renewTokens(ctx context.Context, owner *replica.Replica, principals []string) error {
 	kept, err := d.tokens()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -109,12 +110,12 @@ func (d dataFolder) renewTokens(ctx context.Context, k *kernel.Kernel, principal
 	tokens := map[string]string{}
 	maps.Copy(tokens, kept)
 	for _, principal := range principals {
-		actor, err := k.Authenticate(ctx, tokens[principal])
-		if _, refused := errors.AsType[*kernel.Error](err); err != nil && !refused {
+		session, err := owner.Sessions.SignInByToken(ctx, tokens[principal])
+		if err != nil && refusal.Of(err) == nil {
 			return err
 		}
-		if actor.ID != principal {
-			issued, err := k.IssueToken(ctx, principal, 0)
+		if session.Actor.ID != principal {
+			issued, err := owner.Access.IssueToken(ctx, principal, 0)
 			if err != nil {
 				return err
 			}

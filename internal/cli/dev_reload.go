@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/replica"
 )
 
 const reloadPoll = 150 * time.Millisecond
 
 // follow installs the folder's bundle whenever it changes, until ctx is done. It acts only on what two
 // looks in a row agree on: a policy that an editor has half saved may load, and deny less.
-func (d *dev) follow(ctx context.Context, k *kernel.Kernel, digest string) {
+func (d *dev) follow(ctx context.Context, owner *replica.Replica, digest string) {
 	handled, previous := digest, digest
 	for pause := reloadPoll; ; {
 		select {
@@ -28,7 +28,7 @@ func (d *dev) follow(ctx context.Context, k *kernel.Kernel, digest string) {
 		}
 		pause = max(reloadPoll, 20*time.Since(began)) // a large bundle must not keep a core busy
 		if seen == previous && seen != handled {
-			if d.reload(ctx, k, files, err) {
+			if d.reload(ctx, owner, files, err) {
 				handled = seen
 			} else {
 				pause = 2 * time.Second
@@ -39,7 +39,7 @@ func (d *dev) follow(ctx context.Context, k *kernel.Kernel, digest string) {
 }
 
 // reload returns false if the same files deserve another try.
-func (d *dev) reload(ctx context.Context, k *kernel.Kernel, files bundle.Files, err error) bool {
+func (d *dev) reload(ctx context.Context, owner *replica.Replica, files bundle.Files, err error) bool {
 	var b *bundle.Bundle
 	if err == nil {
 		b, err = bundle.Check(files)
@@ -48,7 +48,7 @@ func (d *dev) reload(ctx context.Context, k *kernel.Kernel, files bundle.Files, 
 		d.aside.write(plainLines("Keeping the last good bundle, because:\n"+err.Error()) + "\n")
 		return true
 	}
-	if err := d.install(ctx, k, b); err != nil {
+	if err := d.install(ctx, owner, b); err != nil {
 		d.aside.linef("Reloading did not finish, and will be tried again: %v", err)
 		return false
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/server"
 )
 
@@ -24,7 +24,7 @@ const (
 
 // addReplicaFlags adds the settings that serve and dev share.
 func addReplicaFlags(flags *pflag.FlagSet, c *server.Config, rate float64) {
-	defaults := kernel.DefaultLimits
+	defaults := admission.DefaultLimits
 	flags.StringVar(&c.GRPCAddr, "grpc-addr", client.DefaultAddr, "serve gRPC on this `host:port`")
 	flags.StringVar(&c.HTTPAddr, "http-addr", defaultHTTPAddr, "serve HTTP on this `host:port`")
 	flags.BoolVar(&c.AllowPlaintext, "allow-plaintext", false, "serve off loopback without TLS, as behind a proxy or mesh")

@@ -25,16 +25,16 @@ until "remit restored finish".`,
 		Example: "  remit restored --database-url postgres://remit@db.example.com/remit --key-file remit.key",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, out *printer, _ []string) error {
-		k, err := database.open(ctx)
+		owner, err := database.open(ctx)
 		if err != nil {
 			return err
 		}
-		defer k.Close(ctx)
+		defer owner.Close(ctx)
 		var from time.Time
 		if since.at != nil {
 			from = since.at.AsTime()
 		}
-		restore, marked, err := k.MarkRestored(ctx, from)
+		restore, marked, err := owner.Reconciling.MarkRestored(ctx, from)
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/server"
 )
@@ -48,7 +48,7 @@ from ` + "`remit bootstrap`, and later bundles from `remit apply`.",
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	f.database.addTo(flags)
-	addReplicaFlags(flags, &f.config, kernel.DefaultLimits.Rate)
+	addReplicaFlags(flags, &f.config, admission.DefaultLimits.Rate)
 	f.tls.addTo(flags)
 	flags.StringSliceVar(&f.config.Secrets.Env, "allow-env", nil, "let bundles read the variables that match these `patterns`")
 	flags.StringSliceVar(&f.config.Secrets.Dirs, "allow-dir", nil, "let bundles read the files in these `folders`")

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -59,7 +59,7 @@ func (s *session) watch(ctx context.Context, request *remitv1.WatchIntentsReques
 		}
 	}
 	switch {
-	case len(request.GetIntentIds()) > 0 && client.AsCallError(err).Reason == string(kernel.CredentialExpired):
+	case len(request.GetIntentIds()) > 0 && client.AsCallError(err).Reason == string(refusal.CredentialExpired):
 		// A login renews itself, and any other credential is now refused for another reason.
 		return s.watch(ctx, request, each)
 	case !errors.Is(err, io.EOF):

@@ -75,7 +75,7 @@ func (s *stage) startRemit(ctx context.Context, databaseURL string) (*server.Ser
 		defer cancel()
 		_ = replica.Shutdown(ctx) // the database goes next
 	})
-	_, err = replica.Kernel().Install(ctx, s.files)
+	_, err = replica.Parts().Access.Install(ctx, s.files)
 	return replica, err
 }
 
@@ -86,7 +86,7 @@ func (s *stage) signIn(ctx context.Context, replica *server.Server) error {
 	}
 	s.as = map[string]*client.Client{}
 	for principal := range b.Principals {
-		token, err := replica.Kernel().IssueToken(ctx, principal, 0)
+		token, err := replica.Parts().Access.IssueToken(ctx, principal, 0)
 		if err != nil {
 			return err
 		}

@@ -6,26 +6,29 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/refusal"
 )
 
 // Compensate proposes the action that undoes a succeeded intent. Of p it uses only the idempotency
 // key, purpose and note, and each may be empty.
 func (k *Kernel) Compensate(ctx context.Context, caller authority.Actor, id string, p Proposal) (intent.Intent, error) {
-	who, err := k.identify(ctx, caller)
+	who, err := k.Authority.Identify(ctx, caller)
 	if err != nil {
 		return intent.Intent{}, err
 	}
-	in, err := k.visible(ctx, who, id)
+	in, err := who.Intent(ctx, id)
 	if err != nil {
 		return intent.Intent{}, err
 	}
-	if !k.may(who, authority.Compensate, &in) {
-		return intent.Intent{}, lacks(who, authority.Compensate)
+	if !who.May(authority.Compensate, in.Request) {
+		return intent.Intent{}, who.Lacks(authority.Compensate)
 	}
 	if p.Action, p.Params, err = k.undo(ctx, in); err != nil {
 		return intent.Intent{}, err
 	}
-	p.IdempotencyKey, p.Purpose, p.compensates = cmp.Or(p.IdempotencyKey, "compensate:"+id), cmp.Or(p.Purpose, in.Purpose), id
+	p.IdempotencyKey = cmp.Or(p.IdempotencyKey, "compensate:"+id)
+	p.Purpose = cmp.Or(p.Purpose, in.Purpose)
+	p.compensates = id
 	return k.Propose(ctx, caller, p)
 }
 
@@ -37,15 +40,16 @@ func (k *Kernel) undo(ctx context.Context, in intent.Intent) (name string, param
 	}
 	switch {
 	case in.State != intent.Succeeded:
-		return "", nil, fail(Precondition, intent.WrongState, "the intent is %s; only one that has SUCCEEDED can be compensated", in.State)
+		return "", nil, refusal.New(refusal.Precondition, intent.WrongState, "the intent is %s; only one that has SUCCEEDED can be compensated", in.State)
 	case t.def.Undo == "":
-		return "", nil, fail(Precondition, NoUndo, "action %s declared no undo when this intent was proposed", in.Action)
+		return "", nil, refusal.New(refusal.Precondition, refusal.NoUndo, "action %s declared no undo when this intent was proposed", in.Action)
 	}
-	if err = t.open(); err == nil {
+	err = t.open()
+	if err == nil {
 		params, err = t.instance.UndoParams(ctx, in.Result)
 	}
 	if err != nil {
-		return "", nil, fail(Precondition, NoUndo, "the params of %s cannot be worked out: %v", t.def.Undo, err)
+		return "", nil, refusal.New(refusal.Precondition, refusal.NoUndo, "the params of %s cannot be worked out: %v", t.def.Undo, err)
 	}
 	return t.def.Undo, params, nil
 }

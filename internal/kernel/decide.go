@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/targets"
 )
 
 // decide asks grants and policy about a stored intent, under the active bundle and at this time.
@@ -25,7 +26,7 @@ func (t *turn) decide(ctx context.Context, c *intent.Change, mayStart bool) erro
 func (t *turn) decideAgain(ctx context.Context, c *intent.Change, mayStart bool) error {
 	d := t.askGraph(&c.Intent, c.Now())
 	if d.Ruling.Denied == nil && (d.Ruling.Frozen == nil || c.Intent.State.Waiting()) {
-		if instance := t.current(ctx, &d); instance != nil {
+		if instance := t.bindToActive(ctx, &d); instance != nil {
 			if _, err := t.askConditions(ctx, &d, instance, &c.Intent, c.Now()); err != nil {
 				return err
 			}
@@ -40,15 +41,15 @@ func (t *turn) askGraph(in *intent.Intent, now time.Time) intent.Decision {
 		Parties: in.Parties, ChargedGrants: in.ChargedGrants, Usage: t.usage,
 	}
 	return intent.Decision{
-		Bundle:    t.edition.bundle.Digest,
+		Bundle:    t.active.Bundle.Digest,
 		KeyHolder: t.holder,
-		Ruling:    ask(t.k, func(g *authority.Graph, _ time.Time) authority.Ruling { return g.Decide(question, now) }),
+		Ruling:    t.k.Authority.Decide(question, now),
 	}
 }
 
 // askConditions checks the evidence and then, if that holds, asks the policy.
 func (t *turn) askConditions(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, now time.Time) (*action.Verdict, error) {
-	evidence, holds, err := t.weigh(ctx, d, instance, now)
+	evidence, holds, err := t.checkEvidence(ctx, d, instance, now)
 	if !holds {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func (t *turn) conclude(ctx context.Context, c *intent.Change, d intent.Decision
 		return err
 	}
 	if d.Ruling.Denied != nil {
-		if err := t.checkNews(ctx); err != nil {
+		if err := t.confirmAuthority(ctx); err != nil {
 			return err
 		}
 	}
@@ -84,35 +85,36 @@ func (t *turn) conclude(ctx context.Context, c *intent.Change, d intent.Decision
 			d.Token = ""
 			d.TargetBusy = true
 		}
-		d.FinishedAt = t.k.ledger.Now()
+		d.FinishedAt = t.k.Ledger.Now()
 	}
 	c.Decide(d)
 	return nil
 }
 
-// checkNews returns errAgain if this try began with an outdated copy of authority.
-func (t *turn) checkNews(ctx context.Context) error {
+// confirmAuthority returns errAgain if this try began with an outdated copy of authority.
+func (t *turn) confirmAuthority(ctx context.Context) error {
 	if t.synced {
 		return nil
 	}
-	if err := t.k.sync(ctx); err != nil {
+	if err := t.k.Authority.Sync(ctx); err != nil {
 		return err
 	}
-	if t.synced = true; t.k.edition().version != t.edition.version {
+	t.synced = true
+	if t.k.Authority.Active().Version != t.active.Version {
 		return errAgain
 	}
 	return nil
 }
 
-// current binds the intent's params to the active bundle's action, with fresh facts. If it cannot,
+// bindToActive binds the intent's params to the active bundle's action, with fresh facts. If it cannot,
 // it says why in the decision and returns nil.
-func (t *turn) current(ctx context.Context, d *intent.Decision) *action.Instance {
-	active, ok := t.k.define(t.edition.bundle, t.in.Action)
+func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Instance {
+	active, ok := t.k.Targets.Define(t.active.Bundle, t.in.Action)
 	if !ok {
 		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the active bundle no longer has action %s", t.in.Action)}
 		return nil
 	}
-	if t.in.Bundle == t.edition.bundle.Digest && !active.HasFacts() {
+	if t.in.Bundle == t.active.Bundle.Digest && !active.HasFacts() {
 		return t.instance
 	}
 	// The call was rendered by the pinned definition, so that one says what the call amounts to.
@@ -120,19 +122,19 @@ func (t *turn) current(ctx context.Context, d *intent.Decision) *action.Instance
 	if pinned == nil || !t.derivesSame(ctx, d, pinned) {
 		return nil
 	}
-	if t.in.Bundle == t.edition.bundle.Digest {
+	if t.in.Bundle == t.active.Bundle.Digest {
 		return pinned
 	}
 	return t.withFreshFacts(ctx, d, active, connector.Envelope{IntentID: t.in.ID, Action: t.in.Action})
 }
 
-func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def definition, env connector.Envelope) *action.Instance {
+func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targets.Definition, env connector.Envelope) *action.Instance {
 	instance, err := def.Bind(t.content.Params, t.in.ID, t.in.ProposedAt)
 	if err != nil {
 		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the params do not fit the action as it is now: %v", err)}
 		return nil
 	}
-	if _, err := instance.ReadFacts(t.paced(ctx), def.target, env); err != nil {
+	if _, err := instance.ReadFacts(t.paced(ctx), def.Connector, env); err != nil {
 		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
 		return nil
 	}

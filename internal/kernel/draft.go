@@ -3,43 +3,20 @@ package kernel
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/base32"
-	"encoding/binary"
 	"errors"
-	"regexp"
-	"time"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/effort"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
-
-var (
-	idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
-	idPattern  = regexp.MustCompile(`^in_[a-z2-7]{24}$`)
-)
-
-// hashOf gives 120 bits over parts whose lengths count too, so that moving a boundary changes it. Ids
-// and business keys are stored, so any other result here would let an effect be repeated.
-func hashOf(parts ...string) string {
-	var message []byte
-	for _, part := range parts {
-		message = append(binary.BigEndian.AppendUint64(message, uint64(len(part))), part...)
-	}
-	sum := sha256.Sum256(message)
-	return idEncoding.EncodeToString(sum[:15])
-}
-
-// intentID is the same for a sub-agent as for its root, so that a replacement can take over its keys.
-func (k *Kernel) intentID(proposer, key string) string {
-	return "in_" + hashOf(k.ledger.Installation(), authority.Root(proposer), key)
-}
 
 // draft is a proposal on its way to becoming an intent.
 type draft struct {
@@ -70,7 +47,7 @@ func promptly(ctx context.Context, do func(context.Context) error) error {
 	err := effort.Promptly(ctx, do)
 	switch {
 	case errors.Is(err, effort.ErrBusy):
-		return fail(Exhausted, Overloaded, "%v; nothing was stored, so call again in a second", err).after(time.Second)
+		return refusal.Overload("%v; nothing was stored, so call again in a second", err)
 	case err != nil && ctx.Err() != nil:
 		// Whatever failed for that reason says nothing about the params.
 		return ctx.Err()
@@ -79,12 +56,12 @@ func promptly(ctx context.Context, do func(context.Context) error) error {
 }
 
 func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error) {
-	proposer, err := t.k.principal(p.proposer)
+	proposer, err := t.k.Authority.Caller(p.proposer)
 	if err != nil {
 		return nil, err
 	}
 	// A change of bundle lands in the ledger itself, so a restore cannot have forgotten only half of it.
-	if t.k.restoring() && !authority.BuiltIn(p.asked.Action) {
+	if t.k.Authority.Restoring() && !authority.BuiltIn(p.asked.Action) {
 		return nil, errRestoring
 	}
 	if err := t.derive(ctx, p, proposer); err != nil {
@@ -115,12 +92,12 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 }
 
 // derive works out, from the params and the facts, all that Remit does not take from the agent.
-func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principal) (err error) {
+func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (err error) {
 	var ok bool
-	if t.def, ok = t.k.define(t.edition.bundle, p.asked.Action); !ok {
+	if t.def, ok = t.k.Targets.Define(t.active.Bundle, p.asked.Action); !ok {
 		return unknownAction(p.asked.Action)
 	}
-	now := t.k.ledger.Now()
+	now := t.k.Ledger.Now()
 	if t.instance, err = t.def.BindParams(ctx, p.params, p.id, now); err != nil {
 		return invalidParams(err)
 	}
@@ -131,12 +108,12 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principa
 	t.in = intent.Intent{
 		ID: p.id, ProposedAt: now,
 		Request:  authority.Request{Action: t.def.Name, Target: t.def.Target, Purpose: p.asked.Purpose},
-		Progress: intent.Progress{Bundle: t.edition.bundle.Digest, Proposer: p.proposer, Compensates: p.asked.Compensates},
+		Progress: intent.Progress{Bundle: t.active.Bundle.Digest, Proposer: p.proposer, Compensates: p.asked.Compensates},
 	}
 	if p.execute {
 		t.in.Executor = &p.proposer
 	}
-	if t.def.HasFacts() && !t.k.mayProposeSome(proposer, t.def.Name) {
+	if t.def.HasFacts() && !proposer.MayOnSomeResource(authority.Propose, t.def.Name) {
 		// It will be denied, so the target is not asked anything.
 		return nil
 	}
@@ -150,65 +127,55 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer authority.Principa
 	if err != nil {
 		return invalidParams(err)
 	}
-	t.in.Resources, t.in.Amount, t.in.Unit, t.content.Summary = derived.Resources, derived.Amount, derived.Unit, derived.Summary
-	t.in.BusinessKeys = businessKeys(t.def.Name, derived)
+	t.in.Resources = derived.Resources
+	t.in.Amount = derived.Amount
+	t.in.Unit = derived.Unit
+	t.content.Summary = derived.Summary
+	t.in.BusinessKeys = ids.BusinessKeys(t.def.Name, derived.BusinessKey)
 	if p.asked.Compensates != "" {
-		t.in.BusinessKeys = append(t.in.BusinessKeys, hashOf("undo", p.asked.Compensates))
+		t.in.BusinessKeys = append(t.in.BusinessKeys, ids.UndoKey(p.asked.Compensates))
 	}
 	return nil
 }
 
-func businessKeys(name string, derived action.Derived) []string {
-	if derived.BusinessKey == nil {
-		return nil
-	}
-	return []string{hashOf("once_per", name, string(derived.BusinessKey))}
-}
-
 // readTarget pins the target's address and reads the facts from there.
 func (t *turn) readTarget(ctx context.Context) (err error) {
-	if t.content.Address, err = t.def.target.Address(); err != nil {
-		return fail(Precondition, TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
+	if t.content.Address, err = t.def.Connector.Address(); err != nil {
+		return refusal.New(refusal.Precondition, refusal.TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
 	}
 	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
-	if t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.target, env); err != nil {
+	if t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, env); err != nil {
 		if errors.Is(err, memory.ErrFull) {
-			return ErrNoRoom
+			return refusal.ErrNoMemory
 		}
-		unread := fail(Precondition, intent.FactsUnavailable, "nothing was stored, because the action's facts could not be read: %v", err)
+		unread := refusal.New(refusal.Precondition, intent.FactsUnavailable, "nothing was stored, because the action's facts could not be read: %v", err)
 		return cmp.Or[error](throttled(err), unread)
 	}
 	return nil
 }
 
-func (k *Kernel) mayProposeSome(p authority.Principal, name string) bool {
-	return ask(k, func(g *authority.Graph, now time.Time) bool {
-		return g.MayOnSomeResource(p, authority.Propose, name, now)
-	})
-}
-
 func unknownAction(name string) error {
-	err := fail(Invalid, UnknownAction, "action: the active bundle has no action %q; ListActions names those that you may use", name)
-	err.Field = "action"
-	return err
+	return refusal.New(refusal.Invalid, refusal.UnknownAction, "action: the active bundle has no action %q; ListActions names those that you may use", name).At("action")
 }
 
 // tooLargeToEvaluate has no time to call again, since the same params would meet the same limit.
 func tooLargeToEvaluate(cause error) error {
-	return fail(Exhausted, Overloaded, "%v; nothing was stored, so send less, or have an operator simplify the action", cause)
+	return refusal.New(refusal.Exhausted, refusal.Overloaded, "%v; nothing was stored, so send less, or have an operator simplify the action", cause)
 }
 
 func invalidParams(cause error) error {
 	if effort.TooLarge(cause) {
 		return tooLargeToEvaluate(cause)
 	}
-	field, message := "params", cause.Error()
+	field := "params"
+	message := cause.Error()
 	if bad, ok := errors.AsType[*action.ParamError](cause); ok {
-		if message = bad.Message; bad.Field != "" {
+		message = bad.Message
+		if bad.Field != "" {
 			field += "." + bad.Field
 		}
 	}
-	err := InvalidField(field, "%s", message)
-	err.Code = InvalidParams
+	err := refusal.InvalidField(field, "%s", message)
+	err.Code = refusal.InvalidParams
 	return err
 }

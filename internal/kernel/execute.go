@@ -2,19 +2,18 @@ package kernel
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/ledger"
 )
 
 // Execute has a stored intent's call made, now or once it may be, and waits for it to come to rest.
 func (k *Kernel) Execute(ctx context.Context, caller authority.Actor, id string, wait time.Duration) (intent.Intent, error) {
-	t, leave, err := k.request(ctx, caller, id, true, func(ctx context.Context, t *turn, p authority.Principal) (*intent.Change, error) {
-		return t.requestExecution(ctx, caller, p)
+	t, leave, err := k.request(ctx, caller, id, true, func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
+		return t.requestExecution(ctx, caller, who)
 	})
 	if err != nil {
 		return intent.Intent{}, err
@@ -22,18 +21,17 @@ func (k *Kernel) Execute(ctx context.Context, caller authority.Actor, id string,
 	return t.await(ctx, leave, wait), nil
 }
 
-func (t *turn) requestExecution(ctx context.Context, caller authority.Actor, p authority.Principal) (*intent.Change, error) {
-	if !t.k.may(p, authority.Execute, &t.in) {
+func (t *turn) requestExecution(ctx context.Context, caller authority.Actor, who access.Caller) (*intent.Change, error) {
+	if !who.May(authority.Execute, t.in.Request) {
 		// Whoever asked before may ask again, and so learn the outcome, even if its grant has gone.
-		if t.in.Executor != nil && t.k.isCalled(p, t.in.Executor.ID) {
+		if t.in.Executor != nil && who.IsCalled(t.in.Executor.ID) {
 			return nil, nil
 		}
-		return nil, forbidden(ask(t.k, func(g *authority.Graph, now time.Time) authority.Reason {
-			return g.WhyNot(p, authority.Execute, t.in.Request, now)[0]
-		}))
+		return nil, access.Forbid(&who.WhyNot(authority.Execute, t.in.Request)[0])
 	}
 	c := t.begin()
-	if c.Tick(); len(c.Steps) > 0 {
+	c.Tick()
+	if len(c.Steps) > 0 {
 		return c, nil
 	}
 	if !c.RequestExecution(caller) {
@@ -43,12 +41,16 @@ func (t *turn) requestExecution(ctx context.Context, caller authority.Actor, p a
 }
 
 // act is what a request does to an intent that its caller may see.
-type act func(ctx context.Context, t *turn, p authority.Principal) (*intent.Change, error)
+type act func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error)
 
 // request loads an intent for a caller and changes it. The turn that it returns holds a place at the
 // gate: among those of the intent's target, if it sends.
 func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string, sends bool, do act) (t *turn, leave func(), err error) {
-	in, err := k.Intent(ctx, caller, id)
+	reader, err := k.Authority.Identify(ctx, caller)
+	if err != nil {
+		return nil, nil, err
+	}
+	in, err := reader.IntentToAnswer(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,19 +62,19 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 		return nil, nil, err
 	}
 	if sends {
-		leave, err = k.admit(caller, in.Target)
+		leave, err = k.Requests.Admit(caller, in.Target)
 	} else {
-		leave, err = k.admitPersonal(caller)
+		leave, err = k.Requests.AdmitWithoutPlace(caller)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
-		p, err := k.principal(caller)
+		who, err := k.Authority.Caller(caller)
 		if err != nil {
 			return nil, err
 		}
-		c, err := do(ctx, t, p)
+		c, err := do(ctx, t, who)
 		if c != nil {
 			c.CheckAuthority = true // the caller's right is a decision too
 		}
@@ -85,67 +87,26 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 	return t, leave, nil
 }
 
-// Intent reads an intent that the caller may see.
-func (k *Kernel) Intent(ctx context.Context, caller authority.Actor, id string) (intent.Intent, error) {
-	p, err := k.identify(ctx, caller)
-	if err != nil {
-		return intent.Intent{}, err
-	}
-	in, err := k.visible(ctx, p, id)
-	if err != nil {
-		return in, err
-	}
-	return in, memory.TabOf(ctx).Keep(answerCopies * sizeOf(&in))
-}
-
-func (k *Kernel) visible(ctx context.Context, p authority.Principal, id string) (intent.Intent, error) {
-	return k.find(ctx, p, id, func(in *intent.Intent) bool { return k.maySee(p, in) })
-}
-
-// find gives the same answer for an intent that is hidden as for one that does not exist.
-func (k *Kernel) find(ctx context.Context, p authority.Principal, id string, shown func(*intent.Intent) bool) (intent.Intent, error) {
-	if id == "" {
-		return intent.Intent{}, InvalidField("intent_id", "it is required")
-	}
-	if idPattern.MatchString(id) {
-		in, err := k.ledger.Intent(ctx, id)
-		if err == nil && shown(&in) {
-			return in, nil
-		}
-		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
-			return intent.Intent{}, err
-		}
-	}
-	return intent.Intent{}, fail(NotFound, IntentNotFound, "there is no intent %.64q that %s may see", id, p.ID)
-}
-
-func (k *Kernel) may(p authority.Principal, right authority.Right, in *intent.Intent) bool {
-	return ask(k, func(g *authority.Graph, now time.Time) bool { return g.May(p, right, in.Request, now) })
-}
-
-func (k *Kernel) maySee(p authority.Principal, in *intent.Intent) bool {
-	return ask(k, func(g *authority.Graph, now time.Time) bool { return g.MaySee(p, in.Parties, in.Request, now) })
-}
-
 // await lets the turn go on by itself, so that a caller who hangs up changes nothing, and returns the
 // intent once it is at rest or the wait is over.
 func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) intent.Intent {
-	k, in := t.k, t.in
-	w := k.watchers.watch(&in)
+	k := t.k
+	in := t.in
+	w := k.Watchers.One(&in)
 	t.outliveCall(ctx)
 	go func() {
 		defer leave()
 		defer t.held.tab.Close()
 		t.follow()
 	}()
-	defer w.stop()
+	defer w.Stop()
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
-	draining := k.draining.Done()
+	draining := k.Jobs.UntilDrain().Done()
 	for !in.AtRest() {
 		select {
-		case <-w.changed:
-			in = *w.take()[0]
+		case <-w.Changed():
+			in = *w.Take()[0]
 		case <-draining:
 			// An attempt that is out is worth a short wait: its outcome is the best answer.
 			draining = nil

@@ -23,7 +23,7 @@ func (t *turn) outliveCall(ctx context.Context) {
 	t.held.tab = memory.TabOf(ctx).Share()
 	t.dropParsed()
 	// The content is held as it is stored, and opened, and in the answer.
-	t.held.tab.Settle(3 * sizeOf(&t.in))
+	t.held.tab.Settle(3 * t.in.Size())
 }
 
 func (t *turn) parsedCost() int {
@@ -46,7 +46,7 @@ func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
 	if cost <= memory.Small {
 		return func() {}, nil
 	}
-	hold, err := t.k.room.steps.Take(ctx, t.in.Target, cost)
+	hold, err := t.k.parsing.Take(ctx, t.in.Target, cost)
 	if err != nil {
 		return nil, err
 	}
@@ -56,13 +56,13 @@ func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
 	}, nil
 }
 
-// expecting gives the context for an attempt. The caller must call releaseReply.
-func (t *turn) expecting(ctx context.Context) context.Context {
+// withRoomForReply gives the context for an attempt. The caller must call releaseReply.
+func (t *turn) withRoomForReply(ctx context.Context) context.Context {
 	ctx, t.held.incoming = memory.ForReply(ctx, t.in.Target)
 	// Without a readback the reply is the only word on the outcome. With one, the doubt must be recorded
 	// on time, before recovery could close the attempt.
 	if !t.def.Rules.Readback {
-		t.held.incoming.AllowOvertime(t.k.alive)
+		t.held.incoming.AllowOvertime(t.k.Jobs.UntilAbandon())
 	}
 	return ctx
 }
@@ -78,7 +78,7 @@ func (t *turn) classify(reply connector.Reply) intent.Reply {
 		cost += t.parsedCost()
 		defer func() { t.instance = nil }()
 	}
-	parsing, err := memory.Parsing(t.k.alive, t.in.Target, cost)
+	parsing, err := memory.Parsing(t.k.Jobs.UntilAbandon(), t.in.Target, cost)
 	defer parsing.Release()
 	if err == nil {
 		err = t.open()
@@ -87,7 +87,7 @@ func (t *turn) classify(reply connector.Reply) intent.Reply {
 		// The target may have taken the request, so no passing of time closes this attempt.
 		return intent.Reply{Outcome: intent.OutcomeUnknown, ServerError: true, Message: "the reply could not be judged: " + err.Error()}
 	}
-	return t.instance.Classify(t.k.alive, reply)
+	return t.instance.Classify(t.k.Jobs.UntilAbandon(), reply)
 }
 
 // passReplyOn leaves the reply's room to the caller who is about to get all of it.

@@ -62,5 +62,5 @@ func (k *Kernel) renewLeases(ctx context.Context) error {
 	if len(versions) == 0 {
 		return nil
 	}
-	return k.ledger.Postpone(ctx, versions, lease)
+	return k.Ledger.Postpone(ctx, versions, lease)
 }

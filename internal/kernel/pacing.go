@@ -3,13 +3,13 @@ package kernel
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
 
@@ -22,19 +22,6 @@ const (
 	longestInLine = 5 * time.Minute
 )
 
-// sharedRate is one target's rate under the active bundle. It also binds intents from earlier bundles.
-type sharedRate struct {
-	k      *Kernel
-	target string
-}
-
-func (s sharedRate) Rate() connector.Rate { return s.k.edition().bundle.Targets[s.target].Rate }
-
-// Book names the rate in the schedule, so that a new one does not wait for what a slower one had booked.
-func (s sharedRate) Book(rate connector.Rate, stretch time.Duration) (time.Duration, error) {
-	return s.k.ledger.BookPace(s.k.alive, fmt.Sprintf("%s %d/%s", s.target, rate.Calls, rate.Per), stretch)
-}
-
 // paced gives the context for the turn's calls to its target.
 func (t *turn) paced(ctx context.Context) context.Context {
 	if !t.background {
@@ -44,9 +31,9 @@ func (t *turn) paced(ctx context.Context) context.Context {
 	return pace.With(ctx, &t.job)
 }
 
-// standInLine waits for the first place of a step that will call the target. It reports whether to take the step now.
-func (t *turn) standInLine(ctx context.Context) (bool, error) {
-	pacer := t.def.pacer
+// waitForPace waits for the first place of a step that will call the target. It reports whether to take the step now.
+func (t *turn) waitForPace(ctx context.Context) (bool, error) {
+	pacer := t.def.Pacer
 	t.background = true
 	t.job = pace.Job{New: t.in.Untried()}
 	// A job that has begun is at the front of its line, so only a pause keeps it for long.
@@ -54,15 +41,17 @@ func (t *turn) standInLine(ctx context.Context) (bool, error) {
 	if !pacer.Restricted() || !t.willCall() {
 		return true, nil
 	}
-	t.content, t.instance = pin.Content{}, nil // open makes them again; parsed params are large
-	untilDeadline := t.in.Deadline.Sub(t.k.ledger.Now())
+	// Parsed params are large, and open makes them again.
+	t.content = pin.Content{}
+	t.instance = nil
+	untilDeadline := t.in.Deadline.Sub(t.k.Ledger.Now())
 	if untilDeadline <= 0 {
 		untilDeadline = connector.MaxRetryAfter
 	}
 	if pause := pacer.Paused(); pause > factPatience {
 		// It would hold a place at the gate for all that time.
 		t.next = time.Time{}
-		return false, t.k.ledger.Postpone(ctx, map[string]int64{t.in.ID: t.in.Version}, min(pause, untilDeadline))
+		return false, t.k.Ledger.Postpone(ctx, map[string]int64{t.in.ID: t.in.Version}, min(pause, untilDeadline))
 	}
 	waiting, cancel := context.WithTimeout(ctx, min(untilDeadline, longestInLine))
 	defer cancel()
@@ -81,7 +70,7 @@ func (t *turn) willCall() bool {
 		return false
 	}
 	if c.Work() == intent.DecideWork {
-		t.edition = t.k.edition()
+		t.active = t.k.Authority.Active()
 		ruling := t.askGraph(&c.Intent, c.Now()).Ruling
 		return ruling.Denied == nil && ruling.Frozen == nil
 	}
@@ -90,19 +79,19 @@ func (t *turn) willCall() bool {
 
 // reservePlace reports whether an attempt could be sent at once, if this decision began one.
 func (t *turn) reservePlace(ctx context.Context, c *intent.Change, d intent.Decision) bool {
-	if t.def.pacer.Restricted() && !c.WouldSend(d) {
+	if t.def.Pacer.Restricted() && !c.WouldSend(d) {
 		return true
 	}
 	patience := attemptPatience
 	if t.background {
 		patience = t.job.Patience
 	}
-	return t.def.pacer.Reserve(t.paced(ctx), &t.job, patience) == nil
+	return t.def.Pacer.Reserve(t.paced(ctx), &t.job, patience) == nil
 }
 
 // loadIfPaced looks for the intent of a repeated proposal, which would otherwise spend places to find that it exists.
 func (t *turn) loadIfPaced(ctx context.Context, target, id string) error {
-	if !t.k.targets.pacer(target).Restricted() {
+	if !t.k.Targets.Pacer(target).Restricted() {
 		return nil
 	}
 	if err := t.load(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
@@ -113,10 +102,10 @@ func (t *turn) loadIfPaced(ctx context.Context, target, id string) error {
 
 // throttled is the refusal of a proposal whose facts met the target's rate limit, or nil if err is something else.
 func throttled(err error) error {
-	refusal, ok := errors.AsType[*connector.ReplyError](err)
-	if !ok || !refusal.Throttled() {
+	refused, ok := errors.AsType[*connector.ReplyError](err)
+	if !ok || !refused.Throttled() {
 		return nil
 	}
-	wait := max(refusal.RetryAfter, time.Second)
-	return fail(Exhausted, Overloaded, "nothing was stored, because the action's facts had to wait: %v; call again in %s", err, wait.Round(time.Second)).after(wait)
+	wait := max(refused.RetryAfter, time.Second)
+	return refusal.New(refusal.Exhausted, refusal.Overloaded, "nothing was stored, because the action's facts had to wait: %v; call again in %s", err, wait.Round(time.Second)).After(wait)
 }

@@ -21,7 +21,7 @@ type Explanation struct {
 
 // Preview decides a proposal as Propose would, and stores nothing.
 func (k *Kernel) Preview(ctx context.Context, caller authority.Actor, proposal Proposal) (Explanation, error) {
-	p, err := k.identify(ctx, caller)
+	who, err := k.Authority.Identify(ctx, caller)
 	if err != nil {
 		return Explanation{}, err
 	}
@@ -29,32 +29,31 @@ func (k *Kernel) Preview(ctx context.Context, caller authority.Actor, proposal P
 	if err != nil {
 		return Explanation{}, err
 	}
-	leave, err := k.admit(caller, k.targetOf(proposal.Action))
+	leave, err := k.Requests.Admit(caller, k.targetOf(proposal.Action))
 	if err != nil {
 		return Explanation{}, err
 	}
 	defer leave()
-	in, err := k.rehearse(ctx, d)
+	in, err := k.decideWithoutStoring(ctx, d)
 	if err != nil {
 		return Explanation{}, err
 	}
-	fits := ask(k, func(g *authority.Graph, now time.Time) []authority.Fit {
-		return slices.Concat(g.ClosestGrants(p, authority.Propose, in.Request, now), g.ClosestGrants(p, authority.Execute, in.Request, now))
-	})
+	fits := slices.Concat(who.ClosestGrants(authority.Propose, in.Request), who.ClosestGrants(authority.Execute, in.Request))
 	return Explanation{Intent: in, Fits: fits, Verdict: d.verdict}, nil
 }
 
-// rehearse is turn.run with a look in place of the commit.
-func (k *Kernel) rehearse(ctx context.Context, d *draft) (intent.Intent, error) {
-	t := &turn{k: k, synced: true, edition: k.edition()}
+// decideWithoutStoring is turn.run with a look in place of the commit.
+func (k *Kernel) decideWithoutStoring(ctx context.Context, d *draft) (intent.Intent, error) {
+	t := &turn{k: k, synced: true, active: k.Authority.Active()}
 	for range maxTries {
 		d.verdict = nil
 		c, err := t.create(ctx, d)
 		if err != nil {
 			return intent.Intent{}, err
 		}
-		c.CheckAuthority, c.CommitBefore = false, time.Time{}
-		conflict, err := k.ledger.Peek(ctx, c)
+		c.CheckAuthority = false
+		c.CommitBefore = time.Time{}
+		conflict, err := k.Ledger.Peek(ctx, c)
 		if err != nil || conflict == nil {
 			return c.Intent, err
 		}

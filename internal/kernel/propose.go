@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
 
@@ -28,10 +30,10 @@ type Proposal struct {
 
 func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*draft, error) {
 	if p.Action == "" {
-		return nil, InvalidField("action", "it is required")
+		return nil, refusal.InvalidField("action", "it is required")
 	}
 	for _, err := range [...]error{
-		checkName("action", p.Action), checkName("idempotency_key", p.IdempotencyKey), checkName("purpose", p.Purpose), checkNote("note", p.Note),
+		refusal.CheckName("action", p.Action), refusal.CheckName("idempotency_key", p.IdempotencyKey), refusal.CheckName("purpose", p.Purpose), refusal.CheckNote("note", p.Note),
 	} {
 		if err != nil {
 			return nil, err
@@ -74,16 +76,23 @@ func (k *Kernel) ProposeAndExecute(ctx context.Context, caller authority.Actor, 
 	return t.await(ctx, leave, wait), nil
 }
 
+// ProposeBuiltIn is the only way to an intent of a built-in action. It is executed once it is approved.
+func (k *Kernel) ProposeBuiltIn(ctx context.Context, caller authority.Actor, name, note string, params map[string]any) (*intent.Intent, error) {
+	proposal := Proposal{Action: name, Params: params, Note: note, IdempotencyKey: rand.Text(), builtIn: true}
+	in, err := k.ProposeAndExecute(ctx, caller, proposal, 0)
+	return &in, err
+}
+
 // submit assumes that the key is new, which saves a read, and learns otherwise from the conflict.
 func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal, execute bool) (t *turn, leave func(), err error) {
 	if p.IdempotencyKey == "" {
-		return nil, nil, InvalidField("idempotency_key", "it is required; derive it from the task, so that a retry sends the same one")
+		return nil, nil, refusal.InvalidField("idempotency_key", "it is required; derive it from the task, so that a retry sends the same one")
 	}
 	d, err := k.newDraft(caller, p, execute)
 	if err != nil {
 		return nil, nil, err
 	}
-	if leave, err = k.admit(caller, k.targetOf(p.Action)); err != nil {
+	if leave, err = k.Requests.Admit(caller, k.targetOf(p.Action)); err != nil {
 		return nil, nil, err
 	}
 	t = &turn{k: k}
@@ -93,7 +102,7 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 	}
 	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
 		if t.in.Version == 0 {
-			if err := t.placeKey(ctx, d, caller, p.IdempotencyKey); err != nil {
+			if err := t.findByKey(ctx, d, caller, p.IdempotencyKey); err != nil {
 				return nil, err
 			}
 		}
@@ -104,7 +113,7 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 		if err == nil && c.Intent.State == intent.AwaitingApproval {
 			err = k.checkAwaiting(ctx, authority.Root(caller.ID))
 		}
-		if _, refused := errors.AsType[*Error](err); refused {
+		if _, refused := errors.AsType[*refusal.Error](err); refused {
 			return nil, t.reconsider(ctx, d.id, err)
 		}
 		return c, err
@@ -117,45 +126,29 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 }
 
 func (k *Kernel) targetOf(name string) string {
-	if act := k.edition().bundle.Action(name); act != nil {
+	if act := k.Authority.Bundle().Action(name); act != nil {
 		return act.Target
 	}
 	return ""
 }
 
-// admit charges a request to its caller's rate and takes a place for it.
-func (k *Kernel) admit(caller authority.Actor, target string) (leave func(), err error) {
-	if err := k.rates.take(authority.Root(caller.ID)); err != nil {
-		return nil, err
-	}
-	return k.requests.enterFor(authority.Root(caller.ID), target)
-}
-
-// admitPersonal is admit for a change that calls no target, such as Cancel, which a full gate must not stop.
-func (k *Kernel) admitPersonal(caller authority.Actor) (leave func(), err error) {
-	if err := k.rates.take(authority.Root(caller.ID)); err != nil {
-		return nil, err
-	}
-	return k.requests.pass()
-}
-
 func (k *Kernel) checkAwaiting(ctx context.Context, root string) error {
-	n, err := k.ledger.CountAwaiting(ctx, k.idsOf(root)[root])
-	if err == nil && n >= k.limits.MaxAwaiting {
-		return fail(Exhausted, TooManyAwaiting, "%s has %d intents that await approval, which is the limit; cancel some, or call again in a minute", root, n).after(time.Minute)
+	n, err := k.Ledger.CountAwaiting(ctx, k.Authority.IDs(root)[root])
+	if err == nil && n >= k.Requests.Limits.MaxAwaiting {
+		return refusal.New(refusal.Exhausted, refusal.TooManyAwaiting, "%s has %d intents that await approval, which is the limit; cancel some, or call again in a minute", root, n).After(time.Minute)
 	}
 	return err
 }
 
 // reconsider lets a refusal stand only if the bundle is the latest and the key is new. A caller that
 // repeats a key must get its intent, whatever has happened to the action since.
-func (t *turn) reconsider(ctx context.Context, id string, refusal error) error {
-	if err := t.checkNews(ctx); err != nil {
+func (t *turn) reconsider(ctx context.Context, id string, refused error) error {
+	if err := t.confirmAuthority(ctx); err != nil {
 		return err
 	}
 	switch err := t.load(ctx, id); {
 	case errors.Is(err, ledger.ErrNotFound):
-		return refusal
+		return refused
 	case err != nil:
 		return err
 	}
@@ -164,29 +157,33 @@ func (t *turn) reconsider(ctx context.Context, id string, refusal error) error {
 
 // replay answers a proposal whose key already made an intent.
 func (t *turn) replay(ctx context.Context, d *draft) (*intent.Change, error) {
-	if err := t.checkNews(ctx); err != nil {
+	if err := t.confirmAuthority(ctx); err != nil {
 		return nil, err
 	}
-	p, err := t.k.principal(d.proposer)
+	p, err := t.k.Authority.Caller(d.proposer)
 	if err != nil {
 		return nil, err
 	}
 	if t.in.Recovered {
 		return t.replayRecovered(ctx, d, p)
 	}
-	if !t.k.maySee(p, &t.in) && !t.k.may(p, authority.Propose, &t.in) {
-		return nil, fail(Exists, KeyReused, "another sub-agent of %s has used this idempotency key; choose another", authority.Root(p.ID))
+	if !p.MaySee(&t.in) && !p.May(authority.Propose, t.in.Request) {
+		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "another sub-agent of %s has used this idempotency key; choose another", authority.Root(p.ID))
 	}
 	stored, err := pin.Open(t.in.Content, t.in.Digest)
 	switch {
 	case errors.Is(err, pin.ErrErased):
-		return nil, fail(Exists, KeyReused, "this idempotency key made intent %s, which is %s and whose params have been erased", t.in.ID, t.in.State)
+		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "this idempotency key made intent %s, which is %s and whose params have been erased", t.in.ID, t.in.State)
 	case err != nil:
 		return nil, err
 	case !stored.AsksSame(d.asked):
-		return nil, fail(Exists, KeyReused, "this idempotency key made intent %s, with another action, params, purpose or evidence; use a new key for a new request", t.in.ID)
+		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "this idempotency key made intent %s, with another action, params, purpose or evidence; use a new key for a new request", t.in.ID)
 	case !d.execute || !t.in.State.Waiting():
 		return nil, nil
 	}
 	return t.requestExecution(ctx, d.proposer, p)
+}
+
+func refuseBuiltIn(name string) error {
+	return refusal.New(refusal.Invalid, refusal.UnknownAction, "action: %s is not proposed by hand; ApplyBundle and CreateToken do that when the bundle asks for approval", name).At("action")
 }

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remit/remit/internal/action"
-	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/background"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/ledger"
 )
 
 const (
+	sweepEvery = 100 * time.Millisecond
 	// claimSize is how many due intents one query claims. A target has at most twice that in recovery.
 	claimSize     = 64
 	maxRecovering = 2048
@@ -22,8 +22,6 @@ const (
 	busyWait = 5 * time.Millisecond
 	// maxSteps ends a turn that never has to wait; the sweep goes on from there.
 	maxSteps = 100
-	// readbackTimeout bounds a fence and all the pages of a readback.
-	readbackTimeout = 5 * time.Minute
 )
 
 // sweep takes over whatever is due, whichever replica left it.
@@ -32,14 +30,15 @@ func (k *Kernel) sweep(ctx context.Context) error {
 	// the next waits until one of those has room.
 	var passedOver []string
 	for end := time.Now().Add(sweepEvery); ; {
-		fits, busy := k.recovery.room(claimSize)
+		fits, busy := k.recovery.Room(claimSize)
 		var due []intent.Intent
 		if fits && (passedOver == nil || slices.ContainsFunc(passedOver, func(target string) bool { return !slices.Contains(busy, target) })) {
 			var err error
-			if due, err = k.ledger.ClaimDue(ctx, claimSize, lease, busy); err != nil {
+			if due, err = k.Ledger.ClaimDue(ctx, claimSize, lease, busy); err != nil {
 				return err
 			}
-			if passedOver = nil; len(due) < claimSize {
+			passedOver = nil
+			if len(due) < claimSize {
 				passedOver = busy
 			}
 		}
@@ -48,11 +47,11 @@ func (k *Kernel) sweep(ctx context.Context) error {
 				k.setAside(ctx, in)
 				continue
 			}
-			k.resume(&turn{k: k, in: in, next: k.ledger.Now()})
+			k.resume(&turn{k: k, in: in, next: k.Ledger.Now()})
 		}
 		if len(due) == claimSize {
 			end = time.Now().Add(sweepEvery)
-		} else if (fits && busy == nil) || time.Now().After(end) || !sleep(ctx, busyWait) {
+		} else if (fits && busy == nil) || time.Now().After(end) || !background.Sleep(ctx, busyWait) {
 			return nil
 		}
 		if deadline, _ := ctx.Deadline(); time.Until(deadline) < lease {
@@ -70,9 +69,9 @@ func (k *Kernel) setAside(ctx context.Context, in intent.Intent) {
 		return
 	}
 	err := errors.Join(
-		k.ledger.Alarm(ctx, BreakDamagedIntent, fmt.Sprintf("the row of intent %s is damaged, and its recovery has stopped; put the row back from a backup", in.ID)),
-		k.ledger.Postpone(ctx, map[string]int64{in.ID: in.Version}, time.Minute))
-	k.log.Error("an intent cannot be recovered", "intent", in.ID, "error", errors.Join(in.Unreadable, err))
+		k.Ledger.Alarm(ctx, BreakDamagedIntent, fmt.Sprintf("the row of intent %s is damaged, and its recovery has stopped; put the row back from a backup", in.ID)),
+		k.Ledger.Postpone(ctx, map[string]int64{in.ID: in.Version}, time.Minute))
+	k.Jobs.Log.Error("an intent cannot be recovered", "intent", in.ID, "error", errors.Join(in.Unreadable, err))
 }
 
 // resume lets a turn go on in the background. With no room, the sweep does once the lease is over.
@@ -86,7 +85,7 @@ func (k *Kernel) resumeAfterPerson(t *turn) {
 }
 
 func (k *Kernel) resumeIn(share string, t *turn) bool {
-	leave, err := k.recovery.enter(share)
+	leave, err := k.recovery.Enter(share)
 	if err != nil {
 		return false
 	}
@@ -102,9 +101,9 @@ func (t *turn) follow() {
 	switch err := safely.Do(t.goOn); {
 	case err == nil, errors.Is(err, context.Canceled):
 	case errors.Is(err, ledger.ErrUnavailable):
-		t.k.log.Warn("an intent is left to recovery", "intent", t.in.ID, "error", err)
+		t.k.Jobs.Log.Warn("an intent is left to recovery", "intent", t.in.ID, "error", err)
 	default:
-		t.k.log.Error("an intent is left to recovery", "intent", t.in.ID, "error", err)
+		t.k.Jobs.Log.Error("an intent is left to recovery", "intent", t.in.ID, "error", err)
 	}
 }
 
@@ -114,10 +113,10 @@ func (t *turn) goOn() (err error) {
 		switch {
 		case t.send != nil:
 			err = t.attempt()
-		case t.next.IsZero() || steps >= maxSteps || !sleep(k.draining, t.next.Sub(k.ledger.Now())):
+		case t.next.IsZero() || steps >= maxSteps || !background.Sleep(k.Jobs.UntilDrain(), t.next.Sub(k.Ledger.Now())):
 			return nil
 		default:
-			err = t.step(k.draining)
+			err = t.step(k.Jobs.UntilDrain())
 		}
 	}
 	return err
@@ -135,7 +134,7 @@ func (t *turn) step(ctx context.Context) error {
 		return nil
 	}
 	defer t.k.leases.release(own)
-	if ready, err := t.standInLine(ctx); !ready {
+	if ready, err := t.waitForPace(ctx); !ready {
 		return err
 	}
 	done, err := t.roomToParse(ctx)
@@ -149,7 +148,8 @@ func (t *turn) step(ctx context.Context) error {
 			return nil, nil // whoever changed it has also said what comes next
 		}
 		c := t.begin()
-		if c.Tick(); len(c.Steps) > 0 {
+		c.Tick()
+		if len(c.Steps) > 0 {
 			return c, nil
 		}
 		switch c.Work() {
@@ -166,46 +166,4 @@ func (t *turn) step(ctx context.Context) error {
 		return err
 	}
 	return t.readBack(ctx)
-}
-
-// readBack asks the target's records. The order is the proof: fence, then note the time, then read.
-func (t *turn) readBack(ctx context.Context) error {
-	if err := t.open(); err != nil {
-		return err
-	}
-	asking, cancel := context.WithTimeout(t.paced(ctx), readbackTimeout)
-	defer cancel()
-	asking, end := t.span(asking, "readback")
-	defer end()
-	rb := intent.Readback{Attempt: t.in.LatestAttempt()}
-	var fenceErr error
-	if t.in.NeedsFence(t.def.Rules) {
-		fenceErr = t.instance.Fence(asking, t.def.target, t.envelope(rb.Attempt))
-		rb.Fenced = fenceErr == nil
-	}
-	rb.Began = t.k.ledger.Now()
-	finding, err := t.instance.ReadBack(asking, t.def.target, t.envelope(0))
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	moved := errors.Is(err, connector.ErrMoved)
-	if err != nil && !moved {
-		return err
-	}
-	rb.Finding, rb.Record = finding, action.Keepable(finding.Record)
-	if fenceErr != nil && rb.Found == intent.FoundNothing {
-		rb.Message = "the fence was not acknowledged: " + fenceErr.Error()
-	}
-	return t.run(ctx, func(context.Context) (*intent.Change, error) {
-		c := t.begin()
-		if moved {
-			c.TargetHasMoved()
-		} else {
-			c.ReadBack(rb)
-		}
-		if t.in.State.Final() {
-			return changed(c, nil)
-		}
-		return c, nil
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/background"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/safely"
@@ -18,8 +19,8 @@ func (t *turn) attempt() error {
 	defer t.releaseReply()
 	reply := t.call(a)
 	if t.def.Rules.ReadOnly {
-		t.k.watchers.answering.Store(t.in.ID, true)
-		defer t.k.watchers.answering.Delete(t.in.ID)
+		done := t.k.Watchers.Answering(t.in.ID)
+		defer done()
 	}
 	kept := reply
 	kept.Body = action.Keepable(reply.Body)
@@ -30,7 +31,7 @@ func (t *turn) attempt() error {
 		answered := t.in
 		answered.Result = reply.Body
 		t.passReplyOn()
-		t.k.watchers.publish(&answered)
+		t.k.Watchers.Publish(&answered)
 	}
 	return nil
 }
@@ -39,20 +40,20 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	if !time.Now().Before(t.sendBy) {
 		return neverSent("its deadline passed before it could be sent")
 	}
-	ctx, cancel := context.WithDeadline(t.k.alive, t.sendBy)
+	ctx, cancel := context.WithDeadline(t.k.Jobs.UntilAbandon(), t.sendBy)
 	defer cancel()
 	ctx, end := t.span(ctx, "attempt")
 	defer end()
-	defer func(began time.Time) { t.k.metrics.Called(t.in.Target, time.Since(began)) }(time.Now())
-	return t.classify(t.reach(t.expecting(t.paced(ctx)), a))
+	defer func(began time.Time) { t.k.Metrics.Called(t.in.Target, time.Since(began)) }(time.Now())
+	return t.classify(t.callTarget(t.withRoomForReply(t.paced(ctx)), a))
 }
 
-// reach runs a read-only statement as a read: Postgres then refuses any write, and no marker keeps its rows.
-func (t *turn) reach(ctx context.Context, a intent.Attempt) connector.Reply {
+// callTarget runs a read-only statement as a read: Postgres then refuses any write, and no marker keeps its rows.
+func (t *turn) callTarget(ctx context.Context, a intent.Attempt) connector.Reply {
 	if !t.def.Rules.ReadOnly || t.content.Call.SQL == nil {
-		return t.def.target.Send(ctx, t.envelope(a.Number), t.content.Call)
+		return t.def.Connector.Send(ctx, t.envelope(a.Number), t.content.Call)
 	}
-	reply, err := t.def.target.Read(ctx, t.envelope(0), t.content.Call)
+	reply, err := t.def.Connector.Read(ctx, t.envelope(0), t.content.Call)
 	if err != nil {
 		return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeRetry, Busy: throttled(err) != nil, Message: err.Error()}}
 	}
@@ -74,7 +75,7 @@ const (
 func (t *turn) record(token string, reply intent.Reply) error {
 	giveUp := time.Now().Add(recordFor)
 	for wait := firstRecordWait; ; wait = min(2*wait, lastRecordWait) {
-		err := t.run(t.k.alive, func(ctx context.Context) (*intent.Change, error) {
+		err := t.run(t.k.Jobs.UntilAbandon(), func(ctx context.Context) (*intent.Change, error) {
 			if t.in.Version == 0 {
 				if err := t.load(ctx, t.in.ID); err != nil {
 					return nil, err
@@ -82,18 +83,18 @@ func (t *turn) record(token string, reply intent.Reply) error {
 			}
 			c := t.begin()
 			c.Replied(token, reply)
-			return changed(c, nil)
+			return ifChanged(c, nil)
 		})
-		if !ledger.Failed(err) || time.Now().After(giveUp) || !sleep(t.k.alive, wait) {
+		if !ledger.Failed(err) || time.Now().After(giveUp) || !background.Sleep(t.k.Jobs.UntilAbandon(), wait) {
 			return err
 		}
 	}
 }
 
-// disown deals with an attempt whose commit is in doubt. It is not sent. If the commit did go through,
+// recordUnsent deals with an attempt whose commit is in doubt. It is not sent. If the commit did go through,
 // the token lets this process say so, which spares the intent an unknown outcome.
-func (t *turn) disown(c *intent.Change) {
-	leave, err := t.k.recovery.enter(c.Intent.Target)
+func (t *turn) recordUnsent(c *intent.Change) {
+	leave, err := t.k.recovery.Enter(c.Intent.Target)
 	if err != nil {
 		return
 	}

@@ -7,12 +7,15 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/internal/targets"
 	"github.com/remit/remit/ledger"
 )
 
@@ -24,15 +27,15 @@ type turn struct {
 	in intent.Intent
 
 	// def, content and instance are those that the intent pinned. open fills the last two.
-	def      definition
+	def      targets.Definition
 	content  pin.Content
 	instance *action.Instance
 	held     holding
 
-	// edition is the authority that the present try decides under. synced says that it is no older
+	// active is the authority that the present try decides under. synced says that it is no older
 	// than the event.
-	edition edition
-	synced  bool
+	active access.Active
+	synced bool
 	// holder and usage are what conflicts have revealed.
 	holder string
 	usage  authority.Usage
@@ -42,8 +45,8 @@ type turn struct {
 	// job is the present step's calls to the target. background says that no request waits for that step.
 	job        pace.Job
 	background bool
-	// leaves says that this turn makes one change and leaves what follows to the sweep.
-	leaves bool
+	// leavesToSweep says that this turn makes one change and leaves what follows to the sweep.
+	leavesToSweep bool
 	// After a commit: the attempt that may now be sent, and when this turn should go on, if at all.
 	send   *intent.Attempt
 	sendBy time.Time
@@ -62,10 +65,13 @@ const maxTries = 200
 
 // run is the one way to change an intent: apply the event, commit, and after a conflict learn and repeat.
 func (t *turn) run(ctx context.Context, happen event) error {
-	t.send, t.next, t.holder, t.usage = nil, time.Time{}, "", nil
+	t.send = nil
+	t.next = time.Time{}
+	t.holder = ""
+	t.usage = nil
 	defer func() { t.synced = false }()
 	for range maxTries {
-		t.edition = t.k.edition()
+		t.active = t.k.Authority.Active()
 		c, err := happen(ctx)
 		if errors.Is(err, errAgain) {
 			continue
@@ -82,43 +88,47 @@ func (t *turn) run(ctx context.Context, happen event) error {
 			return err
 		}
 	}
-	return fail(Unavailable, Contended, "the intent or its authority kept changing; call again")
+	return refusal.New(refusal.Unavailable, refusal.Contended, "the intent or its authority kept changing; call again")
 }
 
-func (t *turn) begin() *intent.Change { return intent.Begin(t.in, t.def.Rules, t.k.ledger.Now()) }
+func (t *turn) begin() *intent.Change { return intent.Begin(t.in, t.def.Rules, t.k.Ledger.Now()) }
 
 func (t *turn) commit(ctx context.Context, c *intent.Change) error {
 	var next time.Time
 	due := c.Due()
-	if t.keeps(c, due) {
-		next, due = due, due.Add(lease)
+	if t.takesNextStep(c, due) {
+		next = due
+		due = due.Add(lease)
 	}
 	_, end := t.span(ctx, "commit")
 	began := time.Now()
-	done, err := t.k.ledger.Commit(c, t.edition.version, due)
+	done, err := t.k.Ledger.Commit(c, t.active.Version, due)
 	end()
 	if err != nil {
 		if c.Send != nil && errors.Is(err, ledger.ErrUnavailable) {
-			t.disown(c)
+			t.recordUnsent(c)
 		}
 		return err
 	}
-	t.in, t.send, t.sendBy, t.next = *done.Intent, c.Send, done.SendBy, next
-	t.k.metrics.Committed(c.Steps, time.Since(began))
+	t.in = *done.Intent
+	t.send = c.Send
+	t.sendBy = done.SendBy
+	t.next = next
+	t.k.Metrics.Committed(c.Steps, time.Since(began))
 	for _, br := range c.Breaks {
-		t.k.log.Error("a break was opened", "intent", t.in.ID, "kind", br.Kind, "message", br.Message)
+		t.k.Jobs.Log.Error("a break was opened", "intent", t.in.ID, "kind", br.Kind, "message", br.Message)
 	}
 	if !t.def.Rules.ReadOnly || t.in.State != intent.Succeeded {
-		t.k.watchers.publish(done.Intent)
+		t.k.Watchers.Publish(done.Intent)
 	}
 	return nil
 }
 
-// keeps reports whether this turn, not the sweep, should take the next step. A read-only action's
+// takesNextStep reports whether this turn, not the sweep, should take the next step. A read-only action's
 // reply is not stored, so the replica whose caller waits for it also makes the retries. New work that
 // met a rate limit stays too, or it would queue in the sweep behind a backlog.
-func (t *turn) keeps(c *intent.Change, due time.Time) bool {
-	if due.IsZero() || c.Send != nil || t.leaves || t.k.draining.Err() != nil {
+func (t *turn) takesNextStep(c *intent.Change, due time.Time) bool {
+	if due.IsZero() || c.Send != nil || t.leavesToSweep || t.k.Jobs.Draining() {
 		return false
 	}
 	retry := (t.def.Rules.ReadOnly || c.Intent.Untried()) && c.Intent.State == intent.Executing && c.Intent.HoldReason == nil
@@ -131,7 +141,7 @@ func (t *turn) learn(ctx context.Context, conflict *ledger.Conflict) error {
 		return t.load(ctx, t.in.ID)
 	case conflict.Narrowed:
 		t.synced = true
-		return t.k.sync(ctx)
+		return t.k.Authority.Sync(ctx)
 	case conflict.Holder != "":
 		t.holder = conflict.Holder
 	}
@@ -146,7 +156,7 @@ func (t *turn) learn(ctx context.Context, conflict *ledger.Conflict) error {
 
 // load reads the stored intent.
 func (t *turn) load(ctx context.Context, id string) error {
-	in, err := t.k.ledger.Intent(ctx, id)
+	in, err := t.k.Ledger.Intent(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -158,11 +168,12 @@ func (t *turn) adopt(ctx context.Context, in intent.Intent) error {
 		return unreadable(in.Unreadable)
 	}
 	if in.Digest != t.in.Digest || t.def.Action == nil {
-		def, err := t.k.pinned(ctx, &in)
+		def, err := t.k.Targets.Pinned(ctx, &in)
 		if err != nil {
 			return err
 		}
-		t.def, t.instance = def, nil
+		t.def = def
+		t.instance = nil
 	}
 	t.in = in
 	return nil
@@ -170,9 +181,9 @@ func (t *turn) adopt(ctx context.Context, in intent.Intent) error {
 
 func unreadable(cause error) error {
 	if errors.Is(cause, intent.ErrNewer) {
-		return fail(Unavailable, ReplicaOutdated, "%v; call again, to reach a replica that has been upgraded", cause)
+		return refusal.New(refusal.Unavailable, refusal.ReplicaOutdated, "%v; call again, to reach a replica that has been upgraded", cause)
 	}
-	return fail(Precondition, intent.RowDamaged, "%v; an operator must put its row back from a backup", cause)
+	return refusal.New(refusal.Precondition, intent.RowDamaged, "%v; an operator must put its row back from a backup", cause)
 }
 
 // open reads the pinned content, which must be what the digest names, and binds it.
@@ -191,7 +202,8 @@ func (t *turn) open() error {
 	if err := instance.SetFacts(content.Facts); err != nil {
 		return err
 	}
-	t.content, t.instance = content, instance
+	t.content = content
+	t.instance = instance
 	return nil
 }
 

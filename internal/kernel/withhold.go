@@ -1,8 +1,7 @@
 package kernel
 
 import (
-	"time"
-
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 )
@@ -12,18 +11,18 @@ const withheld = "(withheld)"
 
 // withholdFacts keeps what the target said from a proposer whom the grants deny. Only one who holds a
 // grant over the resource learns the amount, since that is then what stands in the way.
-func (t *turn) withholdFacts(p *draft, proposer authority.Principal, d *intent.Decision) {
+func (t *turn) withholdFacts(p *draft, proposer access.Caller, d *intent.Decision) {
 	t.content = p.asked
 	bare := t.in
-	bare.Amount, bare.Unit, bare.BusinessKeys = nil, "", nil
-	if bare.Resources == nil || t.k.may(proposer, authority.Propose, &bare) {
+	bare.Amount = nil
+	bare.Unit = ""
+	bare.BusinessKeys = nil
+	if bare.Resources == nil || proposer.May(authority.Propose, bare.Request) {
 		return
 	}
 	if t.def.ResourceUsesFacts() {
 		bare.Resources = []string{withheld}
 	}
 	t.in = bare
-	d.Ruling.Denied = ask(t.k, func(g *authority.Graph, now time.Time) []authority.Reason {
-		return g.WhyNot(proposer, authority.Propose, bare.Request, now)
-	})
+	d.Ruling.Denied = proposer.WhyNot(authority.Propose, bare.Request)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/effort"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/policy"
@@ -153,7 +154,7 @@ func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, fa
 		return err
 	}
 	b.request.Target, b.request.Resources, b.request.Amount, b.request.Unit = act.Target, derived.Resources, derived.Amount, derived.Unit
-	b.key = cmp.Or(r.config.BusinessKeys(act.Name, derived)...)
+	b.key = cmp.Or(ids.BusinessKeys(act.Name, derived.BusinessKey)...)
 	_, err = b.instance.Render(ctx)
 	return err
 }

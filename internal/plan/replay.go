@@ -33,8 +33,6 @@ type Config struct {
 	Workers int
 	// Action gives an action as an earlier bundle declared it, or nil.
 	Action func(digest, name string) (*action.Action, error)
-	// BusinessKeys gives the form in which an intent stores the value of once_per, if it has one.
-	BusinessKeys func(action string, derived action.Derived) []string
 }
 
 // Replay takes history in order. It keeps only the budgets' present windows and the intents that are open.

@@ -59,8 +59,7 @@ func paid(id, to string, cents int64, at time.Time) Record {
 func replayOf(active, candidate *bundle.Bundle, since time.Time) *Replay {
 	return New(Config{
 		Active: active, Candidate: candidate, Since: since, Workers: 2,
-		Action:       func(_, name string) (*action.Action, error) { return active.Actions[name], nil },
-		BusinessKeys: func(string, action.Derived) []string { return nil },
+		Action: func(_, name string) (*action.Action, error) { return active.Actions[name], nil },
 	})
 }
 

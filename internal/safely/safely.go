@@ -23,3 +23,13 @@ func Do(job func() error) (err error) {
 func Go(group *errgroup.Group, job func() error) {
 	group.Go(func() error { return Do(job) })
 }
+
+// ForEach calls do with every item, so many at once, and gives the first error.
+func ForEach[T any](items []T, atOnce int, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, item := range items {
+		Go(&group, func() error { return do(item) })
+	}
+	return group.Wait()
+}

@@ -10,21 +10,21 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/demo/bank"
-	"github.com/remit/remit/internal/kernel"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server"
 )
 
-func limited(limits kernel.Limits) tb.Options {
+func limited(limits admission.Limits) tb.Options {
 	return tb.Options{Configure: func(c *server.Config) { c.Limits = limits }}
 }
 
 // No place comes free until the test says so, so a request that queued would never be answered.
 func TestOverloadIsRefusedAndNotQueued(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, limited(kernel.Limits{MaxInFlight: 4}), tb.Timeout("60s"))
+	r := newRig(t, limited(admission.Limits{MaxInFlight: 4}), tb.Timeout("60s"))
 	release, open := latch(t)
 	r.Bank.SetChaos(func(bank.Request) bank.Fault { return bank.Hold(release) })
 	var ids []string
@@ -97,7 +97,7 @@ func TestASlowTargetStarvesNeitherOthersNorRecovery(t *testing.T) {
 	}
 	r.Stop(tb.Patience)
 	hangs.Store(true)
-	r.Replica = r.Start(limited(kernel.Limits{MaxInFlight: 2 * share, MaxPerTarget: share}).Configure)
+	r.Replica = r.Start(limited(admission.Limits{MaxInFlight: 2 * share, MaxPerTarget: share}).Configure)
 	r.payer = r.As("payer")
 	tb.Eventually(t, "recovery to hang", func() bool { return readbacks.Load() > recoveryShare/2 })
 	for i := range share {
@@ -123,7 +123,7 @@ func TestDrainingRecordsWhatIsOutAndLeavesTheRest(t *testing.T) {
 	id, pay := r.startHeld()
 	waiting := tb.Is(t, r.execute(tb.Payment("large", 60000)), awaiting)
 
-	r.Kernel().Drain()
+	r.Parts().Drain()
 	_, err := r.payer.Intents.Execute(t.Context(), tb.Executing(tb.Payment("a", 100), 0))
 	tb.Refused(t, err, codes.Unavailable, "STOPPING")
 	if ready := probe(t, r.Replica, "/readyz"); ready != 503 {

@@ -64,8 +64,8 @@ var bugs = []bug{{
 	checks: []check{transcript("settle"), simulation("settle", "double effect|false answer")},
 }, {
 	name: "the kernel notes the time after the readback",
-	file: "internal/kernel/recover.go",
-	old:  "rb.Finding, rb.Record =", planted: "rb.Began = t.k.ledger.Now()\nrb.Finding, rb.Record =",
+	file: "internal/kernel/readback.go",
+	old:  "rb.Finding =", planted: "rb.Began = t.k.Ledger.Now()\nrb.Finding =",
 	checks: []check{faults("TestASlowReadbackProvesOnly", "the bank booked")},
 }, {
 	name: "the ledger ignores a narrowing of authority",

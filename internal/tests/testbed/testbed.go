@@ -80,7 +80,7 @@ func New(t testing.TB, options Options, edits ...Edit) *Bed {
 // Install makes a bundle active.
 func (b *Bed) Install(files bundle.Files) {
 	b.t.Helper()
-	_, err := b.Kernel().Install(b.t.Context(), files)
+	_, err := b.Parts().Access.Install(b.t.Context(), files)
 	b.must(err)
 }
 
@@ -89,7 +89,7 @@ func (b *Bed) Token(principal string) string {
 	b.t.Helper()
 	token, ok := b.tokens.Load(principal)
 	if !ok {
-		issued, err := b.Kernel().IssueToken(b.t.Context(), principal, 0)
+		issued, err := b.Parts().Access.IssueToken(b.t.Context(), principal, 0)
 		b.must(err)
 		token, _ = b.tokens.LoadOrStore(principal, issued.Secret)
 	}

@@ -1,0 +1,69 @@
+package access
+
+import (
+	"context"
+	"errors"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/ledger"
+)
+
+// StoredBundle is a bundle's files as they were applied, proposed or shadowed.
+type StoredBundle struct {
+	Digest string
+	Files  bundle.Files
+	Active bool
+}
+
+// Bundle reads a stored bundle, or with an empty digest the active one. Whoever may approve a bundle may read it.
+func (s *Service) Bundle(ctx context.Context, caller authority.Actor, digest string) (StoredBundle, error) {
+	if err := s.mayReadBundle(ctx, caller, digest); err != nil {
+		return StoredBundle{}, err
+	}
+	if err := refusal.CheckName("digest", digest); err != nil {
+		return StoredBundle{}, err
+	}
+	if active := s.Authority.Bundle(); digest == "" || digest == active.Digest {
+		return StoredBundle{Digest: active.Digest, Files: active.Files, Active: true}, nil
+	}
+	full, err := s.Ledger.BundleDigest(ctx, digest)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return StoredBundle{}, refusal.New(refusal.NotFound, refusal.BundleNotFound, "there is not exactly one stored bundle whose digest begins with %q; `remit bundle list` shows those that were active", digest)
+	} else if err != nil {
+		return StoredBundle{}, err
+	}
+	files, err := s.Ledger.BundleFiles(ctx, full)
+	return StoredBundle{Digest: full, Files: files, Active: full == s.Authority.Bundle().Digest}, err
+}
+
+func (s *Service) mayReadBundle(ctx context.Context, caller authority.Actor, digest string) error {
+	who, err := s.Authority.Identify(ctx, caller)
+	if err != nil {
+		return err
+	}
+	if !who.SeesEverything() && !who.approvesBundle(digest) {
+		return who.Lacks(authority.Administer)
+	}
+	return nil
+}
+
+func (c Caller) approvesBundle(digest string) bool {
+	now := c.of.lock()
+	defer c.of.unlock()
+	rule := c.of.active.Bundle.Changes
+	return rule != nil && rule.Quorum.Admits(c.Principal) && c.of.graph.ApprovesBundle(c.Principal, digest, now)
+}
+
+// Activations reads a page of the bundles that have been active, newest first. A zero cursor means that it is the last.
+func (s *Service) Activations(ctx context.Context, caller authority.Actor, below int64, limit int) ([]ledger.Activation, int64, error) {
+	if err := s.mayReadBundle(ctx, caller, ""); err != nil {
+		return nil, 0, err
+	}
+	page, err := s.Ledger.Activations(ctx, below, limit+1)
+	if len(page) <= limit {
+		return page, 0, err
+	}
+	return page[:limit], page[limit-1].Version, err
+}

@@ -1,0 +1,96 @@
+// Package changes makes a new bundle or token wait for approval, where the active bundle has a `changes`
+// rule. The change becomes an ordinary intent of a built-in action: [Proposer] proposes it, people approve
+// it like a payment, and the kernel sends it to [Target], which amends authority.
+package changes
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/planning"
+	"github.com/remit/remit/ledger"
+)
+
+// The plan that approvers see covers the latest plannedIntents, and fits into an intent's params.
+const (
+	plannedIntents = 20_000
+	plannedLines   = 40
+	plannedRunes   = 300
+)
+
+// maxWaiting is how many earlier proposals of the same bundle are looked at.
+const maxWaiting = 100
+
+// Proposer proposes the built-in actions. Nothing else may, so Remit vouches for their params.
+type Proposer struct {
+	Ledger    *ledger.Ledger
+	Authority *access.Authority
+	Kernel    *kernel.Kernel
+	Planning  *planning.Service
+}
+
+// ProposeBundle asks for a bundle to be approved. Asking again gives the intent that still waits.
+func (p *Proposer) ProposeBundle(ctx context.Context, caller authority.Actor, active, candidate *bundle.Bundle, note string) (*intent.Intent, error) {
+	waiting, err := p.Ledger.Intents(ctx, ledger.IntentFilter{
+		States: []intent.State{intent.AwaitingApproval, intent.Approved}, Action: authority.ApplyBundle, Resource: "bundle/" + candidate.Digest, Party: caller.ID,
+	}, ledger.IntentCursor{}, maxWaiting)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(waiting, func(in intent.Intent) bool {
+		// After a restore it may have no executor, and then approving it would change nothing.
+		return in.Bundle == active.Digest && p.Authority.MayStillPropose(in.Proposer) && in.Executor != nil
+	}); i >= 0 {
+		return &waiting[i], nil
+	}
+	lines, err := p.planInWords(ctx, active, candidate)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Ledger.StoreBundle(ctx, candidate.Digest, candidate.Files); err != nil {
+		return nil, err
+	}
+	return p.Kernel.ProposeBuiltIn(ctx, caller, authority.ApplyBundle, note, map[string]any{"active": active.Digest, "candidate": candidate.Digest, "plan": lines})
+}
+
+func (p *Proposer) planInWords(ctx context.Context, active, candidate *bundle.Bundle) (lines []any, err error) {
+	since, err := p.Ledger.ProposedBack(ctx, plannedIntents)
+	if err != nil {
+		return nil, err
+	}
+	report, err := p.Planning.Compare(ctx, active, candidate, since, func(planning.PlanStep) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	report.Outline = report.Cut(plannedLines)
+	for _, line := range report.Lines() {
+		if runes := []rune(line); len(runes) > plannedRunes {
+			line = string(runes[:plannedRunes]) + "… (cut short; see `remit bundle diff`)"
+		}
+		lines = append(lines, line)
+	}
+	return lines, nil
+}
+
+// ProposeToken makes a secret that signs nobody in until others approve. Only its hash is in the intent.
+func (p *Proposer) ProposeToken(ctx context.Context, caller authority.Actor, active *bundle.Bundle, principal string, ttl time.Duration) (access.Issued, error) {
+	issued := access.NewToken()
+	lifetime := untilRevoked
+	if ttl > 0 {
+		lifetime = ttl.String()
+	}
+	in, err := p.Kernel.ProposeBuiltIn(ctx, caller, authority.CreateToken, "", map[string]any{
+		"active": active.Digest, "principal": principal, "holder": caller.ID, "hash": hex.EncodeToString(issued.Hash), "ttl": lifetime,
+	})
+	issued.Intent = in
+	return issued, err
+}
+
+const untilRevoked = "until revoked"

@@ -1,0 +1,94 @@
+// Package erasure removes personal data from intents and runs that are over: when an administrator asks,
+// or when an intent has been final for longer than the retention. The log still verifies afterwards.
+package erasure
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/internal/runs"
+	"github.com/remit/remit/internal/safely"
+	"github.com/remit/remit/ledger"
+)
+
+// Service erases.
+type Service struct {
+	Ledger    *ledger.Ledger
+	Authority *access.Authority
+	Kernel    *kernel.Kernel
+	Runs      *runs.Service
+	// Retain, if set, is how long a final intent keeps its personal data.
+	Retain time.Duration
+}
+
+// Start begins erasing old intents, if there is a retention.
+func (s *Service) Start(jobs *background.Jobs) {
+	if s.Retain > 0 {
+		jobs.Every(time.Second, "erasing old intents", s.eraseOld)
+	}
+}
+
+// Erase removes the personal data of a final intent, or of a run that is over, for an administrator.
+func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note string) error {
+	if err := refusal.CheckNote("note", note); err != nil {
+		return err
+	}
+	who, err := s.Authority.Administrator(ctx, caller)
+	if err != nil {
+		return err
+	}
+	if ids.IsRun(id) {
+		return s.Runs.Erase(ctx, who, id, note)
+	}
+	// An administrator may erase what it may not read, so this does not ask whether it may see it.
+	in, err := who.AnyIntent(ctx, id)
+	if err != nil {
+		return err
+	}
+	return s.Kernel.Erase(ctx, in, who.ID, note)
+}
+
+const (
+	retentionChore = "retention"
+	// pageSize is how many receipts are read at once.
+	pageSize = 128
+)
+
+// eraseOld erases the intents that have been final for longer than the retention. It walks the receipts
+// as they come of age, so it meets each intent when its last one does, and never reads any twice.
+func (s *Service) eraseOld(ctx context.Context) error {
+	mine, after, err := s.Ledger.BeginChore(ctx, retentionChore, min(s.Retain, time.Minute))
+	for cutoff := s.Ledger.Now().Add(-s.Retain); mine && err == nil; {
+		chains, last, err := s.Ledger.ChainsBefore(ctx, cutoff, after, pageSize)
+		if err != nil || last == after {
+			return err
+		}
+		intents, err := s.Ledger.Newer(ctx, chains)
+		if err != nil {
+			return err
+		}
+		err = safely.ForEach(intents, kernel.ChangesAtOnce, func(in intent.Intent) error {
+			damaged := in.Unreadable != nil && !errors.Is(in.Unreadable, intent.ErrNewer)
+			if damaged || !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
+				return nil
+			}
+			return s.Kernel.Erase(ctx, in, "", "")
+		})
+		if err != nil {
+			return err
+		}
+		if err := s.Ledger.SaveChore(ctx, retentionChore, last); err != nil {
+			return err
+		}
+		after = last
+	}
+	return err
+}

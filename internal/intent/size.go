@@ -1,0 +1,4 @@
+package intent
+
+// Size counts the bytes of the parts of an intent that can be large.
+func (in *Intent) Size() int { return len(in.Content) + len(in.Result) }

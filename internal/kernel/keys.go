@@ -1,0 +1,45 @@
+package kernel
+
+import (
+	"context"
+	"slices"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/pin"
+)
+
+// intentID is the same for a sub-agent as for its root, so that a replacement can take over its keys.
+func (k *Kernel) intentID(proposer, key string) string {
+	return ids.Intent(k.Ledger.Installation(), authority.Root(proposer), key)
+}
+
+// findByKey gives a draft the id that its key has under the present authority, and adopts the intent
+// that the key made under another of the proposer's ids, if there is one.
+//
+// No such intent can appear after the look. Replicas with the same bundle choose the same id, and the
+// ledger refuses a proposal that was decided under an older bundle than the active one.
+func (t *turn) findByKey(ctx context.Context, d *draft, caller authority.Actor, key string) error {
+	proposer, roots := t.k.Authority.KeyHolders(caller)
+	d.proposer = proposer
+	d.id = t.k.intentID(d.proposer.ID, key)
+	if len(roots) == 1 {
+		return nil
+	}
+	anyVersion := map[string]int64{}
+	for _, root := range roots {
+		anyVersion[t.k.intentID(root, key)] = 0
+	}
+	found, err := t.k.Ledger.Newer(ctx, anyVersion)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	// Two principals that became one may each have used the key.
+	slices.SortFunc(found, func(a, b intent.Intent) int { return a.ProposedAt.Compare(b.ProposedAt) })
+	same := slices.IndexFunc(found, func(in intent.Intent) bool {
+		stored, err := pin.Open(in.Content, in.Digest)
+		return err == nil && stored.AsksSame(d.asked)
+	})
+	return t.adopt(ctx, found[max(same, 0)])
+}

@@ -1,0 +1,83 @@
+package notify
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
+)
+
+const (
+	notifyChore = "notify"
+	notifyEvery = 250 * time.Millisecond
+	// With no webhook the log is not read, and the place in it only moves on now and then.
+	notifyIdle = time.Minute
+)
+
+// announce follows the log and turns what webhooks want into notifications. Its place is saved after
+// they are stored, so a crash repeats some and loses none.
+func (s *Service) announce(ctx context.Context) error {
+	// The head is read before authority, so that a webhook applied before an event is known by then.
+	head, _ := s.Receipts.Newest()
+	if err := s.Authority.Sync(ctx); err != nil {
+		return err
+	}
+	hooks := s.Authority.Bundle().Hooks
+	period := notifyEvery
+	if hooks == nil {
+		period = notifyIdle
+	}
+	mine, from, err := s.Ledger.BeginChore(ctx, notifyChore, period)
+	if err != nil || !mine {
+		return err
+	}
+	for from < head.Size {
+		if from, err = s.announceFrom(ctx, hooks, from, head.Size); err != nil {
+			return err
+		}
+		if err := s.Ledger.SaveChore(ctx, notifyChore, from); err != nil {
+			return err
+		}
+	}
+	return s.Ledger.AnnounceBreaks(ctx, wanting(hooks, action.BreakState), action.BreakState)
+}
+
+func (s *Service) announceFrom(ctx context.Context, hooks []*action.Hook, from, end int64) (next int64, err error) {
+	if hooks == nil {
+		return end, nil
+	}
+	batch, err := s.Receipts.Read(ctx, from, end)
+	if err != nil {
+		return from, err
+	}
+	var due []ledger.Notification
+	for _, stored := range batch {
+		r, err := receipts.Parse(stored.Body)
+		if err != nil {
+			return from, err
+		}
+		state := strings.ToLower(r.State)
+		for _, hook := range wanting(hooks, state) {
+			if ids.IsIntent(r.Chain) {
+				id := "msg_" + ids.Hash(hook, r.Chain, strconv.FormatInt(r.Seq, 10), r.Prev)
+				due = append(due, ledger.Notification{ID: id, Hook: hook, State: state, IntentID: r.Chain, HappenedAt: r.Time})
+			}
+		}
+	}
+	return from + int64(len(batch)), s.Ledger.Notify(ctx, due)
+}
+
+func wanting(hooks []*action.Hook, state string) (names []string) {
+	for _, hook := range hooks {
+		if slices.Contains(hook.States, state) {
+			names = append(names, hook.Name)
+		}
+	}
+	return names
+}

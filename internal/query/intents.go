@@ -1,0 +1,100 @@
+package query
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/ledger"
+)
+
+// A page is read in chunks. It ends early after maxChunks, when the caller may see little of what it
+// passes, or at memory.MaxPage.
+const (
+	chunkSize = 100
+	maxChunks = 50
+)
+
+// Get reads an intent that the caller may see.
+func (q *Intents) Get(ctx context.Context, caller authority.Actor, id string) (intent.Intent, error) {
+	who, err := q.authority.Identify(ctx, caller)
+	if err != nil {
+		return intent.Intent{}, err
+	}
+	return who.IntentToAnswer(ctx, id)
+}
+
+// List reads a page of the intents that the caller may see. A zero cursor means that it is the last.
+func (q *Intents) List(ctx context.Context, caller authority.Actor, f ledger.IntentFilter, after ledger.IntentCursor, limit int) ([]intent.Intent, ledger.IntentCursor, error) {
+	who, err := q.authority.Identify(ctx, caller)
+	if err != nil {
+		return nil, after, err
+	}
+	for field, text := range map[string]string{"action": f.Action, "resource": f.Resource, "principal": f.Party, "approver": f.Approver, "unit": f.Unit, "page_token": after.ID} {
+		if err := refusal.CheckName(field, text); err != nil {
+			return nil, after, err
+		}
+	}
+	if seen := who.ActionsSeen(); !slices.Contains(seen, "*") {
+		f.Viewer = &ledger.Viewer{Party: who.ID, Actions: seen}
+	}
+	f.IDs = q.authority.IDs(f.Party, f.Approver, who.ID)
+	return q.pageOfIntents(ctx, f, after, limit, func(in *intent.Intent) bool { return who.MaySee(in) })
+}
+
+func (q *Intents) pageOfIntents(ctx context.Context, f ledger.IntentFilter, after ledger.IntentCursor, limit int, shown func(*intent.Intent) bool) ([]intent.Intent, ledger.IntentCursor, error) {
+	var page []intent.Intent
+	// Most callers may see all that they ask for, so the first chunk is no longer than the page.
+	size := 0
+	length := min(limit, chunkSize)
+	for range maxChunks {
+		chunk, err := q.ledger.Intents(ctx, f, after, length+1)
+		if err != nil {
+			return nil, after, err
+		}
+		for _, in := range chunk {
+			if shown(&in) {
+				if len(page) == limit || size > memory.MaxPage {
+					return page, after, nil
+				}
+				page = append(page, in)
+				size += in.Size()
+			}
+			after = ledger.IntentCursor{ProposedAt: in.ProposedAt, ID: in.ID}
+		}
+		if len(chunk) <= length {
+			return page, ledger.IntentCursor{}, nil
+		}
+		length = chunkSize
+	}
+	return page, after, nil
+}
+
+// Offer is an action and the caller's rights over it.
+type Offer struct {
+	Action *action.Action
+	Rights []authority.Right
+}
+
+// Actions lists the actions that the caller holds some right over, by name.
+func (q *Intents) Actions(ctx context.Context, caller authority.Actor) ([]Offer, error) {
+	who, err := q.authority.Identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	actions := q.authority.Bundle().Actions
+	names := slices.Sorted(maps.Keys(actions))
+	rights := who.RightsOver(names)
+	var offers []Offer
+	for _, name := range names {
+		if len(rights[name]) > 0 {
+			offers = append(offers, Offer{Action: actions[name], Rights: rights[name]})
+		}
+	}
+	return offers, nil
+}

@@ -1,0 +1,138 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/ledger"
+)
+
+// Inbox reads a page of the intents that wait for the caller's approval.
+func (q *Intents) Inbox(ctx context.Context, caller authority.Actor, after ledger.IntentCursor, limit int) ([]intent.Intent, ledger.IntentCursor, error) {
+	who, err := q.authority.Identify(ctx, caller)
+	if err == nil {
+		err = refusal.CheckName("page_token", after.ID)
+	}
+	if err != nil {
+		return nil, after, err
+	}
+	actions := who.ActionsOf(authority.Approve)
+	if len(actions) == 0 {
+		return nil, ledger.IntentCursor{}, nil
+	}
+	f := ledger.IntentFilter{States: []intent.State{intent.AwaitingApproval}, Viewer: &ledger.Viewer{Actions: actions}}
+	return q.pageOfIntents(ctx, f, after, limit, func(in *intent.Intent) bool {
+		return who.CannotApprove(in) == nil && !who.HasApproved(in)
+	})
+}
+
+// Review is an intent with what one principal needs to judge it.
+type Review struct {
+	Intent                       intent.Intent
+	CannotApprove, CannotResolve *authority.Reason
+	Approved                     bool
+	Impacts                      []Impact
+	SameKey                      []intent.Intent
+	MoreSameKey                  bool
+}
+
+// Review reads an intent for whoever may see it.
+func (q *Intents) Review(ctx context.Context, caller authority.Actor, id string) (r Review, err error) {
+	who, err := q.authority.Identify(ctx, caller)
+	if err != nil {
+		return r, err
+	}
+	if r.Intent, err = who.Intent(ctx, id); err != nil {
+		return r, err
+	}
+	in := &r.Intent
+	r.CannotApprove = who.CannotApprove(in)
+	r.CannotResolve = who.CannotResolve(in)
+	r.Approved = who.HasApproved(in)
+	if in.State.Waiting() && (who.May(authority.Approve, in.Request) || who.May(authority.Inspect, in.Request)) {
+		if r.Impacts, err = q.impacts(ctx, in); err != nil {
+			return r, err
+		}
+	}
+	r.SameKey, r.MoreSameKey, err = q.sameKey(ctx, who, in)
+	return r, err
+}
+
+const maxSameKey = 20
+
+func (q *Intents) sameKey(ctx context.Context, who access.Caller, in *intent.Intent) (list []intent.Intent, more bool, err error) {
+	if len(in.BusinessKeys) == 0 {
+		return nil, false, nil
+	}
+	// One may be the intent itself, and one shows that there are more.
+	found, err := q.ledger.SameKey(ctx, in.BusinessKeys[0], maxSameKey+2)
+	others := 0
+	for _, other := range found {
+		holds := other.State == intent.Succeeded || !other.State.Final() && !other.State.Waiting()
+		switch {
+		case other.ID == in.ID:
+		case !who.MaySee(&other) || !holds && others == maxSameKey:
+			more = true
+		case holds:
+			list = append(list, other)
+		default:
+			list = append(list, other)
+			others++
+		}
+	}
+	return list, more, err
+}
+
+// Impact is what an intent would take from one budget.
+type Impact struct {
+	BudgetUse
+	Amount int64
+}
+
+// maxPayers bounds the grants that are found to have no room before one pays.
+const maxPayers = 8
+
+// impacts finds the grants that would pay now, or else the last that could if it had room.
+func (q *Intents) impacts(ctx context.Context, in *intent.Intent) ([]Impact, error) {
+	var charges, read []authority.Charge
+	var used, reserved authority.Usage
+	for range maxPayers {
+		question := authority.Question{Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Usage: used}
+		ruling := q.authority.Decide(question, q.ledger.Now())
+		if ruling.Denied != nil {
+			break
+		}
+		known := len(read)
+		for _, c := range ruling.Charges {
+			if !slices.ContainsFunc(read, func(o authority.Charge) bool { return o.Grant == c.Grant && o.Budget == c.Budget }) {
+				read = append(read, c)
+			}
+		}
+		charges = ruling.Charges
+		if len(read) == known {
+			break
+		}
+		var err error
+		if used, reserved, err = q.ledger.Spending(ctx, read); err != nil {
+			return nil, err
+		}
+	}
+	now := q.ledger.Now()
+	var list []Impact
+	for _, c := range charges {
+		grant := q.authority.Grant(c.Grant)
+		if grant == nil {
+			continue
+		}
+		for _, budget := range grant.Budgets {
+			if budget.Key() == c.Budget {
+				list = append(list, Impact{budgetUse(budget, c.Meter, used, reserved, now), c.Amount})
+			}
+		}
+	}
+	return oncePerPrincipal(q.authority, list, func(i *Impact) *BudgetUse { return &i.BudgetUse }), nil
+}

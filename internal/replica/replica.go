@@ -1,0 +1,142 @@
+// Package replica puts the parts of one Remit process together, starts them and stops them. It holds no
+// rule of its own. Package server puts a replica on the network.
+package replica
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/admission"
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/changes"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/erasure"
+	"github.com/remit/remit/internal/kernel"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/notify"
+	"github.com/remit/remit/internal/planning"
+	"github.com/remit/remit/internal/query"
+	"github.com/remit/remit/internal/reconciling"
+	"github.com/remit/remit/internal/runs"
+	"github.com/remit/remit/internal/targets"
+	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/internal/watch"
+	"github.com/remit/remit/ledger"
+)
+
+// Config is what a replica needs.
+type Config struct {
+	DatabaseURL string
+	Keys        *keyring.Keyring
+	Secrets     connector.Secrets
+	Limits      admission.Limits
+	// Log and Traces may be nil.
+	Log    *slog.Logger
+	Traces trace.TracerProvider
+	// PublicURL is where people reach the console, for links in webhooks.
+	PublicURL string
+	// Retain, if set, is how long a final intent keeps its personal data.
+	Retain time.Duration
+	// RelayURL, if set, is the Redis that admitted messages are published to.
+	RelayURL string
+}
+
+// Replica has one field for each group of requests.
+type Replica struct {
+	Authority   *access.Authority
+	Sessions    *access.Sessions
+	Access      *access.Service
+	Kernel      *kernel.Kernel
+	Intents     *query.Intents
+	Log         *query.Log
+	Budgets     *query.Budgets
+	Planning    *planning.Service
+	Reconciling *reconciling.Service
+	Erasure     *erasure.Service
+	Runs        *runs.Service
+
+	ledger   *ledger.Ledger
+	jobs     *background.Jobs
+	requests *admission.Requests
+	metrics  *telemetry.Metrics
+	receipts *audit.Log
+	watchers *watch.Watchers
+	targets  *targets.Targets
+	notify   *notify.Service
+}
+
+// Open brings the schema up to date and connects. The replica does no work of its own until it is started.
+func Open(ctx context.Context, config Config) (*Replica, error) {
+	if err := ledger.Migrate(ctx, config.DatabaseURL); err != nil {
+		return nil, err
+	}
+	store, err := ledger.Open(ctx, config.DatabaseURL, config.Keys)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{ledger: store}
+	if err := r.buildBase(ctx, config); err != nil {
+		store.Close()
+		return nil, err
+	}
+	r.buildKernel(config)
+	r.buildServices(config)
+	if err := r.Authority.Sync(ctx); err != nil {
+		r.Close(ctx)
+		return nil, err
+	}
+	return r, nil
+}
+
+// buildBase makes the parts that the kernel rests on.
+func (r *Replica) buildBase(ctx context.Context, config Config) (err error) {
+	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	r.jobs = background.New(ctx, log)
+	r.requests = admission.NewRequests(config.Limits)
+	r.metrics = telemetry.NewMetrics(r.standing)
+	r.receipts = audit.NewLog(r.ledger, config.Keys, log)
+	r.watchers = watch.New(r.ledger)
+	r.Authority = access.NewAuthority(r.ledger)
+	r.Sessions = access.NewSessions(r.Authority, log)
+	r.targets = targets.New(r.ledger, r.Authority, r.jobs, config.Secrets, changes.Target{Ledger: r.ledger, Authority: r.Authority})
+	r.Runs, err = runs.New(r.ledger, r.Authority, r.jobs, r.requests, config.RelayURL)
+	return err
+}
+
+func (r *Replica) buildKernel(config Config) {
+	parts := kernel.Parts{
+		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
+		Targets: r.targets, Runs: r.Runs, Watchers: r.watchers, Metrics: r.metrics,
+	}
+	if config.Traces != nil {
+		parts.Tracer = config.Traces.Tracer("remit")
+	}
+	r.Kernel = kernel.New(parts)
+}
+
+// buildServices makes the parts that the kernel knows nothing of.
+func (r *Replica) buildServices(config Config) {
+	r.Log = query.NewLog(r.ledger, r.Authority, r.jobs, r.receipts)
+	r.Intents = query.NewIntents(r.Log, r.watchers)
+	r.Budgets = &query.Budgets{Ledger: r.ledger, Authority: r.Authority}
+	r.Planning = planning.New(r.ledger, r.Authority, r.jobs)
+	r.Access = &access.Service{
+		Ledger: r.ledger, Authority: r.Authority, Requests: r.requests,
+		Proposer: &changes.Proposer{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Planning: r.Planning},
+	}
+	r.Reconciling = reconciling.New(reconciling.Parts{
+		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
+		Targets: r.targets, Kernel: r.Kernel, Metrics: r.metrics,
+	})
+	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Runs: r.Runs, Retain: config.Retain}
+	r.notify = &notify.Service{
+		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs,
+		Targets: r.targets, Receipts: r.receipts, PublicURL: config.PublicURL,
+	}
+}

@@ -1,0 +1,93 @@
+package targets
+
+import (
+	"encoding/json"
+	"sync"
+
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/grpcconn"
+	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/connector/mcpconn"
+	"github.com/remit/remit/internal/connector/sqlconn"
+)
+
+// connectors keeps one connector for each distinct declaration of a target, so that connections outlive
+// a new bundle.
+type connectors struct {
+	secrets connector.Secrets
+
+	mu sync.Mutex
+	// byBundle holds those that have been asked for since the last prune.
+	byBundle      map[[2]string]connector.Connector
+	byDeclaration map[string]connector.Connector
+}
+
+func (cs *connectors) get(b *bundle.Bundle, name string) connector.Connector {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	key := [2]string{b.Digest, name}
+	if c, ok := cs.byBundle[key]; ok {
+		return c
+	}
+	if cs.byBundle == nil {
+		cs.byBundle = map[[2]string]connector.Connector{}
+		cs.byDeclaration = map[string]connector.Connector{}
+	}
+	declaration := declarationOf(b.Targets[name])
+	c, ok := cs.byDeclaration[declaration]
+	if !ok {
+		c = Connect(b.Targets[name], cs.secrets)
+	}
+	cs.byBundle[key] = c
+	cs.byDeclaration[declaration] = c
+	return c
+}
+
+func declarationOf(target connector.Target) string {
+	encoded, _ := json.Marshal(target) // strings and numbers always encode
+	return string(encoded)
+}
+
+// prune closes the connectors that the active bundle does not declare and nobody has asked for since
+// the last time. Otherwise a target that was removed would keep its process, and its credentials, for good.
+func (cs *connectors) prune(active *bundle.Bundle) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	needed := map[connector.Connector]bool{}
+	for _, c := range cs.byBundle {
+		needed[c] = true
+	}
+	for _, target := range active.Targets {
+		needed[cs.byDeclaration[declarationOf(target)]] = true
+	}
+	clear(cs.byBundle)
+	for declaration, c := range cs.byDeclaration {
+		if !needed[c] {
+			c.Close()
+			delete(cs.byDeclaration, declaration)
+		}
+	}
+}
+
+// Connect gives the connector for a target's kind.
+func Connect(target connector.Target, secrets connector.Secrets) connector.Connector {
+	switch {
+	case target.Postgres != nil:
+		return sqlconn.New(target, secrets)
+	case target.GRPC != nil:
+		return grpcconn.New(target, secrets)
+	case target.MCP != nil:
+		return mcpconn.New(target, secrets)
+	default:
+		return httpconn.New(target, secrets)
+	}
+}
+
+func (cs *connectors) close() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.byDeclaration {
+		c.Close()
+	}
+}
