@@ -152,21 +152,11 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 }
 
 func callProto(target string, content pin.Content) *remitv1.Call {
-	call := &remitv1.Call{Target: target, Address: content.Address}
-	switch req := content.Call; {
-	case req.HTTP != nil:
-		call.Operation, call.Body = req.HTTP.Method+" "+req.HTTP.Path, req.HTTP.Body
-	case req.SQL != nil:
-		call.Operation = req.SQL.SQL
-		call.Body = "[" + strings.Join(each(req.SQL.Args, func(arg json.RawMessage) string { return string(arg) }), ", ") + "]"
-	case req.GRPC != nil:
-		call.Operation, call.Body = "Apply", req.GRPC.Payload
-	case req.MCP != nil:
-		call.Operation, call.Body = req.MCP.Tool, req.MCP.Arguments
-	default:
+	if content.Call == nil {
 		return nil
 	}
-	return call
+	operation, body := content.Call.Describe()
+	return &remitv1.Call{Target: target, Address: content.Address, Operation: operation, Body: body}
 }
 
 func reasonProto(r authority.Reason) *remitv1.Reason {

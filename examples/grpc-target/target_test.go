@@ -27,15 +27,15 @@ func start(t *testing.T, path, token string) (*books, connector.Connector) {
 	loaded, err := bundle.Load(files)
 	conntest.Must(t, err)
 	target := loaded.Targets["credits"]
-	target.GRPC.Address, target.Timeout = listener.Addr().String(), 0
-	c := grpcconn.New(target, conntest.Env(map[string]string{"CREDITS_TOKEN": token}))
+	target.Kind.(*grpcconn.Target).Address, target.Timeout = listener.Addr().String(), 0
+	c := target.Connect(conntest.Env(map[string]string{"CREDITS_TOKEN": token}))
 	t.Cleanup(c.Close)
 	return b, c
 }
 
 func TestCreditAndFenceOutliveACrash(t *testing.T) {
 	path := t.TempDir() + "/books"
-	give := connector.Request{GRPC: &connector.GRPCRequest{Payload: `{"customer":"c","cents":5}`}}
+	give := &grpcconn.Request{Payload: `{"customer":"c","cents":5}`}
 	attempt := func(n int) connector.Envelope { return connector.Envelope{IntentID: "int_1", Attempt: n} }
 	expectRecords := func(c connector.Connector, want int) {
 		t.Helper()
@@ -45,8 +45,8 @@ func TestCreditAndFenceOutliveACrash(t *testing.T) {
 	}
 
 	b, c := start(t, path, "right")
-	conntest.Must(t, c.Fence(t.Context(), attempt(2), connector.Request{}))
-	conntest.Must(t, c.Fence(t.Context(), attempt(1), connector.Request{}))
+	conntest.Must(t, c.Fence(t.Context(), attempt(2), nil))
+	conntest.Must(t, c.Fence(t.Context(), attempt(1), nil))
 	_, err := b.file.WriteString(`{"intent_id":"cut sho`)
 	conntest.Must(t, err)
 
@@ -59,7 +59,7 @@ func TestCreditAndFenceOutliveACrash(t *testing.T) {
 	conntest.Expect(t, c.Send(t.Context(), attempt(3), give), intent.OutcomeSucceeded, "")
 
 	_, c = start(t, path, "right")
-	give.GRPC.Payload = `{"customer":"c","cents":6}`
+	give.Payload = `{"customer":"c","cents":6}`
 	conntest.Expect(t, c.Send(t.Context(), attempt(4), give), intent.OutcomeSucceeded, "")
 	expectRecords(c, 1)
 }

@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
@@ -33,6 +35,7 @@ type Action struct {
 	Unit        string
 	DerivesUnit bool
 
+	traits     connector.Traits
 	schema     *conform.Schema
 	policy     *policy.Policy
 	use        policy.Use
@@ -43,7 +46,7 @@ type Action struct {
 	status     *choices
 	readback   *readback
 	fence      *request
-	undoParams *expr
+	undoParams *expr.Expr
 	demand     demand
 }
 
@@ -77,9 +80,9 @@ func (a *Action) BindParams(ctx context.Context, params Params, intentID string,
 }
 
 // Rebind is Bind for canonical params that an action which derives like this one has accepted.
-func (a *Action) Rebind(canonical json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
+func (a *Action) Rebind(stored json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
 	var params map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(canonical))
+	decoder := json.NewDecoder(bytes.NewReader(stored))
 	decoder.UseNumber()
 	if err := decoder.Decode(&params); err != nil {
 		return nil, &ParamError{Message: "the stored params are not a JSON object"}
@@ -107,8 +110,8 @@ func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[
 		}
 		scope = scope.With(nameResult, value)
 	}
-	params, err := evalAs[map[string]any](ctx, i.action.undoParams, scope, "an object")
-	if mark := []byte(connector.Redacted); bytes.Contains(result, mark) && bytes.Contains(encode(params), mark) {
+	params, err := expr.As[map[string]any](ctx, i.action.undoParams, scope, "an object")
+	if mark := []byte(connector.Redacted); bytes.Contains(result, mark) && bytes.Contains(canonical.Encode(params), mark) {
 		return nil, errors.New("undo.params reads a part of the result that was redacted as a credential")
 	}
 	return params, err

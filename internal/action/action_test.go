@@ -12,7 +12,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/httpconn"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -29,9 +29,9 @@ func TestAPaymentFromParamsToReply(t *testing.T) {
 	}, derived); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(&connector.HTTPRequest{
+	if diff := cmp.Diff(&httpconn.Request{
 		Method: "POST", Path: "/accounts/ops/payments", ContentType: "application/json", Body: `{"cents":60000,"reference":"int_1","to":"acme"}`,
-	}, must(i.Render(t.Context())).HTTP); diff != "" {
+	}, must(i.Render(t.Context()))); diff != "" {
 		t.Error(diff)
 	}
 	want := action.Verdict{Allow: true, Approvals: []authority.Requirement{{Group: "finance", Count: 2}}, Seen: &intent.Seen{}}

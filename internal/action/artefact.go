@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/policy"
 )
 
@@ -68,7 +69,7 @@ func aboutSummary(err error) error {
 
 // Trigger is a condition over one artefact.
 type Trigger struct {
-	when  *expr
+	when  *expr.Expr
 	shape *policy.Shape
 }
 
@@ -87,7 +88,7 @@ func (t *Trigger) Holds(ctx context.Context, summary json.RawMessage) (bool, err
 		return false, err
 	}
 	fillNulls(decoded, t.shape)
-	return t.when.holds(ctx, emptyScope.With(nameArtefact, decoded))
+	return t.when.Holds(ctx, emptyScope.With(nameArtefact, decoded))
 }
 
 func fillNulls(value any, shape *policy.Shape) {

@@ -8,13 +8,14 @@ import (
 	"strconv"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
 
 // choice is one line of replies or status.
 type choice struct {
-	when    *expr
+	when    *expr.Expr
 	outcome intent.Outcome
 }
 
@@ -24,16 +25,16 @@ type choices struct{ lines []choice }
 func (c *compiler) outcomes(spec Spec) {
 	names := c.scope.with(nameResponse, responseShape)
 	if replies := spec.Replies; replies != nil {
-		if c.target.Postgres != nil || c.target.GRPC != nil {
-			c.errorf("replies", "replies is for HTTP and MCP targets; this one says itself whether it acted")
+		if c.traits.NoReplies != "" {
+			c.Errorf("replies", "%s", c.traits.NoReplies)
 		}
 		c.action.replies = c.choices("replies.", names, []line{
 			{intent.OutcomeUnknown, replies.Unknown}, {intent.OutcomeRefused, replies.Refused}, {intent.OutcomeRetry, replies.Retry},
 		})
 	}
 	if status := spec.Status; status != nil {
-		if c.target.Postgres != nil {
-			c.errorf("status", "a statement that has committed has succeeded; remove status, and bound the statement with call.rows")
+		if c.traits.NoStatus != "" {
+			c.Errorf("status", "%s", c.traits.NoStatus)
 		}
 		c.action.status = c.choices("status.", names.with(nameRecord, nil), []line{
 			{intent.OutcomeSucceeded, status.Succeeded}, {intent.OutcomeProcessing, status.Processing}, {intent.OutcomeFailed, status.Failed},
@@ -64,14 +65,14 @@ func (c *choices) choose(ctx context.Context, scope *policy.Scope) (*choice, err
 	}
 	var chosen *choice
 	for i, line := range c.lines {
-		switch holds, err := line.when.holds(ctx, scope); {
+		switch holds, err := line.when.Holds(ctx, scope); {
 		case err != nil:
 			return nil, err
 		case !holds:
 		case line.outcome == intent.OutcomeUnknown:
 			return &c.lines[i], nil
 		case chosen != nil:
-			return nil, fmt.Errorf("%s and %s both hold", chosen.when.key, line.when.key)
+			return nil, fmt.Errorf("%s and %s both hold", chosen.when.Key, line.when.Key)
 		default:
 			chosen = &c.lines[i]
 		}
@@ -95,9 +96,9 @@ func (i *Instance) Classify(ctx context.Context, r connector.Reply) intent.Reply
 	reply := r.Reply
 	switch {
 	case err != nil:
-		reply.Outcome, reply.Message = intent.OutcomeUnknown, note(r.Message, discreet(err))
+		reply.Outcome, reply.Message = intent.OutcomeUnknown, note(r.Message, expr.Discreet(err))
 	case chosen != nil:
-		reply.Outcome, reply.Message = chosen.outcome, note(r.Message, chosen.when.key+" holds")
+		reply.Outcome, reply.Message = chosen.outcome, note(r.Message, chosen.when.Key+" holds")
 	default:
 		return reply
 	}
@@ -121,8 +122,9 @@ func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, er
 	if chosen, err := a.replies.choose(ctx, scope); chosen != nil || err != nil || !needsStatus {
 		return chosen, err
 	}
-	if a.call.mcp != nil {
-		if body, err = structuredContent(r); err != nil {
+	if a.traits.Record != nil {
+		body, err = a.traits.Record(body)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/policy"
 )
 
@@ -25,10 +26,19 @@ type Problem struct {
 type compiler struct {
 	action   *Action
 	target   connector.Target
+	traits   connector.Traits
 	program  *policy.Program
 	problems []Problem
 	// scope is what every expression of the action sees.
 	scope scope
+}
+
+func newCompiler(target connector.Target, program *policy.Program) *compiler {
+	c := &compiler{target: target, program: program}
+	if target.Kind != nil {
+		c.traits = target.Kind.Traits()
+	}
+	return c
 }
 
 // scope holds the names that an expression sees, with their shapes.
@@ -44,7 +54,9 @@ func (s scope) with(name string, shape *policy.Shape) scope {
 // With a target of no kind, what depends on the kind is not checked.
 func Compile(name string, spec Spec, target connector.Target, program *policy.Program) (*Action, []Problem) {
 	a := &Action{Name: name, Spec: spec, Description: spec.Description, Target: spec.Target, Unit: spec.Unit, DerivesUnit: spec.UnitFrom != ""}
-	c := &compiler{action: a, target: target, program: program}
+	c := newCompiler(target, program)
+	c.action = a
+	a.traits = c.traits
 	c.scope = scope{nameParams: c.params(spec.Params), nameIntentID: textShape, nameProposedAt: textShape}
 	c.scope = c.scope.with(nameFacts, c.facts(spec.Facts))
 	c.derivation(spec)
@@ -61,11 +73,12 @@ func Compile(name string, spec Spec, target connector.Target, program *policy.Pr
 	return a, c.problems
 }
 
-func (c *compiler) errorf(key, format string, args ...any) {
+// Errorf reports a problem. It makes the compiler a connector.Report.
+func (c *compiler) Errorf(key, format string, args ...any) {
 	c.problems = append(c.problems, Problem{Key: key, Message: fmt.Sprintf(format, args...)})
 }
 
-func (c *compiler) warnf(key, format string, args ...any) {
+func (c *compiler) Warnf(key, format string, args ...any) {
 	c.problems = append(c.problems, Problem{Key: key, Message: fmt.Sprintf(format, args...), Warning: true})
 }
 
@@ -73,13 +86,13 @@ func (c *compiler) warnf(key, format string, args ...any) {
 func (c *compiler) refuse(prefix, reason string, set map[string]bool) {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		if set[key] {
-			c.errorf(prefix+key, "%s", reason)
+			c.Errorf(prefix+key, "%s", reason)
 		}
 	}
 }
 
 // expr compiles an expression that must be able to give one of the wanted kinds. It is nil if left out or faulty.
-func (c *compiler) expr(key string, source Source, names scope, want policy.Kind) *expr {
+func (c *compiler) expr(key string, source Source, names scope, want policy.Kind) *expr.Expr {
 	if source == "" {
 		return nil
 	}
@@ -96,9 +109,9 @@ func (c *compiler) expr(key string, source Source, names scope, want policy.Kind
 		report(problem.Message, problem.Warning)
 	}
 	if kind&want == 0 {
-		c.errorf(key, "this gives %s, but must give %s", kind, want)
+		c.Errorf(key, "this gives %s, but must give %s", kind, want)
 	}
-	return &expr{compiled, key, kind}
+	return &expr.Expr{Expr: compiled, Key: key, Kind: kind}
 }
 
 func (c *compiler) policy(spec Spec) {
@@ -111,8 +124,8 @@ func (c *compiler) policy(spec Spec) {
 		"action": textShape, nameParams: c.scope[nameParams], nameFacts: c.scope[nameFacts], "resources": textsShape,
 		"resource": textShape, "purpose": textShape, "proposer": proposerShape, "now": textShape, "evidence": nil,
 	}
-	if resource := a.derivation.resource; resource != nil && resource.kind != policy.KindString {
-		input["resource"] = &policy.Shape{Kind: resource.kind & (policy.KindString | policy.KindArray), Items: textShape}
+	if resource := a.derivation.resource; resource != nil && resource.Kind != policy.KindString {
+		input["resource"] = &policy.Shape{Kind: resource.Kind & (policy.KindString | policy.KindArray), Items: textShape}
 	}
 	if spec.Amount != "" {
 		input["amount"], input["unit"] = numberShape, textShape
@@ -129,7 +142,7 @@ func (c *compiler) policy(spec Spec) {
 func (c *compiler) bounded(key string, value *int, usual, most int) int {
 	count := *cmp.Or(value, &usual)
 	if count < 1 || count > most {
-		c.errorf(key, "it must be between 1 and %d", most)
+		c.Errorf(key, "it must be between 1 and %d", most)
 	}
 	return count
 }

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/plaintext"
 	"github.com/remit/remit/policy"
 )
 
@@ -68,7 +70,7 @@ func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 		"proposer": map[string]any{"id": c.Proposer.ID, "kind": string(c.Proposer.Kind), "groups": anys(c.Proposer.Groups), "root": authority.Root(c.Proposer.ID)},
 		"evidence": map[string]any{}, nameParams: params, nameFacts: facts,
 	}
-	if len(resources) == 1 && i.action.derivation.resource.kind&policy.KindString != 0 {
+	if len(resources) == 1 && i.action.derivation.resource.Kind&policy.KindString != 0 {
 		fields["resource"] = resources[0]
 	}
 	// With no amount the fields are absent, not null: Rego holds that null <= 100.
@@ -103,9 +105,9 @@ func reasons(members []any) []string {
 	for _, member := range members {
 		text, ok := member.(string)
 		if !ok {
-			text = string(encode(member))
+			text = string(canonical.Encode(member))
 		}
-		texts = append(texts, printable(text, maxReasonRunes))
+		texts = append(texts, plaintext.Printable(text, maxReasonRunes))
 	}
 	slices.Sort(texts)
 	texts = slices.Compact(texts)
@@ -118,10 +120,10 @@ func requirements(members []any) ([]authority.Requirement, error) {
 		fields, _ := member.(map[string]any)
 		group, _ := fields["group"].(string)
 		number, _ := fields["count"].(json.Number)
-		count, err := spell(number).Int64()
+		count, err := canonical.Number(number).Int64()
 		if len(fields) != 2 || checkName(group, maxResourceBytes) != nil || err != nil || count < 1 || count > MaxApprovers {
 			return nil, fmt.Errorf(`approvals holds %s; each member must be {"group": NAME, "count": 1 to %d}`,
-				printable(string(encode(member)), maxReasonRunes), MaxApprovers)
+				plaintext.Printable(string(canonical.Encode(member)), maxReasonRunes), MaxApprovers)
 		}
 		counts[group] = max(counts[group], int(count))
 	}

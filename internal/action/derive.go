@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
+	"github.com/remit/remit/internal/plaintext"
 	"github.com/remit/remit/policy"
 )
 
@@ -37,18 +39,18 @@ type Derived struct {
 
 // derivation holds the expressions behind Derived, each with what it sets.
 type derivation struct {
-	resource *expr
+	resource *expr.Expr
 	steps    []step
 }
 
 type step struct {
-	*expr
+	*expr.Expr
 	set func(*Derived, any) error
 }
 
 func (c *compiler) derivation(spec Spec) {
 	d := &c.action.derivation
-	add := func(key string, source Source, want policy.Kind, set func(*Derived, any) error) *expr {
+	add := func(key string, source Source, want policy.Kind, set func(*Derived, any) error) *expr.Expr {
 		e := c.expr(key, source, c.scope, want)
 		if e != nil {
 			d.steps = append(d.steps, step{e, set})
@@ -60,21 +62,21 @@ func (c *compiler) derivation(spec Spec) {
 	add("unit_from", spec.UnitFrom, policy.KindString, setUnit)
 	add("summary", spec.Summary, policy.KindString, setSummary)
 	if key := add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey); key != nil && (key.Uses(nameIntentID) || key.Uses(nameProposedAt)) {
-		c.errorf("once_per", "intent_id and proposed_at differ each time an agent asks, so this would catch no duplicate")
+		c.Errorf("once_per", "intent_id and proposed_at differ each time an agent asks, so this would catch no duplicate")
 	}
 
 	switch hasUnit := spec.Unit != "" || spec.UnitFrom != ""; {
 	case spec.Unit != "" && spec.UnitFrom != "":
-		c.errorf("unit_from", "give unit or unit_from, not both")
+		c.Errorf("unit_from", "give unit or unit_from, not both")
 	case spec.Amount != "" && !hasUnit:
-		c.errorf("amount", "an amount needs a unit; add unit, or unit_from")
+		c.Errorf("amount", "an amount needs a unit; add unit, or unit_from")
 	case spec.Amount == "" && hasUnit:
 		c.refuse("", "a unit needs an amount", map[string]bool{"unit": spec.Unit != "", "unit_from": spec.UnitFrom != ""})
 	case strings.HasPrefix(spec.Unit, nameParams+".") || strings.HasPrefix(spec.Unit, nameFacts+"."):
-		c.errorf("unit", "unit is fixed text; for an expression, write unit_from")
+		c.Errorf("unit", "unit is fixed text; for an expression, write unit_from")
 	case spec.Unit != "":
 		if err := CheckUnit(spec.Unit); err != nil {
-			c.errorf("unit", "%v", err)
+			c.Errorf("unit", "%v", err)
 		}
 	}
 }
@@ -86,16 +88,16 @@ func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 	}
 	derived := Derived{Unit: i.action.Unit}
 	for _, step := range i.action.derivation.steps {
-		value, err := step.eval(ctx, i.scope)
+		value, err := step.Eval(ctx, i.scope)
 		if err != nil {
 			return Derived{}, err
 		}
 		if err := step.set(&derived, value); err != nil {
-			return Derived{}, &exprError{step.key, err}
+			return Derived{}, step.Fail(err)
 		}
 	}
 	if derived.Summary == "" {
-		derived.Summary = printable(i.action.Name+" on "+strings.Join(derived.Resources, ", "), maxSummaryRunes)
+		derived.Summary = plaintext.Printable(i.action.Name+" on "+strings.Join(derived.Resources, ", "), maxSummaryRunes)
 	}
 	return derived, nil
 }
@@ -111,13 +113,13 @@ func setResources(d *Derived, value any) error {
 	for _, item := range list {
 		resource, ok := item.(string)
 		if !ok {
-			return wrongKind("a string or a list of strings")
+			return expr.Not("a string or a list of strings")
 		}
 		if err := checkName(resource, maxResourceBytes); err != nil {
 			return err
 		}
 		if connector.HasDotSegment(resource) {
-			return errDotSegment
+			return connector.ErrDotSegment
 		}
 		d.Resources = append(d.Resources, resource)
 	}
@@ -126,13 +128,11 @@ func setResources(d *Derived, value any) error {
 	return nil
 }
 
-var errDotSegment = errors.New(`it has a "." or ".." segment`)
-
 func setAmount(d *Derived, value any) error {
 	number, _ := value.(json.Number)
-	amount, err := spell(number).Int64()
+	amount, err := canonical.Number(number).Int64()
 	if err != nil || amount < 0 || amount >= maxExact {
-		return wrongKind("a whole number of minor units, from 0 to below 2^53")
+		return expr.Not("a whole number of minor units, from 0 to below 2^53")
 	}
 	d.Amount = &amount
 	return nil
@@ -141,7 +141,7 @@ func setAmount(d *Derived, value any) error {
 func setUnit(d *Derived, value any) error {
 	unit, ok := value.(string)
 	if !ok {
-		return wrongKind("a string")
+		return expr.Not("a string")
 	}
 	d.Unit = unit
 	return CheckUnit(unit)
@@ -161,7 +161,7 @@ func checkName(name string, most int) error {
 		return errors.New("it is empty")
 	case len(name) > most:
 		return fmt.Errorf("it is longer than %d bytes", most)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, isControl):
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, plaintext.IsControl):
 		return errors.New("it holds a control character")
 	}
 	return nil
@@ -171,7 +171,7 @@ func setBusinessKey(d *Derived, value any) error {
 	if value == nil {
 		return errors.New("it is null")
 	}
-	if d.BusinessKey = encode(value); len(d.BusinessKey) > maxKeyBytes {
+	if d.BusinessKey = canonical.Encode(value); len(d.BusinessKey) > maxKeyBytes {
 		return fmt.Errorf("it is longer than %d bytes", maxKeyBytes)
 	}
 	return nil
@@ -180,30 +180,8 @@ func setBusinessKey(d *Derived, value any) error {
 func setSummary(d *Derived, value any) error {
 	summary, ok := value.(string)
 	if !ok {
-		return wrongKind("a string")
+		return expr.Not("a string")
 	}
-	d.Summary = printable(summary, maxSummaryRunes)
+	d.Summary = plaintext.Printable(summary, maxSummaryRunes)
 	return nil
-}
-
-// isControl includes the characters that reorder or break a line without showing.
-func isControl(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// printable makes an agent's text one bounded line that cannot steer a terminal.
-func printable(text string, most int) string {
-	text = strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r) && isControl(r):
-			return ' '
-		case isControl(r):
-			return utf8.RuneError
-		}
-		return r
-	}, text)
-	if utf8.RuneCountInString(text) > most {
-		return string([]rune(text)[:most-1]) + "…"
-	}
-	return text
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/policy"
 )
 
@@ -26,8 +27,8 @@ type SlotSpec struct {
 
 // demand holds the compiled expressions of an EvidenceSpec.
 type demand struct {
-	subject *expr
-	agrees  map[string]*expr
+	subject *expr.Expr
+	agrees  map[string]*expr.Expr
 	sources map[string]Source
 }
 
@@ -36,9 +37,9 @@ func (a *Action) Demand(spec EvidenceSpec, artefacts map[string]*Artefact, progr
 	c := &compiler{action: a, program: program}
 	input := a.use.Input.Fields
 	names := scope{nameParams: input[nameParams].Shape, nameFacts: input[nameFacts].Shape, nameIntentID: textShape, nameProposedAt: textShape}
-	a.demand = demand{c.expr("evidence.subject", spec.Subject, names, policy.KindString), map[string]*expr{}, map[string]Source{}}
+	a.demand = demand{c.expr("evidence.subject", spec.Subject, names, policy.KindString), map[string]*expr.Expr{}, map[string]Source{}}
 	if len(spec.Slots) == 0 {
-		c.errorf("evidence.slots", "name at least one task whose result the action demands")
+		c.Errorf("evidence.slots", "name at least one task whose result the action demands")
 	}
 	slots := scope{}
 	for name, slot := range spec.Slots {
@@ -66,7 +67,7 @@ type Exhibit struct {
 
 // Subject is what the evidence must be about.
 func (i *Instance) Subject(ctx context.Context) (string, error) {
-	return evalAs[string](ctx, i.action.demand.subject, i.scope, "a string")
+	return expr.As[string](ctx, i.action.demand.subject, i.scope, "a string")
 }
 
 // Agrees evaluates a slot's condition, and gives its text.
@@ -79,6 +80,6 @@ func (i *Instance) Agrees(ctx context.Context, slot string, summary json.RawMess
 	if err != nil {
 		return false, demand.sources[slot], fmt.Errorf("the evidence for %s: %w", slot, err)
 	}
-	agrees, err = demand.agrees[slot].holds(ctx, i.scope.With(nameArtefact, artefact))
+	agrees, err = demand.agrees[slot].Holds(ctx, i.scope.With(nameArtefact, artefact))
 	return agrees, demand.sources[slot], err
 }

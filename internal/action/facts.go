@@ -10,7 +10,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/policy"
 )
@@ -25,33 +27,26 @@ var factName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 type fact struct {
 	name    string
 	request *request
-	value   *expr
+	value   *expr.Expr
 }
 
 // facts compiles the reads, which do not see one another, and returns the shape of their results.
 func (c *compiler) facts(specs map[string]FactSpec) *policy.Shape {
 	if len(specs) > maxFacts {
-		c.errorf("facts", "an action has at most %d facts", maxFacts)
+		c.Errorf("facts", "an action has at most %d facts", maxFacts)
 	}
 	shapes := scope{}
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
 		key := "facts." + name
 		shapes[name] = nil
 		if !factName.MatchString(name) {
-			c.errorf(key, "a fact's name has only letters, digits and _, so that Rego can write facts.NAME")
+			c.Errorf(key, "a fact's name has only letters, digits and _, so that Rego can write facts.NAME")
 		}
-		if c.target.GRPC != nil && specs[name].JSON == "" {
-			c.errorf(key, "json is required, so that the service can tell this read from a readback")
-		}
-		read := c.request(key, specs[name].RequestSpec, c.scope, "GET")
-		if read.sql != nil {
-			read.sql.MaxRows = maxRecords
-		}
+		read := c.request(key, specs[name].Request, c.scope, connector.Fact)
 		c.action.facts = append(c.action.facts, fact{
 			name, read,
 			c.expr(key+".value", specs[name].Value, c.scope.with(nameResponse, responseShape), policy.KindAny),
 		})
-		c.reads(key, specs[name].RequestSpec)
 	}
 	return objectShape(shapes)
 }
@@ -74,7 +69,7 @@ func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env con
 			return nil, err
 		}
 	}
-	facts := encode(values)
+	facts := canonical.Encode(values)
 	if len(facts) > maxFactsBytes {
 		return nil, errFactsTooLarge
 	}
@@ -93,7 +88,7 @@ func (i *Instance) readFact(ctx context.Context, c connector.Connector, env conn
 	var value any
 	var unusable error
 	err = i.read(ctx, c, env, "facts", fact.request, req, func(reply connector.Reply, scope *policy.Scope) error {
-		if continues(req, reply) {
+		if partial := i.action.traits.Partial; partial != nil && partial(reply) {
 			return errors.New("the answer goes on to another page, and a fact is read from one")
 		}
 		value, unusable = fact.from(ctx, reply, scope)
@@ -109,11 +104,11 @@ var errFactsTooLarge = fmt.Errorf("facts: they are larger than %d KiB; keep less
 
 // from takes the fact from its reply. What it returns outlives the reply's room, so the call pays for it.
 func (fact fact) from(ctx context.Context, reply connector.Reply, scope *policy.Scope) (any, error) {
-	value, err := fact.value.eval(ctx, scope)
+	value, err := fact.value.Eval(ctx, scope)
 	if err != nil {
-		return nil, errors.New(discreet(err))
+		return nil, errors.New(expr.Discreet(err))
 	}
-	encoded := encode(value)
+	encoded := canonical.Encode(value)
 	if len(encoded) > maxFactsBytes {
 		return nil, errFactsTooLarge
 	}
@@ -122,14 +117,6 @@ func (fact fact) from(ctx context.Context, reply connector.Reply, scope *policy.
 		return nil, fmt.Errorf("facts.%s holds one of the target's credentials; keep less of the reply in value or, if it is no secret, rename its variable to end in _ID", fact.name)
 	}
 	return value, memory.TabOf(ctx).Parsed(memory.JSONCost(encoded))
-}
-
-// continues reports whether a gRPC target's answer is only its first page. An HTTP fact can see that in response.
-func continues(req connector.Request, reply connector.Reply) bool {
-	var page struct {
-		Next string `json:"next_page_token"`
-	}
-	return req.GRPC != nil && (json.Unmarshal(reply.Body, &page) != nil || page.Next != "")
 }
 
 // SetFacts sets facts that were read earlier. Nil means none.
@@ -143,7 +130,7 @@ func (i *Instance) SetFacts(facts json.RawMessage) error {
 	if !ok {
 		return errors.Join(errors.New("facts: they are not a JSON object"), err)
 	}
-	i.facts, i.scope = encode(values), i.scope.With(nameFacts, values)
+	i.facts, i.scope = canonical.Encode(values), i.scope.With(nameFacts, values)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/sqlconn"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -105,13 +106,11 @@ type pages struct {
 func (p *pages) Read(_ context.Context, _ connector.Envelope, req connector.Request) (connector.Reply, error) {
 	p.asked = append(p.asked, req)
 	var key string
-	switch {
-	case req.HTTP != nil:
-		key = req.HTTP.Path
-	case req.GRPC != nil:
-		key = req.GRPC.PageToken
-	case req.SQL != nil:
-		key = req.SQL.SQL
+	switch req := req.(type) {
+	case connector.Paged:
+		key = req.Cursor()
+	case *sqlconn.Request:
+		key = req.SQL
 	}
 	body, ok := p.bodies[key]
 	if !ok {

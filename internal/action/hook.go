@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/kinds"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
@@ -64,7 +64,7 @@ type Event struct {
 
 // CompileHook checks and prepares a webhook.
 func CompileHook(name string, spec HookSpec, target connector.Target, program *policy.Program) (*Hook, []Problem) {
-	c := &compiler{target: target, program: program}
+	c := newCompiler(target, program)
 	hook := &Hook{Name: name, Target: spec.Target, States: usualStates}
 	if spec.States != nil {
 		hook.States = nil
@@ -72,34 +72,41 @@ func CompileHook(name string, spec HookSpec, target connector.Target, program *p
 	for _, written := range spec.States {
 		state := strings.TrimPrefix(strings.ToLower(written), "state_")
 		if !slices.Contains(hookStates, state) {
-			c.errorf("states", "unknown state %q%s", written, suggest.Hint(state, hookStates))
+			c.Errorf("states", "unknown state %q%s", written, suggest.Hint(state, hookStates))
 		}
 		hook.States = append(hook.States, state)
 	}
-	if target.HTTP == nil {
-		c.errorf("target", "a webhook goes to an HTTP target")
+	if !c.traits.Webhooks {
+		c.Errorf("target", "a webhook goes to %s", webhookReceivers())
 		return hook, c.problems
 	}
-	hook.request = c.request("", RequestSpec{Path: cmp.Or(spec.Path, "/"), JSON: cmp.Or(spec.JSON, nameEvent)}, scope{nameEvent: eventShape}, http.MethodPost)
-	if spec.Path == "" {
-		// The target's URL is then the whole address, as with Slack.
-		hook.request.path = nil
-	}
+	keys := RequestSpec{"path": spec.Path, "json": cmp.Or(spec.JSON, nameEvent)}
+	hook.request = c.request("", keys, scope{nameEvent: eventShape}, connector.Webhook)
 	for i := range c.problems {
 		c.problems[i].Key = strings.TrimPrefix(c.problems[i].Key, ".")
 	}
 	return hook, c.problems
 }
 
+func webhookReceivers() string {
+	var nouns []string
+	for _, kind := range kinds.All {
+		if traits := kind.Traits(); traits.Webhooks {
+			nouns = append(nouns, traits.Noun)
+		}
+	}
+	return strings.Join(nouns, " or ")
+}
+
 // Render makes the request that tells of an event.
 func (h *Hook) Render(ctx context.Context, event Event) (connector.Request, error) {
 	encoded, err := json.Marshal(event)
 	if err != nil {
-		return connector.Request{}, err
+		return nil, err
 	}
 	decoded, err := Decode(encoded)
 	if err != nil {
-		return connector.Request{}, err
+		return nil, err
 	}
 	return h.request.render(ctx, emptyScope.With(nameEvent, decoded))
 }

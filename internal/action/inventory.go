@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
@@ -18,19 +20,17 @@ const (
 	nameSince = "since"
 	nameUntil = "until"
 
-	// maxRecords bounds one inventory, which is compared in memory.
-	maxRecords    = 1_000_000
 	maxRecordID   = 256
 	defaultPeriod = 48 * time.Hour
 )
 
 // InventorySpec lists the target's records of a period. Its request sees since and until.
 type InventorySpec struct {
-	RequestSpec
-	Records  Source `yaml:"records"`
-	More     Source `yaml:"more"`
-	Next     Source `yaml:"next"`
-	MaxPages *int   `yaml:"max_pages"`
+	Request  RequestSpec `keys:"request"`
+	Records  Source      `yaml:"records"`
+	More     Source      `yaml:"more"`
+	Next     Source      `yaml:"next"`
+	MaxPages *int        `yaml:"max_pages"`
 
 	ID       Source `yaml:"id,required"`
 	Intent   Source `yaml:"intent,required"`
@@ -55,7 +55,7 @@ type Inventory struct {
 
 	action     *Action
 	pages      pager
-	id, intent *expr
+	id, intent *expr.Expr
 	steps      []step
 }
 
@@ -76,14 +76,15 @@ func (c *compiler) inventory(action Spec) {
 		return
 	}
 	if action.ReadOnly {
-		c.errorf("inventory", "a read-only action leaves no records")
+		c.Errorf("inventory", "a read-only action leaves no records")
 	}
 	inv := &Inventory{action: c.action, Lag: cmp.Or(spec.Lag, action.Recovery.Settle), Every: spec.Every, Period: cmp.Or(spec.Period, max(defaultPeriod, 2*spec.Every))}
 	if inv.Period <= inv.Every+inv.Lag && inv.Every > 0 {
-		c.errorf("inventory.period", "it must be longer than every plus lag, or some records would never be compared")
+		c.Errorf("inventory.period", "it must be longer than every plus lag, or some records would never be compared")
 	}
 	names := scope{nameSince: textShape, nameUntil: textShape}
-	inv.pages = c.inventoryPages(spec, names)
+	paging := ReadbackSpec{Request: spec.Request, Records: spec.Records, More: spec.More, Next: spec.Next, MaxPages: cmp.Or(spec.MaxPages, new(maxPages))}
+	inv.pages = c.pager("inventory", paging, names, connector.Inventory)
 	record := names.with(nameResponse, responseShape).with(nameRecord, nil)
 	inv.id = c.expr("inventory.id", spec.ID, record, policy.KindString|policy.KindNumber)
 	inv.intent = c.expr("inventory.intent", spec.Intent, record, policy.KindString|policy.KindNull)
@@ -100,7 +101,7 @@ func (c *compiler) inventory(action Spec) {
 	} {
 		switch e := c.expr("inventory."+field.key, field.source, record, field.kind); {
 		case e != nil && field.action == "":
-			c.errorf("inventory."+field.key, "the action has no %s to compare this with", field.key)
+			c.Errorf("inventory."+field.key, "the action has no %s to compare this with", field.key)
 		case e != nil:
 			inv.steps = append(inv.steps, step{e, field.set})
 		case field.action != "":
@@ -108,32 +109,16 @@ func (c *compiler) inventory(action Spec) {
 		}
 	}
 	if action.Amount != "" && spec.Amount == "" {
-		c.warnf("inventory", "with no amount, reconcile cannot find a wrong one")
+		c.Warnf("inventory", "with no amount, reconcile cannot find a wrong one")
 	}
 	c.action.Inventory = inv
 }
 
-func (c *compiler) inventoryPages(spec *InventorySpec, names scope) pager {
-	paging := ReadbackSpec{RequestSpec: spec.RequestSpec, Records: spec.Records, More: spec.More, Next: spec.Next, MaxPages: cmp.Or(spec.MaxPages, new(maxPages))}
-	if c.target.Postgres != nil {
-		c.refuse("inventory.", "a statement's rows are the records, on one page", map[string]bool{"records": spec.Records != "", "more": spec.More != "", "next": spec.Next != ""})
-		paging.Records = "response.body.rows"
-	}
-	if c.target.GRPC != nil && spec.JSON == "" {
-		c.errorf("inventory", "json is required, so that the service can tell this read from a readback")
-	}
-	pages := c.pager("inventory", paging, names)
-	if pages.request.sql != nil {
-		pages.request.sql.MaxRows = maxRecords
-	}
-	return pages
-}
-
 // Read lists the records of a period, each once. It fails unless it has understood every one.
 func (inv *Inventory) Read(ctx context.Context, c connector.Connector, since, until time.Time) ([]Record, error) {
-	records, err := inv.ReadAtMost(ctx, c, since, until, maxRecords)
+	records, err := inv.ReadAtMost(ctx, c, since, until, connector.MaxRecords)
 	if errors.Is(err, ErrManyRecords) {
-		return nil, fmt.Errorf("the period has more than %d records; choose a shorter one", maxRecords)
+		return nil, fmt.Errorf("the period has more than %d records; choose a shorter one", connector.MaxRecords)
 	}
 	return records, err
 }
@@ -149,11 +134,11 @@ func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, sin
 	var records []Record
 	place := map[string]int{}
 	err := i.walk(ctx, c, connector.Envelope{Action: inv.action.Name}, &inv.pages, func(reply connector.Reply, page *policy.Scope, _ int) (bool, error) {
-		items, err := evalAs[[]any](ctx, inv.pages.records, page, "a list")
+		items, err := expr.As[[]any](ctx, inv.pages.records, page, "a list")
 		for _, item := range items {
 			record, err := inv.record(ctx, reply, page, item)
 			if err != nil {
-				return false, fmt.Errorf("record %d: %s", len(records)+1, discreet(err))
+				return false, fmt.Errorf("record %d: %s", len(records)+1, expr.Discreet(err))
 			}
 			if at, seen := place[record.ID]; seen {
 				records[at] = record
@@ -170,7 +155,7 @@ func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, sin
 		return nil, err
 	}
 	if err != nil {
-		return nil, errors.New(discreet(err))
+		return nil, errors.New(expr.Discreet(err))
 	}
 	return records, nil
 }
@@ -181,21 +166,21 @@ func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page *p
 	if r.ID, err = recordID(ctx, inv.id, scope); err != nil {
 		return r, err
 	}
-	carried, err := inv.intent.eval(ctx, scope)
+	carried, err := inv.intent.Eval(ctx, scope)
 	if err != nil {
 		return r, err
 	}
 	r.Intent, _ = carried.(string)
 	for _, step := range inv.steps {
-		value, err := step.eval(ctx, scope)
+		value, err := step.Eval(ctx, scope)
 		if err != nil {
 			return r, err
 		}
 		if err := step.set(&r.Derived, value); err != nil {
-			return r, &exprError{step.key, err}
+			return r, step.Fail(err)
 		}
 	}
-	if kept := encode([]any{r.ID, anys(r.Resources), r.Unit}); !bytes.Equal(kept, reply.Redact(kept)) {
+	if kept := canonical.Encode([]any{r.ID, anys(r.Resources), r.Unit}); !bytes.Equal(kept, reply.Redact(kept)) {
 		return r, errors.New("its id or resource holds one of the target's credentials")
 	}
 	if inv.action.status != nil {
@@ -208,8 +193,8 @@ func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page *p
 	return r, nil
 }
 
-func recordID(ctx context.Context, e *expr, scope *policy.Scope) (string, error) {
-	value, err := e.eval(ctx, scope)
+func recordID(ctx context.Context, e *expr.Expr, scope *policy.Scope) (string, error) {
+	value, err := e.Eval(ctx, scope)
 	if err != nil {
 		return "", err
 	}
@@ -218,7 +203,7 @@ func recordID(ctx context.Context, e *expr, scope *policy.Scope) (string, error)
 		id = number.String()
 	}
 	if checkName(id, maxRecordID) != nil {
-		return "", &exprError{e.key, wrongKind("a number, or a short string of one line")}
+		return "", e.Fail(expr.Not("a number, or a short string of one line"))
 	}
 	return id, nil
 }

@@ -1,11 +1,13 @@
 package action
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/policy"
 )
 
@@ -18,40 +20,36 @@ const (
 type pager struct {
 	key                 string
 	request             *request
-	records, more, next *expr
+	records, more, next *expr.Expr
 	maxPages            int
 }
 
 // pager compiles the request and the paging keys of spec.
-func (c *compiler) pager(key string, spec ReadbackSpec, names scope) pager {
-	if c.target.GRPC != nil {
-		c.refuse(key+".", "a gRPC target's records and paging are built in; leave this key out", map[string]bool{
-			"records": spec.Records != "", "more": spec.More != "", "next": spec.Next != "",
-		})
-		spec.Records, spec.More, spec.Next = builtInRecords, builtInToken+` != ""`, builtInToken
+func (c *compiler) pager(key string, spec ReadbackSpec, names scope, role connector.Role) pager {
+	if listing := c.traits.Listing; listing != nil {
+		c.refuse(key+".", listing.Refusal, map[string]bool{"records": spec.Records != "", "more": spec.More != "", "next": spec.Next != ""})
+		spec.Records = listing.Records
+		spec.More = cmp.Or(listing.More, spec.More)
+		spec.Next = cmp.Or(listing.Next, spec.Next)
 	}
-	c.reads(key, spec.RequestSpec)
-	return c.pagerOver(key, c.request(key, spec.RequestSpec, names, "GET"), spec, names)
+	return c.pagerOver(key, c.request(key, spec.Request, names, role), spec, names)
 }
 
 func (c *compiler) pagerOver(key string, req *request, spec ReadbackSpec, names scope) pager {
 	switch {
 	case spec.Records == "":
-		c.errorf(key, "records is required")
+		c.Errorf(key, "records is required")
 	case (spec.More == "") != (spec.Next == ""):
-		c.errorf(key, "more and next come together")
+		c.Errorf(key, "more and next come together")
 	case strings.Contains(string(spec.Records), "|"):
-		c.warnf(key+".records", "a comprehension skips what it cannot read, so a record could be missed; give the list as it comes, and look inside each record in match")
+		c.Warnf(key+".records", "a comprehension skips what it cannot read, so a record could be missed; give the list as it comes, and look inside each record in match")
 	}
-	page, next := names.with(nameResponse, responseShape), policy.KindString
-	if req.mcp != nil {
-		next = policy.KindObject
-	}
+	page := names.with(nameResponse, responseShape)
 	return pager{
 		key: key, request: req,
 		records:  c.expr(key+".records", spec.Records, page, policy.KindArray),
 		more:     c.expr(key+".more", spec.More, page, policy.KindBoolean),
-		next:     c.expr(key+".next", spec.Next, page, next),
+		next:     c.expr(key+".next", spec.Next, page, cmp.Or(c.traits.Next, policy.KindString)),
 		maxPages: c.bounded(key+".max_pages", spec.MaxPages, defaultPages, maxPages),
 	}
 }
@@ -92,7 +90,7 @@ func (i *Instance) walk(ctx context.Context, c connector.Connector, env connecto
 
 func (r *pager) hasMore(ctx context.Context, scope *policy.Scope, reply connector.Reply) (bool, error) {
 	if r.more != nil {
-		return r.more.holds(ctx, scope)
+		return r.more.Holds(ctx, scope)
 	}
 	if reply.Links["next"] != "" {
 		return false, fmt.Errorf("the target links to a next page, but the %s has no more and next", r.key)
@@ -102,39 +100,16 @@ func (r *pager) hasMore(ctx context.Context, scope *policy.Scope, reply connecto
 
 // following is the request for the page after the one in scope.
 func (r *pager) following(ctx context.Context, scope *policy.Scope, req connector.Request) (connector.Request, error) {
-	if req.MCP != nil {
-		return r.followingCall(ctx, scope, req.MCP.Tool)
+	paged, ok := req.(connector.Paged)
+	if !ok {
+		return nil, fmt.Errorf("%s.more holds, but the target cannot be asked for another page", r.key)
 	}
-	next, err := evalAs[string](ctx, r.next, scope, "a string")
-	if err != nil {
-		return req, err
-	}
-	if req.GRPC != nil {
-		return connector.Request{GRPC: &connector.GRPCRequest{Payload: req.GRPC.Payload, PageToken: next}}, nil
-	}
-	page := *req.HTTP
-	switch path, _, _ := strings.Cut(page.Path, "?"); {
-	case strings.HasPrefix(next, "?"):
-		page.Path = path + next
-	case strings.HasPrefix(next, "/") && !strings.HasPrefix(next, "//"), strings.HasPrefix(next, "http://"), strings.HasPrefix(next, "https://"):
-		page.Path = next
-	default:
-		return req, &exprError{r.next.key, wrongKind(`a URL, a "/path" or a "?query"`)}
-	}
-	if err := checkPath(page.Path); err != nil {
-		return req, fmt.Errorf("%s: %w", r.next.key, err)
-	}
-	return connector.Request{HTTP: &page}, nil
+	return paged.Following(ctx, r.next, scope)
 }
 
 func cursor(req connector.Request) string {
-	switch {
-	case req.HTTP != nil:
-		return req.HTTP.Path
-	case req.GRPC != nil:
-		return req.GRPC.PageToken
-	case req.MCP != nil:
-		return req.MCP.Arguments
+	if paged, ok := req.(connector.Paged); ok {
+		return paged.Cursor()
 	}
 	return ""
 }

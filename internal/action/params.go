@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/remit/remit/internal/canonical"
 )
 
 // Limits on params.
@@ -68,11 +70,11 @@ func NewParams(params map[string]any) (Params, error) {
 	if err != nil {
 		return Params{}, err
 	}
-	canonical := encode(normal)
-	if len(canonical) > MaxParamsBytes {
+	encoded := canonical.Encode(normal)
+	if len(encoded) > MaxParamsBytes {
 		return Params{}, errTooLarge()
 	}
-	return Params{canonical, normal.(map[string]any)}, nil
+	return Params{encoded, normal.(map[string]any)}, nil
 }
 
 // normalizer copies params with every number in canonical spelling. It stops as soon as they cannot fit.
@@ -162,7 +164,7 @@ func normalFloat(f float64) (json.Number, *ParamError) {
 	case math.Abs(f) >= maxExact:
 		return "", &ParamError{Message: "a number of magnitude 2^53 or more loses digits on the way; send it as a string"}
 	}
-	return spellFloat(f), nil
+	return canonical.Float(f), nil
 }
 
 func normalNumber(number json.Number) (json.Number, *ParamError) {
@@ -171,7 +173,7 @@ func normalNumber(number json.Number) (json.Number, *ParamError) {
 		return "", &ParamError{Message: "this is not a number"}
 	}
 	normal, problem := normalFloat(f)
-	if problem == nil && digits(normal) != digits(number) {
+	if problem == nil && canonical.Digits(normal) != canonical.Digits(number) {
 		return "", &ParamError{Message: "the number would be rounded; send it as a string"}
 	}
 	return normal, problem

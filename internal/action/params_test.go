@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/connector/httpconn"
 )
 
 func wantParamError(t *testing.T, err error, field, text string) {
@@ -89,10 +90,10 @@ func TestCanonicalKeepsEveryValue(t *testing.T) {
 			r.Fatalf("%s reads back as %v (%v)", canonical, back, err)
 		}
 		respelt := must(json.MarshalIndent(params, "", " "))
-		if body := must(must(a.Bind(respelt, id, noon)).Render(t.Context())).HTTP.Body; body != string(canonical) {
+		if body := must(must(a.Bind(respelt, id, noon)).Render(t.Context())).(*httpconn.Request).Body; body != string(canonical) {
 			r.Fatalf("%s was sent as %s", canonical, body)
 		}
-		if body := must(must(a.Rebind(canonical, id, noon)).Render(t.Context())).HTTP.Body; body != string(canonical) {
+		if body := must(must(a.Rebind(canonical, id, noon)).Render(t.Context())).(*httpconn.Request).Body; body != string(canonical) {
 			r.Fatalf("%s was bound again as %s", canonical, body)
 		}
 	})

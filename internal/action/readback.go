@@ -6,41 +6,39 @@ import (
 	"errors"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
 
 type readback struct {
 	pager
-	match, agrees *expr
+	match, agrees *expr.Expr
 }
 
-// The readbacks that the Postgres and gRPC connectors provide.
-const (
-	builtInRecords Source = "response.body.records"
-	builtInToken   Source = `object.get(response.body, "next_page_token", "")`
-)
+// markerRecords is where the readback of a marker lists the effect.
+const markerRecords Source = "response.body.records"
 
 func (c *compiler) readback(action Spec) {
 	spec := action.Readback
 	var pages pager
 	switch {
-	case c.target.Postgres != nil:
+	case c.traits.Marker:
 		if spec != nil {
-			c.errorf("readback", "a Postgres target is read back through its marker; remove this key")
+			c.Errorf("readback", "%s is read back through its marker; remove this key", c.traits.Noun)
 		}
 		if action.ReadOnly {
 			return
 		}
 		spec = &ReadbackSpec{Match: "true", Agrees: "true"}
-		pages = c.pagerOver("readback", &request{}, ReadbackSpec{Records: builtInRecords}, c.scope)
+		pages = c.pagerOver("readback", &request{}, ReadbackSpec{Records: markerRecords}, c.scope)
 	case spec == nil:
 		return
 	default:
-		pages = c.pager("readback", *spec, c.scope)
+		pages = c.pager("readback", *spec, c.scope, connector.Readback)
 	}
 	if spec.Agrees == "" {
-		c.warnf("readback", "with no agrees, any record that matches counts as this intent's effect, whatever it says")
+		c.Warnf("readback", "with no agrees, any record that matches counts as this intent's effect, whatever it says")
 	}
 	record := c.scope.with(nameResponse, responseShape).with(nameRecord, nil)
 	c.action.readback = &readback{
@@ -49,6 +47,10 @@ func (c *compiler) readback(action Spec) {
 		agrees: c.expr("readback.agrees", spec.Agrees, record, policy.KindBoolean),
 	}
 	c.compared(spec)
+}
+
+func (r *readback) usesIntentID() bool {
+	return r != nil && (r.request.carriesID() || r.match != nil && r.match.Uses(nameIntentID))
 }
 
 // ReadBack looks for the intent's effect on every page of the target's records. The error is

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/grpcconn"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -146,7 +147,7 @@ func TestBuiltInReadBacks(t *testing.T) {
 		`{"records":[]}`: intent.FoundNothing, `{"records":[{"row_count":1,"rows":[]}]}`: intent.FoundSucceeded, `{}`: intent.FoundError,
 	} {
 		target := &pages{bodies: map[string]string{"": body}}
-		if got := must(sql.ReadBack(t.Context(), target, connector.Envelope{})); got.Found != want || target.asked[0] != (connector.Request{}) {
+		if got := must(sql.ReadBack(t.Context(), target, connector.Envelope{})); got.Found != want || target.asked[0] != nil {
 			t.Errorf("%s: got %+v after %+v", body, got, target.asked)
 		}
 	}
@@ -154,7 +155,7 @@ func TestBuiltInReadBacks(t *testing.T) {
 	grpc := bind(t, declare(t, "target: rpc", "call: {json: params}", "readback: {match: record.id == intent_id, agrees: record.n == params.n}"), `{"n":1}`)
 	target := &pages{bodies: map[string]string{"": `{"records":[],"next_page_token":"t"}`, "t": `{"records":[{"id":"int_1","n":1}],"next_page_token":""}`}}
 	got := must(grpc.ReadBack(t.Context(), target, connector.Envelope{}))
-	if got.Found != intent.FoundSucceeded || *target.asked[1].GRPC != (connector.GRPCRequest{PageToken: "t"}) {
+	if got.Found != intent.FoundSucceeded || *target.asked[1].(*grpcconn.Request) != (grpcconn.Request{PageToken: "t"}) {
 		t.Errorf("got %+v after %+v", got, target.asked)
 	}
 }

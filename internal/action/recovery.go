@@ -57,65 +57,42 @@ func (c *compiler) guarantees(rules intent.Rules, spec Spec) {
 			"confirm": rules.Confirm, "recovery.settle": rules.Settle > 0, "recovery.fence": rules.Fence,
 		})
 		if spec.Status != nil && spec.Status.Processing != "" {
-			c.warnf("status.processing", "with no readback, only a person can end an intent that is processing")
+			c.Warnf("status.processing", "with no readback, only a person can end an intent that is processing")
 		}
 	}
 	if rules.SettleServerErrors && rules.Settle == 0 {
-		c.errorf("recovery.settle_server_errors", "this works only with settle")
+		c.Errorf("recovery.settle_server_errors", "this works only with settle")
 	}
-	if c.target.Postgres != nil {
-		c.refuse("recovery.", "a Postgres target is always fenced; remove this key", map[string]bool{"dedupe": rules.Dedupe > 0, "settle": rules.Settle > 0})
-	}
-	if http := c.target.HTTP; http != nil {
-		if rules.Dedupe > 0 && http.IdempotencyHeader == "" {
-			c.errorf("recovery.dedupe", "the target is sent no key to dedupe by; give target %s an idempotency_header", c.target.Name)
-		}
-		if rules.Fence && http.AttemptHeader == "" {
-			c.errorf("recovery.fence", "the target cannot tell one attempt from the next; give target %s an attempt_header", c.target.Name)
-		}
-		c.traceable(http.IdempotencyHeader != "")
-	}
-	if c.target.MCP != nil {
-		c.mcpGuarantees()
+	if c.target.Kind != nil {
+		c.target.Kind.Review(c, connector.Promises{
+			Target:          c.target.Name,
+			Dedupe:          rules.Dedupe > 0,
+			Settle:          rules.Settle > 0,
+			Fence:           rules.Fence,
+			CallLacksID:     c.action.call.lacksID(),
+			FenceLacksID:    c.action.fence.lacksID(),
+			ReadbackNeedsID: c.action.readback.usesIntentID(),
+		})
 	}
 	wait := rules.Timeout + rules.Settle
 	if rules.Dedupe > 0 && rules.Dedupe <= wait+rules.Timeout {
-		c.warnf("recovery.dedupe", "the window closes before a second attempt could use it")
+		c.Warnf("recovery.dedupe", "the window closes before a second attempt could use it")
 	}
 	if rules.Settle > 0 && rules.GiveUp <= wait {
-		c.warnf("recovery.settle", "give_up (%s) comes before the timeout and settle have passed, so a person is always asked first", rules.GiveUp)
-	}
-}
-
-// traceable refuses to look for, or to fence, an id that the target is never told.
-func (c *compiler) traceable(keyHeader bool) {
-	a := c.action
-	// A fence is sent no idempotency key.
-	if a.fence != nil && !a.fence.faulty && !a.fence.carriesID() {
-		c.errorf("recovery.fence", "the fence does not say which intent it is for; use intent_id in it")
-	}
-	if keyHeader || a.call.faulty || a.call.carriesID() {
-		return
-	}
-	const reason = "the call never sends intent_id, so the target cannot know it; send it in the call, or give the target an idempotency_header"
-	if a.fence != nil {
-		c.errorf("recovery.fence", reason)
-	}
-	if a.readback.usesIntentID() {
-		c.errorf("readback", reason)
+		c.Warnf("recovery.settle", "give_up (%s) comes before the timeout and settle have passed, so a person is always asked first", rules.GiveUp)
 	}
 }
 
 func (c *compiler) fence(spec Spec) {
 	const key = "recovery.fence"
 	switch fence := spec.Recovery.Fence; {
-	case c.target.Postgres != nil && !spec.ReadOnly:
-		if fence != nil && *fence != (FenceSpec{}) {
-			c.errorf(key, "a Postgres target is fenced through its marker; remove this key")
+	case c.traits.Marker && !spec.ReadOnly:
+		if fence != nil && len(fence.Request) > 0 {
+			c.Errorf(key, "%s is fenced through its marker; remove this key", c.traits.Noun)
 		}
 		c.action.fence = &request{}
 	case fence != nil:
-		c.action.fence = c.request(key, fence.RequestSpec, c.scope.with(nameAttempt, numberShape), "POST")
+		c.action.fence = c.request(key, fence.Request, c.scope.with(nameAttempt, numberShape), connector.Fence)
 	}
 }
 

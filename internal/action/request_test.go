@@ -10,6 +10,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/grpcconn"
+	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/connector/sqlconn"
 )
 
 func TestPaths(t *testing.T) {
@@ -34,8 +37,8 @@ func TestPaths(t *testing.T) {
 		req, err := bind(t, declare(t, "call: {method: post, path: '"+c.path+"'}"), `{"v":`+c.value+`}`).Render(t.Context())
 		if !strings.HasPrefix(c.want, "/") {
 			wantError(t, err, c.want)
-		} else if err != nil || *req.HTTP != (connector.HTTPRequest{Method: "POST", Path: c.want}) {
-			t.Errorf("%s with %s: got %+v, %v", c.path, c.value, req.HTTP, err)
+		} else if err != nil || *req.(*httpconn.Request) != (httpconn.Request{Method: "POST", Path: c.want}) {
+			t.Errorf("%s with %s: got %+v, %v", c.path, c.value, req, err)
 		}
 	}
 }
@@ -49,10 +52,11 @@ func TestTextStaysTextInAURLAndAForm(t *testing.T) {
 		if err != nil && strings.Contains(text, ".") {
 			r.Skip("a dot segment")
 		}
-		parsed, form := must(url.Parse(req.HTTP.Path)), must(url.ParseQuery(req.HTTP.Body))
+		sent := req.(*httpconn.Request)
+		parsed, form := must(url.Parse(sent.Path)), must(url.ParseQuery(sent.Body))
 		if parsed.Path != "/a/x"+text+"/b" || strings.Count(parsed.EscapedPath(), "/") != 3 ||
 			!cmp.Equal(parsed.Query(), url.Values{"q": {text}}) || !cmp.Equal(form, url.Values{"m[k]": {text}}) {
-			r.Fatalf("%q became %+v", text, req.HTTP)
+			r.Fatalf("%q became %+v", text, sent)
 		}
 	})
 }
@@ -60,7 +64,7 @@ func TestTextStaysTextInAURLAndAForm(t *testing.T) {
 func TestForms(t *testing.T) {
 	t.Parallel()
 	a := declare(t, "call: {method: POST, path: /x, form: params}")
-	got := must(bind(t, a, `{"amount":5,"metadata":{"id":"a&b"},"items":[{"on":true},{"on":false}],"none":null,"a[b]":"c"}`).Render(t.Context())).HTTP
+	got := must(bind(t, a, `{"amount":5,"metadata":{"id":"a&b"},"items":[{"on":true},{"on":false}],"none":null,"a[b]":"c"}`).Render(t.Context())).(*httpconn.Request)
 	if got.ContentType != "application/x-www-form-urlencoded" || got.Body != "a%5Bb%5D=c&amount=5&items[0][on]=true&items[1][on]=false&metadata[id]=a%26b" {
 		t.Errorf("got %+v", got)
 	}
@@ -71,15 +75,15 @@ func TestForms(t *testing.T) {
 func TestOtherKindsOfTarget(t *testing.T) {
 	t.Parallel()
 	const params = `{"id":"x'; --","n":5}`
-	for want, keys := range map[*connector.Request][]string{
-		{SQL: &connector.SQLRequest{SQL: "UPDATE t SET n = $2 WHERE id = $1", Args: []json.RawMessage{[]byte(`"x'; --"`), []byte(`5`)}, MinRows: 1, MaxRows: 1}}: {
+	for want, keys := range map[connector.Request][]string{
+		&sqlconn.Request{SQL: "UPDATE t SET n = $2 WHERE id = $1", Args: []json.RawMessage{[]byte(`"x'; --"`), []byte(`5`)}, MinRows: 1, MaxRows: 1}: {
 			"target: db", "call: {sql: 'UPDATE t SET n = $2 WHERE id = $1', args: [params.id, params.n]}",
 		},
-		{SQL: &connector.SQLRequest{SQL: "DELETE FROM t", MaxRows: 9}}:     {"target: db", "call: {sql: DELETE FROM t, rows: {min: 0, max: 9}}"},
-		{SQL: &connector.SQLRequest{SQL: "SELECT 1", MaxRows: 1000}}:       {"target: db", "read_only: true", "call: {sql: SELECT 1}"},
-		{GRPC: &connector.GRPCRequest{Payload: `{"n":{"v":6},"why":"x"}`}}: {"target: rpc", `call: {json: {n: {v: params.n + 1}, why: '"x"'}}`},
+		&sqlconn.Request{SQL: "DELETE FROM t", MaxRows: 9}:    {"target: db", "call: {sql: DELETE FROM t, rows: {min: 0, max: 9}}"},
+		&sqlconn.Request{SQL: "SELECT 1", MaxRows: 1000}:      {"target: db", "read_only: true", "call: {sql: SELECT 1}"},
+		&grpcconn.Request{Payload: `{"n":{"v":6},"why":"x"}`}: {"target: rpc", `call: {json: {n: {v: params.n + 1}, why: '"x"'}}`},
 	} {
-		if diff := cmp.Diff(*want, must(bind(t, declare(t, keys...), params).Render(t.Context()))); diff != "" {
+		if diff := cmp.Diff(want, must(bind(t, declare(t, keys...), params).Render(t.Context()))); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -88,18 +92,18 @@ func TestOtherKindsOfTarget(t *testing.T) {
 func TestFences(t *testing.T) {
 	t.Parallel()
 	const readback = "readback: {match: 'true', agrees: 'true'"
-	for want, keys := range map[*connector.Request][]string{
-		{HTTP: &connector.HTTPRequest{Method: "POST", Path: "/fences/int_1/2", ContentType: "application/json", Body: `{"up_to":2}`}}: {
+	for want, keys := range map[connector.Request][]string{
+		&httpconn.Request{Method: "POST", Path: "/fences/int_1/2", ContentType: "application/json", Body: `{"up_to":2}`}: {
 			readback + ", path: /x, records: response.body}", `recovery: {fence: {path: '/fences/{intent_id}/{attempt}', json: '{"up_to": attempt}'}}`,
 		},
-		new(connector.Request):           {"target: db", "call: {sql: DELETE FROM t}"},
-		{GRPC: &connector.GRPCRequest{}}: {"target: rpc", "call: {json: params}", readback + "}", "recovery: {fence: true}"},
+		nil:                 {"target: db", "call: {sql: DELETE FROM t}"},
+		&grpcconn.Request{}: {"target: rpc", "call: {json: params}", readback + "}", "recovery: {fence: true}"},
 	} {
 		a, target := declare(t, keys...), &pages{}
 		if err := bind(t, a, "{}").Fence(t.Context(), target, connector.Envelope{Attempt: 2}); err != nil || !a.Rules.Fence || !a.Rules.Readback {
 			t.Errorf("%v: %v, %+v", keys, err, a.Rules)
 		}
-		if diff := cmp.Diff([]connector.Request{*want}, target.asked); diff != "" {
+		if diff := cmp.Diff([]connector.Request{want}, target.asked); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/suggest"
 )
@@ -16,16 +17,16 @@ func (c *compiler) compared(spec *ReadbackSpec) {
 	r, declared := c.action.readback, c.paramNames()
 	for _, name := range spec.Ignores {
 		if len(declared) > 0 && !slices.Contains(declared, name) {
-			c.errorf("readback.ignores", "no such param %q%s", name, suggest.Hint(name, declared))
+			c.Errorf("readback.ignores", "no such param %q%s", name, suggest.Hint(name, declared))
 		}
 	}
-	if r.agrees == nil || r.match == nil || c.action.call.body == nil || c.target.Postgres != nil {
+	if r.agrees == nil || r.match == nil || c.traits.Marker {
 		return
 	}
-	seen := slices.Concat(spec.Ignores, c.paramsIn(r.agrees), c.paramsIn(r.match))
-	missed := slices.DeleteFunc(c.paramsIn(c.action.call.body), func(name string) bool { return slices.Contains(seen, name) })
+	seen := slices.Concat(spec.Ignores, c.paramsIn(r.agrees, r.match))
+	missed := slices.DeleteFunc(c.paramsIn(c.action.call.exprs...), func(name string) bool { return slices.Contains(seen, name) })
 	if len(missed) > 0 {
-		c.warnf("readback.agrees", "the call sends params.%s, which this never compares, so a record that differs there would count as the effect; "+
+		c.Warnf("readback.agrees", "the call sends params.%s, which this never compares, so a record that differs there would count as the effect; "+
 			"compare it or, if the target's records do not show it, add ignores: [%s]", strings.Join(missed, " and params."), strings.Join(missed, ", "))
 	}
 }
@@ -37,10 +38,17 @@ func (c *compiler) paramNames() []string {
 	return nil
 }
 
-// paramsIn lists the declared params that an expression may read.
-func (c *compiler) paramsIn(e *expr) []string {
-	fields, whole := e.Fields(nameParams)
-	return slices.DeleteFunc(c.paramNames(), func(name string) bool { return !whole && !slices.Contains(fields, name) })
+// paramsIn lists the declared params that any of the expressions may read.
+func (c *compiler) paramsIn(exprs ...*expr.Expr) []string {
+	var read []string
+	for _, e := range exprs {
+		fields, whole := e.Fields(nameParams)
+		if whole {
+			return c.paramNames()
+		}
+		read = append(read, fields...)
+	}
+	return slices.DeleteFunc(c.paramNames(), func(name string) bool { return !slices.Contains(read, name) })
 }
 
 // ResourcePatterns describes the resources that the action's intents have, with * for what varies.

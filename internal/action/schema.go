@@ -10,6 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
@@ -56,7 +57,7 @@ func (c *compiler) params(schema map[string]any) *policy.Shape {
 		schema = map[string]any{}
 	}
 	if declared, ok := schema["type"]; ok && declared != "object" {
-		c.errorf("params.type", `params are always an object; write "type: object", in lower case, or leave it out`)
+		c.Errorf("params.type", `params are always an object; write "type: object", in lower case, or leave it out`)
 	}
 	schema["type"] = "object"
 	before := len(c.problems)
@@ -81,7 +82,7 @@ func (c *compiler) params(schema map[string]any) *policy.Shape {
 		c.invalidSchema(err)
 		return nil
 	}
-	c.action.Schema = encode(schema)
+	c.action.Schema = canonical.Encode(schema)
 	return shapeOf(compiled)
 }
 
@@ -92,12 +93,12 @@ func (c *compiler) invalidSchema(err error) {
 				for len(cause.Causes) > 0 {
 					cause = cause.Causes[0]
 				}
-				c.errorf(strings.Join(append([]string{"params"}, cause.InstanceLocation...), "."), "%s", cause.ErrorKind.LocalizedString(english))
+				c.Errorf(strings.Join(append([]string{"params"}, cause.InstanceLocation...), "."), "%s", cause.ErrorKind.LocalizedString(english))
 			}
 			return
 		}
 	}
-	c.errorf("params", "%v", err)
+	c.Errorf("params", "%v", err)
 }
 
 func causes(failure *jsonschema.ValidationError) (leaves []*jsonschema.ValidationError) {
@@ -156,7 +157,7 @@ func (c *compiler) seal(key string, schema, properties map[string]any) {
 		required, _ := schema["required"].([]any)
 		for _, name := range required {
 			if name, ok := name.(string); ok && !has(properties, name) && !has(schema, "patternProperties") {
-				c.errorf(key+".required", "%q is required but is not among the properties%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(properties))))
+				c.Errorf(key+".required", "%q is required but is not among the properties%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(properties))))
 			}
 		}
 	}
@@ -168,13 +169,13 @@ func (c *compiler) keyword(key, keyword string, value any) {
 	text, _ := value.(string)
 	switch {
 	case !slices.Contains(keywords, keyword) && !strings.HasPrefix(keyword, "x-"):
-		c.errorf(key, "unknown schema keyword %q%s", keyword, suggest.Hint(keyword, keywords))
+		c.Errorf(key, "unknown schema keyword %q%s", keyword, suggest.Hint(keyword, keywords))
 	case keyword == "$ref" && text != "#" && !strings.HasPrefix(text, "#/$defs/") && !strings.HasPrefix(text, "#/definitions/"):
-		c.errorf(key, `a reference must be "#/$defs/NAME", in this same schema and in quotes`)
+		c.Errorf(key, `a reference must be "#/$defs/NAME", in this same schema and in quotes`)
 	case keyword == "$schema" && strings.TrimSuffix(text, "#") != draft:
-		c.errorf(key, "schemas are read as draft 2020-12; remove this key")
+		c.Errorf(key, "schemas are read as draft 2020-12; remove this key")
 	case keyword == "format" && !slices.Contains(formats, text):
-		c.errorf(key, "unknown format %q%s", text, suggest.Hint(text, formats))
+		c.Errorf(key, "unknown format %q%s", text, suggest.Hint(text, formats))
 	}
 }
 

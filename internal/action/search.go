@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/effort"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 )
@@ -42,13 +44,13 @@ type match struct {
 }
 
 func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.Scope, number int) error {
-	records, err := evalAs[[]any](ctx, s.records, page, "a list")
+	records, err := expr.As[[]any](ctx, s.records, page, "a list")
 	if err != nil {
 		return err
 	}
 	for _, record := range records {
 		scope := page.With(nameRecord, record)
-		ours, err := s.match.holds(ctx, scope)
+		ours, err := s.match.Holds(ctx, scope)
 		// One odd record does not hide ours further on, but nothing can then be called absent.
 		if s.doubt = cmp.Or(s.doubt, err); err != nil && (ctx.Err() != nil || effort.TooLarge(err)) {
 			return err
@@ -64,13 +66,13 @@ func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.S
 func (s *search) examine(ctx context.Context, reply connector.Reply, scope *policy.Scope, record any, page int) match {
 	// The record is here, and what it means does not depend on how much of the readback's time is left.
 	ctx = context.WithoutCancel(ctx)
-	encoded := encode(record)
+	encoded := canonical.Encode(record)
 	found := match{record: sha256.Sum256(encoded), shown: Keepable(reply.Redact(encoded)), page: page}
 	if fields, _ := record.(map[string]any); fields["id"] != nil {
-		found.id = sha256.Sum256(encode(fields["id"]))
+		found.id = sha256.Sum256(canonical.Encode(fields["id"]))
 	}
 	if s.agrees != nil {
-		agrees, err := s.agrees.holds(ctx, scope)
+		agrees, err := s.agrees.Holds(ctx, scope)
 		found.disagrees = err == nil && !agrees
 		found.unclear = err
 	}
@@ -115,12 +117,12 @@ func (s *search) finding() intent.Finding {
 		for i, found := range s.matches {
 			records[i] = found.shown
 		}
-		return intent.Finding{Found: intent.FoundSeveral, Message: fmt.Sprintf("at least %d records match", len(records)), Record: encode(records)}
+		return intent.Finding{Found: intent.FoundSeveral, Message: fmt.Sprintf("at least %d records match", len(records)), Record: canonical.Encode(records)}
 	case len(s.matches) == 1:
 		found, message := s.judge(s.matches[0])
 		return intent.Finding{Found: found, Message: message, Record: s.matches[0].shown}
 	case s.doubt != nil:
-		return intent.Finding{Found: intent.FoundError, Message: discreet(s.doubt)}
+		return intent.Finding{Found: intent.FoundError, Message: expr.Discreet(s.doubt)}
 	}
 	return intent.Finding{Found: intent.FoundNothing, Message: "no record matches"}
 }
@@ -136,9 +138,9 @@ func (s *search) judge(found match) (intent.Found, string) {
 	case found.disagrees:
 		return intent.FoundDisagrees, "a record matches, but disagrees with the intent"
 	case doubt != nil:
-		return intent.FoundUnclear, note("a record matches", discreet(doubt))
+		return intent.FoundUnclear, note("a record matches", expr.Discreet(doubt))
 	case found.status == nil:
 		return intent.FoundSucceeded, agreed
 	}
-	return foundByOutcome[found.status.outcome], note(agreed, found.status.when.key+" holds")
+	return foundByOutcome[found.status.outcome], note(agreed, found.status.when.Key+" holds")
 }

@@ -13,7 +13,7 @@ import (
 // maxShapes bounds the unfolding of a schema's references. Past it nothing is known, and nothing checked.
 const maxShapes = 10_000
 
-var kinds = map[string]policy.Kind{
+var kindsByType = map[string]policy.Kind{
 	"null": policy.KindNull, "boolean": policy.KindBoolean, "integer": policy.KindNumber, "number": policy.KindNumber,
 	"string": policy.KindString, "array": policy.KindArray, "object": policy.KindObject,
 }
@@ -38,7 +38,7 @@ func (u *unfolder) shape(schema *jsonschema.Schema) *policy.Shape {
 	shape := &policy.Shape{Fields: map[string]policy.Field{}, Open: isOpen(schema)}
 	if schema.Types != nil {
 		for _, name := range schema.Types.ToStrings() {
-			shape.Kind |= kinds[name]
+			shape.Kind |= kindsByType[name]
 		}
 	}
 	shape.Kind = cmp.Or(shape.Kind, policy.KindAny)

@@ -1,9 +1,13 @@
 package action
 
-import "time"
+import (
+	"time"
+
+	"github.com/remit/remit/internal/expr"
+)
 
 // Source is the text of a Rego expression. Empty means that the key was left out.
-type Source string
+type Source = expr.Source
 
 // Spec is an action as a bundle writes it. A zero value means that the key was left out.
 type Spec struct {
@@ -39,35 +43,19 @@ type DeadlinesSpec struct {
 	Execute time.Duration `yaml:"execute"`
 }
 
-// RequestSpec is a message to a target. Which keys apply depends on the kind of target.
-type RequestSpec struct {
-	Method string `yaml:"method"`
-	Path   string `yaml:"path"`
-	JSON   Source `yaml:"json"`
-	Form   Source `yaml:"form"`
-	SQL    string `yaml:"sql"`
-	Args   Source `yaml:"args"`
-
-	Tool      string `yaml:"tool"`
-	Arguments Source `yaml:"arguments"`
-}
+// RequestSpec is a message to a target: the value of each key that is set. The kinds of target say
+// which keys there are, and of what type.
+type RequestSpec map[string]any
 
 // CallSpec is the request that causes the effect.
 type CallSpec struct {
-	RequestSpec
-	Rows *RowsSpec `yaml:"rows"`
-}
-
-// RowsSpec bounds the rows that a statement may touch.
-type RowsSpec struct {
-	Min *int64 `yaml:"min"`
-	Max *int64 `yaml:"max"`
+	Request RequestSpec `keys:"call"`
 }
 
 // FactSpec is a read from the target, and what to keep of its answer.
 type FactSpec struct {
-	RequestSpec
-	Value Source `yaml:"value,required"`
+	Request RequestSpec `keys:"request"`
+	Value   Source      `yaml:"value,required"`
 }
 
 // RepliesSpec overrides the usual meaning of an HTTP reply.
@@ -86,10 +74,10 @@ type StatusSpec struct {
 
 // ReadbackSpec finds an intent's effect in the target's records.
 type ReadbackSpec struct {
-	RequestSpec
-	Records Source `yaml:"records"`
-	Match   Source `yaml:"match,required"`
-	Agrees  Source `yaml:"agrees"`
+	Request RequestSpec `keys:"request"`
+	Records Source      `yaml:"records"`
+	Match   Source      `yaml:"match,required"`
+	Agrees  Source      `yaml:"agrees"`
 	// Ignores lists the params that the records do not show.
 	Ignores  []string `yaml:"ignores"`
 	More     Source   `yaml:"more"`
@@ -109,7 +97,9 @@ type RecoverySpec struct {
 }
 
 // FenceSpec is the request that raises a fence. `fence: true` is the one with no keys.
-type FenceSpec struct{ RequestSpec }
+type FenceSpec struct {
+	Request RequestSpec `keys:"request"`
+}
 
 // UndoSpec is what Compensate proposes.
 type UndoSpec struct {

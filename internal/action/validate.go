@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/effort"
+	"github.com/remit/remit/internal/plaintext"
 	"github.com/remit/remit/internal/suggest"
 )
 
@@ -64,7 +65,7 @@ func fieldOf(fault conform.Fault) string {
 	case *kind.AdditionalProperties:
 		path = append(path, slices.Min(failed.Properties))
 	}
-	return printable(strings.Join(path, "."), 256)
+	return plaintext.Printable(strings.Join(path, "."), 256)
 }
 
 func (a *Action) describe(fault conform.Fault) *ParamError {
@@ -81,7 +82,7 @@ func (a *Action) describe(fault conform.Fault) *ParamError {
 	default:
 		text = failed.LocalizedString(english)
 	}
-	return &ParamError{Field: fieldOf(fault), Message: printable(text, 512)}
+	return &ParamError{Field: fieldOf(fault), Message: plaintext.Printable(text, 512)}
 }
 
 func (a *Action) fieldsAt(path []string) []string {

@@ -166,11 +166,8 @@ func (l *loader) sectionKey(n *node) string {
 	return suggest.Closest(n.name, keys)
 }
 
-var (
-	// A name has no *, : or /, which mean something in patterns, subjects and URLs.
-	validName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}$`)
-	substitution = regexp.MustCompile(`\$\{([A-Za-z_]\w*|file:[^}]+)\}`)
-)
+// A name has no *, : or /, which mean something in patterns, subjects and URLs.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}$`)
 
 const nameRule = "a name has 1 to 128 letters, digits and _ . @ + -, and begins with a letter or digit"
 
@@ -192,7 +189,7 @@ func (l *loader) loadSection(s section, declarations []*node) {
 }
 
 func (l *loader) refuseSubstitution(n *node) {
-	if found := substitution.FindString(n.text); found != "" {
+	if found := connector.Substitution.FindString(n.text); found != "" {
 		l.unreadable(n, "%s is read only in a target, so that no secret reaches a receipt", found)
 	}
 }

@@ -18,6 +18,9 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/grpcconn"
+	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/connector/sqlconn"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -67,7 +70,7 @@ func TestTheExampleLoads(t *testing.T) {
 	all, payments := []string{"*"}, []string{"payment.*"}
 	want := []any{
 		authority.Principal{ID: "approver-a", Kind: authority.Human, Groups: []string{"finance"}},
-		map[string]connector.Target{"bank": {Name: "bank", Timeout: 2 * time.Second, HTTP: &connector.HTTPTarget{
+		map[string]connector.Target{"bank": {Name: "bank", Timeout: 2 * time.Second, Kind: &httpconn.Target{
 			URL: "http://127.0.0.1:9090", Headers: map[string]string{"Authorization": "Bearer ${BANK_TOKEN}"}, IdempotencyHeader: "Idempotency-Key",
 		}}},
 		[]authority.Grant{
@@ -171,11 +174,11 @@ grants:
 		t.Error(diff, b.Grants[0].Depth)
 	}
 	if diff := cmp.Diff(map[string]connector.Target{
-		"db": {Name: "db", Timeout: 10 * time.Second, Postgres: &connector.PostgresTarget{URL: "${DB}", MarkerTable: "ops.markers"}},
-		"rpc": {Name: "rpc", Timeout: time.Minute, GRPC: &connector.GRPCTarget{
+		"db": {Name: "db", Timeout: 10 * time.Second, Kind: &sqlconn.Target{URL: "${DB}", MarkerTable: "ops.markers"}},
+		"rpc": {Name: "rpc", Timeout: time.Minute, Kind: &grpcconn.Target{
 			Address: "127.0.0.1:1", Metadata: map[string]string{"team": "010"}, TLS: connector.TLS{CA: "${file:ca.pem}", Cert: "${C}", Key: "${K}"},
 		}},
-		"web": {Name: "web", Timeout: 10 * time.Second, HTTP: &connector.HTTPTarget{
+		"web": {Name: "web", Timeout: 10 * time.Second, Kind: &httpconn.Target{
 			URL: "${URL}", IdempotencyHeader: "Key", QuoteIdempotencyKey: true, AttemptHeader: "Attempt",
 		}},
 	}, b.Targets); diff != "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/ownconn"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
@@ -106,8 +107,7 @@ func (l *loader) builtIns(at *node, rule *Changes) map[string]*action.Action {
 	if l.addRego(problems); program == nil {
 		return nil
 	}
-	// The ledger answers as a TargetService does, so the actions get that kind's readback and fence.
-	target := connector.Target{Name: OwnTarget, Timeout: 30 * time.Second, GRPC: &connector.GRPCTarget{}}
+	target := connector.Target{Name: OwnTarget, Timeout: 30 * time.Second, Kind: ownconn.Kind()}
 	actions := map[string]*action.Action{}
 	for name, spec := range builtInSpecs() {
 		spec.Target, spec.Policy, spec.Deadlines.Approve = OwnTarget, "changes", rule.Deadline
@@ -128,14 +128,14 @@ func builtInSpecs() map[string]action.Spec {
 			Params:      textsSchema("plan", "active", "candidate"),
 			Summary:     `$"Apply bundle {substring(params.candidate, 0, 12)} in place of {substring(params.active, 0, 12)}"`,
 			Resource:    `$"bundle/{params.candidate}"`,
-			Call:        action.CallSpec{RequestSpec: action.RequestSpec{JSON: `{"active": params.active, "candidate": params.candidate}`}},
+			Call:        action.CallSpec{Request: ownconn.Call(`{"active": params.active, "candidate": params.candidate}`)},
 		},
 		authority.CreateToken: {
 			Description: "Let a new token sign a principal in.",
 			Params:      textsSchema("", "active", "principal", "holder", "hash", "ttl"),
 			Summary:     `$"Let {params.holder} hold a token that signs in {params.principal}, with all of that principal's rights"`,
 			Resource:    `$"principal/{params.principal}"`,
-			Call:        action.CallSpec{RequestSpec: action.RequestSpec{JSON: "params"}},
+			Call:        action.CallSpec{Request: ownconn.Call("params")},
 		},
 	}
 }

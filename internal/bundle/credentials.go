@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/remit/remit/internal/connector"
 )
 
 // disclaimer passes a line that only looks as if it held a credential.
@@ -56,7 +58,7 @@ func (l *loader) findCredentials(declared map[string][]*node) {
 
 func holdsCredential(n *node) bool {
 	// A $NAME in a target has been reported as that.
-	if n.text == "" || n.name != "path" && shellVariable.MatchString(substitution.ReplaceAllString(n.text, "x")) {
+	if n.text == "" || n.name != "path" && shellVariable.MatchString(connector.Substitution.ReplaceAllString(n.text, "x")) {
 		return false
 	}
 	within := n.parent.name
@@ -66,5 +68,5 @@ func holdsCredential(n *node) bool {
 	}
 	// What the server fills in must not leave its neighbours looking like a literal.
 	return (n.name == "url" || n.name == "path" || within == "env" || within == "command") &&
-		secretInAddress.MatchString(substitution.ReplaceAllString(n.text, " {}"))
+		secretInAddress.MatchString(connector.Substitution.ReplaceAllString(n.text, " {}"))
 }

@@ -98,22 +98,6 @@ func (l *loader) decodeMap(n *node, into reflect.Value) {
 	}
 }
 
-// field is a key of a struct. Its tag may end in ",required", or in ",nonzero" where zero stands for the default.
-type field struct {
-	reflect.StructField
-	key               string
-	required, nonzero bool
-}
-
-func fieldsOf(t reflect.Type) (fields []field) {
-	for _, f := range reflect.VisibleFields(t) {
-		if key, option, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" {
-			fields = append(fields, field{f, key, option == "required", option == "nonzero"})
-		}
-	}
-	return fields
-}
-
 func (l *loader) decodeStruct(n *node, into reflect.Value) {
 	if !l.isMapping(n) {
 		return
@@ -133,8 +117,10 @@ func (l *loader) decodeStruct(n *node, into reflect.Value) {
 			}
 			child.name, child.unread = key, false
 		}
-		value := into.FieldByIndex(fields[key].Index)
-		if l.decode(child, value); fields[key].nonzero && value.IsZero() {
+		value := reflect.New(fields[key].valueType).Elem()
+		l.decode(child, value)
+		fields[key].set(into, value)
+		if fields[key].nonzero && value.IsZero() {
 			l.objectf(child, "0 could mean none or no limit; give a number from 1 up, or remove the key")
 		}
 		delete(missing, key)

@@ -16,8 +16,9 @@ func (l *loader) notify(declarations []*node) {
 			l.objectf(at, emptyList)
 		}
 		target := l.bundle.Targets[spec.Target]
+		receives := target.Kind != nil && target.Kind.Traits().Webhooks
 		// A target that could not be read has been reported.
-		if !refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets) || target.HTTP == nil && l.failed["targets"] {
+		if !refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets) || !receives && l.failed["targets"] {
 			continue
 		}
 		hook, problems := action.CompileHook(n.name, spec, target, l.graphs.program)

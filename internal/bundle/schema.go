@@ -129,7 +129,7 @@ func either(choices ...schema) schema { return schema{"anyOf": choices} }
 func structSchema(t reflect.Type) schema {
 	properties, required := schema{}, []string{}
 	for _, f := range fieldsOf(t) {
-		if properties[f.key] = schemaOf(f.Type); f.required {
+		if properties[f.key] = schemaOf(f.valueType); f.required {
 			required = append(required, f.key)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/ownconn"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
@@ -91,7 +92,7 @@ var errFenced = errors.New("the attempt has been fenced")
 // prepare does outside the ledger's lock what may be slow, and gives the rest.
 func (t Target) prepare(ctx context.Context, action string, req connector.Request) (access.Decision, error) {
 	var c change
-	if req.GRPC == nil || json.Unmarshal([]byte(req.GRPC.Payload), &c) != nil || c.Active == "" {
+	if json.Unmarshal(ownconn.Change(req), &c) != nil || c.Active == "" {
 		return nil, connector.ErrBadRequest
 	}
 	if action == authority.CreateToken {

@@ -15,7 +15,6 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/drill"
 	"github.com/remit/remit/internal/suggest"
-	"github.com/remit/remit/internal/targets"
 )
 
 func drillCommand() *cobra.Command {
@@ -92,7 +91,7 @@ func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []st
 		return usagef("params: %w", err)
 	}
 	data := dataFolder(cmp.Or(os.Getenv("REMIT_DATA"), defaultData))
-	config.Target = targets.Connect(b.Targets[config.Action.Target], localSecrets(data, "", commands))
+	config.Target = b.Targets[config.Action.Target].Connect(localSecrets(data, "", commands))
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/mcpconn"
 )
 
 const draftYAML = `# A draft. The descriptions and schemas are the MCP server's own words, and agents will read them: check them.
@@ -47,7 +47,7 @@ approvals contains {"group": "approvers", "count": 1} if not input.action in una
 // mcpDraft is a bundle with an action for each tool of a server. Whatever the server said goes in as
 // JSON, which YAML reads as it is, so none of it can become a key or a comment.
 type mcpDraft struct {
-	target  *connector.MCPTarget
+	target  *mcpconn.Target
 	actions strings.Builder
 	names   []string
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -32,8 +31,8 @@ func (s *mcpSource) addTo(flags *pflag.FlagSet) {
 
 func (s *mcpSource) given() bool { return s.flags.Changed("from-mcp") || len(s.headers)+len(s.env) > 0 }
 
-func (s *mcpSource) target() (*connector.MCPTarget, error) {
-	target := &connector.MCPTarget{Headers: map[string]string{}, Env: map[string]string{}}
+func (s *mcpSource) target() (*mcpconn.Target, error) {
+	target := &mcpconn.Target{Headers: map[string]string{}, Env: map[string]string{}}
 	for _, header := range s.headers {
 		name, value, _ := strings.Cut(header, ":")
 		if !strings.Contains(value, "${") {
@@ -70,7 +69,7 @@ func (s *mcpSource) draft(ctx context.Context) (files map[string][]byte, serverF
 		secrets.Commands = []string{connector.CommandEntry(target.Command, slices.Sorted(maps.Keys(target.Env)))}
 		serverFlags = " --allow-command " + shellWord(secrets.Commands[0])
 	}
-	tools, err := mcpconn.Tools(ctx, connector.Target{Timeout: 2 * time.Minute, MCP: target}, secrets)
+	tools, err := target.Tools(ctx, secrets)
 	if err != nil {
 		return nil, "", fmt.Errorf("asking the MCP server for its tools: %w", err)
 	}

@@ -108,6 +108,9 @@ func (e Envelope) Check(address string) error {
 	return nil
 }
 
+// ErrDotSegment is the error of a path for which HasDotSegment holds.
+var ErrDotSegment = errors.New(`it has a "." or ".." segment`)
+
 // HasDotSegment reads a decoded path as the laxest servers do: \ separates, and ; ends a segment.
 func HasDotSegment(path string) bool {
 	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {

@@ -1,10 +1,7 @@
-// Package connector is the contract between the kernel and the code that moves bytes to a target.
-// Each kind of target has a folder below this one.
 package connector
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/remit/remit/internal/intent"
@@ -12,6 +9,9 @@ import (
 
 // MaxReplyBytes bounds one reply, or one page of a readback.
 const MaxReplyBytes = 4 << 20
+
+// MaxRecords bounds one inventory, which is compared in memory.
+const MaxRecords = 1_000_000
 
 // Window is how much of a reply a connection takes in before the reply is read.
 const Window = 128 << 10
@@ -47,54 +47,7 @@ type Envelope struct {
 	Address string
 }
 
-// Request is a rendered message, without credentials. An intent pins its JSON form.
-// At most one field is set; none for the readback and fence of a Postgres target, which use its marker.
-type Request struct {
-	HTTP *HTTPRequest `json:"http,omitempty"`
-	SQL  *SQLRequest  `json:"sql,omitempty"`
-	GRPC *GRPCRequest `json:"grpc,omitempty"`
-	MCP  *MCPRequest  `json:"mcp,omitempty"`
-}
-
-// HTTPRequest is a request to an HTTP target.
-type HTTPRequest struct {
-	Method string `json:"method"`
-	// Path is escaped, has the query, and is appended to the target's URL. For Read it may also be
-	// an absolute URL, which must lie on the target.
-	Path        string `json:"path"`
-	ContentType string `json:"content_type,omitempty"`
-	Body        string `json:"body,omitempty"`
-}
-
-// SQLRequest is one statement for a Postgres target. Read runs it in a read-only transaction.
-type SQLRequest struct {
-	SQL string `json:"sql"`
-	// Args are bound to $1, $2 and so on.
-	Args []json.RawMessage `json:"args,omitempty"`
-	// Send commits, and Read answers, only if the statement touched MinRows to MaxRows rows.
-	MinRows int64 `json:"min_rows"`
-	MaxRows int64 `json:"max_rows"`
-}
-
-// GRPCRequest is a request to a user's TargetService.
-type GRPCRequest struct {
-	// Payload is a JSON object.
-	Payload   string `json:"payload,omitempty"`
-	PageToken string `json:"page_token,omitempty"`
-}
-
-// MCPRequest is a call of one tool of an MCP server.
-type MCPRequest struct {
-	Tool string `json:"tool"`
-	// Arguments is a JSON object.
-	Arguments string `json:"arguments"`
-}
-
 // Reply is a target's answer, and what it means unless the action says otherwise.
-//
-// The body of a Postgres target is {"rows": [...], "row_count": n}; its marker is read back as
-// {"records": [that same object]} or {"records": []}. A gRPC target's readback is
-// {"records": [...], "next_page_token": "..."}.
 type Reply struct {
 	intent.Reply
 	// Answered is true when the target's whole answer arrived, so that an action's expressions may read it.

@@ -30,6 +30,9 @@ type Secrets struct {
 	Lookup func(string) (string, bool)
 }
 
+// Substitution matches a ${NAME} or a ${file:PATH}.
+var Substitution = regexp.MustCompile(`\$\{([A-Za-z_]\w*|file:[^}]+)\}`)
+
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // Expand replaces each ${NAME} and ${file:PATH} with its present value, which is not searched for more.

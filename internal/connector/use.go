@@ -1,10 +1,7 @@
 package connector
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,34 +73,4 @@ func (u *Use) hidePair(user, password string) {
 		password = user
 	}
 	u.Hide(password)
-}
-
-// TLS expands TLS settings. The result can be compared with an earlier one, to see that a file has changed.
-func (u *Use) TLS(t TLS) (TLS, error) {
-	ca, caErr := u.secrets.Expand(t.CA)
-	cert, certErr := u.secrets.Expand(t.Cert)
-	key, keyErr := u.secrets.Expand(t.Key) // never sent, so it cannot be echoed
-	if err := errors.Join(caErr, certErr, keyErr); err != nil {
-		return TLS{}, fmt.Errorf("tls: %w", err)
-	}
-	return TLS{CA: ca, Cert: cert, Key: key}, nil
-}
-
-// Config turns expanded settings into a client's configuration. A CA replaces the system's.
-func (t TLS) Config() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
-	if t.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
-			return nil, errors.New("tls: ca holds no PEM certificate; to read a file, write ${file:PATH}")
-		}
-	}
-	if t.Cert != "" || t.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
-		if err != nil {
-			return nil, fmt.Errorf("tls: cert and key must be a PEM certificate and its key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

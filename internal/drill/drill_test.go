@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/connector/httpconn"
 	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/drill"
 	"github.com/remit/remit/internal/tests/conntest"
@@ -33,7 +32,7 @@ func configure(t *testing.T, target http.Handler, edits ...tb.Edit) drill.Config
 	t.Cleanup(server.Close)
 	b, err := bundle.Load(tb.Bundle(t, edits...))
 	conntest.Must(t, err)
-	c := httpconn.New(b.Targets["bank"], conntest.Env(map[string]string{"BANK_URL": server.URL, "BANK_TOKEN": tb.BankToken}))
+	c := b.Targets["bank"].Connect(conntest.Env(map[string]string{"BANK_URL": server.URL, "BANK_TOKEN": tb.BankToken}))
 	t.Cleanup(c.Close)
 	return drill.Config{Action: b.Actions["payment.send"], Target: c, Params: []byte(params), Wait: tb.Patience, Watch: time.Millisecond}
 }

@@ -48,9 +48,9 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 	return t.classify(t.callTarget(t.withRoomForReply(t.paced(ctx)), a))
 }
 
-// callTarget runs a read-only statement as a read: Postgres then refuses any write, and no marker keeps its rows.
+// callTarget runs a read-only call as a read, if the target then refuses any write.
 func (t *turn) callTarget(ctx context.Context, a intent.Attempt) connector.Reply {
-	if !t.def.Rules.ReadOnly || t.content.Call.SQL == nil {
+	if !t.def.RunsAsRead(t.content.Call) {
 		return t.def.Connector.Send(ctx, t.envelope(a.Number), t.content.Call)
 	}
 	reply, err := t.def.Connector.Read(ctx, t.envelope(0), t.content.Call)

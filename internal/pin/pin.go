@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/kinds"
 	"github.com/remit/remit/receipts"
 )
 
@@ -24,10 +25,17 @@ type Content struct {
 	Compensates string           `json:"compensates,omitempty"`
 	Evidence    map[string]Cited `json:"evidence,omitempty"`
 
-	Facts   json.RawMessage   `json:"facts,omitempty"`
-	Summary string            `json:"summary,omitempty"`
-	Address string            `json:"address,omitempty"`
-	Call    connector.Request `json:"call,omitzero"`
+	Facts   json.RawMessage `json:"facts,omitempty"`
+	Summary string          `json:"summary,omitempty"`
+	Address string          `json:"address,omitempty"`
+	// Call is nil if none was rendered. Encode and Open store it.
+	Call connector.Request `json:"-"`
+}
+
+// stored is the JSON form of Content, whose call stands under the key of its kind.
+type stored[Call any] struct {
+	Content
+	ByKind map[string]Call `json:"call,omitempty"`
 }
 
 // AsksSame reports whether two proposals ask for the same thing. The note is left out, since a model
@@ -38,10 +46,18 @@ func (c Content) AsksSame(o Content) bool {
 
 // Encode gives the content as JSON in which the params keep their canonical bytes.
 func (c Content) Encode() (json.RawMessage, error) {
+	content := stored[connector.Request]{Content: c}
+	if c.Call != nil {
+		key, err := kinds.PinnedKey(c.Call)
+		if err != nil {
+			return nil, err
+		}
+		content.ByKind = map[string]connector.Request{key: c.Call}
+	}
 	var buf bytes.Buffer
 	encoder := json.NewEncoder(&buf)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(&c)
+	err := encoder.Encode(&content)
 	return bytes.TrimSpace(buf.Bytes()), err
 }
 
@@ -54,8 +70,28 @@ func Open(detail []byte, digest string) (Content, error) {
 		return Content{}, fmt.Errorf("the stored content does not match the intent's digest %s", digest)
 	}
 	var salted struct {
-		Data Content `json:"data"`
+		Data stored[json.RawMessage] `json:"data"`
 	}
-	err := json.Unmarshal(detail, &salted)
-	return salted.Data, err
+	if err := json.Unmarshal(detail, &salted); err != nil {
+		return Content{}, err
+	}
+	content := salted.Data.Content
+	call, err := readCall(salted.Data.ByKind)
+	content.Call = call
+	return content, err
+}
+
+// readCall fails on a call that it does not understand, which would otherwise pass for none.
+func readCall(byKind map[string]json.RawMessage) (connector.Request, error) {
+	if len(byKind) > 1 {
+		return nil, errors.New("the stored content has more than one call")
+	}
+	for key, encoded := range byKind {
+		call, err := kinds.NewRequest(key)
+		if err != nil {
+			return nil, err
+		}
+		return call, json.Unmarshal(encoded, call)
+	}
+	return nil, nil
 }

@@ -224,7 +224,7 @@ func (r *Replay) recall(d *decision, content pin.Content, act *action.Action) (i
 
 func readsAll(then, now action.Spec) bool {
 	for name, fact := range now.Facts {
-		if then.Facts[name] != fact {
+		if !reflect.DeepEqual(then.Facts[name], fact) {
 			return false
 		}
 	}

@@ -1,15 +1,10 @@
 package targets
 
 import (
-	"encoding/json"
 	"sync"
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/connector/grpcconn"
-	"github.com/remit/remit/internal/connector/httpconn"
-	"github.com/remit/remit/internal/connector/mcpconn"
-	"github.com/remit/remit/internal/connector/sqlconn"
 )
 
 // connectors keeps one connector for each distinct declaration of a target, so that connections outlive
@@ -34,19 +29,14 @@ func (cs *connectors) get(b *bundle.Bundle, name string) connector.Connector {
 		cs.byBundle = map[[2]string]connector.Connector{}
 		cs.byDeclaration = map[string]connector.Connector{}
 	}
-	declaration := declarationOf(b.Targets[name])
+	declaration := b.Targets[name].Declaration()
 	c, ok := cs.byDeclaration[declaration]
 	if !ok {
-		c = Connect(b.Targets[name], cs.secrets)
+		c = b.Targets[name].Connect(cs.secrets)
 	}
 	cs.byBundle[key] = c
 	cs.byDeclaration[declaration] = c
 	return c
-}
-
-func declarationOf(target connector.Target) string {
-	encoded, _ := json.Marshal(target) // strings and numbers always encode
-	return string(encoded)
 }
 
 // prune closes the connectors that the active bundle does not declare and nobody has asked for since
@@ -59,7 +49,7 @@ func (cs *connectors) prune(active *bundle.Bundle) {
 		needed[c] = true
 	}
 	for _, target := range active.Targets {
-		needed[cs.byDeclaration[declarationOf(target)]] = true
+		needed[cs.byDeclaration[target.Declaration()]] = true
 	}
 	clear(cs.byBundle)
 	for declaration, c := range cs.byDeclaration {
@@ -67,20 +57,6 @@ func (cs *connectors) prune(active *bundle.Bundle) {
 			c.Close()
 			delete(cs.byDeclaration, declaration)
 		}
-	}
-}
-
-// Connect gives the connector for a target's kind.
-func Connect(target connector.Target, secrets connector.Secrets) connector.Connector {
-	switch {
-	case target.Postgres != nil:
-		return sqlconn.New(target, secrets)
-	case target.GRPC != nil:
-		return grpcconn.New(target, secrets)
-	case target.MCP != nil:
-		return mcpconn.New(target, secrets)
-	default:
-		return httpconn.New(target, secrets)
 	}
 }
 

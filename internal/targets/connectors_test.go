@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/httpconn"
 )
 
 func TestATargetThatIsNoLongerDeclaredOrUsedIsClosed(t *testing.T) {
@@ -16,12 +17,12 @@ func TestATargetThatIsNoLongerDeclaredOrUsedIsClosed(t *testing.T) {
 	declaring := func(digest string, names ...string) *bundle.Bundle {
 		b := &bundle.Bundle{Digest: digest, Targets: map[string]connector.Target{}}
 		for _, name := range names {
-			b.Targets[name] = connector.Target{Name: name, HTTP: &connector.HTTPTarget{URL: server.URL}}
+			b.Targets[name] = connector.Target{Name: name, Kind: &httpconn.Target{URL: server.URL}}
 		}
 		return b
 	}
 	read := func(c connector.Connector) error {
-		_, err := c.Read(t.Context(), connector.Envelope{}, connector.Request{HTTP: &connector.HTTPRequest{Method: http.MethodGet, Path: "/"}})
+		_, err := c.Read(t.Context(), connector.Envelope{}, &httpconn.Request{Method: http.MethodGet, Path: "/"})
 		return err
 	}
 	old := declaring("old", "kept", "pinned", "gone")

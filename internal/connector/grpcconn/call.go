@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -56,13 +57,13 @@ func (c *grpcConnector) call(ctx context.Context, use *connector.Use, env connec
 	if err != nil {
 		return err
 	}
+	header := http.Header{}
+	if err := use.Present(ctx, connector.Outgoing{Header: header}, c.config.Metadata); err != nil {
+		return err
+	}
 	md := metadata.MD{}
-	for name, text := range c.target.GRPC.Metadata {
-		value, err := use.Header(name, text)
-		if err != nil {
-			return err
-		}
-		md.Set(name, value)
+	for name, values := range header {
+		md.Set(name, values...)
 	}
 	// With nothing buffered, the library cannot send the request again, which it otherwise does even with retries off.
 	stream, err := conn.NewStream(metadata.NewOutgoingContext(ctx, md), &grpc.StreamDesc{}, method,

@@ -37,7 +37,7 @@ type endpoint struct {
 }
 
 func (c *grpcConnector) Address() (string, error) {
-	address, err := c.secrets.Expand(c.target.GRPC.Address)
+	address, err := c.secrets.Expand(c.config.Address)
 	if err != nil {
 		return "", fmt.Errorf("address: %w", err)
 	}
@@ -56,15 +56,15 @@ func (c *grpcConnector) connect(use *connector.Use, env connector.Envelope) (*gr
 	if err := env.Check(address); err != nil {
 		return nil, err
 	}
-	settings, err := use.TLS(c.target.GRPC.TLS)
+	settings, err := use.TLS(c.config.TLS)
 	if err != nil {
 		return nil, err
 	}
 	hasTLS := settings != connector.TLS{}
-	if hasTLS && c.target.GRPC.Plaintext {
+	if hasTLS && c.config.Plaintext {
 		return nil, errors.New("the target has both plaintext and tls settings; remove one")
 	}
-	return c.conns.Get(endpoint{address, c.target.GRPC.Plaintext || !hasTLS && isLoopback(address), settings}, c.dial)
+	return c.conns.Get(endpoint{address, c.config.Plaintext || !hasTLS && isLoopback(address), settings}, c.dial)
 }
 
 func isLoopback(address string) bool {

@@ -24,23 +24,20 @@ var outcomes = map[remitv1.ApplyOutcome]intent.Outcome{
 
 type grpcConnector struct {
 	target  connector.Target
+	config  *Target
 	secrets connector.Secrets
 	conns   connector.Latest[endpoint, *grpc.ClientConn]
-}
-
-// New returns the connector for a target whose GRPC field is set.
-func New(target connector.Target, secrets connector.Secrets) connector.Connector {
-	return &grpcConnector{target: target, secrets: secrets}
 }
 
 func (c *grpcConnector) Close() { c.conns.Close() }
 
 func (c *grpcConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
-	if req.GRPC == nil {
+	call, ok := req.(*Request)
+	if !ok {
 		return connector.NotSent(fmt.Errorf("%w: it is not a gRPC request", connector.ErrBadRequest))
 	}
 	use, response := c.secrets.Use(), &remitv1.ApplyResponse{}
-	request := &remitv1.ApplyRequest{IntentId: env.IntentID, Action: env.Action, Attempt: int64(env.Attempt), Payload: req.GRPC.Payload}
+	request := &remitv1.ApplyRequest{IntentId: env.IntentID, Action: env.Action, Attempt: int64(env.Attempt), Payload: call.Payload}
 	err := c.call(ctx, use, env, remitv1.TargetService_Apply_FullMethodName, request, response)
 	if failed, ok := errors.AsType[*callError](err); ok {
 		return failed.reply(use)
@@ -61,8 +58,8 @@ func (c *grpcConnector) Send(ctx context.Context, env connector.Envelope, req co
 func (c *grpcConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
 	use, response := c.secrets.Use(), &remitv1.ReadbackResponse{}
 	request := &remitv1.ReadbackRequest{IntentId: env.IntentID, Action: env.Action}
-	if req.GRPC != nil {
-		request.Payload, request.PageToken = req.GRPC.Payload, req.GRPC.PageToken
+	if rendered, ok := req.(*Request); ok {
+		request.Payload, request.PageToken = rendered.Payload, rendered.PageToken
 	}
 	if err := c.call(ctx, use, env, remitv1.TargetService_Readback_FullMethodName, request, response); err != nil {
 		return connector.Reply{}, use.Error(err)
@@ -84,8 +81,8 @@ func (c *grpcConnector) Read(ctx context.Context, env connector.Envelope, req co
 func (c *grpcConnector) Fence(ctx context.Context, env connector.Envelope, req connector.Request) error {
 	use := c.secrets.Use()
 	request := &remitv1.FenceRequest{IntentId: env.IntentID, Action: env.Action, Attempt: int64(env.Attempt)}
-	if req.GRPC != nil {
-		request.Payload = req.GRPC.Payload
+	if rendered, ok := req.(*Request); ok {
+		request.Payload = rendered.Payload
 	}
 	return use.Error(c.call(ctx, use, env, remitv1.TargetService_Fence_FullMethodName, request, &remitv1.FenceResponse{}))
 }

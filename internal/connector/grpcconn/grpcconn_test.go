@@ -30,7 +30,7 @@ import (
 var env = connector.Envelope{IntentID: "int_1", Action: "do", Attempt: 2}
 
 func payload(text string) connector.Request {
-	return connector.Request{GRPC: &connector.GRPCRequest{Payload: text}}
+	return &grpcconn.Request{Payload: text}
 }
 
 // target does as each payload says.
@@ -65,9 +65,9 @@ func listen(t *testing.T, settings connector.TLS) (net.Listener, connector.Conne
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	conntest.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
-	c := grpcconn.New(connector.Target{Timeout: time.Minute, GRPC: &connector.GRPCTarget{
+	c := connector.Target{Timeout: time.Minute, Kind: &grpcconn.Target{
 		Address: listener.Addr().String(), Metadata: map[string]string{"Authorization": "Bearer ${TOKEN}"}, TLS: settings,
-	}}, conntest.Env(map[string]string{"TOKEN": "the-target's-token"}))
+	}}.Connect(conntest.Env(map[string]string{"TOKEN": "the-target's-token"}))
 	t.Cleanup(c.Close)
 	return listener, c
 }
@@ -163,16 +163,16 @@ func TestRefusedStreamIsNotSentAgain(t *testing.T) {
 func TestReadAndFence(t *testing.T) {
 	t.Parallel()
 	_, c := serve(t, connector.TLS{})
-	for request, want := range map[connector.GRPCRequest]string{
+	for request, want := range map[grpcconn.Request]string{
 		{}:                                     `{"records":[],"next_page_token":""}`,
 		{Payload: `{"a":1} 2`, PageToken: "p"}: `{"records":[{"a":1},2],"next_page_token":"p"}`,
 		{Payload: `1,2`}:                       "",
 	} {
-		if reply, err := c.Read(t.Context(), env, connector.Request{GRPC: &request}); string(reply.Body) != want || (err != nil) != (want == "") {
+		if reply, err := c.Read(t.Context(), env, &request); string(reply.Body) != want || (err != nil) != (want == "") {
 			t.Errorf("%v: %s, %v", request, reply.Body, err)
 		}
 	}
-	if err := c.Fence(t.Context(), env, connector.Request{}); err == nil || !strings.Contains(err.Error(), "Unimplemented") {
+	if err := c.Fence(t.Context(), env, nil); err == nil || !strings.Contains(err.Error(), "Unimplemented") {
 		t.Errorf("a target with no fence: %v", err)
 	}
 	if _, err := c.Read(t.Context(), connector.Envelope{Address: "elsewhere:1"}, payload("")); !errors.Is(err, connector.ErrMoved) {

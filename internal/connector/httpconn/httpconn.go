@@ -15,13 +15,9 @@ import (
 
 type httpConnector struct {
 	target  connector.Target
+	config  *Target
 	secrets connector.Secrets
 	pools   connector.Latest[endpoint, *pool]
-}
-
-// New returns the connector for a target whose HTTP field is set.
-func New(target connector.Target, secrets connector.Secrets) connector.Connector {
-	return &httpConnector{target: target, secrets: secrets}
 }
 
 func (c *httpConnector) Address() (string, error) {
@@ -31,13 +27,13 @@ func (c *httpConnector) Address() (string, error) {
 
 func (c *httpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
 	header := c.attemptHeader(env)
-	if name, key := c.target.HTTP.IdempotencyHeader, env.IntentID; name != "" {
-		if c.target.HTTP.QuoteIdempotencyKey {
+	if name, key := c.config.IdempotencyHeader, env.IntentID; name != "" {
+		if c.config.QuoteIdempotencyKey {
 			key = strconv.Quote(key)
 		}
 		header.Set(name, key)
 	}
-	reply, err := c.call(ctx, env, req.HTTP, header, false)
+	reply, err := c.call(ctx, env, req, header, false)
 	if err != nil {
 		return connector.NotSent(err)
 	}
@@ -45,12 +41,12 @@ func (c *httpConnector) Send(ctx context.Context, env connector.Envelope, req co
 }
 
 func (c *httpConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
-	return complete(c.call(ctx, env, req.HTTP, http.Header{}, true))
+	return complete(c.call(ctx, env, req, http.Header{}, true))
 }
 
 // Fence sends no idempotency key: a target would answer the attempt from the fence's cached reply.
 func (c *httpConnector) Fence(ctx context.Context, env connector.Envelope, req connector.Request) error {
-	_, err := complete(c.call(ctx, env, req.HTTP, c.attemptHeader(env), false))
+	_, err := complete(c.call(ctx, env, req, c.attemptHeader(env), false))
 	return err
 }
 
@@ -58,7 +54,7 @@ func (c *httpConnector) Close() { c.pools.Close() }
 
 func (c *httpConnector) attemptHeader(env connector.Envelope) http.Header {
 	header := http.Header{}
-	if name := c.target.HTTP.AttemptHeader; name != "" {
+	if name := c.config.AttemptHeader; name != "" {
 		header.Set(name, strconv.Itoa(env.Attempt))
 	}
 	return header
@@ -73,7 +69,7 @@ func complete(reply connector.Reply, err error) (connector.Reply, error) {
 }
 
 // call makes one exchange. It returns an error only if not one byte of the request was written.
-func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req *connector.HTTPRequest, header http.Header, absoluteOK bool) (connector.Reply, error) {
+func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req connector.Request, header http.Header, absoluteOK bool) (connector.Reply, error) {
 	ctx, cancel := c.target.Bound(ctx)
 	defer cancel()
 	use := c.secrets.Use()
@@ -110,7 +106,7 @@ func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req *c
 }
 
 func (c *httpConnector) poolFor(use *connector.Use, request *http.Request) (*pool, error) {
-	settings, err := use.TLS(c.target.HTTP.TLS)
+	settings, err := use.TLS(c.config.TLS)
 	if err != nil {
 		return nil, err
 	}

@@ -33,19 +33,19 @@ var (
 	payment = request("POST", "/accounts/ops/payments", `{"reference":"int_1","to":"acme","cents":5}`)
 )
 
-func request(method, path, body string) connector.Request {
-	return connector.Request{HTTP: &connector.HTTPRequest{Method: method, Path: path, Body: body}}
+func request(method, path, body string) *httpconn.Request {
+	return &httpconn.Request{Method: method, Path: path, Body: body}
 }
 
 type fixture struct {
 	connector.Connector
 	server *httptest.Server
-	target *connector.HTTPTarget
+	target *httpconn.Target
 	dials  atomic.Int64
 }
 
 func serve(t testing.TB, protocol string, handler http.HandlerFunc) *fixture {
-	f := &fixture{server: httptest.NewUnstartedServer(handler), target: &connector.HTTPTarget{
+	f := &fixture{server: httptest.NewUnstartedServer(handler), target: &httpconn.Target{
 		URL: "${BANK}", Headers: map[string]string{"Authorization": "Bearer ${TOKEN}"},
 		IdempotencyHeader: "Idempotency-Key", AttemptHeader: "Remit-Attempt",
 	}}
@@ -65,7 +65,7 @@ func serve(t testing.TB, protocol string, handler http.HandlerFunc) *fixture {
 	t.Cleanup(f.server.Close)
 	secrets := conntest.Env(map[string]string{"BANK": f.server.URL, "TOKEN": token})
 	secrets.Dirs = []string{os.TempDir()}
-	f.Connector = httpconn.New(connector.Target{Timeout: time.Minute, HTTP: f.target}, secrets)
+	f.Connector = connector.Target{Timeout: time.Minute, Kind: f.target}.Connect(secrets)
 	t.Cleanup(f.Close)
 	return f
 }
@@ -91,18 +91,18 @@ func TestEveryFaultIsOneRequest(t *testing.T) {
 			answered, serverError bool
 		}
 		table := map[bank.Fault]meaning{
-			bank.Processing:                  {intent.OutcomeProcessing, true, false},
-			bank.LoseRequest:                 {intent.OutcomeUnknown, false, false},
-			bank.LoseReply:                   {intent.OutcomeUnknown, false, false},
-			bank.CutBody:                     {intent.OutcomeUnknown, false, true},
-			bank.HugeBody:                    {intent.OutcomeUnknown, false, true},
-			bank.BinaryBody:                  {intent.OutcomeSucceeded, true, false},
-			bank.Redirect(payment.HTTP.Path): {intent.OutcomeUnknown, true, false},
-			bank.Status(204):                 {intent.OutcomeSucceeded, true, false},
-			bank.Status(408):                 {intent.OutcomeUnknown, true, false},
-			bank.Status(409):                 {intent.OutcomeUnknown, true, false},
-			bank.Status(429):                 {intent.OutcomeRetry, true, false},
-			bank.Status(503):                 {intent.OutcomeUnknown, true, true},
+			bank.Processing:             {intent.OutcomeProcessing, true, false},
+			bank.LoseRequest:            {intent.OutcomeUnknown, false, false},
+			bank.LoseReply:              {intent.OutcomeUnknown, false, false},
+			bank.CutBody:                {intent.OutcomeUnknown, false, true},
+			bank.HugeBody:               {intent.OutcomeUnknown, false, true},
+			bank.BinaryBody:             {intent.OutcomeSucceeded, true, false},
+			bank.Redirect(payment.Path): {intent.OutcomeUnknown, true, false},
+			bank.Status(204):            {intent.OutcomeSucceeded, true, false},
+			bank.Status(408):            {intent.OutcomeUnknown, true, false},
+			bank.Status(409):            {intent.OutcomeUnknown, true, false},
+			bank.Status(429):            {intent.OutcomeRetry, true, false},
+			bank.Status(503):            {intent.OutcomeUnknown, true, true},
 		}
 		for _, code := range []int{400, 401, 402, 403, 404, 405, 410, 413, 415, 422} {
 			table[bank.Status(code)] = meaning{intent.OutcomeRefused, true, false}
@@ -119,7 +119,7 @@ func TestEveryFaultIsOneRequest(t *testing.T) {
 				t.Errorf("%v: the bank received %d requests", fault, sent)
 			}
 		}
-		if r := b.Requests()[0]; r.Key != "int_1" || r.Attempt != 2 || r.Body != payment.HTTP.Body {
+		if r := b.Requests()[0]; r.Key != "int_1" || r.Attempt != 2 || r.Body != payment.Body {
 			t.Errorf("the bank received %+v", r)
 		}
 	})
@@ -216,7 +216,7 @@ func TestNothingIsSent(t *testing.T) {
 	if _, err := f.Read(t.Context(), moved, payment); !errors.Is(err, connector.ErrMoved) {
 		t.Errorf("reading from a target that moved: %v", err)
 	}
-	conntest.Expect(t, f.Send(t.Context(), env, connector.Request{}), intent.OutcomeRefused, "not an HTTP request")
+	conntest.Expect(t, f.Send(t.Context(), env, nil), intent.OutcomeRefused, "not an HTTP request")
 	f.target.Headers["X-Key"] = "${MISSING}"
 	conntest.Expect(t, f.Send(t.Context(), env, payment), intent.OutcomeRetry, "set MISSING")
 	f.target.Headers["X-Key"] = "two\r\nlines"

@@ -18,7 +18,7 @@ import (
 )
 
 func (c *httpConnector) base(use *connector.Use) (*url.URL, string, error) {
-	base, address, err := use.URL(c.target.HTTP.URL)
+	base, address, err := use.URL(c.config.URL)
 	if err == nil && (base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "") {
 		return nil, "", errors.New("url: must begin with http:// or https:// and a host")
 	}
@@ -26,8 +26,9 @@ func (c *httpConnector) base(use *connector.Use) (*url.URL, string, error) {
 }
 
 // build adds the target's address and credentials to a request. header wins over the target's headers.
-func (c *httpConnector) build(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.HTTPRequest, header http.Header, absoluteOK bool) (*http.Request, error) {
-	if req == nil {
+func (c *httpConnector) build(ctx context.Context, use *connector.Use, env connector.Envelope, rendered connector.Request, header http.Header, absoluteOK bool) (*http.Request, error) {
+	req, ok := rendered.(*Request)
+	if !ok {
 		return nil, fmt.Errorf("%w: it is not an HTTP request", connector.ErrBadRequest)
 	}
 	base, address, err := c.base(use)
@@ -47,36 +48,17 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, env conne
 	if req.ContentType != "" {
 		header.Set("Content-Type", req.ContentType)
 	}
-	if err := c.sign(use, header, env.IntentID, req.Body); err != nil {
+	telemetry.Propagator().Inject(ctx, propagation.HeaderCarrier(header))
+	outgoing := connector.Outgoing{Header: header, IntentID: env.IntentID, Body: req.Body}
+	err = use.Present(ctx, outgoing, webhookSecret(c.config.WebhookSecret), connector.BasicAuth{User: base.User}, c.config.Headers)
+	if err != nil {
 		return nil, err
 	}
-	telemetry.Propagator().Inject(ctx, propagation.HeaderCarrier(header))
+	connector.DefaultHeader(header, "Accept", "application/json, */*;q=0.1")
+	connector.DefaultHeader(header, "User-Agent", "remit")
 	request.Header = header
-	return request, c.addHeaders(use, request, base.User)
-}
-
-func (c *httpConnector) addHeaders(use *connector.Use, request *http.Request, user *url.Userinfo) error {
-	add := func(name, value string) {
-		if request.Header.Get(name) == "" {
-			request.Header.Set(name, value)
-		}
-	}
-	if user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
-		use.Hide(strings.TrimPrefix(request.Header.Get("Authorization"), "Basic "))
-	}
-	for name, text := range c.target.HTTP.Headers {
-		value, err := use.Header(name, text)
-		if err != nil {
-			return err
-		}
-		add(name, value)
-	}
-	add("Accept", "application/json, */*;q=0.1")
-	add("User-Agent", "remit")
-	request.Host = request.Header.Get("Host")
-	return nil
+	request.Host = header.Get("Host")
+	return request, nil
 }
 
 // locate gives the URL of a path on the target.

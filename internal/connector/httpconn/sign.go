@@ -1,11 +1,11 @@
 package httpconn
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -13,12 +13,14 @@ import (
 	"github.com/remit/remit/internal/connector"
 )
 
-// sign adds the headers of Standard Webhooks, if the target has a secret for them.
-func (c *httpConnector) sign(use *connector.Use, header http.Header, id, body string) error {
-	if c.target.HTTP.WebhookSecret == "" {
+// webhookSecret is the credential that signs a request as Standard Webhooks says. Empty adds nothing.
+type webhookSecret string
+
+func (w webhookSecret) Present(_ context.Context, use *connector.Use, request connector.Outgoing) error {
+	if w == "" {
 		return nil
 	}
-	secret, err := use.Header("webhook_secret", c.target.HTTP.WebhookSecret)
+	secret, err := use.Header("webhook_secret", string(w))
 	if err != nil {
 		return err
 	}
@@ -28,9 +30,9 @@ func (c *httpConnector) sign(use *connector.Use, header http.Header, id, body st
 	}
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(id + "." + timestamp + "." + body))
-	header.Set("Webhook-Id", id)
-	header.Set("Webhook-Timestamp", timestamp)
-	header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	mac.Write([]byte(request.IntentID + "." + timestamp + "." + request.Body))
+	request.Header.Set("Webhook-Id", request.IntentID)
+	request.Header.Set("Webhook-Timestamp", timestamp)
+	request.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 	return nil
 }

@@ -31,7 +31,7 @@ func (c *mcpConnector) run(ctx context.Context, use *connector.Use) (*mcp.Client
 		return nil, nil, err
 	}
 	cmd, err := c.command.Get(strings.Join(environment, "\x00"), func(string) (*command, func(), error) {
-		cmd := &command{words: c.target.MCP.Command, environment: environment}
+		cmd := &command{words: c.config.Command, environment: environment}
 		return cmd, cmd.retire, nil
 	})
 	if err != nil {
@@ -51,7 +51,7 @@ func (c *mcpConnector) run(ctx context.Context, use *connector.Use) (*mcp.Client
 
 // environment is the server's PATH and the target's own variables, and nothing else.
 func (c *mcpConnector) environment(use *connector.Use) ([]string, error) {
-	target := c.target.MCP
+	target := c.config
 	names := slices.Sorted(maps.Keys(target.Env))
 	if err := c.secrets.AllowCommand(target.Command, names); err != nil {
 		return nil, err

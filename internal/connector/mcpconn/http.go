@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -20,7 +19,7 @@ import (
 // dial opens a session for one call, so that none can have expired at the server.
 func (c *mcpConnector) dial(ctx context.Context, use *connector.Use, env connector.Envelope) (*mcp.ClientSession, func(), error) {
 	t := &tap{guard: traceWrite}
-	w, err := c.newWire(use, env, t)
+	w, err := c.newWire(ctx, use, env, t)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -64,13 +63,15 @@ type wire struct {
 // requestKey is how a dial finds its request's context, whose deadline net/http does not pass on.
 type requestKey struct{}
 
-func (c *mcpConnector) newWire(use *connector.Use, env connector.Envelope, t *tap) (*wire, error) {
-	to, address, err := use.URL(c.target.MCP.URL)
+func (c *mcpConnector) newWire(ctx context.Context, use *connector.Use, env connector.Envelope, t *tap) (*wire, error) {
+	to, address, err := use.URL(c.config.URL)
 	if err != nil {
 		return nil, err
 	}
-	settings, tlsErr := use.TLS(c.target.MCP.TLS)
-	header, headerErr := c.header(use, to.User)
+	settings, tlsErr := use.TLS(c.config.TLS)
+	header := http.Header{}
+	headerErr := use.Present(ctx, connector.Outgoing{Header: header}, c.config.Headers, connector.BasicAuth{User: to.User})
+	connector.DefaultHeader(header, "User-Agent", "remit")
 	config, configErr := settings.Config()
 	switch err := errors.Join(env.Check(address), tlsErr, headerErr, configErr); {
 	case err != nil:
@@ -79,23 +80,6 @@ func (c *mcpConnector) newWire(use *connector.Use, env connector.Envelope, t *ta
 		return nil, errors.New("url: must begin with https://, or with http:// if the target has no tls settings")
 	}
 	return &wire{url: to, header: header, tap: t, transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, DialContext: dialTimely}}, nil
-}
-
-func (c *mcpConnector) header(use *connector.Use, user *url.Userinfo) (http.Header, error) {
-	r := http.Request{Header: http.Header{"User-Agent": {"remit"}}}
-	if user != nil {
-		password, _ := user.Password()
-		r.SetBasicAuth(user.Username(), password)
-		use.Hide(strings.TrimPrefix(r.Header.Get("Authorization"), "Basic "))
-	}
-	for name, text := range c.target.MCP.Headers {
-		value, err := use.Header(name, text)
-		if err != nil {
-			return nil, err
-		}
-		r.Header.Set(name, value)
-	}
-	return r.Header, nil
 }
 
 func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {

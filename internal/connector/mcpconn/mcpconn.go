@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -16,28 +17,24 @@ import (
 
 type mcpConnector struct {
 	target  connector.Target
+	config  *Target
 	secrets connector.Secrets
 	// command keeps one process for each environment, which is its variables joined by NUL.
 	command connector.Latest[string, *command]
 }
 
-// New returns the connector for a target whose MCP field is set.
-func New(target connector.Target, secrets connector.Secrets) connector.Connector {
-	return &mcpConnector{target: target, secrets: secrets}
-}
-
 func (c *mcpConnector) Close() { c.command.Close() }
 
 func (c *mcpConnector) Address() (string, error) {
-	if words := c.target.MCP.Command; len(words) > 0 {
+	if words := c.config.Command; len(words) > 0 {
 		return "command:" + strings.Join(words, " "), nil
 	}
-	_, address, err := c.secrets.Use().URL(c.target.MCP.URL)
+	_, address, err := c.secrets.Use().URL(c.config.URL)
 	return address, err
 }
 
 func (c *mcpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
-	reply, err := c.callHeeding(ctx, env, req.MCP)
+	reply, err := c.callHeeding(ctx, env, req)
 	if err != nil {
 		return connector.NotSent(err)
 	}
@@ -45,7 +42,7 @@ func (c *mcpConnector) Send(ctx context.Context, env connector.Envelope, req con
 }
 
 func (c *mcpConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
-	reply, err := c.callHeeding(ctx, env, req.MCP)
+	reply, err := c.callHeeding(ctx, env, req)
 	if err == nil && reply.Outcome != intent.OutcomeSucceeded {
 		err = &connector.ReplyError{Reply: reply.Reply}
 	}
@@ -57,8 +54,9 @@ func (c *mcpConnector) Fence(context.Context, connector.Envelope, connector.Requ
 }
 
 // call makes one tools/call. It returns an error only if none of that request was written.
-func (c *mcpConnector) call(ctx context.Context, env connector.Envelope, req *connector.MCPRequest) (connector.Reply, error) {
-	if req == nil {
+func (c *mcpConnector) call(ctx context.Context, env connector.Envelope, rendered connector.Request) (connector.Reply, error) {
+	req, ok := rendered.(*Request)
+	if !ok {
 		return connector.Reply{}, fmt.Errorf("%w: it is not an MCP request", connector.ErrBadRequest)
 	}
 	ctx, cancel := c.target.Bound(ctx)
@@ -70,7 +68,7 @@ func (c *mcpConnector) call(ctx context.Context, env connector.Envelope, req *co
 	}
 	defer done()
 	// From this revision on, a tool's schema may ask for some arguments as headers too. The SDK adds them once it has seen it.
-	if c.target.MCP.URL != "" && session.InitializeResult().ProtocolVersion >= "2026-07-28" {
+	if c.config.URL != "" && session.InitializeResult().ProtocolVersion >= "2026-07-28" {
 		if _, err := listTools(ctx, session); err != nil {
 			return connector.Reply{}, use.Error(err)
 		}
@@ -93,7 +91,7 @@ func (c *mcpConnector) open(ctx context.Context, use *connector.Use, env connect
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case c.target.MCP.URL != "":
+	case c.config.URL != "":
 		return c.dial(ctx, use, env)
 	}
 	return c.run(ctx, use)
@@ -109,13 +107,17 @@ func connect(ctx context.Context, t *tap) (*mcp.ClientSession, error) {
 	return client.Connect(ctx, t, nil)
 }
 
-const maxTools = 2000
+const (
+	maxTools     = 2000
+	toolsTimeout = 2 * time.Minute
+)
 
-// Tools lists what a target says that it offers.
-func Tools(ctx context.Context, target connector.Target, secrets connector.Secrets) ([]*mcp.Tool, error) {
-	c, use := &mcpConnector{target: target, secrets: secrets}, secrets.Use()
+// Tools lists what the server says that it offers.
+func (t *Target) Tools(ctx context.Context, secrets connector.Secrets) ([]*mcp.Tool, error) {
+	c := &mcpConnector{config: t, secrets: secrets}
 	defer c.Close()
-	ctx, cancel := target.Bound(ctx)
+	use := secrets.Use()
+	ctx, cancel := context.WithTimeout(ctx, toolsTimeout)
 	defer cancel()
 	session, done, err := c.open(ctx, use, connector.Envelope{})
 	if err != nil {

@@ -55,13 +55,13 @@ func tools() *mcp.Server {
 }
 
 func echo(arguments string) connector.Request {
-	return connector.Request{MCP: &connector.MCPRequest{Tool: "echo", Arguments: arguments}}
+	return &mcpconn.Request{Tool: "echo", Arguments: arguments}
 }
 
-func open(t *testing.T, target connector.MCPTarget, allowed ...string) connector.Connector {
+func open(t *testing.T, target mcpconn.Target, allowed ...string) connector.Connector {
 	secrets := conntest.Env(map[string]string{"TOKEN": secret})
 	secrets.Commands = allowed
-	c := mcpconn.New(connector.Target{Timeout: time.Minute, MCP: &target}, secrets)
+	c := connector.Target{Timeout: time.Minute, Kind: &target}.Connect(secrets)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -92,7 +92,7 @@ func serve(t *testing.T, stateless bool, intercept http.HandlerFunc) (connector.
 		handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	return open(t, connector.MCPTarget{URL: server.URL + "/mcp", Headers: map[string]string{"Authorization": "Bearer ${TOKEN}"}}), &calls
+	return open(t, mcpconn.Target{URL: server.URL + "/mcp", Headers: map[string]string{"Authorization": "Bearer ${TOKEN}"}}), &calls
 }
 
 func holds(t *testing.T, reply connector.Reply, words string) {
@@ -180,7 +180,7 @@ func TestACommandRunsOnlyAsTheServerAllows(t *testing.T) {
 	t.Parallel()
 	self, err := os.Executable()
 	conntest.Must(t, err)
-	target, line := connector.MCPTarget{Command: []string{self, beServer}, Env: map[string]string{"TOKEN": "${TOKEN}"}}, self+" "+beServer
+	target, line := mcpconn.Target{Command: []string{self, beServer}, Env: map[string]string{"TOKEN": "${TOKEN}"}}, self+" "+beServer
 	for _, allowed := range []string{"", "*", line, "TOKEN= " + self, "OTHER= " + line, "TOKEN= " + line + " more"} {
 		conntest.Expect(t, open(t, target, allowed).Send(t.Context(), connector.Envelope{}, echo(`{}`)), intent.OutcomeRetry, `--allow-command "TOKEN= `+line)
 	}

@@ -18,7 +18,7 @@ type pushback = atomic.Pointer[intent.Reply]
 type pushbackKey struct{}
 
 // callHeeding is call, with what the server said about its rate.
-func (c *mcpConnector) callHeeding(ctx context.Context, env connector.Envelope, req *connector.MCPRequest) (connector.Reply, error) {
+func (c *mcpConnector) callHeeding(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
 	var heard pushback
 	reply, err := c.call(context.WithValue(ctx, pushbackKey{}, &heard), env, req)
 	answer := heard.Load()

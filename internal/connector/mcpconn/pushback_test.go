@@ -18,9 +18,9 @@ func TestA429InTheHandshakeIsARateLimit(t *testing.T) {
 		w.WriteHeader(http.StatusTooManyRequests)
 	}))
 	defer s.Close()
-	c := mcpconn.New(connector.Target{Timeout: time.Minute, MCP: &connector.MCPTarget{URL: s.URL}}, connector.Secrets{})
+	c := connector.Target{Timeout: time.Minute, Kind: &mcpconn.Target{URL: s.URL}}.Connect(connector.Secrets{})
 	defer c.Close()
-	reply := c.Send(t.Context(), connector.Envelope{}, connector.Request{MCP: &connector.MCPRequest{Tool: "pay", Arguments: "{}"}})
+	reply := c.Send(t.Context(), connector.Envelope{}, &mcpconn.Request{Tool: "pay", Arguments: "{}"})
 	if reply.Outcome != intent.OutcomeRetry || !reply.Throttled() || reply.RetryAfter != 7*time.Second {
 		t.Errorf("got %+v", reply.Reply)
 	}

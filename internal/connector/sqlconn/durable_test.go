@@ -6,7 +6,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/tests/conntest"
 	"github.com/remit/remit/internal/tests/pgtest"
@@ -22,7 +21,7 @@ func TestNothingIsReportedThatTheTargetsStandbyLacks(t *testing.T) {
 	_, err = books.Exec(ctx, `CREATE TABLE accounts AS SELECT 'a' AS id, 0::bigint AS cents`)
 	conntest.Must(t, err)
 	target := connect(t, pair.URL(), "")
-	conntest.Must(t, target.Fence(ctx, attempt(1), connector.Request{}))
+	conntest.Must(t, target.Fence(ctx, attempt(1), nil))
 
 	pair.CutStandby()
 	stop := pair.CancelWaits()
@@ -31,16 +30,16 @@ func TestNothingIsReportedThatTheTargetsStandbyLacks(t *testing.T) {
 			t.Errorf("attempt %d is %s: %s", number, reply.Outcome, reply.Message)
 		}
 	}
-	if reply, err := target.Read(ctx, attempt(0), connector.Request{}); err == nil {
+	if reply, err := target.Read(ctx, attempt(0), nil); err == nil {
 		t.Errorf("a readback gives %s", reply.Body)
 	}
-	if target.Fence(ctx, attempt(3), connector.Request{}) == nil {
+	if target.Fence(ctx, attempt(3), nil) == nil {
 		t.Error("a fence is acknowledged")
 	}
 	stop()
 
 	pair.RejoinStandby()
-	if reply, err := target.Read(ctx, attempt(0), connector.Request{}); err != nil || string(reply.Body) != found {
+	if reply, err := target.Read(ctx, attempt(0), nil); err != nil || string(reply.Body) != found {
 		t.Errorf("once the standby is back, a readback gives %s, %v", reply.Body, err)
 	}
 }

@@ -40,7 +40,7 @@ type settings struct {
 	files    string // the certificates' contents, so that a change to them opens a new pool
 }
 
-func readSettings(secrets connector.Secrets, use *connector.Use, target *connector.PostgresTarget) (settings, error) {
+func readSettings(secrets connector.Secrets, use *connector.Use, target *Target) (settings, error) {
 	u, _, err := use.URL(target.URL)
 	if err != nil {
 		return settings{}, err

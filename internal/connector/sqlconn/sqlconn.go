@@ -21,18 +21,14 @@ import (
 
 type sqlConnector struct {
 	target  connector.Target
+	config  *Target
 	secrets connector.Secrets
 	markers markers
 	pools   connector.Latest[settings, *pgxpool.Pool]
 }
 
-// New returns the connector for a target whose Postgres field is set.
-func New(target connector.Target, secrets connector.Secrets) connector.Connector {
-	return &sqlConnector{target: target, secrets: secrets, markers: newMarkers(target.Postgres.MarkerTable)}
-}
-
 func (c *sqlConnector) Address() (string, error) {
-	s, err := readSettings(c.secrets, c.secrets.Use(), c.target.Postgres)
+	s, err := readSettings(c.secrets, c.secrets.Use(), c.config)
 	return s.address, err
 }
 
@@ -42,15 +38,16 @@ func (c *sqlConnector) Send(ctx context.Context, env connector.Envelope, req con
 	ctx, cancel := c.target.Bound(ctx)
 	defer cancel()
 	use := c.secrets.Use()
-	body, err := c.send(ctx, use, env, req.SQL)
+	body, err := c.send(ctx, use, env, req)
 	if err != nil {
 		return failure(use, err)
 	}
 	return answer("the statement is committed", body)
 }
 
-func (c *sqlConnector) send(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.SQLRequest) (json.RawMessage, error) {
-	if err := checkStatement(req); err != nil {
+func (c *sqlConnector) send(ctx context.Context, use *connector.Use, env connector.Envelope, rendered connector.Request) (json.RawMessage, error) {
+	req, err := statementOf(rendered)
+	if err != nil {
 		return nil, err
 	}
 	tx, mark, err := c.lockMarker(ctx, use, env, asConfigured, 0)
@@ -84,10 +81,10 @@ func (c *sqlConnector) Read(ctx context.Context, env connector.Envelope, req con
 	use := c.secrets.Use()
 	var body json.RawMessage
 	var err error
-	if req == (connector.Request{}) {
+	if req == nil {
 		body, err = c.readMarker(ctx, use, env)
 	} else {
-		body, err = c.query(ctx, use, env, req.SQL)
+		body, err = c.query(ctx, use, env, req)
 	}
 	if err != nil {
 		return connector.Reply{}, explain(use, err)
@@ -117,8 +114,9 @@ func confirm(ctx context.Context, tx *transaction) error {
 	return nil
 }
 
-func (c *sqlConnector) query(ctx context.Context, use *connector.Use, env connector.Envelope, req *connector.SQLRequest) (json.RawMessage, error) {
-	if err := checkStatement(req); err != nil {
+func (c *sqlConnector) query(ctx context.Context, use *connector.Use, env connector.Envelope, rendered connector.Request) (json.RawMessage, error) {
+	req, err := statementOf(rendered)
+	if err != nil {
 		return nil, err
 	}
 	pool, err := c.pool(use, env)
@@ -137,7 +135,7 @@ func (c *sqlConnector) query(ctx context.Context, use *connector.Use, env connec
 	return body, checkRows(req, count)
 }
 
-func checkRows(req *connector.SQLRequest, count int64) error {
+func checkRows(req *Request, count int64) error {
 	if count < req.MinRows || count > req.MaxRows {
 		return refusal{fmt.Errorf("the statement touched %d rows, and the action allows %d to %d", count, req.MinRows, req.MaxRows)}
 	}
@@ -157,7 +155,7 @@ func (c *sqlConnector) Fence(ctx context.Context, env connector.Envelope, _ conn
 }
 
 func (c *sqlConnector) pool(use *connector.Use, env connector.Envelope) (*pgxpool.Pool, error) {
-	s, err := readSettings(c.secrets, use, c.target.Postgres)
+	s, err := readSettings(c.secrets, use, c.config)
 	if err != nil {
 		return nil, err
 	}

@@ -33,11 +33,11 @@ const (
 var credit = statement("UPDATE accounts SET cents = cents + $1 WHERE id = $2 RETURNING cents", `5`, `"a"`)
 
 func statement(sql string, args ...string) connector.Request {
-	req := &connector.SQLRequest{SQL: sql, MinRows: 1, MaxRows: 1}
+	req := &sqlconn.Request{SQL: sql, MinRows: 1, MaxRows: 1}
 	for _, arg := range args {
 		req.Args = append(req.Args, json.RawMessage(arg))
 	}
-	return connector.Request{SQL: req}
+	return req
 }
 
 func attempt(n int) connector.Envelope { return connector.Envelope{IntentID: "int_1", Attempt: n} }
@@ -50,8 +50,8 @@ type fixture struct {
 }
 
 func connect(t *testing.T, url, table string) connector.Connector {
-	target := connector.Target{Timeout: time.Minute, Postgres: &connector.PostgresTarget{URL: "${DB}", MarkerTable: table}}
-	c := sqlconn.New(target, conntest.Env(map[string]string{"DB": url}))
+	target := connector.Target{Timeout: time.Minute, Kind: &sqlconn.Target{URL: "${DB}", MarkerTable: table}}
+	c := target.Connect(conntest.Env(map[string]string{"DB": url}))
 	t.Cleanup(c.Close)
 	return c
 }
@@ -83,7 +83,7 @@ func (f *fixture) number(sql string) (n int) {
 
 func (f *fixture) expect(cents int, records string) {
 	f.t.Helper()
-	reply, err := f.Read(f.t.Context(), attempt(0), connector.Request{})
+	reply, err := f.Read(f.t.Context(), attempt(0), nil)
 	if got := f.number("SELECT sum(cents) FROM accounts"); err != nil || got != cents || string(reply.Body) != records {
 		f.t.Errorf("books %d, readback %s, %v; want %d, %s", got, reply.Body, err, cents, records)
 	}
@@ -101,7 +101,7 @@ func TestRacingAttemptsActOnce(t *testing.T) {
 		})
 	}
 	group.Wait()
-	conntest.Must(t, f.Fence(t.Context(), attempt(20), connector.Request{}))
+	conntest.Must(t, f.Fence(t.Context(), attempt(20), nil))
 	conntest.Expect(t, f.Send(t.Context(), attempt(1), credit), intent.OutcomeSucceeded, "")
 	f.expect(5, found)
 }
@@ -110,8 +110,8 @@ func TestCommitIsLost(t *testing.T) {
 	f := open(t)
 	cut := connect(t, conntest.CutCommit(t, f.url, func(_, _ func()) {}), "")
 	conntest.Expect(t, cut.Send(t.Context(), attempt(1), credit), intent.OutcomeUnknown, "COMMIT")
-	conntest.Must(t, cut.Fence(t.Context(), attempt(2), connector.Request{}))
-	conntest.Must(t, cut.Fence(t.Context(), attempt(1), connector.Request{}))
+	conntest.Must(t, cut.Fence(t.Context(), attempt(2), nil))
+	conntest.Must(t, cut.Fence(t.Context(), attempt(1), nil))
 	conntest.Expect(t, cut.Send(t.Context(), attempt(2), credit), intent.OutcomeRetry, "fenced")
 	f.expect(0, nothing)
 	conntest.Expect(t, cut.Send(t.Context(), attempt(3), credit), intent.OutcomeSucceeded, "")
@@ -127,12 +127,12 @@ func TestCommitLandsAfterItsSenderIsCutOff(t *testing.T) {
 	// The marker is not committed yet, so neither a readback nor a fence may answer.
 	var group sync.WaitGroup
 	group.Go(func() {
-		if reply, err := f.Read(t.Context(), attempt(0), connector.Request{}); string(reply.Body) != found {
+		if reply, err := f.Read(t.Context(), attempt(0), nil); string(reply.Body) != found {
 			t.Errorf("readback during the commit: %s, %v", reply.Body, err)
 		}
 	})
 	group.Go(func() {
-		if err := f.Fence(t.Context(), attempt(1), connector.Request{}); err != nil {
+		if err := f.Fence(t.Context(), attempt(1), nil); err != nil {
 			t.Error(err)
 		}
 	})
@@ -158,7 +158,7 @@ func TestStrandedAttemptDoesNotBlockItsFence(t *testing.T) {
 		cancel()
 	}
 	conntest.Expect(t, reply, intent.OutcomeUnknown, "COMMIT")
-	conntest.Must(t, f.Fence(t.Context(), attempt(1), connector.Request{}))
+	conntest.Must(t, f.Fence(t.Context(), attempt(1), nil))
 	f.expect(0, nothing)
 }
 
@@ -180,7 +180,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		statement("SELECT $1::text", `"\u0000"`):                                  "22021",
 		statement("UPDATE accounts SET cents = 1 RETURNING repeat('x', 3000000)"): "larger",
 		statement("SELECT repeat('x', 9000000)"):                                  "larger",
-		{}:                                                                        "not an SQL request",
+		nil:                                                                       "not an SQL request",
 	} {
 		reply := f.Send(t.Context(), attempt(1), req)
 		conntest.Expect(t, reply, intent.OutcomeRefused, words)
@@ -196,7 +196,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	}
 	moved := connector.Envelope{IntentID: "int_1", Attempt: 1, Address: "postgres://elsewhere:5432/books"}
 	conntest.Expect(t, f.Send(t.Context(), moved, credit), intent.OutcomeRefused, "address has changed")
-	if err := f.Fence(t.Context(), moved, connector.Request{}); !errors.Is(err, connector.ErrMoved) {
+	if err := f.Fence(t.Context(), moved, nil); !errors.Is(err, connector.ErrMoved) {
 		t.Errorf("fencing a target that moved: %v", err)
 	}
 	conntest.Expect(t, f.Send(t.Context(), attempt(1), statement("SELECT pg_terminate_backend(pg_backend_pid())")), intent.OutcomeRetry, "")
@@ -233,7 +233,7 @@ func TestRoleWithFewRightsUsesTheOperatorsTable(t *testing.T) {
 	u.User = url.UserPassword(role, `it's a \`)
 	limited := connect(t, u.String(), "ops.marks")
 	conntest.Expect(t, limited.Send(t.Context(), attempt(1), credit), intent.OutcomeRetry, "create it")
-	conntest.Must(t, connect(t, f.url, "ops.marks").Fence(t.Context(), attempt(1), connector.Request{}))
+	conntest.Must(t, connect(t, f.url, "ops.marks").Fence(t.Context(), attempt(1), nil))
 	f.exec("GRANT SELECT, INSERT, UPDATE ON ops.marks TO " + role)
 	durable := statement("UPDATE accounts SET cents = 5 WHERE id = 'a' AND current_setting('synchronous_commit') = 'on'")
 	conntest.Expect(t, limited.Send(t.Context(), attempt(2), durable), intent.OutcomeSucceeded, "")

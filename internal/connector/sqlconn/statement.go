@@ -19,15 +19,16 @@ import (
 // None of these can end a transaction block; a procedure that tries gets an error.
 var allowedStart = regexp.MustCompile(`^(?i:SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|CALL)\b`)
 
-// checkStatement looks only at the first word: Postgres itself refuses to prepare a second statement.
-func checkStatement(req *connector.SQLRequest) error {
-	if req == nil {
-		return fmt.Errorf("%w: it is not an SQL request", connector.ErrBadRequest)
+// statementOf looks only at the first word: Postgres itself refuses to prepare a second statement.
+func statementOf(rendered connector.Request) (*Request, error) {
+	req, ok := rendered.(*Request)
+	if !ok {
+		return nil, fmt.Errorf("%w: it is not an SQL request", connector.ErrBadRequest)
 	}
 	if !allowedStart.MatchString(skipLeading(req.SQL)) || strings.Contains(req.SQL, "\x00") {
-		return fmt.Errorf("%w: sql must be one SELECT, INSERT, UPDATE, DELETE, MERGE, WITH, VALUES or CALL", connector.ErrBadRequest)
+		return nil, fmt.Errorf("%w: sql must be one SELECT, INSERT, UPDATE, DELETE, MERGE, WITH, VALUES or CALL", connector.ErrBadRequest)
 	}
-	return nil
+	return req, nil
 }
 
 // skipLeading drops space, brackets and comments as Postgres reads them: /* */ nests.
@@ -50,7 +51,7 @@ func skipLeading(sql string) string {
 }
 
 // run gives the reply's body, and how many rows the statement touched or selected.
-func (tx *transaction) run(ctx context.Context, req *connector.SQLRequest) (body json.RawMessage, count int64, err error) {
+func (tx *transaction) run(ctx context.Context, req *Request) (body json.RawMessage, count int64, err error) {
 	body, count, err = tx.execute(ctx, req)
 	if _, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
 		err = connector.ErrTooLarge
@@ -61,7 +62,7 @@ func (tx *transaction) run(ctx context.Context, req *connector.SQLRequest) (body
 	return body, count, err
 }
 
-func (tx *transaction) execute(ctx context.Context, req *connector.SQLRequest) (json.RawMessage, int64, error) {
+func (tx *transaction) execute(ctx context.Context, req *Request) (json.RawMessage, int64, error) {
 	statement, err := tx.wire().Prepare(ctx, "", req.SQL, nil)
 	if err != nil {
 		return nil, 0, err

@@ -9,7 +9,6 @@ import (
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/drill"
-	"github.com/remit/remit/internal/targets"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -43,7 +42,7 @@ func Serve(t testing.TB, dir string, env map[string]string, edits ...Edit) Examp
 func (b Example) Drill(name, params string) {
 	b.t.Helper()
 	act := b.bundle.Actions[name]
-	target := targets.Connect(b.bundle.Targets[act.Target], connector.Secrets{Env: []string{"*"}, Lookup: b.lookup})
+	target := b.bundle.Targets[act.Target].Connect(connector.Secrets{Env: []string{"*"}, Lookup: b.lookup})
 	defer target.Close()
 	d, err := drill.Plan(drill.Config{Action: act, Target: target, Params: []byte(params), Wait: Patience, Watch: time.Millisecond})
 	b.must(err)

@@ -1,4 +1,4 @@
-package action
+package httpconn
 
 import (
 	"fmt"
@@ -6,6 +6,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/remit/remit/internal/canonical"
+	"github.com/remit/remit/internal/plaintext"
 )
 
 // encodeForm writes nested values with brackets, as Stripe reads them: metadata[k]=v and items[0][id]=x.
@@ -21,7 +24,7 @@ func appendPairs(pairs []string, name string, value any) (_ []string, err error)
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			// A server decodes the name before it looks for brackets, so escaping would not keep such a key in its place.
 			if key == "" || name != "" && strings.ContainsAny(key, "[]") {
-				return nil, fmt.Errorf("a key in a form cannot be empty, and a nested one cannot hold a bracket: %q", printable(key, 64))
+				return nil, fmt.Errorf("a key in a form cannot be empty, and a nested one cannot hold a bracket: %q", plaintext.Printable(key, 64))
 			}
 			inner := url.QueryEscape(key)
 			if name != "" {
@@ -38,7 +41,7 @@ func appendPairs(pairs []string, name string, value any) (_ []string, err error)
 			}
 		}
 	default:
-		if text, ok := scalarText(value); ok {
+		if text, ok := canonical.Text(value); ok {
 			pairs = append(pairs, name+"="+url.QueryEscape(text))
 		}
 	}

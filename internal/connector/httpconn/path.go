@@ -1,26 +1,24 @@
-package action
+package httpconn
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
 
 const maxPathBytes = 8 << 10
 
-// template is an RFC 6570 template, without the forms that would let a value change the URL's
+// pathTemplate is an RFC 6570 template, without the forms that would let a value change the URL's
 // structure. Unlike the RFC it refuses an undefined or empty variable.
 //
 // The usual library escapes a character by its code point, not its UTF-8 bytes, which names another resource.
-type template []segment
+type pathTemplate []segment
 
 // segment is literal text, then one variable unless it is the last.
 type segment struct {
@@ -46,20 +44,24 @@ var (
 	literalText  = regexp.MustCompile(`^([\w!$&'()*+,./:;=?@\[\]~-]|%[0-9A-Fa-f]{2})*$`)
 )
 
-func (c *compiler) template(key, text string, names scope) template {
-	t, err := parseTemplate(text)
+func compilePath(c connector.Compiler, text string) pathTemplate {
+	t, err := parsePath(text)
 	if err != nil {
-		c.errorf(key, "%v", err)
+		c.Errorf("path", "%v", err)
 	}
 	for _, segment := range t {
-		if err := checkVariable(segment.variable, objectShape(names)); err != nil {
-			c.errorf(key, "%v", err)
+		if len(segment.variable) == 0 {
+			continue
+		}
+		shape := c.Variable("path", segment.variable)
+		if shape.Kinds()&^(policy.KindObject|policy.KindNull) == 0 {
+			c.Errorf("path", "%s is %s, which cannot go in a path", strings.Join(segment.variable, "."), shape.Kind)
 		}
 	}
 	return t
 }
 
-func parseTemplate(text string) (template, error) {
+func parsePath(text string) (pathTemplate, error) {
 	path, _, _ := strings.Cut(text, "?")
 	switch {
 	case !strings.HasPrefix(text, "/") || strings.HasPrefix(text, "//"):
@@ -67,11 +69,11 @@ func parseTemplate(text string) (template, error) {
 	case strings.Contains(text, "${"):
 		return nil, errors.New("write a variable as {params.NAME}, with no $")
 	case connector.HasDotSegment(path):
-		return nil, errDotSegment
+		return nil, connector.ErrDotSegment
 	case !literalText.MatchString(braces.ReplaceAllString(text, "")):
 		return nil, errors.New("outside {...} a path holds only what a URL may; close each brace, and percent-encode spaces, # and the like")
 	}
-	var t template
+	var t pathTemplate
 	end := 0
 	for _, at := range braces.FindAllStringSubmatchIndex(text, -1) {
 		literal, style := text[end:at[0]], styles[text[at[2]:at[3]]]
@@ -88,28 +90,7 @@ func parseTemplate(text string) (template, error) {
 	return append(t, segment{literal: text[end:]}), nil
 }
 
-func checkVariable(variable []string, shape *policy.Shape) error {
-	for i, name := range variable {
-		if shape == nil {
-			return nil
-		}
-		field, declared := shape.Fields[name]
-		if !declared && (!shape.Open || shape.Kind&policy.KindObject == 0) {
-			return fmt.Errorf("%s is not declared%s", strings.Join(variable[:i+1], "."), suggest.Hint(name, slices.Sorted(maps.Keys(shape.Fields))))
-		}
-		shape = field.Shape
-	}
-	if len(variable) > 0 && shape.Kinds()&^(policy.KindObject|policy.KindNull) == 0 {
-		return fmt.Errorf("%s is %s, which cannot go in a path", strings.Join(variable, "."), shape.Kind)
-	}
-	return nil
-}
-
-func (t template) uses(name string) bool {
-	return slices.ContainsFunc(t, func(s segment) bool { return len(s.variable) > 0 && s.variable[0] == name })
-}
-
-func (t template) expand(scope *policy.Scope) (string, error) {
+func (t pathTemplate) expand(scope *policy.Scope) (string, error) {
 	var out strings.Builder
 	for _, segment := range t {
 		out.WriteString(segment.literal)
@@ -129,7 +110,7 @@ func (s segment) expand(out *strings.Builder, scope *policy.Scope) error {
 		items = []any{value}
 	}
 	for i, item := range items {
-		text, _ := scalarText(item)
+		text, _ := canonical.Text(item)
 		if text == "" {
 			return fmt.Errorf("%s is undefined, empty, or not text", strings.Join(s.variable, "."))
 		}
@@ -157,7 +138,7 @@ func checkPath(escaped string) error {
 		return errors.New("it is not escaped properly")
 	}
 	if connector.HasDotSegment(path) {
-		return errDotSegment
+		return connector.ErrDotSegment
 	}
 	return nil
 }
