@@ -151,11 +151,11 @@ func inTransaction(ctx context.Context, pool *pgxpool.Pool, doing string, do fun
 			return err
 		}
 		refusal = do(ctx, transaction{conn})
+		end := `COMMIT`
 		if refusal != nil {
-			_, _ = conn.Exec(ctx, `ROLLBACK`) // if it fails, the pool closes the connection
-			return nil
+			end = `ROLLBACK` // if it fails, the pool closes the connection
 		}
-		_, err := conn.Exec(ctx, `COMMIT`)
+		_, err := conn.Exec(ctx, end)
 		return err
 	})
 	if refusal != nil {

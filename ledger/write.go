@@ -16,6 +16,7 @@ const guardsHold = `(SELECT holds FROM verdict)`
 
 // writeSQL is one statement that stores the writes if verdict, a condition in SQL, is true. It returns
 // the verdict and the database's time.
+//
 // Every batch touches the tables in the order of parts, and rows in the order of their keys, so that two
 // replicas do not deadlock.
 func writeSQL(q *query, verdict string, writes []*write) string {

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-func claiming(id string, groups ...string) Actor {
-	return Actor{ID: id, Claim: &Claim{Issuer: "corp", Groups: groups, GroupsUntil: noon}}
+func annClaiming(groups ...string) Actor {
+	return Actor{ID: "ann", Claim: &Claim{Issuer: "corp", Groups: groups, GroupsUntil: noon}}
 }
 
 func TestWhoseLapsedGroupsStopAnIntent(t *testing.T) {
@@ -24,10 +24,10 @@ func TestWhoseLapsedGroupsStopAnIntent(t *testing.T) {
 		proposer, executor Actor
 		stops              bool
 	}{
-		"the proposer's":                         {claiming("ann", "contractors"), byToken, true},
-		"one that the bundle gives too":          {claiming("ann", "staff"), byToken, false},
-		"the executor's, whose budget asks":      {byToken, claiming("ann", "clerks"), true},
-		"the executor's, which bears on nothing": {byToken, claiming("ann", "contractors"), false},
+		"the proposer's":                         {annClaiming("contractors"), byToken, true},
+		"one that the bundle gives too":          {annClaiming("staff"), byToken, false},
+		"the executor's, whose budget asks":      {byToken, annClaiming("clerks"), true},
+		"the executor's, which bears on nothing": {byToken, annClaiming("contractors"), false},
 	} {
 		q := Question{Request: Request{Action: "pay", Resources: []string{"r"}}, Proposer: c.proposer, Executor: &c.executor}
 		if before := g.Decide(q, noon.Add(-time.Nanosecond)); before.Denied != nil || !before.Until.Equal(noon) {
