@@ -68,7 +68,7 @@ var costs = byName(map[string]estimator{
 	`regex.template_match`:                                      matchingTemplate,
 	`regex.split regex.find_n regex.find_all_string_submatch_n`: slicing(finding),
 	`regex.replace`:                                             replacingMatches,
-	`glob.match`:                                                matchingGlob,
+	`glob.match`:                                                translatingGlob,
 })
 
 func byName(groups map[string]estimator) map[string]estimator {

@@ -235,14 +235,8 @@ func replacingMatches(c call) cost {
 	return total
 }
 
-func matchingGlob(c call) cost {
-	total := cost{steps: times(c.length(0), c.length(2)) / bytesPerStep}
-	bytes := 256 * (c.length(0) + lengthOf(c.operands[1].Value))
-	if bytes > largePattern {
-		// The name cannot be taken for a regular expression's, since that is valid UTF-8.
-		name := "\xff" + c.text(0) + c.operands[1].String()
-		c.pattern(name, func(string) effort.Pattern { return effort.Pattern{Bytes: bytes} })
-		total.compiles = true
-	}
-	return total
+// translatingGlob is the cost of writing a glob as a regular expression. regex.match charges for the rest.
+func translatingGlob(c call) cost {
+	wildcards := occurrences(c.text(0), "*") + occurrences(c.text(0), "?")
+	return cost{bytes: 256 + 32*c.length(0) + 32*times(1+wildcards, 1+lengthOf(c.operands[1].Value))}
 }

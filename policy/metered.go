@@ -14,6 +14,7 @@ import (
 // OPA has one table of builtins for the whole process. Each allowed one is replaced there by one that
 // first asks the evaluation's meter, and that is unchanged for any other user of OPA.
 func init() {
+	topdown.RegisterBuiltinFunc(ast.GlobMatch.Name, withoutBacktracking(topdown.GetBuiltin(ast.GlobMatch.Name)))
 	for name, estimate := range costs {
 		// The compiler turns a few builtins into something else, so they have no function.
 		if builtin := topdown.GetBuiltin(name); builtin != nil {
