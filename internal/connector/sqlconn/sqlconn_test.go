@@ -293,3 +293,20 @@ func TestAnotherRoleHasTheSameAddressOnlyIfItMustFindTheSameMarkers(t *testing.T
 		}
 	}
 }
+
+func TestWaitingForAConnectionDoesNotUseUpAStatementsTime(t *testing.T) {
+	f := open(t)
+	c := connect(t, f.url+"&pool_max_conns=1", "")
+	slow := statement("SELECT pg_sleep(2)")
+	replies := make(chan connector.Reply, 2)
+	for i := range cap(replies) {
+		go func() {
+			ctx, cancel := context.WithTimeout(t.Context(), 3900*time.Millisecond)
+			defer cancel()
+			replies <- c.Send(ctx, connector.Envelope{IntentID: fmt.Sprint(i), Attempt: 1}, slow)
+		}()
+	}
+	if first, second := <-replies, <-replies; !first.Throttled() || second.Outcome != intent.OutcomeSucceeded {
+		t.Errorf("got %+v and then %+v", first, second)
+	}
+}

@@ -38,14 +38,11 @@ const prelude = `%s; SET LOCAL statement_timeout = %[2]d; SET LOCAL idle_in_tran
 type transaction struct{ conn *pgxpool.Conn }
 
 func begin(ctx context.Context, pool *pgxpool.Pool, how mode) (*transaction, error) {
-	conn, err := pool.Acquire(ctx)
+	conn, err := acquire(ctx, pool)
 	if err != nil {
-		return nil, fmt.Errorf("connecting: %w", orBusy(pool, err))
+		return nil, fmt.Errorf("connecting: %w", err)
 	}
-	limit := defaultLimit
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = time.Until(deadline)
-	}
+	limit := timeLeft(ctx)
 	tx := &transaction{conn}
 	if err := tx.wire().Exec(ctx, fmt.Sprintf(prelude, how, min(max(limit.Milliseconds(), 1), 1<<30))).Close(); err != nil {
 		tx.end()
@@ -54,13 +51,31 @@ func begin(ctx context.Context, pool *pgxpool.Pool, how mode) (*transaction, err
 	return tx, nil
 }
 
-// orBusy marks a failure to get a connection because all are in use, ours or the server's.
-func orBusy(pool *pgxpool.Pool, err error) error {
-	stat := pool.Stat()
-	if code(err) == tooManyConnections || (errors.Is(err, context.DeadlineExceeded) && stat.AcquiredConns() == stat.MaxConns()) {
-		return &connector.ReplyError{Reply: intent.Reply{Busy: true, Message: "every connection to the database is in use"}}
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
 	}
-	return err
+	return defaultLimit
+}
+
+var errAllInUse = &connector.ReplyError{Reply: intent.Reply{Busy: true, Message: "every connection to the database is in use"}}
+
+// acquire gives errAllInUse if no connection is free, in our pool or on the server. It waits for other
+// calls for only a tenth of its time: a statement that began late would time out through no fault of its own.
+func acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
+	waiting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	look := time.AfterFunc(timeLeft(ctx)/10, func() {
+		if stat := pool.Stat(); stat.TotalConns() == stat.MaxConns() && stat.AcquiredConns() > 0 {
+			giveUp(errAllInUse)
+		}
+	})
+	defer look.Stop()
+	conn, err := pool.Acquire(waiting)
+	if err != nil && (code(err) == tooManyConnections || errors.Is(context.Cause(waiting), errAllInUse)) {
+		return nil, errAllInUse
+	}
+	return conn, err
 }
 
 func (tx *transaction) wire() *pgconn.PgConn { return tx.conn.Conn().PgConn() }
