@@ -1,5 +1,9 @@
 -- +goose Up
 
+-- Its one row is there only to be locked, so that nobody has a reason to lock it for anything else.
+CREATE TABLE read_lock (only_row boolean PRIMARY KEY CHECK (only_row));
+INSERT INTO read_lock VALUES (true);
+
 -- A transaction that calls this waits at its commit until the synchronous standby has all that it read.
 -- The lock is a write that leaves no dead row, and that no replica's own locks conflict with. Where
 -- there is no such standby, whatever is visible is already as durable as it will be.
@@ -7,7 +11,7 @@
 CREATE FUNCTION confirm_reads() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('synchronous_standby_names') <> '' OR pg_is_in_recovery() THEN
-        PERFORM FROM installation FOR KEY SHARE;
+        PERFORM FROM read_lock FOR KEY SHARE;
     END IF;
 END $$;
 -- +goose StatementEnd
