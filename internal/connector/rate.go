@@ -18,7 +18,7 @@ type Rate struct {
 const day = 24 * time.Hour
 
 var (
-	ratePattern = regexp.MustCompile(`^(\d{1,7})\s*(?:/|per\s)\s*(\d{0,5})\s*([a-z]+)$`)
+	ratePattern = regexp.MustCompile(`^(\d{1,7}|\d{1,3}(?:_\d{3}){1,2})\s*(?:/|per\s)\s*(\d{0,5})\s*([a-z]+)$`)
 	units       = map[string]time.Duration{
 		"s": time.Second, "sec": time.Second, "second": time.Second, "seconds": time.Second,
 		"m": time.Minute, "min": time.Minute, "minute": time.Minute, "minutes": time.Minute,
@@ -33,7 +33,7 @@ func ParseRate(text string) (Rate, error) {
 	if parts == nil || units[parts[3]] == 0 {
 		return Rate{}, fmt.Errorf("%.40q is not a rate; write a whole number of calls and their time, such as 100/s, 600/m, 5000/h or 50/10s", text)
 	}
-	calls, _ := strconv.Atoi(parts[1]) // a few digits
+	calls, _ := strconv.Atoi(strings.ReplaceAll(parts[1], "_", "")) // a few digits
 	count := 1
 	if parts[2] != "" {
 		count, _ = strconv.Atoi(parts[2])

@@ -11,7 +11,7 @@ import (
 func TestRatesAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"100/s": 10 * time.Millisecond, " 100 / sec ": 10 * time.Millisecond, "100 per Second": 10 * time.Millisecond,
-		"600/m": 100 * time.Millisecond, "60/min": time.Second, "3600/h": time.Second, "50/10s": 200 * time.Millisecond, "24/day": time.Hour,
+		"600/m": 100 * time.Millisecond, "60/min": time.Second, "3600/h": time.Second, "3_600/h": time.Second, "50/10s": 200 * time.Millisecond, "24/day": time.Hour,
 	} {
 		if rate, err := connector.ParseRate(text); err != nil || rate.Interval() != want {
 			t.Errorf("%q gives calls %s apart: %v", text, rate.Interval(), err)

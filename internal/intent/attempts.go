@@ -19,6 +19,15 @@ func (in *Intent) countedAttempts() int {
 // Untried reports whether the intent has had no attempt, or only throttled ones.
 func (in *Intent) Untried() bool { return in.countedAttempts() == 0 }
 
+// ThrottledInARow counts the latest attempts, back to the last one that was not throttled.
+func (in *Intent) ThrottledInARow() int {
+	n := 0
+	for n < len(in.Attempts) && in.Attempts[len(in.Attempts)-1-n].Throttled {
+		n++
+	}
+	return n
+}
+
 // nextNumber is above any fence, which after a restore can be above every attempt on record.
 func (c *Change) nextNumber() int { return max(c.Intent.LatestAttempt(), c.Intent.FencedThrough) + 1 }
 

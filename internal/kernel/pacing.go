@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pace"
@@ -20,25 +21,36 @@ const (
 	attemptPatience = 100 * time.Millisecond
 	// longestInLine is how long an intent stands in line before its times are looked at again.
 	longestInLine = 5 * time.Minute
+	// Any intent can meet a limit once. After this many refusals in a row, it waits apart from the others.
+	rebuffedAfter = 2
 )
 
 // paced gives the context for the turn's calls to its target.
 func (t *turn) paced(ctx context.Context) context.Context {
 	if !t.background {
-		t.job.New = true
-		t.job.Patience = factPatience
+		t.job.Line = lineOf(&t.in)
 	}
+	t.job.Patience = factPatience
 	return pace.With(ctx, &t.job)
+}
+
+// lineOf says where an intent waits for a place.
+func lineOf(in *intent.Intent) pace.Line {
+	line := pace.Line{Action: in.Action, Principal: authority.Root(in.Proposer.ID)}
+	switch {
+	case in.ThrottledInARow() >= rebuffedAfter:
+		line.Stage = pace.Rebuffed
+	case in.Untried():
+		line.Stage = pace.Fresh
+	}
+	return line
 }
 
 // waitForPace waits for the first place of a step that will call the target. It reports whether to take the step now.
 func (t *turn) waitForPace(ctx context.Context) (bool, error) {
-	pacer := t.def.Pacer
 	t.background = true
-	t.job = pace.Job{New: t.in.Untried()}
-	// A job that has begun is at the front of its line, so only a pause keeps it for long.
-	defer func() { t.job.Patience = max(factPatience, 20*pacer.Interval()) }()
-	if !pacer.Restricted() || !t.willCall() {
+	t.job = pace.Job{Line: lineOf(&t.in)}
+	if !t.def.Pacer.Restricted() || !t.willCall() {
 		return true, nil
 	}
 	// Parsed params are large, and open makes them again.
@@ -48,14 +60,13 @@ func (t *turn) waitForPace(ctx context.Context) (bool, error) {
 	if untilDeadline <= 0 {
 		untilDeadline = connector.MaxRetryAfter
 	}
-	if pause := pacer.Paused(); pause > factPatience {
-		// It would hold a place at the gate for all that time.
-		t.next = time.Time{}
-		return false, t.k.Ledger.Postpone(ctx, map[string]int64{t.in.ID: t.in.Version}, min(pause, untilDeadline))
-	}
 	waiting, cancel := context.WithTimeout(ctx, min(untilDeadline, longestInLine))
 	defer cancel()
-	err := pacer.Reserve(waiting, &t.job, 0)
+	err := t.def.Pacer.Reserve(waiting, &t.job)
+	if sentAway, ok := errors.AsType[*connector.ReplyError](err); ok {
+		t.next = time.Time{}
+		return false, t.k.Ledger.Postpone(ctx, map[string]int64{t.in.ID: t.in.Version}, min(sentAway.RetryAfter, untilDeadline))
+	}
 	if errors.Is(waiting.Err(), context.DeadlineExceeded) {
 		return false, nil
 	}
@@ -82,11 +93,13 @@ func (t *turn) reservePlace(ctx context.Context, c *intent.Change, d intent.Deci
 	if t.def.Pacer.Restricted() && !c.WouldSend(d) {
 		return true
 	}
-	patience := attemptPatience
+	ctx = t.paced(ctx)
 	if t.background {
-		patience = t.job.Patience
+		return t.def.Pacer.Reserve(ctx, &t.job) == nil
 	}
-	return t.def.Pacer.Reserve(t.paced(ctx), &t.job, patience) == nil
+	ctx, cancel := context.WithTimeout(ctx, attemptPatience)
+	defer cancel()
+	return t.def.Pacer.Reserve(ctx, &t.job) == nil
 }
 
 // loadIfPaced looks for the intent of a repeated proposal, which would otherwise spend places to find that it exists.

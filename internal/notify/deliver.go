@@ -128,7 +128,7 @@ func (s *Service) sendHook(ctx context.Context, b *bundle.Bundle, hook *action.H
 	if stopped || err != nil {
 		return cmp.Or(err, errHookGone)
 	}
-	ctx = pace.With(ctx, &pace.Job{Patience: deliveryPatience})
+	ctx = pace.With(ctx, &pace.Job{Line: pace.Line{Action: "notify " + hook.Name}, Patience: deliveryPatience})
 	ctx, room := memory.ForReply(ctx, hook.Target)
 	defer room.Release()
 	reply := target.Send(ctx, connector.Envelope{IntentID: n.ID, Attempt: n.Tries}, request)

@@ -18,12 +18,13 @@ type paced struct {
 }
 
 func (c paced) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
-	sent, err := c.usePlace(ctx)
+	job := jobOf(ctx)
+	sent, err := c.usePlace(ctx, job)
 	if err != nil {
 		return connector.NotSent(err)
 	}
 	reply := c.Connector.Send(ctx, env, req)
-	c.pacer.observe(sent, reply.Reply)
+	c.pacer.observe(job, sent, reply.Reply)
 	return reply
 }
 
@@ -48,18 +49,19 @@ const (
 // repeat makes a harmless call again if it met the rate limit. Finding that limit takes a refusal now
 // and then, so a list of many pages would otherwise never be read to its end.
 func (c paced) repeat(ctx context.Context, call func() error) error {
+	job := jobOf(ctx)
 	tries := mostTries
-	if jobOf(ctx).Patience > 0 {
+	if job.Patience > 0 {
 		tries = briefTries
 	}
 	for {
-		sent, err := c.usePlace(ctx)
+		sent, err := c.usePlace(ctx, job)
 		if err != nil {
 			return err
 		}
 		err = call()
 		reply := replyIn(err)
-		c.pacer.observe(sent, reply)
+		c.pacer.observe(job, sent, reply)
 		tries--
 		if !reply.Throttled() || tries == 0 || ctx.Err() != nil {
 			return err
@@ -67,9 +69,8 @@ func (c paced) repeat(ctx context.Context, call func() error) error {
 	}
 }
 
-func (c paced) usePlace(ctx context.Context) (time.Time, error) {
-	job := jobOf(ctx)
-	err := c.pacer.Reserve(ctx, job, job.Patience)
+func (c paced) usePlace(ctx context.Context, job *Job) (time.Time, error) {
+	err := c.pacer.Reserve(ctx, job)
 	job.holding = false
 	return time.Now(), err
 }
@@ -78,5 +79,8 @@ func replyIn(err error) intent.Reply {
 	if refusal, ok := errors.AsType[*connector.ReplyError](err); ok {
 		return refusal.Reply
 	}
-	return intent.Reply{}
+	if err != nil {
+		return intent.Reply{Outcome: intent.OutcomeUnknown}
+	}
+	return intent.Reply{Outcome: intent.OutcomeSucceeded}
 }

@@ -7,8 +7,6 @@ import (
 )
 
 const (
-	// slack is how late a place may be handed out without slowing those after it. Timers are not exact.
-	slack = 25 * time.Millisecond
 	// A replica books at most longestStretch of the shared schedule at once, or one call.
 	longestStretch = 100 * time.Millisecond
 	// longestSleep lets a long wait notice a new rate, or that all who waited have left.
@@ -34,7 +32,10 @@ func (p *Pacer) handOut() {
 			wait, err = p.takeBooked(waiting)
 		}
 		if wait > 0 {
-			time.Sleep(min(wait, longestSleep))
+			select {
+			case <-time.After(min(wait, longestSleep)):
+			case <-p.joined:
+			}
 			continue
 		}
 		p.serve(err)
@@ -45,9 +46,9 @@ func (p *Pacer) handOut() {
 func (p *Pacer) pending() (waiting int, wait time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	waiting = p.lines[0].Len() + p.lines[1].Len()
+	waiting, wait = p.lines.next(time.Now())
 	p.handingOut = waiting > 0
-	return waiting, max(time.Until(p.pausedUntil), time.Until(p.lastPlace.Add(p.estimate.interval())))
+	return waiting, wait
 }
 
 // takeBooked takes a place in the shared schedule, or says how long it is until the next.
@@ -59,7 +60,7 @@ func (p *Pacer) takeBooked(waiting int) (time.Duration, error) {
 	// A place that was not used in time is lost, or it would fall together with another replica's.
 	missed := time.Since(p.booked.next) > longestSleep
 	if p.booked.places == 0 || p.booked.rate != rate || missed {
-		places := max(min(waiting, int(longestStretch/p.Interval())), 1)
+		places := max(min(waiting, int(longestStretch/p.interval())), 1)
 		wait, err := p.shared.Book(rate, time.Duration(places)*rate.Interval())
 		if err != nil {
 			return 0, err
@@ -74,20 +75,8 @@ func (p *Pacer) takeBooked(waiting int) (time.Duration, error) {
 	return 0, nil
 }
 
-// serve gives a place, or an error, to the first of the line whose turn it is.
 func (p *Pacer) serve(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for range p.lines {
-		line := &p.lines[p.lineInTurn]
-		p.lineInTurn = 1 - p.lineInTurn
-		if line.Len() > 0 {
-			line.Remove(line.Front()).(chan error) <- err
-			break
-		}
-	}
-	p.lastPlace = p.lastPlace.Add(p.estimate.interval())
-	if time.Since(p.lastPlace) > slack {
-		p.lastPlace = time.Now()
-	}
+	p.lines.serve(err, time.Now())
 }

@@ -4,14 +4,16 @@
 // that the bundle declares, which all replicas share; a Retry-After that the target has sent; and the
 // rate that this replica has learnt from the target's refusals. Until one of them applies, a place is free.
 //
-// Those who wait stand in two lines, new work and all the rest, which take turns. So a backlog cannot
-// starve new payments, nor the reverse. A Job is the calls that belong together, such as a fence and the
-// pages of a readback. Once it has had one place it goes to the front, so that it does not wait out the
-// whole line again with what it has read going stale.
+// Those who wait stand in lines, which take turns, and new work gets every other place. So a backlog
+// cannot starve new payments, nor the reverse. A Job is the calls that belong together, such as a fence
+// and the pages of a readback. Once it has had one place it goes to the front of its line, so that it does
+// not wait out the whole line again with what it has read going stale.
+//
+// Targets also limit single endpoints, users and objects, and a 429 does not say which limit it met.
+// So a line that is refused again and again slows only itself. lines.go has those rules.
 package pace
 
 import (
-	"container/list"
 	"context"
 	"sync"
 	"time"
@@ -20,13 +22,9 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// maxPause bounds how long one Retry-After stops all calls.
-const maxPause = time.Hour
-
 // Job is one goroutine's calls to one target.
 type Job struct {
-	// New marks work that has not reached the target yet.
-	New bool
+	Line Line
 	// Patience is the longest wait for a place. Zero leaves that to the context.
 	Patience time.Duration
 
@@ -59,69 +57,44 @@ type Shared interface {
 // Pacer hands out the places of one target on one replica.
 type Pacer struct {
 	shared Shared
+	// joined wakes handOut, which may be asleep for the sake of a slower line.
+	joined chan struct{}
 
-	mu          sync.Mutex
-	estimate    estimate
-	pausedUntil time.Time
-	// lastPlace is when the latest place was due.
-	lastPlace time.Time
-	// lines holds a chan error for each who waits: those with new work first, then the others.
-	lines      [2]list.List
-	lineInTurn int
+	mu    sync.Mutex
+	lines lines
 	// handingOut says that handOut is running. It alone touches booked.
 	handingOut bool
 	booked     booking
 }
 
 // New returns the pacer of a target that has refused nothing yet.
-func New(shared Shared) *Pacer { return &Pacer{shared: shared} }
+func New(shared Shared) *Pacer { return &Pacer{shared: shared, joined: make(chan struct{}, 1)} }
 
 // Restricted reports whether a call might have to wait.
 func (p *Pacer) Restricted() bool {
+	if p.shared.Rate() != (connector.Rate{}) {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.handingOut || !p.lines.rest(time.Now())
+}
+
+// interval is the present time between two places.
+func (p *Pacer) interval() time.Duration {
 	rate := p.shared.Rate()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.restricted(rate)
+	return max(rate.Interval(), p.lines.target.interval())
 }
 
-func (p *Pacer) restricted(rate connector.Rate) bool {
-	if rate != (connector.Rate{}) || p.handingOut {
-		return true
-	}
-	if p.estimate.rate == 0 && p.pausedUntil.IsZero() {
-		return false
-	}
-	now := time.Now()
-	if now.Before(p.pausedUntil) {
-		return true
-	}
-	p.pausedUntil = time.Time{}
-	p.estimate.rest(now)
-	return p.estimate.rate > 0
-}
-
-// Paused is how much longer the target has asked to be left alone.
-func (p *Pacer) Paused() time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return max(time.Until(p.pausedUntil), 0)
-}
-
-// Interval is the present time between two places.
-func (p *Pacer) Interval() time.Duration {
-	rate := p.shared.Rate()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return max(rate.Interval(), p.estimate.interval())
-}
-
-// Reserve waits for a place, and keeps it for the job's next call. Zero patience leaves the limit to ctx.
-// When patience runs out, or a pause will outlast it, the error is a throttled *connector.ReplyError.
-func (p *Pacer) Reserve(ctx context.Context, job *Job, patience time.Duration) error {
+// Reserve waits for a place, and keeps it for the job's next call. When the job's patience runs out, or it
+// is sent away from a line that stands still, the error is a throttled *connector.ReplyError.
+func (p *Pacer) Reserve(ctx context.Context, job *Job) error {
 	if job.holding {
 		return nil
 	}
-	if err := p.await(ctx, job, patience); err != nil {
+	if err := p.await(ctx, job); err != nil {
 		return err
 	}
 	job.begun = true
@@ -129,16 +102,20 @@ func (p *Pacer) Reserve(ctx context.Context, job *Job, patience time.Duration) e
 	return nil
 }
 
-func (p *Pacer) await(ctx context.Context, job *Job, patience time.Duration) error {
+// placesAhead is how many places may go to other lines and replicas while a job is at the front of its own.
+const placesAhead = 20
+
+func (p *Pacer) await(ctx context.Context, job *Job) error {
 	if !p.Restricted() {
 		return nil
 	}
 	var giveUp <-chan time.Time
-	if patience > 0 {
-		if p.Paused() > patience {
-			return p.busy()
-		}
-		giveUp = time.After(patience)
+	switch {
+	case job.Patience > 0 && job.begun:
+		// To give up would waste its earlier calls, and at a slow pace it would do so every time.
+		giveUp = time.After(max(job.Patience, placesAhead*p.interval()))
+	case job.Patience > 0:
+		giveUp = time.After(job.Patience)
 	}
 	told, leave := p.join(job)
 	defer leave()
@@ -146,56 +123,43 @@ func (p *Pacer) await(ctx context.Context, job *Job, patience time.Duration) err
 	case err := <-told:
 		return err
 	case <-giveUp:
-		return p.busy()
+		return busy(p.interval())
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (p *Pacer) busy() error {
+func busy(wait time.Duration) error {
 	return &connector.ReplyError{Reply: intent.Reply{
 		Busy:       true,
-		RetryAfter: max(p.Paused(), time.Second),
+		RetryAfter: max(wait, time.Second),
 		Message:    "the target takes no more calls for now",
 	}}
 }
 
 func (p *Pacer) join(job *Job) (told chan error, leave func()) {
 	told = make(chan error, 1)
-	line := &p.lines[1]
-	if job.New {
-		line = &p.lines[0]
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	entry := line.PushBack(told)
-	if job.begun {
-		line.MoveToFront(entry)
-	}
+	remove := p.lines.join(job.Line, job.begun, told, time.Now())
 	if !p.handingOut {
 		p.handingOut = true
 		go p.handOut()
 	}
+	select {
+	case p.joined <- struct{}{}:
+	default:
+	}
 	return told, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		line.Remove(entry) // it does nothing if the entry has been served
+		remove()
 	}
 }
 
 // observe learns from the answer to a call.
-func (p *Pacer) observe(sent time.Time, reply intent.Reply) {
-	accepted := reply.Outcome == intent.OutcomeSucceeded || reply.Outcome == intent.OutcomeProcessing
-	now := time.Now()
+func (p *Pacer) observe(job *Job, sent time.Time, reply intent.Reply) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// Beside a success, Retry-After only says when to poll.
-	if until := now.Add(min(reply.RetryAfter, maxPause)); !accepted && reply.RetryAfter > 0 && until.After(p.pausedUntil) {
-		p.pausedUntil = until
-	}
-	if reply.Throttled() {
-		p.estimate.refused(sent, now)
-	} else {
-		p.estimate.served(sent, now)
-	}
+	p.lines.answered(job.Line, reply, sent, time.Now())
 }

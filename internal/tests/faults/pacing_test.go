@@ -1,11 +1,14 @@
 package faults_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -193,6 +196,41 @@ func TestA429DoesNotCountAgainstAttempts(t *testing.T) {
 		t.Errorf("the last request was attempt %d", last.Attempt)
 	}
 	r.end()
+}
+
+func TestIntentsThatAreAlwaysRefusedDoNotHoldUpTheOthers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, tb.Options{})
+	var refusals atomic.Int64
+	r.front(func(w http.ResponseWriter, req *http.Request, next func()) {
+		body, _ := io.ReadAll(req.Body)
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		if !bytes.Contains(body, []byte(":777")) {
+			next()
+			return
+		}
+		if refusals.Add(1) > 3 {
+			w.Header().Set("Retry-After", "600")
+		}
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	id := r.payer.Start(tb.Payment("locked", 777)).GetId()
+	tb.Eventually(t, "three refusals", func() bool {
+		return strings.Count(strings.Join(story(r.payer, id), ","), "effect retry") == 3
+	})
+	r.payAll("before", 3, r.payer)
+	tb.Eventually(t, "the long refusal", func() bool { return refusals.Load() == 4 })
+	r.payAll("after", 20, r.payer)
+	r.Paid(23, 23)
+}
+
+func TestAProposalGetsAllItsFactsAtASlowRate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, tb.Options{}, rate("1/11s"), tb.Replace("    deadlines:", `    facts:
+      spent: {path: "/accounts/{params.from}", value: response.body.spent}
+      again: {path: "/accounts/{params.from}", value: response.body.spent}
+    deadlines:`))
+	tb.Is(t, r.payer.Propose(tb.Payment("a", 100)), remitv1.State_STATE_APPROVED)
 }
 
 func hookRig(t *testing.T, receive http.HandlerFunc) *rig {
