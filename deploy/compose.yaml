@@ -1,4 +1,4 @@
-# One replica and its Postgres on one host. docs/deploying.md has the steps.
+# One replica and its Postgres on one host. docs/guides/containers.md has the steps.
 name: remit
 
 services:

@@ -50,7 +50,8 @@ func TestTwentySubAgentsShareTheirParentsBudget(t *testing.T) {
 
 func TestAWiderDelegationIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	bed := tb.New(t, tb.Options{}, tb.Replace("rights: [propose, execute]", "rights: [propose, execute, delegate, approve]\n    purposes: [invoices]\n    expires: 2090-01-01\n    depth: 1"))
+	expires := time.Now().AddDate(60, 0, 0).Format(time.DateOnly)
+	bed := tb.New(t, tb.Options{}, tb.Replace("rights: [propose, execute]", "rights: [propose, execute, delegate, approve]\n    purposes: [invoices]\n    expires: "+expires+"\n    depth: 1"))
 	defer bed.Verify()
 	for field, widen := range map[string]func(*remitv1.DelegateRequest){
 		"rights: approve cannot":   func(r *remitv1.DelegateRequest) { r.Rights = []string{"approve"} },

@@ -63,12 +63,12 @@ var providerShapes = map[string]struct {
 
 func TestTheDocumentedSettingsSignInEachProvidersTokens(t *testing.T) {
 	t.Parallel()
-	page := string(must(os.ReadFile("../docs/identity.md")))
+	page := string(must(os.ReadFile("../docs/providers.md")))
 	p := idt.NewProvider(t)
 	bed := tb.New(t, tb.Options{})
 	for name, shape := range providerShapes {
 		t.Run(name, func(t *testing.T) {
-			settings := regexp.MustCompile("(?s)### " + name + "\n\n```yaml\n(.*?)```").FindStringSubmatch(page)[1]
+			settings := regexp.MustCompile("(?s)\n## " + name + "\n\n```yaml\n(.*?)```").FindStringSubmatch(page)[1]
 			claims := idt.Claims{"email": nil, "email_verified": nil}
 			if err := json.Unmarshal([]byte(shape.claims), &claims); err != nil {
 				t.Fatal(err)

@@ -1,4 +1,4 @@
-# It needs the four secrets that docs/deploying.md creates.
+# It needs the four secrets that docs/guides/containers.md creates.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: remit

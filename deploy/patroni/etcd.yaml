@@ -1,4 +1,4 @@
-# One of three members of etcd, which decides who leads. docs/deploying.md says how to fill in the variables.
+# One of three members of etcd, which decides who leads. docs/guides/failover.md says how to fill in the variables.
 name: ${NAME}
 data-dir: /var/lib/etcd/remit
 listen-client-urls: http://${ADDRESS}:2379

@@ -1,4 +1,4 @@
-# One of three Postgres nodes. docs/deploying.md says how to fill in the variables.
+# One of three Postgres nodes. docs/guides/failover.md says how to fill in the variables.
 scope: remit
 name: ${NAME}
 

@@ -58,7 +58,7 @@ grants:
     purposes: [invoices]                # omitted: any
     max_amount: {EUR: 1000000}
     budgets: [{unit: EUR, amount: 5000000, per: day}]
-    expires: 2030-01-01
+    # expires: 2030-01-01               # omitted: never
   approve-payments: {to: "group:finance", rights: [approve, resolve], actions: [payment.*], resources: ["*"]}
   audit: {to: auditor, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

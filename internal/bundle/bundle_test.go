@@ -80,7 +80,7 @@ func TestTheExampleLoads(t *testing.T) {
 			{
 				Name: "pay-invoices", To: "payer", Rights: []authority.Right{"propose", "execute"}, Actions: payments, Resources: []string{"account/ops"},
 				Purposes: []string{"invoices"}, MaxAmount: map[string]int64{"EUR": 1000000}, Depth: 8,
-				Budgets: []authority.Budget{{Unit: "EUR", Limit: 5000000, Per: authority.Day}}, Expires: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
+				Budgets: []authority.Budget{{Unit: "EUR", Limit: 5000000, Per: authority.Day}},
 			},
 		},
 		intent.Rules{
@@ -110,12 +110,22 @@ func TestTheExamplePassesItsRegoTests(t *testing.T) {
 	}
 }
 
+func TestAGrantExpiresAtADateOrAtATimeInAZone(t *testing.T) {
+	t.Parallel()
+	want := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	for _, moment := range []string{"2030-01-01", "'2030-01-01T01:00:00+01:00'"} {
+		b := must(bundle.Load(example(t, "# expires: 2030-01-01 => expires: "+moment)))
+		if got := b.Grants[len(b.Grants)-1].Expires; !got.Equal(want) {
+			t.Errorf("%s is read as %v", moment, got)
+		}
+	}
+}
+
 func TestOrdinaryVariantsMeanTheSame(t *testing.T) {
 	t.Parallel()
 	want := meaning(t, example(t))
 	for _, edits := range [][]string{
 		{"EUR: 1000000 => EUR: 1_000_000", "amount: 5000000 => amount: '5000000'"},
-		{"2030-01-01 => '2030-01-01T01:00:00+01:00'"},
 		{"approve: 24h => approve: 1d", "timeout: 2s => timeout: 2000ms", "dedupe: 23h => dedupe: 0d23h"},
 		{"deadlines: {approve: 24h, execute: 1h} =>", ", attempts: 3, give_up: 1h =>"},
 		{"[invoices] => invoices", "[finance] => [finance, finance]", "method: POST => method: post"},

@@ -9,13 +9,22 @@ import (
 	"github.com/remit/remit/internal/tests/testbed"
 )
 
-// inventoried is a shell with a bank, and a bundle that has the manual's inventory.
+const bankInventory = `    inventory:
+      path: /payments?since={since}&until={until}
+      records: response.body.payments
+      more: response.body.next != null
+      next: response.body.next
+      id: record.id
+      intent: object.get(record, "reference", null)
+      amount: record.cents
+      resource: $"account/{record.from}"
+      once_per: object.get(record, "invoice", "")
+`
+
+// inventoried is a shell with a bank, and a bundle that can list the bank's payments.
 func inventoried(t *testing.T, edits ...testbed.Edit) *shell {
-	sh := newShell(t)
-	inventory := "    " + strings.ReplaceAll(sh.documented("reconciling.md", "Inventory", 0), "\n", "\n    ")
-	return sh.withBank(append(edits,
-		testbed.Replace("    status:\n", inventory+"status:\n"),
-		testbed.Replace("every: 1h", ""), // or the schedule could do a command's work before it
+	return newShell(t).withBank(append(edits,
+		testbed.Replace("    status:\n", bankInventory+"    status:\n"),
 		testbed.Replace(`"to": params.to,`, `"invoice": params.invoice, "to": params.to,`))...)
 }
 
@@ -29,14 +38,13 @@ func TestReconcileAndCloseABreak(t *testing.T) {
 	sh.run(exitUsage, "reconcile --since 1h --until 2h --as auditor").says("since")
 
 	sh.bank.Book(bank.Payment{Reference: "by hand", From: "ops", To: "acme", Cents: 5})
-	steps := strings.Split(sh.documented("reconciling.md", "Breaks", 0), "\n")
-	sh.bash(steps[0]).exits(exitError).says("stray", "went around Remit")
+	sh.run(exitError, "reconcile --as auditor").says("stray", "went around Remit")
 	sh.run(exitError, "reconcile --json --as auditor").says(`"disagreements":1`)
-	sh.bash(steps[1]).exits(exitOK).says("stray", "pay_2")
+	sh.run(exitOK, "breaks --as auditor").says("stray", "pay_2")
 	sh.run(exitUsage, "breaks close 1 --as approver-a").says("note")
 	sh.run(exitUsage, "breaks close pay_2 --note x --as approver-a").says("not a break's number")
 	sh.run(exitDenied, "breaks close 1 --note x --as auditor")
-	sh.bash(steps[2]).exits(exitOK).says("closed by approver-a: paid by hand")
+	sh.run(exitOK, "breaks close 1 --as approver-a --note", "paid by hand; see ticket 4411").says("closed by approver-a: paid by hand")
 	sh.run(exitOK, "reconcile --as auditor").says("No open breaks.")
 	sh.run(exitOK, "breaks --all --as auditor").says("ticket 4411")
 

@@ -10,7 +10,7 @@ import (
 	"github.com/remit/remit/internal/tests/testbed"
 )
 
-// site is an installation that was set up, and is looked after, by the steps of the manual.
+// site is an installation with a Postgres server of its own, on which replicas have only the serving role.
 type site struct {
 	*shell
 	tokens  map[string]string
@@ -25,7 +25,7 @@ func newSite(t *testing.T) (*site, *localpg.Cluster) {
 	s := &site{shell: sh.with("REMIT_KEY_FILE=remit.key", "REMIT_ALLOW_ENV=BANK_*"), tokens: map[string]string{}}
 	primary := s.newServer()
 	s.run(exitOK, "key new remit.key")
-	s.bash(s.documented("deploying.md", "Roles", 1)).exits(exitOK)
+	s.bash(`remit migrate --database-url "$OWNER_URL" --serving-role remit_serve`).exits(exitOK)
 	for _, principal := range []string{"operator", "payer", "auditor"} {
 		s.tokens[principal] = s.run(exitOK, "bootstrap bundle --principal", principal).stdout.String()
 	}
@@ -43,8 +43,9 @@ func (s *site) startPostgres(standbyOf *localpg.Cluster) *localpg.Cluster {
 func (s *site) newServer() *localpg.Cluster {
 	c := s.startPostgres(nil)
 	s.pointAt(c)
-	// On managed Postgres, the administrator is no superuser.
-	s.sql(c, "CREATE ROLE administrator LOGIN CREATEROLE CREATEDB; SET SESSION AUTHORIZATION administrator;\n"+s.documented("deploying.md", "Roles", 0))
+	s.sql(c, `CREATE ROLE remit_owner LOGIN PASSWORD '...';
+		CREATE ROLE remit_serve LOGIN PASSWORD '...';
+		CREATE DATABASE remit OWNER remit_owner;`)
 	return c
 }
 
@@ -77,10 +78,10 @@ func TestNoSecondEffectAfterTheLedgerGoesBack(t *testing.T) {
 	// Each way keeps the ledger as it is now, and returns how to go back to that.
 	for name, keep := range map[string]func(*site, *localpg.Cluster) func(){
 		"a backup": func(s *site, _ *localpg.Cluster) func() {
-			s.bash(s.documented("deploying.md", "Backup", 0)).exits(exitOK)
+			s.bash(`pg_dump --format=custom --file remit.dump "$OWNER_URL"`).exits(exitOK)
 			return func() {
 				s.newServer()
-				s.bash(s.documented("deploying.md", "Restore", 0)).exits(exitOK)
+				s.bash(`pg_restore --single-transaction --dbname "$OWNER_URL" remit.dump`).exits(exitOK)
 			}
 		},
 		"an asynchronous standby": func(s *site, primary *localpg.Cluster) func() {

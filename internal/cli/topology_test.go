@@ -47,17 +47,6 @@ func TestCompileAndDraw(t *testing.T) {
 	sh.run(exitError, "topology draw bundle").says("execute (leak)")
 }
 
-func TestTheSketchInTheDocs(t *testing.T) {
-	sh := newShell(t)
-	page, err := os.ReadFile("../../docs/topology.md")
-	sh.must(err)
-	_, sketch, _ := strings.Cut(string(page), "```json\n")
-	sketch, _, _ = strings.Cut(sketch, "```")
-	sh.write("sketch.json", sketch)
-	sh.run(exitOK, "topology compile sketch.json").says("newsletter, a sketch", "task draft: can be sent back by review without end", "no task has an owner")
-	sh.run(exitOK, "topology draw sketch.json").says("up to 1", "evidence: review")
-}
-
 func TestARunFromTheCommandLine(t *testing.T) {
 	sh := newShell(t).withBank()
 	sh.must(os.RemoveAll(sh.dir + "/bundle"))

@@ -11,7 +11,7 @@
 // Whoever waits for room in a pool holds none in that pool. Pools are entered in this order, so waits
 // cannot form a ring: a call's or a turn's own room, then bundles, then replies, then Parsing.
 //
-// docs/api.md lists the pools and their sizes.
+// docs/memory.md lists the pools and their sizes.
 package memory
 
 import (

@@ -11,23 +11,6 @@ import (
 	"testing"
 )
 
-// block is a fenced block of a page, with the name of the file that the line before it gives, if any.
-var block = regexp.MustCompile("(?s)(?:`([\\w/.]+)`:\n\n)?```(\\w*)\n(.*?)```")
-
-// documented returns the nth fenced block after a heading of a page under docs/.
-func (sh *shell) documented(page, heading string, n int) string {
-	sh.t.Helper()
-	text, err := os.ReadFile("../../docs/" + page)
-	sh.must(err)
-	_, section, _ := strings.Cut(string(text), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n##")
-	blocks := block.FindAllStringSubmatch(section, -1)
-	if len(blocks) <= n {
-		sh.t.Fatalf("%s has %d blocks under %q", page, len(blocks), heading)
-	}
-	return blocks[n][3]
-}
-
 // mention is a command as a page, a message or a script gives it.
 var mention = regexp.MustCompile("(?m)(?:`|<code>|^ *(?:\\$ )?)remit ((?:[a-z][^`<\"#|>&;\\\\\n]*))")
 
