@@ -69,6 +69,13 @@ func TestWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 	}
 }
 
+// postponeDeadlines keeps a fixture's waiting intents from expiring, however old the fixture is. It overwrites
+// the day of each deadline in place, so every other byte stays as that release wrote it.
+const postponeDeadlines = `UPDATE public.intents SET progress = decode(replace(encode(progress, 'escape'),
+		to_char(due AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"'),
+		to_char(now() + interval '1 year', 'YYYY-MM-DD"T"')), 'escape')
+	WHERE state IN ('AWAITING_APPROVAL', 'APPROVED')`
+
 func openRelease(t *testing.T, dir string) {
 	keys := must(receipts.ParseKeys(string(must(os.ReadFile(dir + "/remit.key.pub")))))
 	if found, err := audit.Verify(t.Context(), bytes.NewReader(must(os.ReadFile(dir+"/export.jsonl"))), audit.Check{Keys: keys, Decisions: true}); err != nil || !found.Complete {
@@ -78,6 +85,7 @@ func openRelease(t *testing.T, dir string) {
 	db := must(pgx.Connect(t.Context(), url))
 	defer db.Close(context.Background())
 	must(db.Exec(t.Context(), string(must(os.ReadFile(dir+"/ledger.sql")))))
+	must(db.Exec(t.Context(), postponeDeadlines))
 
 	// The bank has meanwhile done the three payments that were out.
 	books, ids := serveFixtureBank(t), map[remitv1.State]string{}
