@@ -13,7 +13,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -55,7 +54,13 @@ func newReader(t *testing.T) *reader {
 	// The starters' target, for the pages on which `remit dev` does not serve it.
 	toyBank := httptest.NewServer(bank.New(bank.Options{Dedupe: true}))
 	t.Cleanup(toyBank.Close)
-	r := &reader{shell: newShell(t).with("BANK_URL=" + toyBank.URL), scratch: t.TempDir(), names: names{}, sockets: map[string]string{}}
+	r := &reader{
+		shell:   newShell(t).with("BANK_URL=" + toyBank.URL),
+		scratch: t.TempDir(),
+		names:   names{},
+		sockets: map[string]string{},
+	}
+	// The prepared process is remit. It goes on the PATH, and bash runs in its place.
 	r.terminal = r.prepare("")
 	bash := r.terminal.cmd
 	r.must(os.Symlink(bash.Path, filepath.Join(r.scratch, "remit")))
@@ -66,7 +71,7 @@ func newReader(t *testing.T) *reader {
 	r.must(err)
 	r.keyboard = keyboard
 	r.terminal.start()
-	r.enter("trap wait EXIT")
+	r.enter("trap wait EXIT") // so that the shell outlasts its jobs
 	return r
 }
 
@@ -121,6 +126,7 @@ func (r *reader) run(s step) (printed string, exit int) {
 		text, _ := os.ReadFile(log) // a job may not have opened it yet
 		return string(text)
 	}
+	// A command goes to the server that the page started, and never to the default address.
 	devAddr, _ := dataFolder(filepath.Join(r.dir, defaultData)).addr() // there may be none
 	setAddr := "export REMIT_ADDR=" + cmp.Or(r.names[client.DefaultAddr], devAddr, anyPort)
 	if !background {
@@ -157,9 +163,9 @@ func (r *reader) localize(command string) string {
 }
 
 // compile replaces `go run PACKAGE` by the program.
-func (r *reader) compile(goRun string) string {
+func (r *reader) compile(command string) string {
 	r.t.Helper()
-	pkg := strings.TrimPrefix(goRun, "go run ")
+	pkg := strings.TrimPrefix(command, "go run ")
 	program := path.Base(pkg)
 	if program != "remit" {
 		output, err := exec.Command("go", "build", "-C", "../..", "-o", filepath.Join(r.scratch, program), pkg).CombinedOutput()
@@ -222,76 +228,4 @@ func (r *reader) postgres(host string) string {
 	r.enter("PATH=" + shellWord(cluster.Bin("")) + ":$PATH")
 	r.sockets[host] = address.Query().Get("host")
 	return r.sockets[host]
-}
-
-// names maps each id, digest and address on a page to the one that took its place in this run.
-type names map[string]string
-
-var (
-	loopback = regexp.MustCompile(`127\.0\.0\.1:\d+`)
-	// named are the kinds of value that differ in every run, and that a later command may use.
-	named = []string{
-		`\bin_[a-z0-9]{8,}`, `\brun_[a-z0-9]{8,}(?:\.[a-z0-9]+)?`, `\btk_[a-z0-9]{8,}`, `\bdg_[a-z0-9]{8,}`, `\bremit_[A-Z2-7]{26}`,
-		`\b[0-9a-f]{64}\b`, `\b[0-9a-f]{12}\b`, loopback.String(),
-	}
-	// masked are those that nothing uses again: moments, times of day and durations.
-	masked  = []string{`\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?:Z|[+-]\d\d:\d\d)?)?`, `\d\d:\d\d:[\d.]+`, `\b(?:[\d.]+(?:h|ms|m|µs|s))+\b`}
-	anyName = regexp.MustCompile(strings.Join(named, "|"))
-	// varying finds an ellipsis in its first group, and then has one group for each kind of value.
-	varying = regexp.MustCompile(`( ?\.\.\. ?)|(` + strings.Join(slices.Concat(named, masked), ")|(") + ")")
-)
-
-// match reports whether a command printed what the page shows, and learns the names in it. Any white
-// space counts as one space, and an ellipsis stands for any text.
-func (n names) match(shown, printed string) bool {
-	shown = strings.Join(strings.Fields(shown), " ")
-	var pattern strings.Builder
-	var captured []string
-	for {
-		at := varying.FindStringSubmatchIndex(shown)
-		if at == nil {
-			break
-		}
-		pattern.WriteString(regexp.QuoteMeta(shown[:at[0]]))
-		kind := slices.IndexFunc(at[2:], func(offset int) bool { return offset >= 0 })/2 - 1
-		switch {
-		case kind < 0:
-			pattern.WriteString(".*?")
-		case kind < len(named):
-			pattern.WriteString("(" + named[kind] + ")")
-			captured = append(captured, shown[at[0]:at[1]])
-		default:
-			pattern.WriteString(masked[kind-len(named)])
-		}
-		shown = shown[at[1]:]
-	}
-	pattern.WriteString(regexp.QuoteMeta(shown))
-	found := regexp.MustCompile("^" + pattern.String() + "$").FindStringSubmatch(strings.Join(strings.Fields(printed), " "))
-	if found == nil {
-		return false
-	}
-	for i, name := range captured {
-		n[name] = cmp.Or(n[name], found[i+1])
-		if n[name] != found[i+1] {
-			return false
-		}
-	}
-	return true
-}
-
-// apply puts this run's names into a command. An address that no server has yet is one to listen on.
-func (n names) apply(command string) string {
-	return anyName.ReplaceAllStringFunc(command, func(name string) string {
-		if loopback.MatchString(name) {
-			return cmp.Or(n[name], anyPort)
-		}
-		return cmp.Or(n[name], name)
-	})
-}
-
-// forgetAddresses lets a server that starts again show the same addresses, although it gets new ports.
-func (n names) forgetAddresses(shown string) {
-	for _, address := range loopback.FindAllString(shown, -1) {
-		delete(n, address)
-	}
 }

@@ -16,7 +16,8 @@ var mention = regexp.MustCompile("(?m)(?:`|<code>|^ *(?:\\$ )?)remit ((?:[a-z][^
 
 func TestEveryCommandThatIsMentionedExists(t *testing.T) {
 	t.Parallel()
-	root, mentions := rootCommand(io.Discard), 0
+	root := rootCommand(io.Discard)
+	mentions := 0
 	check := func(path, line string) {
 		mentions++
 		cmd, rest, err := root.Find(strings.Fields(line))
