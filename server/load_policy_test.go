@@ -129,7 +129,7 @@ func TestParamsThatWouldFillTheMemoryAreRefusedWithNothingStored(t *testing.T) {
 			p := tb.Payment("a", 100)
 			p.Params.Fields["to"] = structpb.NewStringValue(strings.Repeat("a", 60_000))
 			_, err := bed.As("payer").Intents.Execute(t.Context(), tb.Executing(p, 0))
-			tb.Refused(t, err, codes.InvalidArgument, "INVALID_PARAMS")
+			tb.Refused(t, err, codes.ResourceExhausted, "OVERLOADED")
 			tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 100)), remitv1.State_STATE_SUCCEEDED)
 		})
 	}

@@ -77,7 +77,7 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 			return nil, err
 		}
 		if p.verdict != nil && errors.Is(p.verdict.Failure, effort.ErrTooManyBytes) {
-			return nil, invalidParams(p.verdict.Failure)
+			return nil, tooLargeToEvaluate(p.verdict.Failure)
 		}
 	case t.def.HasFacts():
 		t.withholdFacts(p, proposer, &d)
@@ -158,12 +158,17 @@ func unknownAction(name string) error {
 	return refusal.New(refusal.Invalid, refusal.UnknownAction, "action: the active bundle has no action %q; ListActions names those that you may use", name).At("action")
 }
 
+// tooLargeToEvaluate has no time to call again, since the same params would meet the same limit.
+func tooLargeToEvaluate(cause error) error {
+	return refusal.New(refusal.Exhausted, refusal.Overloaded, "%v; nothing was stored, so send less, or have an operator simplify the action", cause)
+}
+
 func invalidParams(cause error) error {
+	if effort.TooLarge(cause) {
+		return tooLargeToEvaluate(cause)
+	}
 	field := "params"
 	message := cause.Error()
-	if effort.TooLarge(cause) {
-		message += "; send less, or have an operator simplify the action"
-	}
 	if bad, ok := errors.AsType[*action.ParamError](cause); ok {
 		message = bad.Message
 		if bad.Field != "" {
