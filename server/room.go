@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"

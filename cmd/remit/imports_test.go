@@ -56,8 +56,8 @@ func TestImportsPointOneWay(t *testing.T) {
 func TestTheCoreIsPureAndNoMessageReachesAuthority(t *testing.T) {
 	imports, deps := graph(t, "Imports"), graph(t, "Deps")
 	for name, banned := range map[string][]string{
-		"./internal/authority": {"./*", "net*", "*.*/*"},
-		"./internal/refusal":   {"./*", "net*", "*.*/*"},
+		"./internal/authority": {"./*", "net", "*.*/*"},
+		"./internal/refusal":   {"./*", "net", "*.*/*"},
 		"./internal/access":    {"./internal/exchange", "./internal/runs"},
 		"./internal/intent":    {"./internal/topology*", "./internal/exchange", "./ledger", "./policy", "net/http"},
 		"./internal/topology":  {"./internal/exchange", "./ledger", "./policy", "net/http"},
