@@ -21,10 +21,12 @@ type dbosPeer struct {
 
 func openDBOS(ctx context.Context, r *rig) (_ system, err error) {
 	s := &dbosPeer{caller: newCaller(r)}
-	if s.guard, err = newGuard(ctx); err != nil {
+	s.guard, err = newGuard(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if s.pool, err = r.pool(ctx, "dbos", dbosPool, nil); err != nil {
+	s.pool, err = r.pool(ctx, "dbos", dbosPool, nil)
+	if err != nil {
 		return nil, err
 	}
 	s.dbos, err = dbos.NewContext(ctx, dbos.Config{AppName: "bench", ApplicationVersion: "1", SystemDBPool: s.pool, Logger: slog.New(slog.DiscardHandler)})

@@ -38,7 +38,8 @@ func (s *floor) commit(ctx context.Context) {
 		}
 		var ids, states []string
 		for _, w := range batch {
-			ids, states = append(ids, w.id), append(states, w.state)
+			ids = append(ids, w.id)
+			states = append(states, w.state)
 		}
 		_, err := s.pool.Exec(ctx, `INSERT INTO actions SELECT * FROM unnest($1::text[], $2::text[])
 			ON CONFLICT (id) DO UPDATE SET state = excluded.state`, ids, states)

@@ -23,7 +23,8 @@ type sample struct {
 }
 
 func (s *sample) add(o sample) {
-	s.latencies, s.elapsed = append(s.latencies, o.latencies...), s.elapsed+o.elapsed
+	s.latencies = append(s.latencies, o.latencies...)
+	s.elapsed += o.elapsed
 }
 
 func (s sample) result(system string, clients int) result {
@@ -35,7 +36,8 @@ func (s sample) result(system string, clients int) result {
 // load has each client pay, one payment after another, for that long. It fails unless the target was
 // called exactly once for each.
 func (r *rig) load(ctx context.Context, s system, clients int, length time.Duration) (sample, error) {
-	callsBefore, began := r.calls.Load(), time.Now()
+	callsBefore := r.calls.Load()
+	began := time.Now()
 	latencies := make([][]time.Duration, clients)
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range clients {

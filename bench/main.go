@@ -51,8 +51,12 @@ func main() {
 	flag.Int64Var(&o.intents, "intents", 1_000_000, "how many intents a soak stores")
 	flag.IntVar(&o.walMB, "wal", 4096, "how many megabytes of log Postgres keeps")
 	flag.Parse()
-	if o.systems = strings.Split(*systems, ","); *quick {
-		o.warm, o.length, o.rounds, o.walMB = 500*time.Millisecond, 2*time.Second, 1, 512
+	o.systems = strings.Split(*systems, ",")
+	if *quick {
+		o.warm = 500 * time.Millisecond
+		o.length = 2 * time.Second
+		o.rounds = 1
+		o.walMB = 512
 	}
 	// The peers run in this process. `remit serve` makes the same choice for itself.
 	debug.SetGCPercent(400)

@@ -35,13 +35,15 @@ type rig struct {
 
 func newRig(ctx context.Context, settings map[string]string, walMB int, delay time.Duration) (_ *rig, err error) {
 	r := &rig{databases: map[string]string{}}
-	if r.dir, err = os.MkdirTemp("", "remit-bench"); err != nil {
+	r.dir, err = os.MkdirTemp("", "remit-bench")
+	if err != nil {
 		return nil, err
 	}
 	// Any server that is used in earnest has changed these. Durability is untouched.
 	all := map[string]string{"shared_buffers": "1GB", "min_wal_size": strconv.Itoa(walMB), "max_wal_size": strconv.Itoa(walMB)}
 	maps.Copy(all, settings)
-	if r.cluster, err = localpg.Start(ctx, localpg.Options{Fsync: true, Settings: all}); err != nil {
+	r.cluster, err = localpg.Start(ctx, localpg.Options{Fsync: true, Settings: all})
+	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(r.dir))
 	}
 	r.target = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

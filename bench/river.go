@@ -31,13 +31,16 @@ type riverPeer struct {
 
 func openRiver(ctx context.Context, r *rig) (_ system, err error) {
 	s := &riverPeer{caller: newCaller(r)}
-	if s.guard, err = newGuard(ctx); err != nil {
+	s.guard, err = newGuard(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if s.pool, err = r.pool(ctx, "river", riverPool, map[string]string{"plan_cache_mode": "force_generic_plan"}); err != nil {
+	s.pool, err = r.pool(ctx, "river", riverPool, map[string]string{"plan_cache_mode": "force_generic_plan"})
+	if err != nil {
 		return nil, err
 	}
-	driver, quiet := riverpgxv5.New(s.pool), slog.New(slog.DiscardHandler)
+	driver := riverpgxv5.New(s.pool)
+	quiet := slog.New(slog.DiscardHandler)
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
 	if err != nil {
 		return nil, err

@@ -129,14 +129,18 @@ func soak(ctx context.Context, r *rig, o options) (_ []result, err error) {
 		}
 		if stretch.elapsed >= soakSteps*soakStep {
 			row := stretch.result(fmt.Sprintf("remit from %d intents", marks[0]), soakClients)
-			if row.MemoryMB, err = s.memoryMB("VmRSS"); err != nil {
+			row.MemoryMB, err = s.memoryMB("VmRSS")
+			if err != nil {
 				return nil, err
 			}
-			results, marks, stretch = append(results, row), marks[1:], sample{}
+			results = append(results, row)
+			marks = marks[1:]
+			stretch = sample{}
 		}
 	}
 	row := whole.result("remit over "+whole.elapsed.Round(time.Second).String(), soakClients)
-	if row.MemoryMB, err = s.memoryMB("VmHWM"); err != nil {
+	row.MemoryMB, err = s.memoryMB("VmHWM")
+	if err != nil {
 		return nil, err
 	}
 	row.BytesPerAction, err = r.bytesPerAction(ctx)

@@ -69,7 +69,8 @@ func New(config Config) (*Client, error) {
 	}
 	// By default gRPC lets up to two minutes pass before it notices that a server is back.
 	reconnect := backoff.DefaultConfig
-	reconnect.BaseDelay, reconnect.MaxDelay = firstPause, longestPause
+	reconnect.BaseDelay = firstPause
+	reconnect.MaxDelay = longestPause
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}),

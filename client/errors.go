@@ -97,7 +97,8 @@ func AsCallError(err error) *CallError {
 		switch d := detail.(type) {
 		case *errdetails.ErrorInfo:
 			if d.GetDomain() == "remit" {
-				e.Reason, e.Field = d.GetReason(), d.GetMetadata()["field"]
+				e.Reason = d.GetReason()
+				e.Field = d.GetMetadata()["field"]
 			}
 		case *errdetails.RetryInfo:
 			e.RetryAfter = d.GetRetryDelay().AsDuration()

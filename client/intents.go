@@ -110,7 +110,8 @@ func (c *Client) Receipts(ctx context.Context, id string) ([]*Receipt, error) {
 			return nil, err
 		}
 		all = append(all, page.GetReceipts()...)
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return all, nil
 		}
 	}
@@ -130,7 +131,8 @@ func (c *Client) Wait(ctx context.Context, id string) (*Intent, error) {
 		var stream grpc.ServerStreamingClient[remitv1.WatchIntentsResponse]
 		var update *remitv1.WatchIntentsResponse
 		_, err := c.retry(ctx, func(o grpc.CallOption) (err error) {
-			if stream, err = c.Intents.WatchIntents(ctx, &remitv1.WatchIntentsRequest{IntentIds: []string{id}}, o); err == nil {
+			stream, err = c.Intents.WatchIntents(ctx, &remitv1.WatchIntentsRequest{IntentIds: []string{id}}, o)
+			if err == nil {
 				update, err = stream.Recv()
 			}
 			return err

@@ -32,7 +32,8 @@ func Params(value any) (*structpb.Struct, error) {
 		text = v
 	default:
 		var err error
-		if text, err = json.Marshal(v); err != nil {
+		text, err = json.Marshal(v)
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrParams, err)
 		}
 		// Marshal writes this escape only in place of bytes that are not UTF-8.
@@ -81,7 +82,8 @@ func checkValue(decoder *json.Decoder, path string) error {
 			if err != nil {
 				return err
 			}
-			if child = fmt.Sprintf("%.200s.%s", path, key); seen[key] {
+			child = fmt.Sprintf("%.200s.%s", path, key)
+			if seen[key] {
 				return fmt.Errorf("%s is given twice; keep one", child)
 			}
 			seen[key] = true

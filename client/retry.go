@@ -22,7 +22,8 @@ func (c *Client) retry(ctx context.Context, call func(grpc.CallOption) error) (i
 	var giveUp time.Time
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		var reached peer.Peer // gRPC fills it in only if the request got a connection
-		if err = call(grpc.Peer(&reached)); err == nil {
+		err = call(grpc.Peer(&reached))
+		if err == nil {
 			return false, nil
 		}
 		failure := AsCallError(err)

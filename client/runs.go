@@ -64,7 +64,8 @@ func (r Run) Send(ctx context.Context, task, basis string, items ...Item) (*remi
 		item := &remitv1.Item{To: it.To, Slot: it.Slot, Outcome: it.Outcome, Body: it.Body, Estimate: it.Estimate, Cost: it.Cost}
 		if it.Summary != nil {
 			var err error
-			if item.Summary, err = Params(it.Summary); err != nil {
+			item.Summary, err = Params(it.Summary)
+			if err != nil {
 				return nil, err
 			}
 		}

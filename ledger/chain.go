@@ -49,7 +49,8 @@ func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte
 	out := make([]encodedReceipt, len(steps))
 	r := new(receipts.Receipt)
 	for i := range steps {
-		step, c := &steps[i], &out[i]
+		step := &steps[i]
+		c := &out[i]
 		c.Receipt = &step.Receipt
 		c.seq = h.length
 		*r = step.Receipt

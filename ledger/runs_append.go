@@ -92,7 +92,8 @@ const lockedHead = "locked"
 
 // tryAppends locks nothing but runs, and waits for none of them.
 func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runWrite) error {
-	heads, opened := map[string]string{}, map[string]int{}
+	heads := map[string]string{}
+	opened := map[string]int{}
 	var clock clockReading
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)

@@ -21,7 +21,8 @@ func queueRareWrites(b *pgx.Batch, writes []*write) {
 }
 
 func queueKeyChanges(b *pgx.Batch, w *write) {
-	keys, id := w.next.BusinessKeys, w.next.ID
+	keys := w.next.BusinessKeys
+	id := w.next.ID
 	switch {
 	case len(keys) == 0:
 	case w.Release:

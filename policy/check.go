@@ -19,7 +19,8 @@ type Use struct {
 // Check holds every rule against the actions that can reach it. A field that none of them declares
 // is an error. One that may be missing where it would silence deny or approvals is a warning.
 func (p *Program) Check(uses []Use) []Problem {
-	byPackage, byAction := map[string][]*Shape{}, map[string]Use{}
+	byPackage := map[string][]*Shape{}
+	byAction := map[string]Use{}
 	for _, use := range uses {
 		byAction[use.Action] = use
 		byPackage[use.Package] = append(byPackage[use.Package], use.Input)
@@ -36,7 +37,8 @@ func (p *Program) Check(uses []Use) []Problem {
 	}
 
 	var problems []Problem
-	checked, unions := map[*ast.Rule]*checker{}, map[string]*Shape{}
+	checked := map[*ast.Rule]*checker{}
+	unions := map[string]*Shape{}
 	for rule, packages := range users {
 		key := strings.Join(packages, " ")
 		if _, ok := unions[key]; !ok {

@@ -141,7 +141,8 @@ func reading(s size) int64 {
 }
 
 func comparing(c call) cost {
-	a, b := c.operands[0], c.operands[1]
+	a := c.operands[0]
+	b := c.operands[1]
 	if lengthOf(a.Value) == 0 || lengthOf(b.Value) == 0 {
 		return cost{steps: min(textOf(a.Value), textOf(b.Value)) / (16 * bytesPerStep)}
 	}

@@ -165,7 +165,8 @@ func matching(c call) cost {
 // matchingTemplate always goes through OPA's cache, so it takes no pattern that is very large.
 func matchingTemplate(c call) cost {
 	template := c.text(0)
-	opening, closing := c.text(2), c.text(3)
+	opening := c.text(2)
+	closing := c.text(3)
 	if len(opening) != 1 || len(closing) != 1 {
 		return cost{}
 	}

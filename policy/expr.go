@@ -122,7 +122,8 @@ func (p *Program) leaf(term *ast.Term, names []string) (*Expr, error) {
 		prelude = append(prelude, ast.Equality.Expr(ast.VarTerm(fmt.Sprint("__defined", i)), ast.NewTerm(ref)))
 	}
 	var err error
-	if expr.query, err = p.prepare(term, prelude...); err != nil {
+	expr.query, err = p.prepare(term, prelude...)
+	if err != nil {
 		return nil, explainExpr(err, names)
 	}
 	meterCollections(expr.query.body)

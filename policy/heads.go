@@ -13,7 +13,8 @@ func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
 		problems = append(problems, warningAt(rules[0].Module.Package.Location, "package %s has no allow rule, so it denies everything", root))
 	}
 	for _, rule := range rules {
-		name, kind := nameOf(rule), p.headKind(rule)
+		name := nameOf(rule)
+		kind := p.headKind(rule)
 		switch meant := suggest.Closest(name, []string{ruleDeny, ruleApprovals}); {
 		case name == ruleAllow && !decides:
 			problems = append(problems, warningAt(rule.Location, "allow in package remit is not read; only its deny and approvals apply to every action"))

@@ -79,14 +79,16 @@ func plainPath(ref ast.Ref, names []string) plain {
 func joining(terms []*ast.Term, names []string, join func(values []any) (any, bool)) plain {
 	parts := make([]plain, len(terms))
 	for i, term := range terms {
-		if parts[i] = plainOf(term, names); parts[i] == nil {
+		parts[i] = plainOf(term, names)
+		if parts[i] == nil {
 			return nil
 		}
 	}
 	return func(s *Scope) (_ any, sure bool) {
 		values := make([]any, len(parts))
 		for i, part := range parts {
-			if values[i], sure = part(s); !sure {
+			values[i], sure = part(s)
+			if !sure {
 				return nil, false
 			}
 		}
@@ -96,7 +98,10 @@ func joining(terms []*ast.Term, names []string, join func(values []any) (any, bo
 
 func plainObject(object ast.Object, names []string) plain {
 	var keyTerms, fields []*ast.Term
-	object.Foreach(func(key, field *ast.Term) { keyTerms, fields = append(keyTerms, key), append(fields, field) })
+	object.Foreach(func(key, field *ast.Term) {
+		keyTerms = append(keyTerms, key)
+		fields = append(fields, field)
+	})
 	keys, ok := texts(keyTerms)
 	if !ok {
 		return nil

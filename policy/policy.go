@@ -52,11 +52,13 @@ func (p *Program) Policy(name string) (*Policy, error) {
 	var terms []*ast.Term
 	for _, rule := range wanted {
 		if rules := p.rules(rule); len(rules) > 0 {
-			terms, policy.rules = append(terms, valuesOf(rules, len(terms))), append(policy.rules, rule)
+			terms = append(terms, valuesOf(rules, len(terms)))
+			policy.rules = append(policy.rules, rule)
 		}
 	}
 	var err error
-	if policy.query, err = p.prepare(ast.ArrayTerm(terms...)); err != nil {
+	policy.query, err = p.prepare(ast.ArrayTerm(terms...))
+	if err != nil {
 		return nil, fmt.Errorf("package %s: %s", name, problemsOf("", err)[0].Message)
 	}
 	p.policies[name] = policy
@@ -100,7 +102,8 @@ func (p *Policy) Eval(ctx context.Context, input Input) (Result, error) {
 func (r *Result) add(rule ruleName, value any) error {
 	if rule.name == ruleAllow {
 		var ok bool
-		if r.Allow, ok = value.(bool); !ok {
+		r.Allow, ok = value.(bool)
+		if !ok {
 			return fmt.Errorf("%s.allow: %w", rule.pkg, ErrNotBoolean)
 		}
 		return nil

@@ -125,7 +125,8 @@ func packageName(module *ast.Module) string {
 func problemAt(at *ast.Location, format string, args ...any) Problem {
 	problem := Problem{Message: fmt.Sprintf(format, args...)}
 	if at != nil {
-		problem.File, problem.Line = at.File, at.Row
+		problem.File = at.File
+		problem.Line = at.Row
 	}
 	return problem
 }

@@ -11,7 +11,8 @@ import (
 func (e *Expr) Fields(name string) (fields []string, whole bool) {
 	for _, operand := range e.operands {
 		more, all := operand.Fields(name)
-		fields, whole = append(fields, more...), whole || all
+		fields = append(fields, more...)
+		whole = whole || all
 	}
 	if e.term == nil {
 		return fields, whole

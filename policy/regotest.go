@@ -33,7 +33,8 @@ type test struct {
 // holds the program that coverage was taken of, and its tests.
 func Test(ctx context.Context, sources map[string][]byte, data map[string]any, coverage *Coverage) ([]TestResult, []Problem) {
 	modules, problems := parse(sources, data)
-	if problems = append(problems, standIns(modules, coverage.modules)...); len(problems) > 0 {
+	problems = append(problems, standIns(modules, coverage.modules)...)
+	if len(problems) > 0 {
 		return nil, problems
 	}
 	tests := isolateTests(modules)

@@ -39,7 +39,8 @@ func (p *Program) Requirements(uses []Use) (found []Requirement) {
 			}
 			for _, rule := range rules {
 				p.walkRequirements(rule, func(group string, count int) {
-					base.Group, base.Count = group, count
+					base.Group = group
+					base.Count = count
 					found = append(found, base)
 				})
 			}
@@ -79,7 +80,8 @@ func (p *Program) walkRequirements(rule *ast.Rule, found func(group string, coun
 				ast.WalkTerms(ast.NewTerm(data), visit)
 			}
 		case ast.Object:
-			group, count := value.Get(ast.StringTerm("group")), value.Get(ast.StringTerm("count"))
+			group := value.Get(ast.StringTerm("group"))
+			count := value.Get(ast.StringTerm("count"))
 			if group == nil || count == nil {
 				break
 			}
@@ -102,13 +104,15 @@ func countOf(term *ast.Term) int {
 
 // dataAt is what the data files hold at the fixed start of a path, or nil.
 func (p *Program) dataAt(ref ast.Ref) ast.Value {
-	if ref = ref.StringPrefix(); len(ref) < 2 || !ref.HasPrefix(ast.DefaultRootRef) {
+	ref = ref.StringPrefix()
+	if len(ref) < 2 || !ref.HasPrefix(ast.DefaultRootRef) {
 		return nil
 	}
 	var at any = p.data
 	for _, step := range ref[1:] {
 		fields, _ := at.(map[string]any)
-		if at = fields[string(step.Value.(ast.String))]; at == nil {
+		at = fields[string(step.Value.(ast.String))]
+		if at == nil {
 			return nil
 		}
 	}

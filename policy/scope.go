@@ -24,7 +24,8 @@ func (s *Scope) At(path ...string) (value any, defined bool) {
 	value = s.value
 	for _, name := range path[1:] {
 		fields, _ := value.(map[string]any)
-		if value, defined = fields[name]; !defined {
+		value, defined = fields[name]
+		if !defined {
 			return nil, false
 		}
 	}

@@ -65,7 +65,8 @@ func Union(shapes ...*Shape) *Shape {
 	}
 	union := &Shape{Fields: map[string]Field{}}
 	var items []*Shape
-	fields, objects := map[string][]*Shape{}, 0
+	fields := map[string][]*Shape{}
+	objects := 0
 	for _, shape := range shapes {
 		if shape == nil {
 			return nil
@@ -84,7 +85,8 @@ func Union(shapes ...*Shape) *Shape {
 		}
 	}
 	for name, field := range maps.All(union.Fields) {
-		field.Shape, field.partial = Union(fields[name]...), len(fields[name]) < objects
+		field.Shape = Union(fields[name]...)
+		field.partial = len(fields[name]) < objects
 		union.Fields[name] = field
 	}
 	if len(items) > 0 {

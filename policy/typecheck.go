@@ -53,7 +53,8 @@ func (p *Program) newChecker(input *Shape, inputName string) *checker {
 func (e *Expr) Check(input *Shape) (kind Kind, problems []Problem) {
 	for _, operand := range e.operands {
 		kind, found := operand.Check(input)
-		if problems = append(problems, found...); kind&KindBoolean == 0 {
+		problems = append(problems, found...)
+		if kind&KindBoolean == 0 {
 			problems = append(problems, problemAt(nil, "%s needs true or false, not %s", e.operator, kind))
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 func (c *checker) call(expr *ast.Expr) {
-	name, operands := operator(expr), expr.Operands()
+	name := operator(expr)
+	operands := expr.Operands()
 	values := make([]typed, len(operands))
 	for i, operand := range operands {
 		values[i] = c.term(operand, expr.Location)
@@ -103,7 +104,8 @@ func kindOf(t types.Type) Kind {
 
 // data follows a reference to a rule or a data file, and returns the steps that are left.
 func (c *checker) data(ref ast.Ref, at *ast.Location) (typed, ast.Ref) {
-	node, file := c.program.compiler.RuleTree.Child(ref[0].Value), any(c.program.data)
+	node := c.program.compiler.RuleTree.Child(ref[0].Value)
+	file := any(c.program.data)
 	for i, step := range ref[1:] {
 		name, ok := step.Value.(ast.String)
 		fields, isObject := file.(map[string]any)
@@ -117,7 +119,8 @@ func (c *checker) data(ref ast.Ref, at *ast.Location) (typed, ast.Ref) {
 		if node != nil && len(node.Values) > 0 {
 			return c.alias(node.Values), ref[i+2:]
 		}
-		if file, ok = fields[string(name)]; !ok && node == nil {
+		file, ok = fields[string(name)]
+		if !ok && node == nil {
 			c.errorf(at, "%s is neither a rule nor in a data file%s", ref[:i+2], suggest.Hint(string(name), namesUnder(parent, fields)))
 			break
 		}

@@ -33,7 +33,8 @@ func (c *chainCheck) follow(e *Entry, line int64) error {
 	}
 	id := sha256.Sum256([]byte(e.Chain))
 	key := chainKey(id[:])
-	end, prev := c.ends[key], ""
+	end := c.ends[key]
+	prev := ""
 	if end.length > 0 {
 		prev = hex.EncodeToString(end.hash[:])
 	}

@@ -73,7 +73,8 @@ func (t *treeCheck) diverges(kept *Checkpoint) error {
 
 // accept checks a proof. The roots of tiles form an RFC 6962 tree of their own, with the same root.
 func (t *treeCheck) accept(p *Proof) error {
-	n, size := int64(len(p.Leaves)), t.head.Size
+	n := int64(len(p.Leaves))
+	size := t.head.Size
 	if t.unused || n == 0 || p.From < t.proof.From+int64(len(t.proof.Leaves)) || p.From >= size {
 		return errors.New("this proof is out of place")
 	}

@@ -38,7 +38,8 @@ func (s auditService) ListReceipts(ctx context.Context, req *remitv1.ListReceipt
 	}
 	resp := &remitv1.ListReceiptsResponse{NextPageToken: pageToken(from), Receipts: make([]*remitv1.Receipt, len(page))}
 	for i, stored := range page {
-		if resp.Receipts[i], err = receiptProto(stored); err != nil {
+		resp.Receipts[i], err = receiptProto(stored)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +81,8 @@ func (s auditService) Export(req *remitv1.ExportRequest, stream remitv1.AuditSer
 	if err := errors.Join(sinceErr, untilErr); err != nil {
 		return err
 	}
-	ctx, scope := stream.Context(), audit.Scope{Intent: req.GetIntentId(), Since: since, Until: until, Earlier: req.GetEarlierSize()}
+	ctx := stream.Context()
+	scope := audit.Scope{Intent: req.GetIntentId(), Since: since, Until: until, Earlier: req.GetEarlierSize()}
 	return s.replica.Log.Export(ctx, caller(ctx), scope, func(c audit.Chunk) error {
 		return stream.Send(&remitv1.ExportResponse{Data: c.Data, Done: c.Done, Total: c.Total})
 	})

@@ -103,7 +103,8 @@ func costProto(spends []run.Spend) *remitv1.RunCost {
 		add(total.ByTask, s.Task)
 		add(total.ByPrincipal, s.Principal)
 		add(total.ByModel, s.Model)
-		total.TokensIn, total.TokensOut = total.TokensIn+s.TokensIn, total.TokensOut+s.TokensOut
+		total.TokensIn += s.TokensIn
+		total.TokensOut += s.TokensOut
 	}
 	return total
 }

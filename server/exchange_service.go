@@ -63,7 +63,8 @@ func (s exchangeService) sendEnvelopes(ctx context.Context, req *remitv1.SendReq
 	envelopes := make([]exchange.Envelope, len(req.GetEnvelopes()))
 	for i, fields := range req.GetEnvelopes() {
 		var err error
-		if envelopes[i], err = exchange.ReadEnvelope(readStruct(fields)); err != nil {
+		envelopes[i], err = exchange.ReadEnvelope(readStruct(fields))
+		if err != nil {
 			return nil, refusal.InvalidField(fmt.Sprintf("envelopes.%d", i), "%v", err)
 		}
 	}
@@ -102,7 +103,9 @@ func (s exchangeService) GetArtefact(ctx context.Context, req *remitv1.GetArtefa
 	resp := &remitv1.GetArtefactResponse{Author: a.By, Inputs: a.Inputs, Superseded: a.Superseded, Body: a.Content}
 	if a.Message != nil {
 		resp.Message = messageProto(a.Message)
-		resp.Summary, resp.Basis, resp.Digest = resp.GetMessage().GetSummary(), a.Basis, a.Digest
+		resp.Summary = resp.GetMessage().GetSummary()
+		resp.Basis = a.Basis
+		resp.Digest = a.Digest
 	}
 	return resp, nil
 }
@@ -125,7 +128,8 @@ func (s exchangeService) GetRun(ctx context.Context, req *remitv1.GetRunRequest)
 // readWait reads how long a call may wait, and leaves room to answer before the caller's deadline.
 func readWait(ctx context.Context, asked *durationpb.Duration, wait time.Duration) (time.Duration, error) {
 	if asked != nil {
-		if wait = asked.AsDuration(); wait < 0 || wait > maxWait {
+		wait = asked.AsDuration()
+		if wait < 0 || wait > maxWait {
 			return 0, refusal.InvalidField("wait", "it must be between zero and %s", maxWait)
 		}
 	}

@@ -26,7 +26,9 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 	if err != nil {
 		return nil, err
 	}
-	in.Id, in.Digest, in.Url = "", "", ""
+	in.Id = ""
+	in.Digest = ""
+	in.Url = ""
 	resp := &remitv1.PreviewResponse{Intent: in, Grants: each(explained.Fits, func(f authority.Fit) *remitv1.GrantMatch {
 		return &remitv1.GrantMatch{Grant: f.Grant, Right: string(f.Right), Gaps: each(f.Gaps, reasonProto)}
 	})}
@@ -63,7 +65,8 @@ func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntents
 func (s *Server) intentProtos(list []intent.Intent) (out []*remitv1.Intent, err error) {
 	out = make([]*remitv1.Intent, len(list))
 	for i, in := range list {
-		if out[i], err = s.intentProto(in); err != nil {
+		out[i], err = s.intentProto(in)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -13,12 +13,14 @@ func (s *Server) listenForMetrics() (err error) {
 	if s.config.MetricsAddr == "" {
 		return nil
 	}
-	if s.metricsListener, err = net.Listen("tcp", s.config.MetricsAddr); err != nil {
+	s.metricsListener, err = net.Listen("tcp", s.config.MetricsAddr)
+	if err != nil {
 		return fmt.Errorf("listening for metrics: %w", err)
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.replica.Metrics())
-	s.metrics.Handler, s.metrics.ReadHeaderTimeout = mux, 10*time.Second
+	s.metrics.Handler = mux
+	s.metrics.ReadHeaderTimeout = 10 * time.Second
 	s.metrics.MaxHeaderBytes = maxHeaderBytes
 	s.serve("metrics", func() error { return s.metrics.Serve(s.metricsListener) })
 	return nil

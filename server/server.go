@@ -98,11 +98,13 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 			undo[i]()
 		}
 	}()
-	if s.grpcListener, err = config.listen(config.GRPCAddr); err != nil {
+	s.grpcListener, err = config.listen(config.GRPCAddr)
+	if err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() { s.grpcListener.Close() })
-	if s.httpListener, err = config.listen(config.HTTPAddr); err != nil {
+	s.httpListener, err = config.listen(config.HTTPAddr)
+	if err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() { s.httpListener.Close() })

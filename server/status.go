@@ -75,7 +75,8 @@ func detailed(code codes.Code, e *refusal.Error) error {
 	if len(message) > maxMessage {
 		message = message[:maxMessage] + " ..."
 	}
-	message, field := strings.ToValidUTF8(message, "\uFFFD"), strings.ToValidUTF8(e.Field[:min(len(e.Field), 256)], "\uFFFD")
+	message = strings.ToValidUTF8(message, "\uFFFD")
+	field := strings.ToValidUTF8(e.Field[:min(len(e.Field), 256)], "\uFFFD")
 	info := &errdetails.ErrorInfo{Domain: errorDomain, Reason: string(e.Code)}
 	details := []protoadapt.MessageV1{info}
 	if field != "" {

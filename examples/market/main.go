@@ -60,7 +60,8 @@ func cheapest(t *demo.Team, bids *client.Inputs) (winner string, price int64) {
 		var b bid
 		t.Must(bids.Decode("bid-"+provider, &b))
 		if winner == "" || b.Cents < price {
-			winner, price = provider, b.Cents
+			winner = provider
+			price = b.Cents
 		}
 	}
 	return winner, price

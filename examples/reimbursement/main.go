@@ -21,7 +21,8 @@ func main() { demo.Main(files, script) }
 
 func script(t *demo.Team) {
 	t.Title("The same edges, with and without authority")
-	withRights, draftOnly := edges(t, t.Files()), edges(t, withoutAuthority(t.Files()))
+	withRights := edges(t, t.Files())
+	draftOnly := edges(t, withoutAuthority(t.Files()))
 	t.Check(withRights == draftOnly, "Take away the action and every grant, and each edge's contract stays as it is.")
 
 	t.Title("The team reads the claim")

@@ -61,7 +61,8 @@ func (a *Authority) decide(caller *authority.Actor, now time.Time, decide Decisi
 	defer a.unlock()
 	amendment := &Amendment{Graph: a.graph, Active: a.active.Bundle, Now: now, bundles: a.Bundles}
 	if caller != nil {
-		if amendment.By, err = principalOf(a.graph, *caller, now); err != nil {
+		amendment.By, err = principalOf(a.graph, *caller, now)
+		if err != nil {
 			return ledger.Amendment{}, err
 		}
 	}

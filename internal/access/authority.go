@@ -92,7 +92,8 @@ func (a *Authority) catchUp(ctx context.Context, version int64, wentBack bool) e
 	}
 	active := from.Bundle
 	if changes.Bundle != active.Digest {
-		if active, err = a.Bundles.GetUrgently(ctx, changes.Bundle); err != nil {
+		active, err = a.Bundles.GetUrgently(ctx, changes.Bundle)
+		if err != nil {
 			return err
 		}
 		changes.Declared = new(active.Declared())

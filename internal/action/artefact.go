@@ -28,7 +28,8 @@ func CompileArtefact(schema map[string]any) (*Artefact, []Problem) {
 	shape := c.params(schema)
 	c.action.use.Input = objectShape(scope{nameParams: shape})
 	for i, p := range c.problems {
-		c.problems[i].Key, c.problems[i].Message = "schema"+strings.TrimPrefix(p.Key, nameParams), asArtefact.Replace(p.Message)
+		c.problems[i].Key = "schema" + strings.TrimPrefix(p.Key, nameParams)
+		c.problems[i].Message = asArtefact.Replace(p.Message)
 	}
 	return &Artefact{c.action, shape}, c.problems
 }

@@ -96,9 +96,11 @@ func (i *Instance) Classify(ctx context.Context, r connector.Reply) intent.Reply
 	reply := r.Reply
 	switch {
 	case err != nil:
-		reply.Outcome, reply.Message = intent.OutcomeUnknown, note(r.Message, expr.Discreet(err))
+		reply.Outcome = intent.OutcomeUnknown
+		reply.Message = note(r.Message, expr.Discreet(err))
 	case chosen != nil:
-		reply.Outcome, reply.Message = chosen.outcome, note(r.Message, chosen.when.Key+" holds")
+		reply.Outcome = chosen.outcome
+		reply.Message = note(r.Message, chosen.when.Key+" holds")
 	default:
 		return reply
 	}
@@ -144,10 +146,12 @@ func (i *Instance) withResponse(r connector.Reply) (scope *policy.Scope, body an
 	if !r.Answered {
 		return scope, body, errors.New("the reply did not arrive whole")
 	}
-	if r = r.Verbatim(); len(r.Body) == 0 {
+	r = r.Verbatim()
+	if len(r.Body) == 0 {
 		r.Body = json.RawMessage("null")
 	}
-	if body, err = Decode(r.Body); err != nil {
+	body, err = Decode(r.Body)
+	if err != nil {
 		return scope, body, errors.New("the reply's body is not JSON with one meaning")
 	}
 	response := map[string]any{"status": json.Number(strconv.Itoa(r.Status)), "headers": object(r.Headers), "links": object(r.Links), "body": body}

@@ -117,7 +117,8 @@ func (c *compiler) expr(key string, source Source, names scope, want policy.Kind
 func (c *compiler) policy(spec Spec) {
 	a := c.action
 	var err error
-	if a.policy, err = c.program.Policy(spec.Policy); err != nil {
+	a.policy, err = c.program.Policy(spec.Policy)
+	if err != nil {
 		c.problems = append(c.problems, Problem{Key: "policy", Message: err.Error(), NeedsRego: true})
 	}
 	input := scope{
@@ -128,7 +129,8 @@ func (c *compiler) policy(spec Spec) {
 		input["resource"] = &policy.Shape{Kind: resource.Kind & (policy.KindString | policy.KindArray), Items: textShape}
 	}
 	if spec.Amount != "" {
-		input["amount"], input["unit"] = numberShape, textShape
+		input["amount"] = numberShape
+		input["unit"] = textShape
 	}
 	a.use = policy.Use{Action: a.Name, Package: spec.Policy, Input: objectShape(input)}
 	if resource := input["resource"]; resource.Kind == policy.KindString|policy.KindArray {

@@ -75,10 +75,12 @@ func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 	}
 	// With no amount the fields are absent, not null: Rego holds that null <= 100.
 	if amount := c.Derived.Amount; amount != nil {
-		fields["amount"], fields["unit"] = json.Number(strconv.FormatInt(*amount, 10)), c.Derived.Unit
+		fields["amount"] = json.Number(strconv.FormatInt(*amount, 10))
+		fields["unit"] = c.Derived.Unit
 	}
 	if len(c.Evidence) > 0 {
-		if fields["evidence"], err = Decode(c.Evidence); err != nil {
+		fields["evidence"], err = Decode(c.Evidence)
+		if err != nil {
 			return input, fmt.Errorf("evidence: %w", err)
 		}
 	}

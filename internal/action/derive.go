@@ -171,7 +171,8 @@ func setBusinessKey(d *Derived, value any) error {
 	if value == nil {
 		return errors.New("it is null")
 	}
-	if d.BusinessKey = canonical.Encode(value); len(d.BusinessKey) > maxKeyBytes {
+	d.BusinessKey = canonical.Encode(value)
+	if len(d.BusinessKey) > maxKeyBytes {
 		return fmt.Errorf("it is longer than %d bytes", maxKeyBytes)
 	}
 	return nil

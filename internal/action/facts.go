@@ -65,7 +65,8 @@ func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env con
 	values := map[string]any{}
 	for _, fact := range i.action.facts {
 		var err error
-		if values[fact.name], err = i.readFact(ctx, c, env, fact); err != nil {
+		values[fact.name], err = i.readFact(ctx, c, env, fact)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -122,7 +123,8 @@ func (fact fact) from(ctx context.Context, reply connector.Reply, scope *policy.
 // SetFacts sets facts that were read earlier. Nil means none.
 func (i *Instance) SetFacts(facts json.RawMessage) error {
 	if len(facts) == 0 || string(facts) == "null" {
-		i.facts, i.scope = nil, i.scope.With(nameFacts, map[string]any{})
+		i.facts = nil
+		i.scope = i.scope.With(nameFacts, map[string]any{})
 		return nil
 	}
 	decoded, err := Decode(facts)
@@ -130,7 +132,8 @@ func (i *Instance) SetFacts(facts json.RawMessage) error {
 	if !ok {
 		return errors.Join(errors.New("facts: they are not a JSON object"), err)
 	}
-	i.facts, i.scope = canonical.Encode(values), i.scope.With(nameFacts, values)
+	i.facts = canonical.Encode(values)
+	i.scope = i.scope.With(nameFacts, values)
 	return nil
 }
 

@@ -129,7 +129,8 @@ var ErrManyRecords = errors.New("the period has too many records")
 // ReadAtMost is Read for a caller that has room for only so many records.
 func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, since, until time.Time, most int) ([]Record, error) {
 	// Times are given in whole seconds, so the period is rounded outwards.
-	from, to := timestamp(since), timestamp(until.Add(time.Second))
+	from := timestamp(since)
+	to := timestamp(until.Add(time.Second))
 	i := &Instance{action: inv.action, scope: emptyScope.With(nameSince, from).With(nameUntil, to)}
 	var records []Record
 	place := map[string]int{}
@@ -143,7 +144,8 @@ func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, sin
 			if at, seen := place[record.ID]; seen {
 				records[at] = record
 			} else {
-				place[record.ID], records = len(records), append(records, record)
+				place[record.ID] = len(records)
+				records = append(records, record)
 			}
 		}
 		if len(records) > most {
@@ -163,7 +165,8 @@ func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, sin
 func (inv *Inventory) record(ctx context.Context, reply connector.Reply, page *policy.Scope, item any) (r Record, err error) {
 	scope := page.With(nameRecord, item)
 	r = Record{Outcome: intent.OutcomeSucceeded, Derived: Derived{Unit: inv.action.Unit}}
-	if r.ID, err = recordID(ctx, inv.id, scope); err != nil {
+	r.ID, err = recordID(ctx, inv.id, scope)
+	if err != nil {
 		return r, err
 	}
 	carried, err := inv.intent.Eval(ctx, scope)

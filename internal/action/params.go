@@ -104,7 +104,8 @@ func (n *normalizer) value(value any, depth int) (any, *ParamError) {
 }
 
 func (n *normalizer) text(text string) *ParamError {
-	if n.room -= len(text); n.room < 0 {
+	n.room -= len(text)
+	if n.room < 0 {
 		return errTooLarge()
 	}
 	if !utf8.ValidString(text) {
@@ -138,7 +139,8 @@ func (n *normalizer) object(fields map[string]any, depth int) (any, *ParamError)
 		if err != nil {
 			return nil, err
 		}
-		if normal[name], err = n.value(field, depth+1); err != nil {
+		normal[name], err = n.value(field, depth+1)
+		if err != nil {
 			return nil, n.within(name, err)
 		}
 	}

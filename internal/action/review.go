@@ -14,7 +14,8 @@ import (
 
 // compared warns of params that the call's body carries and the readback never looks at.
 func (c *compiler) compared(spec *ReadbackSpec) {
-	r, declared := c.action.readback, c.paramNames()
+	r := c.action.readback
+	declared := c.paramNames()
 	for _, name := range spec.Ignores {
 		if len(declared) > 0 && !slices.Contains(declared, name) {
 			c.Errorf("readback.ignores", "no such param %q%s", name, suggest.Hint(name, declared))

@@ -131,7 +131,8 @@ func (c *compiler) close(key string, value any, at place, closed map[string]any)
 			continue
 		}
 		for name, child := range children(value, inner.named) {
-			childAt, childClosed := inner.place, map[string]any(nil)
+			childAt := inner.place
+			childClosed := map[string]any(nil)
 			if outer, refines := closed[strings.TrimPrefix(name, ".")].(map[string]any); at == condition {
 				childAt = condition
 			} else if refines && keyword == "properties" && describesFields(outer) {

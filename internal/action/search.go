@@ -52,7 +52,8 @@ func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.S
 		scope := page.With(nameRecord, record)
 		ours, err := s.match.Holds(ctx, scope)
 		// One odd record does not hide ours further on, but nothing can then be called absent.
-		if s.doubt = cmp.Or(s.doubt, err); err != nil && (ctx.Err() != nil || effort.TooLarge(err)) {
+		s.doubt = cmp.Or(s.doubt, err)
+		if err != nil && (ctx.Err() != nil || effort.TooLarge(err)) {
 			return err
 		}
 		if ours && len(s.matches) < maxMatches {
@@ -101,7 +102,8 @@ func (s *search) add(found match) {
 		}
 		same := earlier.record == found.record
 		if same || found.id != [sha256.Size]byte{} && earlier.id == found.id {
-			if s.matches[i] = found; !same {
+			s.matches[i] = found
+			if !same {
 				s.doubt = cmp.Or(s.doubt, errors.New("the record changed while the list was read"))
 			}
 			return

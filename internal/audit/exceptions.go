@@ -60,7 +60,8 @@ func (r *reader) restore(e *receipts.Entry) error {
 	// A restore may be marked several times, and is finished once.
 	for i, restore := range r.findings.Restores {
 		if !restore.Finished {
-			r.findings.Restores[i].Finished, r.findings.Restores[i].Unproven = true, terms.Unproven
+			r.findings.Restores[i].Finished = true
+			r.findings.Restores[i].Unproven = terms.Unproven
 		}
 	}
 	return nil
@@ -75,7 +76,8 @@ func (r *reader) change(e *receipts.Entry) error {
 	if err != nil || active.Changes == nil {
 		return err
 	}
-	action, resource := authority.ApplyBundle, "bundle/"+e.Subject
+	action := authority.ApplyBundle
+	resource := "bundle/" + e.Subject
 	if e.Outcome != receipts.OutcomeBundleApplied {
 		var token authority.Token
 		if err := json.Unmarshal(e.Terms, &token); err != nil {
@@ -84,7 +86,8 @@ func (r *reader) change(e *receipts.Entry) error {
 		if len(authority.Lineage(token.Principal)) > 1 {
 			return nil // a sub-agent has only what was delegated to it
 		}
-		action, resource = authority.CreateToken, "principal/"+token.Principal
+		action = authority.CreateToken
+		resource = "principal/" + token.Principal
 	}
 	s := r.open[e.Link]
 	switch {

@@ -58,14 +58,16 @@ func (l *Log) Export(ctx context.Context, scope Scope, send func(Chunk) error) e
 	}
 	e := &exporter{log: l, tree: newTree(ctx, l.ledger.Log()), send: send, size: head.Size, overtaken: map[string]bool{}}
 	e.header = receipts.Header{Version: receipts.Version, Checkpoint: head.Note, Intent: scope.Intent}
-	if e.header.Earlier, err = e.earlier(scope.Earlier); err != nil {
+	e.header.Earlier, err = e.earlier(scope.Earlier)
+	if err != nil {
 		return err
 	}
 	others, err := e.plan(ctx, scope)
 	if err != nil {
 		return err
 	}
-	from, to := e.header.From, e.header.To
+	from := e.header.From
+	to := e.header.To
 	others = slices.DeleteFunc(others, func(position int64) bool { return position >= from && position < to })
 	split, _ := slices.BinarySearch(others, from)
 	e.Total = to - from + int64(len(others))
@@ -94,7 +96,8 @@ func (e *exporter) earlier(size int64) (*receipts.Earlier, error) {
 // plan sets the header's range, and lists the other positions that its stories need: the rest of each
 // chain, and the history of authority.
 func (e *exporter) plan(ctx context.Context, scope Scope) (others []int64, err error) {
-	store, h := e.tree.store, &e.header
+	store := e.tree.store
+	h := &e.header
 	switch {
 	case scope.Intent != "":
 		chains, err := e.log.withEvidence(ctx, scope.Intent, receipts.AuthorityChain)
@@ -106,10 +109,12 @@ func (e *exporter) plan(ctx context.Context, scope Scope) (others []int64, err e
 		h.To = e.size
 		return nil, nil
 	}
-	if h.From, h.To, err = store.Stretch(ctx, scope.Since, scope.Until, e.size); err != nil {
+	h.From, h.To, err = store.Stretch(ctx, scope.Since, scope.Until, e.size)
+	if err != nil {
 		return nil, err
 	}
-	if others, err = store.Around(ctx, h.From, h.To, e.size); err != nil {
+	others, err = store.Around(ctx, h.From, h.To, e.size)
+	if err != nil {
 		return nil, err
 	}
 	history, err := store.Positions(ctx, []string{receipts.AuthorityChain}, 0, e.size)
@@ -178,9 +183,11 @@ func (e *exporter) receipt(ctx context.Context, r ledger.Receipt) error {
 // prove covers the position's whole tile if the header's range reaches into that, and else the position alone.
 func (e *exporter) prove(position int64) error {
 	e.tree.forget()
-	from, n := position, int64(1)
+	from := position
+	n := int64(1)
 	if tile := position - position%receipts.TileWidth; tile >= e.proved && tile < e.header.To && tile+receipts.TileWidth > e.header.From {
-		from, n = tile, min(receipts.TileWidth, e.size-tile)
+		from = tile
+		n = min(receipts.TileWidth, e.size-tile)
 	}
 	path, err := tlog.ProveRecord(e.size, from, e.tree)
 	if err != nil {
@@ -314,7 +321,8 @@ func (e *exporter) flush(least int) error {
 			return err
 		}
 		// The receiver may keep what it was sent.
-		if e.Data = e.Data[n:]; len(e.Data) < chunkBytes {
+		e.Data = e.Data[n:]
+		if len(e.Data) < chunkBytes {
 			e.Data = slices.Grow(e.Data, chunkBytes+chunkBytes/8)
 		}
 	}

@@ -35,7 +35,9 @@ func (h *history) apply(e *receipts.Entry) (err error) {
 	var update authority.Update
 	switch e.Outcome {
 	case receipts.OutcomeBundleApplied:
-		h.digest, h.files, h.compiled = e.Subject, e.Files, nil
+		h.digest = e.Subject
+		h.files = e.Files
+		h.compiled = nil
 	case "grant_delegated":
 		update.Delegated, err = h.delegated(e)
 	case "grant_revoked":

@@ -58,7 +58,8 @@ func (l *Log) advance(head receipts.Checkpoint) {
 	defer l.mu.Unlock()
 	if head != l.newest {
 		close(l.grown)
-		l.newest, l.grown = head, make(chan struct{})
+		l.newest = head
+		l.grown = make(chan struct{})
 	}
 }
 

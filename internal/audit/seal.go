@@ -57,7 +57,8 @@ func (l *Log) catchUp(ctx context.Context) error {
 		}
 		err := l.ledger.Seal(ctx, func(ctx context.Context, s *ledger.Sealing) error {
 			taken, err := l.extend(ctx, s)
-			head, waiting = s.Head, taken >= sealSize
+			head = s.Head
+			waiting = taken >= sealSize
 			return err
 		})
 		if err != nil {
@@ -96,7 +97,8 @@ func (l *Log) admit(ctx context.Context, s *ledger.Sealing, rows []ledger.Unseal
 		return nil, nil, err
 	}
 	var refused []int64
-	leaves, hashes = make([]ledger.Leaf, 0, len(rows)), make([]tlog.Hash, 0, len(rows))
+	leaves = make([]ledger.Leaf, 0, len(rows))
+	hashes = make([]tlog.Hash, 0, len(rows))
 	for i := range rows {
 		row := &rows[i]
 		hash := tlog.RecordHash(row.Body)

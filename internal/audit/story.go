@@ -138,7 +138,10 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 		return fmt.Errorf("an intent that is %s must never be sent again", s.State)
 	}
 	r.findings.Attempts++
-	s.Attempts, s.lastAttempt, s.Executor, s.required = s.Attempts+1, e.Attempt, e.Actor, allowed.Requires
+	s.Attempts++
+	s.lastAttempt = e.Attempt
+	s.Executor = e.Actor
+	s.required = allowed.Requires
 	lapsed, err := r.history.permits(s, actor(&e.Receipt), allowed)
 	if lapsed {
 		r.findings.AfterLapse++
@@ -159,8 +162,10 @@ func (s *Story) move(e *receipts.Entry) error {
 	case (to == intent.Succeeded || to == intent.Processing) && s.Attempts == 0 && !s.Recovered:
 		return fmt.Errorf("the intent is %s with no attempt", to)
 	}
-	if s.State = to; to.Final() {
-		s.EndedAt, s.RestsOn = e.Time, e.RestsOn
+	s.State = to
+	if to.Final() {
+		s.EndedAt = e.Time
+		s.RestsOn = e.RestsOn
 	}
 	return nil
 }

@@ -95,9 +95,11 @@ func (t *tree) grow(head receipts.Checkpoint, leaves []tlog.Hash) (map[ledger.Ti
 	changed := map[ledger.TileID][]byte{}
 	for _, hash := range leaves {
 		for level, n := 0, head.Size; ; level, n = level+1, n/receipts.TileWidth {
-			id, have := ledger.TileID{Level: level, Number: n / receipts.TileWidth}, n%receipts.TileWidth
+			id := ledger.TileID{Level: level, Number: n / receipts.TileWidth}
+			have := n % receipts.TileWidth
 			tile := append(t.tiles[id][:have*tlog.HashSize], hash[:]...)
-			t.tiles[id], changed[id] = tile, tile
+			t.tiles[id] = tile
+			changed[id] = tile
 			if have+1 < receipts.TileWidth {
 				break
 			}

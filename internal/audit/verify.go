@@ -92,7 +92,8 @@ func (r *reader) read(e *receipts.Entry) error {
 		return afterTheEnd(e)
 	case s == nil:
 		var err error
-		if s, err = r.begin(e); err != nil {
+		s, err = r.begin(e)
+		if err != nil {
 			return err
 		}
 		r.open[e.Chain] = s
@@ -106,7 +107,8 @@ func (r *reader) read(e *receipts.Entry) error {
 
 func (r *reader) conclude(s *Story) {
 	delete(r.open, s.ID)
-	if s.Recovered = s.Recovered && s.Attempts == 0 && s.mayHaveActed(); s.Recovered {
+	s.Recovered = s.Recovered && s.Attempts == 0 && s.mayHaveActed()
+	if s.Recovered {
 		r.findings.Recovered++
 	}
 	if r.Each != nil {

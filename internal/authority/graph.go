@@ -115,7 +115,8 @@ func (g *Graph) addToken(t Token) {
 // SubAgentGrace ago.
 func (g *Graph) Prune(now time.Time) {
 	cutoff := now.Add(-SubAgentGrace)
-	grants, tokens := g.delegated, g.tokens
+	grants := g.delegated
+	tokens := g.tokens
 	kept := newIndex()
 	for _, grant := range grants.byName {
 		if !passed(grant.Expires, cutoff) && every(g.Chain(grant), func(link *Grant) bool { return !g.revoked[link.Name] }) {

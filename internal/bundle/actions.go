@@ -13,7 +13,8 @@ import (
 
 func (l *loader) actions(declarations []*node) {
 	program, whole := l.program()
-	l.graphs.program, l.bundle.program = program, program
+	l.graphs.program = program
+	l.bundle.program = program
 	var uses []policy.Use
 	for _, n := range declarations {
 		if authority.BuiltIn(n.name) {
@@ -24,10 +25,12 @@ func (l *loader) actions(declarations []*node) {
 		compiled, problems := action.Compile(n.name, spec, l.bundle.Targets[spec.Target], program)
 		l.addProblems(n, slices.DeleteFunc(problems, func(p action.Problem) bool { return p.NeedsRego && !p.Warning && !whole }))
 		l.evidence(n, spec, compiled)
-		l.bundle.Actions[n.name], uses = compiled, append(uses, compiled.Use())
+		l.bundle.Actions[n.name] = compiled
+		uses = append(uses, compiled.Use())
 	}
 	for _, n := range declarations {
-		undo, at := l.bundle.Actions[n.name].Undo, n.at("undo.action")
+		undo := l.bundle.Actions[n.name].Undo
+		at := n.at("undo.action")
 		if undo != "" && refer(l, at, "action", undo, l.bundle.Actions) && l.bundle.Actions[undo].Rules.ReadOnly {
 			l.errorf(at, "%s is read_only, so it can undo nothing", undo)
 		}

@@ -178,7 +178,8 @@ func (l *loader) loadSection(s section, declarations []*node) {
 			l.errorf(n, "it is also declared at %s:%d", first.file, first.line)
 			continue
 		}
-		if byName[n.name] = n; !validName.MatchString(n.name) {
+		byName[n.name] = n
+		if !validName.MatchString(n.name) {
 			l.errorf(n, nameRule)
 		}
 		if s.key != "targets" {

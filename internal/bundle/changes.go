@@ -61,7 +61,8 @@ func (l *loader) changes(declarations []*node) {
 	for _, n := range declarations {
 		switch n.name {
 		case "approvals":
-			approvals, rule.Quorum = n, l.quorum(n)
+			approvals = n
+			rule.Quorum = l.quorum(n)
 		case "deadline":
 			rule.Deadline = cmp.Or(decode[time.Duration](l, n), rule.Deadline)
 		default:
@@ -77,7 +78,8 @@ func (l *loader) changes(declarations []*node) {
 		l.errorf(approvals, "nobody could satisfy this, so the bundle could never be replaced: it needs an administrator and, besides that one, "+
 			`enough members of each group who hold a grant with rights: [approve], actions: [remit.*], resources: ["*"]`)
 	default:
-		rule.Actions, l.bundle.Changes = l.builtIns(approvals, rule), rule
+		rule.Actions = l.builtIns(approvals, rule)
+		l.bundle.Changes = rule
 	}
 }
 
@@ -110,7 +112,9 @@ func (l *loader) builtIns(at *node, rule *Changes) map[string]*action.Action {
 	target := connector.Target{Name: OwnTarget, Timeout: 30 * time.Second, Kind: ownconn.Kind()}
 	actions := map[string]*action.Action{}
 	for name, spec := range builtInSpecs() {
-		spec.Target, spec.Policy, spec.Deadlines.Approve = OwnTarget, "changes", rule.Deadline
+		spec.Target = OwnTarget
+		spec.Policy = "changes"
+		spec.Deadlines.Approve = rule.Deadline
 		spec.Readback = &action.ReadbackSpec{Match: "true", Agrees: "true"}
 		spec.Recovery = action.RecoverySpec{Fence: &action.FenceSpec{}, Attempts: new(10)}
 		compiled, problems := action.Compile(name, spec, target, program)
@@ -143,12 +147,15 @@ func builtInSpecs() map[string]action.Spec {
 // textsSchema requires some strings and, unless its name is empty, a list of lines.
 func textsSchema(lines string, names ...string) map[string]any {
 	text := func() map[string]any { return map[string]any{"type": "string"} }
-	properties, required := map[string]any{}, []any{}
+	properties := map[string]any{}
+	required := []any{}
 	for _, name := range names {
-		properties[name], required = text(), append(required, name)
+		properties[name] = text()
+		required = append(required, name)
 	}
 	if lines != "" {
-		properties[lines], required = map[string]any{"type": "array", "items": text()}, append(required, lines)
+		properties[lines] = map[string]any{"type": "array", "items": text()}
+		required = append(required, lines)
 	}
 	return map[string]any{"type": "object", "required": required, "properties": properties}
 }

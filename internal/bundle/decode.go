@@ -102,9 +102,11 @@ func (l *loader) decodeStruct(n *node, into reflect.Value) {
 	if !l.isMapping(n) {
 		return
 	}
-	fields, missing := map[string]field{}, map[string]bool{}
+	fields := map[string]field{}
+	missing := map[string]bool{}
 	for _, f := range fieldsOf(into.Type()) {
-		fields[f.key], missing[f.key] = f, f.required
+		fields[f.key] = f
+		missing[f.key] = f.required
 	}
 	for _, child := range n.children {
 		key := child.name
@@ -112,10 +114,12 @@ func (l *loader) decodeStruct(n *node, into reflect.Value) {
 			known := slices.Sorted(maps.Keys(fields))
 			l.unreadable(child, "unknown key%s", suggest.Hint(key, known))
 			// Take the suggestion, so that one slip is not also reported as a missing key.
-			if key = suggest.Closest(key, known); key == "" || n.child(key) != nil {
+			key = suggest.Closest(key, known)
+			if key == "" || n.child(key) != nil {
 				continue
 			}
-			child.name, child.unread = key, false
+			child.name = key
+			child.unread = false
 		}
 		value := reflect.New(fields[key].valueType).Elem()
 		l.decode(child, value)
@@ -148,7 +152,8 @@ func (l *loader) source(n *node) string {
 			l.errorf(child, `%q could be text or an expression; write '%[1]q' for text, and single quotes or none for an expression`, child.text)
 		}
 		parts[i] = "(" + l.source(child) + "\n)"
-		if n.unread = n.unread || child.unread || child.style == yaml.DoubleQuotedStyle; n.kind == yaml.MappingNode {
+		n.unread = n.unread || child.unread || child.style == yaml.DoubleQuotedStyle
+		if n.kind == yaml.MappingNode {
 			parts[i] = quote(child.name) + ": " + parts[i]
 		}
 	}

@@ -45,7 +45,8 @@ const (
 
 func roleOf(name string) role {
 	extension := strings.ToLower(path.Ext(name))
-	isYAML, isRego := extension == ".yaml" || extension == ".yml", extension == ".rego"
+	isYAML := extension == ".yaml" || extension == ".yml"
+	isRego := extension == ".rego"
 	switch {
 	case !isYAML && !isRego && extension != ".json" || slices.ContainsFunc(strings.Split(name, "/"), isLitter):
 		return roleNone
@@ -90,7 +91,8 @@ func (r *reader) walk(dir string, depth int) error {
 	if err != nil {
 		return err
 	}
-	if r.entries += len(entries); r.entries > maxEntries || depth > maxFolderDepth {
+	r.entries += len(entries)
+	if r.entries > maxEntries || depth > maxFolderDepth {
 		return fmt.Errorf("it has more than %d entries or %d levels; keep the bundle in a folder of its own", maxEntries, maxFolderDepth)
 	}
 	for _, entry := range entries {
@@ -143,7 +145,8 @@ func checkSize(name string, size, files, total int) error {
 func (f Files) check() error {
 	total := 0
 	for _, name := range f.names() {
-		if total += len(f[name]); !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
+		total += len(f[name])
+		if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
 			return fmt.Errorf("%q is not a slash path inside the bundle's folder", name)
 		}
 		if err := checkSize(name, len(f[name]), len(f), total); err != nil {

@@ -118,15 +118,19 @@ func (l *loader) idleBounds(n *node, grant authority.Grant) {
 // coveredUnits checks a grant's action patterns, and returns the units of the actions that they
 // cover. It is nil if they cannot all be known.
 func (l *loader) coveredUnits(n *node, patterns []string) map[string]bool {
-	units, known := map[string]bool{}, len(patterns) > 0
+	units := map[string]bool{}
+	known := len(patterns) > 0
 	for i, pattern := range patterns {
 		if namesBuiltIn(pattern) {
 			continue
 		}
-		at, matched := n.at("actions."+strconv.Itoa(i)), false
+		at := n.at("actions." + strconv.Itoa(i))
+		matched := false
 		for name, a := range l.bundle.Actions {
 			if authority.Match(pattern, name) {
-				matched, units[a.Unit], known = true, true, known && !a.DerivesUnit
+				matched = true
+				units[a.Unit] = true
+				known = known && !a.DerivesUnit
 			}
 		}
 		if !strings.Contains(pattern, "*") {
@@ -150,7 +154,8 @@ func (l *loader) unit(at *node, unit string, covered map[string]bool) {
 	if covered == nil || covered[unit] {
 		return
 	}
-	known, report := slices.Sorted(maps.Keys(covered)), l.warnf
+	known := slices.Sorted(maps.Keys(covered))
+	report := l.warnf
 	if strings.EqualFold(unit, suggest.Closest(unit, known)) {
 		report = l.errorf
 	} else if l.failed["actions"] {

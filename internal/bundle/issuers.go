@@ -96,7 +96,8 @@ func (l *loader) aliases(n *node, written []string, taken owners) (aliases []str
 		case err != nil:
 			l.errorf(at, "%v", err)
 		case !ok:
-			taken[alias], aliases = n.name, append(aliases, alias)
+			taken[alias] = n.name
+			aliases = append(aliases, alias)
 		case owner != n.name:
 			l.errorf(at, "%s already signs in as %s; a name belongs to one principal", written, owner)
 		}

@@ -23,6 +23,7 @@ func (l *loader) notify(declarations []*node) {
 		}
 		hook, problems := action.CompileHook(n.name, spec, target, l.graphs.program)
 		l.addProblems(n, problems)
-		l.bundle.Hooks, l.bundle.Notify[n.name] = append(l.bundle.Hooks, hook), spec
+		l.bundle.Hooks = append(l.bundle.Hooks, hook)
+		l.bundle.Notify[n.name] = spec
 	}
 }

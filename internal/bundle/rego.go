@@ -31,7 +31,8 @@ func (b *Bundle) ForOPA() (Files, error) {
 	l := &loader{files: b.Files}
 	files := Files(l.rego(roleRego, roleTest))
 	data, err := json.Marshal(l.data())
-	if files["data.json"] = data; len(l.errors) > 0 {
+	files["data.json"] = data
+	if len(l.errors) > 0 {
 		return nil, l.errors.sorted()
 	}
 	return files, err
@@ -62,7 +63,8 @@ func (l *loader) data() map[string]any {
 		steps := strings.Split(strings.TrimSuffix(file, path.Ext(file)), "/")
 		folder := root
 		for i := 1; i < len(steps); i++ {
-			name, last := path.Join(steps[:i+1]...), i == len(steps)-1
+			name := path.Join(steps[:i+1]...)
+			last := i == len(steps)-1
 			if _, taken := folder[steps[i]]; taken && (last || folders[name] == nil) {
 				l.fileError(file, 0, "another file already gives %s", strings.Join(steps[:i+1], "."))
 				break

@@ -52,7 +52,8 @@ func (l *loader) review(declared map[string][]*node) {
 }
 
 func (r *reviewer) index(declarations []*node) {
-	nodes, actions := map[string]*node{}, slices.Sorted(maps.Keys(r.bundle.Actions))
+	nodes := map[string]*node{}
+	actions := slices.Sorted(maps.Keys(r.bundle.Actions))
 	for _, n := range slices.Backward(declarations) {
 		nodes[n.name] = n
 	}
@@ -87,7 +88,8 @@ func overlap(a, b string) bool {
 		return authority.Match(a, b) || authority.Match(b, a)
 	}
 	// Between the two ends there is room for the middle parts of both.
-	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
+	tailA := a[strings.LastIndex(a, "*")+1:]
+	tailB := b[strings.LastIndex(b, "*")+1:]
 	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) && (strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }
 
@@ -130,7 +132,8 @@ func (r *reviewer) unmet(need authority.Requirement, actions []string, some bool
 		return noMembers(need.Group, r.groups)
 	}
 	for _, name := range actions {
-		if why = r.shortfall(need, name); (why == "") == some {
+		why = r.shortfall(need, name)
+		if (why == "") == some {
 			break
 		}
 	}

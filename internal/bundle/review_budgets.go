@@ -36,7 +36,8 @@ func (r *reviewer) budgets() {
 	for _, g := range r.grants {
 		for i, budget := range g.Budgets {
 			for _, id := range r.spenders(g) {
-				if pairs += len(held[id]); pairs > maxPairs {
+				pairs += len(held[id])
+				if pairs > maxPairs {
 					return
 				}
 				if other := r.wayAround(g, budget, held[id]); other != nil {

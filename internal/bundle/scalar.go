@@ -35,7 +35,8 @@ func setScalar(into reflect.Value, text string) (err error) {
 	case *time.Time:
 		*into, err = parseMoment(text)
 	case *bool:
-		if *into = strings.EqualFold(text, "true"); !*into && !strings.EqualFold(text, "false") {
+		*into = strings.EqualFold(text, "true")
+		if !*into && !strings.EqualFold(text, "false") {
 			err = fmt.Errorf("%q is not true or false", text)
 		}
 	case *int64:
@@ -66,7 +67,8 @@ func parseWhole(text string, bits int) (int64, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	days, rest := 0, text
+	days := 0
+	rest := text
 	if parts := withDays.FindStringSubmatch(text); parts != nil {
 		days, _ = strconv.Atoi(parts[1])
 		rest = "0s" + parts[2]

@@ -117,14 +117,18 @@ func (b *Bundle) Scenarios() (scenarios []Scenario, err error) {
 }
 
 func (l *loader) scenario(n *node, s Scenario) Scenario {
-	s.Name, s.File, s.Line = n.name, n.file, n.line
+	s.Name = n.name
+	s.File = n.file
+	s.Line = n.line
 	if !slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Expect != nil }) {
 		l.errorf(n.at("steps"), "no step has an expect, so this could not fail")
 	}
 	intents := map[string]bool{}
 	for i := range s.Steps {
-		at, step := n.at("steps."+strconv.Itoa(i)), &s.Steps[i]
-		if step.Line = at.line; at.kind == n.kind && l.stepForm(at) {
+		at := n.at("steps." + strconv.Itoa(i))
+		step := &s.Steps[i]
+		step.Line = at.line
+		if at.kind == n.kind && l.stepForm(at) {
 			l.stepNames(at, step, intents)
 			l.expectation(at.at("expect"), step.Expect)
 		}

@@ -71,7 +71,8 @@ func anyInput() *policy.Shape {
 }
 
 func publish(title string, s schema) []byte {
-	s["$schema"], s["title"] = "http://json-schema.org/draft-07/schema#", title
+	s["$schema"] = "http://json-schema.org/draft-07/schema#"
+	s["title"] = title
 	text, _ := json.MarshalIndent(s, "", "  ") // it holds only strings, booleans, lists and maps
 	return append(text, '\n')
 }
@@ -127,9 +128,11 @@ func schemaOf(t reflect.Type) schema {
 func either(choices ...schema) schema { return schema{"anyOf": choices} }
 
 func structSchema(t reflect.Type) schema {
-	properties, required := schema{}, []string{}
+	properties := schema{}
+	required := []string{}
 	for _, f := range fieldsOf(t) {
-		if properties[f.key] = schemaOf(f.valueType); f.required {
+		properties[f.key] = schemaOf(f.valueType)
+		if f.required {
 			required = append(required, f.key)
 		}
 	}
@@ -152,7 +155,8 @@ func shapeSchema(shape *policy.Shape) schema {
 			types = append(types, name)
 		}
 	}
-	if s["type"] = types; len(types) == 1 {
+	s["type"] = types
+	if len(types) == 1 {
 		s["type"] = types[0]
 	}
 	if shape.Kind&policy.KindArray != 0 {
@@ -163,7 +167,8 @@ func shapeSchema(shape *policy.Shape) schema {
 		for _, name := range slices.Sorted(maps.Keys(shape.Fields)) {
 			properties[name] = shapeSchema(shape.Fields[name].Shape)
 		}
-		s["properties"], s["additionalProperties"] = properties, shape.Open
+		s["properties"] = properties
+		s["additionalProperties"] = shape.Open
 	}
 	return s
 }

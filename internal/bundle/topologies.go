@@ -24,7 +24,8 @@ type Topology struct {
 
 // SameTopology reports whether both bundles declare a topology alike, with the same parties and artefacts.
 func (b *Bundle) SameTopology(other *Bundle, name string) bool {
-	t, o := b.Topologies[name], other.Topologies[name]
+	t := b.Topologies[name]
+	o := other.Topologies[name]
 	if t == nil || o == nil {
 		return false
 	}
@@ -61,7 +62,8 @@ type artefactSpec struct {
 
 func (l *loader) artefacts(declarations []*node) {
 	l.graphs.world = topology.World{Artefacts: map[string]topology.Artefact{}, Actions: map[string]topology.Action{}}
-	l.graphs.schemas, l.bundle.Artefacts = map[string]*action.Artefact{}, l.graphs.world.Artefacts
+	l.graphs.schemas = map[string]*action.Artefact{}
+	l.bundle.Artefacts = l.graphs.world.Artefacts
 	for _, n := range declarations {
 		spec := decode[artefactSpec](l, n)
 		compiled, problems := action.CompileArtefact(spec.Schema)
@@ -73,16 +75,20 @@ func (l *loader) artefacts(declarations []*node) {
 		if artefact.MaxBody > topology.MaxBody {
 			l.errorf(n.at("max_body"), "the most is %d; keep larger things in a store of your own, and send their address and hash", topology.MaxBody)
 		}
-		l.graphs.world.Artefacts[n.name], l.graphs.schemas[n.name] = artefact, compiled
+		l.graphs.world.Artefacts[n.name] = artefact
+		l.graphs.schemas[n.name] = compiled
 	}
 }
 
 func (l *loader) topologies(declarations []*node) {
-	l.graphs.declared, l.bundle.Topologies, l.bundle.Evidence = map[string]topology.Topology{}, map[string]*Topology{}, map[string]*topology.Evidence{}
+	l.graphs.declared = map[string]topology.Topology{}
+	l.bundle.Topologies = map[string]*Topology{}
+	l.bundle.Evidence = map[string]*topology.Evidence{}
 	for _, n := range declarations {
 		before := len(l.errors)
 		// Compiling what could not be read would only repeat its problems in other words.
-		if l.graphs.declared[n.name] = decode[topology.Topology](l, n); len(l.errors) == before {
+		l.graphs.declared[n.name] = decode[topology.Topology](l, n)
+		if len(l.errors) == before {
 			l.graphs.nodes = append(l.graphs.nodes, n)
 		}
 	}
@@ -111,7 +117,8 @@ func (l *loader) compileTopologies() {
 		return
 	}
 	world := l.graphs.world
-	world.Principals, world.Grants = slices.Collect(maps.Values(l.bundle.Principals)), l.bundle.Grants
+	world.Principals = slices.Collect(maps.Values(l.bundle.Principals))
+	world.Grants = l.bundle.Grants
 	for _, n := range l.graphs.nodes {
 		declared := l.graphs.declared[n.name]
 		t := &Topology{topology.Compile(n.name, declared, world), declared.Profile, l.graphs.schemas, map[string]*action.Trigger{}, declared}

@@ -82,13 +82,16 @@ func (l *loader) syntaxError(file string, text []byte, err error) {
 
 // build fills n from source. It returns false once a limit is passed.
 func (l *loader) build(n *node, source *yaml.Node, depth int) bool {
-	if l.expanded += nodeCost + len(source.Value); l.expanded > maxExpanded || depth > maxNesting {
+	l.expanded += nodeCost + len(source.Value)
+	if l.expanded > maxExpanded || depth > maxNesting {
 		return false
 	}
 	if source.Kind == yaml.AliasNode {
 		return l.build(n, source.Alias, depth+1)
 	}
-	n.kind, n.text, n.style = source.Kind, source.Value, source.Style&^yaml.FlowStyle
+	n.kind = source.Kind
+	n.text = source.Value
+	n.style = source.Style &^ yaml.FlowStyle
 	if source.Style&yaml.TaggedStyle != 0 && source.Tag != "!!str" {
 		l.unreadable(n, "the YAML tag %s is not supported; put the value in quotes", source.Tag)
 	}
@@ -100,7 +103,8 @@ func (l *loader) build(n *node, source *yaml.Node, depth int) bool {
 	}
 	for i, item := range source.Content {
 		child := &node{name: strconv.Itoa(i), parent: n, file: n.file, line: item.Line}
-		if n.children = append(n.children, child); !l.build(child, item, depth+1) {
+		n.children = append(n.children, child)
+		if !l.build(child, item, depth+1) {
 			return false
 		}
 	}
@@ -113,7 +117,8 @@ func (l *loader) buildMapping(n *node, content []*yaml.Node, depth int) bool {
 	for pair := range slices.Chunk(content, 2) {
 		key := pair[0]
 		child := &node{name: key.Value, parent: n, file: n.file, line: key.Line}
-		if l.expanded += len(key.Value); !l.build(child, pair[1], depth+1) {
+		l.expanded += len(key.Value)
+		if !l.build(child, pair[1], depth+1) {
 			return false
 		}
 		switch first := seen[key.Value]; {
@@ -124,16 +129,20 @@ func (l *loader) buildMapping(n *node, content []*yaml.Node, depth int) bool {
 		case first != nil:
 			l.errorf(child, "this key is repeated; the first is on line %d", first.line)
 		case key.Tag == "!!merge":
-			seen[key.Value], merged = child, l.mergedBy(child)
+			seen[key.Value] = child
+			merged = l.mergedBy(child)
 		case len(key.Value) == 3 && strings.Trim(key.Value, "0123456789") == "" && child.null():
 			l.unreadable(n, "a comma has split a number; write it without separators, or as 1_000")
 		default:
-			seen[key.Value], n.children = child, append(n.children, child)
+			seen[key.Value] = child
+			n.children = append(n.children, child)
 		}
 	}
 	for _, child := range merged {
 		if seen[child.name] == nil {
-			child.parent, seen[child.name], n.children = n, child, append(n.children, child)
+			child.parent = n
+			seen[child.name] = child
+			n.children = append(n.children, child)
 		}
 	}
 	return true

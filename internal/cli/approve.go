@@ -24,7 +24,8 @@ A script names the digest that it has checked, with --digest.`,
 	}, func(ctx context.Context, s *session, args []string) (err error) {
 		seen := &client.Intent{Id: args[0], Digest: digest}
 		if !s.cmd.Flags().Changed("digest") {
-			if seen, err = s.review(ctx, args[0], "Approve exactly this?", yes, "--digest with the digest that you have checked"); err != nil {
+			seen, err = s.review(ctx, args[0], "Approve exactly this?", yes, "--digest with the digest that you have checked")
+			if err != nil {
 				return err
 			}
 		}

@@ -43,7 +43,8 @@ It is also the way back in after every administrator's token is lost. Leave out 
 func (f *bootstrapFlags) run(ctx context.Context, out, aside *printer, args []string) (err error) {
 	var b *bundle.Bundle
 	if len(args) == 1 {
-		if b, err = loadFolder(args[0]); err != nil {
+		b, err = loadFolder(args[0])
+		if err != nil {
 			return err
 		}
 		if names := principalNames(b); !slices.Contains(names, f.principal) {
@@ -57,7 +58,8 @@ func (f *bootstrapFlags) run(ctx context.Context, out, aside *printer, args []st
 	defer owner.Close(ctx)
 	var applied access.Applied
 	if b != nil {
-		if applied, err = owner.Access.Install(ctx, b.Files); err != nil {
+		applied, err = owner.Access.Install(ctx, b.Files)
+		if err != nil {
 			return err
 		}
 		aside.warnings(b.Warnings)

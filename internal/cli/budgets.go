@@ -67,7 +67,8 @@ func (b *budgets) Type() string   { return "budget" }
 func (b *budgets) String() string { return joined(*b, budgetText) }
 
 func (b *budgets) Set(text string) error {
-	budget, seen := &remitv1.Budget{}, map[string]bool{}
+	budget := &remitv1.Budget{}
+	seen := map[string]bool{}
 	for pair := range strings.SplitSeq(text, ",") {
 		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		if seen[key] {
@@ -92,7 +93,8 @@ func setBudgetKey(b *remitv1.Budget, key, value string) error {
 		if err != nil {
 			return errors.New("write a whole number")
 		}
-		if b.Limit = (&remitv1.Budget_Amount{Amount: limit}); key == "count" {
+		b.Limit = (&remitv1.Budget_Amount{Amount: limit})
+		if key == "count" {
 			b.Limit = &remitv1.Budget_Count{Count: limit}
 		}
 	case "rolling":

@@ -48,11 +48,13 @@ func check(dir string) checkReport {
 	r := checkReport{Errors: bundle.Problems{}, Warnings: bundle.Problems{}, Guarantees: map[string]action.Guarantee{}}
 	b, err := loadFolder(dir)
 	if refusal, ok := errors.AsType[*bundle.Refusal](err); ok {
-		r.Errors, r.Warnings = refusal.Errors, append(r.Warnings, refusal.Warnings...)
+		r.Errors = refusal.Errors
+		r.Warnings = append(r.Warnings, refusal.Warnings...)
 	} else if err != nil {
 		r.Errors = bundle.Problems{{Message: err.Error()}}
 	} else {
-		r.Digest, r.Warnings = b.Digest, append(r.Warnings, b.Warnings...)
+		r.Digest = b.Digest
+		r.Warnings = append(r.Warnings, b.Warnings...)
 		for name, a := range b.Actions {
 			r.Guarantees[name] = a.Guarantee()
 		}

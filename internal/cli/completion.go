@@ -27,7 +27,8 @@ func addCobrasOwn(root *cobra.Command) {
 			for _, shell := range cmd.Commands() {
 				shell.Example = completionExamples[shell.Name()]
 			}
-			cmd.Example, cmd.RunE = completionExamples["bash"], showHelp
+			cmd.Example = completionExamples["bash"]
+			cmd.RunE = showHelp
 		}
 	}
 }

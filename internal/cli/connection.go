@@ -40,14 +40,16 @@ func (c *connection) addServerFlags(flags *pflag.FlagSet) {
 
 func (c *connection) config(flags *pflag.FlagSet) (config client.Config, err error) {
 	config = client.Config{Addr: c.addr, Token: c.token, Plaintext: c.plaintext, RetryFor: 3 * time.Second}
-	if config.TLS, err = c.tlsConfig(); err != nil {
+	config.TLS, err = c.tlsConfig()
+	if err != nil {
 		return config, usagef("%w", err)
 	}
 	if !flags.Changed("as") {
 		return config, nil
 	}
 	data := dataFolder(c.data)
-	if config.Token, err = data.token(c.as); err != nil {
+	config.Token, err = data.token(c.as)
+	if err != nil {
 		return config, err
 	}
 	if !flags.Changed("addr") && os.Getenv("REMIT_ADDR") == "" {
@@ -62,7 +64,8 @@ func (c *connection) tlsConfig() (config *tls.Config, err error) {
 	}
 	config = &tls.Config{}
 	if c.ca != "" {
-		if config.RootCAs, err = readAuthorities(c.ca); err != nil {
+		config.RootCAs, err = readAuthorities(c.ca)
+		if err != nil {
 			return nil, fmt.Errorf("--ca: %w", err)
 		}
 	}

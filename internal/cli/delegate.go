@@ -25,7 +25,9 @@ refused. With --new it also makes a sub-agent, and prints its token, which is ne
 		if err := refuseEmpty(s.cmd, "to", "new", "rights", "action", "resource", "purpose"); err != nil {
 			return err
 		}
-		request.Parent, request.Ttl, request.Subject = args[0], ttl.proto(), &remitv1.DelegateRequest_To{To: to}
+		request.Parent = args[0]
+		request.Ttl = ttl.proto()
+		request.Subject = &remitv1.DelegateRequest_To{To: to}
 		if name != "" {
 			request.Subject = &remitv1.DelegateRequest_NewPrincipal{NewPrincipal: name}
 		}

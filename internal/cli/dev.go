@@ -50,7 +50,9 @@ The bundle may read any variable or file except Remit's own. Several may share o
 	flags.StringVar(&d.bankAddr, "bank", "", "also serve the demo's bank, on this loopback `host:port`")
 	addReplicaFlags(flags, &d.config, 0)
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
-		d.dir, d.out, d.aside = cmp.Or(args...), out, asideOf(cmd)
+		d.dir = cmp.Or(args...)
+		d.out = out
+		d.aside = asideOf(cmd)
 		d.config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		if err := errors.Join(checkReplicaFlags(d.config), refuseEmpty(cmd, "data")); err != nil {
 			return usagef("%w", err)
@@ -69,7 +71,8 @@ func (d *dev) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer flush()
-	if d.config.Keys, err = d.data.prepare(); err != nil {
+	d.config.Keys, err = d.data.prepare()
+	if err != nil {
 		return err
 	}
 	if d.config.DatabaseURL == "" {
@@ -78,7 +81,8 @@ func (d *dev) run(ctx context.Context) (err error) {
 			return err
 		}
 		defer cluster.Stop() //nolint:errcheck // its keeper process tries too
-		if d.config.DatabaseURL, err = cluster.CreateDatabase(ctx, "remit"); err != nil {
+		d.config.DatabaseURL, err = cluster.CreateDatabase(ctx, "remit")
+		if err != nil {
 			return err
 		}
 	}
@@ -120,7 +124,8 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 		return err
 	}
 	addr := server.Reachable(running.GRPCAddr())
-	if err = d.data.setServing(addr, true); err == nil {
+	err = d.data.setServing(addr, true)
+	if err == nil {
 		d.announce(running, first)
 		if d.dir != "" {
 			d.follow(ctx, running.Parts(), first.Digest)

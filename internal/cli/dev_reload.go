@@ -13,7 +13,8 @@ const reloadPoll = 150 * time.Millisecond
 // follow installs the folder's bundle whenever it changes, until ctx is done. It acts only on what two
 // looks in a row agree on: a policy that an editor has half saved may load, and deny less.
 func (d *dev) follow(ctx context.Context, owner *replica.Replica, digest string) {
-	handled, previous := digest, digest
+	handled := digest
+	previous := digest
 	for pause := reloadPoll; ; {
 		select {
 		case <-ctx.Done():

@@ -80,7 +80,8 @@ func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []st
 	if err != nil {
 		return err
 	}
-	if config.Action = b.Actions[p.Action]; config.Action == nil {
+	config.Action = b.Actions[p.Action]
+	if config.Action == nil {
 		return usagef("the bundle has no action %q%s", p.Action, suggest.Hint(p.Action, slices.Sorted(maps.Keys(b.Actions))))
 	}
 	params, err := client.Params(p.Params)
@@ -99,7 +100,8 @@ func (p *printer) drillPlan(d *drill.Drill, config drill.Config) {
 	var rows [][]string
 	requests := 0
 	for _, trial := range d.Trials {
-		rows, requests = append(rows, []string{"  " + trial.Name, trial.Does}), requests+trial.Requests
+		rows = append(rows, []string{"  " + trial.Name, trial.Does})
+		requests += trial.Requests
 	}
 	p.linef("Drill of %s %s", config.Action.Name, config.Params)
 	p.table(rows)

@@ -63,7 +63,8 @@ sent as soon as they agree.
 		if follow && intent != nil && !client.Final(intent) {
 			s.aside().linef("%v; waiting", outcome)
 			latest, err := s.Wait(ctx, intent.GetId())
-			intent, outcome = cmp.Or(latest, intent), err
+			intent = cmp.Or(latest, intent)
+			outcome = err
 		}
 		return s.conclude(intent, outcome)
 	})

@@ -27,8 +27,10 @@ Only the whole log can prove that nothing is missing. The file holds params and 
 		if err := refuseEmpty(s.cmd, "out", "intent", "checkpoint"); err != nil {
 			return err
 		}
-		request.Since, request.Until = since.at, until.at
-		if request.EarlierSize, err = keptSize(kept); err != nil {
+		request.Since = since.at
+		request.Until = until.at
+		request.EarlierSize, err = keptSize(kept)
+		if err != nil {
 			return err
 		}
 		var written int64

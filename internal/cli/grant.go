@@ -103,7 +103,8 @@ type branch struct {
 func (s *session) showGrants(ctx context.Context, request *remitv1.ListGrantsRequest, none string, arrange func([]branch) []branch) (err error) {
 	var all remitv1.ListGrantsResponse
 	all.Grants, _, err = collect(0, func(size int32, token string) ([]*remitv1.Grant, string, error) {
-		request.PageSize, request.PageToken = size, token
+		request.PageSize = size
+		request.PageToken = token
 		page, err := s.Authority.ListGrants(ctx, request)
 		all.Freezes = page.GetFreezes()
 		return page.GetGrants(), page.GetNextPageToken(), err
@@ -130,7 +131,8 @@ func (s *session) showGrants(ctx context.Context, request *remitv1.ListGrantsReq
 
 // asTree puts each grant below its parent. One whose parent is not in the list is a root.
 func asTree(flat []branch) (tree []branch) {
-	listed, children := map[string]bool{}, map[string][]*remitv1.Grant{}
+	listed := map[string]bool{}
+	children := map[string][]*remitv1.Grant{}
 	for _, b := range flat {
 		listed[b.grant.GetName()] = true
 		children[b.grant.GetParent()] = append(children[b.grant.GetParent()], b.grant)

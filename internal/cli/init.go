@@ -30,7 +30,8 @@ func initCommand() *cobra.Command {
 			serverFlags = " --bank 127.0.0.1:9090" // that starter's target
 		}
 		if source.given() {
-			if files, serverFlags, err = source.draft(ctx); err != nil {
+			files, serverFlags, err = source.draft(ctx)
+			if err != nil {
 				return err
 			}
 		}

@@ -38,7 +38,9 @@ func (p *printer) brief(in *client.Intent) {
 
 // full prints all that a person needs to judge an intent.
 func (p *printer) full(in *client.Intent) {
-	call, attempts, erased := in.GetCall(), "", ""
+	call := in.GetCall()
+	attempts := ""
+	erased := ""
 	if in.GetAttempts() > 0 {
 		attempts = fmt.Sprint(in.GetAttempts())
 	}

@@ -24,7 +24,8 @@ Give FILE to every replica and back it up apart from the database. Give FILE.pub
 		Example: "  remit key new remit.key",
 		Args:    cobra.ExactArgs(1),
 	}, func(_ context.Context, out *printer, args []string) error {
-		secret, public := args[0], args[0]+".pub"
+		secret := args[0]
+		public := args[0] + ".pub"
 		if err := keyring.Create(secret, public); errors.Is(err, fs.ErrExist) {
 			return usagef("%s exists, and a key is never overwritten; name another file", secret)
 		} else if err != nil {

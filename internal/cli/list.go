@@ -41,7 +41,8 @@ func listCommand() *cobra.Command {
 			Since: f.since.at, Until: f.until.at, MinAmount: f.least.amount, MaxAmount: f.most.amount, Unit: f.unit,
 		}
 		intents, next, err := collect(limit, func(size int32, token string) ([]*client.Intent, string, error) {
-			request.PageSize, request.PageToken = size, token
+			request.PageSize = size
+			request.PageToken = token
 			page, err := s.Intents.ListIntents(ctx, request)
 			return page.GetIntents(), page.GetNextPageToken(), err
 		})

@@ -114,7 +114,8 @@ func askIdentity[Reply any](config client.Config, call func(remitv1.IdentityServ
 func chooseIssuer(issuers []*remitv1.Issuer, name string) (identity.Issuer, error) {
 	var names []string
 	for _, i := range issuers {
-		if names = append(names, i.GetName()); i.GetName() == name || name == "" && len(issuers) == 1 {
+		names = append(names, i.GetName())
+		if i.GetName() == name || name == "" && len(issuers) == 1 {
 			return identity.Issuer{
 				Name: i.GetName(), URL: i.GetUrl(), Audience: i.GetAudience(),
 				ClientID: i.GetClientId(), ClientSecret: i.GetPublicClientSecret(), Scopes: i.GetScopes(),
@@ -145,7 +146,8 @@ func logoutCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		had, text := store.exists(), "You were not signed in to %s."
+		had := store.exists()
+		text := "You were not signed in to %s."
 		if had {
 			switch err := store.end(ctx); {
 			case errors.Is(err, identity.ErrNoRevocation):

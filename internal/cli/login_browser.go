@@ -34,7 +34,8 @@ func (f *loginFlags) byBrowser(ctx context.Context, provider *identity.OAuth, as
 	aside.linef("Sign in at this address, or use --device if this machine has no browser:")
 	aside.linef("%s", page)
 	if !f.noBrowser {
-		browser.Stdout, browser.Stderr = io.Discard, io.Discard
+		browser.Stdout = io.Discard
+		browser.Stderr = io.Discard
 		go func() { _ = browser.OpenURL(page) }() // the address is printed either way
 	}
 	select {

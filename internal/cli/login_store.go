@@ -134,7 +134,8 @@ func (l savedLogin) due() bool {
 
 func (s loginStore) renew(ctx context.Context, saved *savedLogin) (err error) {
 	// Another command may have renewed it while this one waited for the lock.
-	if *saved, err = s.read(); err != nil || !saved.due() {
+	*saved, err = s.read()
+	if err != nil || !saved.due() {
 		return err
 	}
 	provider, err := saved.Issuer.OAuth(ctx)

@@ -17,10 +17,12 @@ func collect[T any](limit uint, fetch func(size int32, token string) ([]T, strin
 			size = min(size, limit-uint(len(items)))
 		}
 		var page []T
-		if page, token, err = fetch(int32(size), token); err != nil {
+		page, token, err = fetch(int32(size), token)
+		if err != nil {
 			return nil, "", err
 		}
-		if items = append(items, page...); token == "" || limit > 0 && uint(len(items)) >= limit {
+		items = append(items, page...)
+		if token == "" || limit > 0 && uint(len(items)) >= limit {
 			return items, token, nil
 		}
 	}

@@ -74,9 +74,11 @@ func (s *session) plan(ctx context.Context, req *remitv1.PlanBundleRequest, limi
 		if part.GetTotal() > 0 {
 			_ = bar.Set64(permille * part.GetDone() / part.GetTotal())
 		}
-		whole.Plan, whole.Differences = part.GetPlan(), append(whole.Differences, part.GetDifferences()...)
+		whole.Plan = part.GetPlan()
+		whole.Differences = append(whole.Differences, part.GetDifferences()...)
 		if limit > 0 && uint(len(whole.Differences)) > limit {
-			whole.Differences, cut = whole.Differences[:limit], true
+			whole.Differences = whole.Differences[:limit]
+			cut = true
 		}
 	}
 	return whole, cut, nil
@@ -127,7 +129,8 @@ func (p *printer) differences(title string, differences []*remitv1.Difference) {
 	}
 	p.linef("%s", title)
 	list(p, differences, "", []string{"INTENT", "PROPOSED", "ACTION", "STATE", "ACTIVE", "CANDIDATE", "WHY"}, func(d *remitv1.Difference) []string {
-		active, candidate := d.GetActive(), d.GetCandidate()
+		active := d.GetActive()
+		candidate := d.GetCandidate()
 		why := joined(candidate.GetReasons(), func(r *remitv1.Reason) string { return r.GetCode() + optional(r.GetMessage(), ": %s") })
 		if why == "" {
 			why = optional(joined(active.GetReasons(), (*remitv1.Reason).GetCode), "no longer %s")

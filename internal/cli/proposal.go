@@ -61,7 +61,8 @@ func (f *proposalFlags) proposal(cmd *cobra.Command, args []string) (client.Prop
 		}
 	}
 	p := f.Proposal
-	p.Action, p.Params = args[0], params
+	p.Action = args[0]
+	p.Params = params
 	return p, nil
 }
 

@@ -66,7 +66,8 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 		Approver: l.approver, Action: l.action, Resource: l.resource, MinAmount: l.least.amount, MaxAmount: l.most.amount, Unit: l.unit,
 	}
 	fetch := func(size int32, token string) ([]*client.Receipt, string, error) {
-		request.PageSize, request.PageToken = size, token
+		request.PageSize = size
+		request.PageToken = token
 		page, err := s.Audit.ListReceipts(ctx, request)
 		return page.GetReceipts(), page.GetNextPageToken(), err
 	}
@@ -125,7 +126,8 @@ func (l *listing) watch(ctx context.Context, s *session) error {
 	stream, err := s.Audit.WatchReceipts(ctx, request)
 	for err == nil {
 		var update *remitv1.WatchReceiptsResponse
-		if update, err = stream.Recv(); err == nil {
+		update, err = stream.Recv()
+		if err == nil {
 			last = update.GetReceipt()
 			l.row(s.printer, last)
 			err = s.err
@@ -151,7 +153,8 @@ func (l *listing) header(p *printer) {
 
 func (l *listing) row(p *printer, r *client.Receipt) {
 	cells := receiptCells(r)
-	state, what := cells[2], cells[3]
+	state := cells[2]
+	what := cells[3]
 	p.json = p.json || l.lines
 	p.show(r, func() {
 		if !l.csv {

@@ -28,7 +28,8 @@ since, what you saw is out of date and Remit refuses it.`,
 		Example: "  remit resolve ID --outcome applied --attempts 1 --note 'on the statement, line 14' --as approver-a",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		request.IntentId, request.Outcome = args[0], outcomes[outcome]
+		request.IntentId = args[0]
+		request.Outcome = outcomes[outcome]
 		if request.GetOutcome() == remitv1.Outcome_OUTCOME_UNSPECIFIED {
 			return usagef("--outcome must be applied or not-applied")
 		}

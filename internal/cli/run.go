@@ -43,7 +43,9 @@ func gatherCommand() *cobra.Command {
 		Example: "  remit run gather RUN amount --wait 1m --as calculator",
 		Args:    cobra.ExactArgs(2),
 	}, func(ctx context.Context, s *session, args []string) error {
-		request.Run, request.Task, request.Wait = args[0], args[1], wait.proto()
+		request.Run = args[0]
+		request.Task = args[1]
+		request.Wait = wait.proto()
 		g, err := s.Exchange.Gather(ctx, &request)
 		if err != nil {
 			return err
@@ -72,7 +74,8 @@ func receiveCommand() *cobra.Command {
 		Example: "  remit run receive RUN --wait 1m --as rule-reader",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		request.Run, request.Wait = args[0], wait.proto()
+		request.Run = args[0]
+		request.Wait = wait.proto()
 		mail, err := s.Exchange.Receive(ctx, &request)
 		if err != nil {
 			return err

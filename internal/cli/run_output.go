@@ -13,7 +13,8 @@ import (
 )
 
 func (p *printer) gathered(g *remitv1.GatherResponse) {
-	merged, incomplete := "", ""
+	merged := ""
+	incomplete := ""
 	if g.GetMerged() != nil {
 		merged = valueText(structpb.NewListValue(g.GetMerged()))
 	}

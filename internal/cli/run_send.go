@@ -76,10 +76,12 @@ func (f *sendFlags) build(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("give the run and your task, as in `remit run send RUN TASK`")
 	}
 	args = append(args, make([]string, max(0, 2-len(args)))...)
-	f.request.Run, f.request.Task = args[0], args[1]
+	f.request.Run = args[0]
+	f.request.Task = args[1]
 	switch {
 	case f.items+f.envelope == "":
-		f.item.Cost, f.request.Items = &f.cost, []*remitv1.Item{&f.item}
+		f.item.Cost = &f.cost
+		f.request.Items = []*remitv1.Item{&f.item}
 		return f.fillItem(cmd.InOrStdin(), args[2:])
 	case len(args) > 2:
 		return fmt.Errorf("%s cannot go with --items or --envelope; put it in their JSON", args[2])
@@ -115,7 +117,8 @@ func (f *sendFlags) fillItem(stdin io.Reader, fields []string) (err error) {
 		return err
 	}
 	defer file.Close()
-	if f.item.Body, err = io.ReadAll(io.LimitReader(file, topology.MaxBody+1)); len(f.item.Body) > topology.MaxBody {
+	f.item.Body, err = io.ReadAll(io.LimitReader(file, topology.MaxBody+1))
+	if len(f.item.Body) > topology.MaxBody {
 		return fmt.Errorf("--body: no artefact may have more than %d bytes", topology.MaxBody)
 	}
 	return err
@@ -127,13 +130,15 @@ func (f *sendFlags) readList(field, source string, stdin io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("reading the %s: %w", field, err)
 	}
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); !bytes.HasPrefix(text, []byte("[")) {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if !bytes.HasPrefix(text, []byte("[")) {
 		text = fmt.Appendf(nil, "[%s]", text)
 	}
 	var list remitv1.SendRequest
 	text = fmt.Appendf(nil, `{%q: %s}`, field, text)
 	// Params refuses what would change on the way, such as a number that is too large.
-	if _, err = client.Params(text); err == nil {
+	_, err = client.Params(text)
+	if err == nil {
 		err = protojson.Unmarshal(text, &list)
 	}
 	if err != nil {

@@ -76,7 +76,8 @@ func (f *serveFlags) complete() (err error) {
 			return fmt.Errorf("--allow-dir: %q is not a folder", dir)
 		}
 	}
-	if c.Keys, err = f.database.keys(); err != nil {
+	c.Keys, err = f.database.keys()
+	if err != nil {
 		return err
 	}
 	c.DatabaseURL = f.database.url

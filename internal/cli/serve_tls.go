@@ -46,11 +46,13 @@ func (t serverTLS) config(log *slog.Logger) (config *tls.Config, err error) {
 	if t.clientCA == "" {
 		return config, nil
 	}
-	if config.ClientAuth = tls.VerifyClientCertIfGiven; t.requireClientCert {
+	config.ClientAuth = tls.VerifyClientCertIfGiven
+	if t.requireClientCert {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	// A resumed session would skip the check against the authorities as they are now.
-	config.SessionTicketsDisabled, config.NextProtos = true, []string{"h2", "http/1.1"}
+	config.SessionTicketsDisabled = true
+	config.NextProtos = []string{"h2", "http/1.1"}
 	each := config.Clone()
 	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		current := each.Clone()

@@ -84,11 +84,13 @@ func runTests(ctx context.Context, b *bundle.Bundle) (r testReport, err error) {
 	for _, result := range results {
 		shown := testResult{Name: result.Name, File: result.File, Line: result.Line}
 		if result.Err != nil {
-			r.Failed, shown.Failure = r.Failed+1, result.Err.Error()
+			r.Failed++
+			shown.Failure = result.Err.Error()
 		}
 		r.Tests = append(r.Tests, shown)
 	}
-	r.Passed, r.Files = len(results)-r.Failed, coverage.Files()
+	r.Passed = len(results) - r.Failed
+	r.Files = coverage.Files()
 	r.Coverage = percentCovered(r.Files...)
 	return r, ctx.Err()
 }
@@ -97,7 +99,8 @@ func runTests(ctx context.Context, b *bundle.Bundle) (r testReport, err error) {
 func percentCovered(files ...policy.FileCoverage) float64 {
 	var lines, missed int
 	for _, file := range files {
-		lines, missed = lines+file.Lines, missed+len(file.Missed)
+		lines += file.Lines
+		missed += len(file.Missed)
 	}
 	lines = cmp.Or(lines, 1)
 	return float64(1000*(lines-missed)/lines) / 10

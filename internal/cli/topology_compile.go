@@ -123,7 +123,8 @@ func blastRows(r topology.Report) (rows [][]string) {
 		name := b.Principal
 		add := func(label, text string) {
 			if text != "" {
-				rows, name = append(rows, []string{name, label, text}), ""
+				rows = append(rows, []string{name, label, text})
+				name = ""
 			}
 		}
 		add("reads", some(b.Reads))

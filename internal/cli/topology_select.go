@@ -47,7 +47,8 @@ func readProfile(path, name string) (profile shape.Profile, err error) {
 		return profile, usagef("%w", err)
 	}
 	if content, ok := files[filepath.Base(path)]; ok && !bundle.Declares(content, "topologies", "dependency_edges") {
-		if profile, err = bundle.Decode[shape.Profile](path, content); err != nil {
+		profile, err = bundle.Decode[shape.Profile](path, content)
+		if err != nil {
 			return profile, usagef("%w", err)
 		}
 		return profile, nil

@@ -53,7 +53,8 @@ func (s *session) watch(ctx context.Context, request *remitv1.WatchIntentsReques
 	stream, err := s.Intents.WatchIntents(ctx, request)
 	for err == nil {
 		var update *remitv1.WatchIntentsResponse
-		if update, err = stream.Recv(); err == nil {
+		update, err = stream.Recv()
+		if err == nil {
 			each(update.GetIntent())
 			err = s.err
 		}

@@ -12,7 +12,8 @@ import (
 // any code for the right argument, or for a variable such as NODE_OPTIONS.
 func (s Secrets) AllowCommand(words, variables []string) error {
 	for _, entry := range s.Commands {
-		allowed, lacking := strings.Fields(entry), slices.Clone(variables)
+		allowed := strings.Fields(entry)
+		lacking := slices.Clone(variables)
 		for ; len(allowed) > 0 && strings.HasSuffix(allowed[0], "="); allowed = allowed[1:] {
 			lacking = slices.DeleteFunc(lacking, func(name string) bool { return name+"=" == allowed[0] })
 		}

@@ -30,7 +30,9 @@ func (l *Latest[Settings, Conns]) Get(settings Settings, open func(Settings) (co
 	if l.retire != nil {
 		l.retire()
 	}
-	l.settings, l.conns, l.retire = settings, conns, retire
+	l.settings = settings
+	l.conns = conns
+	l.retire = retire
 	return conns, nil
 }
 
@@ -41,5 +43,6 @@ func (l *Latest[Settings, Conns]) Close() {
 	if l.retire != nil {
 		l.retire()
 	}
-	l.retire, l.closed = nil, true
+	l.retire = nil
+	l.closed = true
 }

@@ -78,7 +78,8 @@ func (u *Use) redactJSON(valid json.RawMessage) json.RawMessage {
 	out := make([]byte, 0, len(text))
 	for text != "" {
 		end := tokenEnd(text)
-		out, text = append(out, u.redactToken(text[:end])...), text[end:]
+		out = append(out, u.redactToken(text[:end])...)
+		text = text[end:]
 	}
 	if bytes.Equal(out, valid) {
 		return valid // so that one copy is kept, not two

@@ -11,11 +11,14 @@ type origin struct {
 // Conceal takes a reply whose body, headers and links are as the target sent them, and gives it with
 // a body of JSON and no credential.
 func (u *Use) Conceal(r Reply) Reply {
-	if r.Body = asJSON(r.Body); len(u.credentials) == 0 {
+	r.Body = asJSON(r.Body)
+	if len(u.credentials) == 0 {
 		return r
 	}
 	r.origin = &origin{u, r}
-	r.Body, r.Headers, r.Links = u.redactJSON(r.Body), u.redactMap(r.Headers), u.redactMap(r.Links)
+	r.Body = u.redactJSON(r.Body)
+	r.Headers = u.redactMap(r.Headers)
+	r.Links = u.redactMap(r.Links)
 	return r
 }
 

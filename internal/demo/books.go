@@ -50,7 +50,8 @@ func (s *stage) sayBooks(i invoice) {
 	var cents int64
 	for _, p := range s.bank.Payments() {
 		if p.To == i.To {
-			payments, cents = payments+1, cents+p.Cents
+			payments++
+			cents += p.Cents
 		}
 	}
 	s.say("Bank: %s to %s, %s in all.", count(payments, "payment"), i.To, euros(cents))

@@ -35,14 +35,16 @@ func Play(ctx context.Context, files fs.FS, out io.Writer, script func(*Team)) e
 		return err
 	}
 	for _, name := range names {
-		if s.files[name], err = fs.ReadFile(files, name); err != nil {
+		s.files[name], err = fs.ReadFile(files, name)
+		if err != nil {
 			return err
 		}
 	}
 	if err := s.build(ctx); err != nil {
 		return err
 	}
-	if err = s.script(ctx, script); err == nil {
+	err = s.script(ctx, script)
+	if err == nil {
 		err = s.audit()
 	}
 	if err == nil {

@@ -102,17 +102,20 @@ func twoApprovers(ctx context.Context, s *stage) error {
 	} else {
 		return unexpected("the proposer's approval to be refused", err)
 	}
-	if intent, err = s.as["approver-a"].Approve(ctx, intent, ""); err != nil {
+	intent, err = s.as["approver-a"].Approve(ctx, intent, "")
+	if err != nil {
 		return err
 	}
 	afterOne := state(intent)
 	if err := s.audit(); err != nil {
 		return err
 	}
-	if _, err = s.as["approver-b"].Approve(ctx, intent, ""); err != nil {
+	_, err = s.as["approver-b"].Approve(ctx, intent, "")
+	if err != nil {
 		return err
 	}
-	if intent, err = s.as[proposer].Wait(ctx, intent.GetId()); err != nil {
+	intent, err = s.as[proposer].Wait(ctx, intent.GetId())
+	if err != nil {
 		return err
 	}
 	s.say("approver-a approves: %s. approver-b approves: %s.", afterOne, state(intent))

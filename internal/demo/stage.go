@@ -94,7 +94,8 @@ func (s *stage) signIn(ctx context.Context, replica *server.Server) error {
 		if err != nil {
 			return err
 		}
-		s.as[principal], s.cleanups = c, append(s.cleanups, func() { c.Close() })
+		s.as[principal] = c
+		s.cleanups = append(s.cleanups, func() { c.Close() })
 	}
 	return nil
 }

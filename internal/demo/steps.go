@@ -31,14 +31,16 @@ func (s *stage) payDirectly(ctx context.Context, i invoice) (status string, err 
 // pay has the payer pay an invoice, expects it in the books, and returns its receipts.
 func (s *stage) pay(ctx context.Context, i invoice) (intent *client.Intent, story []receipts.Receipt, err error) {
 	payer := s.as["payer"]
-	if intent, err = payer.Execute(ctx, i.proposal("invoice/"+i.Number)); err != nil {
+	intent, err = payer.Execute(ctx, i.proposal("invoice/"+i.Number))
+	if err != nil {
 		return nil, nil, err
 	}
 	s.expect(intent.GetId(), i)
 	stored, err := payer.Receipts(ctx, intent.GetId())
 	for _, receipt := range stored {
 		parsed, parseErr := receipts.Parse([]byte(receipt.GetBody()))
-		story, err = append(story, parsed), errors.Join(err, parseErr)
+		story = append(story, parsed)
+		err = errors.Join(err, parseErr)
 	}
 	return intent, story, err
 }

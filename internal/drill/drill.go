@@ -89,7 +89,8 @@ func Plan(config Config) (*Drill, error) {
 		return nil, fmt.Errorf("params: %w", err)
 	}
 	var err error
-	if d.Address, err = config.Target.Address(); err != nil {
+	d.Address, err = config.Target.Address()
+	if err != nil {
 		return nil, fmt.Errorf("target %s: %w", a.Target, err)
 	}
 	return d, nil
@@ -124,7 +125,9 @@ func (d *Drill) Run(ctx context.Context, progress func(Result)) Report {
 	for _, trial := range d.Trials {
 		result := d.try(ctx, trial)
 		progress(result)
-		if report.Results, report.Verdict = append(report.Results, result), result.Verdict; result.Verdict != Held {
+		report.Results = append(report.Results, result)
+		report.Verdict = result.Verdict
+		if result.Verdict != Held {
 			break
 		}
 	}
@@ -140,13 +143,17 @@ func (d *Drill) try(ctx context.Context, trial Trial) Result {
 		result.Message, err = trial.run(ctx, s)
 	}
 	s.flights.Wait()
-	result.IntentID, result.Requests = s.env.IntentID, s.requests
+	result.IntentID = s.env.IntentID
+	result.Requests = s.requests
 	if _, isBreach := errors.AsType[breach](err); isBreach {
-		result.Verdict, result.Message = Broken, err.Error()
+		result.Verdict = Broken
+		result.Message = err.Error()
 	} else if ctx.Err() != nil {
-		result.Verdict, result.Message = Inconclusive, "it was interrupted; a request that had left may still take effect"
+		result.Verdict = Inconclusive
+		result.Message = "it was interrupted; a request that had left may still take effect"
 	} else if err != nil {
-		result.Verdict, result.Message = Inconclusive, err.Error()
+		result.Verdict = Inconclusive
+		result.Message = err.Error()
 	}
 	return result
 }

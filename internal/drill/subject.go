@@ -32,7 +32,8 @@ type subject struct {
 // prepare renders the call as a proposal would, and makes sure that its count starts from zero.
 func (s *subject) prepare(ctx context.Context, d *Drill) (err error) {
 	s.env = connector.Envelope{Action: s.Action.Name, Address: d.Address}
-	if s.env.IntentID, s.instance, err = d.bind(); err != nil {
+	s.env.IntentID, s.instance, err = d.bind()
+	if err != nil {
 		return err
 	}
 	if _, err := s.instance.ReadFacts(ctx, s.Target, s.env); err != nil {
@@ -42,7 +43,8 @@ func (s *subject) prepare(ctx context.Context, d *Drill) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.call, err = s.instance.Render(ctx); err != nil || !s.rules.Readback {
+	s.call, err = s.instance.Render(ctx)
+	if err != nil || !s.rules.Readback {
 		return err
 	}
 	switch finding := s.readBack(ctx); {
@@ -81,7 +83,9 @@ func (s *subject) release(ctx context.Context, attempt int) *flight {
 	s.flights.Go(func() {
 		defer close(f.landed)
 		reply := s.Target.Send(ctx, s.envelope(attempt), s.call)
-		f.answer, f.answered, f.heard = s.instance.Classify(ctx, reply), time.Now(), reply.Answered
+		f.answer = s.instance.Classify(ctx, reply)
+		f.answered = time.Now()
+		f.heard = reply.Answered
 	})
 	return f
 }

@@ -99,7 +99,8 @@ func overlap(ctx context.Context, s *subject) (string, error) {
 // deduped judges two attempts under one key.
 func (s *subject) deduped(ctx context.Context, first, second *flight) (string, error) {
 	const advice = "the target does not honour the key. Check idempotency_header, or remove recovery.dedupe"
-	a, b := first.recordID(), second.recordID()
+	a := first.recordID()
+	b := second.recordID()
 	twoIDs := a != "" && b != "" && a != b
 	var err error
 	if s.rules.Readback {

@@ -33,7 +33,8 @@ func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id strin
 	}
 	defer release()
 	if c.run == nil {
-		if err = x.open(c, active, by, opening); err == nil {
+		err = x.open(c, active, by, opening)
+		if err == nil {
 			return nil
 		}
 	}
@@ -166,11 +167,13 @@ func (x *Exchange) Receive(ctx context.Context, by, id string, after int, wait W
 			return false, ledger.ErrNotFound
 		}
 		h.CloseContests(by, h.Now)
-		all, size := h.Deliveries(), 0
+		all := h.Deliveries()
+		size := 0
 		mail = Mail{Next: after, State: h.View(h.Now).State}
 		for ; mail.Next < len(all) && len(mail.Deliveries) < maxPage && size < maxPageBytes; mail.Next++ {
 			if d := all[mail.Next]; d.Reader == by {
-				mail.Deliveries, size = append(mail.Deliveries, d), size+len(d.Summary)
+				mail.Deliveries = append(mail.Deliveries, d)
+				size += len(d.Summary)
 			}
 		}
 		return len(mail.Deliveries) > 0, nil

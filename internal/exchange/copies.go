@@ -27,7 +27,10 @@ type replica struct {
 	changed              chan struct{}
 }
 
-func (c *replica) forget() { c.run, c.tip = nil, ledger.Tip{} }
+func (c *replica) forget() {
+	c.run = nil
+	c.tip = ledger.Tip{}
+}
 
 func (c *replica) rollBack() {
 	if c.tip.Length == 0 {
@@ -41,7 +44,8 @@ func (c *replica) rollBack() {
 func (x *Exchange) use(id string) (c *replica, done func()) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if c = x.copies[id]; c == nil {
+	c = x.copies[id]
+	if c == nil {
 		c = &replica{id: id, lock: make(chan struct{}, 1), changed: make(chan struct{})}
 		x.copies[id] = c
 	}
@@ -80,14 +84,16 @@ func (x *Exchange) advance(c *replica, tip ledger.Tip) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	c.signal(tip.Length)
-	x.size, c.size = x.size-c.size+c.run.Size(), c.run.Size()
+	x.size = x.size - c.size + c.run.Size()
+	c.size = c.run.Size()
 	if x.size <= maxCached {
 		return
 	}
 	for id, other := range x.copies {
 		if other.users == 0 {
 			delete(x.copies, id)
-			if x.size -= other.size; x.size <= maxCached*7/8 {
+			x.size -= other.size
+			if x.size <= maxCached*7/8 {
 				return
 			}
 		}
@@ -97,7 +103,8 @@ func (x *Exchange) advance(c *replica, tip ledger.Tip) {
 func (c *replica) signal(length int64) {
 	if length != c.length {
 		close(c.changed)
-		c.length, c.changed = length, make(chan struct{})
+		c.length = length
+		c.changed = make(chan struct{})
 	}
 }
 

@@ -65,7 +65,8 @@ func ReadEnvelope(fields map[string]any) (e Envelope, err error) {
 
 func readObject(value any) (_ map[string]any, err error) {
 	if text, ok := value.(string); ok {
-		if value, err = action.Decode([]byte(text)); err != nil {
+		value, err = action.Decode([]byte(text))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -89,7 +89,9 @@ func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error
 
 // commit stores the events that the copy has beyond its tip, or else takes them out of it.
 func (x *Exchange) commit(c *replica, a ledger.Append) error {
-	a.Run, a.After, a.Delivered = c.id, c.tip, len(c.run.Deliveries())
+	a.Run = c.id
+	a.After = c.tip
+	a.Delivered = len(c.run.Deliveries())
 	for _, e := range c.run.Events()[c.tip.Length:] {
 		a.Events = append(a.Events, ledger.RunEvent{Receipt: receiptOf(e, c.bundle), Data: encode(e)})
 	}

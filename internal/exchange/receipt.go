@@ -13,20 +13,28 @@ func receiptOf(e run.Event, bundle string) receipts.Receipt {
 	r := receipts.Receipt{Time: e.At, Actor: e.By}
 	switch {
 	case e.Opened != nil:
-		r.Outcome, r.Subject, r.Bundle = "opened", e.Opened.Topology, bundle
+		r.Outcome = "opened"
+		r.Subject = e.Opened.Topology
+		r.Bundle = bundle
 	case e.Sent != nil:
-		r.Outcome, r.Subject = "sent", e.Sent.Task
+		r.Outcome = "sent"
+		r.Subject = e.Sent.Task
 		if e.Sent.Outcome == "" {
 			r.Outcome = "revised"
 		}
 	case e.Gathered != nil:
-		r.Outcome, r.Subject = "gathered", e.Gathered.Task
+		r.Outcome = "gathered"
+		r.Subject = e.Gathered.Task
 	case e.Woke != nil:
-		r.Outcome, r.Subject = "woke", e.Woke.Route
+		r.Outcome = "woke"
+		r.Subject = e.Woke.Route
 	case e.Refused != nil:
-		r.Outcome, r.Subject, r.Reasons = "refused", e.Refused.Task, []string{string(e.Refused.Code)}
+		r.Outcome = "refused"
+		r.Subject = e.Refused.Task
+		r.Reasons = []string{string(e.Refused.Code)}
 	case e.Halted != nil:
-		r.Outcome, r.Subject = "halted", e.Halted.Bound
+		r.Outcome = "halted"
+		r.Subject = e.Halted.Bound
 	}
 	return r
 }

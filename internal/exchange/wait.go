@@ -25,9 +25,12 @@ func (x *Exchange) await(ctx context.Context, id string, wait Wait, act func(*He
 		var seen int64
 		var untilNext time.Duration
 		err := x.with(ctx, id, func(h *Held) (err error) {
-			if content, err = act(h); !content && wait.For > 0 {
+			content, err = act(h)
+			if !content && wait.For > 0 {
 				v := h.View(h.Now)
-				content, seen, untilNext = v.State != run.StateOpen, int64(len(h.Events())), v.Next.Sub(h.Now)
+				content = v.State != run.StateOpen
+				seen = int64(len(h.Events()))
+				untilNext = v.Next.Sub(h.Now)
 			}
 			return err
 		})

@@ -88,7 +88,9 @@ func (s *keySource) read() {
 	set, err := readKeys(ctx, s.url)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.triedAt, s.failure = time.Now(), err; err != nil {
+	s.triedAt = time.Now()
+	s.failure = err
+	if err != nil {
 		s.log.Warn("an issuer's keys could not be read", "issuer", s.url, "error", err)
 	} else if s.readAt = s.triedAt; !s.set.equal(set) {
 		s.set = set

@@ -49,7 +49,8 @@ func parseToken(bearer string) (t token, err error) {
 	if len(bearer) > maxToken {
 		return t, fmt.Errorf("it has %d bytes and the limit is %d", len(bearer), maxToken)
 	}
-	if t.signature, err = jose.ParseSignedCompact(bearer, algorithms); err != nil {
+	t.signature, err = jose.ParseSignedCompact(bearer, algorithms)
+	if err != nil {
 		return t, errors.New("it is not a JWT signed with RSA, ECDSA or Ed25519")
 	}
 	if json.Unmarshal(t.signature.UnsafePayloadWithoutVerification(), &t.all) == nil {

@@ -53,7 +53,8 @@ type verified struct {
 // Verify says whom a token from one of the issuers names. Any error but ErrUnavailable says what is
 // wrong with the token, in words for its bearer. The caller must not change issuers, or the proof.
 func (v *Verifier) Verify(ctx context.Context, issuers []Issuer, bearer string, now time.Time) (Proof, error) {
-	t, key := v.trusting(issuers), sha256.Sum256([]byte(bearer))
+	t := v.trusting(issuers)
+	key := sha256.Sum256([]byte(bearer))
 	if known, ok := t.recall(key); ok && now.Before(known.Expires) && known.source.current() == known.under {
 		return known.Proof, nil
 	}
@@ -86,14 +87,16 @@ func (t *trust) verify(ctx context.Context, bearer string, now time.Time) (v ver
 		return v, err
 	}
 	issuer, err := token.issuer(t.issuers)
-	if err = cmp.Or(err, token.checkTime(now)); err != nil {
+	err = cmp.Or(err, token.checkTime(now))
+	if err != nil {
 		return v, err
 	}
 	v.source = t.sources[issuer.URL]
 	v.under = v.source.current()
 	signed := v.under.signed(token.signature)
 	if id := token.signature.Signatures[0].Header.KeyID; !signed && (id == "" || !v.under.has(id)) {
-		if v.under, err = v.source.next(ctx); err != nil {
+		v.under, err = v.source.next(ctx)
+		if err != nil {
 			return v, fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 		signed = v.under.signed(token.signature)

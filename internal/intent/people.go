@@ -92,7 +92,8 @@ func (c *Change) Resolve(by string, attempts int, applied bool, note string) err
 	if in.State != Unknown && in.State != Processing && in.State != Escalated {
 		return refuse(WrongState, "the intent is %s; only one whose outcome is open can be resolved", in.State)
 	}
-	outcome, state := "applied", Succeeded
+	outcome := "applied"
+	state := Succeeded
 	if !applied {
 		if err := c.closeByPerson(); err != nil {
 			return err

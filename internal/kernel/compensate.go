@@ -23,7 +23,8 @@ func (k *Kernel) Compensate(ctx context.Context, caller authority.Actor, id stri
 	if !who.May(authority.Compensate, in.Request) {
 		return intent.Intent{}, who.Lacks(authority.Compensate)
 	}
-	if p.Action, p.Params, err = k.undo(ctx, in); err != nil {
+	p.Action, p.Params, err = k.undo(ctx, in)
+	if err != nil {
 		return intent.Intent{}, err
 	}
 	p.IdempotencyKey = cmp.Or(p.IdempotencyKey, "compensate:"+id)

@@ -73,7 +73,8 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 		// A grant arrived after derive had found none and stopped short.
 		return nil, errAgain
 	case d.Ruling.Denied == nil:
-		if p.verdict, err = t.askConditions(ctx, &d, t.instance, &t.in, t.in.ProposedAt); err != nil {
+		p.verdict, err = t.askConditions(ctx, &d, t.instance, &t.in, t.in.ProposedAt)
+		if err != nil {
 			return nil, err
 		}
 		if p.verdict != nil && errors.Is(p.verdict.Failure, effort.ErrTooManyBytes) {
@@ -94,11 +95,13 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 // derive works out, from the params and the facts, all that Remit does not take from the agent.
 func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (err error) {
 	var ok bool
-	if t.def, ok = t.k.Targets.Define(t.active.Bundle, p.asked.Action); !ok {
+	t.def, ok = t.k.Targets.Define(t.active.Bundle, p.asked.Action)
+	if !ok {
 		return unknownAction(p.asked.Action)
 	}
 	now := t.k.Ledger.Now()
-	if t.instance, err = t.def.BindParams(ctx, p.params, p.id, now); err != nil {
+	t.instance, err = t.def.BindParams(ctx, p.params, p.id, now)
+	if err != nil {
 		return invalidParams(err)
 	}
 	if err := t.checkSlots(p.asked); err != nil {
@@ -140,11 +143,13 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (er
 
 // readTarget pins the target's address and reads the facts from there.
 func (t *turn) readTarget(ctx context.Context) (err error) {
-	if t.content.Address, err = t.def.Connector.Address(); err != nil {
+	t.content.Address, err = t.def.Connector.Address()
+	if err != nil {
 		return refusal.New(refusal.Precondition, refusal.TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
 	}
 	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
-	if t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, env); err != nil {
+	t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, env)
+	if err != nil {
 		if errors.Is(err, memory.ErrFull) {
 			return refusal.ErrNoMemory
 		}

@@ -66,7 +66,8 @@ func (t *turn) checkEvidence(ctx context.Context, d *intent.Decision, instance *
 	for slot, cited := range t.content.Evidence {
 		citation.Handles[slot] = cited.Handle
 	}
-	if citation.Subject, err = instance.Subject(ctx); err != nil {
+	citation.Subject, err = instance.Subject(ctx)
+	if err != nil {
 		d.Unfinished = new(intent.Because(intent.PolicyError, "the action's evidence could not be evaluated, so an operator must mend it: %v", err))
 		return nil, false, nil
 	}

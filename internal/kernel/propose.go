@@ -92,7 +92,8 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 	if err != nil {
 		return nil, nil, err
 	}
-	if leave, err = k.Requests.Admit(caller, k.targetOf(p.Action)); err != nil {
+	leave, err = k.Requests.Admit(caller, k.targetOf(p.Action))
+	if err != nil {
 		return nil, nil, err
 	}
 	t = &turn{k: k}

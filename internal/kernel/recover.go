@@ -34,7 +34,8 @@ func (k *Kernel) sweep(ctx context.Context) error {
 		var due []intent.Intent
 		if fits && (passedOver == nil || slices.ContainsFunc(passedOver, func(target string) bool { return !slices.Contains(busy, target) })) {
 			var err error
-			if due, err = k.Ledger.ClaimDue(ctx, claimSize, lease, busy); err != nil {
+			due, err = k.Ledger.ClaimDue(ctx, claimSize, lease, busy)
+			if err != nil {
 				return err
 			}
 			passedOver = nil

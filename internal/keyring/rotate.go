@@ -83,7 +83,8 @@ func writeDraft(path, secrets string) (string, error) {
 		return "", err
 	}
 	_, err = draft.WriteString(secrets + "\n")
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	err = errors.Join(err, draft.Sync(), draft.Close())
+	if err != nil {
 		os.Remove(draft.Name())
 	}
 	return draft.Name(), err

@@ -54,7 +54,8 @@ func give(path string, account *syscall.Credential) error {
 // socket is the cluster's socket folder, or "". After a reboot its name may have been taken by another user.
 func (f folder) socket() string {
 	dir, _ := os.Readlink(f.path(socketLink))
-	owner, server := ownerOf(dir), ownerOf(f.path(serverDir))
+	owner := ownerOf(dir)
+	server := ownerOf(f.path(serverDir))
 	if !strings.HasPrefix(filepath.Clean(dir), socketPrefix) || owner == nil || server == nil || owner.Uid != server.Uid {
 		return ""
 	}

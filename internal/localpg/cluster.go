@@ -56,7 +56,8 @@ func start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{options: options, folder: dir}
-	if c.keeper, err = startKeeper(ctx, dir, options.Dir == ""); err != nil {
+	c.keeper, err = startKeeper(ctx, dir, options.Dir == "")
+	if err != nil {
 		if options.Dir == "" {
 			err = errors.Join(err, os.RemoveAll(string(dir)))
 		}

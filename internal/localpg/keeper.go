@@ -95,7 +95,8 @@ func leave(dir folder, owners *os.File, socket string, temporary bool) error {
 			return fs.ErrNotExist
 		}
 		defer func() { _ = syscall.Flock(int(owners.Fd()), syscall.LOCK_UN) }() // before the next owner looks
-		if last, err = tryLock(owners, syscall.LOCK_EX); !last {
+		last, err = tryLock(owners, syscall.LOCK_EX)
+		if !last {
 			return err
 		}
 		return dir.close(temporary)

@@ -22,7 +22,8 @@ const (
 )
 
 func (c *Cluster) prepareAndServe(ctx context.Context) (err error) {
-	if c.account, err = c.folder.serverAccount(); err != nil {
+	c.account, err = c.folder.serverAccount()
+	if err != nil {
 		return err
 	}
 	version, err := os.ReadFile(c.folder.path(dataDir + "/PG_VERSION"))
@@ -30,7 +31,8 @@ func (c *Cluster) prepareAndServe(ctx context.Context) (err error) {
 	if err != nil && !fresh {
 		return err
 	}
-	if c.binaries, err = findBinaries(ctx, strings.TrimSpace(string(version)), c.account); err != nil {
+	c.binaries, err = findBinaries(ctx, strings.TrimSpace(string(version)), c.account)
+	if err != nil {
 		return err
 	}
 	if fresh {
@@ -43,7 +45,8 @@ func (c *Cluster) prepareAndServe(ctx context.Context) (err error) {
 		return err
 	}
 	c.password = string(password)
-	if c.socket, err = c.folder.makeSocket(c.account); err != nil {
+	c.socket, err = c.folder.makeSocket(c.account)
+	if err != nil {
 		return err
 	}
 	if _, err := io.WriteString(c.keeper.lifeline, c.socket); err != nil {
@@ -61,10 +64,12 @@ func (c *Cluster) initialize(ctx context.Context) error {
 	if err := os.RemoveAll(c.folder.path(serverDir + "/" + draft)); err != nil {
 		return err
 	}
-	password, program := rand.Text(), "initdb"
+	password := rand.Text()
+	program := "initdb"
 	args := []string{"--username", superuser, "--pwfile", "/dev/fd/4", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C"}
 	if primary := c.options.StandbyOf; primary != nil {
-		password, program = primary.password, "pg_basebackup"
+		password = primary.password
+		program = "pg_basebackup"
 		args = []string{"--host", primary.socket, "--port", port, "--username", superuser, "--write-recovery-conf", "--checkpoint", "fast"}
 	}
 	if !c.options.Fsync {
@@ -174,6 +179,8 @@ func (c *Cluster) spawn(cmd *exec.Cmd, files ...*os.File) error {
 		return err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, append([]*os.File{dir}, files...)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.ExtraFiles = append([]*os.File{dir}, files...)
 	return cmd.Start()
 }

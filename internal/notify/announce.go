@@ -38,7 +38,8 @@ func (s *Service) announce(ctx context.Context) error {
 		return err
 	}
 	for from < head.Size {
-		if from, err = s.announceFrom(ctx, hooks, from, head.Size); err != nil {
+		from, err = s.announceFrom(ctx, hooks, from, head.Size)
+		if err != nil {
 			return err
 		}
 		if err := s.Ledger.SaveChore(ctx, notifyChore, from); err != nil {

@@ -46,7 +46,8 @@ func (r *Replay) Budgets(now time.Time) (windows []authority.Charge) {
 		for _, grant := range w.graph.LiveGrants(now) {
 			for _, budget := range grant.Budgets {
 				if meter := (authority.Meter{Grant: grant.Name, Budget: budget.Key()}); !named[meter] {
-					named[meter], windows = true, append(windows, authority.Charge{Meter: meter, Window: budget.Window(now)})
+					named[meter] = true
+					windows = append(windows, authority.Charge{Meter: meter, Window: budget.Window(now)})
 				}
 			}
 		}

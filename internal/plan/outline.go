@@ -44,7 +44,8 @@ func (t Terms) String() string { return strings.Join(t, "; ") }
 // Cut keeps at most so many edits and so many rights.
 func (o Outline) Cut(most int) Outline {
 	o.Omitted += max(0, len(o.Edits)-most) + max(0, len(o.Rights)-most)
-	o.Edits, o.Rights = o.Edits[:min(len(o.Edits), most)], o.Rights[:min(len(o.Rights), most)]
+	o.Edits = o.Edits[:min(len(o.Edits), most)]
+	o.Rights = o.Rights[:min(len(o.Rights), most)]
 	return o
 }
 
@@ -114,7 +115,8 @@ func (w *world) holdings(now time.Time) map[holding]Terms {
 	held := map[holding]Terms{}
 	hasIssuers := len(w.bundle.Declared().Issuers) > 0
 	for _, grant := range w.graph.LiveGrants(now) {
-		holders, terms := grant.Members, describeTerms(grant.Grant)
+		holders := grant.Members
+		terms := describeTerms(grant.Grant)
 		if len(holders) == 0 || hasIssuers {
 			holders = append(holders, grant.To)
 		}

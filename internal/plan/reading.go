@@ -89,7 +89,8 @@ func (r *Replay) read(ctx context.Context, d *decision, at time.Time, pinned boo
 			continue
 		}
 		seen, gap, err := r.recall(d, content, act)
-		if d.gap = gap; gap != "" || err != nil {
+		d.gap = gap
+		if gap != "" || err != nil {
 			return err
 		}
 		if bound == nil || !r.derivesAlike[q.Action] {
@@ -120,7 +121,8 @@ func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts js
 		err = r.bindAfresh(ctx, act, q, facts, b)
 	}
 	if err != nil {
-		b.refused, b.slow = because(intent.ActionChanged, "the params do not fit the action: %v", err), effort.TooLarge(err)
+		b.refused = because(intent.ActionChanged, "the params do not fit the action: %v", err)
+		b.slow = effort.TooLarge(err)
 	}
 	return b
 }
@@ -143,7 +145,8 @@ func (r *Replay) derivesAsPinned(act *action.Action, digest string) bool {
 }
 
 func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, facts json.RawMessage, b *binding) (err error) {
-	if b.instance, err = act.Bind(q.content.Params, q.ID, q.ProposedAt); err == nil && act.HasFacts() {
+	b.instance, err = act.Bind(q.content.Params, q.ID, q.ProposedAt)
+	if err == nil && act.HasFacts() {
 		err = b.instance.SetFacts(facts)
 	}
 	if err != nil || q.pinned {
@@ -153,7 +156,10 @@ func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, fa
 	if err != nil {
 		return err
 	}
-	b.request.Target, b.request.Resources, b.request.Amount, b.request.Unit = act.Target, derived.Resources, derived.Amount, derived.Unit
+	b.request.Target = act.Target
+	b.request.Resources = derived.Resources
+	b.request.Amount = derived.Amount
+	b.request.Unit = derived.Unit
 	b.key = cmp.Or(ids.BusinessKeys(act.Name, derived.BusinessKey)...)
 	_, err = b.instance.Render(ctx)
 	return err
@@ -173,7 +179,9 @@ func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked
 	if verdict.Inform(&said, err); said.Unfinished != nil {
 		said.Denied = []authority.Reason{*said.Unfinished}
 	}
-	out.denied, out.approvals, out.slow = said.Denied, said.Approvals, effort.TooLarge(err)
+	out.denied = said.Denied
+	out.approvals = said.Approvals
+	out.slow = effort.TooLarge(err)
 	return out
 }
 
@@ -183,7 +191,8 @@ func (b *binding) judge(ctx context.Context, act *action.Action, c action.Circum
 		if err != nil {
 			return action.Verdict{}, err
 		}
-		b.input, b.proposer = &input, p
+		b.input = &input
+		b.proposer = p
 	}
 	return act.Judge(ctx, *b.input)
 }
@@ -204,9 +213,11 @@ func (r *Replay) recall(d *decision, content pin.Content, act *action.Action) (i
 			return intent.Seen{}, "", fmt.Errorf("intent %s: a decision's detail: %w", d.Chain, err)
 		}
 	}
-	had, under := intent.Seen{Facts: content.Facts}, d.Intent.Bundle
+	had := intent.Seen{Facts: content.Facts}
+	under := d.Intent.Bundle
 	if d.receipt.Proposer != nil {
-		had, under = detail.Data, d.receipt.Bundle
+		had = detail.Data
+		under = d.receipt.Bundle
 	}
 	then, err := r.config.Action(under, act.Name)
 	switch {

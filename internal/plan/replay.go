@@ -123,10 +123,13 @@ func (r *Replay) decide(d *decision, found *Findings) {
 		l = &life{}
 		r.lives[d.Chain] = l
 	}
-	l.in, l.awaiting = *d.Intent, Outcome(d.receipt.Outcome) == NeedsApproval
-	l.in.Content, l.in.Result = nil, nil
+	l.in = *d.Intent
+	l.awaiting = Outcome(d.receipt.Outcome) == NeedsApproval
+	l.in.Content = nil
+	l.in.Result = nil
 	if d.judged && r.losesKeys(d) {
-		d.judged, d.gap = false, TooManyKeys
+		d.judged = false
+		d.gap = TooManyKeys
 	}
 	if d.judged || d.gap != "" {
 		found.count(d.gap)
@@ -164,7 +167,8 @@ func (r *Replay) losesKeys(d *decision) bool {
 // end takes a final state that no decision led to.
 func (r *Replay) end(l *life, state intent.State, found *Findings) {
 	delete(r.lives, l.in.ID)
-	if l.in.State = state; !l.settled {
+	l.in.State = state
+	if !l.settled {
 		// A world that asked for no approval would not have waited to be rejected or to expire.
 		r.settle(l, false, found, func(f fate) bool { return f.Outcome == Allowed && l.awaiting && l.in.Executor != nil })
 	} else if state == intent.Failed {
@@ -194,7 +198,8 @@ func (l *life) report(found *Findings, provisional bool) {
 }
 
 func difference(in *intent.Intent, fates [2]fate) (Difference, bool) {
-	active, candidate := fates[0].Verdict, fates[1].Verdict
+	active := fates[0].Verdict
+	candidate := fates[1].Verdict
 	effect := effectOf(active, candidate)
 	return Difference{
 		IntentID: in.ID, Action: in.Action, Proposer: in.Proposer.ID, ProposedAt: in.ProposedAt, State: in.State,

@@ -31,7 +31,8 @@ func aliases(b *bundle.Bundle) map[string]string {
 // issuerEdits gives each field a line of its own, so that a long value cannot push another out of an approver's sight.
 func issuerEdits(active, candidate []identity.Issuer) (lines []string) {
 	all := slices.Concat(active, candidate)
-	before, after := issuerFields(active, all), issuerFields(candidate, all)
+	before := issuerFields(active, all)
+	after := issuerFields(candidate, all)
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if after[name] == nil {
 			lines = append(lines, "issuer "+name+" is removed")

@@ -59,7 +59,8 @@ func readRun(ctx context.Context, records []Record, read func(context.Context, *
 	run := make([]decision, len(records))
 	for i := range run {
 		d := &run[i]
-		if d.Record = records[i]; d.Intent == nil {
+		d.Record = records[i]
+		if d.Intent == nil {
 			continue
 		}
 		receipt, err := receipts.Parse(d.Body)

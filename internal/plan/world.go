@@ -64,7 +64,8 @@ func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, k
 	ruling := w.graph.Decide(q, at)
 	switch hasGrant := ruling.Denied == nil || ruling.Denied[0].Code == authority.BudgetExceeded; {
 	case hasGrant && keyHeld:
-		f.Outcome, f.Reasons = Duplicate, because(intent.BusinessKeyHeld, "another intent holds its business key")
+		f.Outcome = Duplicate
+		f.Reasons = because(intent.BusinessKeyHeld, "another intent holds its business key")
 	case ruling.Denied != nil:
 		f.Reasons = ruling.Denied
 	case read.denied != nil:
@@ -72,7 +73,9 @@ func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, k
 	case isNew && ruling.Frozen != nil:
 		f.Reasons = []authority.Reason{*ruling.Frozen}
 	default:
-		f.Outcome, f.Quorum, f.charges = Allowed, authority.NewQuorum(read.approvals, ruling.BudgetApprovals), ruling.Charges
+		f.Outcome = Allowed
+		f.Quorum = authority.NewQuorum(read.approvals, ruling.BudgetApprovals)
+		f.charges = ruling.Charges
 		if _, missing := f.Quorum.Seat(ruling.Approvers); missing != nil {
 			f.Outcome = NeedsApproval
 		}
@@ -110,7 +113,8 @@ func keyOf(in *intent.Intent) string {
 
 // settle ends an intent's wait. realKey is the key that it really took, if it took one.
 func (w *world) settle(f *fate, goesAhead bool, realKey string) {
-	if f.spent = goesAhead; goesAhead {
+	f.spent = goesAhead
+	if goesAhead {
 		for _, c := range f.charges {
 			w.charge(c)
 		}

@@ -62,7 +62,8 @@ func (r *replayer) feed(ctx context.Context, page []ledger.Recorded) (found plan
 	looked := false
 	for len(page) > 0 {
 		if len(r.amendments) == 0 && !looked {
-			if r.amendments, err = r.service.ledger.Amendments(ctx, r.nextSeq, historyPage); err != nil {
+			r.amendments, err = r.service.ledger.Amendments(ctx, r.nextSeq, historyPage)
+			if err != nil {
 				return found, err
 			}
 			r.nextSeq += int64(len(r.amendments))

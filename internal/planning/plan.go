@@ -122,7 +122,8 @@ func (p *planner) history(ctx context.Context) error {
 		defer close(pages)
 		for left := p.whole; left.First < left.End; {
 			var records []ledger.Recorded
-			if records, left, err = p.read(ctx, left); err != nil {
+			records, left, err = p.read(ctx, left)
+			if err != nil {
 				return err
 			}
 			select {

@@ -62,7 +62,8 @@ func (s *Service) Shadow(ctx context.Context, caller authority.Actor, below int6
 	if err != nil {
 		return shadow, nil, 0, err
 	}
-	if shadow, err = s.readShadow(ctx); err != nil {
+	shadow, err = s.readShadow(ctx)
+	if err != nil {
 		return shadow, nil, 0, err
 	}
 	kept, err := s.ledger.ShadowDifferences(ctx, 0, maxShadowed)
@@ -96,7 +97,8 @@ func (s *Service) readShadow(ctx context.Context) (shadow Shadow, err error) {
 	if err != nil {
 		return shadow, err
 	}
-	if shadow.Shadow, err = s.ledger.Shadow(ctx); err != nil {
+	shadow.Shadow, err = s.ledger.Shadow(ctx)
+	if err != nil {
 		return shadow, orNoShadow(err)
 	}
 	shadow.Behind = max(head.Size-shadow.Position, 0)

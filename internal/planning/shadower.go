@@ -81,7 +81,8 @@ func (f *shadower) prepare(ctx context.Context, s ledger.Shadow) error {
 		return err
 	}
 	var whole ledger.Stretch
-	if f.replay, whole, err = f.service.newReplayer(ctx, active, candidate, s.StartedAt, 1); err != nil {
+	f.replay, whole, err = f.service.newReplayer(ctx, active, candidate, s.StartedAt, 1)
+	if err != nil {
 		return err
 	}
 	if f.id != s.ID {
@@ -150,7 +151,8 @@ func (f *shadower) record(ctx context.Context, s *ledger.Shadow, news plan.Findi
 	}
 	from := s.Position
 	s.Position = f.position
-	if s.Coverage, err = json.Marshal(coverage); err != nil {
+	s.Coverage, err = json.Marshal(coverage)
+	if err != nil {
 		return err
 	}
 	return f.service.ledger.AdvanceShadow(ctx, *s, from, rows, maxShadowed)

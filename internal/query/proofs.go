@@ -51,7 +51,8 @@ func (q *Log) mayProve(ctx context.Context, caller authority.Actor, size int64) 
 	}
 	head, _ := q.receipts.Newest()
 	if size > head.Size {
-		if head, err = q.receipts.Seal(ctx); err != nil {
+		head, err = q.receipts.Seal(ctx)
+		if err != nil {
 			return logError(err)
 		}
 	}

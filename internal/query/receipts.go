@@ -103,7 +103,8 @@ func (q *Log) search(ctx context.Context, who access.Caller, f ledger.ReceiptFil
 		if more {
 			from = found[len(found)-1].Position + 1
 		}
-		if found, err = q.inspectable(ctx, who, found); err != nil {
+		found, err = q.inspectable(ctx, who, found)
+		if err != nil {
 			return nil, 0, err
 		}
 		page = append(page, found...)

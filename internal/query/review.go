@@ -46,7 +46,8 @@ func (q *Intents) Review(ctx context.Context, caller authority.Actor, id string)
 	if err != nil {
 		return r, err
 	}
-	if r.Intent, err = who.Intent(ctx, id); err != nil {
+	r.Intent, err = who.Intent(ctx, id)
+	if err != nil {
 		return r, err
 	}
 	in := &r.Intent
@@ -54,7 +55,8 @@ func (q *Intents) Review(ctx context.Context, caller authority.Actor, id string)
 	r.CannotResolve = who.CannotResolve(in)
 	r.Approved = who.HasApproved(in)
 	if in.State.Waiting() && (who.May(authority.Approve, in.Request) || who.May(authority.Inspect, in.Request)) {
-		if r.Impacts, err = q.impacts(ctx, in); err != nil {
+		r.Impacts, err = q.impacts(ctx, in)
+		if err != nil {
 			return r, err
 		}
 	}
@@ -117,7 +119,8 @@ func (q *Intents) impacts(ctx context.Context, in *intent.Intent) ([]Impact, err
 			break
 		}
 		var err error
-		if used, reserved, err = q.ledger.Spending(ctx, read); err != nil {
+		used, reserved, err = q.ledger.Spending(ctx, read)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -19,10 +19,12 @@ const notFound authority.Code = "INTENT_NOT_FOUND"
 func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
 	c := intent.Begin(h.Intent, h.action.Rules, w.now)
 	c.Tick()
-	if h.Intent = c.Intent; step.Get != "" {
+	h.Intent = c.Intent
+	if step.Get != "" {
 		return nil
 	}
-	p, actor := w.bundle.Principals[step.As], authority.Actor{ID: step.As}
+	p := w.bundle.Principals[step.As]
+	actor := authority.Actor{ID: step.As}
 	if why := w.forbids(p, h, step); why != nil {
 		return refuse(why.Code, why.Message)
 	}
@@ -66,7 +68,8 @@ func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply int
 		return err
 	}
 	// A server takes every budget to have room until its ledger says otherwise, so any other reason comes first.
-	known, before := authority.Usage{}, *c
+	known := authority.Usage{}
+	before := *c
 	for again := true; again; again = w.overdrawn(c.MustFit, known) {
 		*c = before
 		c.Decide(w.ask(ctx, h, &c.Intent, known))
@@ -79,7 +82,8 @@ func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply int
 			c.ReadBack(intent.Readback{Finding: intent.Finding{Found: intent.FoundSucceeded}, Began: w.now, Attempt: in.LatestAttempt()})
 		}
 	}
-	if h.Intent = *in; c.Reserve && !c.Release {
+	h.Intent = *in
+	if c.Reserve && !c.Release {
 		w.keep(in)
 	}
 	return ctx.Err()

@@ -66,7 +66,9 @@ func (w *world) play(ctx context.Context, step bundle.Step) (*intent.Intent, err
 func (w *world) propose(ctx context.Context, a *action.Action, step bundle.Step) (*intent.Intent, error) {
 	w.proposed++
 	h := &held{action: a}
-	h.ID, h.ProposedAt, h.Proposer = cmp.Or(step.Name, fmt.Sprint("intent-", w.proposed)), w.now, authority.Actor{ID: step.As}
+	h.ID = cmp.Or(step.Name, fmt.Sprint("intent-", w.proposed))
+	h.ProposedAt = w.now
+	h.Proposer = authority.Actor{ID: step.As}
 	if step.Execute != "" {
 		h.Executor = &h.Proposer
 	}
@@ -114,7 +116,8 @@ func (w *world) readFacts(h *held) error {
 	facts := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(h.action.Use().Input.Fields["facts"].Shape.Fields)) {
 		value, given := w.facts[name]
-		if facts[name] = value; !given {
+		facts[name] = value
+		if !given {
 			return fmt.Errorf("%s reads a fact from its target; say what it is with facts: {%s: VALUE}", h.action.Name, name)
 		}
 	}

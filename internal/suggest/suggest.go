@@ -16,11 +16,13 @@ func Closest(word string, known []string) string {
 	if len(word) > maxWord {
 		return ""
 	}
-	best, bestDistance := "", max(2, len(word)/3)+1
+	best := ""
+	bestDistance := max(2, len(word)/3) + 1
 	for _, name := range known {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
 		if distance < len(name) && (distance < bestDistance || distance == bestDistance && name < best) {
-			best, bestDistance = name, distance
+			best = name
+			bestDistance = distance
 		}
 	}
 	return best

@@ -15,7 +15,8 @@ type Ablation struct {
 }
 
 func (p *Plan) lostWithout(l *Link) []string {
-	from, to := l.From.Name, l.To.Name
+	from := l.From.Name
+	to := l.To.Name
 	var lost []string
 	switch {
 	case l.Kind == Revision:

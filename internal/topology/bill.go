@@ -52,7 +52,9 @@ func (p *Plan) bill() []Bill {
 		single.Correlated += len(contestants) * (len(contestants) - 1) / 2
 		single.LongestPath += n.Slots()
 	}
-	single.Redone, mesh.Redone, mesh.Correlated = single.LongestPath, single.LongestPath, single.Correlated
+	single.Redone = single.LongestPath
+	mesh.Redone = single.LongestPath
+	mesh.Correlated = single.Correlated
 	return []Bill{design, single, mesh}
 }
 

@@ -37,7 +37,8 @@ func (p *Plan) blast(principal string) Blast {
 			b.Causes = append(b.Causes, h)
 		}
 	}
-	reads, swayed := p.reads(principal, b.Causes), p.sways(principal)
+	reads := p.reads(principal, b.Causes)
+	swayed := p.sways(principal)
 	for _, n := range p.Nodes {
 		if reads.Bit(n.Index) == 1 {
 			b.Reads = append(b.Reads, n.Name)

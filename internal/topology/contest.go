@@ -75,7 +75,8 @@ func correlated(contestants []*Node) (pairs int, source string) {
 	for i, a := range contestants {
 		for _, b := range contestants[:i] {
 			if j := slices.IndexFunc(a.Sources, func(s string) bool { return slices.Contains(b.Sources, s) }); j >= 0 {
-				pairs, source = pairs+1, a.Sources[j]
+				pairs++
+				source = a.Sources[j]
 			}
 		}
 	}

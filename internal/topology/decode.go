@@ -14,7 +14,8 @@ func (n *Need) Shorthand(text string) error {
 
 // Shorthand reads the one policy that is written as a word.
 func (p *Partial) Shorthand(text string) error {
-	if p.Fail = text == "fail"; !p.Fail {
+	p.Fail = text == "fail"
+	if !p.Fail {
 		return fmt.Errorf("%q is not a policy; write %s", text, policies)
 	}
 	return nil

@@ -47,7 +47,8 @@ func (c *compiler) link(n *Node, need Need) {
 		from.Revises = append(from.Revises, l)
 	}
 	if l.Forward() {
-		from.Out, n.In = append(from.Out, l), append(n.In, l)
+		from.Out = append(from.Out, l)
+		n.In = append(n.In, l)
 	}
 	if l.Kind == Allocation {
 		if n.Allocation != nil {
@@ -62,7 +63,8 @@ func (c *compiler) order() bool {
 	waiting := map[*Node]int{}
 	var ordered []*Node
 	for _, n := range c.Nodes {
-		if waiting[n] = len(n.In); waiting[n] == 0 {
+		waiting[n] = len(n.In)
+		if waiting[n] == 0 {
 			ordered = append(ordered, n)
 		}
 	}
@@ -118,7 +120,8 @@ func wakesWith(a, b *Node) bool {
 
 func (c *compiler) checkOutput() {
 	name := c.declared.Output
-	switch c.Output = c.byName[name]; {
+	c.Output = c.byName[name]
+	switch {
 	case name == "":
 		c.lack("no_output", nil, "no task is the output; name the one whose result ends a run")
 	case c.Output == nil:

@@ -38,7 +38,8 @@ func (o *outline) at(path []string) (*outline, bool) {
 		if o == nil || o.Properties == nil {
 			return nil, true
 		}
-		if o = o.Properties[step]; o == nil {
+		o = o.Properties[step]
+		if o == nil {
 			return nil, false
 		}
 	}

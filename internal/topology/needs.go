@@ -8,7 +8,8 @@ import (
 
 func (c *compiler) checkLink(l *Link) {
 	c.checkKeys(l)
-	n, from := l.To, l.From.Name
+	n := l.To
+	from := l.From.Name
 	switch l.Kind {
 	case Allocation:
 		if l.Max == 0 {
@@ -53,7 +54,8 @@ func (c *compiler) checkKeys(l *Link) {
 }
 
 func (c *compiler) checkRevision(l *Link) {
-	n, from := l.To, l.From.Name
+	n := l.To
+	from := l.From.Name
 	if l.Rounds == 0 {
 		c.lack("unbounded_revision", n, "can be sent back by %s without end; give that need rounds", from)
 	}
@@ -79,7 +81,8 @@ func (c *compiler) arbitrates(via string) bool {
 }
 
 func (c *compiler) checkGather(n *Node) {
-	required, pooled := 0, 0
+	required := 0
+	pooled := 0
 	for _, l := range n.In {
 		if l.Pooled() {
 			pooled += l.From.Slots()

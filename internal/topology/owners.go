@@ -65,7 +65,8 @@ func (c *compiler) assignOwners() {
 	for _, name := range keys(c.Routes) {
 		route := c.Routes[name]
 		route.By = c.resolve(nil, "route "+name, route.By)
-		c.Routes[name], participants = route, append(participants, route.By...)
+		c.Routes[name] = route
+		participants = append(participants, route.By...)
 	}
 	c.participants = sorted(participants)
 }

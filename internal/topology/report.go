@@ -48,7 +48,8 @@ func (p *Plan) Report() Report {
 	}
 	// Owners are assigned only once the task graph is sound.
 	if len(r.Owners) > 0 {
-		r.BlastRadius, r.Bill = p.blastRadius(), p.bill()
+		r.BlastRadius = p.blastRadius()
+		r.Bill = p.bill()
 		for _, e := range p.Edges {
 			r.Ablation = append(r.Ablation, Ablation{e.FromTask, e.ToTask, filled(p.lostWithout(e.link))})
 		}

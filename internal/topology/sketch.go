@@ -64,7 +64,8 @@ func (s Sketch) topology() Topology {
 	t := Topology{Tasks: map[string]Task{}}
 	feeds := map[string]bool{}
 	for _, d := range s.Dependencies {
-		need, dependent := Need{Task: d.From, Kind: d.Kind}.canonical(), d.To
+		need := Need{Task: d.From, Kind: d.Kind}.canonical()
+		dependent := d.To
 		// A mutual constraint has no direction. Unless the sketch shows one, work goes from first
 		// to second, and is sent back.
 		if need.Kind == Revision && !s.leads(d.To, d.From) {
@@ -72,7 +73,8 @@ func (s Sketch) topology() Topology {
 				t.need(d.To, Need{Task: d.From})
 				feeds[d.From] = true
 			}
-			need.Task, dependent = d.To, d.From
+			need.Task = d.To
+			dependent = d.From
 		}
 		t.need(dependent, need)
 		feeds[d.From] = feeds[d.From] || need.Kind != Revision && need.Kind != Contention

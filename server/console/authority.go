@@ -23,7 +23,8 @@ func (c *console) grants(v *visit) (page, error) {
 	for _, g := range found.GetGrants() {
 		edges = append(edges, draw.Grant{Holder: g.GetTo(), DelegatedBy: g.GetDelegatedBy(), Rights: g.GetRights(), Actions: g.GetActions()})
 	}
-	if data.Grants = found.GetGrants(); edges != nil {
+	data.Grants = found.GetGrants()
+	if edges != nil {
 		data.Picture = draw.Grants(edges)
 	}
 	return page{

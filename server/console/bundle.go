@@ -30,7 +30,8 @@ func (c *console) bundle(v *visit) (page, error) {
 	data := bundleData{Digest: b.GetDigest(), Active: b.GetActive(), Paths: slices.Sorted(maps.Keys(b.GetFiles())), History: history.GetActivations()}
 	for _, path := range slices.Concat([]string{query.Get("file"), "remit.yaml"}, data.Paths) {
 		if content, ok := b.GetFiles()[path]; ok {
-			data.Path, data.Cut = path, len(content) > maxFileBytes
+			data.Path = path
+			data.Cut = len(content) > maxFileBytes
 			data.Text = strings.ReplaceAll(string(content[:min(len(content), maxFileBytes)]), "\r\n", "\n")
 			break
 		}

@@ -45,7 +45,8 @@ func (s sealed[Value]) cookie(c *console, r *http.Request, n int) *http.Cookie {
 	// Lax, so that a link in a chat message and a provider's redirect arrive signed in.
 	cookie := &http.Cookie{Name: s.name + strconv.Itoa(n), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	if r.TLS != nil || strings.HasPrefix(c.publicURL, "https:") {
-		cookie.Name, cookie.Secure = "__Host-"+cookie.Name, true
+		cookie.Name = "__Host-" + cookie.Name
+		cookie.Secure = true
 	}
 	return cookie
 }
@@ -75,8 +76,11 @@ func (s sealed[Value]) clear(c *console, w http.ResponseWriter, r *http.Request)
 
 func (s sealed[Value]) store(c *console, w http.ResponseWriter, r *http.Request, text string, until time.Time) {
 	for n := range maxCookies {
-		cookie, size := s.cookie(c, r, n), min(len(text), cookieBytes)
-		cookie.Value, cookie.MaxAge, text = text[:size], int(time.Until(until).Seconds()), text[size:]
+		cookie := s.cookie(c, r, n)
+		size := min(len(text), cookieBytes)
+		cookie.Value = text[:size]
+		cookie.MaxAge = int(time.Until(until).Seconds())
+		text = text[size:]
 		if size == 0 {
 			cookie.MaxAge = -1
 		}

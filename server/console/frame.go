@@ -39,7 +39,9 @@ func (c *console) frame(v *visit, p page) frame {
 		{"Authority", "/authority", "a", ""}, {"Runs", "/runs", "r", ""}, {"Bundle", "/bundle", "u", ""}, {"Freeze", "/freeze", "f", ""},
 	}
 	if errors.Join(inboxErr, escalatedErr, breaksErr) != nil {
-		links[0].Badge, links[1].Badge, links[2].Badge = "?", "?", "?"
+		links[0].Badge = "?"
+		links[1].Badge = "?"
+		links[2].Badge = "?"
 	}
 	links = slices.DeleteFunc(links, func(l link) bool {
 		return l.Name == "Outcomes" && !v.holds("inspect") || l.Name == "Bundle" && !v.holds("inspect", "administer")

@@ -36,10 +36,12 @@ func (c *console) search(v *visit) (page, error) {
 	if err != nil {
 		p.status, p.Problem = explain(err)
 	} else {
-		p.Source, p.Every = v.here("/search"), seldom
+		p.Source = v.here("/search")
+		p.Every = seldom
 	}
 	data.Intents = found.GetIntents()
-	p.Next, p.Data = v.nextPage("/search", found.GetNextPageToken()), data
+	p.Next = v.nextPage("/search", found.GetNextPageToken())
+	p.Data = data
 	return p, nil
 }
 

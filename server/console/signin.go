@@ -53,7 +53,8 @@ func (c *console) signInPage(w http.ResponseWriter, r *http.Request) { c.offerSi
 func (c *console) offerSignIn(w http.ResponseWriter, r *http.Request, problem error) {
 	found, err := c.identity.ListIssuers(r.Context(), &remitv1.ListIssuersRequest{})
 	p := page{template: "signin", Title: "Sign in", status: http.StatusOK, Data: signInData{found.GetIssuers(), localPath(r.FormValue("next"))}}
-	if err = cmp.Or(problem, err); err != nil {
+	err = cmp.Or(problem, err)
+	if err != nil {
 		p.status, p.Problem = explain(err)
 	}
 	render(w, p.status, frame{page: p})

@@ -31,7 +31,8 @@ func (c *console) story(ctx context.Context, in *remitv1.Intent) ([]step, proof,
 	}
 	steps := make([]step, len(found.GetReceipts()))
 	for i, r := range found.GetReceipts() {
-		if steps[i], err = stepOf(r); err != nil {
+		steps[i], err = stepOf(r)
+		if err != nil {
 			return nil, proof{}, err
 		}
 	}

@@ -62,7 +62,8 @@ func (c *console) identify(v *visit) (err error) {
 		return status.Error(codes.Unauthenticated, "not signed in")
 	}
 	v.Request = v.WithContext(withBearer(v.Context(), s.Bearer))
-	if v.caller, err = c.identity.GetCaller(v.Context(), &remitv1.GetCallerRequest{}); err != nil {
+	v.caller, err = c.identity.GetCaller(v.Context(), &remitv1.GetCallerRequest{})
+	if err != nil {
 		return err
 	}
 	held, err := c.authority.ListGrants(v.Context(), &remitv1.ListGrantsRequest{Principal: v.caller.GetPrincipal(), PageSize: maxAPIPage})
@@ -77,7 +78,8 @@ func (c *console) identify(v *visit) (err error) {
 func signInURL(r *http.Request) string {
 	next := r.URL
 	if r.Method != http.MethodGet {
-		if next, _ = url.Parse(r.Referer()); next == nil {
+		next, _ = url.Parse(r.Referer())
+		if next == nil {
 			return "/signin"
 		}
 	}

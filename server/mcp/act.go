@@ -27,7 +27,8 @@ func (a api) act(ctx context.Context, t tool, tools []tool, arguments json.RawMe
 		p.IdempotencyKey = "mcp/" + rand.Text() // a read wants a fresh answer
 	default:
 		var earlier *remitv1.Intent
-		if earlier, p.IdempotencyKey, err = a.place(ctx, p, tools); err != nil {
+		earlier, p.IdempotencyKey, err = a.place(ctx, p, tools)
+		if err != nil {
 			return notStarted(err)
 		}
 		if earlier != nil {

@@ -55,7 +55,8 @@ func (a api) place(ctx context.Context, p *remitv1.Proposal, tools []tool) (earl
 	if asksSame(latest, p) && (!client.Final(latest) || a.now().Sub(latest.GetUpdatedAt().AsTime()) < window) {
 		return latest, "", nil
 	}
-	if earlier, err = a.unfinishedTwin(ctx, caller, p); earlier != nil || err != nil {
+	earlier, err = a.unfinishedTwin(ctx, caller, p)
+	if earlier != nil || err != nil {
 		return earlier, "", err
 	}
 	content, err := json.Marshal([]any{caller.GetPrincipal(), mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
@@ -124,7 +125,8 @@ func (a api) search(ctx context.Context, req *remitv1.ListIntentsRequest, wanted
 			}
 			passed = cmp.Or(passed, in)
 		}
-		if req.PageToken = page.GetNextPageToken(); req.GetPageToken() == "" {
+		req.PageToken = page.GetNextPageToken()
+		if req.GetPageToken() == "" {
 			return nil, nil, nil
 		}
 	}

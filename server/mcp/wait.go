@@ -49,7 +49,8 @@ func (a api) follow(ctx context.Context, in *remitv1.Intent) *remitv1.Intent {
 	stream, err := a.intents.WatchIntents(ctx, &remitv1.WatchIntentsRequest{IntentIds: []string{in.GetId()}})
 	for err == nil && !client.Final(in) {
 		var update *remitv1.WatchIntentsResponse
-		if update, err = stream.Recv(); err == nil {
+		update, err = stream.Recv()
+		if err == nil {
 			in = update.GetIntent()
 		}
 	}

@@ -44,7 +44,8 @@ func (e *callError) reply(use *connector.Use) connector.Reply {
 	reply := connector.Unknown(e.Error())
 	body, _ := json.Marshal(map[string]string{"code": e.status.Code().String(), "message": e.status.Message()}) // only strings
 	reply.Busy = e.busy()
-	reply.ServerError, reply.Body = e.answered, use.Body(body)
+	reply.ServerError = e.answered
+	reply.Body = use.Body(body)
 	return reply
 }
 
@@ -74,7 +75,8 @@ func (c *grpcConnector) call(ctx context.Context, use *connector.Use, env connec
 	if err := connector.Expired(ctx); err != nil {
 		return err
 	}
-	if err = stream.SendMsg(request); err == nil {
+	err = stream.SendMsg(request)
+	if err == nil {
 		err = receive(ctx, stream, response)
 	}
 	if err != nil {

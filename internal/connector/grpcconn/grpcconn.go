@@ -36,7 +36,8 @@ func (c *grpcConnector) Send(ctx context.Context, env connector.Envelope, req co
 	if !ok {
 		return connector.NotSent(fmt.Errorf("%w: it is not a gRPC request", connector.ErrBadRequest))
 	}
-	use, response := c.secrets.Use(), &remitv1.ApplyResponse{}
+	use := c.secrets.Use()
+	response := &remitv1.ApplyResponse{}
 	request := &remitv1.ApplyRequest{IntentId: env.IntentID, Action: env.Action, Attempt: int64(env.Attempt), Payload: call.Payload}
 	err := c.call(ctx, use, env, remitv1.TargetService_Apply_FullMethodName, request, response)
 	if failed, ok := errors.AsType[*callError](err); ok {
@@ -51,15 +52,18 @@ func (c *grpcConnector) Send(ctx context.Context, env connector.Envelope, req co
 		reply.Reply = intent.Reply{Outcome: outcome, Message: "the target answered " + string(outcome)}
 	}
 	reply.RetryAfter = min(max(response.GetRetryAfter().AsDuration(), 0), connector.MaxRetryAfter)
-	reply.Answered, reply.Body = true, []byte(response.GetResult())
+	reply.Answered = true
+	reply.Body = []byte(response.GetResult())
 	return use.Conceal(reply)
 }
 
 func (c *grpcConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
-	use, response := c.secrets.Use(), &remitv1.ReadbackResponse{}
+	use := c.secrets.Use()
+	response := &remitv1.ReadbackResponse{}
 	request := &remitv1.ReadbackRequest{IntentId: env.IntentID, Action: env.Action}
 	if rendered, ok := req.(*Request); ok {
-		request.Payload, request.PageToken = rendered.Payload, rendered.PageToken
+		request.Payload = rendered.Payload
+		request.PageToken = rendered.PageToken
 	}
 	if err := c.call(ctx, use, env, remitv1.TargetService_Readback_FullMethodName, request, response); err != nil {
 		return connector.Reply{}, use.Error(err)

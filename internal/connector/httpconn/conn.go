@@ -43,7 +43,8 @@ type wire struct {
 func (w *wire) begin(refusal func() error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.refusal, w.written = refusal, false
+	w.refusal = refusal
+	w.written = false
 }
 
 func (w *wire) seal() (written bool) {

@@ -30,13 +30,15 @@ func appendPairs(pairs []string, name string, value any) (_ []string, err error)
 			if name != "" {
 				inner = name + "[" + inner + "]"
 			}
-			if pairs, err = appendPairs(pairs, inner, value[key]); err != nil {
+			pairs, err = appendPairs(pairs, inner, value[key])
+			if err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i, item := range value {
-			if pairs, err = appendPairs(pairs, fmt.Sprintf("%s[%d]", name, i), item); err != nil {
+			pairs, err = appendPairs(pairs, fmt.Sprintf("%s[%d]", name, i), item)
+			if err != nil {
 				return nil, err
 			}
 		}

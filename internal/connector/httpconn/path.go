@@ -76,14 +76,16 @@ func parsePath(text string) (pathTemplate, error) {
 	var t pathTemplate
 	end := 0
 	for _, at := range braces.FindAllStringSubmatchIndex(text, -1) {
-		literal, style := text[end:at[0]], styles[text[at[2]:at[3]]]
+		literal := text[end:at[0]]
+		style := styles[text[at[2]:at[3]]]
 		for name := range strings.SplitSeq(text[at[4]:at[5]], ",") {
 			if !variableName.MatchString(name) {
 				return nil, fmt.Errorf("%s is not a variable such as {params.id}; expressions, {+x}, {#x} and {x:n} are not supported", text[at[0]:at[1]])
 			}
 			name, explode := strings.CutSuffix(name, "*")
 			t = append(t, segment{literal + style.first, strings.Split(name, "."), style, explode})
-			literal, style.first = "", style.separator
+			literal = ""
+			style.first = style.separator
 		}
 		end = at[1]
 	}

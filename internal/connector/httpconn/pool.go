@@ -53,7 +53,8 @@ func newPool(to endpoint) (*pool, func(), error) {
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: connector.Window},
 		DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 			w := ctx.Value(wireKey{}).(*wire)
-			if w.Conn, err = new(net.Dialer).DialContext(ctx, network, address); err != nil {
+			w.Conn, err = new(net.Dialer).DialContext(ctx, network, address)
+			if err != nil {
 				return nil, err
 			}
 			return w, nil
@@ -120,7 +121,8 @@ func (p *pool) sweep() {
 	for ; stale < len(p.idle) && (p.closed || time.Since(p.idle[stale].idleSince) >= maxIdle); stale++ {
 		p.idle[stale].close()
 	}
-	if p.idle = slices.Delete(p.idle, 0, stale); len(p.idle) == 0 {
+	p.idle = slices.Delete(p.idle, 0, stale)
+	if len(p.idle) == 0 {
 		p.sweeper = nil
 	} else {
 		p.sweeper.Reset(maxIdle)

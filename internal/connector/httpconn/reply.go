@@ -51,7 +51,8 @@ func readReply(reading context.Context, use *connector.Use, request *http.Reques
 		reply.Message += ", but " + describe(request.Context(), err)
 		return reply
 	}
-	reply.Answered, reply.Body = true, body
+	reply.Answered = true
+	reply.Body = body
 	reply.Headers = make(map[string]string, len(response.Header))
 	for name, values := range response.Header {
 		if name != "Set-Cookie" { // a session is a credential too

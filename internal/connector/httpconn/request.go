@@ -72,7 +72,8 @@ func locate(base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
 			return nil, errors.New("its path does not begin with /")
 		}
 		var err error
-		if path, err = relativeTo(base, basePath, path); err != nil {
+		path, err = relativeTo(base, basePath, path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +87,9 @@ func locate(base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
 	if connector.HasDotSegment(u.Path) {
 		return nil, errors.New("its path has a . or .. segment")
 	}
-	u.Scheme, u.Host, u.RawQuery = base.Scheme, base.Host, mergeQuery(u.RawQuery, base)
+	u.Scheme = base.Scheme
+	u.Host = base.Host
+	u.RawQuery = mergeQuery(u.RawQuery, base)
 	return u, nil
 }
 

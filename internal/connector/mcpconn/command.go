@@ -74,7 +74,8 @@ func (c *command) enter() (p *process, err error) {
 		return nil, connector.ErrClosed
 	}
 	if c.current == nil || c.current.ended() {
-		if c.current, err = start(c.words, c.environment); err != nil {
+		c.current, err = start(c.words, c.environment)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -84,7 +84,9 @@ func (c *mcpConnector) newWire(ctx context.Context, use *connector.Use, env conn
 
 func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(context.WithValue(r.Context(), requestKey{}, r.Context()))
-	r.URL, r.Host, r.GetBody = w.url, w.header.Get("Host"), nil
+	r.URL = w.url
+	r.Host = w.header.Get("Host")
+	r.GetBody = nil
 	for name, values := range w.header {
 		if r.Header[name] == nil {
 			r.Header[name] = values

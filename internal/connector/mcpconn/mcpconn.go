@@ -133,7 +133,8 @@ func listTools(ctx context.Context, session *mcp.ClientSession) (tools []*mcp.To
 		if err != nil {
 			return nil, fmt.Errorf("listing the tools: %w", err)
 		}
-		if tools = append(tools, tool); len(tools) > maxTools {
+		tools = append(tools, tool)
+		if len(tools) > maxTools {
 			return nil, fmt.Errorf("the server lists more than %d tools", maxTools)
 		}
 	}

@@ -46,7 +46,11 @@ func start(words, environment []string) (*process, error) {
 	defer theirOut.Close()
 	p := &process{stdin: stdin, writing: make(chan struct{}, 1), ready: make(chan struct{})}
 	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environment, theirIn, theirOut, &p.stderr, stopLimit
+	cmd.Env = environment
+	cmd.Stdin = theirIn
+	cmd.Stdout = theirOut
+	cmd.Stderr = &p.stderr
+	cmd.WaitDelay = stopLimit
 	// In a group of its own, it outlasts a Ctrl-C for as long as Remit drains, and its children end with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	err := errors.Join(inErr, outErr)

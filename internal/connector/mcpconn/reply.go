@@ -25,11 +25,14 @@ type body struct {
 // reply judges a call that may have left. No error of a tool or of the protocol shows that the tool
 // did nothing: a server may answer "invalid params" when it is the tool's output that is invalid.
 func (x *exchange) reply(ctx context.Context, use *connector.Use) connector.Reply {
-	response, status := x.response.Load(), int(x.status.Load())
+	response := x.response.Load()
+	status := int(x.status.Load())
 	if response == nil {
 		return unanswered(ctx, status)
 	}
-	answer, outcome, message := body{}, intent.OutcomeUnknown, "the tool reported an error, which does not show that it did nothing"
+	answer := body{}
+	outcome := intent.OutcomeUnknown
+	message := "the tool reported an error, which does not show that it did nothing"
 	if failure, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
 		text, _ := json.Marshal(map[string]string{"type": "text", "text": failure.Message}) // only strings
 		answer = body{Content: []json.RawMessage{text}, IsError: true, Code: failure.Code}
@@ -41,7 +44,8 @@ func (x *exchange) reply(ctx context.Context, use *connector.Use) connector.Repl
 		reply.ServerError = true
 		return reply
 	} else if !answer.IsError {
-		outcome, message = intent.OutcomeSucceeded, "the tool answered"
+		outcome = intent.OutcomeSucceeded
+		message = "the tool answered"
 	}
 	encoded, _ := json.Marshal(answer) // it was read from JSON
 	return use.Conceal(connector.Reply{Reply: intent.Reply{Outcome: outcome, Message: message, ServerError: answer.IsError, Body: encoded}, Answered: true})

@@ -34,7 +34,8 @@ func (k *keys) Compile(c connector.Compiler) connector.Template {
 	statement := Request{SQL: k.SQL}
 	switch c.Role() {
 	case connector.Call:
-		statement.MinRows, statement.MaxRows = 1, 1
+		statement.MinRows = 1
+		statement.MaxRows = 1
 	case connector.ReadOnlyCall:
 		statement.MaxRows = readRows
 	default:

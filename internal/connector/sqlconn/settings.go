@@ -74,8 +74,10 @@ func keywordsOf(u *url.URL) (map[string]string, error) {
 		return nil, errors.New("not of the form postgres://user:password@host/database")
 	}
 	values := maps.Clone(settable)
-	values["host"], values["port"] = u.Hostname(), cmp.Or(u.Port(), values["port"])
-	values["user"], values["dbname"] = u.User.Username(), strings.TrimPrefix(u.Path, "/")
+	values["host"] = u.Hostname()
+	values["port"] = cmp.Or(u.Port(), values["port"])
+	values["user"] = u.User.Username()
+	values["dbname"] = strings.TrimPrefix(u.Path, "/")
 	values["password"], _ = u.User.Password()
 	for keyword := range query {
 		if _, ok := settable[keyword]; !ok {

@@ -36,9 +36,11 @@ func skipLeading(sql string) string {
 	for depth := 0; sql != ""; {
 		switch {
 		case strings.HasPrefix(sql, "/*"):
-			depth, sql = depth+1, sql[2:]
+			depth++
+			sql = sql[2:]
 		case depth > 0 && strings.HasPrefix(sql, "*/"):
-			depth, sql = depth-1, sql[2:]
+			depth = depth - 1
+			sql = sql[2:]
 		case depth > 0 || strings.IndexByte(" \t\r\n\f(", sql[0]) >= 0:
 			sql = sql[1:]
 		case strings.HasPrefix(sql, "--"):
@@ -94,7 +96,8 @@ func encodeRows(ctx context.Context, result *pgconn.ResultReader, types *pgtype.
 		if rows != nil {
 			rows = append(rows, ',')
 		}
-		if rows = append(rows, encoded...); len(rows) > connector.MaxReplyBytes {
+		rows = append(rows, encoded...)
+		if len(rows) > connector.MaxReplyBytes {
 			return nil, connector.ErrTooLarge
 		}
 		// The rows are copied once more, into the body.

@@ -113,7 +113,9 @@ func (tx *transaction) commit(ctx context.Context) error {
 	if err := connector.Expired(ctx); err != nil {
 		return err
 	}
-	conn, wire, done := tx.conn, tx.wire(), make(chan error, 1)
+	conn := tx.conn
+	wire := tx.wire()
+	done := make(chan error, 1)
 	tx.conn = nil
 	go func() {
 		defer conn.Release()

@@ -62,10 +62,12 @@ func (b *Bank) pay(o order, request Request, fault Fault) answer {
 	if mark, fenced := b.fences[o.Reference]; fenced && request.Attempt <= mark {
 		return refusal(http.StatusConflict, "this attempt is fenced")
 	}
-	code, p := http.StatusOK, Payment{Reference: o.Reference, Invoice: o.Invoice, From: request.From, To: o.To, Cents: o.Cents}
+	code := http.StatusOK
+	p := Payment{Reference: o.Reference, Invoice: o.Invoice, From: request.From, To: o.To, Cents: o.Cents}
 	switch fault {
 	case Processing:
-		code, p.Status = http.StatusAccepted, StatusProcessing
+		code = http.StatusAccepted
+		p.Status = StatusProcessing
 	case Decline:
 		p.Status = StatusDeclined
 	}

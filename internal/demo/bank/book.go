@@ -20,7 +20,8 @@ func (b *book[R]) add(reference string, at time.Time, record R) (place int) {
 		b.byReference = map[string][]int{}
 	}
 	place = len(b.records)
-	b.records, b.times = append(b.records, record), append(b.times, at)
+	b.records = append(b.records, record)
+	b.times = append(b.times, at)
 	b.byReference[reference] = append(b.byReference[reference], place)
 	return place
 }
@@ -34,10 +35,12 @@ func (b *book[R]) page(u *url.URL, size int) (records []R, next *string, err err
 	if err := errors.Join(sinceErr, untilErr, cursorErr); err != nil {
 		return nil, nil, err
 	}
-	count, placeOf := len(b.records), func(i int) int { return i }
+	count := len(b.records)
+	placeOf := func(i int) int { return i }
 	if query.Has("reference") {
 		places := b.byReference[query.Get("reference")]
-		count, placeOf = len(places), func(i int) int { return places[i] }
+		count = len(places)
+		placeOf = func(i int) int { return places[i] }
 	}
 	records = []R{}
 	for i := int(cursor); i < count; i++ {

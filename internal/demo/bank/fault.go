@@ -113,7 +113,8 @@ func (q *faultQueue) next() (fault Fault, queued bool) {
 	if len(q.faults) == 0 {
 		return None, false
 	}
-	fault, q.faults = q.faults[0], q.faults[1:]
+	fault = q.faults[0]
+	q.faults = q.faults[1:]
 	return fault, true
 }
 

@@ -48,6 +48,7 @@ func CutCommit(t *testing.T, database string, fault AtCommit) string {
 			go relay(client)
 		}
 	}()
-	u.Host, u.RawQuery = listener.Addr().String(), "sslmode=disable"
+	u.Host = listener.Addr().String()
+	u.RawQuery = "sslmode=disable"
 	return u.String()
 }

@@ -59,6 +59,7 @@ func MutualTLS(t testing.TB) (connector.TLS, *tls.Config) {
 	client := connector.TLS{CA: cert, Cert: cert, Key: string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))}
 	server, err := client.Config()
 	Must(t, err)
-	server.ClientCAs, server.ClientAuth = server.RootCAs, tls.RequireAndVerifyClientCert
+	server.ClientCAs = server.RootCAs
+	server.ClientAuth = tls.RequireAndVerifyClientCert
 	return client, server
 }

@@ -61,10 +61,13 @@ func (ca *CA) Client(c Certificate) *tls.Config {
 func (ca *CA) sign(template *x509.Certificate) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(ca.t, err)
-	template.NotBefore, template.Subject = time.Now().Add(-time.Hour), pkix.Name{CommonName: rand.Text()}
-	parent, signer := ca.Leaf, ca.PrivateKey
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.Subject = pkix.Name{CommonName: rand.Text()}
+	parent := ca.Leaf
+	signer := ca.PrivateKey
 	if parent == nil {
-		parent, signer = template, key
+		parent = template
+		signer = key
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, signer)
 	check(ca.t, err)

@@ -41,7 +41,8 @@ func NewProvider(t testing.TB) *Provider {
 	t.Helper()
 	m, err := mockoidc.NewServer(nil)
 	check(t, err)
-	m.ClientID, m.ClientSecret = "remit", "not-a-secret"
+	m.ClientID = "remit"
+	m.ClientSecret = "not-a-secret"
 	p := &Provider{MockOIDC: m, t: t, requests: map[string]int{}}
 	server := httptest.NewUnstartedServer(p)
 	m.Server = &http.Server{Addr: server.Listener.Addr().String()} // only for its address
@@ -93,7 +94,10 @@ func (p *Provider) Requests(path string) (n int) {
 
 func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var intercept http.HandlerFunc
-	p.Change(func() { p.requests[r.URL.Path], intercept = p.requests[r.URL.Path]+1, p.intercept })
+	p.Change(func() {
+		p.requests[r.URL.Path]++
+		intercept = p.intercept
+	})
 	if intercept != nil {
 		intercept(w, r)
 		return
@@ -110,10 +114,12 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Provider) discovery(w http.ResponseWriter, r *http.Request) {
-	recorded, document := httptest.NewRecorder(), Claims{}
+	recorded := httptest.NewRecorder()
+	document := Claims{}
 	p.Discovery(recorded, r)
 	_ = json.Unmarshal(recorded.Body.Bytes(), &document)
-	document["device_authorization_endpoint"], document["revocation_endpoint"] = p.Addr()+DevicePath, p.Addr()+RevokePath
+	document["device_authorization_endpoint"] = p.Addr() + DevicePath
+	document["revocation_endpoint"] = p.Addr() + RevokePath
 	_ = json.NewEncoder(w).Encode(document)
 }
 
@@ -127,7 +133,8 @@ func (p *Provider) device(w http.ResponseWriter, r *http.Request) {
 // token makes the device flow wait once, and then treats its code as an authorization code.
 func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 	if code := r.FormValue("device_code"); code != "" {
-		if p.polled = !p.polled; p.polled {
+		p.polled = !p.polled
+		if p.polled {
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprint(w, `{"error": "authorization_pending"}`)
 			return

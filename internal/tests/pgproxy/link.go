@@ -31,7 +31,8 @@ func (l *link) cut() {
 
 // ask carries the client's messages to the server.
 func (l *link) ask() {
-	from, to := bufio.NewReaderSize(l.client, bufferSize), bufio.NewWriterSize(l.server, bufferSize)
+	from := bufio.NewReaderSize(l.client, bufferSize)
+	to := bufio.NewWriterSize(l.server, bufferSize)
 	// Only the startup message has no type byte before its length.
 	for typeBytes := 0; ; typeBytes = 1 {
 		head, err := from.Peek(typeBytes + 4)

@@ -46,7 +46,8 @@ func Start(t testing.TB, databaseURL string) *Proxy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	u.Host, u.RawQuery = listener.Addr().String(), "sslmode=disable"
+	u.Host = listener.Addr().String()
+	u.RawQuery = "sslmode=disable"
 	p := &Proxy{t: t, listener: listener, url: u.String(), links: map[*link]struct{}{}}
 	p.PointAt(databaseURL)
 	t.Cleanup(func() {
@@ -120,7 +121,8 @@ func (p *Proxy) accept() {
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
-	network, address := p.network, p.address
+	network := p.network
+	address := p.address
 	p.mu.Unlock()
 	server, err := net.Dial(network, address)
 	if err != nil {

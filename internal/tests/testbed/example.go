@@ -29,7 +29,8 @@ func Serve(t testing.TB, dir string, env map[string]string, edits ...Edit) Examp
 		edit(t, files)
 	}
 	b := Example{Bed: New(t, Options{Files: files})}
-	if b.bundle, err = bundle.Load(files); err != nil || len(b.bundle.Warnings) > 0 {
+	b.bundle, err = bundle.Load(files)
+	if err != nil || len(b.bundle.Warnings) > 0 {
 		t.Fatal(err, b.bundle.Warnings)
 	}
 	for name, value := range env {

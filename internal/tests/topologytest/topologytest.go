@@ -18,7 +18,8 @@ func Compile(t testing.TB, source string, world topology.World) *topology.Plan {
 	if err != nil {
 		t.Fatal(err)
 	}
-	declared.OpenedBy, declared.Output = []string{"opener"}, cmp.Or(declared.Output, "end")
+	declared.OpenedBy = []string{"opener"}
+	declared.Output = cmp.Or(declared.Output, "end")
 	if world.Artefacts == nil {
 		world.Artefacts = map[string]topology.Artefact{"note": {MaxBytes: 512, MaxBody: 16}}
 	}

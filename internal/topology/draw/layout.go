@@ -59,8 +59,10 @@ func place(p *panel) (*layout, error) {
 	}
 	spots := len(l.boxes)
 	for _, a := range p.arrows {
-		top, bottom := l.boxes[min(a.from, a.to)], l.boxes[max(a.from, a.to)]
-		if spots += bottom.row - top.row; spots > maxSpots {
+		top := l.boxes[min(a.from, a.to)]
+		bottom := l.boxes[max(a.from, a.to)]
+		spots += bottom.row - top.row
+		if spots > maxSpots {
 			return nil, errTooLarge
 		}
 		l.route(top, bottom, a.lines)
@@ -76,7 +78,8 @@ func rowsOf(p *panel) []int {
 	arrows := slices.SortedFunc(slices.Values(p.arrows), func(a, b arrow) int { return max(a.from, a.to) - max(b.from, b.to) })
 	rows := make([]int, len(p.boxes))
 	for _, a := range arrows {
-		top, bottom := min(a.from, a.to), max(a.from, a.to)
+		top := min(a.from, a.to)
+		bottom := max(a.from, a.to)
 		rows[bottom] = max(rows[bottom], rows[top]+2)
 	}
 	return rows
@@ -98,13 +101,15 @@ func (l *layout) route(top, bottom *spot, label []string) {
 	}
 	middle := path[(len(path)/2-1)|1]
 	if len(label) > 0 {
-		middle.width, middle.height = widest(label, noteSize), lineHeight*float64(len(label))
+		middle.width = widest(label, noteSize)
+		middle.height = lineHeight * float64(len(label))
 	}
 	path = append(path, bottom)
 	for i, s := range path[1:] {
 		s.above, path[i].below = append(s.above, path[i]), append(path[i].below, s)
 	}
-	l.paths, l.labels = append(l.paths, path), append(l.labels, middle)
+	l.paths = append(l.paths, path)
+	l.labels = append(l.labels, middle)
 }
 
 func mean(spots []*spot, otherwise float64) float64 {
@@ -122,9 +127,11 @@ func mean(spots []*spot, otherwise float64) float64 {
 func (l *layout) untangle() {
 	for sweep := range sweeps + 1 {
 		for i := range l.rows {
-			row, neighbours := l.rows[i], func(s *spot) []*spot { return s.above }
+			row := l.rows[i]
+			neighbours := func(s *spot) []*spot { return s.above }
 			if sweep%2 == 1 {
-				row, neighbours = l.rows[len(l.rows)-1-i], func(s *spot) []*spot { return s.below }
+				row = l.rows[len(l.rows)-1-i]
+				neighbours = func(s *spot) []*spot { return s.below }
 			}
 			for _, s := range row {
 				s.x = mean(neighbours(s), s.x)
@@ -157,7 +164,8 @@ func pack(row []*spot) {
 		}
 		b := block{mean(slices.Concat(s.above, s.below), s.x) - offsets[i], 1}
 		for last := len(blocks) - 1; last >= 0 && blocks[last].sum/blocks[last].count > b.sum/b.count; last-- {
-			b, blocks = block{b.sum + blocks[last].sum, b.count + blocks[last].count}, blocks[:last]
+			b = block{b.sum + blocks[last].sum, b.count + blocks[last].count}
+			blocks = blocks[:last]
 		}
 		blocks = append(blocks, b)
 	}
@@ -186,7 +194,8 @@ func (l *layout) measure() {
 			height = max(height, s.height)
 		}
 		for _, s := range row {
-			s.x, s.y = s.x-left, l.height+height/2
+			s.x = s.x - left
+			s.y = l.height + height/2
 			if s.width == 0 {
 				s.height = height
 			}

@@ -25,7 +25,8 @@ func (c *canvas) text(x, y, size float64, attributes, text string) {
 
 func svg(name string, panels []*panel) (string, error) {
 	var layouts []*layout
-	width, height := margin, 0.0
+	width := margin
+	height := 0.0
 	for _, p := range panels {
 		l, err := place(p)
 		if err != nil {
@@ -81,12 +82,19 @@ func port(box, towards *spot, side []*spot) float64 {
 
 func (c *canvas) arrow(a arrow, path []*spot, ink string) {
 	const head = 7.0
-	top, bottom := path[0], path[len(path)-1]
-	x, y := port(top, path[1], top.below), top.y+top.height/2
-	endX, endY := port(bottom, path[len(path)-2], bottom.above), bottom.y-bottom.height/2
-	tipX, tipY, back := endX, endY, -head
+	top := path[0]
+	bottom := path[len(path)-1]
+	x := port(top, path[1], top.below)
+	y := top.y + top.height/2
+	endX := port(bottom, path[len(path)-2], bottom.above)
+	endY := bottom.y - bottom.height/2
+	tipX := endX
+	tipY := endY
+	back := -head
 	if a.from > a.to {
-		tipX, tipY, back = x, y, head
+		tipX = x
+		tipY = y
+		back = head
 		y += head
 	} else if !a.plain {
 		endY -= head
@@ -115,7 +123,8 @@ func (c *canvas) arrow(a arrow, path []*spot, ink string) {
 }
 
 func (c *canvas) label(a arrow, s *spot) {
-	height, ink := lineHeight*float64(len(a.lines)), "#3c4450"
+	height := lineHeight * float64(len(a.lines))
+	ink := "#3c4450"
 	if a.alarm {
 		ink = alarmInk
 	}
@@ -126,9 +135,11 @@ func (c *canvas) label(a arrow, s *spot) {
 }
 
 func (c *canvas) box(p *panel, b box, s *spot) {
-	fill, style := p.fill, ` stroke-width="1.2"`
+	fill := p.fill
+	style := ` stroke-width="1.2"`
 	if b.dormant {
-		fill, style = "#fff", style+dashes
+		fill = "#fff"
+		style += dashes
 	} else if b.strong {
 		style = ` stroke-width="2.6"`
 	}

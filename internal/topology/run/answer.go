@@ -22,7 +22,8 @@ func (r *Run) resolve(by string, req Request, now time.Time) (Request, error) {
 		return req, refuse(BadBasis, "%s has been given no message %.80q in this run; answer one that it has", by, req.Answers)
 	}
 	place, err := r.answering(by, req.Task, m, r.View(now))
-	if req.Task = place.Task; err != nil || m == nil {
+	req.Task = place.Task
+	if err != nil || m == nil {
 		return req, err
 	}
 	if r.superseded[m.Handle] {
@@ -32,7 +33,8 @@ func (r *Run) resolve(by string, req Request, now time.Time) (Request, error) {
 	if revisions := g.Revisions; len(revisions) > 0 && m.Role != RoleRevision && r.origin[m.Handle] < r.origin[revisions[len(revisions)-1]] {
 		return req, refuse(StaleBasis, "%s has been sent back since that message; answer the request for a revision", place)
 	}
-	if req.Basis = g.Handle; g.State == Ready && !slices.Contains(g.Inputs, m.Handle) && !slices.Contains(g.Revisions, m.Handle) {
+	req.Basis = g.Handle
+	if g.State == Ready && !slices.Contains(g.Inputs, m.Handle) && !slices.Contains(g.Revisions, m.Handle) {
 		return req, refuse(BadBasis, "that message is not an input of %s", place)
 	}
 	if g.State != Ready && len(g.Missing) > 0 {
@@ -53,7 +55,8 @@ func (r *Run) answering(by, task string, m *Message, v *View) (Place, error) {
 	for _, n := range r.Plan.Nodes {
 		takes := m == nil && len(n.In) == 0 || m != nil && slices.ContainsFunc(n.In, func(l *topology.Link) bool { return l.From.Name == m.From.Task })
 		if takes && n.OwnedBy(by) {
-			if all = append(all, Place{Task: n.Name}); v.Tasks[n.Index][0].State == Ready {
+			all = append(all, Place{Task: n.Name})
+			if v.Tasks[n.Index][0].State == Ready {
 				open = append(open, Place{Task: n.Name})
 			}
 		}

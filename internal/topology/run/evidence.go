@@ -59,12 +59,14 @@ func (c Citation) Run() string {
 func (c Citation) Check(r *Run, now time.Time) Verdict {
 	verdict := Verdict{Cited: map[string]*Message{}}
 	object := func(slot string, refusal *Refusal) {
-		refusal.Task, refusal.Message = slot, fmt.Sprintf("evidence %s: %s", slot, refusal.Message)
+		refusal.Task = slot
+		refusal.Message = fmt.Sprintf("evidence %s: %s", slot, refusal.Message)
 		verdict.Refusals = append(verdict.Refusals, refusal)
 	}
 	var v *View
 	if r != nil {
-		if v = r.View(now); v.State == StateOpen {
+		v = r.View(now)
+		if v.State == StateOpen {
 			verdict.Until = v.Next
 		}
 	}

@@ -15,7 +15,8 @@ func (d *draft) fit() {
 	for _, statuses := range d.Tasks {
 		for _, s := range statuses {
 			if s.slot != nil && !s.over() && s != d.status {
-				tokens, messages = tokens-s.slot.Estimate, messages-1
+				tokens = tokens - s.slot.Estimate
+				messages = messages - 1
 			}
 		}
 	}
@@ -37,7 +38,9 @@ func (d *draft) fit() {
 		case messages < 2:
 			reason = "messages"
 		default:
-			tokens, messages, added[task] = tokens-m.Estimate, messages-2, added[task]+1
+			tokens = tokens - m.Estimate
+			messages = messages - 2
+			added[task]++
 		}
 		if reason == "" {
 			kept = append(kept, m)

@@ -83,7 +83,8 @@ func (v *View) locate(by string, place Place) (*topology.Node, *Status, error) {
 	s := statuses[0]
 	if place.Slot != "" {
 		// A slot that is not there stands as the rest of the task does: it may yet come.
-		if s = cmp.Or(v.find(place), v.find(Place{Task: n.Name})); s == nil {
+		s = cmp.Or(v.find(place), v.find(Place{Task: n.Name}))
+		if s == nil {
 			return nil, nil, refuse(UnknownSlot, "%s handed out no slot %.80q of %s", n.Allocation.From.Name, place.Slot, n.Name)
 		}
 	}
@@ -166,7 +167,8 @@ func (r *Run) lineage(basis string, now time.Time) (incomplete bool, oldest time
 	if g == nil {
 		return false, now
 	}
-	incomplete, oldest = len(g.Missing) > 0, now
+	incomplete = len(g.Missing) > 0
+	oldest = now
 	for _, m := range r.lookUp(g.Inputs) {
 		incomplete = incomplete || m.Incomplete
 		if m.Oldest.Before(oldest) {

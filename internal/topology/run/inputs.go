@@ -60,12 +60,14 @@ func (c *collector) add(l *topology.Link, source *Status) {
 	case !source.over():
 		c.pending = append(c.pending, Gap{source.Place, source.State})
 	case source.State == Done:
-		c.present, c.at = append(c.present, source.Result), later(c.at, source.overAt)
+		c.present = append(c.present, source.Result)
+		c.at = later(c.at, source.overAt)
 		if l.Pooled() {
 			c.pooled++
 		}
 	case source.State == Unused && l.Kind == topology.Aggregation:
-		c.unused, c.at = append(c.unused, Gap{source.Place, Unused}), later(c.at, source.overAt)
+		c.unused = append(c.unused, Gap{source.Place, Unused})
+		c.at = later(c.at, source.overAt)
 	default:
 		c.lose(l, Gap{source.Place, source.State}, source.overAt)
 	}
@@ -73,7 +75,8 @@ func (c *collector) add(l *topology.Link, source *Status) {
 
 func (c *collector) lose(l *topology.Link, gap Gap, at time.Time) {
 	if l.Optional || c.partial.Disclose > 0 && l.Pooled() && gap.Why != Unused {
-		c.missing, c.at = append(c.missing, gap), later(c.at, at)
+		c.missing = append(c.missing, gap)
+		c.at = later(c.at, at)
 		return
 	}
 	if len(c.fatal) == 0 || at.Before(c.blockedAt) {

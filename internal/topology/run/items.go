@@ -63,12 +63,15 @@ func (d *draft) message(it Item) (*Message, error) {
 	case m.Outcome != OutcomeDone:
 		return nil, refuse(BadItem, "only a task's own result can fail or abstain; leave out to")
 	}
-	m.Artefact, m.To = l.Artefact, Place{l.To.Name, it.Slot}
+	m.Artefact = l.Artefact
+	m.To = Place{l.To.Name, it.Slot}
 	if l.Kind == topology.Revision {
 		m.Role = RoleRevision
 		return m, d.checkRevision(l, m)
 	}
-	m.Role, m.Winner, m.Estimate = RoleSlot, owner, it.Estimate
+	m.Role = RoleSlot
+	m.Winner = owner
+	m.Estimate = it.Estimate
 	d.asked[l]++
 	m.To.Slot = cmp.Or(it.Slot, strings.TrimPrefix(d.Slot+"."+strconv.Itoa(d.asked[l]), "."))
 	if !d.run.isAwake(l.To) {
@@ -174,7 +177,8 @@ func (d *draft) checkContent(m *Message, judge Judge) error {
 
 // checkMix makes sure that a Send either ends a try or asks for revisions, and sets its outcome.
 func (d *draft) checkMix() error {
-	roles, seen := map[Role]int{}, map[Place]bool{}
+	roles := map[Role]int{}
+	seen := map[Place]bool{}
 	for _, m := range d.Messages {
 		if seen[m.To] {
 			return refuse(BadItem, "two items are both %s; a task has one result, and each slot or revision is named once", cmp.Or(m.To.String(), "the result"))

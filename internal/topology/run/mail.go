@@ -57,7 +57,8 @@ func (r *Run) Ancestry(handles ...string) []string {
 		if _, known := r.origin[handle]; !known || seen[handle] {
 			continue
 		}
-		seen[handle], ancestry = true, append(ancestry, handle)
+		seen[handle] = true
+		ancestry = append(ancestry, handle)
 		if g := r.gatherings[handle]; g != nil {
 			queue = slices.Concat(queue, g.Inputs, g.Revisions)
 		} else {
@@ -116,7 +117,8 @@ func (r *Run) sealed(m *Message) bool {
 func (r *Run) give(m *Message, readers []string) {
 	for _, reader := range readers {
 		if key := [2]string{m.Handle, reader}; !r.given[key] {
-			r.given[key], r.given[[2]string{m.Basis, reader}] = true, m.Basis != ""
+			r.given[key] = true
+			r.given[[2]string{m.Basis, reader}] = m.Basis != ""
 			r.deliveries = append(r.deliveries, Delivery{m, reader, r.unsealed[m.Handle]})
 		}
 	}

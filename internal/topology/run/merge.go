@@ -78,7 +78,8 @@ func identity(fields []string, value any) (key string, keyed bool) {
 	var parts []any
 	for _, path := range fields {
 		part := field(value, path)
-		parts, keyed = append(parts, part), keyed || part != nil
+		parts = append(parts, part)
+		keyed = keyed || part != nil
 	}
 	return string(encode(parts)), keyed
 }
@@ -86,7 +87,8 @@ func identity(fields []string, value any) (key string, keyed bool) {
 // compareBy puts an item that lacks a field after those that have it, in either direction.
 func compareBy(fields []string, a, b any) int {
 	for _, path := range fields {
-		x, y := field(a, path), field(b, path)
+		x := field(a, path)
+		y := field(b, path)
 		order := compareValues(x, y)
 		if x != nil && y != nil && strings.HasPrefix(path, "-") {
 			order = -order

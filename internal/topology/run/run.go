@@ -78,7 +78,9 @@ func (r *Run) Apply(e Event) {
 	r.count(e)
 	switch {
 	case e.Opened != nil:
-		r.Opening, r.OpenedBy, r.OpenedAt = *e.Opened, e.By, e.At
+		r.Opening = *e.Opened
+		r.OpenedBy = e.By
+		r.OpenedAt = e.At
 	case e.Sent != nil:
 		r.applySent(e)
 	case e.Gathered != nil:
@@ -86,7 +88,8 @@ func (r *Run) Apply(e Event) {
 	case e.Woke != nil:
 		r.applyWoke(e)
 	case e.Halted != nil:
-		r.halted, r.endedAt = e.Halted, e.At
+		r.halted = e.Halted
+		r.endedAt = e.At
 	}
 }
 
@@ -109,7 +112,8 @@ func (r *Run) applySent(e Event) {
 		r.endedAt = e.At
 	}
 	for _, m := range s.Messages {
-		r.messages[m.Handle], r.origin[m.Handle] = m, len(r.events)-1
+		r.messages[m.Handle] = m
+		r.origin[m.Handle] = len(r.events) - 1
 		switch m.Role {
 		case RoleSlot:
 			r.slots[m.To.Task] = append(r.slots[m.To.Task], m)
@@ -124,7 +128,8 @@ func (r *Run) applySent(e Event) {
 
 func (r *Run) applyGathered(g *Gathering) {
 	r.at(g.Place).gathering = g
-	r.gatherings[g.Handle], r.origin[g.Handle] = g, len(r.events)-1
+	r.gatherings[g.Handle] = g
+	r.origin[g.Handle] = len(r.events) - 1
 	for _, handle := range g.Inputs {
 		r.builtOn[handle] = append(r.builtOn[handle], g)
 	}
@@ -190,7 +195,8 @@ func (r *Run) awakeSince(n *topology.Node) (since time.Time, awake bool) {
 	}
 	for _, route := range n.Routes {
 		if e, ok := r.awake[route]; ok && (!awake || e.At.Before(since)) {
-			since, awake = e.At, true
+			since = e.At
+			awake = true
 		}
 	}
 	return since, awake

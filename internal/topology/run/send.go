@@ -64,7 +64,8 @@ func (r *Run) send(by string, req Request, now time.Time, judge Judge) (*Sending
 	}
 	if req.Envelope {
 		var err error
-		if req, err = r.resolve(by, req, now); err != nil {
+		req, err = r.resolve(by, req, now)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +73,8 @@ func (r *Run) send(by string, req Request, now time.Time, judge Judge) (*Sending
 	if err != nil {
 		return nil, err
 	}
-	d.Key, d.Request = req.Key, digest
+	d.Key = req.Key
+	d.Request = digest
 	if bound := d.overrun(); bound != "" {
 		r.Apply(Event{At: now, By: by, Halted: &Halting{bound, req.Task, d.Costs}})
 		return nil, refuse(LimitReached, "this Send would pass the run's limit on %s, so the run is halted", bound)
@@ -170,7 +172,8 @@ func (d *draft) checkBasis() error {
 
 // overrun names the limit that the Send would pass, if any.
 func (d *draft) overrun() string {
-	limits, bytes := d.run.Plan.Limits, d.run.bytes
+	limits := d.run.Plan.Limits
+	bytes := d.run.bytes
 	for _, m := range d.Messages {
 		bytes += len(m.Summary)
 	}

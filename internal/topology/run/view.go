@@ -92,13 +92,15 @@ func (r *Run) View(now time.Time) *View {
 	}
 	switch output := v.Tasks[r.Plan.Output.Index][0]; {
 	case r.halted != nil:
-		v.State, v.Bound = StateHalted, r.halted.Bound
+		v.State = StateHalted
+		v.Bound = r.halted.Bound
 	case output.State == Done:
 		v.State = StateDone
 	case output.over():
 		v.State, v.Why = StateFailed, v.cause(output)
 	case v.now.Equal(deadline):
-		v.State, v.Bound = StateHalted, "time"
+		v.State = StateHalted
+		v.Bound = "time"
 	default:
 		v.State = StateOpen
 	}
@@ -167,7 +169,8 @@ func (v *View) slotStatuses(n *topology.Node, shared inputs) []*Status {
 		in := shared
 		in.at = later(in.at, slot.At)
 		if len(lanes) > 0 {
-			in.at, lanes = later(in.at, lanes[0]), lanes[1:]
+			in.at = later(in.at, lanes[0])
+			lanes = lanes[1:]
 		} else if n.Allocation.MaxOpen > 0 && in.state == Ready {
 			in.state = Waiting
 		}
@@ -210,7 +213,9 @@ func (v *View) status(n *topology.Node, place Place, in inputs) *Status {
 	s := &Status{Place: place, State: in.state, Round: p.restarts + 1, Missing: in.missing, inputs: in}
 	s.inputs.at = later(in.at, p.restartAt)
 	if g := p.gathering; g != nil {
-		s.State, s.Missing, s.inputs.at = Ready, g.Missing, g.ClosedAt
+		s.State = Ready
+		s.Missing = g.Missing
+		s.inputs.at = g.ClosedAt
 	}
 	s.overAt = s.inputs.at
 	if s.State == Ready {
@@ -228,7 +233,9 @@ func (v *View) play(s *Status, tries []Event, within time.Duration, retries int)
 		switch {
 		case len(tries) > 0 && (within == 0 || tries[0].At.Before(end)):
 			try := tries[0]
-			if start, tries = try.At, tries[1:]; try.Sent.Outcome != OutcomeFailed {
+			start = try.At
+			tries = tries[1:]
+			if try.Sent.Outcome != OutcomeFailed {
 				s.finish(try)
 				return
 			}
@@ -236,7 +243,8 @@ func (v *View) play(s *Status, tries []Event, within time.Duration, retries int)
 		case within == 0:
 			return
 		case v.now.Before(end):
-			if s.Deadline = end; end.Before(v.Next) {
+			s.Deadline = end
+			if end.Before(v.Next) {
 				v.Next = end
 			}
 			return
@@ -245,11 +253,13 @@ func (v *View) play(s *Status, tries []Event, within time.Duration, retries int)
 			s.misses = append(s.misses, miss{start, TimedOut})
 		}
 	}
-	s.State, s.overAt = s.misses[retries].why, start
+	s.State = s.misses[retries].why
+	s.overAt = start
 }
 
 func (s *Status) finish(try Event) {
-	s.State, s.overAt = Done, try.At
+	s.State = Done
+	s.overAt = try.At
 	if try.Sent.Outcome == OutcomeAbstain {
 		s.State = Abstained
 	}
