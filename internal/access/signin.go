@@ -73,7 +73,7 @@ func (s *Sessions) findToken(hash []byte) (Session, bool) {
 func (s *Sessions) SignInByCertificate(ctx context.Context, c identity.Certificate) (Session, error) {
 	switch {
 	case c.SPIFFEID == "":
-		return Session{}, refusal.New(refusal.Unauthenticated, refusal.InvalidCertificate, "the client certificate does not have a workload's SPIFFE id as its only URI; send a bearer token with it")
+		return Session{}, refusal.New(refusal.Unauthenticated, refusal.InvalidCertificate, "the client certificate does not name a workload: it needs a SPIFFE id as its only URI, and CA:FALSE; or send a bearer token with it")
 	case !s.ledger.Now().Before(c.Expires):
 		return Session{}, refusal.New(refusal.Unauthenticated, refusal.InvalidCertificate, "the client certificate has expired since this connection was made; connect again with a new one")
 	}

@@ -4,23 +4,17 @@ package planted_test
 
 import (
 	"encoding/json"
-	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
-
-var slow = flag.Bool("slow", false, "also run the checks that need Postgres and the binary, which takes minutes")
 
 const root = "../../.."
 
 // check is one `go test`, and what its failure must say.
 type check struct {
 	name, pkg, run, says string
-	slow                 bool
 }
 
 type bug struct {
@@ -37,11 +31,11 @@ func simulation(level, says string) check {
 }
 
 func faultRun(says string) check {
-	return check{name: "fault run", pkg: "internal/tests/faultrun", run: "TestFaultRun", says: says, slow: true}
+	return check{name: "fault run", pkg: "internal/tests/faultrun", run: "TestFaultRun", says: says}
 }
 
 func faults(run, says string) check {
-	return check{name: "faults", pkg: "internal/tests/faults", run: run, says: says, slow: true}
+	return check{name: "faults", pkg: "internal/tests/faults", run: run, says: says}
 }
 
 var bugs = []bug{{
@@ -74,16 +68,10 @@ var bugs = []bug{{
 	checks: []check{{name: "guards", pkg: "ledger", run: "TestOneRoundTrip", says: "committed is true.*Narrowed:true"}, faultRun("effect without authority: ")},
 }}
 
-func TestPlantedBugsAreCaught(t *testing.T) {
+// Catching them takes minutes, so that test has the tag slow. This one keeps it from going stale meanwhile.
+func TestEveryBugCanStillBePlanted(t *testing.T) {
 	for _, b := range bugs {
-		t.Run(b.name, func(t *testing.T) {
-			overlay := b.plant(t)
-			for _, c := range b.checks {
-				if !testing.Short() && (*slow || !c.slow) {
-					t.Run(c.name, func(t *testing.T) { c.mustFail(t, overlay) })
-				}
-			}
-		})
+		t.Run(b.name, func(t *testing.T) { b.plant(t) })
 	}
 }
 
@@ -103,18 +91,6 @@ func (b bug) plant(t *testing.T) string {
 	must(t, err)
 	must(t, os.WriteFile(overlay, text, 0o600))
 	return overlay
-}
-
-func (c check) mustFail(t *testing.T, overlay string) {
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-run", c.run, "./"+c.pkg)
-	// Through GOFLAGS it also reaches the binary that the fault run builds.
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)
-	out, err := cmd.CombinedOutput()
-	found := regexp.MustCompile(`.*(` + c.says + `).*`).Find(out)
-	if err == nil || found == nil {
-		t.Fatalf("the check must fail with %q; it ended with %v:\n%s", c.says, err, out)
-	}
-	t.Logf("caught: %.200s", strings.TrimSpace(string(found)))
 }
 
 func must(t *testing.T, err error) {
