@@ -37,7 +37,10 @@ func TestARequestIsSignedInBeforeItIsRead(t *testing.T) {
 	for _, path := range []string{remitv1.IntentService_Execute_FullMethodName, remitv1.AuthorityService_ApplyBundle_FullMethodName, "/mcp"} {
 		conn := must(net.Dial("tcp", bed.HTTPAddr()))
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: remit\r\nAuthorization: Bearer bad\r\nContent-Length: 27000000\r\n\r\n]", path)
-		response := must(http.ReadResponse(bufio.NewReader(conn), nil))
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if response.StatusCode != http.StatusUnauthorized {
 			t.Errorf("%s: got %s", path, response.Status)
 		}
