@@ -1,3 +1,5 @@
+//go:build integration || slow
+
 // Package faultrun_test runs the real binary under load while replicas, Postgres, the network and
 // the bank fail, and then holds the promises against the bank's own books.
 //
@@ -66,13 +68,6 @@ type run struct {
 	figures tally
 	// throttled counts the 429s of each intent.
 	throttled tally
-}
-
-func TestFaultRun(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the replicas are processes of their own, which the race detector does not see")
-	}
-	faultRun(t, scenario{database: &pair{}, intents: 1500, kills: 12})
 }
 
 func faultRun(t *testing.T, s scenario) {

@@ -1,3 +1,5 @@
+//go:build integration || slow
+
 package faultrun_test
 
 import (

@@ -3,8 +3,11 @@ package pgtest
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,6 +34,9 @@ var (
 
 // Main is the body of a TestMain: it runs the tests, stops the cluster if one was started, and exits.
 func Main(m interface{ Run() int }) {
+	// These tests spend about half their time waiting, so more run at once than there are cores.
+	// The command line is parsed later, so -parallel still wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))) // package testing has that flag
 	code := m.Run()
 	if c := started.Load(); c != nil {
 		if err := c.Stop(); err != nil {

@@ -22,7 +22,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 }
 
 func (c check) mustFail(t *testing.T, overlay string) {
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-run", c.run, "./"+c.pkg)
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-tags=slow", "-run", c.run, "./"+c.pkg)
 	// Through GOFLAGS it also reaches the binary that the fault run builds.
 	cmd.Dir = root
 	cmd.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)

@@ -31,7 +31,7 @@ func simulation(level, says string) check {
 }
 
 func faultRun(says string) check {
-	return check{name: "fault run", pkg: "internal/tests/faultrun", run: "TestFaultRun", says: says}
+	return check{name: "fault run", pkg: "internal/tests/faultrun", run: "TestFaultRun$", says: says}
 }
 
 func faults(run, says string) check {
