@@ -25,8 +25,8 @@ var costs = byName(map[string]estimator{
 	`count contains startswith endswith strings.count`: scanning,
 	`max min`: ordering,
 
-	`plus minus mul div rem abs ceil floor round format_int bits.and bits.or bits.xor bits.negate bits.rsh
-	and or to_number units.parse units.parse_bytes`: calculating,
+	`plus minus mul div rem abs ceil floor round format_int to_number money.minor money.decimal money.format`: calculatingInDecimal,
+	`bits.and bits.or bits.xor bits.negate bits.rsh and or units.parse units.parse_bytes`:                     calculating,
 	`sum`:                              summing,
 	`product`:                          multiplying,
 	`numbers.range numbers.range_step`: ranging,
@@ -185,6 +185,16 @@ func calculating(c call) cost {
 		total.steps += members / 4
 	}
 	return total
+}
+
+// calculatingInDecimal knows that a long number is refused before any work is done on it.
+func calculatingInDecimal(c call) cost {
+	total := calculating(c)
+	if c.arithmetic == Binary || lengthOf(c.operands[0].Value) > 0 {
+		return total
+	}
+	longest := arithmetic(4 * maxDigits)
+	return cost{bytes: min(total.bytes, longest.bytes), steps: min(total.steps, longest.steps) + c.length(0)/64}
 }
 
 func multiplying(c call) cost {

@@ -107,7 +107,7 @@ func TestNoBuiltinKeepsMoreThanItsEstimate(t *testing.T) {
 
 func estimateOf(ctx context.Context, name string, operands []*ast.Term) (estimate cost, err error) {
 	err = new(effort.Queue).Run(ctx, func(meter *effort.Meter) error {
-		estimate = costs[name](call{newEvaluation(meter), operands})
+		estimate = costs[name](call{newEvaluation(meter, Decimal, nil), operands})
 		return nil
 	})
 	return estimate, err

@@ -25,10 +25,8 @@ func parsing(c call) cost { return cost{bytes: 1024 + 16*c.size(c.operands...).t
 func inZone(c call) cost {
 	total := parsing(c)
 	for _, operand := range c.operands {
-		if moment, ok := operand.Value.(*ast.Array); ok && moment.Len() > 1 {
-			if zone, _ := moment.Elem(1).Value.(ast.String); zone != "" && path.Clean(string(zone)) != string(zone) {
-				total.refusal = fmt.Errorf("unknown time zone %q", string(zone))
-			}
+		if zone := zoneOf(operand); zone != "" && path.Clean(zone) != zone {
+			total.refusal = fmt.Errorf("unknown time zone %q", zone)
 		}
 	}
 	return total

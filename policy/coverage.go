@@ -7,12 +7,15 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/cover"
 	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/remit/remit/internal/money"
 )
 
 // Coverage gathers which lines of a program have been evaluated.
 type Coverage struct {
 	cover   *cover.Cover
 	modules map[string]*ast.Module
+	units   money.Units
 }
 
 // FileCoverage counts the lines of one file that hold a rule's head or an expression.
@@ -26,7 +29,7 @@ type FileCoverage struct {
 // Cover makes the program record what it evaluates from now on. It is for tests: it is slow, and must
 // be called before the program is shared.
 func (p *Program) Cover() *Coverage {
-	c := &Coverage{cover.New(), p.compiler.Modules}
+	c := &Coverage{cover.New(), p.compiler.Modules, p.units}
 	p.tracers = []topdown.QueryTracer{c.cover}
 	return c
 }

@@ -48,7 +48,7 @@ func (q *query) eval(ctx context.Context, input Input) (value any, err error) {
 	selected := q.reads.of(input.fields)
 	err = q.queue.Run(ctx, func(meter *effort.Meter) (err error) {
 		defer survive(&err)
-		value, err = q.run(ctx, newEvaluation(meter), selected)
+		value, err = q.run(ctx, newEvaluation(meter, input.arithmetic, q.program.units), selected)
 		return err
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/types"
 
 	"github.com/remit/remit/internal/effort"
+	"github.com/remit/remit/internal/money"
 )
 
 // evaluation tells a meter what one run of OPA does. OPA has no limits of its own, but it asks before
@@ -23,6 +24,9 @@ import (
 type evaluation struct {
 	meter *effort.Meter
 	topdown.VirtualCache
+	// Builtins find these here, since OPA hands them nothing else of ours.
+	arithmetic Arithmetic
+	units      money.Units
 
 	// made is the bytes of every new value so far, piled the sum of the piles, and kept the lesser of the two.
 	made  int64
@@ -51,8 +55,8 @@ type pile struct {
 // errStopped ends an evaluation whose meter has stopped. The meter's own error takes its place.
 var errStopped = errors.New("the evaluation was stopped")
 
-func newEvaluation(meter *effort.Meter) *evaluation {
-	return &evaluation{meter: meter, VirtualCache: topdown.NewVirtualCache()}
+func newEvaluation(meter *effort.Meter, arithmetic Arithmetic, units money.Units) *evaluation {
+	return &evaluation{meter: meter, VirtualCache: topdown.NewVirtualCache(), arithmetic: arithmetic, units: units}
 }
 
 // Cancel is part of topdown.Cancel. Only the meter ends an evaluation.

@@ -8,11 +8,22 @@ import (
 )
 
 // Input is what a policy sees. It never changes, so it can be shared.
-type Input struct{ fields map[string]any }
+type Input struct {
+	fields     map[string]any
+	arithmetic Arithmetic
+}
+
+// Under returns the input for an evaluation under another arithmetic than Decimal.
+func (in Input) Under(arithmetic Arithmetic) Input {
+	in.arithmetic = arithmetic
+	return in
+}
 
 // NewInput takes what encoding/json decodes, with numbers as json.Number. It refuses a number that is
 // out of Rego's range.
-func NewInput(fields map[string]any) (Input, error) { return Input{fields}, checkNumbers(fields) }
+func NewInput(fields map[string]any) (Input, error) {
+	return Input{fields: fields}, checkNumbers(fields)
+}
 
 func checkNumbers(value any) error {
 	switch v := value.(type) {

@@ -42,7 +42,7 @@ func judge(t *testing.T, rules string, data map[string]any) (Result, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return policy.Eval(t.Context(), Input{map[string]any{"params": largeParams()}})
+	return policy.Eval(t.Context(), Input{fields: map[string]any{"params": largeParams()}})
 }
 
 // peakOf is the most by which live memory grew while do ran.
@@ -131,7 +131,8 @@ func TestRegoThatMultipliesItsInputIsStoppedWithinTheLimit(t *testing.T) {
 	} {
 		var err error
 		peak := peakOf(func() { _, err = judge(t, rules, nil) })
-		if !effort.TooLarge(err) || peak > effort.MaxBytes*3/2 {
+		stopped := effort.TooLarge(err) || strings.Contains(fmt.Sprint(err), errTooManyDigits.Error())
+		if !stopped || peak > effort.MaxBytes*3/2 {
 			t.Errorf("%.200s\ntook %d MiB and gave %.200v", rules[max(len(rules)-200, 0):], peak>>20, err)
 		}
 	}

@@ -14,6 +14,10 @@ import (
 // OPA has one table of builtins for the whole process. Each allowed one is replaced there by one that
 // first asks the evaluation's meter, and that is unchanged for any other user of OPA.
 func init() {
+	registerMoney()
+	for name, correct := range corrections {
+		topdown.RegisterBuiltinFunc(name, corrected(topdown.GetBuiltin(name), ast.BuiltinMap[name].Decl.Arity(), correct))
+	}
 	topdown.RegisterBuiltinFunc(ast.GlobMatch.Name, withoutBacktracking(topdown.GetBuiltin(ast.GlobMatch.Name)))
 	for name, estimate := range costs {
 		// The compiler turns a few builtins into something else, so they have no function.

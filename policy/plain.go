@@ -134,6 +134,9 @@ func plainTemplate(template *ast.TemplateString, names []string) plain {
 			case string:
 				text.WriteString(v)
 			case json.Number:
+				if hasExponent(string(v)) {
+					return nil, false
+				}
 				text.WriteString(v.String())
 			default:
 				return nil, false

@@ -21,6 +21,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/storage"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/remit/remit/internal/money"
 )
 
 // Problem is something wrong with a file of Rego.
@@ -45,6 +47,7 @@ type Program struct {
 	policies map[string]*Policy
 	// reads is what any of the rules can read of an input.
 	reads *selection
+	units money.Units
 	// tracers is empty but in tests.
 	tracers []topdown.QueryTracer
 }

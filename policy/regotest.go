@@ -42,6 +42,7 @@ func Test(ctx context.Context, sources map[string][]byte, data map[string]any, c
 	if len(problems) > 0 {
 		return nil, problems
 	}
+	program.units = coverage.units
 	results := make([]TestResult, len(tests))
 	for i, t := range tests {
 		reached := newProgress(t.at)

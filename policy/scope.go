@@ -6,11 +6,28 @@ type Scope struct {
 	name  string
 	value any
 	outer *Scope
+
+	arithmetic Arithmetic
 }
 
 // With returns a scope in which one name is added or replaced.
 func (s *Scope) With(name string, value any) *Scope {
-	return &Scope{name: name, value: value, outer: s}
+	return &Scope{name: name, value: value, outer: s, arithmetic: s.Arithmetic()}
+}
+
+// Under returns the scope, which must not be empty, for expressions under another arithmetic.
+func (s *Scope) Under(arithmetic Arithmetic) *Scope {
+	changed := *s
+	changed.arithmetic = arithmetic
+	return &changed
+}
+
+// Arithmetic is what expressions in this scope calculate with.
+func (s *Scope) Arithmetic() Arithmetic {
+	if s == nil {
+		return Decimal
+	}
+	return s.arithmetic
 }
 
 // At follows a name and then fields of objects.
@@ -34,10 +51,11 @@ func (s *Scope) At(path ...string) (value any, defined bool) {
 
 func (s *Scope) input() Input {
 	fields := map[string]any{}
+	input := Input{fields: fields, arithmetic: s.Arithmetic()}
 	for ; s != nil; s = s.outer {
 		if _, replaced := fields[s.name]; !replaced {
 			fields[s.name] = s.value
 		}
 	}
-	return Input{fields}
+	return input
 }

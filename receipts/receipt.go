@@ -52,6 +52,9 @@ const (
 	OutcomeErased = "erased"
 )
 
+// DecimalArithmetic is the Arithmetic of every decision since release 1.
+const DecimalArithmetic = "decimal"
+
 // Receipt is the record of one step.
 type Receipt struct {
 	Version int `json:"v"`
@@ -87,6 +90,8 @@ type Receipt struct {
 	Grants []string `json:"grants,omitempty"`
 	// Proposer is as a decision's policy saw it. It is nil if the policy was not asked.
 	Proposer *Principal `json:"proposer,omitempty"`
+	// Arithmetic is what that policy calculated with. Empty means the binary arithmetic of release 1.
+	Arithmetic string `json:"arithmetic,omitempty"`
 	// Requires is the number of approvals that a decision asks of each group, and Seats who gave them.
 	Requires map[string]int      `json:"requires,omitempty"`
 	Seats    map[string][]string `json:"seats,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/pin"
@@ -86,7 +87,7 @@ func valueProto(v any, depth int) *structpb.Value {
 	case string:
 		return structpb.NewStringValue(v)
 	case json.Number:
-		if f, err := v.Float64(); err == nil && math.Abs(f) < 1<<53 {
+		if f, faithful := canonical.Double(v); faithful && math.Abs(f) < 1<<53 {
 			return structpb.NewNumberValue(f)
 		}
 		return structpb.NewStringValue(v.String())

@@ -52,6 +52,9 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, e
 		return nil, err
 	}
 	body, err := s.readBody(ctx, w, r, tab)
+	if err == nil && method != "/mcp" { // MCP answers this as a tool's error, which the model can read
+		err = refuseRounding(body)
+	}
 	if err != nil {
 		tab.Close()
 		return nil, err

@@ -94,6 +94,14 @@ func (a *Action) instance(params map[string]any, intentID string, proposedAt tim
 	return &Instance{action: a, scope: withoutFacts.With(nameProposedAt, timestamp(proposedAt)).With(nameIntentID, intentID).With(nameParams, params)}
 }
 
+// Under returns an instance whose expressions calculate as its intent did when it was proposed. Its policy
+// follows the Circumstances instead.
+func (i *Instance) Under(arithmetic policy.Arithmetic) *Instance {
+	changed := *i
+	changed.scope = i.scope.Under(arithmetic)
+	return &changed
+}
+
 // timestamp has whole seconds in UTC, so that it survives any store and sorts as text.
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // DerivesLike reports whether o, which may be nil, is sure to make the same of any params and facts,
-// up to the policy. An expression that mentions data may read Rego that differs.
+// up to the policy. An expression that mentions data or money may read Rego or units that differ.
 func (a *Action) DerivesLike(o *Action) bool {
 	if o == nil || !reflect.DeepEqual(a.Spec, o.Spec) {
 		return false
@@ -15,5 +15,6 @@ func (a *Action) DerivesLike(o *Action) bool {
 	spec := a.Spec
 	expressions, err := json.Marshal([]Source{spec.Summary, spec.Resource, spec.Amount, spec.UnitFrom, spec.OncePer})
 	call, callErr := json.Marshal(spec.Call)
-	return err == nil && callErr == nil && !strings.Contains(string(expressions)+string(call), "data")
+	sources := string(expressions) + string(call)
+	return err == nil && callErr == nil && !strings.Contains(sources, "data") && !strings.Contains(sources, "money.")
 }

@@ -33,6 +33,8 @@ type Circumstances struct {
 	Now      time.Time
 	// Evidence is JSON. Policy sees {} if it is nil.
 	Evidence json.RawMessage
+	// Arithmetic is set only to replay a decision of release 1.
+	Arithmetic policy.Arithmetic
 }
 
 // Verdict is what policy says about an intent.
@@ -85,7 +87,7 @@ func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 		}
 	}
 	input, err = policy.NewInput(fields)
-	return input, errors.Join(err, i.needFacts())
+	return input.Under(c.Arithmetic), errors.Join(err, i.needFacts())
 }
 
 // Judge is the second half of Decide.

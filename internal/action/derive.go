@@ -40,6 +40,7 @@ type Derived struct {
 // derivation holds the expressions behind Derived, each with what it sets.
 type derivation struct {
 	resource *expr.Expr
+	oncePer  *expr.Expr
 	steps    []step
 }
 
@@ -61,7 +62,8 @@ func (c *compiler) derivation(spec Spec) {
 	add("amount", spec.Amount, policy.KindNumber, setAmount)
 	add("unit_from", spec.UnitFrom, policy.KindString, setUnit)
 	add("summary", spec.Summary, policy.KindString, setSummary)
-	if key := add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey); key != nil && (key.Uses(nameIntentID) || key.Uses(nameProposedAt)) {
+	d.oncePer = add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey)
+	if key := d.oncePer; key != nil && (key.Uses(nameIntentID) || key.Uses(nameProposedAt)) {
 		c.Errorf("once_per", "intent_id and proposed_at differ each time an agent asks, so this would catch no duplicate")
 	}
 
@@ -100,6 +102,19 @@ func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 		derived.Summary = plaintext.Printable(i.action.Name+" on "+strings.Join(derived.Resources, ", "), maxSummaryRunes)
 	}
 	return derived, nil
+}
+
+// BinaryBusinessKey is the business key that release 1 gave these params, or nil if it gave none.
+func (i *Instance) BinaryBusinessKey(ctx context.Context) json.RawMessage {
+	key := i.action.derivation.oncePer
+	if key == nil {
+		return nil
+	}
+	value, err := key.Eval(ctx, i.scope.Under(policy.Binary))
+	if err != nil {
+		return nil
+	}
+	return canonical.Encode(value)
 }
 
 func setResources(d *Derived, value any) error {

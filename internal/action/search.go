@@ -51,6 +51,11 @@ func (s *search) scan(ctx context.Context, reply connector.Reply, page *policy.S
 	for _, record := range records {
 		scope := page.With(nameRecord, record)
 		ours, err := s.match.Holds(ctx, scope)
+		if !ours && err == nil && scope.Arithmetic() == policy.Binary {
+			// Rounding can hide an older intent's record, and a record that is missed permits a resend.
+			scope = scope.Under(policy.Decimal)
+			ours, err = s.match.Holds(ctx, scope)
+		}
 		// One odd record does not hide ours further on, but nothing can then be called absent.
 		s.doubt = cmp.Or(s.doubt, err)
 		if err != nil && (ctx.Err() != nil || effort.TooLarge(err)) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/policy"
 	"github.com/remit/remit/receipts"
 )
 
@@ -65,8 +66,12 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	if err := instance.SetFacts(detail.Data.Facts); err != nil {
 		return action.Verdict{}, err
 	}
+	arithmetic, err := policy.ArithmeticNamed(e.Arithmetic)
+	if err != nil {
+		return action.Verdict{}, err
+	}
 	return instance.Decide(r.ctx, action.Circumstances{
 		Derived: action.Derived{Resources: s.Resources, Amount: s.Amount, Unit: s.Unit},
-		Purpose: s.Purpose, Proposer: proposer, Now: e.Time, Evidence: detail.Data.Evidence,
+		Purpose: s.Purpose, Proposer: proposer, Now: e.Time, Evidence: detail.Data.Evidence, Arithmetic: arithmetic,
 	})
 }

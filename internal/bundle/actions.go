@@ -13,6 +13,7 @@ import (
 
 func (l *loader) actions(declarations []*node) {
 	program, whole := l.program()
+	program.SetUnits(l.bundle.Units)
 	l.graphs.program = program
 	l.bundle.program = program
 	var uses []policy.Use

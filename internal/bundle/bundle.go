@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/identity"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/policy"
@@ -28,6 +29,7 @@ type Bundle struct {
 	Grants  []authority.Grant
 	Targets map[string]connector.Target
 	Actions map[string]*action.Action
+	Units   money.Units
 
 	// Hooks are sorted by name.
 	Hooks []*action.Hook
@@ -62,6 +64,7 @@ type section struct {
 var sections = []section{
 	{"issuers", (*loader).issuers},
 	{"principals", (*loader).principals},
+	{"units", (*loader).units},
 	{"targets", (*loader).targets},
 	{"artefacts", (*loader).artefacts},
 	{"topologies", (*loader).topologies},

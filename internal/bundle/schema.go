@@ -19,6 +19,7 @@ import (
 var sectionSpecs = map[string]reflect.Type{
 	"issuers":    reflect.TypeFor[issuerSpec](),
 	"principals": reflect.TypeFor[principalSpec](),
+	"units":      reflect.TypeFor[unitSpec](),
 	"targets":    reflect.TypeFor[targetSpec](),
 	"artefacts":  reflect.TypeFor[artefactSpec](),
 	"topologies": reflect.TypeFor[topology.Topology](),

@@ -71,10 +71,23 @@ func Number(number json.Number) json.Number {
 	if number != "-0" && !strings.ContainsAny(string(number), ".eE") {
 		return number
 	}
-	if f, err := number.Float64(); err == nil && Digits(Float(f)) == Digits(number) {
+	if f, exact := asFloat(number); exact {
 		return Float(f)
 	}
 	return number
+}
+
+// asFloat gives the nearest float64, and reports whether that reads back as the same number.
+func asFloat(number json.Number) (f float64, exact bool) {
+	f, err := number.Float64()
+	return f, err == nil && Digits(Float(f)) == Digits(number)
+}
+
+// Double gives a number as a protobuf Value carries it, and reports whether that loses nothing. It allows
+// for encoders that write every double with 17 digits, so that 0.1 is 0.10000000000000001.
+func Double(number json.Number) (f float64, faithful bool) {
+	f, exact := asFloat(number)
+	return f, exact || Digits(number) == Digits(json.Number(strconv.FormatFloat(f, 'e', 16, 64))) && f != 0
 }
 
 // Float is the canonical spelling of a float64.
@@ -99,8 +112,14 @@ func Text(value any) (string, bool) {
 	switch value := value.(type) {
 	case string:
 		return value, true
-	case json.Number, bool:
-		return string(Encode(value)), true
+	case json.Number:
+		// A target would not take 5e-07 for a price.
+		if f, exact := asFloat(value); exact && f != 0 {
+			return strconv.FormatFloat(f, 'f', -1, 64), true
+		}
+		return string(Number(value)), true
+	case bool:
+		return strconv.FormatBool(value), true
 	}
 	return "", false
 }

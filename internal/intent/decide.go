@@ -197,6 +197,7 @@ func (c *Change) recordDecision(outcome string, d Decision) *receipts.Receipt {
 	step.Receipt.Bundle = d.Bundle
 	if p := d.Ruling.Proposer; d.Seen != nil {
 		step.Receipt.Proposer = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}
+		step.Receipt.Arithmetic = receipts.DecimalArithmetic
 		step.Notes.Seen = *d.Seen
 	}
 	if d.Ruling.Denied == nil {

@@ -134,6 +134,7 @@ func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targe
 		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the params do not fit the action as it is now: %v", err)}
 		return nil
 	}
+	instance = instance.Under(t.content.Arithmetic)
 	if _, err := instance.ReadFacts(t.paced(ctx), def.Connector, env); err != nil {
 		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
 		return nil

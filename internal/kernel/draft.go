@@ -138,7 +138,7 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (er
 	if p.asked.Compensates != "" {
 		t.in.BusinessKeys = append(t.in.BusinessKeys, ids.UndoKey(p.asked.Compensates))
 	}
-	return nil
+	return t.addBinaryKey(ctx, derived.BusinessKey)
 }
 
 // readTarget pins the target's address and reads the facts from there.

@@ -1,13 +1,16 @@
 package kernel
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
+	"github.com/remit/remit/policy"
 )
 
 // intentID is the same for a sub-agent as for its root, so that a replacement can take over its keys.
@@ -42,4 +45,24 @@ func (t *turn) findByKey(ctx context.Context, d *draft, caller authority.Actor, 
 		return err == nil && stored.AsksSame(d.asked)
 	})
 	return t.adopt(ctx, found[max(same, 0)])
+}
+
+// addBinaryKey keeps an effect of release 1 from being repeated, where its once_per came out differently
+// under that release's arithmetic. Only an intent of that release counts as holding such a key.
+func (t *turn) addBinaryKey(ctx context.Context, exact json.RawMessage) error {
+	binary := t.instance.BinaryBusinessKey(ctx)
+	if binary == nil || bytes.Equal(binary, exact) {
+		return ctx.Err()
+	}
+	key := ids.BusinessKeys(t.def.Name, binary)[0]
+	holders, err := t.k.Ledger.SameKey(ctx, key, 0)
+	if slices.ContainsFunc(holders, mayBeBinary) {
+		t.in.BusinessKeys = append(t.in.BusinessKeys, key)
+	}
+	return err
+}
+
+func mayBeBinary(in intent.Intent) bool {
+	content, err := pin.Open(in.Content, in.Digest)
+	return err != nil || content.Arithmetic == policy.Binary
 }

@@ -203,7 +203,7 @@ func (t *turn) open() error {
 		return err
 	}
 	t.content = content
-	t.instance = instance
+	t.instance = instance.Under(content.Arithmetic)
 	return nil
 }
 

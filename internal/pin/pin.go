@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/kinds"
+	"github.com/remit/remit/policy"
 	"github.com/remit/remit/receipts"
 )
 
@@ -30,12 +31,15 @@ type Content struct {
 	Address string          `json:"address,omitempty"`
 	// Call is nil if none was rendered. Encode and Open store it.
 	Call connector.Request `json:"-"`
+	// Arithmetic is what the call was rendered with, and so what its replies, records and undo are read with.
+	Arithmetic policy.Arithmetic `json:"-"`
 }
 
 // stored is the JSON form of Content, whose call stands under the key of its kind.
 type stored[Call any] struct {
 	Content
-	ByKind map[string]Call `json:"call,omitempty"`
+	ByKind         map[string]Call `json:"call,omitempty"`
+	ArithmeticName string          `json:"arithmetic,omitempty"`
 }
 
 // AsksSame reports whether two proposals ask for the same thing. The note is left out, since a model
@@ -46,7 +50,7 @@ func (c Content) AsksSame(o Content) bool {
 
 // Encode gives the content as JSON in which the params keep their canonical bytes.
 func (c Content) Encode() (json.RawMessage, error) {
-	content := stored[connector.Request]{Content: c}
+	content := stored[connector.Request]{Content: c, ArithmeticName: c.Arithmetic.Name()}
 	if c.Call != nil {
 		key, err := kinds.PinnedKey(c.Call)
 		if err != nil {
@@ -76,9 +80,11 @@ func Open(detail []byte, digest string) (Content, error) {
 		return Content{}, err
 	}
 	content := salted.Data.Content
-	call, err := readCall(salted.Data.ByKind)
+	call, callErr := readCall(salted.Data.ByKind)
+	arithmetic, arithmeticErr := policy.ArithmeticNamed(salted.Data.ArithmeticName)
 	content.Call = call
-	return content, err
+	content.Arithmetic = arithmetic
+	return content, errors.Join(callErr, arithmeticErr)
 }
 
 // readCall fails on a call that it does not understand, which would otherwise pass for none.
