@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/tests/conntest"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -99,6 +101,34 @@ func TestADecimalPriceIsPaidOnceAndSentAsItWasMeant(t *testing.T) {
 		t.Errorf("the books hold %s", got)
 	}
 	bed.Verify()
+}
+
+// Release 1 wrote this fixture, with two payments that the shop had booked and whose outcome was unknown.
+func TestIntentsAndDecisionsOfRelease1KeepTheirArithmetic(t *testing.T) {
+	t.Parallel()
+	const dir = "testdata/binary-arithmetic"
+	books := &shop{}
+	conntest.Must(t, json.Unmarshal(must(os.ReadFile(dir+"/books.json")), &books.payments))
+	before := books.books()
+	serveAt(t, "127.0.0.1:17491", books) // the intents have pinned it
+	url, _ := loadLedger(t, dir)
+	bed := fixtureBed(t, dir, url)
+	agent := bed.As("agent")
+
+	floored := agent.Await(agent.Propose(tb.Asking("floored", "floored", `{"price": "0.53"}`)).GetId(), succeeded)
+	agent.Await(agent.Propose(tb.Asking("priced", "priced", `{"price": "4.99"}`)).GetId(), succeeded)
+	undo := must(agent.Intents.Compensate(t.Context(), &remitv1.CompensateRequest{IntentId: floored.GetId()})).GetIntent()
+	if cents := undo.GetParams().GetFields()["cents"].GetNumberValue(); cents != 52 {
+		t.Errorf("52 cents were paid, and the undo is of %v", cents)
+	}
+	tb.Is(t, agent.Execute(tb.Asking("priced", "anew", `{"price": "4.99"}`)), duplicate)
+	tb.Is(t, agent.Execute(tb.Asking("floored", "exact", `{"price": "0.53"}`)), denied)
+	if after := books.books(); after != before {
+		t.Errorf("the books now hold %s", after)
+	}
+	if found := bed.Verify(); found.Replayed < 4 {
+		t.Errorf("%d decisions were replayed", found.Replayed)
+	}
 }
 
 func TestTheJSONAPIRefusesANumberThatItWouldRound(t *testing.T) {

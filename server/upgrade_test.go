@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -36,12 +37,16 @@ const fixtureBank = "127.0.0.1:17490"
 
 func serveFixtureBank(t *testing.T) *bank.Bank {
 	b := bank.New(bank.Options{Token: tb.BankToken})
-	s := httptest.NewUnstartedServer(b)
+	serveAt(t, fixtureBank, b)
+	return b
+}
+
+func serveAt(t *testing.T, address string, handler http.Handler) {
+	s := httptest.NewUnstartedServer(handler)
 	s.Listener.Close()
-	s.Listener = must(net.Listen("tcp", fixtureBank))
+	s.Listener = must(net.Listen("tcp", address))
 	s.Start()
 	t.Cleanup(s.Close)
-	return b
 }
 
 func fixtureBed(t *testing.T, dir, databaseURL string) *tb.Bed {
@@ -76,15 +81,20 @@ const postponeDeadlines = `UPDATE public.intents SET progress = decode(replace(e
 		to_char(now() + interval '1 year', 'YYYY-MM-DD"T"')), 'escape')
 	WHERE state IN ('AWAITING_APPROVAL', 'APPROVED')`
 
+func loadLedger(t *testing.T, dir string) (url string, db *pgx.Conn) {
+	url = pgtest.URL(t)
+	db = must(pgx.Connect(t.Context(), url))
+	t.Cleanup(func() { db.Close(context.Background()) })
+	must(db.Exec(t.Context(), string(must(os.ReadFile(dir+"/ledger.sql")))))
+	return url, db
+}
+
 func openRelease(t *testing.T, dir string) {
 	keys := must(receipts.ParseKeys(string(must(os.ReadFile(dir + "/remit.key.pub")))))
 	if found, err := audit.Verify(t.Context(), bytes.NewReader(must(os.ReadFile(dir+"/export.jsonl"))), audit.Check{Keys: keys, Decisions: true}); err != nil || !found.Complete {
 		t.Fatalf("the export: %v", err)
 	}
-	url := pgtest.URL(t)
-	db := must(pgx.Connect(t.Context(), url))
-	defer db.Close(context.Background())
-	must(db.Exec(t.Context(), string(must(os.ReadFile(dir+"/ledger.sql")))))
+	url, db := loadLedger(t, dir)
 	must(db.Exec(t.Context(), postponeDeadlines))
 
 	// The bank has meanwhile done the three payments that were out.
