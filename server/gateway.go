@@ -12,11 +12,14 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/internal/telemetry"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/console"
@@ -70,6 +73,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 		// Of a request, only Authorization, which the gateway always passes on, and what forwarded gives reach the API.
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
 		runtime.WithMetadata(forwarded),
+		runtime.WithErrorHandler(explainBadJSON),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 	)
 	err := errors.Join(
@@ -89,6 +93,14 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	mux.HandleFunc("GET /readyz", health{replica: s.replica}.serveReady)
 	mux.Handle("/", s.admitConsole(console.New(s.innerConn, s.config.Keys, s.config.PublicURL)))
 	return mux, err
+}
+
+// explainBadJSON gives a reason to the gateway's own refusal of a request that it cannot read, as all of Remit's have.
+func explainBadJSON(ctx context.Context, mux *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+	if refused := status.Convert(err); refused.Code() == codes.InvalidArgument && len(refused.Details()) == 0 {
+		err = statusOf(refusal.New(refusal.Invalid, refusal.InvalidRequest, "%s", refused.Message()))
+	}
+	runtime.DefaultHTTPErrorHandler(ctx, mux, marshaler, w, r, err)
 }
 
 // credential is all the metadata of an HTTP request's calls.

@@ -87,7 +87,7 @@ func (c *Change) Cancel(by, note string) error {
 func (c *Change) Resolve(by string, attempts int, applied bool, note string) error {
 	in := &c.Intent
 	if attempts != len(in.Attempts) {
-		return refuse(AttemptsDiffer, "the intent has had %d attempts, not %d; look at the target again", len(in.Attempts), attempts)
+		return refuse(AttemptsDiffer, "the intent's count of attempts is %d, not %d; look at the target again", len(in.Attempts), attempts)
 	}
 	if in.State != Unknown && in.State != Processing && in.State != Escalated {
 		return refuse(WrongState, "the intent is %s; only one whose outcome is open can be resolved", in.State)
