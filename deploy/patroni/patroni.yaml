@@ -17,6 +17,9 @@ bootstrap:
     synchronous_mode: true
     # With no standby, commits wait. Without this the leader would go on alone, and could lose them.
     synchronous_mode_strict: true
+    # A leader that is cut off from its standbys goes on writing what it cannot acknowledge. Past the
+    # default of 1 MB, Patroni would promote nobody, though the synchronous standby lacks nothing that counts.
+    maximum_lag_on_failover: 1099511627776
     # A dead leader is replaced after ttl seconds. Keep loop_wait + 2 * retry_timeout within it.
     ttl: 20
     loop_wait: 2

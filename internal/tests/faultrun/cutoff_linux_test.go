@@ -76,9 +76,10 @@ func cutOff(cause string, interrupt interruption) nodeFault {
 }
 
 // leaveMarker makes a table that no standby receives, to show afterwards that the leader's tail was lost.
+// It takes several megabytes, which is more lag than Patroni allows a successor by default.
 func leaveMarker(r *run, leader *patroni.Node) (table string) {
 	table = "marker_" + strings.ToLower(rand.Text())
-	_, err := leader.Query(`SET synchronous_commit = local; CREATE TABLE ` + table + ` ()`)
+	_, err := leader.Query(`SET synchronous_commit = local; CREATE TABLE ` + table + ` AS SELECT generate_series(1, 100000)`)
 	must(r.t, err)
 	return table
 }
