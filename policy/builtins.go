@@ -27,6 +27,8 @@ func explainFunction(name string) string {
 	switch {
 	case name == "time.now_ns":
 		return "time.now_ns is not available, because a decision must replay; use time.parse_rfc3339_ns(input.now)"
+	case oldCosts[name] != nil:
+		return name + " exists only in Rego's old syntax (v0); " + `replace it, or put {"rego_version": 0} in a .manifest at the top of the bundle`
 	case ast.BuiltinMap[name] != nil:
 		return name + " is not among the builtins that Remit allows"
 	}

@@ -57,6 +57,17 @@ func (q *query) eval(ctx context.Context, input Input) (value any, err error) {
 	return value, nil
 }
 
+// term returns the query's one value in OPA's form, and the evaluation that gave it. The input may be nil.
+func (q *query) term(ctx context.Context, input *ast.Term) (value *ast.Term, e *evaluation, err error) {
+	err = q.queue.Run(ctx, func(meter *effort.Meter) (err error) {
+		defer survive(&err)
+		e = newEvaluation(meter, Decimal, q.program.units)
+		value, err = q.solve(ctx, e, input)
+		return err
+	})
+	return value, e, err
+}
+
 // resultAllowance is by how much a result may be larger than its input. A result outlives its place
 // in a lane, so its limit is lower than an evaluation's.
 const resultAllowance = 8 << 20
@@ -88,7 +99,11 @@ func (q *query) run(ctx context.Context, e *evaluation, input any) (any, error) 
 
 func (q *query) solve(ctx context.Context, e *evaluation, input *ast.Term) (*ast.Term, error) {
 	var result *ast.Term
+	e.ahead = q.program.ahead
 	solver := topdown.NewQuery(q.body)
+	if q.program.printed != nil {
+		solver = solver.WithPrintHook(q.program.printed)
+	}
 	for _, tracer := range q.program.tracers {
 		solver = solver.WithQueryTracer(tracer)
 	}

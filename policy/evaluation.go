@@ -27,6 +27,8 @@ type evaluation struct {
 	// Builtins find these here, since OPA hands them nothing else of ours.
 	arithmetic Arithmetic
 	units      money.Units
+	// ahead may be nil.
+	ahead *ahead
 
 	// made is the bytes of every new value so far, piled the sum of the piles, and kept the lesser of the two.
 	made  int64
@@ -91,6 +93,18 @@ const (
 	maxSmallCalls    = 2048
 	maxCachedBytes   = effort.MaxBytes / 2
 )
+
+// Get is how OPA looks for the value of a rule, or of a call, before it works that out.
+func (e *evaluation) Get(key ast.Ref) (value *ast.Term, undefined bool) {
+	// What was worked out ahead was worked out in decimal.
+	if e.ahead != nil && e.arithmetic == Decimal {
+		value = e.ahead.get(key)
+	}
+	if value != nil {
+		return value, false
+	}
+	return e.VirtualCache.Get(key)
+}
 
 // Put is how OPA caches the value of a rule, or of a call.
 func (e *evaluation) Put(key ast.Ref, value *ast.Term) {

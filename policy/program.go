@@ -41,62 +41,64 @@ type Program struct {
 	store    storage.Store
 	// txn stays open for the program's life: the store is never written.
 	txn      storage.Transaction
-	data     map[string]any
+	data     *ast.Term
 	packages map[string][]*ast.Rule
 	exprs    map[string]*Expr
 	policies map[string]*Policy
 	// reads is what any of the rules can read of an input.
 	reads *selection
 	units money.Units
-	// tracers is empty but in tests.
+	// ahead is nil until WorkAhead is called.
+	ahead *ahead
+	// tracers is empty, and printed nil, but in tests.
 	tracers []topdown.QueryTracer
+	printed *Printed
 }
 
-// Compile compiles modules, given by file name, over data, which Rego sees as data.NAME.
-// The program is nil if there are problems.
-func Compile(sources map[string][]byte, data map[string]any) (*Program, []Problem) {
-	modules, problems := parse(sources, data)
+// Source is what a program is made of.
+type Source struct {
+	// Rego is by file name.
+	Rego map[string][]byte
+	// Data is decoded JSON, which Rego sees as data.NAME.
+	Data     map[string]any
+	Manifest Manifest
+	// Printed receives what print writes. If it is nil, as it must be in a server, calls of print are left out.
+	Printed *Printed
+}
+
+// Compile compiles Rego in the present syntax over data. The program is nil if there are problems.
+func Compile(rego map[string][]byte, data map[string]any) (*Program, []Problem) {
+	return Source{Rego: rego, Data: data}.Compile()
+}
+
+// Compile returns a program, or nil if there are problems.
+func (s Source) Compile() (*Program, []Problem) {
+	modules, problems := s.Manifest.parse(s.Rego)
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	return compile(modules, data)
+	return s.compile(modules)
 }
 
-func parse(sources map[string][]byte, data map[string]any) (map[string]*ast.Module, []Problem) {
-	var problems []Problem
-	modules := map[string]*ast.Module{}
-	for _, file := range slices.Sorted(maps.Keys(sources)) {
-		module, err := ast.ParseModuleWithOpts(file, string(sources[file]), ast.ParserOptions{Capabilities: capabilities()})
-		if err != nil {
-			problems = append(problems, problemsOf(file, err)...)
-			continue
-		}
-		// Data under a package's name would pass for its rules.
-		root, _, _ := strings.Cut(packageName(module), ".")
-		if _, taken := data[root]; taken {
-			problems = append(problems, problemAt(module.Package.Location, "data.%s is both a package and a data file; rename one", root))
-		}
-		modules[file] = module
-	}
-	return modules, problems
-}
-
-func compile(modules map[string]*ast.Module, data map[string]any) (*Program, []Problem) {
-	compiler := ast.NewCompiler().WithCapabilities(capabilities()).SetErrorLimit(0)
+func (s Source) compile(modules map[string]*ast.Module) (*Program, []Problem) {
+	compiler := ast.NewCompiler().WithCapabilities(capabilitiesFor(modules)).WithEnablePrintStatements(s.Printed != nil).SetErrorLimit(0)
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, problemsOf("", compiler.Errors)
 	}
 	program := &Program{
 		compiler: compiler,
 		store:    inmem.NewWithOpts(inmem.OptReturnASTValuesOnRead(true)),
-		data:     data,
+		printed:  s.Printed,
 		packages: map[string][]*ast.Rule{},
 		exprs:    map[string]*Expr{},
 		policies: map[string]*Policy{},
 		reads:    &selection{},
 	}
-	if err := program.open(data); err != nil {
+	if err := program.open(s.Data); err != nil {
 		return nil, []Problem{{File: "data", Message: err.Error()}}
+	}
+	if conflicts := program.dataConflicts(); len(conflicts) > 0 {
+		return nil, conflicts
 	}
 	for _, file := range slices.Sorted(maps.Keys(compiler.Modules)) {
 		module := compiler.Modules[file]
@@ -111,11 +113,14 @@ func compile(modules map[string]*ast.Module, data map[string]any) (*Program, []P
 	return program, nil
 }
 
-func (p *Program) open(data map[string]any) (err error) {
-	if len(data) > 0 {
-		if err := storage.WriteOne(context.Background(), p.store, storage.AddOp, storage.RootPath, data); err != nil {
-			return err
-		}
+func (p *Program) open(data map[string]any) error {
+	root, err := dataConverter{}.convert(data)
+	if err != nil {
+		return err
+	}
+	p.data = ast.NewTerm(root)
+	if err := storage.WriteOne(context.Background(), p.store, storage.AddOp, storage.RootPath, root); err != nil {
+		return err
 	}
 	p.txn, err = p.store.NewTransaction(context.Background())
 	return err

@@ -3,53 +3,51 @@ package policy
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// TestResult is the outcome of one test. Err is nil if it passed; otherwise Line is where it stopped.
+// TestResult is the outcome of one test. Err is nil if it passed or was skipped; otherwise Line is where it stopped.
 type TestResult struct {
-	File string
-	Line int
-	Name string
-	Err  error
+	File    string
+	Line    int
+	Name    string
+	Err     error
+	Skipped bool
+	// Output holds the lines that print wrote.
+	Output []string
 }
 
-// test is one test_ rule, renamed so that it stands alone.
-type test struct {
-	name string
-	ref  ast.Ref
-	at   *ast.Location
-	// cases is set for test_x[name], of which Rego keeps only the cases that pass.
-	cases bool
-}
-
-// Test runs every rule whose name begins with test_, under the settings that decisions get. sources
+// Test runs every rule whose name begins with test_, under the settings that decisions get. source
 // holds the program that coverage was taken of, and its tests.
-func Test(ctx context.Context, sources map[string][]byte, data map[string]any, coverage *Coverage) ([]TestResult, []Problem) {
-	modules, problems := parse(sources, data)
+func Test(ctx context.Context, source Source, coverage *Coverage) ([]TestResult, []Problem) {
+	modules, problems := source.Manifest.parse(source.Rego)
 	problems = append(problems, standIns(modules, coverage.modules)...)
 	if len(problems) > 0 {
 		return nil, problems
 	}
 	tests := isolateTests(modules)
-	program, problems := compile(modules, data)
+	source.Printed = &Printed{}
+	program, problems := source.compile(modules)
 	if len(problems) > 0 {
 		return nil, problems
 	}
 	program.units = coverage.units
-	results := make([]TestResult, len(tests))
-	for i, t := range tests {
-		reached := newProgress(t.at)
-		program.tracers = []topdown.QueryTracer{coverage.cover, reached}
-		results[i] = TestResult{File: t.at.File, Line: t.at.Row, Name: t.name, Err: program.runTest(ctx, t, reached)}
-		if results[i].Err != nil {
-			results[i].Line = reached.furthest.Row
+	// Scenarios do not run the lines that were worked out ahead, so those are counted here.
+	program.tracers = []topdown.QueryTracer{coverage.cover}
+	program.WorkAhead()
+
+	var results []TestResult
+	for _, t := range tests {
+		switch {
+		case t.skipped:
+			results = append(results, TestResult{File: t.at.File, Line: t.at.Row, Name: t.name, Skipped: true})
+		case t.cases != nil:
+			results = append(results, program.runCases(ctx, t, coverage)...)
+		default:
+			results = append(results, program.runTest(ctx, t, ast.NewTerm(t.ref), coverage))
 		}
 	}
 	return results, nil
@@ -74,45 +72,50 @@ func standIns(modules, served map[string]*ast.Module) (problems []Problem) {
 	return problems
 }
 
-// isolateTests renames each test. Two of one name would be one rule, which passes if either does.
-func isolateTests(modules map[string]*ast.Module) (tests []test) {
-	for _, file := range slices.Sorted(maps.Keys(modules)) {
-		module := modules[file]
-		for _, rule := range module.Rules {
-			if name := nameOf(rule); strings.HasPrefix(name, "test_") && len(rule.Head.Args) == 0 {
-				unique := fmt.Sprintf("%s__%d", name, len(tests))
-				rename(rule, unique)
-				tests = append(tests, test{
-					name: packageName(module) + "." + name, ref: module.Package.Path.Append(ast.StringTerm(unique)),
-					at: rule.Location, cases: len(rule.Head.Ref()) > 1 || rule.Head.Key != nil,
-				})
-			}
-		}
+// runCases runs each case of a parameterised test by itself, so that each has its own failure and output.
+func (p *Program) runCases(ctx context.Context, t test, coverage *Coverage) (results []TestResult) {
+	cases, err := p.valueOf(ctx, ast.NewTerm(t.cases))
+	output := p.printed.Take()
+	if err == nil && lengthOf(cases.Value) == 0 {
+		err = errors.New("it has no cases, so it tests nothing")
 	}
-	return tests
-}
-
-func rename(rule *ast.Rule, name string) {
-	for ; rule != nil; rule = rule.Else {
-		rule.Head.Name = ast.Var(name)
-		rule.Head.SetRef(append(ast.Ref{ast.VarTerm(name)}, rule.Head.Ref()[1:]...))
-	}
-}
-
-func (p *Program) runTest(ctx context.Context, t test, reached *progress) error {
-	if t.cases {
-		return errors.New("a test is true or false; for a table of cases, write `every case in cases { ... }`")
-	}
-	query, err := p.prepare(ast.NewTerm(t.ref))
 	if err != nil {
-		return err
+		return []TestResult{{File: t.at.File, Line: t.at.Row, Name: t.name, Err: err, Output: output}}
 	}
-	passed, err := (&Expr{query: query}).Bool(ctx, nil)
-	// A builtin's error and an undefined value in a template string have more to say.
-	if err == ErrUndefined || err == nil && !passed { //nolint:errorlint // a wrapped one is the template string's
-		return errors.New("this does not hold: " + reached.line())
+	for _, oneCase := range cases.Value.(ast.Set).Slice() {
+		call := ast.CallTerm(ast.NewTerm(t.ref), oneCase)
+		result := p.runTest(ctx, t, call, coverage)
+		result.Name += oneCase.Get(ast.InternedTerm(0)).String()
+		results = append(results, result)
 	}
-	return err
+	return results
+}
+
+func (p *Program) runTest(ctx context.Context, t test, term *ast.Term, coverage *Coverage) TestResult {
+	reached := newProgress(t.at)
+	p.tracers = []topdown.QueryTracer{coverage.cover, reached}
+	value, err := p.valueOf(ctx, term)
+	result := TestResult{File: t.at.File, Line: reached.furthest.Row, Name: t.name, Err: err, Output: p.printed.Take()}
+	switch {
+	case err == ErrUndefined, err == nil && value.Equal(ast.InternedTerm(false)): //nolint:errorlint // a wrapped one is the template string's
+		result.Err = errors.New("this does not hold: " + reached.line())
+	case err != nil:
+		// A builtin's error and an undefined value in a template string have more to say.
+	case value.Equal(ast.InternedTerm(true)):
+		result.Line = t.at.Row
+	default:
+		result.Err = ErrNotBoolean
+	}
+	return result
+}
+
+func (p *Program) valueOf(ctx context.Context, term *ast.Term) (*ast.Term, error) {
+	query, err := p.prepare(term)
+	if err != nil {
+		return nil, err
+	}
+	value, _, err := query.term(ctx, ast.ObjectTerm())
+	return value, err
 }
 
 // progress traces how far into a rule's body the evaluation got, which is where a failing test failed.

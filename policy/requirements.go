@@ -108,14 +108,6 @@ func (p *Program) dataAt(ref ast.Ref) ast.Value {
 	if len(ref) < 2 || !ref.HasPrefix(ast.DefaultRootRef) {
 		return nil
 	}
-	var at any = p.data
-	for _, step := range ref[1:] {
-		fields, _ := at.(map[string]any)
-		at = fields[string(step.Value.(ast.String))]
-		if at == nil {
-			return nil
-		}
-	}
-	value, _ := ast.InterfaceToValue(at) // the store has taken the same data
+	value, _ := p.data.Value.Find(ref[1:]) // nil if there is none
 	return value
 }

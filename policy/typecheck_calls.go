@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -105,10 +104,10 @@ func kindOf(t types.Type) Kind {
 // data follows a reference to a rule or a data file, and returns the steps that are left.
 func (c *checker) data(ref ast.Ref, at *ast.Location) (typed, ast.Ref) {
 	node := c.program.compiler.RuleTree.Child(ref[0].Value)
-	file := any(c.program.data)
+	file := c.program.data.Value
 	for i, step := range ref[1:] {
 		name, ok := step.Value.(ast.String)
-		fields, isObject := file.(map[string]any)
+		fields, isObject := file.(ast.Object)
 		if !ok || node == nil && !isObject {
 			break
 		}
@@ -119,8 +118,11 @@ func (c *checker) data(ref ast.Ref, at *ast.Location) (typed, ast.Ref) {
 		if node != nil && len(node.Values) > 0 {
 			return c.alias(node.Values), ref[i+2:]
 		}
-		file, ok = fields[string(name)]
-		if !ok && node == nil {
+		file = nil
+		if isObject {
+			file, _ = fields.Find(ast.Ref{step}) // nil if there is none
+		}
+		if file == nil && node == nil {
 			c.errorf(at, "%s is neither a rule nor in a data file%s", ref[:i+2], suggest.Hint(string(name), namesUnder(parent, fields)))
 			break
 		}
@@ -128,8 +130,10 @@ func (c *checker) data(ref ast.Ref, at *ast.Location) (typed, ast.Ref) {
 	return typed{}, nil
 }
 
-func namesUnder(node *ast.TreeNode, fields map[string]any) []string {
-	names := slices.Collect(maps.Keys(fields))
+func namesUnder(node *ast.TreeNode, fields ast.Object) (names []string) {
+	if fields != nil {
+		fields.Foreach(func(key, _ *ast.Term) { names = append(names, string(key.Value.(ast.String))) })
+	}
 	if node != nil {
 		for _, key := range node.Sorted {
 			if name, ok := key.(ast.String); ok {

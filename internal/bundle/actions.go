@@ -14,6 +14,7 @@ import (
 func (l *loader) actions(declarations []*node) {
 	program, whole := l.program()
 	program.SetUnits(l.bundle.Units)
+	program.WorkAhead()
 	l.graphs.program = program
 	l.bundle.program = program
 	var uses []policy.Use
@@ -42,7 +43,7 @@ func (l *loader) actions(declarations []*node) {
 // program compiles the Rego. If that fails it returns an empty program, so that actions can still be checked.
 func (l *loader) program() (program *policy.Program, whole bool) {
 	before := len(l.errors)
-	program, problems := policy.Compile(l.rego(roleRego), l.data())
+	program, problems := l.servedSource().Compile()
 	if l.addRego(problems); len(l.errors) == before {
 		return program, true
 	}

@@ -47,6 +47,7 @@ type Bundle struct {
 	Warnings Problems
 
 	program *policy.Program
+	layout  layout
 }
 
 // Declared is the bundle's part of the authority graph.
@@ -77,6 +78,7 @@ var sections = []section{
 type loader struct {
 	report
 	files  Files
+	layout layout
 	bundle *Bundle
 	graphs graphs
 	// groups are those that some principal is in, sorted.
@@ -87,6 +89,10 @@ type loader struct {
 	incomplete bool
 	// failed marks the sections that have errors.
 	failed map[string]bool
+	// mentioned holds the answers of dataPaths.
+	mentioned map[role]policy.DataPaths
+	// printed is nil unless the bundle is loaded to show what a scenario prints.
+	printed *policy.Printed
 }
 
 // Check judges and compiles a new bundle. Its error is a *Refusal, with every problem that was found.
@@ -104,15 +110,14 @@ func (l *loader) result() (*Bundle, error) {
 	return l.bundle, nil
 }
 
-func load(f Files, stored bool) *loader {
-	l := &loader{report: report{stored: stored}, files: f, failed: map[string]bool{}, bundle: &Bundle{
-		Digest: f.Digest(), Files: f,
+func newLoader(f Files, how layout, stored bool) *loader {
+	return &loader{report: report{stored: stored}, files: f, layout: how, failed: map[string]bool{}, bundle: &Bundle{
+		Digest: f.Digest(), Files: f, layout: how,
 		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},
 	}}
-	if err := f.check(); err != nil {
-		l.fileError("", 0, "%v", err)
-		return l
-	}
+}
+
+func (l *loader) load() *loader {
 	declared := l.merge()
 	for _, section := range sections {
 		before := len(l.errors)
@@ -122,7 +127,8 @@ func load(f Files, stored bool) *loader {
 	l.compileTopologies()
 	l.review(declared)
 	l.findCredentials(declared)
-	if !stored && len(l.errors) == 0 {
+	l.reviewLayout()
+	if !l.stored && len(l.errors) == 0 {
 		l.tryPolicies(declared["actions"])
 	}
 	return l
@@ -132,7 +138,7 @@ func load(f Files, stored bool) *loader {
 func (l *loader) merge() map[string][]*node {
 	declared := map[string][]*node{}
 	for _, file := range l.files.names() {
-		if roleOf(file) != roleYAML {
+		if l.layout.role(file) != roleYAML {
 			continue
 		}
 		documents, ok := l.documents(file)
@@ -159,14 +165,18 @@ func (l *loader) merge() map[string][]*node {
 
 // sectionKey is the section that a top-level key names, or probably meant.
 func (l *loader) sectionKey(n *node) string {
-	var keys []string
-	for _, section := range sections {
-		keys = append(keys, section.key)
-	}
+	keys := sectionKeys()
 	if !slices.Contains(keys, n.name) {
 		l.errorf(n, "unknown key%s", suggest.Hint(n.name, keys))
 	}
 	return suggest.Closest(n.name, keys)
+}
+
+func sectionKeys() (keys []string) {
+	for _, section := range sections {
+		keys = append(keys, section.key)
+	}
+	return keys
 }
 
 // A name has no *, : or /, which mean something in patterns, subjects and URLs.

@@ -41,6 +41,7 @@ func (l *loader) findCredentials(declared map[string][]*node) {
 	// Comments, data and tests are stored too.
 	for file, content := range l.files {
 		text, _ := asUTF8(content) // whoever reads the file reports that
+		text = loneCR.ReplaceAll(text, []byte("\n$1"))
 		number := 0
 		for line := range bytes.Lines(text) {
 			number++

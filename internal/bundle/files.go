@@ -16,9 +16,11 @@ import (
 
 // Limits on a bundle.
 const (
-	MaxFiles     = 5000
+	MaxFiles = 5000
+	// MaxFileBytes is for any file but data, which may take up the whole bundle.
 	MaxFileBytes = 4 << 20
-	MaxBytes     = 16 << 20
+	// MaxBytes lets a bundle fit on one line of an export, in base64.
+	MaxBytes = 23 << 20
 
 	maxEntries     = 50_000
 	maxFolderDepth = 16
@@ -41,13 +43,21 @@ const (
 	roleRego
 	roleData
 	roleTest
+	roleManifest
+	// roleFolderData is a file outside data/ that OPA names after its folder.
+	roleFolderData
 )
 
+const manifestFile = ".manifest"
+
+// roleOf goes by the name alone, and so takes a data.yaml outside data/ for declarations. See layout.role.
 func roleOf(name string) role {
 	extension := strings.ToLower(path.Ext(name))
 	isYAML := extension == ".yaml" || extension == ".yml"
 	isRego := extension == ".rego"
 	switch {
+	case name == manifestFile:
+		return roleManifest
 	case !isYAML && !isRego && extension != ".json" || slices.ContainsFunc(strings.Split(name, "/"), isLitter):
 		return roleNone
 	case strings.HasPrefix(name, "tests/") || strings.HasSuffix(strings.ToLower(name), "_test.rego"):
@@ -58,8 +68,14 @@ func roleOf(name string) role {
 		return roleData
 	case isYAML:
 		return roleYAML
+	case hasOPADataName(name):
+		return roleFolderData
 	}
 	return roleNone
+}
+
+func hasOPADataName(file string) bool {
+	return slices.Contains([]string{"data.json", "data.yaml", "data.yml"}, path.Base(file))
 }
 
 func isLitter(name string) bool {
@@ -69,20 +85,28 @@ func isLitter(name string) bool {
 
 // Read reads the YAML, Rego, data and tests in a folder. Whatever else lies there, such as a key, stays out of the bundle.
 func Read(dir string) (Files, error) {
+	files, _, err := ReadWithWarnings(dir)
+	return files, err
+}
+
+// ReadWithWarnings also points at the files that stay out although they seem to be meant as data.
+func ReadWithWarnings(dir string) (Files, Problems, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("reading a bundle: %w", cmp.Or(err, fmt.Errorf("%s is a file; give the folder that holds it", dir)))
+		return nil, nil, fmt.Errorf("reading a bundle: %w", cmp.Or(err, fmt.Errorf("%s is a file; give the folder that holds it", dir)))
 	}
 	r := &reader{folder: os.DirFS(dir), files: Files{}}
 	if err := r.walk(".", 0); err != nil {
-		return nil, fmt.Errorf("reading the bundle in %s: %w", dir, err)
+		return nil, nil, fmt.Errorf("reading the bundle in %s: %w", dir, err)
 	}
-	return r.files, nil
+	return r.files, r.missedData(), nil
 }
 
 type reader struct {
 	folder        fs.FS
 	files         Files
 	entries, size int
+	// leftOut lists the other files, apart from litter.
+	leftOut []string
 }
 
 // walk follows links, since a policy that was silently skipped would deny nothing.
@@ -96,10 +120,10 @@ func (r *reader) walk(dir string, depth int) error {
 		return fmt.Errorf("it has more than %d entries or %d levels; keep the bundle in a folder of its own", maxEntries, maxFolderDepth)
 	}
 	for _, entry := range entries {
-		if isLitter(entry.Name()) {
+		name := path.Join(dir, entry.Name())
+		if isLitter(entry.Name()) && name != manifestFile {
 			continue
 		}
-		name := path.Join(dir, entry.Name())
 		info, err := fs.Stat(r.folder, name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && roleOf(name) == roleNone:
@@ -112,6 +136,8 @@ func (r *reader) walk(dir string, depth int) error {
 		case roleOf(strings.TrimSuffix(name, ".txt")) != roleNone:
 			// Notepad adds this ending, and Explorer hides it.
 			err = fmt.Errorf("%s ends in .txt, so it would be left out; rename it, or move it out of the folder", name)
+		case info.Mode().IsRegular() && info.Size() <= MaxBytes:
+			r.leftOut = append(r.leftOut, name)
 		}
 		if err != nil {
 			return err
@@ -133,8 +159,11 @@ func (r *reader) add(name string, info fs.FileInfo) (err error) {
 }
 
 func checkSize(name string, size, files, total int) error {
+	isData := roleOf(name) == roleData || hasOPADataName(name)
 	switch {
-	case size > MaxFileBytes:
+	case isData && size > MaxBytes:
+		return fmt.Errorf("%s is larger than %d MiB; write it as JSON with no indentation, or keep it at a target and read it as a fact", name, MaxBytes>>20)
+	case !isData && size > MaxFileBytes:
 		return fmt.Errorf("%s is larger than %d MiB; split it", name, MaxFileBytes>>20)
 	case files > MaxFiles || total > MaxBytes:
 		return fmt.Errorf("a bundle holds at most %d files and %d MiB", MaxFiles, MaxBytes>>20)

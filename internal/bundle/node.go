@@ -22,6 +22,8 @@ type node struct {
 	line int
 	// unread marks a value that has been reported as unreadable. It was decoded as if left out.
 	unread bool
+	// anchored marks a value that an alias may repeat.
+	anchored bool
 }
 
 func (n *node) plain() bool { return n.kind == yaml.ScalarNode && n.style == 0 }

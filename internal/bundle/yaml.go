@@ -48,6 +48,7 @@ func (l *loader) documents(file string) (documents []*node, ok bool) {
 	if !ok {
 		return nil, false
 	}
+	l.refuseHiddenBreaks(file, text, hiddenInYAML)
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -89,6 +90,12 @@ func (l *loader) build(n *node, source *yaml.Node, depth int) bool {
 	if source.Kind == yaml.AliasNode {
 		return l.build(n, source.Alias, depth+1)
 	}
+	n.anchored = source.Anchor != "" || n.parent != nil && n.parent.anchored
+	content := source.Content
+	if !n.anchored {
+		// Nothing reads it again, and a large table would otherwise be in memory twice.
+		source.Content = nil
+	}
 	n.kind = source.Kind
 	n.text = source.Value
 	n.style = source.Style &^ yaml.FlowStyle
@@ -99,9 +106,9 @@ func (l *loader) build(n *node, source *yaml.Node, depth int) bool {
 		l.unreadable(n, "%s", cause)
 	}
 	if source.Kind == yaml.MappingNode {
-		return l.buildMapping(n, source.Content, depth)
+		return l.buildMapping(n, content, depth)
 	}
-	for i, item := range source.Content {
+	for i, item := range content {
 		child := &node{name: strconv.Itoa(i), parent: n, file: n.file, line: item.Line}
 		n.children = append(n.children, child)
 		if !l.build(child, item, depth+1) {

@@ -15,14 +15,18 @@ import (
 
 // loadFolder reads and checks the bundle in a folder.
 func loadFolder(dir string) (*bundle.Bundle, error) {
-	files, err := bundle.Read(dir)
+	files, leftOut, err := bundle.ReadWithWarnings(dir)
 	if err != nil {
 		return nil, usagef("%w", err)
 	}
 	b, err := bundle.Check(files)
+	if refusal, refused := errors.AsType[*bundle.Refusal](err); refused {
+		refusal.Warnings = append(refusal.Warnings, leftOut...)
+	}
 	if err != nil {
 		return nil, usagef("the bundle in %s has problems:\n%w", dir, err)
 	}
+	b.Warnings = append(b.Warnings, leftOut...)
 	return b, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -15,9 +16,10 @@ import (
 )
 
 type testReport struct {
-	Passed int          `json:"passed"`
-	Failed int          `json:"failed"`
-	Tests  []testResult `json:"tests"`
+	Passed  int          `json:"passed"`
+	Failed  int          `json:"failed"`
+	Skipped int          `json:"skipped"`
+	Tests   []testResult `json:"tests"`
 	// Coverage is a percentage of lines.
 	Coverage float64               `json:"coverage"`
 	Files    []policy.FileCoverage `json:"files"`
@@ -28,6 +30,9 @@ type testResult struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Failure string `json:"failure,omitempty"`
+	Skipped bool   `json:"skipped,omitempty"`
+	// Output is what print wrote.
+	Output []string `json:"output,omitempty"`
 }
 
 func testCommand() *cobra.Command {
@@ -62,9 +67,9 @@ if the bundle or its tests cannot be read, or there is no test.`,
 		}
 		return nil
 	})
-	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list the tests that pass too")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list the tests that pass too, with what they print")
 	cmd.Flags().UintVar(&least, "min-coverage", 0, "fail if less than this `percentage` of the Rego's lines is covered")
-	cmd.Flags().StringVar(&forOPA, "for-opa", "", "also write the Rego and its data into this new `folder`, for stock opa test")
+	cmd.Flags().StringVar(&forOPA, "for-opa", "", "also write the Rego and its data into this new `folder`, for stock opa test --bundle")
 	return cmd
 }
 
@@ -75,21 +80,23 @@ func runTests(ctx context.Context, b *bundle.Bundle) (r testReport, err error) {
 	if err := errors.Join(regoErr, err); err != nil {
 		return r, usagef("the tests have problems:\n%w", err)
 	}
-	for _, s := range scenarios {
-		results = append(results, scenario.Run(ctx, b, s))
-	}
-	if len(results) == 0 {
+	results = append(results, scenario.RunAll(ctx, b, scenarios)...)
+	if !slices.ContainsFunc(results, func(result policy.TestResult) bool { return !result.Skipped }) {
 		return r, usagef("the bundle has no tests; write test_ rules in a *_test.rego file, or scenarios in tests/*.yaml")
 	}
 	for _, result := range results {
-		shown := testResult{Name: result.Name, File: result.File, Line: result.Line}
-		if result.Err != nil {
+		shown := testResult{Name: result.Name, File: result.File, Line: result.Line, Skipped: result.Skipped, Output: result.Output}
+		switch {
+		case result.Skipped:
+			r.Skipped++
+		case result.Err != nil:
 			r.Failed++
 			shown.Failure = result.Err.Error()
+		default:
+			r.Passed++
 		}
 		r.Tests = append(r.Tests, shown)
 	}
-	r.Passed = len(results) - r.Failed
 	r.Files = coverage.Files()
 	r.Coverage = percentCovered(r.Files...)
 	return r, ctx.Err()
@@ -116,12 +123,21 @@ func writeForOPA(b *bundle.Bundle, dir string) error {
 
 func (p *printer) testReport(dir string, r testReport, verbose bool) {
 	for _, test := range r.Tests {
-		if test.Failure != "" {
-			p.linef("%s: FAIL: %s", place(dir, test.File, test.Line), test.Name)
+		at := place(dir, test.File, test.Line)
+		switch {
+		case test.Failure != "":
+			p.linef("%s: FAIL: %s", at, test.Name)
+			p.testOutput(test.Output)
 			p.write("  " + plainLines(test.Failure) + "\n\n")
-		} else if verbose {
-			p.linef("%s: ok: %s", place(dir, test.File, test.Line), test.Name)
+		case test.Skipped:
+			p.linef("%s: SKIPPED: %s", at, test.Name)
+		case verbose:
+			p.linef("%s: ok: %s", at, test.Name)
+			p.testOutput(test.Output)
 		}
+	}
+	if r.Skipped > 0 {
+		p.linef("")
 	}
 	rows := [][]string{{"FILE", "COVERED", "MISSED LINES"}}
 	for _, file := range r.Files {
@@ -133,5 +149,15 @@ func (p *printer) testReport(dir string, r testReport, verbose bool) {
 	}
 	p.table(rows)
 	p.linef("")
-	p.linef("%d passed, %d failed. They cover %.1f%% of the Rego.", r.Passed, r.Failed, r.Coverage)
+	skipped := ""
+	if r.Skipped > 0 {
+		skipped = fmt.Sprintf(", %d skipped", r.Skipped)
+	}
+	p.linef("%d passed, %d failed%s. They cover %.1f%% of the Rego.", r.Passed, r.Failed, skipped, r.Coverage)
+}
+
+func (p *printer) testOutput(lines []string) {
+	for _, line := range lines {
+		p.write("  print: " + plainLines(line) + "\n")
+	}
 }

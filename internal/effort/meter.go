@@ -81,6 +81,9 @@ func (m *Meter) Hold(bytes int64) bool {
 // Release counts memory that the job no longer holds.
 func (m *Meter) Release(bytes int64) { m.bytes -= bytes }
 
+// Steps is the work that has been counted.
+func (m *Meter) Steps() int64 { return m.steps }
+
 // Stopped reports whether the meter has refused anything.
 func (m *Meter) Stopped() bool { return m.err != nil }
 

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -21,6 +22,22 @@ import (
 // start is when a scenario begins unless it says otherwise: noon on a Monday. The real time would make
 // a test of business hours pass by day and fail by night.
 var start = time.Date(2026, time.January, 5, 12, 0, 0, 0, time.UTC)
+
+// RunAll plays scenarios, and gives each that fails what the policy printed.
+func RunAll(ctx context.Context, b *bundle.Bundle, scenarios []bundle.Scenario) []policy.TestResult {
+	// A server never evaluates the operands of print, so the verdict comes from a run without them.
+	printed := &policy.Printed{}
+	printing := sync.OnceValue(func() *bundle.Bundle { return b.Printing(printed) })
+	results := make([]policy.TestResult, len(scenarios))
+	for i, s := range scenarios {
+		results[i] = Run(ctx, b, s)
+		if results[i].Err != nil && printing() != nil {
+			Run(ctx, printing(), s)
+			results[i].Output = printed.Take()
+		}
+	}
+	return results
+}
 
 // Run plays a scenario up to its first step that fails.
 func Run(ctx context.Context, b *bundle.Bundle, s bundle.Scenario) policy.TestResult {

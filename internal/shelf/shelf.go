@@ -35,10 +35,17 @@ func Cost(files bundle.Files) int {
 	const itemCost = 170
 	cost := 0
 	for _, content := range files {
-		items := bytes.Count(content, []byte(",")) + bytes.Count(content, []byte("\n"))
-		cost += 2*len(content) + itemCost*items
+		cost += 2*len(content) + itemCost*items(content)
 	}
 	return cost
+}
+
+// items is about how many values a file holds. Each follows a comma or a bracket, or else has a line to itself.
+func items(content []byte) (count int) {
+	for line := range bytes.Lines(content) {
+		count += max(1, bytes.Count(line, []byte(","))+bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{")))
+	}
+	return count
 }
 
 // Shelf is safe for concurrent use.

@@ -5,6 +5,8 @@
 #	})
 package lib.hours
 
+import rego.v1
+
 # True from "from" up to but not at "until", which may be "24:00", on the days that are not dates in "except".
 # A schedule that cannot be read is never open, so ask for this to hold, as above, and not for it to fail.
 within(now, schedule) if {

@@ -1,6 +1,7 @@
 package lib.hours_test
 
 import data.lib.hours
+import rego.v1
 
 office := {"zone": "Europe/Berlin", "days": ["Mon", "Fri"], "from": "09:00", "until": "17:00", "except": ["2026-12-25"]}
 

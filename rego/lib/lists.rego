@@ -5,6 +5,8 @@
 #	deny contains "payee is blocked" if lists.blocks(data.blocked_payees, input.params.to)
 package lib.lists
 
+import rego.v1
+
 # A list or a value that cannot be read allows nothing.
 allows(list, value) if {
 	readable(list, value)
@@ -17,24 +19,27 @@ blocks(list, value) if not readable(list, value)
 blocks(list, value) if listed(list, value)
 
 readable(list, value) if {
-	type_name(list) in {"array", "set"}
 	type_name(value) in {"string", "number"}
+	index(list).readable
+}
+
+listed(list, value) if index(list).entries[normal(value)]
+
+listed(list, value) if {
+	some pattern in index(list).patterns
+	glob.match(pattern, null, normal(value))
+}
+
+# This depends on the list alone, so Remit works it out for a long one when the bundle loads.
+index(list) := {"readable": true, "entries": entries, "patterns": patterns} if {
+	type_name(list) in {"array", "set"}
 	every entry in list {
 		type_name(entry) in {"string", "number"}
 	}
-}
+	entries := {normal(entry) | some entry in list}
+	patterns := [pattern_for(entry) | some entry in entries; contains(entry, "*")]
+} else := {"readable": false}
 
-listed(list, value) if {
-	wanted := normal(value)
-	some entry in list
-	matches(normal(entry), wanted)
-}
-
-matches(entry, value) if entry == value
-
-matches(entry, value) if {
-	contains(entry, "*")
-	glob.match(concat("*", [glob.quote_meta(part) | some part in split(entry, "*")]), null, value)
-}
+pattern_for(entry) := concat("*", [glob.quote_meta(part) | some part in split(entry, "*")])
 
 normal(value) := lower(trim_space(sprintf("%v", [value])))

@@ -1,6 +1,7 @@
 package lib.lists_test
 
 import data.lib.lists
+import rego.v1
 
 names := ["Acme ", 4711, "*@mail.example", "a?c*"]
 

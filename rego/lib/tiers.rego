@@ -3,6 +3,8 @@
 #	approvals contains need if some need in tiers.required(input.amount, data.tiers)
 package lib.tiers
 
+import rego.v1
+
 # What each tier that the amount is above asks for. A tier or an amount that cannot be read gives a
 # member that Remit refuses, so that a slip in the table stops the intent instead of waving it through.
 required(amount, table) := {{"group": tier.group, "count": tier.count} |

@@ -1,6 +1,7 @@
 package lib.tiers_test
 
 import data.lib.tiers
+import rego.v1
 
 table := [{"above": 100, "group": "leads", "count": 1}, {"above": 1000, "group": "finance", "count": 2}]
 

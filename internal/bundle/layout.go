@@ -1,0 +1,97 @@
+package bundle
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// layout says which of two readings a bundle gets.
+//
+// In the plain one, data lies in data/ and is named after its files. In OPA's, .manifest chooses the
+// syntax too, and each data.json or data.yaml is named after its folder.
+//
+// Release 1 knew only the plain one, and stored whatever other files it was sent, so no file can be taken
+// as the sign of OPA's. Instead, a bundle that loads in the plain reading gets that one, and so keeps its
+// meaning. OPA's is for a bundle that needs it: one that has old syntax or names data by folder.
+type layout struct {
+	asOPA bool
+	// dataYAML marks each data.yaml outside data/ that holds data and not declarations.
+	dataYAML map[string]bool
+}
+
+func (how layout) role(file string) role {
+	if how.dataYAML[file] {
+		return roleFolderData
+	}
+	return roleOf(file)
+}
+
+// leavesUnread reports whether only the other reading would take the file as data.
+func (how layout) leavesUnread(file string) bool {
+	return !how.asOPA && roleOf(file) == roleFolderData
+}
+
+func load(f Files, stored bool) *loader {
+	if err := f.check(); err != nil {
+		l := &loader{}
+		l.fileError("", 0, "%v", err)
+		return l
+	}
+	opa := layout{asOPA: true, dataYAML: findDataYAML(f)}
+	if len(opa.dataYAML) > 0 {
+		return newLoader(f, opa, stored).load()
+	}
+	if !slices.ContainsFunc(f.names(), mattersToOPA) {
+		return newLoader(f, layout{}, stored).load()
+	}
+	// It is tried as a stored bundle, so that it gets the same reading before and after it is accepted.
+	plain := newLoader(f, layout{}, true).load()
+	plainErrors := plain.errors
+	if len(plainErrors) == 0 && stored {
+		return plain
+	}
+	if len(plainErrors) > 0 {
+		l := newLoader(f, opa, stored).load()
+		// If OPA's reading mends none of the errors, its own would only mislead.
+		if slices.ContainsFunc(plainErrors, notAmong(l.errors)) {
+			return l
+		}
+	}
+	return newLoader(f, layout{}, stored).load()
+}
+
+func notAmong(problems Problems) func(Problem) bool {
+	among := map[Problem]bool{}
+	for _, problem := range problems {
+		among[problem] = true
+	}
+	return func(problem Problem) bool { return !among[problem] }
+}
+
+func mattersToOPA(file string) bool {
+	role := roleOf(file)
+	return role == roleManifest || role == roleFolderData || role == roleData && hasOPADataName(file)
+}
+
+// findDataYAML takes a data.yaml for declarations if it has any section's key, so that a slip elsewhere
+// in the file is an error, and does not turn its grants into data.
+func findDataYAML(f Files) map[string]bool {
+	found := map[string]bool{}
+	for file := range f {
+		if roleOf(file) != roleYAML || !hasOPADataName(file) {
+			continue
+		}
+		documents, _ := (&loader{files: f}).documents(file)
+		declares := slices.ContainsFunc(documents, hasSection)
+		isEmpty := !slices.ContainsFunc(documents, func(n *node) bool { return n.kind != yaml.MappingNode || len(n.children) > 0 })
+		if !declares && !isEmpty {
+			found[file] = true
+		}
+	}
+	return found
+}
+
+func hasSection(document *node) bool {
+	return slices.ContainsFunc(sectionKeys(), func(key string) bool { return document.child(key) != nil })
+}
