@@ -38,7 +38,7 @@ func Example() {
 	default:
 		fmt.Println("it did not happen:", err)
 	}
-	// Output: done: Pay 4200 cents to acme for invoice 1042
+	// Output: done: Pay EUR 42.00 to acme for invoice 1042
 }
 
 func ExampleClient_Wait() {

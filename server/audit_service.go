@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -48,7 +49,7 @@ func (s auditService) ListReceipts(ctx context.Context, req *remitv1.ListReceipt
 
 func (s auditService) WatchReceipts(req *remitv1.WatchReceiptsRequest, stream remitv1.AuditService_WatchReceiptsServer) error {
 	ctx := stream.Context()
-	return s.replica.Log.Watch(ctx, caller(ctx), req.FromPosition, func(stored ledger.Receipt) error {
+	return s.replica.Log.Watch(ctx, caller(ctx), req.FromPosition, func(stored query.Receipt) error {
 		r, err := receiptProto(stored)
 		if err != nil {
 			return err
@@ -88,12 +89,12 @@ func (s auditService) Export(req *remitv1.ExportRequest, stream remitv1.AuditSer
 	})
 }
 
-func receiptProto(stored ledger.Receipt) (*remitv1.Receipt, error) {
+func receiptProto(stored query.Receipt) (*remitv1.Receipt, error) {
 	r, err := receipts.Parse(stored.Body)
 	out := &remitv1.Receipt{
 		Kind: string(r.Kind), Time: timeProto(r.Time), Chain: r.Chain, Sequence: r.Seq, Actor: r.Actor,
 		Action: r.Action, Amount: r.Amount, Unit: r.Unit, Outcome: r.Outcome, State: stateProto(intent.State(r.State)),
-		Body: string(stored.Body), Detail: string(stored.Detail),
+		Decimals: stored.Units.Stated(r.Unit), Body: string(stored.Body), Detail: string(stored.Detail),
 	}
 	if r.Chain != receipts.AuthorityChain && r.Kind != receipts.KindExchange {
 		out.IntentId = r.Chain

@@ -49,8 +49,9 @@ func readBudget(field string, b *remitv1.Budget) (authority.Budget, error) {
 	return budget, err
 }
 
-func budgetProto(b authority.Budget) *remitv1.Budget {
+func (s *Server) budgetProto(b authority.Budget) *remitv1.Budget {
 	out := &remitv1.Budget{Unit: b.Unit, Limit: &remitv1.Budget_Amount{Amount: b.Limit}, Per: string(b.Per), Zone: b.Zone, Each: string(b.Each)}
+	out.Decimals = s.replica.Authority.Bundle().Units.Stated(b.Unit)
 	if b.Unit == "" {
 		out.Limit = &remitv1.Budget_Count{Count: b.Limit}
 	}
@@ -63,11 +64,16 @@ func budgetProto(b authority.Budget) *remitv1.Budget {
 	return out
 }
 
-func grantProto(g authority.GrantStatus) *remitv1.Grant {
+func (s *Server) grantProto(g authority.GrantStatus) *remitv1.Grant {
 	out := &remitv1.Grant{
 		Name: g.Name, To: g.To, Rights: rightsProto(g.Rights), Actions: g.Actions, Resources: g.Resources, Purposes: g.Purposes,
-		MaxAmount: g.MaxAmount, Budgets: each(g.Budgets, budgetProto), Expires: timeProto(g.Expires),
-		Depth: int32(g.Depth), Parent: g.Parent, Members: g.Members,
+		MaxAmount: g.MaxAmount, Budgets: each(g.Budgets, s.budgetProto), Expires: timeProto(g.Expires),
+		Depth: int32(g.Depth), Parent: g.Parent, Members: g.Members, Decimals: map[string]int32{},
+	}
+	for unit := range g.MaxAmount {
+		if places, known := s.replica.Authority.Bundle().Units.Decimals(unit); known {
+			out.Decimals[unit] = int32(places)
+		}
 	}
 	if g.By != nil {
 		out.DelegatedBy = g.By.ID

@@ -23,7 +23,7 @@ func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrant
 		Principal: req.GetPrincipal(), Action: req.GetAction(), Resource: req.GetResource(), IncludeDead: req.GetIncludeDead(), After: after,
 	}, size+1)
 	grants, next := cutPage(grants, size, func(g authority.GrantStatus) string { return g.Name })
-	return &remitv1.ListGrantsResponse{Grants: each(grants, grantProto), NextPageToken: next, Freezes: each(freezes, freezeProto)}, err
+	return &remitv1.ListGrantsResponse{Grants: each(grants, s.grantProto), NextPageToken: next, Freezes: each(freezes, freezeProto)}, err
 }
 
 func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateRequest) (*remitv1.DelegateResponse, error) {
@@ -33,7 +33,7 @@ func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateReq
 	}
 	d.VouchedUntil = session(ctx).Vouched
 	grant, issued, err := s.replica.Access.Delegate(ctx, caller(ctx), d, req.GetNewPrincipal())
-	return &remitv1.DelegateResponse{Grant: grantProto(authority.GrantStatus{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
+	return &remitv1.DelegateResponse{Grant: s.grantProto(authority.GrantStatus{Grant: grant}), Token: issued.Secret, TokenId: issued.ID}, err
 }
 
 func (s authorityService) RevokeGrant(ctx context.Context, req *remitv1.RevokeGrantRequest) (*remitv1.RevokeGrantResponse, error) {
@@ -54,12 +54,12 @@ func (s authorityService) Thaw(ctx context.Context, req *remitv1.ThawRequest) (*
 
 func (s authorityService) GetBudgets(ctx context.Context, req *remitv1.GetBudgetsRequest) (*remitv1.GetBudgetsResponse, error) {
 	uses, err := s.replica.Budgets.List(ctx, caller(ctx), req.GetGrant())
-	return &remitv1.GetBudgetsResponse{Budgets: each(uses, budgetUseProto)}, err
+	return &remitv1.GetBudgetsResponse{Budgets: each(uses, s.budgetUseProto)}, err
 }
 
-func budgetUseProto(u query.BudgetUse) *remitv1.BudgetUse {
+func (s *Server) budgetUseProto(u query.BudgetUse) *remitv1.BudgetUse {
 	return &remitv1.BudgetUse{
-		Grant: u.Grant, Budget: budgetProto(u.Budget), Subject: u.Subject,
+		Grant: u.Grant, Budget: s.budgetProto(u.Budget), Subject: u.Subject,
 		Spent: u.Spent, Reserved: u.Reserved, Left: u.Left, RenewsAt: timeProto(u.Renews),
 	}
 }

@@ -62,7 +62,7 @@ func TestFailedReleasesAndSpendingSurvivesANewBundle(t *testing.T) {
 	tb.Is(t, payer.Execute(tb.Payment("a", 100)), failed)
 	tb.Is(t, payer.Execute(tb.Payment("b", 100)), succeeded)
 	bed.Install(tb.Bundle(t, tb.Budgets("[{unit: EUR, amount: 130, per: total}]")))
-	if why := tb.Is(t, payer.Execute(tb.Payment("c", 31)), denied, "BUDGET_EXCEEDED").GetReasons()[0].GetMessage(); !strings.Contains(why, "30 is left") {
+	if why := tb.Is(t, payer.Execute(tb.Payment("c", 31)), denied, "BUDGET_EXCEEDED").GetReasons()[0].GetMessage(); !strings.Contains(why, "EUR 0.30 is left") {
 		t.Errorf("the denial says %q", why)
 	}
 	tb.Is(t, payer.Execute(tb.Payment("d", 30)), succeeded)

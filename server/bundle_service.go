@@ -102,7 +102,7 @@ func replayProto(coverage plan.Coverage, totals plan.Totals) *remitv1.Replay {
 		skipped[string(gap)] = n
 	}
 	return &remitv1.Replay{Replayed: coverage.Replayed, Skipped: skipped, Totals: each(totals, func(t plan.Total) *remitv1.Total {
-		return &remitv1.Total{Effect: string(t.Effect), Intents: t.Intents, Amount: t.Amount, Unit: t.Unit}
+		return &remitv1.Total{Effect: string(t.Effect), Intents: t.Intents, Amount: t.Amount, Unit: t.Unit, Decimals: t.Units.Stated(t.Unit)}
 	})}
 }
 
@@ -116,6 +116,6 @@ func differenceProto(d plan.Difference) *remitv1.Difference {
 func verdictProto(v plan.Verdict) *remitv1.Verdict {
 	return &remitv1.Verdict{
 		Outcome: string(v.Outcome), Requirements: each(v.Quorum.Requirements(), requirementProto),
-		Reasons: each(v.Reasons, reasonProto), Amount: v.Amount, Unit: v.Unit,
+		Reasons: each(v.Reasons, reasonProto), Amount: v.Amount, Unit: v.Unit, Decimals: v.Units.Stated(v.Unit),
 	}
 }

@@ -57,7 +57,7 @@ func TestSuccessorBecomesActiveOnceOthersApprove(t *testing.T) {
 	must(bed.As("operator").Authority.Freeze(ctx, &remitv1.FreezeRequest{}))
 
 	in := tb.Is(t, apply(t, root, next).GetIntent(), awaiting)
-	wantLines(t, []string{fmt.Sprint(in.GetParams().AsMap())}, first.Digest(), next.Digest(), "newly blocked: 1 intent, 700 EUR")
+	wantLines(t, []string{fmt.Sprint(in.GetParams().AsMap())}, first.Digest(), next.Digest(), "newly blocked: 1 intent, EUR 7.00")
 	if again := apply(t, root, next).GetIntent(); again.GetId() != in.GetId() {
 		t.Errorf("applying again made intent %s beside %s", again.GetId(), in.GetId())
 	}

@@ -54,15 +54,15 @@ func TestAWiderDelegationIsRefusedByName(t *testing.T) {
 	bed := tb.New(t, tb.Options{}, tb.Replace("rights: [propose, execute]", "rights: [propose, execute, delegate, approve]\n    purposes: [invoices]\n    expires: "+expires+"\n    depth: 1"))
 	defer bed.Verify()
 	for field, widen := range map[string]func(*remitv1.DelegateRequest){
-		"rights: approve cannot":   func(r *remitv1.DelegateRequest) { r.Rights = []string{"approve"} },
-		"rights: the parent lacks": func(r *remitv1.DelegateRequest) { r.Rights = []string{"inspect"} },
-		"actions":                  func(r *remitv1.DelegateRequest) { r.Actions = []string{"*"} },
-		"resources":                func(r *remitv1.DelegateRequest) { r.Resources = []string{"account/ops*"} },
-		"purposes":                 func(r *remitv1.DelegateRequest) { r.Purposes = []string{"gifts"} },
-		"max_amount: 1000001":      func(r *remitv1.DelegateRequest) { r.MaxAmount = map[string]int64{"EUR": 1000001} },
-		"does not cover USD":       func(r *remitv1.DelegateRequest) { r.MaxAmount = map[string]int64{"USD": 1} },
-		"ttl":                      func(r *remitv1.DelegateRequest) { r.Ttl = durationpb.New(99 * 365 * 24 * time.Hour) },
-		"depth":                    func(r *remitv1.DelegateRequest) { r.Depth = new(int32(1)) },
+		"rights: approve cannot":    func(r *remitv1.DelegateRequest) { r.Rights = []string{"approve"} },
+		"rights: the parent lacks":  func(r *remitv1.DelegateRequest) { r.Rights = []string{"inspect"} },
+		"actions":                   func(r *remitv1.DelegateRequest) { r.Actions = []string{"*"} },
+		"resources":                 func(r *remitv1.DelegateRequest) { r.Resources = []string{"account/ops*"} },
+		"purposes":                  func(r *remitv1.DelegateRequest) { r.Purposes = []string{"gifts"} },
+		"max_amount: EUR 10,000.01": func(r *remitv1.DelegateRequest) { r.MaxAmount = map[string]int64{"EUR": 1000001} },
+		"does not cover USD":        func(r *remitv1.DelegateRequest) { r.MaxAmount = map[string]int64{"USD": 1} },
+		"ttl":                       func(r *remitv1.DelegateRequest) { r.Ttl = durationpb.New(99 * 365 * 24 * time.Hour) },
+		"depth":                     func(r *remitv1.DelegateRequest) { r.Depth = new(int32(1)) },
 	} {
 		req := subAgent("pay-invoices", "worker")
 		widen(req)

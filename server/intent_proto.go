@@ -129,7 +129,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 	}
 	out := &remitv1.Intent{
 		Id: in.ID, State: stateProto(in.State), Digest: in.Digest, Bundle: in.Bundle, Erased: erased,
-		Action: in.Action, Purpose: in.Purpose, Resources: in.Resources, Amount: in.Amount, Unit: in.Unit,
+		Action: in.Action, Purpose: in.Purpose, Resources: in.Resources, Amount: in.Amount, Unit: in.Unit, Decimals: in.Units.Stated(in.Unit),
 		Proposer: in.Proposer.ID, Compensates: in.Compensates, DuplicateOf: in.DuplicateOf,
 		Summary: content.Summary, Note: content.Note, Params: structProto(content.Params),
 		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),

@@ -78,6 +78,9 @@ notify:
 	payer.Execute(tb.Payment("quiet", 1))
 	waiting := payer.Execute(tb.Payment("large", 60000))
 	first, again := expect("intent.awaiting_approval", "/intents/"+waiting.GetId()), expect("intent.awaiting_approval", "/intents/"+waiting.GetId())
+	if !strings.Contains(string(first.body), `"formatted_amount":"EUR 600.00"`) {
+		t.Errorf("the event is %s", first.body)
+	}
 	if first.header.Get("Webhook-Id") != again.header.Get("Webhook-Id") {
 		t.Error("the second try has another id")
 	}

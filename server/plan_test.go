@@ -86,7 +86,7 @@ func TestPlanListsWhatWouldHaveGoneOtherwise(t *testing.T) {
 	wantDifferences(t, p.GetDifferences(), differs(blocked, "blocked POLICY_DENIED"), differs(released, "released POLICY_DENIED"),
 		differs(held, "more_approval"), differs(open, "blocked POLICY_DENIED open"))
 	wantLines(t, p.GetPlan().GetSummary(), "file payments.rego changes", "replayed 6 decisions", "affect 1 open intent",
-		"newly blocked: 2 intents, 705 EUR", "newly released: 1 intent, 30 EUR", "needing more approval: 1 intent, 20000 EUR")
+		"newly blocked: 2 intents, EUR 7.05", "newly released: 1 intent, EUR 0.30", "needing more approval: 1 intent, EUR 200.00")
 	bed.Paid(3, requests)
 }
 
@@ -139,7 +139,7 @@ func TestPlanCarriesBudgets(t *testing.T) {
 
 	recent := must(planFor(t, bed.As("operator"), &remitv1.PlanBundleRequest{Files: tb.Bundle(t, budgetOf(500), denying("evil")), Since: second.GetProposedAt()}))
 	wantDifferences(t, recent.GetDifferences(), differs(second, "blocked BUDGET_EXCEEDED"))
-	wantLines(t, recent.GetPlan().GetSummary(), "replayed 2 decisions since", "payer keeps propose, execute by grant pay-invoices, with (500 EUR in total) in place of (1000 EUR in total)")
+	wantLines(t, recent.GetPlan().GetSummary(), "replayed 2 decisions since", "payer keeps propose, execute by grant pay-invoices, with (EUR 5.00 in total) in place of (EUR 10.00 in total)")
 }
 
 func TestPlanGivesBackTheBudgetOfAFailure(t *testing.T) {
@@ -164,7 +164,7 @@ func TestPlanCountsTheApprovalsThatWereGiven(t *testing.T) {
 
 	p := planOf(t, bed, tb.Bundle(t, tb.Replace("> 50000", "> 90000")))
 	wantDifferences(t, p.GetDifferences(), differs(paid, "less_approval"), differs(refused, "less_approval"))
-	wantLines(t, p.GetPlan().GetSummary(), "needing less approval: 2 intents, 130000 EUR")
+	wantLines(t, p.GetPlan().GetSummary(), "needing less approval: 2 intents, EUR 1,300.00")
 
 	p = planOf(t, bed, tb.Bundle(t, tb.Replace("approver-b: {kind: human, groups: [finance]}", "approver-b: {kind: human}\n  carol: {kind: human, groups: [finance]}")))
 	wantDifferences(t, p.GetDifferences(), differs(paid, "more_approval"))
@@ -244,7 +244,7 @@ func TestShadowListsDisagreementsAndOutlivesItsReplica(t *testing.T) {
 	over := tb.Is(t, payer.Execute(tb.Payment("over", 1)), succeeded)
 	found := shadowOf(t, operator, 4)
 	wantDifferences(t, found.GetDifferences(), differs(over, "blocked BUDGET_EXCEEDED"), differs(evil, "blocked POLICY_DENIED"))
-	wantLines(t, found.GetShadow().GetSummary(), "newly blocked: 2 intents, 601 EUR")
+	wantLines(t, found.GetShadow().GetSummary(), "newly blocked: 2 intents, EUR 6.01")
 	bed.Paid(5, 5)
 
 	page := must(operator.Authority.GetShadow(ctx, &remitv1.GetShadowRequest{PageSize: 1}))

@@ -47,7 +47,7 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey,
 		CannotApprove: obstacleProto(r.CannotApprove), CannotResolve: obstacleProto(r.CannotResolve), Approved: r.Approved,
 		Budgets: each(r.Impacts, func(i query.Impact) *remitv1.BudgetImpact {
-			return &remitv1.BudgetImpact{Use: budgetUseProto(i.BudgetUse), Amount: i.Amount}
+			return &remitv1.BudgetImpact{Use: s.budgetUseProto(i.BudgetUse), Amount: i.Amount}
 		}),
 	}, nil
 }

@@ -9,7 +9,7 @@ targets:
 actions:
   credit.renew:
     description: Advance a renewed credit line.
-    summary: $"Renew {params.facility} for {params.borrower} at {params.cents} cents"
+    summary: $"Renew {params.facility} for {params.borrower} at {money.format(params.cents, "EUR")}"
     target: bank
     policy: credit
     params:

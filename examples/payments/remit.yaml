@@ -16,7 +16,7 @@ targets:
 actions:
   payment.send:
     description: Pay one invoice.
-    summary: $"Pay {params.cents} cents to {params.to}"
+    summary: $"Pay {money.format(params.cents, "EUR")} to {params.to}"
     target: bank
     policy: payments                    # the Rego package that decides
     params:                             # JSON Schema; undeclared fields are refused

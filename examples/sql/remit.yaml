@@ -12,8 +12,8 @@ targets:
 # A Postgres target needs no readback or recovery: its marker table serves as both readback and fence.
 actions:
   credit.add:
-    description: Add store credit for one ticket. A customer's credit never goes above 50000 cents.
-    summary: $"Add {params.cents} cents to the credit of {params.customer}"
+    description: Add store credit for one ticket. A customer's credit never goes above EUR 500.00.
+    summary: $"Add {money.format(params.cents, "EUR")} to the credit of {params.customer}"
     target: shop
     policy: shop.credit
     params:

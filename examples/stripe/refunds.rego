@@ -2,6 +2,6 @@ package refunds
 
 allow if input.unit in {"USD", "EUR"}
 
-deny contains $"only {input.facts.charge.left} is left on the charge" if input.amount > input.facts.charge.left
+deny contains $"only {money.format(input.facts.charge.left, input.unit)} is left on the charge" if input.amount > input.facts.charge.left
 
 approvals contains {"group": "support-leads", "count": 1} if input.amount > 5000

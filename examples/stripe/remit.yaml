@@ -15,7 +15,7 @@ targets:
 actions:
   refund.create:
     description: Refund part or all of a charge, once for each ticket. The amount is in the smallest unit of the charge's currency.
-    summary: $"Refund {params.amount} minor units of {upper(facts.charge.currency)} on {params.charge}, for ticket {params.ticket}"
+    summary: $"Refund {money.format(params.amount, upper(facts.charge.currency))} on {params.charge}, for ticket {params.ticket}"
     target: stripe
     policy: refunds
     params:

@@ -86,7 +86,7 @@ func TestNeverMoreThanIsLeft(t *testing.T) {
 	waiting := tb.Is(t, s.support.Execute(refunding("large", 6000)), v1.State_STATE_AWAITING_APPROVAL)
 	tb.Is(t, s.support.Execute(refunding("meanwhile", 4000)), v1.State_STATE_SUCCEEDED)
 	s.As("lead").Approve(waiting)
-	if in := s.support.Await(waiting.GetId(), v1.State_STATE_DENIED); !strings.Contains(in.GetReasons()[0].GetMessage(), "only 5000 is left") {
+	if in := s.support.Await(waiting.GetId(), v1.State_STATE_DENIED); !strings.Contains(in.GetReasons()[0].GetMessage(), "only USD 50.00 is left") {
 		t.Errorf("reasons: %v", in.GetReasons())
 	}
 	tb.Is(t, s.support.Execute(tb.Asking("refund.create", "yen", `{"ticket":"y","charge":"ch_yen","amount":1}`)), v1.State_STATE_DENIED)

@@ -13,7 +13,9 @@ func (a *Action) DerivesLike(o *Action) bool {
 		return false
 	}
 	spec := a.Spec
-	expressions, err := json.Marshal([]Source{spec.Summary, spec.Resource, spec.Amount, spec.UnitFrom, spec.OncePer})
+	// Other units make money.format write another summary, but cannot make it fail.
+	summary := Source(strings.ReplaceAll(string(spec.Summary), "money.format(", "("))
+	expressions, err := json.Marshal([]Source{summary, spec.Resource, spec.Amount, spec.UnitFrom, spec.OncePer})
 	call, callErr := json.Marshal(spec.Call)
 	sources := string(expressions) + string(call)
 	return err == nil && callErr == nil && !strings.Contains(sources, "data") && !strings.Contains(sources, "money.")

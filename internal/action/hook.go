@@ -28,7 +28,8 @@ var (
 	usualStates = hookStates[:3]
 
 	eventShape = objectShape(scope{"type": textShape, "timestamp": textShape, "data": objectShape(scope{
-		"intent_id": textShape, "action": textShape, "summary": textShape, "proposer": textShape, "message": textShape, "url": textShape,
+		"intent_id": textShape, "action": textShape, "summary": textShape, "formatted_amount": textShape,
+		"proposer": textShape, "message": textShape, "url": textShape,
 	})})
 )
 
@@ -56,6 +57,7 @@ type Event struct {
 		IntentID string `json:"intent_id"`
 		Action   string `json:"action"`
 		Summary  string `json:"summary"`
+		Amount   string `json:"formatted_amount"`
 		Proposer string `json:"proposer"`
 		Message  string `json:"message"`
 		URL      string `json:"url"`

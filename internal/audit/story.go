@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/receipts"
 )
@@ -19,6 +20,8 @@ type Story struct {
 	// Position is that of its first receipt.
 	Position int64
 	authority.Request
+	// Units is what the bundle that it was proposed under declared of its unit.
+	Units               money.Units
 	State               intent.State
 	ProposedAt, EndedAt time.Time
 	Proposer            authority.Actor
@@ -70,6 +73,7 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.Units = active.Units.Only(e.Unit)
 	if active.Evidence[e.Action] != nil && !s.Recovered {
 		r.findings.Evidenced++
 	}

@@ -206,7 +206,7 @@ func TestAnotherUnitEscapesNoLimit(t *testing.T) {
 		grant.Rights = []Right{Propose}
 		grant.Actions = []string{"*"}
 		grant.Resources = []string{"*"}
-		gaps := grant.gaps(Propose, Request{Action: "pay", Resources: []string{"a"}, Amount: new(int64(1)), Unit: "USD"})
+		gaps := grant.gaps(Propose, Request{Action: "pay", Resources: []string{"a"}, Amount: new(int64(1)), Unit: "USD"}, bareCounts{})
 		if !slices.ContainsFunc(gaps, func(r Reason) bool { return r.Code == AmountNotCovered }) {
 			t.Errorf("%+v covers USD", grant)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 	_ "time/tzdata" // a zone must not depend on what the host has installed
@@ -176,18 +177,27 @@ func (b Budget) Check() error {
 	return nil
 }
 
-// String describes the budget in words.
-func (b Budget) String() string {
+// Describe puts the budget in words.
+func (b Budget) Describe(units Units) string {
 	window := "per " + string(b.Per)
 	if b.Rolling > 0 {
 		window = "in any " + b.Rolling.String()
 	} else if b.Per == Total {
 		window = "in total"
 	}
-	return fmt.Sprintf("%d %s %s", b.Limit, b.noun(), window)
+	if b.Unit == "" {
+		window = "intents " + window
+	}
+	return b.quantity(b.Limit, units) + " " + window
 }
 
-func (b Budget) noun() string { return cmp.Or(b.Unit, "intents") }
+// quantity writes so much of what the budget counts.
+func (b Budget) quantity(n int64, units Units) string {
+	if b.Unit == "" {
+		return strconv.FormatInt(n, 10)
+	}
+	return units.Format(n, b.Unit)
+}
 
 var locations sync.Map
 

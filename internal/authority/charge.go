@@ -34,7 +34,7 @@ func (g *Graph) price(chain []*Grant, spender Principal, req Request, usage Usag
 					charge.Limit = math.MaxInt64
 				}
 				if !charge.Fits(buckets) {
-					return bill{}, budget.exceeded(charge, buckets, now)
+					return bill{}, budget.exceeded(charge, buckets, g.units, now)
 				}
 				total.charges = append(total.charges, charge)
 			}
@@ -76,7 +76,7 @@ func (g *Graph) charges(b Budget, grant string, spender Principal, req Request, 
 	return charges
 }
 
-func (b Budget) exceeded(c Charge, buckets []Bucket, now time.Time) *Reason {
+func (b Budget) exceeded(c Charge, buckets []Bucket, units Units, now time.Time) *Reason {
 	left := b.Limit - c.Used(buckets)
 	next := "no more will come, so ask for less or ask an operator"
 	if renews := b.Renews(buckets, c.Amount-left, now); !renews.IsZero() && c.Amount <= b.Limit {
@@ -84,6 +84,6 @@ func (b Budget) exceeded(c Charge, buckets []Bucket, now time.Time) *Reason {
 	} else if c.Amount > b.Limit {
 		next = "that is more than the whole budget, so ask for less or ask an operator"
 	}
-	return reason(BudgetExceeded, "grant %q allows %s: %d is left and this needs %d; %s",
-		c.Grant, b, max(left, 0), c.Amount, next)
+	return reason(BudgetExceeded, "grant %q allows %s: %s is left and this needs %s; %s",
+		c.Grant, b.Describe(units), b.quantity(max(left, 0), units), b.quantity(c.Amount, units), next)
 }

@@ -108,14 +108,14 @@ func (g *Graph) gaps(chain []*Grant, right Right, req Request, now time.Time) []
 		gaps = append(gaps, *dead)
 	}
 	for _, link := range chain {
-		if own := link.gaps(right, req); len(own) > 0 {
+		if own := link.gaps(right, req, g.units); len(own) > 0 {
 			return append(gaps, own...)
 		}
 	}
 	return gaps
 }
 
-func (grant *Grant) gaps(right Right, req Request) []Reason {
+func (grant *Grant) gaps(right Right, req Request, units Units) []Reason {
 	right = req.rightNeeded(right)
 	if right == Administer && slices.Contains(grant.Rights, right) {
 		return nil
@@ -140,7 +140,7 @@ func (grant *Grant) gaps(right Right, req Request) []Reason {
 	if !grant.coversUnit(req.Unit) {
 		add(reason(AmountNotCovered, "grant %q limits amounts, but not in %q, so it does not cover that unit", grant.Name, req.Unit))
 	} else if most, capped := grant.MaxAmount[req.Unit]; capped && *req.Amount > most {
-		add(reason(AmountNotCovered, "grant %q covers at most %d %s, not %d", grant.Name, most, req.Unit, *req.Amount))
+		add(reason(AmountNotCovered, "grant %q covers at most %s, not %s", grant.Name, units.Format(most, req.Unit), units.Format(*req.Amount, req.Unit)))
 	}
 	return gaps
 }

@@ -40,7 +40,7 @@ func (g *Graph) Delegate(by Actor, d Delegation, now time.Time) (Grant, *Reason)
 	if depth < 0 {
 		return Grant{}, reason(WiderThanParent, "depth: grant %q allows no further level of delegation", d.Parent)
 	}
-	if wider := d.wider(chain, depth, now); wider != nil {
+	if wider := d.wider(chain, depth, g.units, now); wider != nil {
 		return Grant{}, reason(WiderThanParent, "a delegation can only narrow: %s", strings.Join(wider, "; "))
 	}
 	child := d.child(g.CanonicalActor(by), chain, depth, now)
@@ -74,7 +74,7 @@ func (g *Graph) parentChain(by Actor, name string, now time.Time) ([]*Grant, *Re
 }
 
 // wider names each part of the delegation that reaches past the chain.
-func (d Delegation) wider(chain []*Grant, depth int, now time.Time) []string {
+func (d Delegation) wider(chain []*Grant, depth int, units Units, now time.Time) []string {
 	var wider []string
 	for _, right := range d.Rights {
 		if slices.Contains(undelegable, right) {
@@ -87,14 +87,14 @@ func (d Delegation) wider(chain []*Grant, depth int, now time.Time) []string {
 		wider = append(wider, fmt.Sprintf("depth: %d is more than the %d that are left", *d.Depth, depth))
 	}
 	for _, link := range chain {
-		if past := d.widerThan(link, now); past != nil {
+		if past := d.widerThan(link, units, now); past != nil {
 			return append(wider, past...)
 		}
 	}
 	return wider
 }
 
-func (d Delegation) widerThan(link *Grant, now time.Time) []string {
+func (d Delegation) widerThan(link *Grant, units Units, now time.Time) []string {
 	var wider []string
 	within := func(field string, asked, held []string) {
 		for _, pattern := range asked {
@@ -115,7 +115,7 @@ func (d Delegation) widerThan(link *Grant, now time.Time) []string {
 		if !link.coversUnit(unit) {
 			wider = append(wider, fmt.Sprintf("max_amount: the parent does not cover %s", unit))
 		} else if most, capped := link.MaxAmount[unit]; capped && d.MaxAmount[unit] > most {
-			wider = append(wider, fmt.Sprintf("max_amount: %d %s is more than %d", d.MaxAmount[unit], unit, most))
+			wider = append(wider, fmt.Sprintf("max_amount: %s is more than %s", units.Format(d.MaxAmount[unit], unit), units.Format(most, unit)))
 		}
 	}
 	if d.TTL > 0 && !link.Expires.IsZero() && now.Add(d.TTL).After(link.Expires) {

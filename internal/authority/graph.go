@@ -17,6 +17,8 @@ type Declared struct {
 	Issuers map[string]Kind
 	// Prefixes are those that issuers put before their subjects.
 	Prefixes []string
+	// Units writes the amounts in reasons. If it is nil, they are bare counts.
+	Units Units
 }
 
 // Activation is what a bundle's receipt says beside the bundle.
@@ -45,6 +47,7 @@ type Graph struct {
 	aliases    map[string]string
 	issuers    map[string]Kind
 	prefixes   []string
+	units      Units
 	retired    []Retired
 	inherited  map[string][]string // retired ids, by heir
 	declared   index
@@ -59,6 +62,7 @@ type Graph struct {
 // NewGraph returns a graph in which nobody may do anything.
 func NewGraph() *Graph {
 	return &Graph{
+		units:     bareCounts{},
 		declared:  newIndex(),
 		delegated: newIndex(),
 		revoked:   map[string]bool{},
@@ -92,6 +96,10 @@ func (g *Graph) declare(d Declared) {
 	g.principals = d.Principals
 	g.issuers = d.Issuers
 	g.prefixes = d.Prefixes
+	g.units = d.Units
+	if g.units == nil {
+		g.units = bareCounts{}
+	}
 	g.aliases = map[string]string{}
 	for id, p := range d.Principals {
 		for _, alias := range p.Aliases {

@@ -52,7 +52,7 @@ type Bundle struct {
 
 // Declared is the bundle's part of the authority graph.
 func (b *Bundle) Declared() authority.Declared {
-	return authority.Declared{Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers), Prefixes: identity.Prefixes(b.Issuers)}
+	return authority.Declared{Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers), Prefixes: identity.Prefixes(b.Issuers), Units: b.Units}
 }
 
 // section is a top-level key, which maps names to declarations.

@@ -119,6 +119,7 @@ func (l *loader) compileTopologies() {
 	world := l.graphs.world
 	world.Principals = slices.Collect(maps.Values(l.bundle.Principals))
 	world.Grants = l.bundle.Grants
+	world.Units = l.bundle.Units
 	for _, n := range l.graphs.nodes {
 		declared := l.graphs.declared[n.name]
 		t := &Topology{topology.Compile(n.name, declared, world), declared.Profile, l.graphs.schemas, map[string]*action.Trigger{}, declared}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/audit"
 )
 
@@ -33,6 +34,7 @@ type answerRow struct {
 	Resources  []string        `json:"resources"`
 	Amount     *int64          `json:"amount,omitempty"`
 	Unit       string          `json:"unit,omitempty"`
+	Decimals   *int32          `json:"decimals,omitempty"`
 	Proposer   string          `json:"proposer"`
 	Executor   string          `json:"executor,omitempty"`
 	Approvers  []string        `json:"approvers"`
@@ -42,7 +44,7 @@ type answerRow struct {
 	Params     json.RawMessage `json:"params,omitempty"`
 }
 
-var answerHeader = strings.Fields("intent proposed_at ended_at state action resources amount unit proposer executor approvers attempts caveat summary")
+var answerHeader = strings.Fields("intent proposed_at ended_at state action resources amount unit proposer executor approvers attempts caveat summary amount_decimal")
 
 func newAnswer() (*answer, error) {
 	spool, err := os.CreateTemp("", "remit-answer")
@@ -67,7 +69,7 @@ func (a *answer) add(s *audit.Story) {
 	row := answerRow{
 		Intent: s.ID, ProposedAt: s.ProposedAt, EndedAt: s.EndedAt, State: string(s.State), Action: s.Action, Resources: s.Resources,
 		Amount: s.Amount, Unit: s.Unit, Proposer: s.Proposer.ID, Executor: s.Executor, Approvers: approverIDs(s), Attempts: s.Attempts,
-		Summary: content.Summary, Params: content.Params,
+		Summary: content.Summary, Params: content.Params, Decimals: s.Units.Stated(s.Unit),
 	}
 	var caveats []string
 	if s.Recovered {
@@ -110,7 +112,8 @@ func (a *answer) print(w io.Writer, asJSON bool, wanted func(answerRow) bool) (c
 		count++
 		out.show(row, func() {
 			out.csv(row.Intent, second(row.ProposedAt), second(row.EndedAt), row.State, row.Action, commas(row.Resources), number(row.Amount),
-				row.Unit, row.Proposer, row.Executor, commas(row.Approvers), strconv.Itoa(row.Attempts), row.Caveat, row.Summary)
+				row.Unit, row.Proposer, row.Executor, commas(row.Approvers), strconv.Itoa(row.Attempts), row.Caveat, row.Summary,
+				client.DecimalAmount(row.Amount, row.Unit, row.Decimals))
 		})
 	}
 	return count, cmp.Or(out.err, buffer.Flush())

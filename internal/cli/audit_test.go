@@ -11,7 +11,7 @@ import (
 
 func TestAnAuditorsDay(t *testing.T) {
 	sh := newShell(t)
-	bed := testbed.New(t, testbed.Options{})
+	bed := testbed.New(t, testbed.Options{}, testbed.File("units.yaml", "units: {EUR: {decimals: 3}}"))
 	sh = sh.with("REMIT_ADDR="+bed.GRPCAddr(), "REMIT_TOKEN="+bed.Token("auditor"))
 	sh.write("public.key", bed.PublicKey)
 	sh.run(exitOK, "checkpoint --out kept").says("Wrote a checkpoint")
@@ -26,7 +26,7 @@ func TestAnAuditorsDay(t *testing.T) {
 	sh.run(exitOK, "verify log --key public.key --checkpoint kept --decisions").says("the whole log", "of your checkpoint").omits("Not proved")
 	answer := sh.run(exitOK, "verify log --key public.key --state succeeded --min-amount 100001 --unit EUR --since 90d --csv")
 	rows, err := csv.NewReader(strings.NewReader(answer.stdout.String())).ReadAll()
-	if err != nil || len(rows) != 2 || rows[1][0] != large.GetId() || rows[1][10] != "approver-a, approver-b" {
+	if err != nil || len(rows) != 2 || rows[1][0] != large.GetId() || rows[1][10] != "approver-a, approver-b" || rows[1][6] != "150000" || rows[1][14] != "150.000" {
 		t.Errorf("%q, %v", rows, err)
 	}
 	sh.write("forged", strings.Replace(sh.read("log"), `"actor":"approver-b"`, `"actor":"approver-c"`, 1))

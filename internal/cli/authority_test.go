@@ -30,9 +30,9 @@ grants:
 	worker := sh.holding(made.field("token"))
 	worker.run(exitOK, ownPayment+"invoice=1 cents:=500 --key 1")
 	worker.run(exitDenied, ownPayment+"invoice=2 cents:=500 --key 2").says("BUDGET_EXCEEDED")
-	worker.run(exitOK, "grant budgets").says("700 EUR in total 500 0 200")
+	worker.run(exitOK, "grant budgets").says("EUR 7.00 in total EUR 5.00 EUR 0.00 EUR 2.00")
 
-	sh.run(exitOK, "grant tree --as operator").says("up to 900 EUR each └─ dg_", "lead/worker propose, execute payment.* account/ops")
+	sh.run(exitOK, "grant tree --as operator").says("up to EUR 9.00 each └─ dg_", "lead/worker propose, execute payment.* account/ops")
 	sh.run(exitOK, "grant who-can payment.send account/hr --as auditor").says("lead-pay", "group:finance (approver-a, approver-b").omits("lead/worker")
 	sh.run(exitOK, "grant what-can approver-a --as auditor").says("approve, resolve").omits("lead-pay")
 	sh.run(exitDenied, "grant revoke lead-pay --as payer")

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/money"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -27,9 +29,10 @@ func budgetsCommand() *cobra.Command {
 		s.show(response, func() {
 			header := []string{"GRANT", "BUDGET", "SPENT", "RESERVED", "LEFT", "RENEWS"}
 			list(s.printer, response.GetBudgets(), "No budgets.", header, func(u *remitv1.BudgetUse) []string {
+				b := u.GetBudget()
 				return []string{
-					u.GetGrant(), budgetText(u.GetBudget()) + optional(u.GetSubject(), ": %s"),
-					fmt.Sprint(u.GetSpent()), fmt.Sprint(u.GetReserved()), fmt.Sprint(u.GetLeft()), cmp.Or(stamp(u.GetRenewsAt()), "-"),
+					u.GetGrant(), budgetText(b) + optional(u.GetSubject(), ": %s"),
+					quantity(b, u.GetSpent()), quantity(b, u.GetReserved()), quantity(b, u.GetLeft()), cmp.Or(stamp(u.GetRenewsAt()), "-"),
 				}
 			})
 		})
@@ -37,10 +40,18 @@ func budgetsCommand() *cobra.Command {
 	})
 }
 
+// quantity writes so much of what a budget counts.
+func quantity(b *remitv1.Budget, n int64) string {
+	if b.GetUnit() == "" {
+		return strconv.FormatInt(n, 10)
+	}
+	return client.FormatAmount(&n, b.GetUnit(), b.Decimals)
+}
+
 func budgetText(b *remitv1.Budget) string {
-	text := fmt.Sprintf("%d %s", b.GetAmount(), b.GetUnit())
+	text := quantity(b, b.GetAmount())
 	if _, counts := b.GetLimit().(*remitv1.Budget_Count); counts {
-		text = fmt.Sprintf("%d intents", b.GetCount())
+		text = counted(b.GetCount(), "intent")
 	}
 	switch {
 	case b.GetRolling() != nil:
@@ -69,7 +80,7 @@ func (b *budgets) String() string { return joined(*b, budgetText) }
 func (b *budgets) Set(text string) error {
 	budget := &remitv1.Budget{}
 	seen := map[string]bool{}
-	for pair := range strings.SplitSeq(text, ",") {
+	for _, pair := range splitPairs(text) {
 		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		if seen[key] {
 			return fmt.Errorf("%s is given twice", key)
@@ -88,15 +99,16 @@ func (b *budgets) Set(text string) error {
 
 func setBudgetKey(b *remitv1.Budget, key, value string) error {
 	switch key {
-	case "amount", "count":
+	case "amount":
+		limit, err := money.ParseMinor(value)
+		b.Limit = &remitv1.Budget_Amount{Amount: limit}
+		return err
+	case "count":
 		limit, err := strconv.ParseInt(value, 10, 64)
 		if err != nil {
-			return errors.New("write a whole number")
+			return errors.New("write a whole number in plain digits")
 		}
-		b.Limit = (&remitv1.Budget_Amount{Amount: limit})
-		if key == "count" {
-			b.Limit = &remitv1.Budget_Count{Count: limit}
-		}
+		b.Limit = &remitv1.Budget_Count{Count: limit}
 	case "rolling":
 		var window span
 		err := window.Set(value)

@@ -21,7 +21,7 @@ func TestPlanShadowApplyAndRollBack(t *testing.T) {
 	sh.writeCandidate(blocksAcme)
 	paid := sh.run(exitOK, "execute --json"+pay("1", "4200")).field("id")
 	sh.run(exitOK, "plan bundle --exit-code --as operator").says("No change", "replayed 1 decision")
-	sh.run(exitChanges, "plan next --exit-code --as operator").says(paid, "payee is blocked", "newly blocked: 1 intent, 4200 EUR")
+	sh.run(exitChanges, "plan next --exit-code --as operator").says(paid, "payee is blocked", "newly blocked: 1 intent, EUR 42.00")
 	sh.run(exitOK, "plan next --json --as operator").says(`"effect":"blocked"`, `"replayed":"1"`)
 	sh.run(exitDenied, "plan next --as payer")
 
@@ -59,7 +59,7 @@ grants: {approve-changes: {to: "group:finance", rights: [approve], actions: [rem
 	}
 	sh.run(exitOK, "execute"+pay("1", "4200"))
 	sh.run(exitOK, "freeze --target bank --as operator")
-	proposed := sh.run(exitWaiting, "apply next --note tighter --as operator").says("Plan newly blocked: 1 intent, 4200 EUR", "tighter")
+	proposed := sh.run(exitWaiting, "apply next --note tighter --as operator").says("Plan newly blocked: 1 intent, EUR 42.00", "tighter")
 	sh.run(exitOK, regexp.MustCompile(`bundle diff \w+`).FindString(proposed.output())+" --as approver-a").says(`+deny contains "payee is blocked" if input.params.to == "acme"`)
 	approve(proposed)
 	approve(sh.run(exitWaiting, "rollback --as operator"))

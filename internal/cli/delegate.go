@@ -9,7 +9,7 @@ import (
 )
 
 func delegateCommand() *cobra.Command {
-	request := &remitv1.DelegateRequest{}
+	request := &remitv1.DelegateRequest{MaxAmount: map[string]int64{}}
 	var to, name string
 	var ttl span
 	var depth int32
@@ -54,7 +54,7 @@ refused. With --new it also makes a sub-agent, and prints its token, which is ne
 	flags.StringArrayVar(&request.Actions, "action", nil, "only actions that match this `pattern`; may be repeated")
 	flags.StringArrayVar(&request.Resources, "resource", nil, "only resources that match this `pattern`; may be repeated")
 	flags.StringArrayVar(&request.Purposes, "purpose", nil, "only purposes that match this `pattern`; may be repeated")
-	flags.StringToInt64Var(&request.MaxAmount, "max-amount", nil, "the most for one intent, as `UNIT=AMOUNT`")
+	flags.Var(caps(request.MaxAmount), "max-amount", "the most for one intent, as `UNIT=AMOUNT` in minor units")
 	flags.Var((*budgets)(&request.Budgets), "budget", "a further budget, such as count=10,rolling=1h; may be repeated")
 	flags.Var(&ttl, "ttl", "how long it lives")
 	flags.Int32Var(&depth, "depth", 0, "how many `levels` of delegation may hang below it")

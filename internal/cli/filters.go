@@ -2,7 +2,6 @@ package cli
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +31,7 @@ func (f *filters) addFlags(cmd *cobra.Command, dated string) {
 	flags.Var(&f.since, "since", "only "+dated+" from then on: a time, a day, or how long ago")
 	flags.Var(&f.until, "until", "only "+dated+" before then")
 	flags.Var(&f.least, "min-amount", "only with at least this amount, in minor units")
-	flags.Var(&f.most, "max-amount", "only with at most this amount")
+	flags.Var(&f.most, "max-amount", "only with at most this amount, in minor units")
 	flags.StringVar(&f.unit, "unit", "", "only in this `unit`")
 }
 
@@ -66,19 +65,4 @@ func (f *filters) pickByName(last *authority.Graph, row answerRow) bool {
 	}
 	parties := append(authority.Lineage(row.Proposer), authority.Lineage(row.Executor)...)
 	return among(f.principal, parties) && among(f.approver, row.Approvers)
-}
-
-// bound is a flag for an amount that may be left out.
-type bound struct{ amount *int64 }
-
-func (b *bound) Type() string   { return "amount" }
-func (b *bound) String() string { return number(b.amount) }
-
-func (b *bound) Set(text string) error {
-	amount, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || amount < 0 {
-		return usagef("write a whole number of minor units with no separators, such as 100000 for 1,000.00")
-	}
-	b.amount = &amount
-	return nil
 }

@@ -3,13 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -166,13 +165,10 @@ func (b branch) cells() []string {
 }
 
 func limitsText(g *remitv1.Grant) string {
-	most := joined(slices.Sorted(maps.Keys(g.GetMaxAmount())), func(unit string) string {
-		return fmt.Sprintf("%d %s", g.GetMaxAmount()[unit], unit)
-	})
 	limits := []string{
 		g.GetDead().GetCode(),
 		optional(commas(g.GetPurposes()), "for %s"),
-		optional(most, "up to %s each"),
+		optional(commas(client.FormatMaxAmounts(g)), "up to %s each"),
 		joined(g.GetBudgets(), budgetText),
 		optional(stamp(g.GetExpires()), "until %s"),
 	}

@@ -51,7 +51,7 @@ func (p *printer) full(in *client.Intent) {
 		{"Action", in.GetAction()},
 	}, paramRows(in), [][]string{
 		{"Resources", commas(in.GetResources())},
-		{"Amount", optional(amountText(in.Amount, in.GetUnit()), "%s, in minor units")},
+		{"Amount", client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals)},
 		{"Purpose", in.GetPurpose()},
 		{"Proposer", in.GetProposer()},
 		{"Executor", in.GetExecutor()},

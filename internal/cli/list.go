@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -50,8 +51,9 @@ func listCommand() *cobra.Command {
 			return err
 		}
 		s.show(&remitv1.ListIntentsResponse{Intents: intents, NextPageToken: next}, func() {
-			list(s.printer, intents, "No intents.", []string{"ID", "STATE", "PROPOSED", "BY", "SUMMARY"}, func(in *client.Intent) []string {
-				return []string{in.GetId(), stateName(in.GetState()), stamp(in.GetProposedAt()), in.GetProposer(), summary(in)}
+			list(s.printer, intents, "No intents.", []string{"ID", "STATE", "PROPOSED", "BY", "AMOUNT", "SUMMARY"}, func(in *client.Intent) []string {
+				amount := cmp.Or(client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals), "-")
+				return []string{in.GetId(), stateName(in.GetState()), stamp(in.GetProposedAt()), in.GetProposer(), amount, summary(in)}
 			})
 			s.more(next)
 		})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/plan"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -29,7 +30,7 @@ func planCommand() *cobra.Command {
 intents it affects, and which recorded intents it would have decided otherwise. It changes nothing and
 calls no target.
 
-With --exit-code it exits with 8 if a right, an outcome, an issuer, an alias or the changes rule
+With --exit-code it exits with 8 if a right, an outcome, an issuer, an alias, a unit or the changes rule
 changes, and with 9 if none does but some decisions could not be replayed.`,
 		Example: "  remit plan ./bundle --since 30d --as operator\n  remit plan ./bundle --exit-code --json > plan.json",
 		Args:    cobra.ExactArgs(1),
@@ -149,7 +150,7 @@ func verdictText(v *remitv1.Verdict) string {
 	case quorum != "":
 		text = "approved by " + quorum
 	}
-	return text + optional(amountText(v.Amount, v.GetUnit()), " (%s)")
+	return text + optional(client.FormatAmount(v.Amount, v.GetUnit(), v.Decimals), " (%s)")
 }
 
 func (s *session) warn(warnings []string) {

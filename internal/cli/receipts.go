@@ -147,7 +147,7 @@ func (l *listing) watch(ctx context.Context, s *session) error {
 
 func (l *listing) header(p *printer) {
 	if l.csv {
-		p.csv(strings.Fields("position time chain seq kind actor action amount unit outcome state description")...)
+		p.csv(strings.Fields("position time chain seq kind actor action amount unit outcome state description amount_decimal")...)
 	}
 }
 
@@ -162,6 +162,6 @@ func (l *listing) row(p *printer, r *client.Receipt) {
 			return
 		}
 		p.csv(number(r.Position), stamp(r.GetTime()), r.GetChain(), strconv.FormatInt(r.GetSequence(), 10), r.GetKind(), r.GetActor(),
-			r.GetAction(), number(r.Amount), r.GetUnit(), r.GetOutcome(), state, what)
+			r.GetAction(), number(r.Amount), r.GetUnit(), r.GetOutcome(), state, what, client.DecimalAmount(r.Amount, r.GetUnit(), r.Decimals))
 	})
 }

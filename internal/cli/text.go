@@ -21,14 +21,6 @@ func stamp(t *timestamppb.Timestamp) string {
 	return t.AsTime().Format(time.RFC3339)
 }
 
-// amountText leaves an amount in minor units, because Remit does not know a unit's decimal places.
-func amountText(amount *int64, unit string) string {
-	if amount == nil {
-		return ""
-	}
-	return fmt.Sprintf("%d %s", *amount, unit)
-}
-
 func joined[T any](items []T, text func(T) string) string {
 	texts := make([]string, len(items))
 	for i, item := range items {

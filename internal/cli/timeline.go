@@ -46,7 +46,7 @@ func describe(receipt *client.Receipt) string {
 		}
 	}
 	if r.Kind == receipts.KindIntent {
-		add(amountText(r.Amount, r.Unit), "%s")
+		add(client.FormatAmount(r.Amount, r.Unit, receipt.Decimals), "%s")
 		add(commas(r.Resources), "on %s")
 	}
 	if r.Attempt > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/demo/bank"
+	"github.com/remit/remit/internal/money"
 )
 
 const account = "ops"
@@ -57,7 +58,7 @@ func (s *stage) sayBooks(i invoice) {
 	s.say("Bank: %s to %s, %s in all.", count(payments, "payment"), i.To, euros(cents))
 }
 
-func euros(cents int64) string { return fmt.Sprintf("EUR %d.%02d", cents/100, cents%100) }
+func euros(cents int64) string { return money.Units{}.Format(cents, "EUR") }
 
 func count(n int, noun string) string {
 	if n == 1 {

@@ -20,6 +20,7 @@ topologies:
 
 actions:
   expense.pay:
+    summary: $"Repay {money.format(params.cents, "EUR")} to {params.to} for {params.claim}"
     target: bank
     policy: payments
     params:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/money"
 )
 
 // Intent is one request for one effect, with its whole life.
@@ -37,6 +38,8 @@ type Progress struct {
 	Digest string
 	// Bundle is the digest of the bundle that the intent was proposed under, which gives it its Rules.
 	Bundle string
+	// Units is what that bundle declared of the intent's unit, so that no later bundle changes how its amount reads.
+	Units money.Units
 	// Proposer is who proposed it, with the proof that they showed.
 	Proposer authority.Actor
 	// Executor is who asked for its execution. Nothing is sent while it is nil.
@@ -163,6 +166,14 @@ func (in *Intent) Approvers() []authority.Actor {
 		actors = append(actors, a.By)
 	}
 	return actors
+}
+
+// FormatAmount writes the amount for a person. It is empty if there is none.
+func (in *Intent) FormatAmount() string {
+	if in.Amount == nil {
+		return ""
+	}
+	return in.Units.Format(*in.Amount, in.Unit)
 }
 
 // AtRest reports whether a caller of Execute has nothing more to wait for.

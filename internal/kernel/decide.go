@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/targets"
 )
 
@@ -40,10 +41,19 @@ func (t *turn) askGraph(in *intent.Intent, now time.Time) intent.Decision {
 		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(),
 		Parties: in.Parties, ChargedGrants: in.ChargedGrants, Usage: t.usage,
 	}
-	return intent.Decision{
-		Bundle:    t.active.Bundle.Digest,
-		KeyHolder: t.holder,
-		Ruling:    t.k.Authority.Decide(question, now),
+	ruling := t.k.Authority.Decide(question, now)
+	recallAmount(ruling.Denied, in, t.active.Bundle.Units)
+	return intent.Decision{Bundle: t.active.Bundle.Digest, KeyHolder: t.holder, Ruling: ruling}
+}
+
+// recallAmount adds what the intent's amount meant to the reasons that read it otherwise. Grants compare
+// minor units, and write them as the active bundle does.
+func recallAmount(reasons []authority.Reason, in *intent.Intent, active money.Units) {
+	for i, reason := range reasons {
+		citesAmount := in.Amount != nil && (reason.Code == authority.AmountNotCovered || reason.Code == authority.BudgetExceeded)
+		if citesAmount && in.FormatAmount() != active.Format(*in.Amount, in.Unit) {
+			reasons[i].Message += " (it was proposed as " + in.FormatAmount() + ", before the unit's decimal places changed)"
+		}
 	}
 }
 

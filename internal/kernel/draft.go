@@ -133,6 +133,7 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (er
 	t.in.Resources = derived.Resources
 	t.in.Amount = derived.Amount
 	t.in.Unit = derived.Unit
+	t.in.Units = t.active.Bundle.Units.Only(derived.Unit)
 	t.content.Summary = derived.Summary
 	t.in.BusinessKeys = ids.BusinessKeys(t.def.Name, derived.BusinessKey)
 	if p.asked.Compensates != "" {

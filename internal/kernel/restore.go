@@ -60,7 +60,10 @@ func (k *Kernel) RecoverFromRecord(ctx context.Context, def targets.Definition, 
 		}
 		t.in = intent.Intent{
 			ID: r.Intent, ProposedAt: k.Ledger.Now(), Content: ledger.NewDetail(content), Request: request,
-			Progress: intent.Progress{Bundle: t.active.Bundle.Digest, BusinessKeys: keys, Charges: k.Authority.PresumedCharges(request, nil)},
+			Progress: intent.Progress{
+				Bundle: t.active.Bundle.Digest, Units: t.active.Bundle.Units.Only(r.Unit),
+				BusinessKeys: keys, Charges: k.Authority.PresumedCharges(request, nil),
+			},
 		}
 		return intent.Recover(t.in, r.Outcome), nil
 	})

@@ -16,6 +16,7 @@ func (t *turn) withholdFacts(p *draft, proposer access.Caller, d *intent.Decisio
 	bare := t.in
 	bare.Amount = nil
 	bare.Unit = ""
+	bare.Units = nil
 	bare.BusinessKeys = nil
 	if bare.Resources == nil || proposer.May(authority.Propose, bare.Request) {
 		return

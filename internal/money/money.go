@@ -18,14 +18,44 @@ type Units map[string]int
 // Decimals gives a unit's decimal places, and reports whether they are known. A currency's code may be in
 // lower case, as Stripe writes it.
 func (u Units) Decimals(unit string) (places int, known bool) {
-	code := strings.ToUpper(unit)
-	for _, name := range [...]string{unit, code} {
+	if places, declared := u.declared(unit); declared {
+		return places, true
+	}
+	digits, known := currency.GetDigits(strings.ToUpper(unit))
+	return int(digits), known
+}
+
+func (u Units) declared(unit string) (places int, declared bool) {
+	for _, name := range [...]string{unit, strings.ToUpper(unit)} {
 		if places, declared := u[name]; declared {
 			return places, true
 		}
 	}
-	digits, known := currency.GetDigits(code)
-	return int(digits), known
+	return 0, false
+}
+
+// Only keeps what is declared of one unit, to be stored beside an amount. It is nil if nothing is.
+func (u Units) Only(unit string) Units {
+	if places, declared := u.declared(unit); declared {
+		return Units{unit: places}
+	}
+	return nil
+}
+
+// Stated is Decimals as a message states it to a reader that lacks the bundle: nil if they are not known.
+func (u Units) Stated(unit string) *int32 {
+	if places, known := u.Decimals(unit); known {
+		return new(int32(places))
+	}
+	return nil
+}
+
+// Of reads what Stated gave. A server of release 1 states nothing, and knew no unit outside ISO 4217.
+func Of(unit string, stated *int32) Units {
+	if stated == nil {
+		return nil
+	}
+	return Units{unit: int(*stated)}
 }
 
 // Decimal writes minor units as a decimal number: 499 of EUR is "4.99". For an unknown unit it gives the bare count.

@@ -156,6 +156,7 @@ func (s *Service) event(ctx context.Context, n ledger.Notification) (action.Even
 		data.Action = in.Action
 		data.Proposer = in.Proposer.ID
 		data.Summary = content.Summary
+		data.Amount = in.FormatAmount()
 		if len(in.Reasons) > 0 && strings.EqualFold(string(in.State), n.State) {
 			data.Message = in.Reasons[0].Message
 		}

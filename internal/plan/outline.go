@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/topology"
 )
 
@@ -59,7 +60,7 @@ func edits(active, candidate *bundle.Bundle) []string {
 	if before, after := active.Changes.String(), candidate.Changes.String(); before != after {
 		rule = []string{fmt.Sprintf("changes need %s, in place of %s", after, before)}
 	}
-	return slices.Concat(rule, issuerEdits(active.Issuers, candidate.Issuers),
+	return slices.Concat(rule, issuerEdits(active.Issuers, candidate.Issuers), unitEdits(active.Units, candidate.Units),
 		compare("alias", aliases(active), aliases(candidate), same, func(id string) string { return "it signs in " + id }),
 		compare("principal", active.Principals, candidate.Principals, same, describePrincipal),
 		compare("target", active.Targets, candidate.Targets, same, nil),
@@ -116,7 +117,7 @@ func (w *world) holdings(now time.Time) map[holding]Terms {
 	hasIssuers := len(w.bundle.Declared().Issuers) > 0
 	for _, grant := range w.graph.LiveGrants(now) {
 		holders := grant.Members
-		terms := describeTerms(grant.Grant)
+		terms := describeTerms(grant.Grant, w.bundle.Units)
 		if len(holders) == 0 || hasIssuers {
 			holders = append(holders, grant.To)
 		}
@@ -129,7 +130,7 @@ func (w *world) holdings(now time.Time) map[holding]Terms {
 	return held
 }
 
-func describeTerms(g authority.Grant) Terms {
+func describeTerms(g authority.Grant, units money.Units) Terms {
 	var parts Terms
 	list := func(label string, items []string) {
 		if len(items) > 0 {
@@ -140,10 +141,10 @@ func describeTerms(g authority.Grant) Terms {
 	list("on ", g.Resources)
 	list("for ", g.Purposes)
 	for _, unit := range slices.Sorted(maps.Keys(g.MaxAmount)) {
-		parts = append(parts, fmt.Sprintf("at most %d %s", g.MaxAmount[unit], unit))
+		parts = append(parts, "at most "+units.Format(g.MaxAmount[unit], unit))
 	}
 	for _, budget := range g.Budgets {
-		parts = append(parts, describeBudget(budget))
+		parts = append(parts, describeBudget(budget, units))
 	}
 	if !g.Expires.IsZero() {
 		parts = append(parts, "until "+g.Expires.UTC().Format(time.RFC3339))
@@ -173,8 +174,8 @@ func quoted(text string) string {
 	return text
 }
 
-func describeBudget(b authority.Budget) string {
-	text := b.String()
+func describeBudget(b authority.Budget, units money.Units) string {
+	text := b.Describe(units)
 	if b.Zone != "" {
 		text += " in " + b.Zone
 	}

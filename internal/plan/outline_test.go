@@ -53,12 +53,12 @@ topologies: {solo: {opened_by: [ann], output: write, limits: {messages: 10, time
 func TestAPatternCannotPassForALimit(t *testing.T) {
 	t.Parallel()
 	held := func(g authority.Grant) map[holding]Terms {
-		return map[holding]Terms{{"payer", "pay", authority.Propose}: describeTerms(g)}
+		return map[holding]Terms{{"payer", "pay", authority.Propose}: describeTerms(g, nil)}
 	}
 	var capped, uncapped authority.Grant
 	capped.Resources, capped.MaxAmount = []string{"acct/*", "old/*"}, map[string]int64{"EUR": 100}
-	uncapped.Resources = []string{"acct/*", "old/*; at most 100 EUR"}
-	const want = `payer keeps propose by grant pay, with (on acct/*, "old/*; at most 100 EUR") in place of (on acct/*, old/*; at most 100 EUR)`
+	uncapped.Resources = []string{"acct/*", "old/*; at most EUR 1.00"}
+	const want = `payer keeps propose by grant pay, with (on acct/*, "old/*; at most EUR 1.00") in place of (on acct/*, old/*; at most EUR 1.00)`
 	if got := rightChanges(held(capped), held(uncapped)); len(got) != 1 || got[0].String() != want {
 		t.Errorf("got %v", got)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/money"
 )
 
 // Outcome is how a bundle decides an intent.
@@ -34,6 +35,8 @@ type Verdict struct {
 	Reasons []authority.Reason `json:"reasons,omitempty"`
 	Amount  *int64             `json:"amount,omitempty"`
 	Unit    string             `json:"unit,omitempty"`
+	// Units is what the bundle that derived the amount declares of its unit.
+	Units money.Units `json:"units,omitempty"`
 }
 
 func (v Verdict) stopped() bool { return v.Outcome == Denied || v.Outcome == Duplicate }
@@ -93,25 +96,33 @@ type Difference struct {
 	Provisional bool `json:"-"`
 }
 
-// Money is the amount at stake, by the bundle that lets it through. It is nil for an intent that
-// would not have moved it under either bundle.
-func (d Difference) Money() (amount *int64, unit string) {
+// atStake is the verdict whose amount is at stake: that of the bundle that lets it through. It is empty for
+// an intent that would not have moved it under either bundle.
+func (d Difference) atStake() Verdict {
 	byPeople := d.State == intent.Rejected || d.State == intent.Cancelled || d.State == intent.Expired
 	switch {
 	case d.State == intent.Failed, byPeople && d.Effect != LessApproval:
-		return nil, ""
+		return Verdict{}
 	case d.Effect == Blocked:
-		return d.Active.Amount, d.Active.Unit
+		return d.Active
 	}
-	return d.Candidate.Amount, d.Candidate.Unit
+	return d.Candidate
 }
 
 // Total sums the differences of one effect in one unit.
 type Total struct {
-	Effect  Effect `json:"effect"`
-	Intents int64  `json:"intents"`
-	Amount  int64  `json:"amount,omitempty"`
-	Unit    string `json:"unit,omitempty"`
+	Effect  Effect      `json:"effect"`
+	Intents int64       `json:"intents"`
+	Amount  int64       `json:"amount,omitempty"`
+	Unit    string      `json:"unit,omitempty"`
+	Units   money.Units `json:"units,omitempty"`
+}
+
+// compare keeps apart amounts that were counted with different decimal places, whose sum would mean nothing.
+func (t Total) compare(o Total) int {
+	places, _ := t.Units.Decimals(t.Unit)
+	otherPlaces, _ := o.Units.Decimals(o.Unit)
+	return cmp.Or(cmp.Compare(t.Effect, o.Effect), cmp.Compare(t.Unit, o.Unit), cmp.Compare(places, otherPlaces))
 }
 
 // Totals is sorted by effect and unit.
@@ -122,16 +133,16 @@ func (t *Totals) Add(d Difference) {
 	if d.Open && !d.State.Waiting() {
 		return
 	}
-	amount, unit := d.Money()
-	i, found := slices.BinarySearchFunc(*t, Total{Effect: d.Effect, Unit: unit}, func(a, b Total) int {
-		return cmp.Or(cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.Unit, b.Unit))
-	})
+	stake := d.atStake()
+	empty := Total{Effect: d.Effect, Unit: stake.Unit, Units: stake.Units}
+	i, found := slices.BinarySearchFunc(*t, empty, Total.compare)
 	if !found {
-		*t = slices.Insert(*t, i, Total{Effect: d.Effect, Unit: unit})
+		*t = slices.Insert(*t, i, empty)
 	}
 	total := &(*t)[i]
-	if total.Intents++; amount != nil {
-		total.Amount = addCapped(total.Amount, *amount)
+	total.Intents++
+	if stake.Amount != nil {
+		total.Amount = addCapped(total.Amount, *stake.Amount)
 	}
 }
 

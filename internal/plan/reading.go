@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/receipts"
@@ -54,7 +55,9 @@ func (d *decision) starts() bool { return d.receipt.Seq+1 == d.FirstAttempt }
 
 // reading is what one bundle's action and policy make of an intent.
 type reading struct {
-	request   authority.Request
+	request authority.Request
+	// units are those of the bundle that derived the request's amount.
+	units     money.Units
 	key       string
 	approvals []authority.Requirement
 	// refused comes before grants, and denied after them.
@@ -85,7 +88,7 @@ func (r *Replay) read(ctx context.Context, d *decision, at time.Time, pinned boo
 	for i, w := range r.worlds {
 		act := w.bundle.Actions[q.Action]
 		if act == nil {
-			d.readings[i] = reading{request: q.Request, refused: because(intent.ActionChanged, "the bundle has no action %s", q.Action)}
+			d.readings[i] = reading{request: q.Request, units: q.Units, refused: because(intent.ActionChanged, "the bundle has no action %s", q.Action)}
 			continue
 		}
 		seen, gap, err := r.recall(d, content, act)
@@ -112,7 +115,7 @@ type binding struct {
 }
 
 func (r *Replay) bind(ctx context.Context, act *action.Action, q asked, facts json.RawMessage) *binding {
-	b := &binding{reading: reading{request: q.Request}}
+	b := &binding{reading: reading{request: q.Request, units: q.Units}}
 	var err error
 	if r.derivesAsPinned(act, q.Bundle) {
 		b.key = keyOf(q.Intent)
@@ -167,6 +170,9 @@ func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, fa
 
 func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked, evidence json.RawMessage) reading {
 	out := b.reading
+	if !q.pinned && out.refused == nil {
+		out.units = w.bundle.Units.Only(out.request.Unit)
+	}
 	proposer, gone := w.people.Proposer(q.Proposer, q.at)
 	if out.refused != nil || gone != nil {
 		return out

@@ -51,7 +51,7 @@ func (t Total) String() string {
 	if t.Unit == "" {
 		return text + ", with no money at stake"
 	}
-	return fmt.Sprintf("%s, %d %s in minor units", text, t.Amount, t.Unit)
+	return text + ", " + t.Units.Format(t.Amount, t.Unit)
 }
 
 func (c RightChange) String() string {

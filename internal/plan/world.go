@@ -57,7 +57,7 @@ func question(d *decision, request authority.Request) authority.Question {
 
 // judge puts a reading to the grants, in the order in which the core weighs them.
 func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, keyHeld bool) fate {
-	f := fate{Verdict: Verdict{Outcome: Denied, Amount: read.request.Amount, Unit: read.request.Unit, Reasons: read.refused}, key: read.key}
+	f := fate{Verdict: Verdict{Outcome: Denied, Amount: read.request.Amount, Unit: read.request.Unit, Units: read.units, Reasons: read.refused}, key: read.key}
 	if read.refused != nil {
 		return f
 	}

@@ -20,7 +20,16 @@ const maxSearchTiles = 31
 // List reads a page of one intent's receipts for whoever may see it, or of the sealed receipts that
 // the caller may inspect. The cursor is a place in that chain, or else a position in the log. A zero
 // cursor in return means that the page is the last.
-func (q *Log) List(ctx context.Context, caller authority.Actor, f ledger.ReceiptFilter, from int64, limit int) ([]ledger.Receipt, int64, error) {
+func (q *Log) List(ctx context.Context, caller authority.Actor, f ledger.ReceiptFilter, from int64, limit int) ([]Receipt, int64, error) {
+	found, next, err := q.find(ctx, caller, f, from, limit)
+	if err != nil {
+		return nil, 0, err
+	}
+	page, err := q.withUnits(ctx, found)
+	return page, next, err
+}
+
+func (q *Log) find(ctx context.Context, caller authority.Actor, f ledger.ReceiptFilter, from int64, limit int) ([]ledger.Receipt, int64, error) {
 	who, err := q.authority.Identify(ctx, caller)
 	if err != nil {
 		return nil, 0, err

@@ -100,7 +100,7 @@ func (q *Log) syncThrough(ctx context.Context, origin string, position int64) er
 }
 
 // Watch calls send with each receipt that the caller may inspect, in the order of the log.
-func (q *Log) Watch(ctx context.Context, caller authority.Actor, from *int64, send func(ledger.Receipt) error) error {
+func (q *Log) Watch(ctx context.Context, caller authority.Actor, from *int64, send func(Receipt) error) error {
 	who, err := q.authority.Identify(ctx, caller)
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func (q *Log) Watch(ctx context.Context, caller authority.Actor, from *int64, se
 	})
 }
 
-func (q *Log) sendReceipts(ctx context.Context, who access.Caller, from, end int64, send func(ledger.Receipt) error) error {
+func (q *Log) sendReceipts(ctx context.Context, who access.Caller, from, end int64, send func(Receipt) error) error {
 	for from < end {
 		batch, err := q.receipts.Read(ctx, from, end)
 		if err != nil {
@@ -127,8 +127,12 @@ func (q *Log) sendReceipts(ctx context.Context, who access.Caller, from, end int
 		}
 		from += int64(len(batch))
 		batch, err = q.inspectable(ctx, who, batch)
-		for i := 0; i < len(batch) && err == nil; i++ {
-			err = send(batch[i])
+		if err != nil {
+			return err
+		}
+		shown, err := q.withUnits(ctx, batch)
+		for i := 0; i < len(shown) && err == nil; i++ {
+			err = send(shown[i])
 		}
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/money"
 )
 
 // The kinds of break that only reconciling finds. It also finds those of package intent.
@@ -44,14 +46,14 @@ func Effects(records []action.Record) map[string][]action.Record {
 	return effects
 }
 
-// Unexplained is the break for a record that no intent accounts for.
-func Unexplained(r action.Record) Break {
-	return Break{Kind: Stray, Record: r.ID, Message: fmt.Sprintf("record %s%s has no intent, so someone went around Remit", r.ID, over(r.Amount, r.Unit))}
+// Unexplained is the break for a record that no intent accounts for. The units are those of the bundle that read it.
+func Unexplained(r action.Record, units money.Units) Break {
+	return Break{Kind: Stray, Record: r.ID, Message: fmt.Sprintf("record %s%s has no intent, so someone went around Remit", r.ID, over(r.Amount, r.Unit, units))}
 }
 
 // Unrecorded is the break for a SUCCEEDED intent that the target does not show.
 func Unrecorded(in *intent.Intent) Break {
-	return Break{Kind: Missing, Intent: in.ID, Message: fmt.Sprintf("the intent%s is SUCCEEDED, but the target has no record of it, or only a failed one", over(in.Amount, in.Unit))}
+	return Break{Kind: Missing, Intent: in.ID, Message: fmt.Sprintf("the intent%s is SUCCEEDED, but the target has no record of it, or only a failed one", over(in.Amount, in.Unit, in.Units))}
 }
 
 // AtRest reports whether a list that reflects the target as of asOf must agree with the intent.
@@ -60,8 +62,9 @@ func AtRest(in *intent.Intent, asOf time.Time) bool {
 	return (in.State.Final() || in.State.Waiting()) && in.UpdatedAt.Before(asOf)
 }
 
-// Compare finds where the effects that carry an intent's id disagree with it.
-func Compare(in *intent.Intent, effects []action.Record) []Break {
+// Compare finds where the effects that carry an intent's id disagree with it. The units are those of the
+// bundle that read the effects; the intent has its own.
+func Compare(in *intent.Intent, effects []action.Record, units money.Units) []Break {
 	var breaks []Break
 	add := func(kind string, r action.Record, format string, args ...any) {
 		breaks = append(breaks, Break{Kind: kind, Intent: in.ID, Record: r.ID, Message: fmt.Sprintf(format, args...)})
@@ -69,15 +72,17 @@ func Compare(in *intent.Intent, effects []action.Record) []Break {
 	// In a fixed order, so that the same record is the double however the list is sorted.
 	effects = slices.SortedFunc(slices.Values(effects), func(a, b action.Record) int { return strings.Compare(a.ID, b.ID) })
 	for i, r := range effects {
+		// A record that names no unit is compared as if it had the intent's.
+		recorded := over(r.Amount, cmp.Or(r.Unit, in.Unit), units)
 		switch {
 		case in.State != intent.Succeeded:
-			add(intent.BreakContradiction, r, "the intent is %s, but the target has record %s%s for it", in.State, r.ID, over(r.Amount, r.Unit))
+			add(intent.BreakContradiction, r, "the intent is %s, but the target has record %s%s for it", in.State, r.ID, recorded)
 			continue
 		case i > 0:
 			add(intent.BreakDouble, r, "records %s and %s both carry the intent's id", effects[0].ID, r.ID)
 		}
 		if r.Amount != nil && (in.Amount == nil || *r.Amount != *in.Amount || (r.Unit != "" && r.Unit != in.Unit)) {
-			add(WrongAmount, r, "record %s is%s, but the intent is%s", r.ID, over(r.Amount, r.Unit), over(in.Amount, in.Unit))
+			add(WrongAmount, r, "record %s is%s, but the intent is%s", r.ID, recorded, over(in.Amount, in.Unit, in.Units))
 		}
 		if r.Resources != nil && !slices.Equal(r.Resources, in.Resources) {
 			add(WrongResource, r, "record %s is on %q, but the intent is on %q", r.ID, r.Resources, in.Resources)
@@ -86,9 +91,9 @@ func Compare(in *intent.Intent, effects []action.Record) []Break {
 	return breaks
 }
 
-func over(amount *int64, unit string) string {
+func over(amount *int64, unit string, units money.Units) string {
 	if amount == nil {
 		return ""
 	}
-	return strings.TrimRight(fmt.Sprintf(" for %d %s", *amount, unit), " ")
+	return " for " + units.Format(*amount, unit)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/reconcile"
 	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/internal/targets"
@@ -33,6 +34,8 @@ type comparison struct {
 	Reconciliation
 	service *Service
 	def     targets.Definition
+	// units are the active bundle's, which reads the records.
+	units money.Units
 	// recovers is set when an operator finishes a restore. Until then the active bundle may be the backup's.
 	recovers bool
 	// asOf is a time up to which the list reflects the target.
@@ -54,6 +57,7 @@ func (c *comparison) run(ctx context.Context, by *authority.Actor, since, until 
 	now := s.Ledger.Now()
 	c.asOf = now.Add(-def.Inventory.Lag)
 	c.Action = def.Name
+	c.units = s.Authority.Bundle().Units
 	c.Until = cmp.Or(until, now)
 	c.Since = cmp.Or(since, c.Until.Add(-def.Inventory.Period))
 	c.Err = c.compare(ctx)
@@ -138,16 +142,16 @@ func (c *comparison) explainRecords(ctx context.Context, intentIDs []string) err
 		case c.recovers && in != nil && in.Recovered && !reconcile.AtRest(in, c.asOf):
 			// It was just made from the first of them.
 			for _, r := range effects[1:] {
-				c.found = append(c.found, reconcile.Unexplained(r))
+				c.found = append(c.found, reconcile.Unexplained(r, c.units))
 			}
 		case in == nil || in.Target != c.def.Target:
 			for _, r := range effects {
-				c.found = append(c.found, reconcile.Unexplained(r))
+				c.found = append(c.found, reconcile.Unexplained(r, c.units))
 			}
 		case !reconcile.AtRest(in, c.asOf):
 			c.InFlight++
 		case in.Action == c.def.Name || in.State != intent.Succeeded:
-			c.found = append(c.found, reconcile.Compare(in, effects)...)
+			c.found = append(c.found, reconcile.Compare(in, effects, c.units)...)
 		}
 	}
 	return nil

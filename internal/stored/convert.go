@@ -35,6 +35,7 @@ func storeProgress(p *intent.Progress) (*progress, error) {
 		OtherActions:      p.OtherActions,
 		ReceiptsAtErasure: p.ReceiptsAtErasure,
 		ReceiptCount:      p.ReceiptCount,
+		Units:             p.Units,
 	}
 	for i, text := range hashes(p) {
 		hash, err := hex.DecodeString(*text)
@@ -81,6 +82,7 @@ func loadProgress(s *progress) intent.Progress {
 		OtherActions:      s.OtherActions,
 		ReceiptsAtErasure: s.ReceiptsAtErasure,
 		ReceiptCount:      s.ReceiptCount,
+		Units:             s.Units,
 	}
 	for i, text := range hashes(&p) {
 		*text = hex.EncodeToString(s.Hashes[i])

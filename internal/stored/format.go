@@ -35,6 +35,7 @@ type progress struct {
 	OtherActions      []string       `cbor:"25,keyasint,omitempty"`
 	ReceiptsAtErasure int64          `cbor:"26,keyasint,omitempty"`
 	ReceiptCount      int64          `cbor:"27,keyasint"`
+	Units             map[string]int `cbor:"28,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/topology/shape"
 )
 
@@ -143,4 +144,5 @@ type World struct {
 	Principals []authority.Principal
 	Grants     []authority.Grant
 	Actions    map[string]Action
+	Units      money.Units
 }

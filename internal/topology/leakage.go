@@ -75,7 +75,7 @@ func (c *compiler) readGrants() []Holding {
 	actions := keys(c.world.Actions)
 	for _, g := range c.world.Grants {
 		covered := slices.DeleteFunc(slices.Clone(actions), func(name string) bool { return !authority.MatchAny(g.Actions, name) })
-		limits := describeLimits(g)
+		limits := describeLimits(g, c.world.Units)
 		for _, principal := range c.expand(g.To) {
 			for _, right := range g.Rights {
 				over := covered

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/money"
 )
 
 // Report is all that the compiler can say about a topology. Its lists are never null.
@@ -86,13 +87,13 @@ func (p *Plan) Demands(action string) []string {
 	return sorted(tasks)
 }
 
-func describeLimits(g authority.Grant) []string {
+func describeLimits(g authority.Grant, units money.Units) []string {
 	var limits []string
 	for _, unit := range keys(g.MaxAmount) {
-		limits = append(limits, fmt.Sprintf("%d minor units of %s each", g.MaxAmount[unit], unit))
+		limits = append(limits, units.Format(g.MaxAmount[unit], unit)+" each")
 	}
 	for _, b := range g.Budgets {
-		text := fmt.Sprintf("%d minor units of %s ", b.Limit, b.Unit)
+		text := units.Format(b.Limit, b.Unit) + " "
 		if b.Unit == "" {
 			text = fmt.Sprintf("%d intents ", b.Limit)
 		}

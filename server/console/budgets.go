@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -16,6 +17,15 @@ type bar struct {
 
 // Limit is an amount or a count.
 func (b bar) Limit() int64 { return b.GetBudget().GetAmount() + b.GetBudget().GetCount() }
+
+// Quantity writes so much of what the budget counts.
+func (b bar) Quantity(n int64) string {
+	budget := b.GetBudget()
+	if budget.GetUnit() == "" {
+		return number(n)
+	}
+	return client.FormatAmount(&n, budget.GetUnit(), budget.Decimals)
+}
 
 // After is what the intent would leave.
 func (b bar) After() int64 { return max(0, b.GetLeft()-b.Added) }

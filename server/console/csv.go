@@ -6,11 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/plaintext"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-var csvHeader = strings.Fields("intent proposed_at updated_at state action resources amount unit proposer executor approvers purpose summary reasons")
+var csvHeader = strings.Fields("intent proposed_at updated_at state action resources amount unit proposer executor approvers purpose summary reasons amount_decimal")
 
 // csv sends every match, a page at a time, so that any number of them fits in memory.
 func (c *console) csv(v *visit) error {
@@ -50,5 +51,5 @@ func csvRow(in *remitv1.Intent) string {
 	}
 	return plaintext.CSV(in.GetId(), instant(in.GetProposedAt()), instant(in.GetUpdatedAt()), stateName(in.GetState()), in.GetAction(),
 		strings.Join(in.GetResources(), ", "), amount, in.GetUnit(), in.GetProposer(), in.GetExecutor(), strings.Join(approvers, ", "),
-		in.GetPurpose(), in.GetSummary(), strings.Join(reasons, ", "))
+		in.GetPurpose(), in.GetSummary(), strings.Join(reasons, ", "), client.DecimalAmount(in.Amount, in.GetUnit(), in.Decimals))
 }

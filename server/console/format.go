@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/topology/run"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -21,7 +22,7 @@ import (
 var functions = template.FuncMap{
 	"number": number, "instant": instant, "words": words, "short": short, "fields": fields, "picture": picture,
 	"state": stateName, "tone": tone, "runState": runStateName, "period": period, "join": strings.Join, "runOf": run.ID,
-	"object": structpb.NewStructValue, "splitAfter": strings.SplitAfter,
+	"object": structpb.NewStructValue, "splitAfter": strings.SplitAfter, "amount": client.FormatAmount, "maxAmounts": client.FormatMaxAmounts,
 	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 

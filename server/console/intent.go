@@ -2,8 +2,10 @@ package console
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 
+	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -12,6 +14,14 @@ type intentData struct {
 	Bars  []bar
 	Steps []step
 	Proof proof
+}
+
+// Recounted reports whether a budget reads the intent's amount otherwise than the intent's own bundle did.
+func (d intentData) Recounted() bool {
+	in := d.GetIntent()
+	return slices.ContainsFunc(d.Bars, func(b bar) bool {
+		return b.GetBudget().GetUnit() != "" && b.Quantity(b.Added) != client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals)
+	})
 }
 
 func intentPath(v *visit) string { return "/intents/" + url.PathEscape(v.PathValue("id")) }

@@ -45,7 +45,7 @@ func TestTwoApprovalsPayOnce(t *testing.T) {
 	if in.GetUrl() != a.base+pathOf(in) {
 		t.Errorf("the intent's url is %q", in.GetUrl())
 	}
-	a.get(pathOf(in)).says("POST /accounts/ops/payments", in.GetCall().GetBody(), "60 000 minor units of EUR")
+	a.get(pathOf(in)).says("POST /accounts/ops/payments", in.GetCall().GetBody(), "EUR 600.00")
 	if refused := a.post(pathOf(in)+"/approve", "digest", "other", "note", "keep me").is(http.StatusBadRequest).says("not this intent's"); !strings.Contains(refused.body, "keep me") {
 		t.Error("the note was lost")
 	}

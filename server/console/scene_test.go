@@ -86,7 +86,7 @@ type stop struct{ name, who, path, says string }
 func (s *scene) tour() []stop {
 	return []stop{
 		{"inbox", "approver-a", "/", "Needs 2 of finance, has 1"},
-		{"waiting", "approver-a", pathOf(s.waiting), "248 000 for this"},
+		{"waiting", "approver-a", pathOf(s.waiting), "EUR 2,480.00 for this"},
 		{"hostile", "approver-a", pathOf(s.hostile), `"<img src=x onerror=alert(1)>U+202EemcaU+200B"`},
 		{"evidence", "approver-a", pathOf(s.evidenced), "Sent by calculator"},
 		{"escalated", "approver-a", "/escalated", "invoice 1041"},
@@ -96,7 +96,7 @@ func (s *scene) tour() []stop {
 		{"no-inbox", "auditor", "/", "You are not an approver"},
 		{"paid", "auditor", pathOf(s.paid), "Proof checks out"},
 		{"search", "auditor", "/search?action=payment.*&min=1", "Pay Northwind Paper for invoice 1030"},
-		{"budgets", "auditor", "/budgets", "31 000 reserved"},
+		{"budgets", "auditor", "/budgets", "EUR 310.00 reserved"},
 		{"outcomes", "auditor", "/outcomes", "7Succeeded"},
 		{"authority", "auditor", "/authority", "approver-a, approver-b"},
 		{"runs", "auditor", "/runs", "claim-88"},

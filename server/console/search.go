@@ -3,12 +3,12 @@ package console
 import (
 	"cmp"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/money"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -108,9 +108,9 @@ func (f *filter) amount(name string) *int64 {
 	if f.text(name) == "" {
 		return nil
 	}
-	amount, err := strconv.ParseInt(strings.ReplaceAll(f.text(name), " ", ""), 10, 64)
-	if err != nil || amount < 0 {
-		f.refuse("%.40q is not an amount; write whole minor units, such as 100000 for 1,000.00", f.text(name))
+	amount, err := money.ParseMinor(strings.ReplaceAll(f.text(name), " ", ""))
+	if err != nil {
+		f.refuse("%.40q is not an amount; %v", f.text(name), err)
 	}
 	return &amount
 }

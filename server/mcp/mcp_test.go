@@ -22,7 +22,7 @@ func TestResultsSayWhatToDoNext(t *testing.T) {
 	payer := connect(t, bed.HTTPAddr(), bed.Token("payer"))
 	payer.call("payment_send", `{"invoice": "1", "from": "ops", "to": "blocked", "cents": 1}`).is(t, "DENIED", true, "payee is blocked")
 
-	waiting := payer.pay(60000, `, "purpose": "invoices", "note": "due today"`).is(t, "AWAITING_APPROVAL", false, "https://remit.example.com/intents/", "remit_wait")
+	waiting := payer.pay(60000, `, "purpose": "invoices", "note": "due today"`).is(t, "AWAITING_APPROVAL", false, "https://remit.example.com/intents/", "remit_wait", "EUR 600.00")
 	payer.call("remit_wait", fmt.Sprintf(`{"intent_id": %q, "seconds": 0}`, waiting.ID)).is(t, "AWAITING_APPROVAL", false)
 	in := bed.As("approver-a").Get(waiting.ID)
 	if in.GetPurpose() != "invoices" || in.GetNote() != "due today" || in.GetProposer() != "payer" {

@@ -19,6 +19,7 @@ type report struct {
 	State       string          `json:"state,omitempty"`
 	IntentID    string          `json:"intent_id,omitempty"`
 	Summary     string          `json:"summary,omitempty"`
+	Amount      string          `json:"formatted_amount,omitempty"`
 	Reasons     []reason        `json:"reasons,omitempty"`
 	URL         string          `json:"url,omitempty"`
 	DuplicateOf string          `json:"duplicate_of,omitempty"`
@@ -58,6 +59,7 @@ func reportOn(in *remitv1.Intent) report {
 	r := report{
 		Next: cmp.Or(advice[in.GetState()], notKnown), State: strings.TrimPrefix(in.GetState().String(), "STATE_"),
 		IntentID: in.GetId(), Summary: in.GetSummary(), URL: in.GetUrl(), DuplicateOf: in.GetDuplicateOf(), Result: in.GetResult(),
+		Amount:  client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals),
 		isError: client.Final(in) && client.Outcome(in) != nil,
 	}
 	if in.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {

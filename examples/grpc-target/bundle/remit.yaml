@@ -12,7 +12,7 @@ targets:
 actions:
   credit.give:
     description: Give a customer store credit for one ticket.
-    summary: $"Give {params.customer} {params.cents} cents of credit"
+    summary: $"Give {params.customer} {money.format(params.cents, "EUR")} of credit"
     target: credits
     policy: credits
     params:

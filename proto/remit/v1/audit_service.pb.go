@@ -52,7 +52,9 @@ type Receipt struct {
 	// Its place in the log, from 0. It has none for the moment between its commit and its sealing.
 	Position *int64 `protobuf:"varint,13,opt,name=position,proto3,oneof" json:"position,omitempty"`
 	// The id of its intent or its run, or "authority".
-	Chain         string `protobuf:"bytes,14,opt,name=chain,proto3" json:"chain,omitempty"`
+	Chain string `protobuf:"bytes,14,opt,name=chain,proto3" json:"chain,omitempty"`
+	// The decimal places of the unit, as in the intent. The body does not hold them.
+	Decimals      *int32 `protobuf:"varint,15,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +185,13 @@ func (x *Receipt) GetChain() string {
 		return x.Chain
 	}
 	return ""
+}
+
+func (x *Receipt) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
 }
 
 // ListReceiptsRequest is the input of ListReceipts.
@@ -889,7 +898,7 @@ var File_remit_v1_audit_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cremit/v1/audit_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\x1a\x18remit/v1/reconcile.proto\"\xa1\x03\n" +
+	"\x1cremit/v1/audit_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\x1a\x18remit/v1/reconcile.proto\"\xcf\x03\n" +
 	"\aReceipt\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1b\n" +
@@ -905,9 +914,11 @@ const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\x04body\x18\v \x01(\tR\x04body\x12\x16\n" +
 	"\x06detail\x18\f \x01(\tR\x06detail\x12\x1f\n" +
 	"\bposition\x18\r \x01(\x03H\x01R\bposition\x88\x01\x01\x12\x14\n" +
-	"\x05chain\x18\x0e \x01(\tR\x05chainB\t\n" +
+	"\x05chain\x18\x0e \x01(\tR\x05chain\x12\x1f\n" +
+	"\bdecimals\x18\x0f \x01(\x05H\x02R\bdecimals\x88\x01\x01B\t\n" +
 	"\a_amountB\v\n" +
-	"\t_position\"\xf9\x03\n" +
+	"\t_positionB\v\n" +
+	"\t_decimals\"\xf9\x03\n" +
 	"\x13ListReceiptsRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

@@ -914,7 +914,9 @@ type Grant struct {
 	// Why it gives nothing now. Absent while it and every grant above it are live.
 	Dead *Reason `protobuf:"bytes,13,opt,name=dead,proto3" json:"dead,omitempty"`
 	// For a grant to a group, the members that the bundle names.
-	Members       []string `protobuf:"bytes,14,rep,name=members,proto3" json:"members,omitempty"`
+	Members []string `protobuf:"bytes,14,rep,name=members,proto3" json:"members,omitempty"`
+	// The decimal places of the units in max_amount, under the active bundle, as far as they are known.
+	Decimals      map[string]int32 `protobuf:"bytes,15,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1047,6 +1049,13 @@ func (x *Grant) GetMembers() []string {
 	return nil
 }
 
+func (x *Grant) GetDecimals() map[string]int32 {
+	if x != nil {
+		return x.Decimals
+	}
+	return nil
+}
+
 // Budget limits what may be spent under a grant in a window.
 type Budget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1068,7 +1077,9 @@ type Budget struct {
 	// Keep one budget for each "resource" or each "principal".
 	Each string `protobuf:"bytes,7,opt,name=each,proto3" json:"each,omitempty"`
 	// Past the limit, ask for these approvals instead of denying.
-	Over          *Requirement `protobuf:"bytes,8,opt,name=over,proto3" json:"over,omitempty"`
+	Over *Requirement `protobuf:"bytes,8,opt,name=over,proto3" json:"over,omitempty"`
+	// The decimal places of the unit under the active bundle. Absent if they are not known. A request's are ignored.
+	Decimals      *int32 `protobuf:"varint,9,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1168,6 +1179,13 @@ func (x *Budget) GetOver() *Requirement {
 		return x.Over
 	}
 	return nil
+}
+
+func (x *Budget) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
 }
 
 type isBudget_Limit interface {
@@ -2665,7 +2683,7 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x13\n" +
 	"\x11StopShadowRequest\",\n" +
 	"\x12StopShadowResponse\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\"\x87\x04\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xff\x04\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +
@@ -2682,10 +2700,14 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x06parent\x18\v \x01(\tR\x06parent\x12!\n" +
 	"\fdelegated_by\x18\f \x01(\tR\vdelegatedBy\x12$\n" +
 	"\x04dead\x18\r \x01(\v2\x10.remit.v1.ReasonR\x04dead\x12\x18\n" +
-	"\amembers\x18\x0e \x03(\tR\amembers\x1a<\n" +
+	"\amembers\x18\x0e \x03(\tR\amembers\x129\n" +
+	"\bdecimals\x18\x0f \x03(\v2\x1d.remit.v1.Grant.DecimalsEntryR\bdecimals\x1a<\n" +
 	"\x0eMaxAmountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xf1\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
+	"\rDecimalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x9f\x02\n" +
 	"\x06Budget\x12\x12\n" +
 	"\x04unit\x18\x01 \x01(\tR\x04unit\x12\x18\n" +
 	"\x06amount\x18\x02 \x01(\x03H\x00R\x06amount\x12\x16\n" +
@@ -2694,8 +2716,10 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\arolling\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\arolling\x12\x12\n" +
 	"\x04zone\x18\x06 \x01(\tR\x04zone\x12\x12\n" +
 	"\x04each\x18\a \x01(\tR\x04each\x12)\n" +
-	"\x04over\x18\b \x01(\v2\x15.remit.v1.RequirementR\x04overB\a\n" +
-	"\x05limit\"\xc4\x01\n" +
+	"\x04over\x18\b \x01(\v2\x15.remit.v1.RequirementR\x04over\x12\x1f\n" +
+	"\bdecimals\x18\t \x01(\x05H\x01R\bdecimals\x88\x01\x01B\a\n" +
+	"\x05limitB\v\n" +
+	"\t_decimals\"\xc4\x01\n" +
 	"\x11ListGrantsRequest\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x1a\n" +
@@ -2828,7 +2852,7 @@ func file_remit_v1_authority_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_authority_service_proto_rawDescData
 }
 
-var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_remit_v1_authority_service_proto_goTypes = []any{
 	(*ApplyBundleRequest)(nil),    // 0: remit.v1.ApplyBundleRequest
 	(*ApplyBundleResponse)(nil),   // 1: remit.v1.ApplyBundleResponse
@@ -2873,89 +2897,91 @@ var file_remit_v1_authority_service_proto_goTypes = []any{
 	nil,                           // 40: remit.v1.PlanBundleRequest.FilesEntry
 	nil,                           // 41: remit.v1.StartShadowRequest.FilesEntry
 	nil,                           // 42: remit.v1.Grant.MaxAmountEntry
-	nil,                           // 43: remit.v1.DelegateRequest.MaxAmountEntry
-	(*Intent)(nil),                // 44: remit.v1.Intent
-	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
-	(*Difference)(nil),            // 46: remit.v1.Difference
-	(*Plan)(nil),                  // 47: remit.v1.Plan
-	(*Shadow)(nil),                // 48: remit.v1.Shadow
-	(*Reason)(nil),                // 49: remit.v1.Reason
-	(*durationpb.Duration)(nil),   // 50: google.protobuf.Duration
-	(*Requirement)(nil),           // 51: remit.v1.Requirement
+	nil,                           // 43: remit.v1.Grant.DecimalsEntry
+	nil,                           // 44: remit.v1.DelegateRequest.MaxAmountEntry
+	(*Intent)(nil),                // 45: remit.v1.Intent
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*Difference)(nil),            // 47: remit.v1.Difference
+	(*Plan)(nil),                  // 48: remit.v1.Plan
+	(*Shadow)(nil),                // 49: remit.v1.Shadow
+	(*Reason)(nil),                // 50: remit.v1.Reason
+	(*durationpb.Duration)(nil),   // 51: google.protobuf.Duration
+	(*Requirement)(nil),           // 52: remit.v1.Requirement
 }
 var file_remit_v1_authority_service_proto_depIdxs = []int32{
 	38, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
-	44, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
+	45, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
 	39, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
 	6,  // 3: remit.v1.ListBundlesResponse.activations:type_name -> remit.v1.Activation
-	45, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
+	46, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
 	40, // 5: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
-	45, // 6: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
-	46, // 7: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
-	47, // 8: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
+	46, // 6: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
+	47, // 7: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
+	48, // 8: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
 	41, // 9: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
-	48, // 10: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
-	46, // 11: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
+	49, // 10: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
+	47, // 11: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
 	42, // 12: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
 	16, // 13: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
-	45, // 14: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	49, // 15: remit.v1.Grant.dead:type_name -> remit.v1.Reason
-	50, // 16: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
-	51, // 17: remit.v1.Budget.over:type_name -> remit.v1.Requirement
-	15, // 18: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
-	23, // 19: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
-	43, // 20: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
-	16, // 21: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
-	50, // 22: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
-	15, // 23: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
-	45, // 24: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
-	23, // 25: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
-	23, // 26: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
-	30, // 27: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
-	16, // 28: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
-	45, // 29: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
-	50, // 30: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	44, // 31: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
-	37, // 32: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
-	45, // 33: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	45, // 34: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	0,  // 35: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
-	2,  // 36: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
-	4,  // 37: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
-	7,  // 38: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
-	9,  // 39: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
-	11, // 40: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
-	13, // 41: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
-	17, // 42: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
-	19, // 43: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
-	21, // 44: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
-	24, // 45: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
-	26, // 46: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
-	28, // 47: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
-	31, // 48: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
-	33, // 49: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
-	35, // 50: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
-	1,  // 51: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
-	3,  // 52: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
-	5,  // 53: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
-	8,  // 54: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
-	10, // 55: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
-	12, // 56: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
-	14, // 57: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
-	18, // 58: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
-	20, // 59: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
-	22, // 60: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
-	25, // 61: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
-	27, // 62: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
-	29, // 63: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
-	32, // 64: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
-	34, // 65: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
-	36, // 66: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
-	51, // [51:67] is the sub-list for method output_type
-	35, // [35:51] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	46, // 14: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	50, // 15: remit.v1.Grant.dead:type_name -> remit.v1.Reason
+	43, // 16: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
+	51, // 17: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
+	52, // 18: remit.v1.Budget.over:type_name -> remit.v1.Requirement
+	15, // 19: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
+	23, // 20: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
+	44, // 21: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
+	16, // 22: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
+	51, // 23: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
+	15, // 24: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
+	46, // 25: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
+	23, // 26: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
+	23, // 27: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
+	30, // 28: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
+	16, // 29: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
+	46, // 30: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
+	51, // 31: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	45, // 32: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
+	37, // 33: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
+	46, // 34: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	46, // 35: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	0,  // 36: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
+	2,  // 37: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
+	4,  // 38: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
+	7,  // 39: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
+	9,  // 40: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
+	11, // 41: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
+	13, // 42: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
+	17, // 43: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
+	19, // 44: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
+	21, // 45: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
+	24, // 46: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
+	26, // 47: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
+	28, // 48: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
+	31, // 49: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
+	33, // 50: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
+	35, // 51: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
+	1,  // 52: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
+	3,  // 53: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
+	5,  // 54: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
+	8,  // 55: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
+	10, // 56: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
+	12, // 57: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
+	14, // 58: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
+	18, // 59: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
+	20, // 60: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
+	22, // 61: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
+	25, // 62: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
+	27, // 63: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
+	29, // 64: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
+	32, // 65: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
+	34, // 66: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
+	36, // 67: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
+	52, // [52:68] is the sub-list for method output_type
+	36, // [36:52] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_authority_service_proto_init() }
@@ -2979,7 +3005,7 @@ func file_remit_v1_authority_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_authority_service_proto_rawDesc), len(file_remit_v1_authority_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   44,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -271,7 +271,10 @@ type Intent struct {
 	// Its params, note, summary, call, facts and result have been erased.
 	Erased bool `protobuf:"varint,28,opt,name=erased,proto3" json:"erased,omitempty"`
 	// What it cites, by slot.
-	Evidence      []*Evidence `protobuf:"bytes,40,rep,name=evidence,proto3" json:"evidence,omitempty"`
+	Evidence []*Evidence `protobuf:"bytes,40,rep,name=evidence,proto3" json:"evidence,omitempty"`
+	// The decimal places of the unit under the bundle that it was proposed under: with 2, an amount of 499
+	// is 4.99. Absent if they are not known.
+	Decimals      *int32 `protobuf:"varint,41,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +510,13 @@ func (x *Intent) GetEvidence() []*Evidence {
 		return x.Evidence
 	}
 	return nil
+}
+
+func (x *Intent) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
 }
 
 // Evidence is one result that an intent cites. It has only a slot and a handle if the proposer was not entitled to show it.
@@ -862,7 +872,7 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	" \x03(\v2 .remit.v1.Proposal.EvidenceEntryR\bevidence\x1a;\n" +
 	"\rEvidenceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\b\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\b\n" +
 	"\x06Intent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x16\n" +
@@ -895,8 +905,10 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x06bundle\x18\x1a \x01(\tR\x06bundle\x12 \n" +
 	"\vcompensates\x18\x1b \x01(\tR\vcompensates\x12\x16\n" +
 	"\x06erased\x18\x1c \x01(\bR\x06erased\x12.\n" +
-	"\bevidence\x18( \x03(\v2\x12.remit.v1.EvidenceR\bevidenceB\t\n" +
-	"\a_amount\"\xfd\x01\n" +
+	"\bevidence\x18( \x03(\v2\x12.remit.v1.EvidenceR\bevidence\x12\x1f\n" +
+	"\bdecimals\x18) \x01(\x05H\x01R\bdecimals\x88\x01\x01B\t\n" +
+	"\a_amountB\v\n" +
+	"\t_decimals\"\xfd\x01\n" +
 	"\bEvidence\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\tR\x04slot\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12\x16\n" +

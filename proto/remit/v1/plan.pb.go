@@ -296,7 +296,9 @@ type Total struct {
 	// In minor units.
 	Amount int64 `protobuf:"varint,3,opt,name=amount,proto3" json:"amount,omitempty"`
 	// Empty for intents that have no amount, or would have moved none under either bundle.
-	Unit          string `protobuf:"bytes,4,opt,name=unit,proto3" json:"unit,omitempty"`
+	Unit string `protobuf:"bytes,4,opt,name=unit,proto3" json:"unit,omitempty"`
+	// The decimal places of the unit, if they are known. Amounts that differ in them are summed apart.
+	Decimals      *int32 `protobuf:"varint,5,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +359,13 @@ func (x *Total) GetUnit() string {
 		return x.Unit
 	}
 	return ""
+}
+
+func (x *Total) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
 }
 
 // Difference is an intent on which two bundles disagree.
@@ -490,7 +499,9 @@ type Verdict struct {
 	// The amount as this bundle derives it, in minor units.
 	Amount *int64 `protobuf:"varint,4,opt,name=amount,proto3,oneof" json:"amount,omitempty"`
 	// Its unit.
-	Unit          string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	Unit string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	// The decimal places of the unit, if they are known. An open intent keeps its own.
+	Decimals      *int32 `protobuf:"varint,6,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -558,6 +569,13 @@ func (x *Verdict) GetUnit() string {
 		return x.Unit
 	}
 	return ""
+}
+
+func (x *Verdict) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
 }
 
 // Shadow is a candidate bundle that is compared with the active one on live traffic.
@@ -687,12 +705,14 @@ const file_remit_v1_plan_proto_rawDesc = "" +
 	"\x06totals\x18\x03 \x03(\v2\x0f.remit.v1.TotalR\x06totals\x1a:\n" +
 	"\fSkippedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"e\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x93\x01\n" +
 	"\x05Total\x12\x16\n" +
 	"\x06effect\x18\x01 \x01(\tR\x06effect\x12\x18\n" +
 	"\aintents\x18\x02 \x01(\x03R\aintents\x12\x16\n" +
 	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x12\n" +
-	"\x04unit\x18\x04 \x01(\tR\x04unit\"\xc9\x02\n" +
+	"\x04unit\x18\x04 \x01(\tR\x04unit\x12\x1f\n" +
+	"\bdecimals\x18\x05 \x01(\x05H\x00R\bdecimals\x88\x01\x01B\v\n" +
+	"\t_decimals\"\xc9\x02\n" +
 	"\n" +
 	"Difference\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x16\n" +
@@ -704,14 +724,16 @@ const file_remit_v1_plan_proto_rawDesc = "" +
 	"\x06effect\x18\x06 \x01(\tR\x06effect\x12)\n" +
 	"\x06active\x18\a \x01(\v2\x11.remit.v1.VerdictR\x06active\x12/\n" +
 	"\tcandidate\x18\b \x01(\v2\x11.remit.v1.VerdictR\tcandidate\x12\x12\n" +
-	"\x04open\x18\t \x01(\bR\x04open\"\xc6\x01\n" +
+	"\x04open\x18\t \x01(\bR\x04open\"\xf4\x01\n" +
 	"\aVerdict\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x129\n" +
 	"\frequirements\x18\x02 \x03(\v2\x15.remit.v1.RequirementR\frequirements\x12*\n" +
 	"\areasons\x18\x03 \x03(\v2\x10.remit.v1.ReasonR\areasons\x12\x1b\n" +
 	"\x06amount\x18\x04 \x01(\x03H\x00R\x06amount\x88\x01\x01\x12\x12\n" +
-	"\x04unit\x18\x05 \x01(\tR\x04unitB\t\n" +
-	"\a_amount\"\xf5\x01\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x1f\n" +
+	"\bdecimals\x18\x06 \x01(\x05H\x01R\bdecimals\x88\x01\x01B\t\n" +
+	"\a_amountB\v\n" +
+	"\t_decimals\"\xf5\x01\n" +
 	"\x06Shadow\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1d\n" +
 	"\n" +
@@ -776,6 +798,7 @@ func file_remit_v1_plan_proto_init() {
 		return
 	}
 	file_remit_v1_intent_proto_init()
+	file_remit_v1_plan_proto_msgTypes[3].OneofWrappers = []any{}
 	file_remit_v1_plan_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -20,7 +20,7 @@ targets:
 actions:
   payment.send:
     description: Pay one invoice.
-    summary: $"Pay {params.cents} cents to {params.to} for invoice {params.invoice}"
+    summary: $"Pay {money.format(params.cents, "EUR")} to {params.to} for invoice {params.invoice}"
     target: bank
     policy: payments
     params:

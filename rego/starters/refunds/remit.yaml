@@ -18,7 +18,7 @@ targets:
 actions:
   payment.refund:
     description: Refund one payment in full.
-    summary: $"Refund {facts.payment.cents} cents paid to {facts.payment.to}"
+    summary: $"Refund {money.format(facts.payment.cents, "EUR")} paid to {facts.payment.to}"
     target: bank
     policy: refunds
     params:
