@@ -66,12 +66,24 @@ func (p *Program) Check(uses []Use) []Problem {
 			problems = append(problems, checkRequirement(rule)...)
 		}
 	}
-	for name := range p.packages {
-		if rules := append(p.narrowing(name), p.rules(ruleName{name, ruleAllow})...); len(uses) > 0 && len(rules) > 0 && users[rules[0]] == nil {
-			problems = append(problems, warningAt(rules[0].Location, "no action has package %s as its policy, so this rule never applies; write policy: %[1]s in an action, or remove the package", name))
+	inspection := p.newInspection()
+	inspection.actions = slices.Sorted(maps.Keys(byAction))
+	for rule, c := range checked {
+		inspection.inputs[rule] = c.input
+		maps.Copy(inspection.absent, c.absent)
+	}
+	return withWarnings(problems, inspection.rules())
+}
+
+// withWarnings adds an inspection's warnings, but not on a line that has an error: they would mostly repeat it.
+func withWarnings(problems, warnings []Problem) []Problem {
+	taken := map[Problem]bool{}
+	for _, problem := range problems {
+		if !problem.Warning {
+			taken[Problem{File: problem.File, Line: problem.Line}] = true
 		}
 	}
-	return problems
+	return append(problems, slices.DeleteFunc(warnings, func(w Problem) bool { return taken[Problem{File: w.File, Line: w.Line}] })...)
 }
 
 // narrowing returns a package's deny and approvals: the rules whose silence lets an intent through.
@@ -139,7 +151,7 @@ func (p *Program) checkGuards(root string, checked map[*ast.Rule]*checker) (warn
 	for _, rule := range rules {
 		c := checked[rule]
 		for _, read := range c.reads {
-			if handled[read.path] || c.guards(read.path) || read.partial && mentionsAction(rule) {
+			if handled[read.path] || guards(c.tested, read.path) || read.partial && mentionsAction(rule) {
 				continue
 			}
 			why := "is optional"
@@ -154,8 +166,9 @@ func (p *Program) checkGuards(root string, checked map[*ast.Rule]*checker) (warn
 	return warnings
 }
 
-func (c *checker) guards(path string) bool {
-	for tested := range c.tested {
+// guards reports whether the presence of a path is among what has been asked about.
+func guards(asked map[string]bool, path string) bool {
+	for tested := range asked {
 		if tested == path || strings.HasPrefix(tested, path+".") || strings.HasSuffix(path, "."+tested) {
 			return true
 		}

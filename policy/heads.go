@@ -1,10 +1,6 @@
 package policy
 
-import (
-	"github.com/open-policy-agent/opa/v1/ast"
-
-	"github.com/remit/remit/internal/suggest"
-)
+import "github.com/open-policy-agent/opa/v1/ast"
 
 // checkHeads finds rules that Remit would not read as their author expects.
 func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
@@ -15,15 +11,13 @@ func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
 	for _, rule := range rules {
 		name := nameOf(rule)
 		kind := p.headKind(rule)
-		switch meant := suggest.Closest(name, []string{ruleDeny, ruleApprovals}); {
+		switch {
 		case name == ruleAllow && !decides:
 			problems = append(problems, warningAt(rule.Location, "allow in package remit is not read; only its deny and approvals apply to every action"))
 		case name == ruleAllow && kind&KindBoolean == 0:
 			problems = append(problems, problemAt(rule.Location, "allow must be true or false, not %s", kind))
-		case name == meant && kind&KindArray == 0:
+		case (name == ruleDeny || name == ruleApprovals) && kind&KindArray == 0:
 			problems = append(problems, problemAt(rule.Location, "%s must be a set, not %s; write `%[1]s contains ... if ...`", name, kind))
-		case name != meant && meant != "" && len(p.compiler.Graph.Dependents(rule)) == 0:
-			problems = append(problems, warningAt(rule.Location, "nothing reads %s; did you mean %q?", name, meant))
 		}
 	}
 	return problems

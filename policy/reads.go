@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -75,4 +77,51 @@ func pattern(node ast.Node) string {
 		}
 	}
 	return "*"
+}
+
+// rules lists the rules and functions that the expression names.
+func (e *Expr) rules() (rules []*ast.Rule) {
+	for _, operand := range e.operands {
+		rules = append(rules, operand.rules()...)
+	}
+	if e.query != nil {
+		rules = e.query.program.rulesIn(e.query.body)
+	}
+	return rules
+}
+
+func (p *Program) rulesIn(rego any) (rules []*ast.Rule) {
+	ast.WalkRefs(rego, func(ref ast.Ref) bool {
+		if ref.HasPrefix(ast.DefaultRootRef) {
+			rules = append(rules, p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})...)
+		}
+		return false
+	})
+	return rules
+}
+
+// Needs lists the optional fields without which the expression has no value.
+func (e *Expr) Needs(input *Shape) []string {
+	paths := e.needs(input, map[string]bool{})
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// needs adds to tested the fields that the expression asks about, since and and or stop once their answer is known.
+func (e *Expr) needs(input *Shape, tested map[string]bool) (paths []string) {
+	for _, operand := range e.operands {
+		paths = append(paths, operand.needs(input, tested)...)
+	}
+	if e.query == nil {
+		return paths
+	}
+	c := e.query.program.newChecker(input, "")
+	c.body(e.query.body)
+	for _, read := range c.reads {
+		if !strings.Contains(read.path, anyElement) && !guards(tested, read.path) {
+			paths = append(paths, read.path)
+		}
+	}
+	maps.Copy(tested, c.tested)
+	return paths
 }

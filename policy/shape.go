@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -38,6 +39,8 @@ type Shape struct {
 	Open   bool
 	// Items is the shape of an array's elements.
 	Items *Shape
+	// Choices, if there are any, are the only texts that the value can be.
+	Choices []string
 }
 
 // Field is a declared field of an object.
@@ -88,6 +91,13 @@ func Union(shapes ...*Shape) *Shape {
 		field.Shape = Union(fields[name]...)
 		field.partial = len(fields[name]) < objects
 		union.Fields[name] = field
+	}
+	if !slices.ContainsFunc(shapes, func(shape *Shape) bool { return shape.Choices == nil }) {
+		for _, shape := range shapes {
+			union.Choices = append(union.Choices, shape.Choices...)
+		}
+		slices.Sort(union.Choices)
+		union.Choices = slices.Compact(union.Choices)
 	}
 	if len(items) > 0 {
 		union.Items = Union(items...)

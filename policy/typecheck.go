@@ -51,8 +51,24 @@ func (p *Program) newChecker(input *Shape, inputName string) *checker {
 
 // Check returns what the expression may give for such an input, and what is wrong with it.
 func (e *Expr) Check(input *Shape) (kind Kind, problems []Problem) {
+	kind, problems = e.checkTypes(input)
+	if !slices.ContainsFunc(problems, func(problem Problem) bool { return !problem.Warning }) {
+		_, warnings := e.program().newInspection().expression(e, input, "")
+		problems = append(problems, warnings...)
+	}
+	return kind, problems
+}
+
+func (e *Expr) program() *Program {
+	if e.query == nil {
+		return e.operands[0].program()
+	}
+	return e.query.program
+}
+
+func (e *Expr) checkTypes(input *Shape) (kind Kind, problems []Problem) {
 	for _, operand := range e.operands {
-		kind, found := operand.Check(input)
+		kind, found := operand.checkTypes(input)
 		problems = append(problems, found...)
 		if kind&KindBoolean == 0 {
 			problems = append(problems, problemAt(nil, "%s needs true or false, not %s", e.operator, kind))
@@ -64,7 +80,7 @@ func (e *Expr) Check(input *Shape) (kind Kind, problems []Problem) {
 	c := e.query.program.newChecker(input, "")
 	c.body(e.query.body)
 	for _, read := range c.reads {
-		if strings.Contains(read.path, anyElement) && !c.guards(read.path) {
+		if strings.Contains(read.path, anyElement) && !guards(c.tested, read.path) {
 			c.problems = append(c.problems, warningAt(nil,
 				"%s is optional, and a comprehension skips an element without it; require it, or read it with object.get and a default", read.path))
 		}

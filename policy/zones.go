@@ -16,11 +16,18 @@ var hostZones = []string{"local", "localtime", "posixrules"}
 // inNamedZone refuses the host's zone, in which two replicas, or a replica and an auditor, could disagree.
 func inNamedZone(operands []*ast.Term, opa fromOPA) (*ast.Term, error) {
 	for _, operand := range operands {
-		if zone := zoneOf(operand); slices.Contains(hostZones, strings.ToLower(zone)) {
-			return nil, fmt.Errorf("the zone %q depends on the machine; name one, such as Europe/Paris or UTC", zone)
+		if err := refuseHostZone(zoneOf(operand)); err != nil {
+			return nil, err
 		}
 	}
 	return opa(operands...)
+}
+
+func refuseHostZone(zone string) error {
+	if slices.Contains(hostZones, strings.ToLower(zone)) {
+		return fmt.Errorf("the zone %q depends on the machine; name one, such as Europe/Paris or UTC", zone)
+	}
+	return nil
 }
 
 // zoneOf reads the zone of an operand of the form [ns, zone], or gives "".

@@ -79,7 +79,8 @@ func (a *Action) BindParams(ctx context.Context, params Params, intentID string,
 	return a.instance(params.values, intentID, proposedAt), nil
 }
 
-// Rebind is Bind for canonical params that an action which derives like this one has accepted.
+// Rebind is Bind for canonical params that this action's schema has accepted before. It does not validate
+// them again: a later release may be stricter, and an intent that was sent must still be read back.
 func (a *Action) Rebind(stored json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
 	var params map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(stored))

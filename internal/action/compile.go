@@ -31,6 +31,8 @@ type compiler struct {
 	problems []Problem
 	// scope is what every expression of the action sees.
 	scope scope
+	// references are those of the schema of its params.
+	references *references
 }
 
 func newCompiler(target connector.Target, program *policy.Program) *compiler {
@@ -108,6 +110,9 @@ func (c *compiler) expr(key string, source Source, names scope, want policy.Kind
 	for _, problem := range problems {
 		report(problem.Message, problem.Warning)
 	}
+	for _, path := range compiled.Needs(objectShape(names)) {
+		c.needsOptional(key, path, ", or read it with object.get and a default")
+	}
 	if kind&want == 0 {
 		c.Errorf(key, "this gives %s, but must give %s", kind, want)
 	}
@@ -131,6 +136,9 @@ func (c *compiler) policy(spec Spec) {
 	if spec.Amount != "" {
 		input["amount"] = numberShape
 		input["unit"] = textShape
+		if spec.Unit != "" {
+			input["unit"] = &policy.Shape{Kind: policy.KindString, Choices: []string{spec.Unit}}
+		}
 	}
 	a.use = policy.Use{Action: a.Name, Package: spec.Policy, Input: objectShape(input)}
 	if resource := input["resource"]; resource.Kind == policy.KindString|policy.KindArray {

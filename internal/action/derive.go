@@ -40,6 +40,7 @@ type Derived struct {
 // derivation holds the expressions behind Derived, each with what it sets.
 type derivation struct {
 	resource *expr.Expr
+	amount   *expr.Expr
 	oncePer  *expr.Expr
 	steps    []step
 }
@@ -59,7 +60,7 @@ func (c *compiler) derivation(spec Spec) {
 		return e
 	}
 	d.resource = add("resource", spec.Resource, policy.KindString|policy.KindArray, setResources)
-	add("amount", spec.Amount, policy.KindNumber, setAmount)
+	d.amount = add("amount", spec.Amount, policy.KindNumber, setAmount)
 	add("unit_from", spec.UnitFrom, policy.KindString, setUnit)
 	add("summary", spec.Summary, policy.KindString, setSummary)
 	d.oncePer = add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey)

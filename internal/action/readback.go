@@ -47,6 +47,7 @@ func (c *compiler) readback(action Spec) {
 		agrees: c.expr("readback.agrees", spec.Agrees, record, policy.KindBoolean),
 	}
 	c.compared(spec)
+	c.reviewMatch(action)
 }
 
 func (r *readback) usesIntentID() bool {

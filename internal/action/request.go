@@ -114,6 +114,9 @@ func (c *requestCompiler) Variable(key string, name []string) *policy.Shape {
 			c.Errorf(key, "%s is not declared%s", strings.Join(name[:i+1], "."), suggest.Hint(part, slices.Sorted(maps.Keys(shape.Fields))))
 			return nil
 		}
+		if field.Optional {
+			c.compiler.needsOptional(c.FullKey(key), strings.Join(name[:i+1], "."), "")
+		}
 		shape = field.Shape
 	}
 	return shape

@@ -32,6 +32,15 @@ func (c *compiler) compared(spec *ReadbackSpec) {
 	}
 }
 
+// needsOptional warns that a key fails for an intent that leaves a field out. After the call, that leaves an
+// effect that cannot be found, fenced or undone.
+func (c *compiler) needsOptional(key, path, otherWay string) {
+	// The missing fields of an artefact are null in a route, and refuse the intent in evidence.
+	if isUnder(path, nameParams) {
+		c.Warnf(key, "%s is optional, and this fails without it; add it to required%s", path, otherWay)
+	}
+}
+
 func (c *compiler) paramNames() []string {
 	if shape := c.scope[nameParams]; shape != nil {
 		return slices.Sorted(maps.Keys(shape.Fields))

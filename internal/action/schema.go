@@ -1,8 +1,10 @@
 package action
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +45,7 @@ var subschemas = map[string]struct {
 var combiners = []string{"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
 
 // keywords is all that a schema may say. JSON Schema itself ignores a misspelt keyword, and the limit with it.
-var keywords = append(slices.Sorted(maps.Keys(subschemas)), strings.Fields(`$schema $ref $comment type enum const required
+var keywords = append(slices.Sorted(maps.Keys(subschemas)), strings.Fields(`$schema $ref $anchor $comment type enum const required
 	minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength pattern format
 	minItems maxItems uniqueItems minContains maxContains minProperties maxProperties dependentRequired
 	title description default examples deprecated readOnly writeOnly`)...)
@@ -61,15 +63,14 @@ func (c *compiler) params(schema map[string]any) *policy.Shape {
 	}
 	schema["type"] = "object"
 	before := len(c.problems)
+	c.references = c.newReferences(schema)
 	c.close("params", schema, whole, nil)
+	c.closeCopies(schema)
 	if len(c.problems) > before {
 		return nil
 	}
 	const location = "remit:///params"
-	library := jsonschema.NewCompiler()
-	library.DefaultDraft(jsonschema.Draft2020)
-	library.UseLoader(jsonschema.SchemeURLLoader{})
-	library.AssertFormat()
+	library := conform.NewCompiler()
 	var compiled *jsonschema.Schema
 	err := library.AddResource(location, schema)
 	if err == nil {
@@ -93,7 +94,7 @@ func (c *compiler) invalidSchema(err error) {
 				for len(cause.Causes) > 0 {
 					cause = cause.Causes[0]
 				}
-				c.Errorf(strings.Join(append([]string{"params"}, cause.InstanceLocation...), "."), "%s", cause.ErrorKind.LocalizedString(english))
+				c.Errorf(c.references.keyOf(cause.InstanceLocation), "%s", cause.ErrorKind.LocalizedString(english))
 			}
 			return
 		}
@@ -124,13 +125,19 @@ func (c *compiler) close(key string, value any, at place, closed map[string]any)
 		return
 	}
 	properties, _ := schema["properties"].(map[string]any)
-	for keyword, value := range schema {
+	// Every reference to an anchor is redirected, and a copy would declare it twice.
+	delete(schema, "$anchor")
+	capCounts(schema)
+	// In order, so that copies get the same names on every replica.
+	for _, keyword := range slices.Sorted(maps.Keys(schema)) {
+		value := schema[keyword]
 		c.keyword(key+"."+keyword, keyword, value)
 		inner, ok := subschemas[keyword]
 		if !ok {
 			continue
 		}
-		for name, child := range children(value, inner.named) {
+		found := children(value, inner.named)
+		for _, name := range slices.Sorted(maps.Keys(found)) {
 			childAt := inner.place
 			childClosed := map[string]any(nil)
 			if outer, refines := closed[strings.TrimPrefix(name, ".")].(map[string]any); at == condition {
@@ -140,11 +147,57 @@ func (c *compiler) close(key string, value any, at place, closed map[string]any)
 			} else if slices.Contains(combiners, keyword) {
 				childClosed = properties
 			}
-			c.close(key+"."+keyword+name, child, childAt, childClosed)
+			c.close(key+"."+keyword+name, found[name], childAt, childClosed)
 		}
 	}
-	if at == whole && !has(schema, "additionalProperties", "unevaluatedProperties") {
+	closedByReference := c.refer(key, schema, at)
+	if at == whole && !closedByReference && !has(schema, "additionalProperties", "unevaluatedProperties") {
 		c.seal(key, schema, properties)
+	}
+}
+
+// refer redirects a schema's reference, if it needs a copy. It reports whether that copy describes the whole value.
+func (c *compiler) refer(key string, schema map[string]any, at place) (describesWhole bool) {
+	reference, _ := schema["$ref"].(string)
+	if !has(schema, "$ref") || followedInPlace(reference) {
+		return false
+	}
+	delete(schema, "$ref")
+	if at == whole && (has(schema, combiners...) || has(schema, "properties", "patternProperties", "additionalProperties", "unevaluatedProperties")) {
+		at = part
+	}
+	redirected, err := c.references.redirect(reference, at)
+	if err != nil {
+		c.Errorf(key+".$ref", "%v", err)
+	}
+	schema["$ref"] = redirected
+	return at == whole
+}
+
+// closeCopies closes what references have copied, which may refer to more, and adds it to the schema.
+func (c *compiler) closeCopies(schema map[string]any) {
+	for i := 0; i < len(c.references.copies); i++ {
+		entry := c.references.copies[i]
+		c.close(entry.key, entry.schema, entry.at, nil)
+		if !has(schema, "$defs") {
+			schema["$defs"] = map[string]any{}
+		}
+		// The library refuses a $defs of any other type.
+		if definitions, ok := schema["$defs"].(map[string]any); ok {
+			definitions[entry.name] = entry.schema
+		}
+	}
+}
+
+var counts = strings.Fields("minLength maxLength minItems maxItems minContains maxContains minProperties maxProperties")
+
+// capCounts lowers a count that the library would overflow on: it reads minItems: 1e99 as 0. No value is as long as either.
+func capCounts(schema map[string]any) {
+	for _, keyword := range counts {
+		number, _ := schema[keyword].(json.Number)
+		if count, _ := number.Float64(); count >= math.MaxInt64 {
+			schema[keyword] = json.Number(strconv.Itoa(math.MaxInt32))
+		}
 	}
 }
 
@@ -171,8 +224,6 @@ func (c *compiler) keyword(key, keyword string, value any) {
 	switch {
 	case !slices.Contains(keywords, keyword) && !strings.HasPrefix(keyword, "x-"):
 		c.Errorf(key, "unknown schema keyword %q%s", keyword, suggest.Hint(keyword, keywords))
-	case keyword == "$ref" && text != "#" && !strings.HasPrefix(text, "#/$defs/") && !strings.HasPrefix(text, "#/definitions/"):
-		c.Errorf(key, `a reference must be "#/$defs/NAME", in this same schema and in quotes`)
 	case keyword == "$schema" && strings.TrimSuffix(text, "#") != draft:
 		c.Errorf(key, "schemas are read as draft 2020-12; remove this key")
 	case keyword == "format" && !slices.Contains(formats, text):

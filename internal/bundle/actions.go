@@ -22,6 +22,7 @@ func (l *loader) actions(declarations []*node) {
 		if authority.BuiltIn(n.name) {
 			l.errorf(n, "names that begin with %s are kept for Remit's own actions", authority.BuiltInPrefix)
 		}
+		l.refuseLongNumbers(n.child("params"))
 		spec := decode[action.Spec](l, n)
 		refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets)
 		compiled, problems := action.Compile(n.name, spec, l.bundle.Targets[spec.Target], program)
@@ -38,6 +39,25 @@ func (l *loader) actions(declarations []*node) {
 		}
 	}
 	l.addRego(program.Check(uses))
+}
+
+// maxSchemaDigits is far more than any param has. Reading a number takes time by the square of its length.
+const maxSchemaDigits = 1000
+
+// refuseLongNumbers looks at a schema, which may be nil, before it is compiled.
+func (l *loader) refuseLongNumbers(schema *node) {
+	if schema == nil {
+		return
+	}
+	schema.walk(func(n *node) {
+		if len(n.text) > maxSchemaDigits && n.plain() && jsonNumber.MatchString(n.text) {
+			l.objectf(n, "a number in a schema has at most %d digits", maxSchemaDigits)
+			if !l.stored {
+				// The bundle is refused, and the rest of the schema can still be checked.
+				n.text = "1"
+			}
+		}
+	})
 }
 
 // program compiles the Rego. If that fails it returns an empty program, so that actions can still be checked.

@@ -43,6 +43,10 @@ func (l *loader) review(declared map[string][]*node) {
 	for _, grant := range r.grants {
 		r.resources(grant)
 	}
+	// An expression that did not compile may be what reads a rule.
+	if !l.failed["actions"] && !l.failed["notify"] && !l.incomplete {
+		l.addRego(l.graphs.program.Unread(r.uses()))
+	}
 	if l.failed["principals"] || l.failed["grants"] {
 		// Who holds what is not known yet.
 		return
@@ -99,12 +103,15 @@ func overlapAny(as, bs []string) bool {
 	})
 }
 
-func (r *reviewer) approvals() {
-	var uses []policy.Use
+func (r *reviewer) uses() (uses []policy.Use) {
 	for _, name := range slices.Sorted(maps.Keys(r.bundle.Actions)) {
 		uses = append(uses, r.bundle.Actions[name].Use())
 	}
-	for _, asked := range r.graphs.program.Requirements(uses) {
+	return uses
+}
+
+func (r *reviewer) approvals() {
+	for _, asked := range r.graphs.program.Requirements(r.uses()) {
 		if why := r.unmet(authority.Requirement{Group: asked.Group, Count: asked.Count}, asked.Actions, asked.Some); why != "" {
 			r.warnings = append(r.warnings, Problem{asked.File, asked.Line, why})
 		}

@@ -65,6 +65,7 @@ func (l *loader) artefacts(declarations []*node) {
 	l.graphs.schemas = map[string]*action.Artefact{}
 	l.bundle.Artefacts = l.graphs.world.Artefacts
 	for _, n := range declarations {
+		l.refuseLongNumbers(n.child("schema"))
 		spec := decode[artefactSpec](l, n)
 		compiled, problems := action.CompileArtefact(spec.Schema)
 		l.addProblems(n, problems)

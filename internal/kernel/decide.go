@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -139,7 +140,11 @@ func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Ins
 }
 
 func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targets.Definition, env connector.Envelope) *action.Instance {
-	instance, err := def.Bind(t.content.Params, t.in.ID, t.in.ProposedAt)
+	bind := def.Bind
+	if bytes.Equal(def.Schema, t.def.Schema) {
+		bind = def.Rebind
+	}
+	instance, err := bind(t.content.Params, t.in.ID, t.in.ProposedAt)
 	if err != nil {
 		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the params do not fit the action as it is now: %v", err)}
 		return nil

@@ -195,7 +195,7 @@ func (t *turn) open() error {
 	if err != nil {
 		return err
 	}
-	instance, err := t.def.Bind(content.Params, t.in.ID, t.in.ProposedAt)
+	instance, err := t.def.Rebind(content.Params, t.in.ID, t.in.ProposedAt)
 	if err != nil {
 		return err
 	}

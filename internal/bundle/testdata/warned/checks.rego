@@ -1,0 +1,3 @@
+package checks.size
+
+deny contains "big" if input.amount > 5

@@ -1,0 +1,3 @@
+package main
+
+too_big if input.amount > 5 # warns: nothing reads too_big
