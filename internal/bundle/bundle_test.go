@@ -133,7 +133,7 @@ func TestOrdinaryVariantsMeanTheSame(t *testing.T) {
 		{"  operator: {kind: human} =>", "team/more.YML << principals: {operator: {kind: human}}\ngrants:", "empty.yaml << # nothing yet"},
 		{"approver-a: { => first: &base {kind: human, groups: [finance]}\n  approver-a: {<<: [*base, {kind: agent}]}\n  last: {<<: *base, "},
 		{"tests/cases.yaml << anything: [", "tests/x.rego << nonsense", "x_test.rego << nonsense", ".#remit.yaml << [", "notes.txt << ["},
-		{`"Pay {params.cents} => "Pay ${params.cents}`, "      type: object\n =>"},
+		{`"Pay {money => "Pay ${money`, "      type: object\n =>"},
 	} {
 		if diff := cmp.Diff(want, meaning(t, example(t, edits...))); diff != "" {
 			t.Errorf("%q: %s", edits, diff)
