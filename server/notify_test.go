@@ -106,7 +106,7 @@ func TestTheSlackExampleKeepsAnAgentsWordsPlain(t *testing.T) {
 		t.Fatalf("got %s at %s", d.body, d.path)
 	}
 	link, words := message.Blocks[0].Text, message.Blocks[1].Text
-	if !strings.Contains(link.Text, in.GetUrl()) || strings.Contains(link.Text+message.Text, "channel") || words.Type != "plain_text" || !strings.Contains(words.Text, "<!channel>") {
+	if !strings.Contains(link.Text, in.GetUrl()) || strings.Contains(link.Text+message.Text, "channel") || words.Type != "plain_text" || !strings.Contains(words.Text, "<!channel>\nEUR 600.00") {
 		t.Errorf("got %s", d.body)
 	}
 }

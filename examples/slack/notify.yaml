@@ -14,6 +14,6 @@ notify:
         "text": $"Remit: {event.type}",
         "blocks": [
           {"type": "section", "text": {"type": "mrkdwn", "text": $"*{event.type}* <{event.data.url}|Open in Remit>"}},
-          {"type": "section", "text": {"type": "plain_text", "emoji": false, "text": substring($"{event.data.action}: {event.data.summary}\n{event.data.message}", 0, 3000)}},
+          {"type": "section", "text": {"type": "plain_text", "emoji": false, "text": substring($"{event.data.action}: {event.data.summary}\n{event.data.formatted_amount}\n{event.data.message}", 0, 3000)}},
         ],
       }
