@@ -44,6 +44,7 @@ var costs = byName(map[string]estimator{
 	`lower upper glob.quote_meta json.pointer_escape crypto.md5 crypto.sha1 crypto.sha256
 	base64.decode base64.encode base64.is_valid base64url.decode base64url.encode base64url.encode_no_pad
 	hex.decode hex.encode urlquery.decode urlquery.encode`: rewriting(4),
+	`xml.escape`:              rewriting(16),
 	`strings.reverse indexof`: rewriting(8),
 	`uuid.parse semver.compare semver.is_valid net.cidr_contains net.cidr_intersects net.cidr_is_valid uri.is_valid
 	time.parse_duration_ns time.parse_ns time.parse_rfc3339_ns`: parsing,

@@ -190,6 +190,18 @@ func explainExpr(err error, names []string) error {
 // Uses reports whether the expression mentions name.
 func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
 
+// Keys gives the keys of the object that the expression makes, and reports whether they are all written out.
+func (e *Expr) Keys() (keys []string, fixed bool) {
+	if e.term == nil {
+		return nil, false
+	}
+	object, ok := e.term.Value.(ast.Object)
+	if !ok {
+		return nil, false
+	}
+	return texts(object.Keys())
+}
+
 // Eval returns the expression's one value as decoded JSON, which may share parts with the scope.
 // Undefined is ErrUndefined.
 func (e *Expr) Eval(ctx context.Context, scope *Scope) (_ any, err error) {

@@ -15,6 +15,7 @@ import (
 // first asks the evaluation's meter, and that is unchanged for any other user of OPA.
 func init() {
 	registerMoney()
+	registerXML()
 	for name, correct := range corrections {
 		topdown.RegisterBuiltinFunc(name, corrected(topdown.GetBuiltin(name), ast.BuiltinMap[name].Decl.Arity(), correct))
 	}

@@ -59,3 +59,31 @@ func (s *Scope) input() Input {
 	}
 	return input
 }
+
+// WithText returns a scope in which every string and key has been changed.
+func (s *Scope) WithText(change func(string) string) *Scope {
+	if s == nil {
+		return nil
+	}
+	return s.outer.WithText(change).With(s.name, withText(s.value, change)).Under(s.arithmetic)
+}
+
+func withText(value any, change func(string) string) any {
+	switch v := value.(type) {
+	case string:
+		return change(v)
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = withText(item, change)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for name, field := range v {
+			fields[change(name)] = withText(field, change)
+		}
+		return fields
+	}
+	return value
+}

@@ -100,7 +100,7 @@ type Receipt struct {
 	// Status is the status code of a target's reply.
 	Status int `json:"status,omitempty"`
 	// Closes lists the attempts that a readback closed. RestsOn says why that holds, or what a
-	// FAILED assumes: "fence", "settle" or "person".
+	// final state assumes: "fence", "settle", "absence" or "person".
 	Closes  []int  `json:"closes,omitempty"`
 	RestsOn string `json:"rests_on,omitempty"`
 

@@ -44,6 +44,7 @@ type Action struct {
 	call       *request
 	replies    *choices
 	status     *choices
+	poll       *poll
 	readback   *readback
 	fence      *request
 	undoParams *expr.Expr

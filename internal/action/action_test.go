@@ -25,7 +25,7 @@ func TestAPaymentFromParamsToReply(t *testing.T) {
 
 	derived := must(i.Derive(t.Context()))
 	if diff := cmp.Diff(action.Derived{
-		Resources: []string{"account/ops"}, Amount: new(int64(60000)), Unit: "EUR", BusinessKey: []byte(`"inv-1"`), Summary: "Pay 60000 cents to acme",
+		Resources: []string{"account/ops"}, Amount: new(int64(60000)), Unit: "EUR", BusinessKey: []byte(`"inv-1"`), Summary: "Pay EUR 600.00 to acme",
 	}, derived); diff != "" {
 		t.Error(diff)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 
 	"github.com/remit/remit/internal/connector"
@@ -30,6 +31,7 @@ func (c *compiler) outcomes(spec Spec) {
 		}
 		c.action.replies = c.choices("replies.", names, []line{
 			{intent.OutcomeUnknown, replies.Unknown}, {intent.OutcomeRefused, replies.Refused}, {intent.OutcomeRetry, replies.Retry},
+			{intent.OutcomeSucceeded, replies.Succeeded}, {intent.OutcomeProcessing, replies.Processing},
 		})
 	}
 	if status := spec.Status; status != nil {
@@ -39,8 +41,13 @@ func (c *compiler) outcomes(spec Spec) {
 		c.action.status = c.choices("status.", names.with(nameRecord, nil), []line{
 			{intent.OutcomeSucceeded, status.Succeeded}, {intent.OutcomeProcessing, status.Processing}, {intent.OutcomeFailed, status.Failed},
 		})
+		if names202.MatchString(string(status.Succeeded)) && (spec.Replies == nil || spec.Replies.Succeeded == "") {
+			c.Warnf("status.succeeded", "a 202 means processing, and status does not judge it; if it is this target's last word, write replies: {succeeded: response.status == 202}")
+		}
 	}
 }
+
+var names202 = regexp.MustCompile(`response\.status\b.*\b202\b|\b202\b.*response\.status\b`)
 
 // line is a choice as it is written, under the name of its outcome.
 type line struct {
@@ -92,12 +99,27 @@ func (a *Action) statusOf(ctx context.Context, scope *policy.Scope) (*choice, er
 // Classify applies the action's replies and status to a target's answer. Any doubt is OutcomeUnknown.
 func (i *Instance) Classify(ctx context.Context, r connector.Reply) intent.Reply {
 	// The answer is here, and what it means does not depend on how much of the attempt's time is left.
-	chosen, err := i.classify(context.WithoutCancel(ctx), r)
+	ctx = context.WithoutCancel(ctx)
+	reply := i.meaning(ctx, r)
+	if reply.Outcome == intent.OutcomeProcessing && i.action.poll != nil {
+		link, err := i.pollLink(ctx, r)
+		if err != nil {
+			reply.Message = note(reply.Message, expr.Discreet(err))
+		}
+		reply.Poll = link
+	}
+	return reply
+}
+
+func (i *Instance) meaning(ctx context.Context, r connector.Reply) intent.Reply {
+	chosen, err := i.classify(ctx, r)
 	reply := r.Reply
 	switch {
 	case err != nil:
 		reply.Outcome = intent.OutcomeUnknown
 		reply.Message = note(r.Message, expr.Discreet(err))
+	case chosen != nil && chosen.outcome == intent.OutcomeRefused && r.TokenLapsed:
+		return reply // both say that it did not act, and a new token may mend that
 	case chosen != nil:
 		reply.Outcome = chosen.outcome
 		reply.Message = note(r.Message, chosen.when.Key+" holds")
@@ -121,7 +143,9 @@ func (i *Instance) classify(ctx context.Context, r connector.Reply) (*choice, er
 	if err != nil {
 		return nil, err
 	}
-	if chosen, err := a.replies.choose(ctx, scope); chosen != nil || err != nil || !needsStatus {
+	chosen, err := a.replies.choose(ctx, scope)
+	// An answer that was a success anyway holds a record, which may still be pending.
+	if err != nil || !needsStatus || (chosen != nil && chosen.outcome != intent.OutcomeSucceeded) {
 		return chosen, err
 	}
 	if a.traits.Record != nil {

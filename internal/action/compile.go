@@ -18,6 +18,8 @@ type Problem struct {
 	Key     string
 	Message string
 	Warning bool
+	// OnlyIfNew marks an error that does not stop a stored bundle from loading.
+	OnlyIfNew bool
 	// NeedsRego marks a problem that may be only the result of Rego files that did not compile.
 	NeedsRego bool
 }
@@ -29,6 +31,8 @@ type compiler struct {
 	traits   connector.Traits
 	program  *policy.Program
 	problems []Problem
+	// others are all of the bundle's targets, from which facts may be read.
+	others map[string]connector.Target
 	// scope is what every expression of the action sees.
 	scope scope
 	// references are those of the schema of its params.
@@ -54,9 +58,10 @@ func (s scope) with(name string, shape *policy.Shape) scope {
 
 // Compile checks and prepares an action. It may be used only if every problem is a warning.
 // With a target of no kind, what depends on the kind is not checked.
-func Compile(name string, spec Spec, target connector.Target, program *policy.Program) (*Action, []Problem) {
+func Compile(name string, spec Spec, targets map[string]connector.Target, program *policy.Program) (*Action, []Problem) {
 	a := &Action{Name: name, Spec: spec, Description: spec.Description, Target: spec.Target, Unit: spec.Unit, DerivesUnit: spec.UnitFrom != ""}
-	c := newCompiler(target, program)
+	c := newCompiler(targets[spec.Target], program)
+	c.others = targets
 	c.action = a
 	a.traits = c.traits
 	c.scope = scope{nameParams: c.params(spec.Params), nameIntentID: textShape, nameProposedAt: textShape}
@@ -65,6 +70,7 @@ func Compile(name string, spec Spec, target connector.Target, program *policy.Pr
 	c.policy(spec)
 	c.call(spec)
 	c.outcomes(spec)
+	c.poll(spec)
 	c.readback(spec)
 	c.recovery(spec)
 	c.inventory(spec)

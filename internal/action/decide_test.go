@@ -109,7 +109,7 @@ func TestFacts(t *testing.T) {
 		t.Fatalf("before its facts were read: %+v, %v", verdict, err)
 	}
 
-	facts := must(i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/invoices/inv-1": `{"due":70000,"paid":20000.0}`}}, connector.Envelope{}))
+	facts := must(i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/invoices/inv-1": `{"due":70000,"paid":20000.0}`}}, nil, connector.Envelope{}))
 	if verdict := must(i.Decide(t.Context(), circumstances)); string(facts) != `{"left":50000}` || verdict.Allow {
 		t.Errorf("got %s, %+v", facts, verdict)
 	}
@@ -117,12 +117,12 @@ func TestFacts(t *testing.T) {
 		t.Errorf("with enough left it was not allowed (%v)", err)
 	}
 
-	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/invoices/inv-1": `{"due":1}`}}, connector.Envelope{})
+	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/invoices/inv-1": `{"due":1}`}}, nil, connector.Envelope{})
 	wantError(t, err, "facts.left.value: a value is undefined")
-	if _, err = i.ReadFacts(t.Context(), &pages{err: connector.ErrMoved}, connector.Envelope{}); !errors.Is(err, connector.ErrMoved) {
+	if _, err = i.ReadFacts(t.Context(), &pages{err: connector.ErrMoved}, nil, connector.Envelope{}); !errors.Is(err, connector.ErrMoved) {
 		t.Errorf("got %v", err)
 	}
-	if facts, err := bind(t, example(t), payment).ReadFacts(t.Context(), nil, connector.Envelope{}); facts != nil || err != nil {
+	if facts, err := bind(t, example(t), payment).ReadFacts(t.Context(), nil, nil, connector.Envelope{}); facts != nil || err != nil {
 		t.Errorf("with no facts: %s, %v", facts, err)
 	}
 }
@@ -130,17 +130,17 @@ func TestFacts(t *testing.T) {
 func TestAFactThatRegoCannotReadIsUnavailable(t *testing.T) {
 	t.Parallel()
 	i := bind(t, example(t, "    amount:", "    facts: {due: {path: /due, value: response.body}}\n    amount:"), payment)
-	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/due": `1e680507880`}}, connector.Envelope{})
+	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"/due": `1e680507880`}}, nil, connector.Envelope{})
 	wantError(t, err, "Rego cannot read")
 }
 
 func TestAGRPCFactIsReadFromAWholeAnswer(t *testing.T) {
 	t.Parallel()
 	i := bind(t, declare(t, "target: rpc", "call: {json: params}", "facts: {open: {json: params, value: count(response.body.records)}}"), "{}")
-	facts := must(i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"": `{"records":[1,2],"next_page_token":""}`}}, connector.Envelope{}))
+	facts := must(i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"": `{"records":[1,2],"next_page_token":""}`}}, nil, connector.Envelope{}))
 	if string(facts) != `{"open":2}` {
 		t.Errorf("got %s", facts)
 	}
-	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"": `{"records":[1,2],"next_page_token":"t"}`}}, connector.Envelope{})
+	_, err := i.ReadFacts(t.Context(), &pages{bodies: map[string]string{"": `{"records":[1,2],"next_page_token":"t"}`}}, nil, connector.Envelope{})
 	wantError(t, err, "another page")
 }

@@ -2,6 +2,7 @@ package action
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 )
 
@@ -28,6 +30,10 @@ type fact struct {
 	name    string
 	request *request
 	value   *expr.Expr
+	// absent may be nil.
+	absent *expr.Expr
+	target string
+	traits connector.Traits
 }
 
 // facts compiles the reads, which do not see one another, and returns the shape of their results.
@@ -42,13 +48,27 @@ func (c *compiler) facts(specs map[string]FactSpec) *policy.Shape {
 		if !factName.MatchString(name) {
 			c.Errorf(key, "a fact's name has only letters, digits and _, so that Rego can write facts.NAME")
 		}
-		read := c.request(key, specs[name].Request, c.scope, connector.Fact)
-		c.action.facts = append(c.action.facts, fact{
-			name, read,
-			c.expr(key+".value", specs[name].Value, c.scope.with(nameResponse, responseShape), policy.KindAny),
-		})
+		c.action.facts = append(c.action.facts, c.fact(key, name, specs[name]))
 	}
 	return objectShape(shapes)
+}
+
+func (c *compiler) fact(key, name string, spec FactSpec) fact {
+	targetName := cmp.Or(spec.Target, c.action.Target)
+	target, declared := c.others[targetName]
+	if !declared && spec.Target != "" {
+		c.Errorf(key+".target", "no such target %q%s", spec.Target, suggest.Hint(spec.Target, slices.Sorted(maps.Keys(c.others))))
+	}
+	// The keys of a request are those of its own target's kind.
+	at := newCompiler(target, c.program)
+	at.action = c.action
+	request := at.request(key, spec.Request, c.scope, connector.Fact)
+	c.problems = append(c.problems, at.problems...)
+	return fact{
+		name: name, target: targetName, traits: at.traits, request: request,
+		value:  c.expr(key+".value", spec.Value, c.scope.with(nameResponse, responseShape), policy.KindAny),
+		absent: c.absence(key+".absent", spec.Absent),
+	}
 }
 
 // HasFacts reports whether the action reads its target before it decides.
@@ -57,15 +77,25 @@ func (a *Action) HasFacts() bool { return len(a.facts) > 0 }
 // ResourceUsesFacts reports whether the action's resource may tell something that its target said.
 func (a *Action) ResourceUsesFacts() bool { return a.derivation.resource.Uses(nameFacts) }
 
-// ReadFacts reads the facts from the target, sets them and returns them. It returns nil if the action has none.
-func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, env connector.Envelope) (json.RawMessage, error) {
+// Others gives the connector of one of the bundle's targets, by name.
+type Others func(target string) connector.Connector
+
+// ReadFacts reads the facts, sets them and returns them. It returns nil if the action has none.
+// c is the action's own target, and others is asked only for a fact that names another.
+func (i *Instance) ReadFacts(ctx context.Context, c connector.Connector, others Others, env connector.Envelope) (json.RawMessage, error) {
 	if !i.action.HasFacts() {
 		return nil, nil
 	}
 	values := map[string]any{}
 	for _, fact := range i.action.facts {
+		from := c
+		to := env
+		if fact.target != i.action.Target {
+			from = others(fact.target)
+			to.Address = "" // only the call's is pinned
+		}
 		var err error
-		values[fact.name], err = i.readFact(ctx, c, env, fact)
+		values[fact.name], err = i.readFact(ctx, from, to, fact)
 		if err != nil {
 			return nil, err
 		}
@@ -88,9 +118,20 @@ func (i *Instance) readFact(ctx context.Context, c connector.Connector, env conn
 	}
 	var value any
 	var unusable error
-	err = i.read(ctx, c, env, "facts", fact.request, req, func(reply connector.Reply, scope *policy.Scope) error {
-		if partial := i.action.traits.Partial; partial != nil && partial(reply) {
+	from := reading{kind: nameFacts, target: fact.target, request: fact.request}
+	if fact.absent != nil {
+		from.alsoTakes = mayTellOfAbsence
+	}
+	err = i.read(ctx, c, env, from, req, func(reply connector.Reply, scope *policy.Scope, failure error) error {
+		if partial := fact.traits.Partial; partial != nil && partial(reply) {
 			return errors.New("the answer goes on to another page, and a fact is read from one")
+		}
+		// A success lacks the fields of an error, and can be read without absent.
+		if absent, _ := saysSo(ctx, fact.absent, reply, scope); absent {
+			return nil
+		}
+		if failure != nil {
+			return failure
 		}
 		value, unusable = fact.from(ctx, reply, scope)
 		return nil

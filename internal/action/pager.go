@@ -3,6 +3,8 @@ package action
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -22,6 +24,8 @@ type pager struct {
 	request             *request
 	records, more, next *expr.Expr
 	maxPages            int
+	// absent and gone are nil but in a readback that declares them.
+	absent, gone *expr.Expr
 }
 
 // pager compiles the request and the paging keys of spec.
@@ -54,17 +58,51 @@ func (c *compiler) pagerOver(key string, req *request, spec ReadbackSpec, names 
 	}
 }
 
+// These end a walk at its first page. They are findings, not failures.
+var (
+	errAbsent = errors.New("the target says that there is no such record")
+	errGone   = errors.New("the target says that it is gone")
+)
+
+// absenceOn gives errAbsent or errGone if a first page says so, and nil if its records are to be read.
+func (r *pager) absenceOn(ctx context.Context, reply connector.Reply, page *policy.Scope, failure error) error {
+	// A page of records lacks the fields of an error, and can be judged without absent.
+	absent, _ := saysSo(ctx, r.absent, reply, page)
+	gone, goneErr := saysSo(ctx, r.gone, reply, page)
+	switch {
+	case absent && gone:
+		return errors.New("readback.absent and readback.gone both hold")
+	case goneErr != nil:
+		return cmp.Or(failure, goneErr)
+	case gone:
+		return errGone
+	case absent:
+		return errAbsent
+	}
+	return failure
+}
+
 // walk shows visit each page. It returns nil only after the last, or once visit wants no more.
 func (i *Instance) walk(ctx context.Context, c connector.Connector, env connector.Envelope, r *pager, visit func(reply connector.Reply, page *policy.Scope, number int) (more bool, err error)) error {
 	req, err := r.request.render(ctx, i.scope)
 	if err != nil {
 		return err
 	}
-	seen := map[string]bool{cursor(req): true}
+	seen := map[[sha256.Size]byte]bool{cursor(req): true}
+	from := reading{kind: r.key, target: i.action.Target, request: r.request}
+	if r.absent != nil || r.gone != nil {
+		from.alsoTakes = mayTellOfAbsence
+	}
 	for page := 1; page <= r.maxPages; page++ {
 		more := false
 		var stopped error
-		err := i.read(ctx, c, env, r.key, r.request, req, func(reply connector.Reply, scope *policy.Scope) error {
+		err := i.read(ctx, c, env, from, req, func(reply connector.Reply, scope *policy.Scope, failure error) error {
+			if page == 1 {
+				failure = r.absenceOn(ctx, reply, scope, failure)
+			}
+			if failure != nil {
+				return failure
+			}
 			more, stopped = visit(reply, scope, page)
 			if more && stopped == nil {
 				more, stopped = r.hasMore(ctx, scope, reply)
@@ -107,9 +145,10 @@ func (r *pager) following(ctx context.Context, scope *policy.Scope, req connecto
 	return paged.Following(ctx, r.next, scope)
 }
 
-func cursor(req connector.Request) string {
+// cursor is a hash, since a page may be named by a whole body.
+func cursor(req connector.Request) (hash [sha256.Size]byte) {
 	if paged, ok := req.(connector.Paged); ok {
-		return paged.Cursor()
+		return sha256.Sum256([]byte(paged.Cursor()))
 	}
-	return ""
+	return hash
 }

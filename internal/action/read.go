@@ -8,16 +8,25 @@ import (
 	"github.com/remit/remit/policy"
 )
 
+// reading is a kind of read.
+type reading struct {
+	kind, target string
+	request      *request
+	// alsoTakes picks the whole answers that are of use although they are no success. It may be nil.
+	alsoTakes func(connector.Reply) bool
+}
+
 // read asks the target, and shows use the reply with a scope that holds it as response. The memory for
-// both is counted only until use returns, so it must keep neither.
+// both is counted only until use returns, so it must keep neither. If the answer is no success, use is
+// also given the error that says so.
 //
 // Each kind of read has its own share of the room for replies: a backlog of readbacks holds up no facts.
-func (i *Instance) read(ctx context.Context, c connector.Connector, env connector.Envelope, kind string, from *request, req connector.Request,
-	use func(connector.Reply, *policy.Scope) error,
+func (i *Instance) read(ctx context.Context, c connector.Connector, env connector.Envelope, from reading, req connector.Request,
+	use func(reply connector.Reply, scope *policy.Scope, failure error) error,
 ) error {
 	env.Attempt = 0
 	waiting := ctx
-	if kind == nameFacts {
+	if from.kind == nameFacts {
 		// A proposal would rather be refused than wait long, and a stored intent is decided again later.
 		var cancel context.CancelFunc
 		waiting, cancel = context.WithTimeout(ctx, factPatience)
@@ -25,7 +34,7 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 	}
 	var reply connector.Reply
 	var failure error
-	room, err := from.replies.Read(ctx, waiting, i.action.Target+" "+kind, func(ctx context.Context) int {
+	room, err := from.request.replies.Read(ctx, waiting, from.target+" "+from.kind, func(ctx context.Context) int {
 		reply, failure = c.Read(ctx, env, req)
 		return len(reply.Body)
 	}, func() { reply = connector.Reply{} })
@@ -33,10 +42,10 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 		return err
 	}
 	defer room.Release()
-	if failure != nil {
+	if failure != nil && (!reply.Answered || from.alsoTakes == nil || !from.alsoTakes(reply)) {
 		return failure
 	}
-	parsing, err := memory.Parsing(ctx, i.action.Target, memory.JSONCost(reply.Body))
+	parsing, err := memory.Parsing(ctx, from.target, memory.JSONCost(reply.Body))
 	if err != nil {
 		return err
 	}
@@ -45,7 +54,7 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 	if err != nil {
 		return err
 	}
-	return use(reply, scope)
+	return use(reply, scope, failure)
 }
 
 const factPatience = 2 * memory.Patience

@@ -34,8 +34,16 @@ func (c *compiler) readback(action Spec) {
 		pages = c.pagerOver("readback", &request{}, ReadbackSpec{Records: markerRecords}, c.scope)
 	case spec == nil:
 		return
+	case spec.Gone != "" && spec.Records == "" && spec.Match == "":
+		c.goneOnly(spec)
+		return
 	default:
 		pages = c.pager("readback", *spec, c.scope, connector.Readback)
+		pages.absent = c.absence("readback.absent", spec.Absent)
+		pages.gone = c.absence("readback.gone", spec.Gone)
+	}
+	if spec.Match == "" {
+		c.Errorf("readback", "match is required")
 	}
 	if spec.Agrees == "" {
 		c.Warnf("readback", "with no agrees, any record that matches counts as this intent's effect, whatever it says")
@@ -49,6 +57,21 @@ func (c *compiler) readback(action Spec) {
 	c.compared(spec)
 	c.reviewMatch(action)
 }
+
+// goneOnly compiles the readback of a deletion that leaves no record. Any other whole success shows that
+// the thing is still there.
+func (c *compiler) goneOnly(spec *ReadbackSpec) {
+	c.refuse("readback.", "this works only with records and match", map[string]bool{
+		"agrees": spec.Agrees != "", "ignores": spec.Ignores != nil, "more": spec.More != "", "next": spec.Next != "", "absent": spec.Absent != "",
+	})
+	pages := c.pagerOver("readback", c.request("readback", spec.Request, c.scope, connector.Readback), ReadbackSpec{Records: "[]"}, c.scope)
+	pages.gone = c.absence("readback.gone", spec.Gone)
+	c.action.readback = &readback{pager: pages}
+}
+
+// FindsByID reports whether the action's readback looks for the intent's id. If not, it finds what any
+// intent with the same params has left.
+func (a *Action) FindsByID() bool { return a.traits.Marker || a.readback.usesIntentID() }
 
 func (r *readback) usesIntentID() bool {
 	return r != nil && (r.request.carriesID() || r.match != nil && r.match.Uses(nameIntentID))
@@ -65,8 +88,13 @@ func (i *Instance) ReadBack(ctx context.Context, c connector.Connector, env conn
 		err := s.scan(ctx, reply, page, number)
 		return len(s.matches) < 2, err
 	})
-	if errors.Is(err, connector.ErrMoved) {
+	switch {
+	case errors.Is(err, connector.ErrMoved):
 		return intent.Finding{Found: intent.FoundError, Message: connector.ErrMoved.Error()}, err
+	case errors.Is(err, errAbsent):
+		return intent.Finding{Found: intent.FoundNothing, Message: errAbsent.Error()}, nil
+	case errors.Is(err, errGone):
+		return intent.Finding{Found: intent.FoundGone, Message: errGone.Error()}, nil
 	}
 	s.doubt = cmp.Or(s.doubt, err)
 	return s.finding(), nil

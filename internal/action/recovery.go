@@ -56,8 +56,11 @@ func (c *compiler) guarantees(rules intent.Rules, spec Spec) {
 		c.refuse("", "this works only with a readback; add one, or remove this key", map[string]bool{
 			"confirm": rules.Confirm, "recovery.settle": rules.Settle > 0, "recovery.fence": rules.Fence,
 		})
-		if spec.Status != nil && spec.Status.Processing != "" {
+		if spec.Status != nil && spec.Status.Processing != "" && spec.Poll == "" {
 			c.Warnf("status.processing", "with no readback, only a person can end an intent that is processing")
+		}
+		if spec.Replies != nil && spec.Replies.Processing != "" && spec.Poll == "" {
+			c.Warnf("replies.processing", "with no readback and no poll, only a person can end an intent that is processing")
 		}
 	}
 	if rules.SettleServerErrors && rules.Settle == 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -92,6 +93,10 @@ func (c *requestCompiler) FullKey(key string) string {
 
 func (c *requestCompiler) Errorf(key, format string, args ...any) {
 	c.compiler.Errorf(c.FullKey(key), format, args...)
+}
+
+func (c *requestCompiler) Objectf(key, format string, args ...any) {
+	c.compiler.problems = append(c.compiler.problems, Problem{Key: c.FullKey(key), Message: fmt.Sprintf(format, args...), OnlyIfNew: true})
 }
 
 func (c *requestCompiler) Expr(key string, source Source, want policy.Kind) *expr.Expr {

@@ -3,6 +3,7 @@ package action_test
 import (
 	"encoding/json"
 	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func TestPaths(t *testing.T) {
 		req, err := bind(t, declare(t, "call: {method: post, path: '"+c.path+"'}"), `{"v":`+c.value+`}`).Render(t.Context())
 		if !strings.HasPrefix(c.want, "/") {
 			wantError(t, err, c.want)
-		} else if err != nil || *req.(*httpconn.Request) != (httpconn.Request{Method: "POST", Path: c.want}) {
+		} else if err != nil || !reflect.DeepEqual(req, &httpconn.Request{Method: "POST", Path: c.want}) {
 			t.Errorf("%s with %s: got %+v, %v", c.path, c.value, req, err)
 		}
 	}

@@ -28,6 +28,7 @@ type Spec struct {
 	Call      CallSpec            `yaml:"call,required"`
 	Replies   *RepliesSpec        `yaml:"replies"`
 	Status    *StatusSpec         `yaml:"status"`
+	Poll      Source              `yaml:"poll"`
 	Readback  *ReadbackSpec       `yaml:"readback"`
 	Recovery  RecoverySpec        `yaml:"recovery"`
 	Confirm   bool                `yaml:"confirm"`
@@ -56,13 +57,19 @@ type CallSpec struct {
 type FactSpec struct {
 	Request RequestSpec `keys:"request"`
 	Value   Source      `yaml:"value,required"`
+	// Absent holds of an answer which says that there is no such thing. The fact is then null.
+	Absent Source `yaml:"absent"`
+	// Target is where it is read, if that is not the action's own.
+	Target string `yaml:"target"`
 }
 
 // RepliesSpec overrides the usual meaning of an HTTP reply.
 type RepliesSpec struct {
-	Refused Source `yaml:"refused"`
-	Retry   Source `yaml:"retry"`
-	Unknown Source `yaml:"unknown"`
+	Refused    Source `yaml:"refused"`
+	Retry      Source `yaml:"retry"`
+	Unknown    Source `yaml:"unknown"`
+	Succeeded  Source `yaml:"succeeded"`
+	Processing Source `yaml:"processing"`
 }
 
 // StatusSpec tells from a record how far the target has got.
@@ -76,8 +83,12 @@ type StatusSpec struct {
 type ReadbackSpec struct {
 	Request RequestSpec `keys:"request"`
 	Records Source      `yaml:"records"`
-	Match   Source      `yaml:"match,required"`
+	Match   Source      `yaml:"match"`
 	Agrees  Source      `yaml:"agrees"`
+	// Absent holds of a first page which says that there is no such record, and Gone of one which says
+	// that what the call deletes is no longer there.
+	Absent Source `yaml:"absent"`
+	Gone   Source `yaml:"gone"`
 	// Ignores lists the params that the records do not show.
 	Ignores  []string `yaml:"ignores"`
 	More     Source   `yaml:"more"`

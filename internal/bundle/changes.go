@@ -117,7 +117,7 @@ func (l *loader) builtIns(at *node, rule *Changes) map[string]*action.Action {
 		spec.Deadlines.Approve = rule.Deadline
 		spec.Readback = &action.ReadbackSpec{Match: "true", Agrees: "true"}
 		spec.Recovery = action.RecoverySpec{Fence: &action.FenceSpec{}, Attempts: new(10)}
-		compiled, problems := action.Compile(name, spec, target, program)
+		compiled, problems := action.Compile(name, spec, map[string]connector.Target{spec.Target: target}, program)
 		// The warnings are about a readback that compares nothing, which is right for a marker.
 		l.addProblems(at, slices.DeleteFunc(problems, func(p action.Problem) bool { return p.Warning }))
 		actions[name] = compiled

@@ -17,7 +17,8 @@ const inTheClear = "this looks like a credential, and a bundle is stored whole a
 
 var (
 	// secretName is the name of a header, of metadata or of a variable whose value is a credential.
-	secretName = regexp.MustCompile(`(?i)(authorization|auth|token|secret|passw(or)?d|credentials?|cookie|(api|access|secret|private|subscription|auth)[-_]?key)$`)
+	secretName    = regexp.MustCompile(`(?i)(authorization|auth|token|secret|passw(or)?d|credentials?|cookie|(api|access|secret|private|subscription|auth)[-_]?key)$`)
+	signInSecrets = map[string]bool{"oauth2.client_secret": true, "aws.secret_access_key": true, "aws.session_token": true}
 	// secretInAddress is a password in a URL or in a Postgres connection string, or a key in a query or a flag.
 	secretInAddress = regexp.MustCompile(`(?i)://[^/:@\s]*:[^/@\s]+@|(^|^--|[?&\s])(password|secret|(access[-_])?token|api[-_]?key)=[^&\s{]`)
 	// secretForm is what a private key or a well-known service's token looks like, wherever it stands.
@@ -63,11 +64,14 @@ func holdsCredential(n *node) bool {
 		return false
 	}
 	within := n.parent.name
-	named := n.name == "webhook_secret" || slices.Contains([]string{"headers", "metadata", "env"}, within) && secretName.MatchString(n.name)
+	if within == "headers" && n.parent.parent.name != "http" && n.parent.parent.name != "mcp" && !strings.HasPrefix(n.text, `"`) {
+		return false // a request's header is an expression, and only a quoted one is a literal
+	}
+	named := n.name == "webhook_secret" || signInSecrets[within+"."+n.name] || slices.Contains([]string{"headers", "metadata", "env"}, within) && secretName.MatchString(n.name)
 	if named && !strings.Contains(n.text, "${") && n.text != "true" && n.text != "false" {
 		return true
 	}
 	// What the server fills in must not leave its neighbours looking like a literal.
-	return (n.name == "url" || n.name == "path" || within == "env" || within == "command") &&
+	return (slices.Contains([]string{"url", "path", "proxy", "token_url"}, n.name) || within == "env" || within == "command") &&
 		secretInAddress.MatchString(connector.Substitution.ReplaceAllString(n.text, " {}"))
 }

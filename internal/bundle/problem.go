@@ -94,9 +94,12 @@ func (r *report) fileError(file string, line int, format string, args ...any) {
 
 func (r *report) addProblems(n *node, problems []action.Problem) {
 	for _, p := range problems {
-		if p.Warning {
+		switch {
+		case p.Warning:
 			r.warnf(n.at(p.Key), "%s", p.Message)
-		} else {
+		case p.OnlyIfNew:
+			r.objectf(n.at(p.Key), "%s", p.Message)
+		default:
 			r.errorf(n.at(p.Key), "%s", p.Message)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/policy"
@@ -65,7 +64,7 @@ func (b *Bundle) InputSchema() []byte {
 func anyInput() *policy.Shape {
 	program, _ := policy.Compile(nil, nil)
 	spec := action.Spec{Params: map[string]any{"additionalProperties": true}, Resource: "params.any", Amount: "1"}
-	a, _ := action.Compile("", spec, connector.Target{}, program) // only its input's shape is of use
+	a, _ := action.Compile("", spec, nil, program) // only its input's shape is of use
 	input := a.Use().Input
 	input.Fields["facts"] = policy.Field{Shape: &policy.Shape{Kind: policy.KindObject, Open: true}}
 	return input

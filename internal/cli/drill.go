@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/drill"
 	"github.com/remit/remit/internal/suggest"
 )
@@ -55,10 +56,13 @@ first. The exit code is 0 only if every trial held.
 		if err != nil {
 			return err
 		}
-		if err := aimDrill(&config, args[0], p, commands); err != nil {
+		connectors, err := aimDrill(&config, args[0], p, commands)
+		if err != nil {
 			return err
 		}
-		defer config.Target.Close()
+		for _, c := range connectors {
+			defer c.Close()
+		}
 		d, err := drill.Plan(config)
 		if err != nil {
 			return usagef("%w", err)
@@ -74,26 +78,31 @@ first. The exit code is 0 only if every trial held.
 	})
 }
 
-// aimDrill sets the action, its params and its target.
-func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []string) error {
+// aimDrill sets the action, its params and its targets. The caller must close the connectors.
+func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []string) (map[string]connector.Connector, error) {
 	b, err := loadFolder(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	config.Action = b.Actions[p.Action]
 	if config.Action == nil {
-		return usagef("the bundle has no action %q%s", p.Action, suggest.Hint(p.Action, slices.Sorted(maps.Keys(b.Actions))))
+		return nil, usagef("the bundle has no action %q%s", p.Action, suggest.Hint(p.Action, slices.Sorted(maps.Keys(b.Actions))))
 	}
 	params, err := client.Params(p.Params)
 	if err == nil {
 		config.Params, err = action.Canonical(params.AsMap())
 	}
 	if err != nil {
-		return usagef("params: %w", err)
+		return nil, usagef("params: %w", err)
 	}
 	data := dataFolder(cmp.Or(os.Getenv("REMIT_DATA"), defaultData))
-	config.Target = b.Targets[config.Action.Target].Connect(localSecrets(data, "", commands))
-	return nil
+	connectors := map[string]connector.Connector{}
+	for name, target := range b.Targets {
+		connectors[name] = target.Connect(localSecrets(data, "", commands)) // it connects when it is first called
+	}
+	config.Target = connectors[config.Action.Target]
+	config.Others = func(name string) connector.Connector { return connectors[name] }
+	return connectors, nil
 }
 
 func (p *printer) drillPlan(d *drill.Drill, config drill.Config) {

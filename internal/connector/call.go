@@ -29,6 +29,7 @@ func NotSent(err error) Reply {
 	reply := Reply{Reply: intent.Reply{Outcome: outcome, Message: "not sent: " + err.Error()}}
 	if refusal, ok := errors.AsType[*ReplyError](err); ok {
 		reply.Busy = refusal.Throttled()
+		reply.TokenLapsed = refusal.TokenLapsed
 		reply.RetryAfter = refusal.RetryAfter
 	}
 	return reply

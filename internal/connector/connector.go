@@ -59,3 +59,12 @@ type Reply struct {
 
 	origin *origin
 }
+
+// MarkLapsed notes that the target turned down a token which will be renewed. An answer that is not
+// a plain refusal keeps its outcome.
+func (r *Reply) MarkLapsed() {
+	if r.Outcome == intent.OutcomeRefused {
+		r.Outcome = intent.OutcomeRetry
+		r.TokenLapsed = true
+	}
+}

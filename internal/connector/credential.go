@@ -2,16 +2,14 @@ package connector
 
 import (
 	"context"
-	"encoding/base64"
 	"net/http"
 	"net/url"
 )
 
 // Credential is one way in which a request shows who sent it.
 type Credential interface {
-	// Present adds the credential to a request that is about to leave. It is asked at every call, so it
-	// may fetch or renew what it needs, within ctx. It must read each secret through use, or pass it to
-	// use.Hide.
+	// Present adds the credential to a request that is about to leave. It is asked at every call. It must
+	// read each secret through use, or pass it to use.Hide.
 	Present(ctx context.Context, use *Use, request Outgoing) error
 }
 
@@ -57,8 +55,7 @@ func (b BasicAuth) Present(_ context.Context, use *Use, request Outgoing) error 
 	if b.User == nil {
 		return nil
 	}
-	password, _ := b.User.Password()
-	pair := base64.StdEncoding.EncodeToString([]byte(b.User.Username() + ":" + password))
+	pair := basicPair(b.User)
 	use.Hide(pair)
 	DefaultHeader(request.Header, "Authorization", "Basic "+pair)
 	return nil

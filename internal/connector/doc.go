@@ -37,4 +37,5 @@
 // A bundle holds references, ${NAME} and ${file:PATH}, and a Request holds not even those. A connector
 // begins each call with [Secrets.Use], and reads every secret through that [Use], which remembers them
 // so that it can take them out of replies and errors. Whatever goes into headers is a [Credential].
+// Package auth has the ways of signing in that need a token from elsewhere, or the finished request.
 package connector

@@ -6,7 +6,7 @@ import (
 )
 
 // Kind is a kind of target. It is a pointer to a struct that holds one target's keys, as a bundle gives
-// them. Traits, NewKeys and NewRequest do not read those, so they also work on the zero struct.
+// them. Traits, NewKeys and NewRequest also work on the zero struct.
 type Kind interface {
 	Traits() Traits
 	// NewKeys and NewRequest each return a pointer to an empty struct, to be decoded into.
@@ -47,6 +47,8 @@ type Traits struct {
 	Listing *Listing
 	// Next is the type of value that leads to a list's next page. Zero means a string.
 	Next policy.Kind
+	// Poll gives the request that reads a link from the answer to a call. It is nil if the kind has no links.
+	Poll func(call Request, link string) (Request, error)
 	// Partial reports a reply that is only a first page, where a fact would not see that. It may be nil.
 	Partial func(Reply) bool
 }

@@ -53,6 +53,8 @@ type ReadChecker interface {
 // which is how Remit knows whether a call carries the intent's id, and which params it sends.
 type Compiler interface {
 	Report
+	// Objectf reports what keeps a new bundle out. One that has been stored still loads.
+	Objectf(key, format string, args ...any)
 	Role() Role
 	// FullKey is a key's whole path, for an error at the time of rendering.
 	FullKey(key string) string

@@ -38,6 +38,9 @@ func isPublic(reference string) bool {
 // Expand is Secrets.Expand. Each value is a credential unless its name marks it as public.
 func (u *Use) Expand(text string) (string, error) { return u.expand(text, false) }
 
+// Public is Expand for a value that is known to be no credential, or that is never sent.
+func (u *Use) Public(text string) (string, error) { return u.secrets.Expand(text) }
+
 func (u *Use) expand(text string, publicPlace bool) (string, error) {
 	return u.secrets.expand(text, func(reference, value string) {
 		if !isPublic(reference) && (!publicPlace || soundsSecret(reference)) {

@@ -26,6 +26,8 @@ const Placeholder = "{trial}"
 type Config struct {
 	Action *action.Action
 	Target connector.Connector
+	// Others is for facts that are read from another target.
+	Others action.Others
 	Params json.RawMessage
 	// Only names the trials to run. Empty means all that apply.
 	Only []string
@@ -70,6 +72,8 @@ type Drill struct {
 	// Address is where the calls will go. If the target is elsewhere by then, none is sent.
 	Address string
 	Trials  []Trial
+	// sent says that an earlier trial has let a call through.
+	sent bool
 }
 
 // Plan checks the params and picks the trials.
@@ -78,10 +82,10 @@ func Plan(config Config) (*Drill, error) {
 	switch {
 	case a.Rules.ReadOnly:
 		return nil, fmt.Errorf("%s is read_only, so it has no effect to count", a.Name)
-	case !a.Rules.Readback && a.Rules.Dedupe == 0:
-		return nil, fmt.Errorf("%s declares no readback and no dedupe, so it relies on nothing that a drill could test", a.Name)
+	case len(trialsFor(a)) == 0:
+		return nil, fmt.Errorf("%s declares no readback, dedupe or poll, so it relies on nothing that a drill could test", a.Name)
 	}
-	d := &Drill{config: config, Trials: trialsFor(a.Rules)}
+	d := &Drill{config: config, Trials: trialsFor(a)}
 	if err := d.narrow(config.Only); err != nil {
 		return nil, err
 	}
@@ -139,12 +143,16 @@ func (d *Drill) try(ctx context.Context, trial Trial) Result {
 	s := &subject{Config: d.config, rules: d.config.Action.Rules}
 	result := Result{Trial: trial.Name, Verdict: Held}
 	err := s.prepare(ctx, d)
+	if err == nil && trial.Name != strangers404 {
+		err = s.checkUntouched(ctx, d.sent)
+	}
 	if err == nil {
 		result.Message, err = trial.run(ctx, s)
 	}
 	s.flights.Wait()
 	result.IntentID = s.env.IntentID
 	result.Requests = s.requests
+	d.sent = d.sent || s.requests > 0
 	if _, isBreach := errors.AsType[breach](err); isBreach {
 		result.Verdict = Broken
 		result.Message = err.Error()
@@ -168,7 +176,7 @@ func breachf(format string, args ...any) error { return breach(fmt.Sprintf(forma
 // untested says what a drill with these results has not shown.
 func (d *Drill) untested(results []Result) (gaps []string) {
 	rules := d.config.Action.Rules
-	for _, trial := range trialsFor(rules) {
+	for _, trial := range trialsFor(d.config.Action) {
 		if !slices.ContainsFunc(results, func(r Result) bool { return r.Trial == trial.Name }) {
 			gaps = append(gaps, "Trial "+trial.Name+", which was not run.")
 		}
@@ -182,6 +190,7 @@ func (d *Drill) untested(results []Result) (gaps []string) {
 		{rules.Dedupe > 0, fmt.Sprintf("That the target keeps a key for all of %s: each repeat followed at once.", rules.Dedupe)},
 		{rules.Settle > 0, fmt.Sprintf("That %s is enough on the target's worst day, or for a request that is held up on the way.", rules.Settle)},
 		{rules.SettleServerErrors, "That work which was answered with a server error ends within settle."},
+		{d.config.Action.Spec.Readback != nil && d.config.Action.Spec.Readback.Gone != "", "That nobody makes the thing again after it is deleted: the readback would then take the deletion for lost."},
 		{rules.Fence, "That a fence outlives a restart of the target."},
 		{true, "Every order in which requests can meet inside the target, and how it answers when it is failing."},
 	} {

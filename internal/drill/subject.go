@@ -21,6 +21,7 @@ type subject struct {
 	rules    intent.Rules
 	instance *action.Instance
 	env      connector.Envelope
+	derived  action.Derived
 	call     connector.Request
 
 	flights  sync.WaitGroup
@@ -29,31 +30,52 @@ type subject struct {
 	lag time.Duration
 }
 
-// prepare renders the call as a proposal would, and makes sure that its count starts from zero.
+// prepare renders the call as a proposal would.
 func (s *subject) prepare(ctx context.Context, d *Drill) (err error) {
 	s.env = connector.Envelope{Action: s.Action.Name, Address: d.Address}
 	s.env.IntentID, s.instance, err = d.bind()
 	if err != nil {
 		return err
 	}
-	if _, err := s.instance.ReadFacts(ctx, s.Target, s.env); err != nil {
-		return err
+	if _, err := s.instance.ReadFacts(ctx, s.Target, s.Others, s.env); err != nil {
+		return d.explainUsedUp(err)
 	}
-	derived, err := s.instance.Derive(ctx)
+	s.derived, err = s.instance.Derive(ctx)
 	if err != nil {
 		return err
 	}
 	s.call, err = s.instance.Render(ctx)
-	if err != nil || !s.rules.Readback {
+	return err
+}
+
+const newParams = "give params that name a new thing to each remaining trial with --only, or put " + Placeholder + " in them"
+
+// explainUsedUp adds the likely cause to a fact that could be read for the first trial, and no longer.
+func (d *Drill) explainUsedUp(err error) error {
+	if !d.sent {
 		return err
 	}
-	switch finding := s.readBack(ctx); {
+	return fmt.Errorf("%w; if an earlier trial used up the thing, %s", err, newParams)
+}
+
+// checkUntouched makes sure that the trial's count starts from zero. afterOthers says that an earlier trial made a call.
+func (s *subject) checkUntouched(ctx context.Context, afterOthers bool) error {
+	if !s.rules.Readback {
+		return nil
+	}
+	finding := s.readBack(ctx)
+	sameThing := !bytes.Contains(s.Params, []byte(Placeholder)) && (s.derived.BusinessKey != nil || !s.Action.FindsByID())
+	switch {
 	case finding.Found == intent.FoundNothing:
 		return nil
 	case finding.Found == intent.FoundError:
 		return fmt.Errorf("nothing was sent, because the readback of a new intent fails, where it should be empty: %s", finding.Message)
-	case derived.BusinessKey != nil && !bytes.Contains(s.Params, []byte(Placeholder)):
-		return errors.New("nothing was sent, because the readback already has a record for these params; put " + Placeholder + " in them, or give new ones for each trial with --only")
+	case afterOthers && (sameThing || finding.Found == intent.FoundGone):
+		return errors.New("nothing was sent, because an earlier trial used up the thing, and the readback already has a record for these params; " + newParams)
+	case finding.Found == intent.FoundGone:
+		return errors.New("nothing was sent, because the thing is gone already; give params that name one which exists")
+	case sameThing:
+		return errors.New("nothing was sent, because the readback already has a record for these params; " + newParams)
 	}
 	return breachf("the readback finds a record of an intent that was never sent, so a lost request would pass for an effect; narrow readback.match")
 }

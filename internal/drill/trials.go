@@ -1,12 +1,14 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -21,13 +23,16 @@ type Trial struct {
 	run func(context.Context, *subject) (shown string, err error)
 }
 
-func trialsFor(r intent.Rules) (trials []Trial) {
+func trialsFor(a *action.Action) (trials []Trial) {
+	r := a.Rules
 	add := func(applies bool, trial Trial) {
 		if applies {
 			trials = append(trials, trial)
 		}
 	}
 	resends := r.Fence || r.Settle > 0 || r.Dedupe > 0
+	readback := cmp.Or(a.Spec.Readback, &action.ReadbackSpec{})
+	add(readback.Absent != "" || readback.Gone != "", Trial{strangers404, "A proxy answers the readback with 404; nothing may be concluded", 0, proxyAnswers})
 	add(r.Readback, Trial{"lost-reply", "The reply is lost; the readback must find the effect", 1, lostReply})
 	add(r.Readback && resends, Trial{"lost-request", "The request is lost; the next attempt must take effect", 1, lostRequest})
 	add(r.Readback && !resends, Trial{"lost-request", "The request is lost; the readback must find nothing", 0, neverResent})
@@ -36,6 +41,8 @@ func trialsFor(r intent.Rules) (trials []Trial) {
 	add(r.Dedupe > 0, Trial{"overlap", "A delayed request arrives together with its repeat", 2, overlap})
 	add(r.Fence, Trial{"fence", "Two delayed requests arrive after a fence; only a later one may act", 3, fenceFirst})
 	add(r.Fence, Trial{"fence-race", "A fence arrives while the request is under way", 1, fenceRace})
+	add(a.Spec.Replies != nil && a.Spec.Replies.Succeeded != "", Trial{"final-reply", "The reply arrives; if it counts as a success, the effect must be there", 1, finalReply})
+	add(a.Spec.Poll != "", Trial{"poll", "The reply arrives; polling must lead to the end of the work", 1, pollToTheEnd})
 	return trials
 }
 

@@ -45,13 +45,16 @@ func (c *Change) advance() {
 	c.markUnknown()
 	switch {
 	case in.State == Escalated:
-	case !c.rules.Readback && !c.mayAttempt():
+	case !c.canLook() && !c.mayAttempt():
 		c.escalate(Because(CannotFindOut, "the action has no readback and cannot safely be sent again; a person must look at the target"))
-	case c.passed(c.giveUpAt()) && (in.LastReadback != "" || !c.rules.Readback):
+	case c.passed(c.giveUpAt()) && (in.LastReadback != "" || !c.canLook()):
 		// After an outage, readback gets one try before a person is called.
 		c.escalate(Because(GaveUp, "the outcome was still open at %s; a person must look at the target", stamp(c.giveUpAt())))
 	}
 }
+
+// canLook reports whether the target can be asked what became of the call.
+func (c *Change) canLook() bool { return c.rules.Readback || c.Intent.Poll != "" }
 
 // markUnknown moves an executing intent to UNKNOWN, and keeps the warning that it may have acted first
 // among its reasons. Read alone, a freeze or a lapsed grant would suggest that nothing happened.

@@ -160,6 +160,7 @@ func (c *Change) move(to State, reasons ...Reason) {
 		in.RetryAt = time.Time{}
 		in.LastReadbackEmpty = false
 		in.Polls = 0
+		in.Poll = ""
 		c.Release = to == Failed && (in.ChargedGrants != nil || in.ResumeState != "" || in.Recovered)
 	}
 }

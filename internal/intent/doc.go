@@ -68,7 +68,7 @@
 //   - Budgets are charged and business keys claimed once, by the first attempt or by a restore. An open
 //     outcome keeps them, and FAILED gives them back.
 //   - SUCCEEDED rests on the target's word or a named person's. So does FAILED, or else on every
-//     attempt being closed.
+//     attempt being closed. For a deletion, the target's word may be only that the thing is gone.
 //   - Time does not go back: no change is dated before the version that it replaces.
 //
 // [Intent.CheckInvariants] lists those that hold within one version, between the fields of [Progress].

@@ -87,6 +87,8 @@ type Progress struct {
 	// TargetAccepted is set for good once the target has said that it took the request, or has shown a
 	// matching record. From then on nothing is sent, and an empty readback proves nothing.
 	TargetAccepted bool
+	// Poll is where the target reports on the work that it accepted, until the intent is final.
+	Poll string
 	// FencedThrough is the highest attempt that the target has promised to refuse.
 	FencedThrough int
 	// LastReadback is the result of the latest readback since the latest attempt began, or empty.
@@ -142,8 +144,10 @@ type Attempt struct {
 	// ClosedBy is how Remit knows that the attempt did not act and never will. While it is empty the
 	// attempt is open: it has acted, or still may.
 	ClosedBy Basis
-	// Throttled says that it was turned away for load, so it does not count against Rules.Attempts.
+	// Throttled says that it was turned away for load or for a lapsed token, so it does not count against Rules.Attempts.
 	Throttled bool
+	// TokenLapsed says that it was the token.
+	TokenLapsed bool
 }
 
 // Basis is the ground for saying that an attempt did not act and never will.

@@ -80,6 +80,9 @@ func (in *Intent) attemptInvariants() []invariant {
 		"LastReadbackEmpty is set only if the last readback found nothing",
 		implies(in.LastReadbackEmpty, in.LastReadback == FoundNothing),
 	}, {
+		"there is something to poll only while the target has work that it accepted",
+		implies(in.Poll != "", in.TargetAccepted && !in.State.Final()),
+	}, {
 		"only a restore leaves a fence above the latest attempt",
 		implies(in.FencedThrough > in.LatestAttempt(), !in.RestoredAt.IsZero()),
 	}}

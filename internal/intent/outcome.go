@@ -27,6 +27,10 @@ type Reply struct {
 	Status      int
 	// Busy marks a refusal for load that has no Status to show it.
 	Busy bool
+	// TokenLapsed marks a refusal of a token that will be renewed before the next call.
+	TokenLapsed bool
+	// Poll is where the target says how work that is processing goes on, or empty.
+	Poll string
 	// Message says what happened in Remit's own words. It holds nothing from the target's body.
 	Message string
 	// Body is valid JSON: the target's body, or a JSON string when that was not JSON. It may be nil.
@@ -50,6 +54,7 @@ const (
 	FoundUnclear    Found = "unclear"   // a record matches, but its status or the rest of the list could not be read
 	FoundDisagrees  Found = "disagrees" // a record matches and disagrees
 	FoundSeveral    Found = "several"
+	FoundGone       Found = "gone"  // what the call deletes is absent, whoever removed it
 	FoundNothing    Found = "empty" // every page was read and no record matches
 	FoundError      Found = "error" // nothing was learnt
 )

@@ -27,7 +27,7 @@ func (c *Change) ReadBack(rb Readback) {
 	}
 	if in.State.Waiting() {
 		// It began before another readback showed that a restored intent was never sent.
-		if rb.Found == FoundNothing || rb.Found == FoundError {
+		if rb.Found == FoundNothing || rb.Found == FoundError || rb.Found == FoundGone {
 			return
 		}
 		c.openBreak(BreakContradiction, "the intent was taken for never sent, but a readback then found a record: %s", rb.Found)
@@ -103,6 +103,8 @@ func (c *Change) applyFinding(f Finding) {
 		in.TargetAccepted = true
 		in.Result = f.Record
 		c.move(Succeeded)
+	case FoundGone:
+		c.applyAbsence()
 	case FoundFailed:
 		in.TargetAccepted = true
 		in.Result = f.Record
@@ -123,6 +125,23 @@ func (c *Change) applyFinding(f Finding) {
 	}
 }
 
+// applyAbsence ends a deletion whose thing is gone. Absence does not show who removed it, so it counts
+// only if an attempt is on record that may have.
+func (c *Change) applyAbsence() {
+	in := &c.Intent
+	switch {
+	case !in.anyOpen() && !in.TargetAccepted:
+		// Every attempt has turned out not to act, since this readback began.
+	case in.ResumeState != "":
+		in.TargetAccepted = true
+		c.escalate(Because(CannotFindOut, "the thing is gone, but the restored ledger has no attempt of this intent; a person must find out what removed it"))
+	default:
+		in.TargetAccepted = true
+		c.move(Succeeded, Because(RestsOnAbsence, "the thing is gone; the target does not say whether this call removed it"))
+		c.Steps[len(c.Steps)-1].Receipt.RestsOn = "absence"
+	}
+}
+
 // noteReadbackFailure tells whoever looks at the intent why readback is not getting anywhere.
 func (c *Change) noteReadbackFailure(message string) {
 	c.Intent.Reasons = append(c.Intent.Reasons, Because(ReadbackFailed, "%s", message))
@@ -140,7 +159,7 @@ func (c *Change) TargetHasMoved() {
 // lateReadback records what a readback learnt after the end, and opens a break if it contradicts it.
 func (c *Change) lateReadback(rb Readback) {
 	in := &c.Intent
-	if rb.Found == in.LastReadback || rb.Found == FoundError || rb.Found == FoundNothing {
+	if rb.Found == in.LastReadback || rb.Found == FoundError || rb.Found == FoundNothing || rb.Found == FoundGone {
 		return
 	}
 	c.readbackReceipt(rb)

@@ -36,6 +36,7 @@ const (
 	CannotFindOut     authority.Code = "CANNOT_FIND_OUT"
 	GaveUp            authority.Code = "GAVE_UP"
 	RestsOnSettle     authority.Code = "RESTS_ON_SETTLE"
+	RestsOnAbsence    authority.Code = "RESTS_ON_ABSENCE"
 	NeverSent         authority.Code = "NEVER_SENT"
 	RecoveredRecord   authority.Code = "RECOVERED"
 	RowDamaged        authority.Code = "ROW_DAMAGED"

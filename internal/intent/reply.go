@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -19,11 +20,18 @@ func (c *Change) Replied(token string, reply Reply) {
 	if c.rules.ReadOnly {
 		reply = readOnlyReply(reply)
 	}
+	reply.TokenLapsed = reply.TokenLapsed && reply.Outcome == OutcomeRetry
+	if reply.TokenLapsed && i > 0 && in.Attempts[i-1].TokenLapsed {
+		// The token was new, so renewing it again would not help.
+		reply.Outcome = OutcomeRefused
+		reply.TokenLapsed = false
+	}
 	a := &in.Attempts[i]
 	a.Token = ""
 	a.Outcome = reply.Outcome
 	a.ServerError = reply.ServerError
-	a.Throttled = reply.Outcome == OutcomeRetry && reply.Throttled()
+	a.Throttled = reply.Outcome == OutcomeRetry && (reply.Throttled() || reply.TokenLapsed)
+	a.TokenLapsed = reply.TokenLapsed
 	step := c.record(receipts.KindEffect, string(reply.Outcome), "")
 	step.Receipt.Attempt = a.Number
 	step.Receipt.Status = reply.Status
@@ -58,6 +66,7 @@ func (c *Change) applyReply(a *Attempt, reply Reply) {
 		if reply.Outcome == OutcomeSucceeded && !c.rules.Confirm {
 			c.move(Succeeded)
 		} else {
+			in.Poll = cmp.Or(reply.Poll, in.Poll)
 			c.markAccepted()
 		}
 	case OutcomeFailed:

@@ -17,6 +17,7 @@ func TestALateReadbackAfterARestore(t *testing.T) {
 	}{
 		intent.FoundNothing:    {intent.Approved, 0},
 		intent.FoundError:      {intent.Approved, 0},
+		intent.FoundGone:       {intent.Approved, 0},
 		intent.FoundSucceeded:  {intent.Succeeded, 1},
 		intent.FoundProcessing: {intent.Processing, 1},
 	} {
@@ -42,6 +43,23 @@ func TestALateReadbackAfterARestore(t *testing.T) {
 				t.Errorf("it is %s with %d breaks and %d receipts, and reserves: %t", c.Intent.State, len(c.Breaks), len(c.Steps), c.Reserve)
 			}
 		})
+	}
+}
+
+func TestAbsenceDoesNotEndAnIntentWithNoRecordedAttempt(t *testing.T) {
+	settled := rules(args{"settle=1s"})
+	c := intent.Propose(intent.Intent{ID: "i", ProposedAt: start, Content: []byte("{}")}, settled)
+	c.Decide(intent.Decision{})
+	c = intent.Begin(c.Intent, settled, start)
+	c.Restore(nil)
+	later := start.Add(time.Minute)
+	for _, found := range []intent.Found{intent.FoundGone, intent.FoundGone, intent.FoundNothing} {
+		c = intent.Begin(c.Intent, settled, later)
+		c.ReadBack(intent.Readback{Finding: intent.Finding{Found: found}, Began: later, Attempt: c.Intent.LatestAttempt()})
+		checkInvariants(t, c)
+		if c.Intent.State != intent.Escalated {
+			t.Fatalf("after finding %s, it is %s", found, c.Intent.State)
+		}
 	}
 }
 

@@ -29,7 +29,7 @@ func (c *Change) Work() Work {
 		return NoWork
 	case c.mayAttemptNow():
 		return DecideWork
-	case c.rules.Readback && !c.awaitingReply() && (in.anyOpen() || in.TargetAccepted):
+	case c.canLook() && !c.awaitingReply() && (in.anyOpen() || in.TargetAccepted):
 		return ReadbackWork
 	}
 	return NoWork
@@ -53,7 +53,7 @@ func (c *Change) Due() time.Time {
 		return earliest(c.nextPoll(c.firstAttemptAt()), in.Deadline)
 	case c.wantsAttempt():
 		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
-	case !c.rules.Readback:
+	case !c.canLook():
 		return time.Time{}
 	case in.Polls == 0:
 		return c.now

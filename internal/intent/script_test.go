@@ -99,6 +99,7 @@ func (s *script) apply(c *intent.Change, command string, a args) error {
 	case "reply":
 		c.Replied("token"+a[0], intent.Reply{
 			Outcome: intent.Outcome(a[1]), ServerError: a.has("5xx"), Busy: a.has("429"), RetryAfter: must(time.ParseDuration(a.value("after", "0s"))),
+			TokenLapsed: a.has("lapsed"), Poll: a.value("poll", ""),
 		})
 	case "readback":
 		s.look(a)

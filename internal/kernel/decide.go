@@ -150,7 +150,7 @@ func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targe
 		return nil
 	}
 	instance = instance.Under(t.content.Arithmetic)
-	if _, err := instance.ReadFacts(t.paced(ctx), def.Connector, env); err != nil {
+	if _, err := instance.ReadFacts(t.paced(ctx), def.Connector, def.Others, env); err != nil {
 		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
 		return nil
 	}

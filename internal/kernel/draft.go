@@ -149,7 +149,7 @@ func (t *turn) readTarget(ctx context.Context) (err error) {
 		return refusal.New(refusal.Precondition, refusal.TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
 	}
 	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
-	t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, env)
+	t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, t.def.Others, env)
 	if err != nil {
 		if errors.Is(err, memory.ErrFull) {
 			return refusal.ErrNoMemory

@@ -71,7 +71,7 @@ func (t *turn) withRoomForReply(ctx context.Context) context.Context {
 func (t *turn) classify(reply connector.Reply) intent.Reply {
 	t.held.reply = t.held.incoming.Arrived(len(reply.Body))
 	cost := 0
-	if t.def.Spec.Replies != nil || t.def.Spec.Status != nil { // nothing else looks into the reply
+	if t.def.Spec.Replies != nil || t.def.Spec.Status != nil || t.def.Spec.Poll != "" { // nothing else looks into the reply
 		cost = memory.JSONCost(reply.Body)
 	}
 	if t.instance == nil {

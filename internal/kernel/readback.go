@@ -29,7 +29,7 @@ func (t *turn) readBack(ctx context.Context) error {
 		rb.Fenced = fenceErr == nil
 	}
 	rb.Began = t.k.Ledger.Now()
-	finding, err := t.instance.ReadBack(asking, t.def.Connector, t.envelope(0))
+	finding, err := t.instance.Follow(asking, t.def.Connector, t.envelope(0), t.content.Call, t.in.Poll)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

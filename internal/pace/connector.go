@@ -47,14 +47,15 @@ const (
 )
 
 // repeat makes a harmless call again if it met the rate limit. Finding that limit takes a refusal now
-// and then, so a list of many pages would otherwise never be read to its end.
+// and then, so a list of many pages would otherwise never be read to its end. It also repeats one
+// whose token had lapsed, once.
 func (c paced) repeat(ctx context.Context, call func() error) error {
 	job := jobOf(ctx)
 	tries := mostTries
 	if job.Patience > 0 {
 		tries = briefTries
 	}
-	for {
+	for renewed := false; ; {
 		sent, err := c.usePlace(ctx, job)
 		if err != nil {
 			return err
@@ -62,6 +63,10 @@ func (c paced) repeat(ctx context.Context, call func() error) error {
 		err = call()
 		reply := replyIn(err)
 		c.pacer.observe(job, sent, reply)
+		if reply.TokenLapsed && !renewed {
+			renewed = true
+			continue
+		}
 		tries--
 		if !reply.Throttled() || tries == 0 || ctx.Err() != nil {
 			return err
@@ -71,7 +76,7 @@ func (c paced) repeat(ctx context.Context, call func() error) error {
 
 func (c paced) usePlace(ctx context.Context, job *Job) (time.Time, error) {
 	err := c.pacer.Reserve(ctx, job)
-	job.holding = false
+	job.holdsAt = nil
 	return time.Now(), err
 }
 

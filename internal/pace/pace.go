@@ -22,15 +22,15 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// Job is one goroutine's calls to one target.
+// Job is one goroutine's calls for one purpose.
 type Job struct {
 	Line Line
 	// Patience is the longest wait for a place. Zero leaves that to the context.
 	Patience time.Duration
 
 	begun bool
-	// holding says that a place has been reserved for its next call.
-	holding bool
+	// holdsAt is where a place has been reserved for its next call, or nil. A fact may come from another target.
+	holdsAt *Pacer
 }
 
 type jobKey struct{}
@@ -91,14 +91,14 @@ func (p *Pacer) interval() time.Duration {
 // Reserve waits for a place, and keeps it for the job's next call. When the job's patience runs out, or it
 // is sent away from a line that stands still, the error is a throttled *connector.ReplyError.
 func (p *Pacer) Reserve(ctx context.Context, job *Job) error {
-	if job.holding {
+	if job.holdsAt == p {
 		return nil
 	}
 	if err := p.await(ctx, job); err != nil {
 		return err
 	}
 	job.begun = true
-	job.holding = true
+	job.holdsAt = p
 	return nil
 }
 

@@ -36,6 +36,7 @@ type progress struct {
 	ReceiptsAtErasure int64          `cbor:"26,keyasint,omitempty"`
 	ReceiptCount      int64          `cbor:"27,keyasint"`
 	Units             map[string]int `cbor:"28,keyasint,omitempty"`
+	Poll              string         `cbor:"29,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`
@@ -95,4 +96,5 @@ type attempt struct {
 	ServerError bool           `cbor:"5,keyasint,omitempty"`
 	ClosedBy    intent.Basis   `cbor:"6,keyasint,omitempty"`
 	Throttled   bool           `cbor:"7,keyasint,omitempty"`
+	TokenLapsed bool           `cbor:"8,keyasint,omitempty"`
 }

@@ -42,6 +42,8 @@ type Definition struct {
 	// Connector waits for Pacer before each call.
 	Connector connector.Connector
 	Pacer     *pace.Pacer
+	// Others gives the way to the bundle's other targets, for facts.
+	Others action.Others
 
 	// from keeps the bundle on the shelf's count while the action, which holds all its Rego, is in use.
 	from *bundle.Bundle
@@ -53,7 +55,8 @@ func (t *Targets) Define(b *bundle.Bundle, name string) (Definition, bool) {
 	if act == nil {
 		return Definition{}, false
 	}
-	return Definition{Action: act, Connector: t.Connector(b, act.Target), Pacer: t.Pacer(act.Target), from: b}, true
+	others := func(target string) connector.Connector { return t.Connector(b, target) }
+	return Definition{Action: act, Connector: t.Connector(b, act.Target), Pacer: t.Pacer(act.Target), Others: others, from: b}, true
 }
 
 // Pinned gives the definition that an intent was proposed under.

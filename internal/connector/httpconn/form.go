@@ -11,14 +11,22 @@ import (
 	"github.com/remit/remit/internal/plaintext"
 )
 
+// listStyle is how a form or a query writes a list.
+type listStyle string
+
+const (
+	indexedKeys  listStyle = "brackets" // a[0]=x&a[1]=y, which is also what the empty style means
+	repeatedKeys listStyle = "repeat"   // a=x&a=y
+)
+
 // encodeForm writes nested values with brackets, as Stripe reads them: metadata[k]=v and items[0][id]=x.
 // Null, and an empty list or object, give no pair.
-func encodeForm(fields map[string]any) (string, error) {
-	pairs, err := appendPairs(nil, "", fields)
+func encodeForm(fields map[string]any, lists listStyle) (string, error) {
+	pairs, err := lists.appendPairs(nil, "", fields)
 	return strings.Join(pairs, "&"), err
 }
 
-func appendPairs(pairs []string, name string, value any) (_ []string, err error) {
+func (lists listStyle) appendPairs(pairs []string, name string, value any) (_ []string, err error) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
@@ -30,14 +38,19 @@ func appendPairs(pairs []string, name string, value any) (_ []string, err error)
 			if name != "" {
 				inner = name + "[" + inner + "]"
 			}
-			pairs, err = appendPairs(pairs, inner, value[key])
+			pairs, err = lists.appendPairs(pairs, inner, value[key])
 			if err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i, item := range value {
-			pairs, err = appendPairs(pairs, fmt.Sprintf("%s[%d]", name, i), item)
+			inner := fmt.Sprintf("%s[%d]", name, i)
+			// Only an index can say which fields belong to one item.
+			if _, simple := canonical.Text(item); simple && lists == repeatedKeys {
+				inner = name
+			}
+			pairs, err = lists.appendPairs(pairs, inner, item)
 			if err != nil {
 				return nil, err
 			}

@@ -3,12 +3,12 @@ package httpconn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/auth"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 )
@@ -18,6 +18,7 @@ type httpConnector struct {
 	config  *Target
 	secrets connector.Secrets
 	pools   connector.Latest[endpoint, *pool]
+	session auth.Session
 }
 
 func (c *httpConnector) Address() (string, error) {
@@ -69,15 +70,41 @@ func complete(reply connector.Reply, err error) (connector.Reply, error) {
 }
 
 // call makes one exchange. It returns an error only if not one byte of the request was written.
-func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req connector.Request, header http.Header, absoluteOK bool) (connector.Reply, error) {
+func (c *httpConnector) call(ctx context.Context, env connector.Envelope, rendered connector.Request, header http.Header, absoluteOK bool) (connector.Reply, error) {
+	req, ok := rendered.(*Request)
+	if !ok {
+		return connector.Reply{}, fmt.Errorf("%w: it is not an HTTP request", connector.ErrBadRequest)
+	}
 	ctx, cancel := c.target.Bound(ctx)
 	defer cancel()
 	use := c.secrets.Use()
-	request, err := c.build(ctx, use, env, req, header, absoluteOK)
+	route, err := c.route(use, env)
 	if err != nil {
 		return connector.Reply{}, use.Error(err)
 	}
-	pool, err := c.poolFor(use, request)
+	request, err := c.build(ctx, use, route.URL, env, req, header, absoluteOK)
+	if err != nil {
+		return connector.Reply{}, use.Error(err)
+	}
+	pass, err := c.session.Pass(ctx, use, c.config.Auth, route)
+	if err == nil {
+		err = pass.Sign(request, req.payload())
+	}
+	if err != nil {
+		return connector.Reply{}, use.Error(err)
+	}
+	reply, err := c.exchange(use, route, request)
+	if pass.Lapsed(reply.Status) {
+		reply.MarkLapsed()
+	}
+	return reply, err
+}
+
+// exchange sends a finished request. Like call, it returns an error only if nothing was written.
+func (c *httpConnector) exchange(use *connector.Use, route auth.Route, request *http.Request) (connector.Reply, error) {
+	ctx := request.Context()
+	to := endpoint{scheme: route.URL.Scheme, hostPort: connector.HostPort(route.URL), tls: route.TLS, proxy: route.Proxy}
+	pool, err := c.pools.Get(to, newPool)
 	if err != nil {
 		return connector.Reply{}, use.Error(err)
 	}
@@ -103,16 +130,4 @@ func (c *httpConnector) call(ctx context.Context, env connector.Envelope, req co
 		pool.put(conn)
 	}
 	return reply, nil
-}
-
-func (c *httpConnector) poolFor(use *connector.Use, request *http.Request) (*pool, error) {
-	settings, err := use.TLS(c.config.TLS)
-	if err != nil {
-		return nil, err
-	}
-	to := endpoint{scheme: request.URL.Scheme, hostPort: hostPort(request.URL), tls: settings}
-	if to.scheme == "http" && settings != (connector.TLS{}) {
-		return nil, errors.New("the target has tls settings, but its url is not https")
-	}
-	return c.pools.Get(to, newPool)
 }

@@ -7,6 +7,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/auth"
+	"github.com/remit/remit/policy"
 )
 
 // Target is the kind of target that speaks HTTP.
@@ -19,17 +21,26 @@ type Target struct {
 	// AttemptHeader carries the attempt's number, which a fence needs.
 	AttemptHeader string `yaml:"attempt_header"`
 	// WebhookSecret signs every request as Standard Webhooks says.
-	WebhookSecret string        `yaml:"webhook_secret"`
-	TLS           connector.TLS `yaml:"tls"`
+	WebhookSecret string          `yaml:"webhook_secret"`
+	TLS           connector.TLS   `yaml:"tls"`
+	Auth          *auth.Config    `yaml:"auth"`
+	Proxy         connector.Proxy `yaml:"proxy"`
 }
 
 // Traits implements connector.Kind.
 func (*Target) Traits() connector.Traits {
-	return connector.Traits{BundleKey: "http", PinnedKey: "http", Noun: "an HTTP target", Webhooks: true}
+	return connector.Traits{
+		BundleKey: "http",
+		PinnedKey: "http",
+		Noun:      "an HTTP target",
+		Webhooks:  true,
+		Next:      policy.KindString | policy.KindObject,
+		Poll:      pollRequest,
+	}
 }
 
 // NewKeys implements connector.Kind.
-func (*Target) NewKeys() connector.Keys { return new(keys) }
+func (t *Target) NewKeys() connector.Keys { return &keys{target: t} }
 
 // NewRequest implements connector.Kind.
 func (*Target) NewRequest() connector.Request { return new(Request) }
@@ -47,6 +58,10 @@ func (t *Target) Check(at connector.Place) {
 	}
 	t.checkHeaders(at)
 	t.TLS.Check(at.At("tls"))
+	t.Proxy.Check(at.At("proxy"))
+	if t.Auth != nil {
+		t.Auth.Check(at.At("auth"))
+	}
 }
 
 func (t *Target) checkURL(at connector.Place) {
@@ -70,6 +85,9 @@ func (t *Target) checkHeaders(at connector.Place) {
 	}
 	for _, header := range at.Entries("headers") {
 		checkName(header, header.Name)
+		if t.Auth != nil && strings.EqualFold(header.Name, "Authorization") {
+			header.Errorf("auth sets this header; remove one of the two")
+		}
 		if !httpguts.ValidHeaderFieldValue(header.Text) {
 			header.Errorf("a header's value is one line of text")
 		}

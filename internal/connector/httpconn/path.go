@@ -53,6 +53,10 @@ func compilePath(c connector.Compiler, text string) pathTemplate {
 		if len(segment.variable) == 0 {
 			continue
 		}
+		if name := strings.Join(segment.variable, "."); segment.style.named && len(segment.variable) > 1 {
+			field := segment.variable[len(segment.variable)-1]
+			c.Objectf("path", "this would send the name %s as it stands; write %s={%[1]s} in the path, or query: {%[2]s: %[1]s}", name, field)
+		}
 		shape := c.Variable("path", segment.variable)
 		if shape.Kinds()&^(policy.KindObject|policy.KindNull) == 0 {
 			c.Errorf("path", "%s is %s, which cannot go in a path", strings.Join(segment.variable, "."), shape.Kind)

@@ -21,6 +21,7 @@ const (
 type endpoint struct {
 	scheme, hostPort string
 	tls              connector.TLS
+	proxy            connector.Proxy
 }
 
 // pool stands in for the one in http.Transport, which sends a request again by itself. Even on
@@ -44,7 +45,7 @@ func newPool(to endpoint) (*pool, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// No Proxy: one might retry, or refuse in the target's name.
+	// The transport's own Proxy would forward an http:// request, where ours opens a tunnel.
 	p := &pool{endpoint: to, transport: &http.Transport{
 		TLSClientConfig:        config,
 		ForceAttemptHTTP2:      true,
@@ -53,7 +54,7 @@ func newPool(to endpoint) (*pool, func(), error) {
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: connector.Window},
 		DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 			w := ctx.Value(wireKey{}).(*wire)
-			w.Conn, err = new(net.Dialer).DialContext(ctx, network, address)
+			w.Conn, err = to.proxy.Dial(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -14,14 +15,9 @@ import (
 	"github.com/remit/remit/policy"
 )
 
-const (
-	jsonType = "application/json"
-	formType = "application/x-www-form-urlencoded"
-)
-
 var (
 	writingMethods = []string{http.MethodPut, http.MethodPatch, http.MethodDelete}
-	methods        = append([]string{http.MethodGet, http.MethodPost}, writingMethods...)
+	methods        = append([]string{http.MethodGet, http.MethodHead, http.MethodPost}, writingMethods...)
 
 	// usualMethods has none for a call, which must say its own.
 	usualMethods = map[connector.Role]string{
@@ -33,11 +29,22 @@ var (
 	}
 )
 
+func hasBody(method string) bool { return method != http.MethodGet && method != http.MethodHead }
+
 type keys struct {
-	Method string      `yaml:"method"`
-	Path   string      `yaml:"path"`
-	JSON   expr.Source `yaml:"json"`
-	Form   expr.Source `yaml:"form"`
+	Method  string      `yaml:"method"`
+	Path    string      `yaml:"path"`
+	Query   expr.Source `yaml:"query"`
+	Headers expr.Source `yaml:"headers"`
+
+	JSON        expr.Source `yaml:"json"`
+	Form        expr.Source `yaml:"form"`
+	FormLists   string      `yaml:"form_lists"`
+	Body        expr.Source `yaml:"body"`
+	BodyBase64  expr.Source `yaml:"body_base64"`
+	ContentType string      `yaml:"content_type"`
+
+	target *Target
 }
 
 var _ connector.ReadChecker = (*keys)(nil)
@@ -61,15 +68,9 @@ func (k *keys) Compile(c connector.Compiler) connector.Template {
 	case c.Role() != connector.Webhook: // whose target's URL can be the whole address, as with Slack
 		c.Errorf("", "path is required")
 	}
-	switch {
-	case k.JSON != "" && k.Form != "":
-		c.Errorf("form", "give json or form, not both")
-	case t.method == http.MethodGet && (k.JSON != "" || k.Form != ""):
-		c.Errorf("method", "a GET has no body; put the values in the path, or use POST")
-	default:
-		t.json = c.Expr("json", k.JSON, policy.KindObject|policy.KindArray)
-		t.form = c.Expr("form", k.Form, policy.KindObject)
-	}
+	t.query = c.Expr("query", k.Query, policy.KindObject)
+	t.headers = k.compileHeaders(c)
+	t.body = k.compileBody(c, t.method)
 	return t
 }
 
@@ -77,8 +78,10 @@ type template struct {
 	method  string
 	path    pathTemplate
 	pathKey string
-	// At most one of these is set.
-	json, form *expr.Expr
+	// Each of these is nil if the request has none.
+	query   *expr.Expr
+	headers *headers
+	body    *body
 }
 
 func (t *template) Render(ctx context.Context, scope *policy.Scope) (connector.Request, error) {
@@ -86,66 +89,49 @@ func (t *template) Render(ctx context.Context, scope *policy.Scope) (connector.R
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.pathKey, err)
 	}
-	contentType, body, err := t.body(ctx, scope)
-	if err != nil {
+	r := &Request{Method: t.method, Path: path}
+	if err := t.addQuery(ctx, scope, r); err != nil {
 		return nil, err
 	}
-	return &Request{Method: t.method, Path: path, ContentType: contentType, Body: body}, nil
-}
-
-func (t *template) body(ctx context.Context, scope *policy.Scope) (contentType, body string, err error) {
-	switch {
-	case t.json != nil:
-		_, encoded, err := connector.Body(ctx, t.json, scope)
-		return jsonType, string(encoded), err
-	case t.form != nil:
-		fields, _, err := connector.ObjectBody(ctx, t.form, scope)
-		if err != nil {
-			return "", "", err
-		}
-		form, err := encodeForm(fields)
-		if err != nil {
-			return "", "", t.form.Fail(err)
-		}
-		return formType, form, nil
-	}
-	return "", "", nil
-}
-
-// Request is a request to an HTTP target.
-type Request struct {
-	Method string `json:"method"`
-	// Path is escaped, has the query, and is appended to the target's URL. For Read it may also be
-	// an absolute URL, which must lie on the target.
-	Path        string `json:"path"`
-	ContentType string `json:"content_type,omitempty"`
-	Body        string `json:"body,omitempty"`
-}
-
-// Describe implements connector.Request.
-func (r *Request) Describe() (operation, body string) { return r.Method + " " + r.Path, r.Body }
-
-// Cursor implements connector.Paged.
-func (r *Request) Cursor() string { return r.Path }
-
-// Following takes a URL, a path or a query from next.
-func (r *Request) Following(ctx context.Context, next *expr.Expr, page *policy.Scope) (connector.Paged, error) {
-	link, err := expr.As[string](ctx, next, page, "a string")
-	if err != nil {
+	if err := t.body.addTo(ctx, scope, r); err != nil {
 		return nil, err
 	}
-	following := *r
-	switch {
-	case strings.HasPrefix(link, "?"):
-		path, _, _ := strings.Cut(r.Path, "?")
-		following.Path = path + link
-	case strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "//"), strings.HasPrefix(link, "http://"), strings.HasPrefix(link, "https://"):
-		following.Path = link
-	default:
-		return nil, next.Fail(expr.Not(`a URL, a "/path" or a "?query"`))
+	if err := t.headers.addTo(ctx, scope, r); err != nil {
+		return nil, err
 	}
-	if err := checkPath(following.Path); err != nil {
-		return nil, fmt.Errorf("%s: %w", next.Key, err)
+	return r, t.body.checkMarkup(ctx, scope, r)
+}
+
+func (t *template) addQuery(ctx context.Context, scope *policy.Scope, r *Request) error {
+	if t.query == nil {
+		return nil
 	}
-	return &following, nil
+	fields, _, err := connector.ObjectBody(ctx, t.query, scope)
+	if err != nil {
+		return err
+	}
+	query, err := encodeForm(fields, repeatedKeys)
+	if err != nil {
+		return t.query.Fail(err)
+	}
+	if query == "" {
+		return nil
+	}
+	separator := "?"
+	if _, fixed, hasQuery := strings.Cut(r.Path, "?"); hasQuery {
+		separator = "&"
+		// Servers differ in which of two values they take.
+		own, _ := url.ParseQuery(fixed) // what it cannot read has no name to clash with
+		for name := range own {
+			if fields[name] != nil {
+				return t.query.Fail(fmt.Errorf("the path already has %q", name))
+			}
+		}
+	}
+	// Not every server reads + in a query as a space.
+	r.Path += separator + strings.ReplaceAll(query, "+", "%20")
+	if err := checkPath(r.Path); err != nil {
+		return t.query.Fail(err)
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/auth"
 	"github.com/remit/remit/internal/telemetry"
 )
 
@@ -25,22 +25,32 @@ func (c *httpConnector) base(use *connector.Use) (*url.URL, string, error) {
 	return base, address, err
 }
 
-// build adds the target's address and credentials to a request. header wins over the target's headers.
-func (c *httpConnector) build(ctx context.Context, use *connector.Use, env connector.Envelope, rendered connector.Request, header http.Header, absoluteOK bool) (*http.Request, error) {
-	req, ok := rendered.(*Request)
-	if !ok {
-		return nil, fmt.Errorf("%w: it is not an HTTP request", connector.ErrBadRequest)
-	}
+// route reads where the target is now, and the way there.
+func (c *httpConnector) route(use *connector.Use, env connector.Envelope) (auth.Route, error) {
 	base, address, err := c.base(use)
 	if err != nil {
-		return nil, err
+		return auth.Route{}, err
 	}
 	if err := env.Check(address); err != nil {
-		return nil, err
+		return auth.Route{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, req.Method, "", strings.NewReader(req.Body))
+	settings, tlsErr := use.TLS(c.config.TLS)
+	proxy, proxyErr := use.Proxy(c.config.Proxy)
+	if base.Scheme == "http" && settings != (connector.TLS{}) {
+		tlsErr = errors.New("the target has tls settings, but its url is not https")
+	}
+	return auth.Route{URL: base, TLS: settings, Proxy: proxy}, errors.Join(tlsErr, proxyErr)
+}
+
+// build adds the target's address and credentials to a request. header wins over the target's headers.
+func (c *httpConnector) build(ctx context.Context, use *connector.Use, base *url.URL, env connector.Envelope, req *Request, header http.Header, absoluteOK bool) (*http.Request, error) {
+	path := req.Path
+	if rest, found := strings.CutPrefix(path, strings.TrimRight(base.EscapedPath(), "/")+"/"); found && req.MayHaveBase {
+		path = "/" + rest
+	}
+	request, err := http.NewRequestWithContext(ctx, req.Method, "", strings.NewReader(req.payload()))
 	if err == nil {
-		request.URL, err = locate(base, req.Path, absoluteOK)
+		request.URL, err = locate(base, path, absoluteOK)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", connector.ErrBadRequest, err)
@@ -49,10 +59,15 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, env conne
 		header.Set("Content-Type", req.ContentType)
 	}
 	telemetry.Propagator().Inject(ctx, propagation.HeaderCarrier(header))
-	outgoing := connector.Outgoing{Header: header, IntentID: env.IntentID, Body: req.Body}
+	outgoing := connector.Outgoing{Header: header, IntentID: env.IntentID, Body: req.payload()}
 	err = use.Present(ctx, outgoing, webhookSecret(c.config.WebhookSecret), connector.BasicAuth{User: base.User}, c.config.Headers)
 	if err != nil {
 		return nil, err
+	}
+	for name, values := range req.Headers {
+		if header[name] == nil {
+			header[name] = values
+		}
 	}
 	connector.DefaultHeader(header, "Accept", "application/json, */*;q=0.1")
 	connector.DefaultHeader(header, "User-Agent", "remit")
@@ -96,20 +111,12 @@ func locate(base *url.URL, path string, absoluteOK bool) (*url.URL, error) {
 // relativeTo turns an absolute URL that a target gave us back into a path on it.
 func relativeTo(base *url.URL, basePath, absolute string) (string, error) {
 	u, err := url.Parse(absolute)
-	if err == nil && u.Scheme == base.Scheme && hostPort(u) == hostPort(base) && u.User == nil {
+	if err == nil && u.Scheme == base.Scheme && connector.HostPort(u) == connector.HostPort(base) && u.User == nil {
 		if rest, ok := strings.CutPrefix(u.RequestURI(), basePath); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
 			return rest, nil
 		}
 	}
 	return "", errors.New("its URL does not lie on the target: scheme, host, port and base path must be the target's")
-}
-
-func hostPort(u *url.URL) string {
-	port := "443"
-	if u.Scheme == "http" {
-		port = "80"
-	}
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }
 
 // mergeQuery adds the target's own parameters, which a request cannot override.

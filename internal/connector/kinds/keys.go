@@ -57,6 +57,9 @@ func KeysOf(kind connector.Kind) []Key {
 	fields := reflect.TypeOf(kind.NewKeys()).Elem()
 	for i := range fields.NumField() {
 		field := fields.Field(i)
+		if !field.IsExported() {
+			continue
+		}
 		keys = append(keys, Key{
 			Name:      field.Tag.Get("yaml"),
 			Type:      field.Type,

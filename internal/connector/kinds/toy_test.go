@@ -138,7 +138,7 @@ func TestANewKindGoesFromYAMLToItsTarget(t *testing.T) {
 	instance := must(b.Actions["announce"].Bind([]byte(`{"who":"Ada"}`), "int_1", time.Time{}))
 
 	stored := must(pin.Content{Action: "announce", Params: []byte("{}"), Call: must(instance.Render(t.Context()))}.Encode())
-	if want := `{"action":"announce","params":{},"call":{"notice":{"topic":"lunch","text":"Ada & friends"}}}`; string(stored) != want {
+	if want := `{"action":"announce","params":{},"call":{"notice":{"topic":"lunch","text":"Ada & friends"}},"arithmetic":"decimal"}`; string(stored) != want {
 		t.Errorf("pinned %s, want %s", stored, want)
 	}
 

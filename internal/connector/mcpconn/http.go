@@ -1,6 +1,7 @@
 package mcpconn
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/auth"
 	"github.com/remit/remit/internal/memory"
 )
 
@@ -58,6 +60,7 @@ type wire struct {
 	header    http.Header
 	transport *http.Transport
 	tap       *tap
+	pass      auth.Pass
 }
 
 // requestKey is how a dial finds its request's context, whose deadline net/http does not pass on.
@@ -69,22 +72,28 @@ func (c *mcpConnector) newWire(ctx context.Context, use *connector.Use, env conn
 		return nil, err
 	}
 	settings, tlsErr := use.TLS(c.config.TLS)
+	proxy, proxyErr := use.Proxy(c.config.Proxy)
 	header := http.Header{}
 	headerErr := use.Present(ctx, connector.Outgoing{Header: header}, c.config.Headers, connector.BasicAuth{User: to.User})
 	connector.DefaultHeader(header, "User-Agent", "remit")
 	config, configErr := settings.Config()
-	switch err := errors.Join(env.Check(address), tlsErr, headerErr, configErr); {
+	switch err := errors.Join(env.Check(address), tlsErr, proxyErr, headerErr, configErr); {
 	case err != nil:
 		return nil, err
 	case to.Scheme != "https" && (to.Scheme != "http" || settings != connector.TLS{}):
 		return nil, errors.New("url: must begin with https://, or with http:// if the target has no tls settings")
 	}
-	return &wire{url: to, header: header, tap: t, transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, DialContext: dialTimely}}, nil
+	pass, err := c.session.Pass(ctx, use, c.config.Auth, auth.Route{URL: to, TLS: settings, Proxy: proxy})
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, DialContext: timelyDialer{proxy}.dial}
+	return &wire{url: to, header: header, tap: t, pass: pass, transport: transport}, nil
 }
 
 func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(context.WithValue(r.Context(), requestKey{}, r.Context()))
-	r.URL = w.url
+	r.URL = new(*w.url) // signing may respell it
 	r.Host = w.header.Get("Host")
 	r.GetBody = nil
 	for name, values := range w.header {
@@ -95,11 +104,14 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	if revision := w.tap.revision.Load(); revision != nil {
 		r.Header.Set("Mcp-Protocol-Version", *revision)
 	}
+	if err := w.sign(r); err != nil {
+		return nil, err
+	}
 	response, err := w.transport.RoundTrip(r)
 	if err != nil {
 		return nil, err
 	}
-	notePushback(r.Context(), response)
+	notePushback(r.Context(), response, w.pass.Lapsed(response.StatusCode))
 	if x, ok := r.Context().Value(sendingKey{}).(*exchange); ok && r.Method == http.MethodPost {
 		x.status.Store(int32(response.StatusCode))
 	}
@@ -111,9 +123,23 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func dialTimely(ctx context.Context, network, address string) (net.Conn, error) {
+func (w *wire) sign(r *http.Request) error {
+	if r.Body == nil {
+		return w.pass.Sign(r, "")
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return w.pass.Sign(r, string(body))
+}
+
+type timelyDialer struct{ proxy connector.Proxy }
+
+func (d timelyDialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	request := ctx.Value(requestKey{}).(context.Context)
-	conn, err := new(net.Dialer).DialContext(request, network, address)
+	conn, err := d.proxy.Dial(request, network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/auth"
 	"github.com/remit/remit/internal/connector/httpconn"
 	"github.com/remit/remit/policy"
 )
@@ -17,6 +18,8 @@ type Target struct {
 	URL     string            `yaml:"url"`
 	Headers connector.Headers `yaml:"headers"`
 	TLS     connector.TLS     `yaml:"tls"`
+	Auth    *auth.Config      `yaml:"auth"`
+	Proxy   connector.Proxy   `yaml:"proxy"`
 	// Command is a program and its arguments, with no substitution. Env is its environment, beside PATH.
 	Command []string          `yaml:"command"`
 	Env     map[string]string `yaml:"env"`
@@ -65,7 +68,7 @@ func (t *Target) Check(at connector.Place) {
 	case t.Env != nil:
 		at.At("env").Errorf("env is for a command; a url takes headers")
 	default:
-		web := httpconn.Target{URL: t.URL, Headers: t.Headers, TLS: t.TLS}
+		web := httpconn.Target{URL: t.URL, Headers: t.Headers, TLS: t.TLS, Auth: t.Auth, Proxy: t.Proxy}
 		web.Check(at)
 	}
 }
@@ -75,6 +78,9 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 func (t *Target) checkCommand(at connector.Place) {
 	if t.Headers != nil || t.TLS != (connector.TLS{}) {
 		at.Errorf("headers and tls are for a url; a command takes env")
+	}
+	if t.Auth != nil || t.Proxy != "" {
+		at.Errorf("auth and proxy are for a url; a command takes env")
 	}
 	if slices.ContainsFunc(t.Command, connector.Substitution.MatchString) {
 		at.At("command").Errorf("a command is run as it is written; pass ${NAME} and ${file:PATH} in env")

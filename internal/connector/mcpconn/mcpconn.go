@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/auth"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -21,6 +22,7 @@ type mcpConnector struct {
 	secrets connector.Secrets
 	// command keeps one process for each environment, which is its variables joined by NUL.
 	command connector.Latest[string, *command]
+	session auth.Session
 }
 
 func (c *mcpConnector) Close() { c.command.Close() }

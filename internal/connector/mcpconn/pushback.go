@@ -11,13 +11,13 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// pushback is the last answer in which a server asked for fewer calls. A call is several requests, of
+// pushback is the last answer in which a server asked for fewer calls, or for a new token. A call is several requests, of
 // which any can meet that, and the SDK's errors keep neither status nor headers.
 type pushback = atomic.Pointer[intent.Reply]
 
 type pushbackKey struct{}
 
-// callHeeding is call, with what the server said about its rate.
+// callHeeding is call, with what the server said about its rate or the token.
 func (c *mcpConnector) callHeeding(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
 	var heard pushback
 	reply, err := c.call(context.WithValue(ctx, pushbackKey{}, &heard), env, req)
@@ -28,14 +28,17 @@ func (c *mcpConnector) callHeeding(ctx context.Context, env connector.Envelope, 
 		err = &connector.ReplyError{Reply: *answer}
 	default:
 		reply.RetryAfter = answer.RetryAfter
+		if answer.TokenLapsed && reply.Status == answer.Status {
+			reply.MarkLapsed()
+		}
 	}
 	return reply, err
 }
 
-func notePushback(ctx context.Context, response *http.Response) {
+func notePushback(ctx context.Context, response *http.Response, lapsed bool) {
 	heard, ok := ctx.Value(pushbackKey{}).(*pushback)
 	wait := connector.RetryAfter(response.Header, time.Now())
-	if ok && (response.StatusCode == http.StatusTooManyRequests || (response.StatusCode >= http.StatusBadRequest && wait > 0)) {
-		heard.Store(&intent.Reply{Status: response.StatusCode, RetryAfter: wait, Message: "the target answered " + strconv.Itoa(response.StatusCode)})
+	if ok && (lapsed || response.StatusCode == http.StatusTooManyRequests || (response.StatusCode >= http.StatusBadRequest && wait > 0)) {
+		heard.Store(&intent.Reply{Status: response.StatusCode, RetryAfter: wait, TokenLapsed: lapsed, Message: "the target answered " + strconv.Itoa(response.StatusCode)})
 	}
 }

@@ -13,6 +13,7 @@ var meanings = map[answer]intent.Reply{
 	declined:    {Outcome: intent.OutcomeFailed},
 	refused:     {Outcome: intent.OutcomeRefused},
 	busy:        {Outcome: intent.OutcomeRetry, Status: 429},
+	lapsed:      {Outcome: intent.OutcomeRetry, Status: 401, TokenLapsed: true},
 	notNow:      {Outcome: intent.OutcomeRetry},
 	conflict:    {Outcome: intent.OutcomeUnknown},
 	serverError: {Outcome: intent.OutcomeUnknown, ServerError: true},
@@ -50,12 +51,12 @@ func (t *turn) attempt(a intent.Attempt) {
 }
 
 func (t *turn) record(token string, r *request, got answer) {
-	if got == busy && !slices.Contains(t.w.excused, r.attempt) {
+	if (got == busy || got == lapsed) && !slices.Contains(t.w.excused, r.attempt) {
 		t.w.excused = append(t.w.excused, r.attempt)
 	}
 	t.run(func() *intent.Change {
 		c := t.begin()
-		if c.Replied(token, meanings[got]); len(c.Steps) == 0 {
+		if c.Replied(token, t.w.meaning(got)); len(c.Steps) == 0 {
 			return nil
 		}
 		return c
@@ -97,6 +98,8 @@ func (t *turn) read(rb intent.Readback) {
 		switch shown := w.target.list(); {
 		case w.fault(1):
 			rb.Found = intent.FoundError
+		case w.level.style != "":
+			rb.Found = w.followOverHTTP(t.in.Poll).Found
 		case len(shown) == 0:
 			rb.Found = intent.FoundNothing
 		case len(shown) > 1:

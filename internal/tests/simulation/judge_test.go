@@ -24,7 +24,7 @@ type judge struct {
 	reserved  bool
 	// sent counts requests, and unacted those that are on record as not having acted.
 	sent, unacted int
-	// excused lists the attempts that met a 429 or were never sent.
+	// excused lists the attempts that met a 429 or a lapsed token, or were never sent.
 	excused []int
 	// noMore is the answer on record that rules out any further attempt.
 	noMore     answer
@@ -118,7 +118,7 @@ func (w *world) heard(r *request, got answer) {
 		w.seen["late reply"] = true
 	}
 	switch got {
-	case busy, notNow:
+	case busy, notNow, lapsed:
 		if r.reply != nil {
 			w.unacted++
 		}

@@ -22,6 +22,8 @@ var (
 type level struct {
 	name                            string
 	readback, fence, dedupe, settle bool
+	// style names the action of http_test.go that reads the target's answers, if one does.
+	style string
 }
 
 var levels = []level{
@@ -33,6 +35,12 @@ var levels = []level{
 	{name: "dedupe-settle", readback: true, dedupe: true, settle: true},
 	{name: "fence", readback: true, fence: true},
 	{name: "fence-dedupe-settle", readback: true, fence: true, dedupe: true, settle: true},
+	{name: "lookup-settle", style: "lookup", readback: true, settle: true},
+	{name: "final-settle", style: "final", readback: true, settle: true},
+	{name: "pages-fence", style: "pages", readback: true, fence: true},
+	{name: "deletion-settle", style: "deletion", readback: true, settle: true},
+	{name: "poll-dedupe-settle", style: "poll", readback: true, dedupe: true, settle: true},
+	{name: "poll-blind", style: "poll-blind"},
 }
 
 func TestSimulation(t *testing.T) {
@@ -70,6 +78,12 @@ func (l level) mustSee() []string {
 		"SUCCEEDED", "FAILED", "DENIED", "EXPIRED", "CANCELLED", "ESCALATED", "PROCESSING", "attempt 3",
 		"stale", "narrowed", "late", "in doubt", "held", "late reply", "resolved", "resolve refused",
 	}
+	if l.style != "" {
+		events = append(events, "a proxy's 404")
+	}
+	if strings.HasPrefix(l.style, "poll") {
+		events = append(events, "polled")
+	}
 	if l.fence {
 		events = append(events, "closed by fence", "fenced off")
 	}
@@ -85,8 +99,8 @@ func (l level) mustSee() []string {
 func TestASeedReplays(t *testing.T) {
 	for seed := range uint64(50) {
 		var once, again strings.Builder
-		play(levels[seed%8], seed, &once)
-		play(levels[seed%8], seed, &again)
+		play(levels[int(seed)%len(levels)], seed, &once)
+		play(levels[int(seed)%len(levels)], seed, &again)
 		if once.Len() == 0 || once.String() != again.String() {
 			t.Fatalf("seed %d tells two stories:\n%s\n%s", seed, &once, &again)
 		}
@@ -111,4 +125,14 @@ func TestAFalseGuaranteeIsCaught(t *testing.T) {
 			t.Errorf("a false %s gave no double effect", name)
 		}
 	}
+}
+
+func TestBelievingAProxys404IsCaught(t *testing.T) {
+	credulous := level{style: "credulous", readback: true, settle: true}
+	for seed := range uint64(2000) {
+		if strings.Contains(play(credulous, seed, nil).verdict, "double effect") {
+			return
+		}
+	}
+	t.Error("it gave no double effect")
 }

@@ -46,6 +46,7 @@ const (
 	declined    answer = "200 declined"
 	refused     answer = "4xx refused"
 	busy        answer = "429 busy"
+	lapsed      answer = "401 lapsed"
 	notNow      answer = "423 not now"
 	conflict    answer = "409 conflict"
 	serverError answer = "500 error"
@@ -114,6 +115,8 @@ func (t *target) receive(r *request) answer {
 		return busy
 	case w.fault(0.75):
 		return notNow
+	case w.fault(0.5):
+		return lapsed
 	case w.fault(0.7):
 		return refused // before the key is looked at, as a 401 is
 	case t.key != nil && w.now < t.key.until:
@@ -134,6 +137,8 @@ func (t *target) act(r *request) answer {
 			t.finishLater(r)
 		}
 		return serverError
+	case w.level.style == "deletion":
+		// A deletion happens or does not. Only then does absence tell of it.
 	case w.chance(0.1):
 		t.book(r, declined)
 		return pick(w, declined, refused)

@@ -63,7 +63,7 @@ actions:
   o2: {<<: *other, resource: params.address.city} # warns: resource: params.address is optional
   o3: {<<: *other, once_per: params.memo} # warns: once_per: params.memo
   o4: {<<: *other, amount: count(params.memo)} # warns: amount: params.memo
-  o5: {<<: *other, readback: {<<: *readback, path: "/pay{?params.memo}"}} # warns: readback.path: params.memo
+  o5: {<<: *other, readback: {<<: *readback, path: "/pay?memo={params.memo}"}} # warns: readback.path: params.memo
   o6: {<<: *other, readback: {<<: *readback, agrees: record.to == params.to and record.memo == params.memo}} # warns: readback.agrees: params.memo
   o7: {<<: *other, recovery: {fence: {path: "/fence/{intent_id}/{attempt}/{params.address.city}"}}} # warns: fence.path: params.address is
   o8: {<<: *other, undo: {action: idiomatic, params: '{"memo": params.memo}'}} # warns: undo.params: params.memo
