@@ -42,24 +42,26 @@ func load(f Files, stored bool) *loader {
 	if len(opa.dataYAML) > 0 {
 		return newLoader(f, opa, stored).load()
 	}
-	if !slices.ContainsFunc(f.names(), mattersToOPA) {
-		return newLoader(f, layout{}, stored).load()
-	}
-	// It is tried as a stored bundle, so that it gets the same reading before and after it is accepted.
-	plain := newLoader(f, layout{}, true).load()
-	plainErrors := plain.errors
-	if len(plainErrors) == 0 && stored {
+	plain := newLoader(f, layout{}, stored).load()
+	if len(plain.errors) == 0 || !slices.ContainsFunc(f.names(), mattersToOPA) {
 		return plain
 	}
-	if len(plainErrors) > 0 {
-		l := newLoader(f, opa, stored).load()
-		// If OPA's reading mends none of the errors, its own would only mislead.
-		if slices.ContainsFunc(plainErrors, notAmong(l.errors)) {
-			return l
-		}
+	// What only keeps a new bundle out has no say, so that a bundle is read alike before and after it is accepted.
+	obstacles := plain.errors
+	if !stored {
+		obstacles = newLoader(f, layout{}, true).load().errors
 	}
-	return newLoader(f, layout{}, stored).load()
+	plain.release()
+	other := newLoader(f, opa, stored).load()
+	// If OPA's reading removes none of the obstacles, its own errors would only mislead.
+	if slices.ContainsFunc(obstacles, notAmong(other.errors)) {
+		return other
+	}
+	return plain
 }
+
+// release lets go of all but the problems.
+func (l *loader) release() { *l = loader{report: l.report, incomplete: l.incomplete} }
 
 func notAmong(problems Problems) func(Problem) bool {
 	among := map[Problem]bool{}
