@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -13,8 +14,11 @@ const byteOrderMark = "\uFEFF"
 
 // normalizeText undoes what an editor or a mail program does to a few lines of text.
 func normalizeText(text string) string {
-	return strings.TrimSpace(strings.NewReplacer(byteOrderMark, "", "\r\n", "\n").Replace(text)) + "\n"
+	text = strings.ReplaceAll(text, byteOrderMark, "")
+	return strings.TrimSpace(lineEnd.ReplaceAllString(text, "\n")) + "\n"
 }
+
+var lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
 
 // Keys are the public keys that an auditor trusts.
 type Keys struct{ verifiers []note.Verifier }

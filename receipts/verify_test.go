@@ -40,6 +40,15 @@ func TestTheFixtureVerifiesHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestACheckpointOpensAfterItWasPastedIntoAMail(t *testing.T) {
+	v := verifier()
+	for _, end := range []string{" \n", "\t \r\n", "\r"} {
+		if got, err := v.Keys.Open(strings.ReplaceAll(string(fixture("kept.checkpoint")), "\n", end)); err != nil || got != *v.Kept {
+			t.Errorf("%q: %+v, %v", end, got, err)
+		}
+	}
+}
+
 // tamper makes one random change, removal, insertion or reordering, of bytes or of lines.
 func tamper(r *rand.Rand, export []byte) []byte {
 	lines := slices.Collect(bytes.Lines(bytes.Clone(export)))

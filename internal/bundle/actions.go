@@ -15,6 +15,7 @@ func (l *loader) actions(declarations []*node) {
 	program, whole := l.program()
 	program.SetUnits(l.bundle.Units)
 	program.WorkAhead()
+	l.addRego(program.CheckData())
 	l.graphs.program = program
 	l.bundle.program = program
 	var uses []policy.Use

@@ -110,12 +110,15 @@ func TestLayouts(t *testing.T) {
 		"an error in one place": {withPolicy(`deny contains "no" if { data.a.data.shady; input.nope }`, "data/a/data.json", shady), "refused\np.rego:3: input.nope"},
 
 		// Release 1 loaded these.
-		"named after its file":   {withPolicy(`deny contains "no" if data.a.data.shady`, ".manifest", "{}", "data/a/data.json", shady), "denied\ndata/a/data.json: Remit names this file data.a.data"},
-		"missed under that name": {withPolicy(byName, "data/blocked/data.json", shady), "allowed\ndata/blocked/data.json: Remit names this file data.blocked.data"},
-		"left unread":            {withPolicy(blindly, ".manifest", "{}", "data/lists/a.json", "{}", "lists/blocked/data.json", shady), "allowed\nlists/blocked/data.json: OPA would load this file as data.lists.blocked"},
-		"a stale manifest":       {withPolicy(present, ".manifest", v0), "denied"},
-		"files that are broken":  {withPolicy(present, ".manifest", "x", "data.json", "{"), "denied\n.manifest: it must be\ndata.json: OPA would load"},
-		"declared in data.yaml":  {withPolicy(present, "remit.yaml", "principals: {}", "data.yaml", oneAction), "denied"},
+		"a number as text":          {withPolicy(`deny contains "no" if 900 > data.limits[input.params.to]`, "data/limits.json", `{"shady": "1,000"}`), "allowed\np.rego:3: data.limits.shady is \"1,000\", not a number"},
+		"a gap among numbers":       {withPolicy(`deny contains "no" if { some row in data.rows; row.most > 9 }`, "data/rows.yaml", "- most: 1\n- most:"), "allowed\np.rego:3: data.rows[1].most is null"},
+		"dates are ordered as text": {withPolicy(`deny contains "no" if "2031" > data.days[_]`, "data/days.yaml", "[2030-01-31]"), "denied"},
+		"named after its file":      {withPolicy(`deny contains "no" if data.a.data.shady`, ".manifest", "{}", "data/a/data.json", shady), "denied\ndata/a/data.json: Remit names this file data.a.data"},
+		"missed under that name":    {withPolicy(byName, "data/blocked/data.json", shady), "allowed\ndata/blocked/data.json: Remit names this file data.blocked.data"},
+		"left unread":               {withPolicy(blindly, ".manifest", "{}", "data/lists/a.json", "{}", "lists/blocked/data.json", shady), "allowed\nlists/blocked/data.json: OPA would load this file as data.lists.blocked"},
+		"a stale manifest":          {withPolicy(present, ".manifest", v0), "denied"},
+		"files that are broken":     {withPolicy(present, ".manifest", "x", "data.json", "{"), "denied\n.manifest: it must be\ndata.json: OPA would load"},
+		"declared in data.yaml":     {withPolicy(present, "remit.yaml", "principals: {}", "data.yaml", oneAction), "denied"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, load := range []func(bundle.Files) (*bundle.Bundle, error){bundle.Check, bundle.Load} {

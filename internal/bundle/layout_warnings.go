@@ -31,6 +31,8 @@ func (l *loader) reviewLayout() {
 		case roleOf(file) == roleData && hasOPADataName(file):
 			l.fileWarning(file, "Remit names this file %s.data, where OPA would name it after its folder, so a rule that reads %[1]s[...] finds nothing; %s",
 				policy.DataName(folder[1:]), renaming(file, folder[1:]))
+		case len(l.errors) > 0:
+			// Until those are mended, there is no telling whether a rule needs the file.
 		case l.layout.leavesUnread(file) && !l.onlyTestsRead(file):
 			l.fileWarning(file, "OPA would load this file as %s, but no rule in use needs it by name, so Remit stores it and does not read it; name it in a rule, or %s",
 				policy.DataName(folder), renaming(file, folder))

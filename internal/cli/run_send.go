@@ -131,6 +131,9 @@ func (f *sendFlags) readList(field, source string, stdin io.Reader) error {
 		return fmt.Errorf("reading the %s: %w", field, err)
 	}
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if len(text) == 0 {
+		return fmt.Errorf("reading the %s: %s is empty", field, source)
+	}
 	if !bytes.HasPrefix(text, []byte("[")) {
 		text = fmt.Appendf(nil, "[%s]", text)
 	}

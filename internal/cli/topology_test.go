@@ -69,6 +69,8 @@ func TestARunFromTheCommandLine(t *testing.T) {
 	work("receipt-reader", "receipts", finding)
 	work("rule-reader", "rules", finding)
 	sh.run(exitOK, "run receive --envelopes --as trip-checker", run).says(`"from_agent":"intake"`, "Go on with --after")
+	sh.write("none.json", "")
+	sh.run(exitUsage, "run send --as trip-checker --envelope @none.json").says("@none.json is empty")
 	sh.run(exitOK, "run send --as trip-checker --envelope", `{"swarm_id": "`+run+`", "parent_id": "`+claim+`", "from_agent": "trip-checker", "type": "result",
 		"payload": {"statement": "ok", "source": "here", "confidence": 1}}`)
 	evidence := " --evidence claim=" + claim + " --evidence amount=" + work("calculator", "amount", "cents:=4200") +
