@@ -7,8 +7,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 )
 
-// CheckData warns where a rule orders a value from a data file that should be a number and is not. Rego
-// puts all text above all numbers, so no amount is ever over a limit that a spreadsheet saved as "500".
+// CheckData warns where a rule orders values from a table in data, of which one should be a number and is not.
+// Rego puts all text above all numbers, so no amount is ever over a limit that a spreadsheet saved as "500".
 func (p *Program) CheckData() (warnings []Problem) {
 	for _, module := range p.compiler.Modules {
 		ast.WalkRules(module, func(rule *ast.Rule) bool {
@@ -70,7 +70,8 @@ var numberAsText = regexp.MustCompile(`^\s*[-+]?\p{Sc}?\s*(0|[1-9]\d*)([,.' ]\d+
 // misfit finds, among the values that a path can lead to, text that is written like a number, or else
 // anything that stands among numbers and is not one.
 func (p *Program) misfit(path ast.Ref) (at ast.Ref, value *ast.Term) {
-	if path == nil {
+	// A path with no variable has one value, which comparisons.go judges.
+	if path == nil || path.IsGround() {
 		return nil, nil
 	}
 	meantAsNumbers := false

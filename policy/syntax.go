@@ -70,7 +70,9 @@ func parseOld(file, source string) (*ast.Module, []Problem) {
 	return module, nil
 }
 
-func isOld(module *ast.Module) bool { return module.RegoVersion() == ast.RegoV0 }
+func isOld(module *ast.Module) bool {
+	return module.RegoVersionSpan() == ast.RegoVersionSpanOf(ast.RegoV0)
+}
 
 // oldCosts lists the builtins that only the old syntax has.
 var oldCosts = byName(map[string]estimator{

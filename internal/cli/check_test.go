@@ -29,6 +29,17 @@ func TestApplyRefusesWithWhatCheckFinds(t *testing.T) {
 	sh.run(exitUsage, "apply other --as operator").says("more.yaml:1", "spare.rego:2")
 }
 
+func TestALargeDataFileIsAppliedExportedAndVerified(t *testing.T) {
+	sh := devShell(t)
+	sh.run(exitOK, "bundle get --out other --as operator")
+	sh.write("other/blocked/data.json", `{"acme": true}`+strings.Repeat(" ", 5<<20))
+	sh.write("other/more.rego", "package remit\ndeny contains \"listed\" if data.blocked.acme\n")
+	sh.run(exitOK, "apply other --as operator")
+	sh.run(exitDenied, "execute "+pay("A1", "100")).says("listed")
+	sh.run(exitOK, "export --out log.jsonl --as auditor")
+	sh.run(exitOK, "verify log.jsonl --key .remit/verifier.key --decisions")
+}
+
 func TestTestFailsWhenThePolicyChanges(t *testing.T) {
 	sh := newShell(t)
 	sh.run(exitOK, "init bundle")

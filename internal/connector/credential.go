@@ -2,8 +2,10 @@ package connector
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 // Credential is one way in which a request shows who sent it.
@@ -41,6 +43,10 @@ func (h Headers) Present(_ context.Context, use *Use, request Outgoing) error {
 		value, err := use.Header(name, text)
 		if err != nil {
 			return err
+		}
+		// Only gRPC's binary metadata may hold one.
+		if strings.ContainsAny(value, "\r\n") && !strings.HasSuffix(strings.ToLower(name), "-bin") {
+			return fmt.Errorf("header %s: its value holds a line break; if it comes from a file, save that as one line, with no blank line after it", name)
 		}
 		DefaultHeader(request.Header, name, value)
 	}

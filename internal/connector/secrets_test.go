@@ -147,3 +147,14 @@ func TestAddressHoldsNoCredential(t *testing.T) {
 		t.Errorf("a malformed URL gives %v", err)
 	}
 }
+
+func TestABlankLineInASecretFileIsNamed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	conntest.Must(t, os.WriteFile(dir+"/token", []byte("open-sesame\n\n"), 0o600))
+	use := connector.Secrets{Dirs: []string{dir}}.Use()
+	err := use.Present(t.Context(), connector.Outgoing{Header: map[string][]string{}}, connector.Headers{"Authorization": "${file:" + dir + "/token}"})
+	if err == nil || !strings.Contains(err.Error(), "blank line") {
+		t.Errorf("got %v", err)
+	}
+}
