@@ -174,3 +174,12 @@ func TestAnOldBuiltinIsMetered(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestYAMLThatWouldFillTheMemoryIsRefusedBeforeItIsParsed(t *testing.T) {
+	// The parser would report the bracket at its end.
+	list := strings.Repeat("- 1\n", 2_000_000) + "]"
+	_, err := bundle.Check(bundle.Files{"remit.yaml": []byte("principals: {a: {kind: agent}}"), "data/list.yaml": []byte(list)})
+	if err == nil || !strings.Contains(err.Error(), "save it as JSON") {
+		t.Errorf("got %.200v", err)
+	}
+}

@@ -20,7 +20,17 @@ const (
 	maxExpanded = 48 << 20
 	nodeCost    = 32
 	maxNesting  = 64
+	// maxMarks bounds a file before it is parsed, since the parser builds all of its tree at once.
+	maxMarks = 1_400_000
 )
+
+// marksIn counts the characters that can begin a value, which is about the number of values.
+func marksIn(text []byte) (marks int) {
+	for _, mark := range []string{"\n", ":", ",", "[", "{", "- "} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	return marks
+}
 
 // asUTF8 drops a byte order mark, and decodes the UTF-16 that one announces.
 func asUTF8(content []byte) ([]byte, error) {
@@ -46,6 +56,11 @@ func (l *loader) text(file string) ([]byte, bool) {
 func (l *loader) documents(file string) (documents []*node, ok bool) {
 	text, ok := l.text(file)
 	if !ok {
+		return nil, false
+	}
+	// Release 1 took any file up to MaxFileBytes.
+	if len(text) > MaxFileBytes && marksIn(text) > maxMarks {
+		l.fileError(file, 0, "it holds more values than Remit reads from YAML, which is about 50,000 rows of 12 fields; save it as JSON")
 		return nil, false
 	}
 	l.refuseHiddenBreaks(file, text, hiddenInYAML)
