@@ -9,7 +9,9 @@ targets:
     timeout: 30s
     http:
       url: https://api.stripe.com
-      headers: {Authorization: "Bearer ${STRIPE_KEY}"}
+      headers:
+        Authorization: "Bearer ${STRIPE_KEY}"
+        Stripe-Version: 2026-08-26.preview   # the first that shows approval requests
       idempotency_header: Idempotency-Key
 
 actions:
@@ -41,10 +43,21 @@ actions:
     replies:
       # This 400 says that the key has been used, so a refund may exist.
       unknown: object.get(response, ["body", "error", "type"], "") == "idempotency_error"
+      # This 403 is no refusal: Stripe makes the refund by itself once a reviewer agrees.
+      processing: object.get(response, ["body", "error", "code"], "") == "approval_required"
+    # Stripe has named the approval request in both of these ways. A pending refund names none, and is read back.
+    poll: $"/v2/core/approval_requests/{object.get(response.body.error, "approval_request_id", object.get(response.body.error, ["approval_request", "id"], ""))}"
+    # A record is a refund, or the approval request that holds one back.
     status:
       succeeded: record.status == "succeeded"
-      processing: record.status in {"pending", "requires_action"}
-      failed: record.status in {"failed", "canceled"}
+      processing: record.status in {"pending", "requires_action", "requires_review", "approved"}
+      # Work that met an error of Stripe's own may still be completed.
+      failed: >-
+        record.status in {"canceled", "rejected", "expired"} or
+        (record.status == "failed" and record.object == "refund") or
+        object.get(record, ["status_details", "failed", "error_type"], "") in {"invalid_request_error", "card_error"}
+    # An approval request succeeds when its refund is made, and that refund may still be pending.
+    confirm: true
     # Refunds cannot be searched, so this lists the charge's. A list is up to date at once.
     readback:
       path: /v1/refunds?charge={params.charge}&limit=100
@@ -53,8 +66,22 @@ actions:
       agrees: '[record.charge, record.amount, record.metadata.ticket] == [params.charge, params.amount, params.ticket]'
       more: response.body.has_more
       next: $"?charge={params.charge}&limit=100&starting_after={array.reverse(response.body.data)[0].id}"
-    # Stripe keeps a key for at least 24 hours. Never add settle: work that got a 500 may be completed at any later time.
-    recovery: {dedupe: 23h, attempts: 5, give_up: 1h, give_up_processing: 720h}
+    inventory:
+      path: /v1/refunds?limit=100
+      query:
+        created: {gte: floor(time.parse_rfc3339_ns(since) / 1000000000), lte: floor(time.parse_rfc3339_ns(until) / 1000000000)}
+      records: response.body.data
+      more: response.body.has_more
+      next: $"?limit=100&created[gte]={floor(time.parse_rfc3339_ns(since) / 1000000000)}&created[lte]={floor(time.parse_rfc3339_ns(until) / 1000000000)}&starting_after={array.reverse(response.body.data)[0].id}"
+      id: record.id
+      intent: object.get(record, ["metadata", "remit_intent"], null)
+      amount: record.amount
+      unit_from: upper(record.currency)
+      resource: $"charge/{record.charge}"
+      once_per: '[object.get(record, ["metadata", "ticket"], ""), record.charge]'
+    # No dedupe: Stripe does not promise that a repeated key opens no second approval request. The README says when to add it.
+    # Never add settle: work that got a 500, or that waits for a reviewer, may be completed at any later time.
+    recovery: {attempts: 5, give_up: 1h, give_up_processing: 720h}
 
 grants:
   refund:

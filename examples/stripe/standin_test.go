@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 const apiKey = "sk_test_standin0123456789"
@@ -23,6 +24,9 @@ type charge struct {
 
 type refund struct {
 	ID       string            `json:"id"`
+	Object   string            `json:"object"`
+	Created  int64             `json:"created"`
+	Currency string            `json:"currency"`
 	Charge   string            `json:"charge"`
 	Amount   int               `json:"amount"`
 	Status   string            `json:"status"`
@@ -53,8 +57,10 @@ type fault struct {
 	// stall drops the connection, and keeps the key in flight until the test finishes the work.
 	stall bool
 	// clash has another request use the key first, with another amount.
-	clash  bool
-	status string
+	clash bool
+	// review holds the refund for a reviewer, as Stripe does for an agent's key. With approve, one agrees at once.
+	review, approve bool
+	status          string
 }
 
 type keyUse struct {
@@ -70,6 +76,7 @@ type standIn struct {
 	keys       map[string]*keyUse
 	faults     []fault
 	unfinished []func()
+	reviews    []*review
 	answers    []int // the status of each POST, or 0 for none
 }
 
@@ -87,6 +94,8 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.answers = append(s.answers, a.code)
 	case route == "GET /v1/refunds":
 		a = s.list(r.URL.Query())
+	case strings.HasPrefix(route, "GET "+reviewsPath):
+		a = s.showReview(r)
 	case isCharge && s.charges[id] != nil:
 		a = ok(s.charge(id))
 	}
@@ -117,6 +126,13 @@ func (s *standIn) post(key string, form url.Values) answer {
 		return answer{}
 	case f.gate != 0:
 		return problem(f.gate, "invalid_request_error", http.StatusText(f.gate))
+	case f.review:
+		// Stripe does not say that the key covers this, so each repeat opens another request.
+		held := s.holdForReview(form, f.approve)
+		if f.loseReply {
+			return answer{}
+		}
+		return held
 	case f.clash:
 		other, _ := url.ParseQuery(form.Encode())
 		other.Set("amount", "1")
@@ -171,6 +187,9 @@ func (s *standIn) create(form url.Values, status string) answer {
 	if r.Amount, _ = strconv.Atoi(cmp.Or(form.Get("amount"), strconv.Itoa(left))); r.Amount < 1 || r.Amount > left {
 		return problem(400, "invalid_request_error", "the amount is more than is left on the charge")
 	}
+	r.Object = "refund"
+	r.Created = time.Now().Unix()
+	r.Currency = c.Currency
 	s.refunds = append(s.refunds, r)
 	return ok(r)
 }
@@ -178,7 +197,14 @@ func (s *standIn) create(form url.Values, status string) answer {
 // list gives the newest first.
 func (s *standIn) list(query url.Values) answer {
 	limit, _ := strconv.Atoi(cmp.Or(query.Get("limit"), "10"))
-	data := slices.DeleteFunc(append([]refund{}, s.refunds...), func(r refund) bool { return query.Has("charge") && r.Charge != query.Get("charge") })
+	from, fromErr := strconv.ParseInt(cmp.Or(query.Get("created[gte]"), "0"), 10, 64)
+	to, toErr := strconv.ParseInt(cmp.Or(query.Get("created[lte]"), "9999999999"), 10, 64)
+	if fromErr != nil || toErr != nil {
+		return problem(400, "invalid_request_error", "a time is a whole number of seconds")
+	}
+	data := slices.DeleteFunc(append([]refund{}, s.refunds...), func(r refund) bool {
+		return query.Has("charge") && r.Charge != query.Get("charge") || r.Created < from || r.Created > to
+	})
 	slices.Reverse(data)
 	after := slices.IndexFunc(data, func(r refund) bool { return r.ID == query.Get("starting_after") })
 	if limit < 1 || limit > 100 || after < 0 && query.Has("starting_after") {
@@ -202,7 +228,7 @@ func (s *standIn) finish(others int) {
 			work()
 		}
 		for range others {
-			s.refunds = append(s.refunds, refund{ID: "re_" + strconv.Itoa(len(s.refunds)), Charge: "ch_1", Amount: 1, Status: "succeeded"})
+			s.create(url.Values{"charge": {"ch_1"}, "amount": {"1"}}, "succeeded")
 		}
 	})
 }

@@ -23,14 +23,21 @@ type shop struct {
 }
 
 // open serves the bundle as it is, but for the address. Of ch_1, 9,000 of 10,000 cents were captured.
-func open(t *testing.T, faults ...fault) shop {
+func open(t *testing.T, faults ...fault) shop { return openEdited(t, nil, faults) }
+
+// openWithDedupe makes the change that the README offers for a key whose refunds Stripe never holds.
+func openWithDedupe(t *testing.T, faults ...fault) shop {
+	return openEdited(t, []tb.Edit{tb.Replace("recovery: {", "recovery: {dedupe: 23h, ")}, faults)
+}
+
+func openEdited(t *testing.T, edits []tb.Edit, faults []fault) shop {
 	t.Parallel()
 	s := &standIn{faults: faults, keys: map[string]*keyUse{}, charges: map[string]*charge{
 		"ch_1": {Currency: "usd", Amount: 10000, Captured: 9000}, "ch_yen": {Currency: "jpy", Amount: 500, Captured: 500},
 	}}
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	bed := tb.Serve(t, ".", map[string]string{"STRIPE_KEY": apiKey}, tb.Replace("https://api.stripe.com", server.URL))
+	bed := tb.Serve(t, ".", map[string]string{"STRIPE_KEY": apiKey}, append(edits, tb.Replace("https://api.stripe.com", server.URL))...)
 	return shop{bed, s, t, bed.As("support")}
 }
 
@@ -117,7 +124,7 @@ func TestALargeRefundNeedsALead(t *testing.T) {
 }
 
 func TestLostRepliesAndRequests(t *testing.T) {
-	s := open(t, fault{loseReply: true}, fault{loseRequest: true}, fault{gate: 429})
+	s := openWithDedupe(t, fault{loseReply: true}, fault{loseRequest: true}, fault{gate: 429})
 	if in := tb.Is(t, s.support.Execute(refunding("a", 4000)), v1.State_STATE_SUCCEEDED); in.GetAttempts() != 1 {
 		t.Errorf("a lost reply took %d attempts", in.GetAttempts())
 	}
@@ -136,7 +143,7 @@ func TestNoReplyToAResendSaysThatTheFirstTryFailed(t *testing.T) {
 		"429 and 401":               {[]fault{{stall: true}, {gate: 429}, {gate: 401}}, []int{0, 429, 401}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := open(t, c.faults...)
+			s := openWithDedupe(t, c.faults...)
 			id := s.support.Start(refunding("a", 700)).GetId()
 			s.answered(c.answers...)
 			s.support.Await(id, v1.State_STATE_UNKNOWN)
@@ -186,7 +193,32 @@ func TestEveryStatusOfARefund(t *testing.T) {
 }
 
 func TestDrill(t *testing.T) {
+	const params = `{"ticket":"{trial}","charge":"ch_1","amount":100}`
+	reviewed := fault{review: true, approve: true}
+	t.Run("an agent's key", func(t *testing.T) {
+		s := open(t, reviewed, reviewed)
+		s.Drill("refund.create", params)
+		s.booked(100, 100)
+	})
+	t.Run("with dedupe", func(t *testing.T) {
+		// Only the last trial, which polls, meets a reviewer.
+		s := openWithDedupe(t, append(make([]fault, 6), reviewed)...)
+		s.Drill("refund.create", params)
+		s.booked(100, 100, 100, 100, 100)
+	})
+}
+
+func TestTheInventoryShowsRefundsMadeAroundRemit(t *testing.T) {
 	s := open(t)
-	s.Drill("refund.create", `{"ticket":"{trial}","charge":"ch_1","amount":100}`)
-	s.booked(100, 100, 100, 100)
+	tb.Is(t, s.support.Execute(refunding("a", 700)), v1.State_STATE_SUCCEEDED)
+	s.finish(121)
+	s.with(func() { s.refunds[1].Created -= 30 * 24 * 60 * 60 })
+	reply, err := s.As("auditor").Audit.Reconcile(t.Context(), &v1.ReconcileRequest{})
+	if err != nil || len(reply.GetReconciliations()) != 1 {
+		t.Fatal(reply, err)
+	}
+	got := reply.GetReconciliations()[0]
+	if got.GetError() != "" || got.GetRecords() != 121 || got.GetIntents() != 1 || got.GetDisagreements() != 120 {
+		t.Errorf("got %v; want Remit's refund, and the period's 120 others as strays", got)
+	}
 }
