@@ -39,13 +39,13 @@ func Serve(t testing.TB, dir string, env map[string]string, edits ...Edit) Examp
 	return b
 }
 
-// Drill fails the test unless every trial of an action holds.
-func (b Example) Drill(name, params string) {
+// Drill fails the test unless every trial of an action holds, or each that is named.
+func (b Example) Drill(name, params string, only ...string) {
 	b.t.Helper()
 	act := b.bundle.Actions[name]
 	target := b.bundle.Targets[act.Target].Connect(connector.Secrets{Env: []string{"*"}, Lookup: b.lookup})
 	defer target.Close()
-	d, err := drill.Plan(drill.Config{Action: act, Target: target, Params: []byte(params), Wait: Patience, Watch: time.Millisecond})
+	d, err := drill.Plan(drill.Config{Action: act, Target: target, Params: []byte(params), Only: only, Wait: Patience, Watch: time.Millisecond})
 	b.must(err)
 	report := d.Run(b.t.Context(), func(r drill.Result) { b.t.Log(r) })
 	if report.Verdict != drill.Held {

@@ -1,0 +1,5 @@
+package objects
+
+allow := true
+
+approvals contains {"group": "archivists", "count": 1} if input.action == "object.delete"
