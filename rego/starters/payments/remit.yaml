@@ -39,6 +39,8 @@ actions:
       method: POST
       path: /accounts/{params.from}/payments
       json: '{"reference": intent_id, "invoice": params.invoice, "to": params.to, "cents": params.cents}'
+    # The bank's 422 says that this intent's key has been used, so money may have moved.
+    replies: {unknown: response.status == 422}
     # When a reply is lost, Remit asks the bank's own records before it tries again.
     readback:
       path: /payments?reference={intent_id}

@@ -38,6 +38,8 @@ actions:
       method: POST
       path: /payments/{facts.payment.id}/refunds
       json: '{"reference": intent_id}'
+    # The bank's 422 says that this intent's key has been used, so money may have moved.
+    replies: {unknown: response.status == 422}
     readback:
       path: /refunds?reference={intent_id}
       records: response.body.refunds
