@@ -39,6 +39,31 @@ func TestMinIO(t *testing.T) {
 			test(t, archive{bucket{t, server}, bed, proxy, bed.As("reporter")})
 		})
 	}
+	t.Run("a-query-in-a-session", func(t *testing.T) { queryInASession(t, bucket{t, server}) })
+}
+
+const listing = `actions:
+  object.list:
+    target: store
+    policy: objects
+    read_only: true
+    params: {required: [prefix], properties: {prefix: {type: string}}}
+    resource: '"reports/"'
+    call: {method: GET, path: "/?start-after=a;b&list-type=2", query: {prefix: params.prefix}}
+`
+
+// queryInASession signs what the example has no use for: a session's token, and a query that is out of order and needs escapes.
+func queryInASession(t *testing.T, b bucket) {
+	const key = "x y+z;é/found"
+	b.call(http.MethodPut, objectPath(key), "")
+	session := b.session()
+	bed := tb.Serve(t, ".",
+		map[string]string{"MINIO_URL": b.server, "MINIO_ACCESS_KEY": session.ID, "MINIO_SECRET_KEY": session.Secret, "TOKEN": session.Token},
+		tb.Replace("service: s3", "service: s3\n          session_token: ${TOKEN}"), tb.File("list.yaml", listing))
+	in := tb.Is(t, bed.As("reporter").Execute(tb.Asking("object.list", "a", `{"prefix":"x y+z;é/"}`)), v1.State_STATE_SUCCEEDED)
+	if got := in.GetResult().GetStringValue(); !strings.Contains(got, "<Key>"+key+"</Key>") || !strings.Contains(got, "<StartAfter>a;b</StartAfter>") {
+		t.Errorf("the list is %s", got)
+	}
 }
 
 const notText = "\x00\xff\xfe\x89PNG\r\n\xc3("

@@ -68,17 +68,41 @@ func (b bucket) call(method, path, body string) string {
 	b.t.Helper()
 	request, err := http.NewRequest(method, b.server+"/reports"+path, strings.NewReader(body))
 	conntest.Must(b.t, err)
+	return b.send("s3", request, body)
+}
+
+type temporary struct {
+	ID     string `xml:"AccessKeyId"`
+	Secret string `xml:"SecretAccessKey"`
+	Token  string `xml:"SessionToken"`
+}
+
+// session gets temporary credentials.
+func (b bucket) session() temporary {
+	const form = "Action=AssumeRole&Version=2011-06-15"
+	request, err := http.NewRequest(http.MethodPost, b.server, strings.NewReader(form))
+	conntest.Must(b.t, err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	var answer struct {
+		Credentials temporary `xml:"AssumeRoleResult>Credentials"`
+	}
+	conntest.Must(b.t, xml.Unmarshal([]byte(b.send("sts", request, form)), &answer))
+	return answer.Credentials
+}
+
+func (b bucket) send(service string, request *http.Request, body string) string {
+	b.t.Helper()
 	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
 	request.Header.Set("X-Amz-Content-Sha256", hash)
 	signer := v4.NewSigner(func(options *v4.SignerOptions) { options.DisableURIPathEscaping = true })
 	credentials := aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}
-	conntest.Must(b.t, signer.SignHTTP(b.t.Context(), credentials, request, hash, "s3", "us-east-1", time.Now()))
+	conntest.Must(b.t, signer.SignHTTP(b.t.Context(), credentials, request, hash, service, "us-east-1", time.Now()))
 	response, err := http.DefaultClient.Do(request)
 	conntest.Must(b.t, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
-		b.t.Fatalf("%s %s: %s %s %v", method, path, response.Status, answer, err)
+		b.t.Fatalf("%s %s: %s %s %v", request.Method, request.URL, response.Status, answer, err)
 	}
 	return string(answer)
 }
