@@ -31,6 +31,8 @@ actions:
       method: POST
       path: /accounts/purchasing/payments
       json: '{"reference": intent_id, "to": params.provider, "cents": params.cents}'
+    # The bank's 422 says that this intent's key has been used, so money may have moved.
+    replies: {unknown: response.status == 422}
     readback:
       path: /payments?reference={intent_id}
       records: response.body.payments

@@ -33,6 +33,8 @@ actions:
       method: POST
       path: /accounts/goodwill/payments
       json: '{"reference": intent_id, "to": params.customer, "cents": params.cents}'
+    # The bank's 422 says that this intent's key has been used, so money may have moved.
+    replies: {unknown: response.status == 422}
     readback:
       path: /payments?reference={intent_id}
       records: response.body.payments
