@@ -129,6 +129,9 @@ func (i *inspector) comparison(expr *ast.Expr, arguments []known) []claim {
 		return nil
 	}
 	i.checkSides(expr, subject, other, wanted)
+	if text, isText := other.text(); isText && (wanted == same || wanted == different) {
+		i.checkCase(subject, []string{text}, expr.Location)
+	}
 	if subject.id == "" || other.constant == nil {
 		return nil
 	}
@@ -169,6 +172,9 @@ func (k known) cannotBe(text string) bool {
 func (i *inspector) checkMembership(value, collection known, at *ast.Location) {
 	i.checkCollection(collection, at)
 	i.proofread(value, collection.constant, at)
+	if lengthOf(collection.constant) <= maxProofread {
+		i.checkCase(value, textsOf(membersOf(collection.constant)), at)
+	}
 	if kinds := i.memberKindsOf(collection); kinds != 0 && value.kinds()&kinds == 0 {
 		advice := "write both in one type"
 		if collection.kind == KindObject {

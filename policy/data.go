@@ -124,9 +124,14 @@ func (d DataPaths) Reach(data map[string]any) bool {
 	return slices.ContainsFunc(d, func(path []string) bool { return leadsInto(path, data) })
 }
 
-// Under reports whether any of the paths begins with name.
-func (d DataPaths) Under(name string) bool {
-	return slices.ContainsFunc(d, func(path []string) bool { return beginsWith(path, []string{name}) })
+// Under reports whether any of the paths begins with these names.
+func (d DataPaths) Under(names ...string) bool {
+	return slices.ContainsFunc(d, func(path []string) bool { return beginsWith(path, names) })
+}
+
+// Below reports whether any of the paths begins with these names, and goes on.
+func (d DataPaths) Below(names ...string) bool {
+	return slices.ContainsFunc(d, func(path []string) bool { return len(path) > len(names) && beginsWith(path, names) })
 }
 
 func leadsInto(path []string, value any) bool {

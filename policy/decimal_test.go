@@ -140,7 +140,7 @@ func TestWhatHasNoRightAnswerIsAnError(t *testing.T) {
 		`sprintf("%d", [1.5])`: "%d does not fit", `sprintf("%d", [y])`: "%d does not fit", `sprintf("%.2f", [y])`: "%f does not fit",
 		`sprintf("%z", [1])`: "%z does not fit", `sprintf("%.2s", [1.5])`: "%s does not fit", `sprintf("%d", [true])`: "%d does not fit",
 		`sprintf("%s and %s", [y])`: "more verbs", `sprintf("50% off", [])`: "more verbs", `sprintf("50%", [])`: "more verbs",
-		`sprintf("paid", [y])`: "fewer verbs", `sprintf("%[3]s", [y])`: "an index",
+		`sprintf("%T", [1])`: "use type_name", `sprintf("%c", [99999999])`: "%c does not fit", `sprintf("paid", [y])`: "fewer verbs", `sprintf("%[3]s", [y])`: "an index",
 
 		`money.minor("4.999", "EUR")`: "would lose digits", `money.minor("4.5", "JPY")`: "would lose digits", `money.minor("4,99", "EUR")`: "not a decimal",
 		`money.minor("4", "EURO")`: "declare its decimals", `money.decimal(4, "EURO")`: "declare its decimals", `money.format(4.99, "EUR")`: "whole number",

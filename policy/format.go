@@ -3,8 +3,10 @@ package policy
 import (
 	"fmt"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/apd/v3"
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -13,6 +15,8 @@ import (
 
 // mistake begins whatever package fmt writes in place of a value that it cannot format.
 const mistake = "%!"
+
+var typeVerb = regexp.MustCompile(`%[^a-zA-Z%]*T`)
 
 // formattingStrictly is sprintf that gives the obvious result or an error. OPA's would send a target
 // "%!f(int64=12)" for 12.00.
@@ -31,6 +35,9 @@ func formattingStrictly(operands []*ast.Term, _ fromOPA) (*ast.Term, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if strings.Contains(string(format), "T") && typeVerb.MatchString(strings.ReplaceAll(string(format), "%%", "")) {
+		return nil, fmt.Errorf("in the format %.80q, %%T would give a name from Remit's own code; use type_name", string(format))
 	}
 	text := fmt.Sprintf(string(format), args...)
 	if strings.Contains(text, mistake) {
@@ -96,7 +103,8 @@ func (t truth) Format(out fmt.State, verb rune) {
 type smallWhole int64
 
 func (w smallWhole) Format(out fmt.State, verb rune) {
-	if strings.ContainsRune("bcdoOUxX", verb) {
+	isLetter := int64(rune(w)) == int64(w) && utf8.ValidRune(rune(w))
+	if strings.ContainsRune("bdoOUxX", verb) || (verb == 'c' && isLetter) {
 		fmt.Fprintf(out, fmt.FormatString(out, verb), int64(w))
 		return
 	}

@@ -12,7 +12,7 @@ import (
 // release, which a checker may not, since a checker's errors would keep a stored bundle from loading.
 //
 // It follows each compiled body once. known.go works out what each term can be, and conditions.go,
-// comparisons.go, literals.go and definitions.go draw the warnings.
+// comparisons.go, literals.go, slips.go and definitions.go draw the warnings.
 type inspection struct {
 	program *Program
 	// inputs holds the input of each rule that a policy reaches.
@@ -80,6 +80,7 @@ func (n *inspection) rules() (warnings []Problem) {
 				warnings = append(warnings, b.warnings...)
 			}
 			warnings = append(warnings, n.compareDefinitions(branches)...)
+			warnings = append(warnings, checkShadowing(definitions[0])...)
 		}
 	}
 	return warnings
@@ -258,7 +259,9 @@ func (i *inspector) call(expr *ast.Expr) (claims []claim, canFail bool) {
 		arguments[at] = i.term(operands[at])
 	}
 	i.checkLiterals(name, arguments, expr.Location)
+	i.checkOrder(name, arguments, expr.Location)
 	result := i.result(expr.Operator(), arguments)
+	result.madeBy = name
 	result.claims = i.comparison(expr, arguments)
 	switch {
 	case arity == len(operands):

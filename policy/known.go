@@ -28,6 +28,8 @@ type known struct {
 	neverFalse   bool
 	// isMember marks each member of a collection in turn, and isCount the result of count.
 	isMember, isCount bool
+	// madeBy names the function whose result it is, if any.
+	madeBy string
 	// claims holds the comparison that the value is the result of.
 	claims []claim
 }
@@ -138,6 +140,7 @@ func (i *inspector) ref(ref ast.Ref, at *ast.Location) known {
 		}
 		key := i.term(step)
 		i.checkIndex(value, key, at)
+		i.checkWrapping(value, key, at)
 		value = value.at(key)
 	}
 	if value.id == `input["action"]` && i.input != nil && i.actions != nil {

@@ -53,6 +53,16 @@ func Test(ctx context.Context, source Source, coverage *Coverage) ([]TestResult,
 	return results, nil
 }
 
+// RulesAmongTests warns of each allow, deny and approvals in the test files. It passes over files that do not parse.
+func (p *Program) RulesAmongTests(manifest Manifest, tests map[string][]byte) []Problem {
+	modules, _ := manifest.parse(tests)
+	warnings := standIns(modules, p.compiler.Modules)
+	for i := range warnings {
+		warnings[i].Warning = true
+	}
+	return warnings
+}
+
 // standIns finds rules that only the tests would see, and that would pass for the policy's own.
 func standIns(modules, served map[string]*ast.Module) (problems []Problem) {
 	packages := map[string]bool{}

@@ -95,6 +95,10 @@ func (c *requestCompiler) Errorf(key, format string, args ...any) {
 	c.compiler.Errorf(c.FullKey(key), format, args...)
 }
 
+func (c *requestCompiler) Warnf(key, format string, args ...any) {
+	c.compiler.Warnf(c.FullKey(key), format, args...)
+}
+
 func (c *requestCompiler) Objectf(key, format string, args ...any) {
 	c.compiler.problems = append(c.compiler.problems, Problem{Key: c.FullKey(key), Message: fmt.Sprintf(format, args...), OnlyIfNew: true})
 }

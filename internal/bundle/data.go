@@ -33,6 +33,9 @@ func (l *loader) data() map[string]any {
 	keepsData := len(byFolder) > 0 && l.dataPaths(roleRego).Under("data")
 	for _, file := range byFolder {
 		at := folderOf(file)
+		if roleOf(file) == roleData {
+			l.reviewName(file, at[1:], keepsData)
+		}
 		if roleOf(file) == roleData && !keepsData {
 			at = at[1:]
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -95,7 +96,11 @@ func ReadWithWarnings(dir string) (Files, Problems, error) {
 		return nil, nil, fmt.Errorf("reading a bundle: %w", cmp.Or(err, fmt.Errorf("%s is a file; give the folder that holds it", dir)))
 	}
 	r := &reader{folder: os.DirFS(dir), files: Files{}}
-	if err := r.walk(".", 0); err != nil {
+	err := r.walk(".", 0)
+	if err == nil {
+		err = r.addFolderData()
+	}
+	if err != nil {
 		return nil, nil, fmt.Errorf("reading the bundle in %s: %w", dir, err)
 	}
 	return r.files, r.missedData(), nil
@@ -105,6 +110,8 @@ type reader struct {
 	folder        fs.FS
 	files         Files
 	entries, size int
+	// folderData lists each data.json outside data/.
+	folderData []string
 	// leftOut lists the other files, apart from litter.
 	leftOut []string
 }
@@ -131,6 +138,8 @@ func (r *reader) walk(dir string, depth int) error {
 		case err != nil:
 		case info.IsDir():
 			err = r.walk(name, depth+1)
+		case roleOf(name) == roleFolderData:
+			r.folderData = append(r.folderData, name)
 		case roleOf(name) != roleNone:
 			err = r.add(name, info)
 		case roleOf(strings.TrimSuffix(name, ".txt")) != roleNone:
@@ -145,6 +154,52 @@ func (r *reader) walk(dir string, depth int) error {
 	}
 	return nil
 }
+
+// addFolderData takes a data.json only if the bundle could read it. Any other may belong to something else
+// in the folder, and a bundle is shown to auditors.
+func (r *reader) addFolderData() error {
+	l := &loader{files: maps.Clone(r.files)}
+	for _, file := range r.folderData {
+		info, err := fs.Stat(r.folder, file)
+		if err != nil {
+			return err
+		}
+		var value any
+		if info.Mode().IsRegular() && info.Size() <= MaxBytes {
+			content, _ := fs.ReadFile(r.folder, file) // add reports the error
+			value = (&loader{files: Files{file: content}}).jsonFile(file)
+		}
+		// One at the top that is not an object could have been meant to give any name.
+		if tree := nested(folderOf(file), value); tree != nil && !l.mayRead(tree) {
+			continue
+		}
+		if err := r.add(file, info); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayRead reports whether a rule, a test or an expression mentions a part of some data.
+func (l *loader) mayRead(data map[string]any) bool {
+	if l.dataPaths(roleRego).Reach(data) || l.dataPaths(roleTest).Reach(data) {
+		return true
+	}
+	for file, content := range l.files {
+		if roleOf(file) != roleYAML {
+			continue
+		}
+		text, _ := asUTF8(content) // loading reports the error
+		for _, mention := range dataMention.FindAllSubmatch(text, -1) {
+			if _, named := data[string(mention[1])]; named || len(mention[1]) == 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var dataMention = regexp.MustCompile(`\bdata(?:\.(\w+)|\[)`)
 
 func (r *reader) add(name string, info fs.FileInfo) (err error) {
 	if !info.Mode().IsRegular() {

@@ -3,8 +3,11 @@ package bundle_test
 import (
 	"fmt"
 	"maps"
+	"os"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/policy"
@@ -109,7 +112,14 @@ func TestLayouts(t *testing.T) {
 		"nothing but a slip":    {withPolicy("", "team/data.yaml", "grnats: {}"), "allowed\nteam/data.yaml: it has no key such as grants"},
 		"an error in one place": {withPolicy(`deny contains "no" if { data.a.data.shady; input.nope }`, "data/a/data.json", shady), "refused\np.rego:3: input.nope"},
 
+		"renamed by another file": {withPolicy(`deny contains "no" if { data.blocked[_][input.params.to]; data.h.n == 1 }`, "data/blocked/data.json", shady, "h/data.json", `{"n": 1}`),
+			"allowed\ndata/blocked/data.json: this bundle is read as an OPA bundle"},
+		"named in both ways": {withPolicy(byName+"\n"+`deny contains "no" if data.data.o.n`, "data/blocked/data.json", shady, "data/blocked/more.json", "1", "data/o/data.json", `{"n": 1}`),
+			"refused\ndata/blocked/data.json: the Rego names some data as data.data.*"},
+
 		// Release 1 loaded these.
+		"under its own name":        {withPolicy(byName, "data/blocked.json", `{"blocked": {"shady": true}}`), "allowed\np.rego:3: data.blocked holds only the key"},
+		"a deny among the tests":    {withPolicy("", "limit_test.rego", "package p\n"+present), "allowed\nlimit_test.rego:2: the server does not load test files"},
 		"a number as text":          {withPolicy(`deny contains "no" if 900 > data.limits[input.params.to]`, "data/limits.json", `{"shady": "1,000"}`), "allowed\np.rego:3: data.limits.shady is \"1,000\", not a number"},
 		"a gap among numbers":       {withPolicy(`deny contains "no" if { some row in data.rows; row.most > 9 }`, "data/rows.yaml", "- most: 1\n- most:"), "allowed\np.rego:3: data.rows[1].most is null"},
 		"dates are ordered as text": {withPolicy(`deny contains "no" if "2031" > data.days[_]`, "data/days.yaml", "[2030-01-31]"), "denied"},
@@ -181,5 +191,21 @@ func TestYAMLThatWouldFillTheMemoryIsRefusedBeforeItIsParsed(t *testing.T) {
 	_, err := bundle.Check(bundle.Files{"remit.yaml": []byte("principals: {a: {kind: agent}}"), "data/list.yaml": []byte(list)})
 	if err == nil || !strings.Contains(err.Error(), "save it as JSON") {
 		t.Errorf("got %.200v", err)
+	}
+}
+
+func TestADataJSONThatNothingCouldReadStaysOutOfTheBundle(t *testing.T) {
+	t.Parallel()
+	folder := fstest.MapFS{}
+	for name, content := range withPolicy(`deny contains "no" if data.blocked[input.params.to]`, "blocked/data.json", "{}", "web/data.json", `{"key": "theirs"}`,
+		"data.json", `{"other": 1}`, "prices/data.json", "{}", "more.yaml", "# amount: data.prices[params.item]") {
+		folder[name] = &fstest.MapFile{Data: content}
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, folder); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(slices.Sorted(maps.Keys(must(bundle.Read(dir))))); got != "[blocked/data.json more.yaml p.rego prices/data.json remit.yaml]" {
+		t.Errorf("the bundle holds %s", got)
 	}
 }

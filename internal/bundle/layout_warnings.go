@@ -22,6 +22,7 @@ func (l *loader) reviewLayout() {
 		l.fileWarning(manifestFile, "%v", err)
 	}
 	l.addRego(manifest.PackagesOutsideRoots(l.quietly().rego(roleRego)))
+	l.addRego(l.bundle.program.RulesAmongTests(manifest, l.quietly().rego(roleTest)))
 	if l.layout.asOPA {
 		return
 	}
@@ -37,6 +38,20 @@ func (l *loader) reviewLayout() {
 			l.fileWarning(file, "OPA would load this file as %s, but no rule in use needs it by name, so Remit stores it and does not read it; name it in a rule, or %s",
 				policy.DataName(folder), renaming(file, folder))
 		}
+	}
+}
+
+// reviewName looks at a data.json within data/, in OPA's reading. Such a file has three possible names, and
+// an edit elsewhere in the bundle can change which it gets. A rule that expects another would go silent.
+func (l *loader) reviewName(file string, at []string, keepsData bool) {
+	paths := l.dataPaths(roleRego)
+	switch {
+	case len(at) == 0:
+	case keepsData && paths.Under(at...):
+		l.fileError(file, 0, "the Rego names some data as data.data.*, so this file is %s, but a rule reads %s; %s",
+			policy.DataName(folderOf(file)), policy.DataName(at), renaming(file, at))
+	case !keepsData && !paths.Below(at...):
+		l.fileWarning(file, "this bundle is read as an OPA bundle, so this file is %s and not %[1]s.data; to give it that name for good, %s", policy.DataName(at), renaming(file, at))
 	}
 }
 

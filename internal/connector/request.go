@@ -55,6 +55,7 @@ type Compiler interface {
 	Report
 	// Objectf reports what keeps a new bundle out. One that has been stored still loads.
 	Objectf(key, format string, args ...any)
+	Warnf(key, format string, args ...any)
 	Role() Role
 	// FullKey is a key's whole path, for an error at the time of rendering.
 	FullKey(key string) string

@@ -47,7 +47,7 @@ readable(folders, path) if {
 plain(path) if {
 	is_string(path)
 	path != ""
-	not regex.match(`^[~\s]|[\\\x00-\x1f\x7f]|(?i)%(2e|2f|5c|25|00)`, path)
+	not regex.match(`^[~\s]|[\\\x00-\x1f\x7f]|%[0-9A-Fa-f]{2}|;|::`, path)
 
 	# This refuses "..", and also "prod." and "prod ", which are prod to Windows.
 	every step in steps(path) {

@@ -24,6 +24,7 @@ test_it_holds_nothing_else if {
 test_a_path_that_could_lead_elsewhere_is_blocked_and_not_allowed if {
 	every path in [
 		"scratch/../prod/x", "prod/../scratch/x", "scratch/..", `scratch/a\..\..\x`, "scratch/%2E%2e/x", "scratch/.. /x",
+		"scratch/..;/x", "scratch/%6beys", "scratch/keys::$DATA",
 		"scratch./x", "scratch/a\u0000", " scratch/x", "~/x", "SCRATCH/x", "", null, ["scratch"],
 	] {
 		not paths.allows(folders, path)

@@ -71,6 +71,9 @@ func (k *keys) Compile(c connector.Compiler) connector.Template {
 	t.query = c.Expr("query", k.Query, policy.KindObject)
 	t.headers = k.compileHeaders(c)
 	t.body = k.compileBody(c, t.method)
+	if c.Role() == connector.Readback {
+		k.reviewFilters(c)
+	}
 	return t
 }
 

@@ -53,7 +53,7 @@ func TestKindsDoNotCollide(t *testing.T) {
 func TestCallsKeepTheirBytesAndTheirDescriptions(t *testing.T) {
 	for call, want := range map[string][2]string{
 		`{"http":{"method":"POST","path":"/a?b&c","content_type":"application/json","body":"<d>"}}`: {"POST /a?b&c", "<d>"},
-		`{"sql":{"sql":"CALL p($1, $2)","args":["<",1e+21],"min_rows":0,"max_rows":1}}`:       {"CALL p($1, $2)", `["<", 1e+21]`},
+		`{"sql":{"sql":"CALL p($1, $2)","args":["<",1e+21],"min_rows":0,"max_rows":1}}`:             {"CALL p($1, $2)", `["<", 1e+21]`},
 		`{"grpc":{"payload":"{}"}}`:             {"Apply", "{}"},
 		`{"mcp":{"tool":"t","arguments":"{}"}}`: {"t", "{}"},
 	} {

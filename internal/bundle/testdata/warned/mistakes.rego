@@ -76,6 +76,13 @@ deny contains "b" if {
 	17 <= hour # warns: hour cannot pass both
 }
 
+deny contains "b" if startswith("sh", input.params.to) # warns: change the order
+deny contains "b" if regex.match(input.params.to, "^sh") # warns: the pattern first
+deny contains "b" if lower(input.params.to) == "EVIL" # warns: never "EVIL"
+deny contains "b" if upper(input.params.to) in settings.blocked # warns: in upper case too
+deny contains "b" if abs(input.amount) > 5
+abs(_) := 0 # warns: replaces the builtin abs
+
 # Definitions that undo each other.
 allow if { trusted; lenient; open; elsewhere; fallen; within(1, 2) }
 default trusted := true

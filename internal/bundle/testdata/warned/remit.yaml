@@ -48,7 +48,11 @@ actions:
   m10: {<<: *other, readback: {<<: *readback, match: 'record.ref == intent_id and object.get(record, "status", "") in {"paid", "sent"}'}} # warns: record.status
   m11: {<<: *other, readback: {<<: *readback, match: params.invoice == intent_id}} # warns: never looks at the record
   m12: {<<: *other, readback: {<<: *readback, match: '{"r": record.ref, "n": record.n} == {"n": params.cents, "r": intent_id}'}} # warns: this tests record.n,
+  m13: {<<: *other, readback: {<<: *readback, path: "/pay?status=settled"}} # warns: asks only for records with a certain status
+  m14: {<<: *other, readback: {<<: *readback, query: {amount: params.cents}}} # warns: with a certain amount
+  m15: {<<: *other, readback: {<<: *readback, method: POST, json: {payment_state: '"paid"'}}} # warns: with a certain payment_state
   # One that only says whose it is.
+  w0: {<<: *other, readback: {<<: *readback, path: "/pay?state=all&ref={intent_id}", query: {status: '"any"'}}}
   w1: {<<: *other, readback: {<<: *readback, match: record.invoice == params.invoice and record.payee == params.to}}
   w2: {<<: *other, readback: {<<: *readback, match: '[record.invoice, record.date] == [params.invoice, params.day]'}}
   w3: {<<: *other, readback: {<<: *readback, match: '"meta" in object.keys(record) and record.meta != null and record.meta.id == intent_id'}}
