@@ -1,6 +1,7 @@
 package action
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,13 @@ func Adapt(schema map[string]any) (dropped []string) {
 		switch {
 		case keyword == "$schema":
 			delete(schema, keyword)
+		case keyword == "pattern":
+			pattern := asRE2(text)
+			schema[keyword] = pattern
+			if _, err := regexp.Compile(pattern); err != nil {
+				delete(schema, keyword)
+				dropped = append(dropped, keyword)
+			}
 		case !slices.Contains(keywords, keyword) && !strings.HasPrefix(keyword, "x-"), keyword == "format" && !slices.Contains(formats, text):
 			delete(schema, keyword)
 			dropped = append(dropped, keyword)
@@ -30,4 +38,18 @@ func Adapt(schema map[string]any) (dropped []string) {
 	}
 	slices.Sort(dropped)
 	return slices.Compact(dropped)
+}
+
+// escapes finds each escape of a pattern, so that the u after an escaped backslash is not taken for one.
+var escapes = regexp.MustCompile(`\\u[0-9A-Fa-f]{4}|\\.`)
+
+// asRE2 rewrites JavaScript's \u00e9, which is the commonest thing in patterns that RE2 spells otherwise.
+func asRE2(pattern string) string {
+	return escapes.ReplaceAllStringFunc(pattern, func(escape string) string {
+		digits, found := strings.CutPrefix(escape, `\u`)
+		if !found || digits == "" {
+			return escape
+		}
+		return `\x{` + digits + `}`
+	})
 }

@@ -75,3 +75,6 @@ func holdsCredential(n *node) bool {
 	return (slices.Contains([]string{"url", "path", "proxy", "token_url"}, n.name) || within == "env" || within == "command") &&
 		secretInAddress.MatchString(connector.Substitution.ReplaceAllString(n.text, " {}"))
 }
+
+// WithoutCredentials cuts from a text whatever has the form of a well-known credential.
+func WithoutCredentials(text string) string { return secretForm.ReplaceAllString(text, "...") }

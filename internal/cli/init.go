@@ -14,13 +14,17 @@ func initCommand() *cobra.Command {
 	var template string
 	var libraryOnly bool
 	var source mcpSource
+	var api openAPISource
 	cmd := local(&cobra.Command{
 		Use:     "init DIR",
-		Short:   "Write a starter bundle",
-		Long:    "Init writes a bundle with its policy, tests, the Rego library and schemas for editors into a folder.\nIt overwrites nothing.",
-		Example: "  remit init ./bundle\n  remit init ./bundle --template refunds\n  remit init ./bundle --from-mcp 'mcp-server-filesystem /srv/files'",
+		Short:   "Write a starter bundle, or draft one from an API",
+		Long:    "Init writes a bundle with its policy, tests, the Rego library and schemas for editors into a folder.\nIt can instead draft the bundle from an MCP server, or draft actions from an OpenAPI document into a new or existing bundle.\nIt overwrites nothing.",
+		Example: "  remit init ./bundle\n  remit init ./bundle --template refunds\n  remit init ./bundle --from-mcp 'mcp-server-filesystem /srv/files'\n  remit init ./bundle --from-openapi openapi.yaml --operation createOrder",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, out *printer, args []string) error {
+		if api.given() {
+			return api.run(ctx, out, args[0])
+		}
 		files, err := rego.Starter(template)
 		if err != nil {
 			return usagef("--template: %w", err)
@@ -60,7 +64,10 @@ func initCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&libraryOnly, "library", false, "write only the Rego library, into a bundle that you have")
 	completeWith(cmd, "template", rego.Starters)
 	source.addTo(cmd.Flags())
-	cmd.MarkFlagsMutuallyExclusive("template", "library", "from-mcp")
+	api.addTo(cmd.Flags())
+	cmd.MarkFlagsMutuallyExclusive("template", "library", "from-mcp", "from-openapi")
+	cmd.MarkFlagsMutuallyExclusive("from-openapi", "mcp-header")
+	cmd.MarkFlagsMutuallyExclusive("from-openapi", "mcp-env")
 	return cmd
 }
 

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector/mcpconn"
+	"github.com/remit/remit/internal/yamltext"
 )
 
 const draftYAML = `# A draft. The descriptions and schemas are the MCP server's own words, and agents will read them: check them.
@@ -44,8 +43,8 @@ allow := true
 approvals contains {"group": "approvers", "count": 1} if not input.action in unattended
 `
 
-// mcpDraft is a bundle with an action for each tool of a server. Whatever the server said goes in as
-// JSON, which YAML reads as it is, so none of it can become a key or a comment.
+// mcpDraft is a bundle with an action for each tool of a server. Whatever the server said goes in through
+// yamltext, so none of it can become a key or a comment.
 type mcpDraft struct {
 	target  *mcpconn.Target
 	actions strings.Builder
@@ -61,18 +60,18 @@ func (d *mcpDraft) add(tool *mcp.Tool) error {
 	}
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
-	line("\n  %s:", flow(name))
-	line("    description: %s", flow(strings.ReplaceAll(tool.Description, "${", "$ {")))
+	line("\n  %s:", yamltext.Flow(name))
+	line("    description: %s", yamltext.Flow(strings.ReplaceAll(tool.Description, "${", "$ {")))
 	line("    target: tools\n    policy: tools\n    resource: '\"tool/%s\"'", name)
 	if tool.Annotations != nil && tool.Annotations.ReadOnlyHint {
 		line("    # read_only: true  # The server claims so. Check first: Remit repeats such a call freely.")
 	}
-	line("    call: {tool: %s, arguments: params}", flow(tool.Name))
+	line("    call: {tool: %s, arguments: params}", yamltext.Flow(tool.Name))
 	schema, _ := tool.InputSchema.(map[string]any)
 	if dropped := action.Adapt(schema); len(dropped) > 0 {
 		line("    # Dropped from the tool's schema: %+q", dropped)
 	}
-	line("    params:%s", keyLines(schema, "      ", "properties"))
+	text.WriteString(yamltext.Entry("    ", "params", schema))
 	if err := d.check(text.String()); err != nil {
 		return err
 	}
@@ -88,7 +87,7 @@ func (d *mcpDraft) check(actions string) error {
 
 func (d *mcpDraft) files(actions string) map[string][]byte {
 	var target strings.Builder
-	for _, key := range [][2]string{{"url", flow(d.target.URL)}, {"command", flow(d.target.Command)}, {"headers", flow(d.target.Headers)}, {"env", flow(d.target.Env)}} {
+	for _, key := range [][2]string{{"url", yamltext.Flow(d.target.URL)}, {"command", yamltext.Flow(d.target.Command)}, {"headers", yamltext.Flow(d.target.Headers)}, {"env", yamltext.Flow(d.target.Env)}} {
 		if !slices.Contains([]string{`""`, "null", "{}"}, key[1]) {
 			fmt.Fprintf(&target, "      %s: %s\n", key[0], key[1])
 		}
@@ -97,28 +96,4 @@ func (d *mcpDraft) files(actions string) map[string][]byte {
 		actions = "\nactions:" + actions
 	}
 	return map[string][]byte{"remit.yaml": fmt.Appendf(nil, draftYAML, target.String(), actions), "tools.rego": []byte(draftRego)}
-}
-
-// keyLines writes an object with a line for each key, and the same for the object under the key open.
-func keyLines(object map[string]any, indent, open string) string {
-	if len(object) == 0 {
-		return " {}"
-	}
-	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		value := " " + flow(object[key])
-		if inner, ok := object[key].(map[string]any); ok && key == open {
-			value = keyLines(inner, indent+"  ", "")
-		}
-		fmt.Fprintf(&text, "\n%s%s:%s", indent, flow(key), value)
-	}
-	return text.String()
-}
-
-func flow(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it was read from JSON or from flags
-	return strings.TrimSpace(text.String())
 }

@@ -25,6 +25,9 @@ var reserved = strings.Fields(`accept-encoding authorization connection content-
 	x-forwarded-for x-forwarded-host x-forwarded-proto x-http-method x-http-method-override x-method-override x-original-url x-rewrite-url
 	webhook-id webhook-signature webhook-timestamp x-amz-content-sha256 x-amz-date x-amz-security-token`)
 
+// Reserved reports whether no request may set a header.
+func Reserved(header string) bool { return slices.Contains(reserved, strings.ToLower(header)) }
+
 // headers are those of one request. Their names are written out in the bundle, so no param can add one.
 type headers struct{ values *expr.Expr }
 
@@ -45,7 +48,7 @@ func (k *keys) compileHeaders(c connector.Compiler) *headers {
 			c.Errorf("headers", "%q is not a header's name", name)
 		case seen[lower]:
 			c.Errorf("headers", "the header %s is set twice", name)
-		case slices.Contains(reserved, lower):
+		case Reserved(name):
 			c.Errorf("headers", "a request cannot set %s, which belongs to HTTP itself or to the target's sign-in", name)
 		case k.target.sets(name):
 			c.Errorf("headers", "the target sets %s, and a request cannot replace it", name)
