@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit/remit/internal/tests/giteatest"
 	"github.com/remit/remit/internal/tests/pgtest"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	v1 "github.com/remit/remit/proto/remit/v1"
@@ -17,14 +18,14 @@ import (
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func TestGitea(t *testing.T) {
-	f := startForge(t)
+	f := giteatest.Start(t)
 	for name, test := range map[string]func(*testing.T, repo, tb.Example){
 		"issue-on-page-three": issueOnPageThree, "lost-request": lostRequest, "drill": drill,
 		"merge": merge, "merge-later": mergeLater, "head-moves": headMoves, "merged-by-another": mergedByAnother,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, f.newRepo(t, name), tb.Serve(t, ".", map[string]string{"GITEA_URL": f.proxied, "GITEA_TOKEN": f.tokens["bot"]}))
+			test(t, newRepo(t, f, name), tb.Serve(t, ".", map[string]string{"GITEA_URL": f.Proxy.URL, "GITEA_TOKEN": f.Tokens["bot"]}))
 		})
 	}
 }
@@ -32,20 +33,20 @@ func TestGitea(t *testing.T) {
 const allIssues = "/issues?state=all&type=issues"
 
 func (r repo) opening(key, owner string) *v1.Proposal {
-	return tb.Asking("issue.open", key, fmt.Sprintf(`{"owner":%q,"repo":%q,"topic":"disk","title":" Disk \"a\" is full ","body":"é\r\n"}`, owner, r.name))
+	return tb.Asking("issue.open", key, fmt.Sprintf(`{"owner":%q,"repo":%q,"topic":"disk","title":" Disk \"a\" is full ","body":"é\r\n"}`, owner, r.Name))
 }
 
 func issueOnPageThree(t *testing.T, r repo, bed tb.Example) {
 	r.loseReply("/issues", func() {
 		time.Sleep(time.Second) // Gitea sorts by the second
 		for range 4 {
-			r.call("bot", "POST", "/issues", `{"title":"newer"}`, nil)
+			r.Call("bot", "POST", "/issues", `{"title":"newer"}`, nil)
 		}
-		r.call("acme", "PATCH", "/issues/1", `{"state":"closed"}`, nil)
+		r.Call("acme", "PATCH", "/issues/1", `{"state":"closed"}`, nil)
 	})
 	in := tb.Is(t, bed.As("coder").Execute(r.opening("a", "acme")), v1.State_STATE_SUCCEEDED)
 	tb.Is(t, bed.As("coder").Execute(r.opening("b", "ACME")), v1.State_STATE_DUPLICATE)
-	if n, number := r.count(allIssues, in.GetId()), in.GetResult().GetStructValue().AsMap()["number"]; n != 1 || number != 1.0 || r.posted("/issues") != 1 {
+	if n, number := r.Count(allIssues, in.GetId()), in.GetResult().GetStructValue().AsMap()["number"]; n != 1 || number != 1.0 || r.posted("/issues") != 1 {
 		t.Errorf("%d issues from %d requests; the result is number %v", n, r.posted("/issues"), number)
 	}
 }
@@ -55,19 +56,19 @@ func lostRequest(t *testing.T, r repo, bed tb.Example) {
 	coder := bed.As("coder")
 	id := coder.Start(r.opening("a", "acme")).GetId()
 	// Another user's copy of the mark must not pass for the effect.
-	r.call("acme", "POST", "/issues", `{"title":"Disk \"a\" is full","body":"<!-- remit `+id+` -->"}`, nil)
+	r.Call("acme", "POST", "/issues", `{"title":"Disk \"a\" is full","body":"<!-- remit `+id+` -->"}`, nil)
 	tb.Eventually(t, "an empty readback", func() bool {
 		return slices.ContainsFunc(coder.Receipts(id), func(r *v1.Receipt) bool { return r.GetOutcome() == "empty" })
 	})
 	tb.Is(t, coder.ExecuteID(id, 2*time.Second), v1.State_STATE_UNKNOWN)
-	if n := r.count(allIssues, id); n != 1 || r.posted("/issues") != 1 {
+	if n := r.Count(allIssues, id); n != 1 || r.posted("/issues") != 1 {
 		t.Errorf("%d issues from %d requests", n, r.posted("/issues"))
 	}
 }
 
 func drill(t *testing.T, r repo, bed tb.Example) {
 	bed.Drill("issue.open", `{"owner":"acme","repo":"drill","topic":"{trial}","title":"A drill","body":""}`)
-	if n := r.count(allIssues, "A drill"); n != 1 {
+	if n := r.Count(allIssues, "A drill"); n != 1 {
 		t.Errorf("the drill opened %d issues", n)
 	}
 }
@@ -79,7 +80,7 @@ type pull struct {
 }
 
 func (r repo) pull() (p pull) {
-	r.call("acme", "GET", "/pulls/1", "", &p)
+	r.Call("acme", "GET", "/pulls/1", "", &p)
 	return p
 }
 
@@ -89,17 +90,17 @@ func (r repo) awaitMergeable() {
 
 // proposeMerge opens a pull request, and has the coder ask to merge it.
 func (r repo) proposeMerge(bed tb.Example) *v1.Intent {
-	r.call("acme", "POST", "/contents/a", `{"content":"YQ==","new_branch":"change"}`, nil)
-	r.call("acme", "POST", "/pulls", `{"title":"A change","head":"change","base":"main"}`, nil)
+	r.Call("acme", "POST", "/contents/a", `{"content":"YQ==","new_branch":"change"}`, nil)
+	r.Call("acme", "POST", "/pulls", `{"title":"A change","head":"change","base":"main"}`, nil)
 	r.awaitMergeable()
-	params := fmt.Sprintf(`{"owner":"acme","repo":%q,"number":1,"head":%q}`, r.name, r.pull().Head.SHA)
+	params := fmt.Sprintf(`{"owner":"acme","repo":%q,"number":1,"head":%q}`, r.Name, r.pull().Head.SHA)
 	return tb.Is(r.t, bed.As("coder").Execute(tb.Asking("pull.merge", "a", params)), v1.State_STATE_AWAITING_APPROVAL)
 }
 
 // merged checks by the history of main that the intent made exactly one merge.
 func (r repo) merged(in *v1.Intent) {
 	r.t.Helper()
-	p, n := r.pull(), r.count("/commits?sha=main", "Remit-Intent: "+in.GetId())
+	p, n := r.pull(), r.Count("/commits?sha=main", "Remit-Intent: "+in.GetId())
 	if got := in.GetResult().GetStructValue().AsMap()["merge_commit_sha"]; !p.Merged || n != 1 || got != p.Commit {
 		r.t.Errorf("%+v with %d merge commits; the result names %v", p, n, got)
 	}
@@ -120,11 +121,11 @@ func merge(t *testing.T, r repo, bed tb.Example) {
 func mergeLater(t *testing.T, r repo, bed tb.Example) {
 	in := r.proposeMerge(bed)
 	var clash struct{ Content struct{ SHA string } }
-	r.call("acme", "POST", "/contents/a", `{"content":"Yg=="}`, &clash)
+	r.Call("acme", "POST", "/contents/a", `{"content":"Yg=="}`, &clash)
 	tb.Eventually(t, "the conflict", func() bool { return !r.pull().Mergeable })
 	r.fail("/pulls/1/merge", func(w http.ResponseWriter, pass func(http.ResponseWriter)) {
 		pass(w)
-		r.call("acme", "DELETE", "/contents/a", `{"sha":"`+clash.Content.SHA+`"}`, nil)
+		r.Call("acme", "DELETE", "/contents/a", `{"sha":"`+clash.Content.SHA+`"}`, nil)
 		r.awaitMergeable()
 	})
 	bed.As("maintainer").Approve(in)
@@ -138,7 +139,7 @@ func mergeLater(t *testing.T, r repo, bed tb.Example) {
 func headMoves(t *testing.T, r repo, bed tb.Example) {
 	in := r.proposeMerge(bed)
 	r.fail("/pulls/1/merge", func(w http.ResponseWriter, pass func(http.ResponseWriter)) {
-		r.call("acme", "POST", "/contents/b", `{"content":"Yg==","branch":"change"}`, nil)
+		r.Call("acme", "POST", "/contents/b", `{"content":"Yg==","branch":"change"}`, nil)
 		r.awaitMergeable()
 		pass(w)
 	})
@@ -152,7 +153,7 @@ func headMoves(t *testing.T, r repo, bed tb.Example) {
 func mergedByAnother(t *testing.T, r repo, bed tb.Example) {
 	in := r.proposeMerge(bed)
 	r.fail("/pulls/1/merge", func(http.ResponseWriter, func(http.ResponseWriter)) {
-		r.call("acme", "POST", "/pulls/1/merge", `{"Do":"merge"}`, nil)
+		r.Call("acme", "POST", "/pulls/1/merge", `{"Do":"merge"}`, nil)
 		panic(http.ErrAbortHandler)
 	})
 	bed.As("maintainer").Approve(in)

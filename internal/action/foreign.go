@@ -30,7 +30,9 @@ func Adapt(schema map[string]any) (dropped []string) {
 			if child, ok := child.(map[string]any); ok && holdsSchemas {
 				dropped = append(dropped, Adapt(child)...)
 				// Elsewhere, an object that declares no fields takes any.
-				if child["type"] == "object" && !has(child, slices.Concat(combiners, []string{"properties", "additionalProperties"})...) {
+				types, _ := child["type"].([]any)
+				isObject := child["type"] == "object" || slices.Contains(types, any("object"))
+				if isObject && !has(child, slices.Concat(combiners, []string{"properties", "additionalProperties"})...) {
 					child["additionalProperties"] = true
 				}
 			}

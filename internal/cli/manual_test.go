@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/remit/remit/internal/tests/giteatest"
 )
 
 // otherTools finds a command that needs more than remit, bash and Postgres, or that compiles an example.
@@ -20,11 +22,21 @@ func followManual(t *testing.T, withOtherTools bool) {
 		t.Run(name, func(t *testing.T) {
 			r := newReader(t)
 			defer r.leave()
+			if slices.ContainsFunc(steps, func(s step) bool { return strings.Contains(s.command, "$GITEA_URL") }) {
+				r.useGitea(t)
+			}
 			for _, s := range steps {
 				r.follow(s)
 			}
 		})
 	}
+}
+
+// useGitea gives the reader the sandbox that a page asks for.
+func (r *reader) useGitea(t *testing.T) {
+	forge := giteatest.Start(t)
+	forge.NewRepo(t, "site")
+	r.enter("export GITEA_URL=" + forge.URL + " GITEA_AUTHORIZATION='token " + forge.Tokens["acme"] + "'")
 }
 
 func TestTheManualsCommandsPrintWhatItShows(t *testing.T) {

@@ -45,10 +45,11 @@ type drafter struct {
 	// identity is the document's fingerprint, which a new version of it keeps.
 	identity string
 	// targets holds names by the targets' fingerprints.
-	targets map[string]string
-	paths   namer
-	actions []drafted
-	leftOut []string
+	targets     map[string]string
+	targetNames namer
+	paths       namer
+	actions     []drafted
+	leftOut     []string
 }
 
 // drafted is one action.
@@ -97,7 +98,7 @@ func (d *Document) newDrafter(options Options) (*drafter, error) {
 	}
 	title := asText(asObject(d.root["info"])["title"])
 	home := d.server(nil)
-	w := &drafter{Document: d, into: newExisting(options.Into), targets: map[string]string{}, paths: namer{}}
+	w := &drafter{Document: d, into: newExisting(options.Into), targets: map[string]string{}, targetNames: namer{}, paths: namer{}}
 	w.identity = fingerprint(title, home.origin, home.path)
 	for _, m := range w.into.marks {
 		if m.document == w.identity && m.api == cmp.Or(w.api, options.Name, m.api) {
@@ -150,9 +151,10 @@ func (d *drafter) add(op *operation) (int, error) {
 
 func (d *drafter) targetName(t target) string {
 	key := t.fingerprint()
-	if d.targets[key] == "" {
-		names := slices.Collect(maps.Values(d.targets))
-		d.targets[key] = unused(d.api, func(name string) bool { return d.into.hasTarget(name) || slices.Contains(names, name) })
+	for d.targets[key] == "" {
+		if name := d.targetNames.take(d.api); !d.into.hasTarget(name) {
+			d.targets[key] = name
+		}
 	}
 	return d.targets[key]
 }
@@ -236,6 +238,7 @@ func (d *drafter) addTargets(draft *Draft, paths namer) {
 	for _, name := range slices.Sorted(maps.Keys(targets)) {
 		needed := slices.Compact(slices.Sorted(slices.Values(scopes[name])))
 		if _, declared := d.into.Targets[name]; declared {
+			draft.Notes = append(draft.Notes, fmt.Sprintf("The target %s is that of an earlier draft.", name))
 			if len(needed) > 0 {
 				draft.Notes = append(draft.Notes, fmt.Sprintf("See that the target %s asks for the scopes %q.", name, needed))
 			}

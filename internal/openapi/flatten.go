@@ -2,16 +2,23 @@ package openapi
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 )
 
+// maxAncestors bounds the schemas that are merged into one, each counted as often as it is named.
+const maxAncestors = 1000
+
+var errTooManyAncestors = fmt.Errorf("a schema is merged from more than %d others", maxAncestors)
+
 // flattened is the result of flatten. It keeps its source alive, so that no other schema gets that address.
 type flattened struct {
-	source object
-	schema object
-	err    error
+	source    object
+	schema    object
+	ancestors int
+	err       error
 }
 
 func addressOf(schema object) uintptr { return reflect.ValueOf(schema).Pointer() }
@@ -19,46 +26,59 @@ func addressOf(schema object) uintptr { return reflect.ValueOf(schema).Pointer()
 // flatten merges a schema with what its $ref and allOf name. Only then can one tell its type, or that a field
 // which one part requires is read-only in another. The result shares the document's values: do not change it.
 func (d *Document) flatten(value any) (object, error) {
-	source := asObject(value)
-	if asText(source["$ref"]) == "" && source["allOf"] == nil {
-		return source, nil
-	}
-	result := d.flats[addressOf(source)]
-	if result == nil {
-		result = &flattened{source: source, err: errors.New("a schema is defined as itself")}
-		d.flats[addressOf(source)] = result
-		result.schema, result.err = d.mergeParts(source)
-	}
+	result := d.flattenAt(asObject(value), 0)
 	return result.schema, result.err
 }
 
-func (d *Document) mergeParts(source object) (object, error) {
-	merged := maps.Clone(source)
+func (d *Document) flattenAt(source object, depth int) *flattened {
+	if asText(source["$ref"]) == "" && source["allOf"] == nil {
+		return &flattened{schema: source}
+	}
+	if depth > maxAncestors {
+		return &flattened{err: errTooManyAncestors}
+	}
+	result := d.flats[addressOf(source)]
+	if result == nil {
+		// Whoever comes back here before the merge has ended finds this error.
+		result = &flattened{source: source, err: errors.New("a schema is defined as itself")}
+		d.flats[addressOf(source)] = result
+		result.err = d.mergeParts(result, depth)
+	}
+	return result
+}
+
+func (d *Document) mergeParts(result *flattened, depth int) error {
+	merged := maps.Clone(result.source)
 	delete(merged, "$ref")
 	delete(merged, "allOf")
-	parts := slices.Clone(asList(source["allOf"]))
-	if reference := asText(source["$ref"]); reference != "" {
+	parts := slices.Clone(asList(result.source["allOf"]))
+	if reference := asText(result.source["$ref"]); reference != "" {
 		target, err := d.lookUp(reference)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		parts = append(parts, target)
 	}
-	extends := len(parts) > 1 || has(source, "properties")
-	for _, part := range parts {
-		flat, err := d.flatten(part)
-		if err != nil {
-			return nil, err
+	extends := len(parts) > 1 || has(merged, "properties")
+	for _, value := range parts {
+		part := d.flattenAt(asObject(value), depth+1)
+		if part.err != nil {
+			return part.err
 		}
-		for _, keyword := range keys(flat) {
+		result.ancestors += 1 + part.ancestors
+		if result.ancestors > maxAncestors {
+			return errTooManyAncestors
+		}
+		for _, keyword := range keys(part.schema) {
 			// A parent that lists its children would send each child back to itself.
-			listsChildren := has(flat, "discriminator") && (keyword == "oneOf" || keyword == "anyOf")
+			listsChildren := has(part.schema, "discriminator") && (keyword == "oneOf" || keyword == "anyOf")
 			if !extends || !listsChildren {
-				mergeKeyword(merged, keyword, flat[keyword])
+				mergeKeyword(merged, keyword, part.schema[keyword])
 			}
 		}
 	}
-	return merged, nil
+	result.schema = merged
+	return nil
 }
 
 func mergeKeyword(into object, keyword string, value any) {

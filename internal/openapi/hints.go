@@ -46,9 +46,7 @@ func (d *Document) readback(r *request) []string {
 		"readback:",
 		"  path: " + r.path,
 	}
-	if query := d.neededQuery(sibling, r); len(query) > 0 {
-		lines = append(lines, "  query: "+yamltext.Flow(query))
-	}
+	lines = append(lines, d.neededBy(sibling, r)...)
 	const agrees = "  agrees: record.<FIELD> == params.<WHAT WAS SENT>"
 	switch {
 	case r.op.method == "DELETE":
@@ -69,19 +67,35 @@ func (d *Document) readback(r *request) []string {
 	return append(lines, `  records: "[response.body]"`, "  match: record.<ID FIELD> == params."+identity, agrees)
 }
 
-// neededQuery gives what a read must have in its query, from the write's own where that has the same name.
-func (d *Document) neededQuery(read *operation, write *request) object {
-	parameters, _ := d.parameters(read) // it is only a guess
-	query := object{}
-	for _, p := range parameters {
-		if p.in == "query" && p.required && !write.target.sets(p) {
-			query[prose(p.name)] = "<VALUE>"
-			if has(write.query, p.name) {
-				query[prose(p.name)] = write.query[p.name]
+// neededBy gives the query and headers that a read must have, such as an API's version. It takes them from the write where it can.
+func (d *Document) neededBy(read *operation, write *request) (lines []string) {
+	needs, err := d.request(read, 0)
+	if err != nil {
+		return nil
+	}
+	var shared []string
+	add := func(key string, needed, sent object) {
+		values := object{}
+		for _, name := range keys(needed) {
+			if !strings.HasPrefix(asText(needed[name]), "params.") {
+				continue
+			}
+			values[name] = "<VALUE>"
+			if param, required := strings.CutPrefix(asText(sent[name]), "params."); required {
+				values[name] = sent[name]
+				shared = append(shared, param)
 			}
 		}
+		if len(values) > 0 {
+			lines = append(lines, "  "+key+": "+yamltext.Flow(values))
+		}
 	}
-	return query
+	add("query", needs.query, write.query)
+	add("headers", needs.headers, write.headers)
+	if len(shared) > 0 && write.op.method != "DELETE" {
+		lines = append(lines, "  ignores: "+yamltext.Flow(listOf(shared)))
+	}
+	return lines
 }
 
 var plainField = regexp.MustCompile(`^[A-Za-z]\w*$`)

@@ -152,6 +152,7 @@ func (t *translator) translate(flat object, depth int) (object, error) {
 		}
 	}
 	describe(schema, flat["description"])
+	moveEnumToItems(schema)
 	if err := t.addFields(schema, flat, depth); err != nil {
 		return nil, err
 	}
@@ -273,14 +274,8 @@ func modernise(flat object) object {
 	if value, isConstant := schema["const"]; isConstant && value == nil {
 		schema["enum"] = []any{nil}
 	}
-	choices := asList(schema["enum"])
-	switch {
-	case len(choices) == 0:
-	case schema["type"] == "array" && asList(choices[0]) == nil: // meant for the items
-		schema["items"] = object{"allOf": []any{schema["items"], object{"enum": choices}}}
-		delete(schema, "enum")
-	case schema["type"] == "string": // 1 and true, left unquoted in YAML
-		choices = slices.Clone(choices)
+	// YAML reads 1 and true as they stand, even among strings.
+	if choices := slices.Clone(asList(schema["enum"])); choices != nil && schema["type"] == "string" {
 		for i, choice := range choices {
 			if choice != nil {
 				choices[i] = fmt.Sprint(choice)
@@ -288,7 +283,23 @@ func modernise(flat object) object {
 		}
 		schema["enum"] = choices
 	}
+	if schema["format"] == "byte" {
+		delete(schema, "format")
+		schema["description"] = asText(schema["description"]) + " (base64)"
+	}
 	return schema
+}
+
+// moveEnumToItems mends a list whose enum was meant for its items, and which no list could match.
+func moveEnumToItems(schema object) {
+	choices := asList(schema["enum"])
+	if schema["type"] != "array" || len(choices) == 0 || asList(choices[0]) != nil {
+		return
+	}
+	items := object{"enum": choices}
+	maps.Copy(items, asObject(schema["items"]))
+	schema["items"] = items
+	delete(schema, "enum")
 }
 
 func rename(schema object, from, to string) {
