@@ -11,10 +11,13 @@ import (
 )
 
 // repo is one test's repository, in which the bot may write. Its faults strike POSTs.
-type repo struct{ giteatest.Repo }
+type repo struct {
+	giteatest.Repo
+	t *testing.T
+}
 
 func newRepo(t *testing.T, f *giteatest.Forge, name string) repo {
-	r := repo{f.NewRepo(t, name)}
+	r := repo{f.NewRepo(t, name), t}
 	r.Call("acme", "PUT", "/collaborators/bot", `{"permission":"write"}`, nil)
 	return r
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // maxDraftBytes bounds the actions of one draft, and with them the time that checking it takes.
-const maxDraftBytes = 12 << 20
+const maxDraftBytes = 8 << 20
 
 // Options says what to draft, and where it goes.
 type Options struct {
