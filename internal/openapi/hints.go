@@ -48,16 +48,16 @@ func (d *Document) readback(r *request) []string {
 	}
 	lines = append(lines, d.neededBy(sibling, r)...)
 	const agrees = "  agrees: record.<FIELD> == params.<WHAT WAS SENT>"
-	switch {
-	case r.op.method == "DELETE":
+	switch r.op.method {
+	case "DELETE":
 		return append(lines, "  gone: "+saysAbsent)
-	case r.op.method == "POST":
+	case "POST":
 		return append(lines,
 			"  records: "+d.listIn(sibling),
 			"  match: record.<FIELD> == params.<A REFERENCE THAT IS UNIQUE>",
 			agrees,
 			"  # If the list has pages, add more and next.")
-	case r.op.method == "PUT":
+	case "PUT":
 		lines = append(lines, "  absent: "+saysAbsent)
 	}
 	identity := "<WHAT NAMES IT>"
