@@ -23,7 +23,7 @@ grants:
 	const delegate = "grant delegate lead-pay --as lead --new worker "
 	sh.run(exitUsage, delegate+"--resource=").says("--resource is empty")
 	sh.run(exitUsage, delegate+"--budget amount=1,count=1").says("either amount or count")
-	if p := sh.start(delegate + "--max-amount EUR=901").says("901"); strings.Contains(p.stdout.String(), "Token") {
+	if p := sh.start(delegate + "--max-amount EUR=901").says("EUR 9.01 is more than EUR 9.00"); strings.Contains(p.stdout.String(), "Token") {
 		t.Fatal(p.output())
 	}
 	made := sh.run(exitOK, delegate+"--json --rights propose,execute --resource account/ops --max-amount EUR=500 --budget amount=700,unit=EUR,per=total --ttl 1d")

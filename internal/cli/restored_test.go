@@ -119,7 +119,7 @@ func TestNoSecondEffectAfterTheLedgerGoesBack(t *testing.T) {
 			s.as("payer").start("watch", waiting).says("AWAITING_APPROVAL")
 			s.pay(exitOK, "after", "400", "after")
 			s.paid(3)
-			s.as("payer").run(exitOK, "grant budgets").says("700 0 4999300")
+			s.as("payer").run(exitOK, "grant budgets").says("EUR 7.00 EUR 0.00 EUR 49,993.00")
 			s.as("auditor").run(exitOK, "reconcile")
 			s.as("auditor").run(exitOK, "export --out log")
 			s.run(exitOK, "verify log --key remit.key.pub --checkpoint earlier").says("has been restored since")

@@ -27,6 +27,9 @@ var aboutOneKind = []string{
 	// remit init --from-mcp
 	"internal/cli/init_draft.go",
 	"internal/cli/init_mcp.go",
+	// remit init --from-openapi
+	"internal/openapi/query.go",
+	"internal/openapi/signin.go",
 }
 
 // waysToTellKindsApart lists where a file imports a kind's package, which any type switch needs, or
