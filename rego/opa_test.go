@@ -1,4 +1,4 @@
-//go:build integration
+//go:build slow
 
 package rego_test
 
@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/rego"
 )
 
+// It is a slow check because building OPA takes minutes.
 func TestStockOPAPassesTheSameTests(t *testing.T) {
 	remit := func(args ...string) {
 		var out strings.Builder
