@@ -9,6 +9,7 @@ import (
 
 func TestARequestIsShownAsItIsRendered(t *testing.T) {
 	const note = `method: PUT, path: /n, content_type: application/xml, body: `
+	const text = `method: PUT, path: /n, content_type: `
 	for _, c := range []struct{ call, params, want string }{
 		{`method: GET, path: /s, query: params`, `{"q": "a b&c=#", "tag": ["x", "y"], "none": null, "on": true, "f": {"k": 1}}`, "GET /s?f[k]=1&on=true&q=a%20b%26c%3D%23&tag=x&tag=y\n"},
 		{`method: GET, path: "/s?v=2", query: params`, `{"q": 0.0000005}`, "GET /s?v=2&q=0.0000005\n"},
@@ -24,6 +25,16 @@ func TestARequestIsShownAsItIsRendered(t *testing.T) {
 		{`method: PUT, path: /b, body_base64: params.a`, `{"a": "AP8="}`, "PUT /b\nContent-Type: application/octet-stream\n(the body is 2 bytes, shown in base64)\nAP8="},
 		{`method: PUT, path: /b, body_base64: params.a`, `{"a": "not base64"}`, "standard base64"},
 		{`method: PUT, path: /b, body: base64.decode(params.a)`, `{"a": "AP8="}`, "send bytes with body_base64"},
+
+		{`method: GET, path: /s, query: params`, `{"_method": "DELETE"}`, "a param cannot give _method"},
+		{`method: POST, path: /s, query: '{"_method": params.a}'`, `{"a": "PUT"}`, "POST /s?_method=PUT"},
+		{text + `application/json, body: 'concat("", ["{\"n\":1,\"memo\":\"", params.a, "\"}"])'`, `{"a": "a, b: c"}`, `{"n":1,"memo":"a, b: c"}`},
+		{text + `application/json, body: 'concat("", ["{\"n\":1,\"memo\":\"", params.a, "\"}"])'`, `{"a": "x\",\"n\":9,\"z\":\""}`, "change the JSON"},
+		{text + `application/x-ndjson, body: 'concat("", ["[", params.a, "]"])'`, `{"a": "1]\n[2"}`, "change the JSON"},
+		{text + `application/json, body: json.marshal(params)`, `{"a": "\"{"}`, `{"a":"\"{"}`},
+		{text + `application/json, body: params.a`, `{"a": "{\"whole\": 1}"}`, `{"whole": 1}`},
+		{text + `application/x-www-form-urlencoded, body: '$"n=1&memo={params.a}"'`, `{"a": "x&n=9"}`, "change the form"},
+		{text + `application/x-www-form-urlencoded, body: '$"n=1&memo={urlquery.encode(params.a)}"'`, `{"a": "x&n=9"}`, "n=1&memo=x%26n%3D9"},
 
 		{note + `'$"<n>{xml.escape(params.a)}</n>"'`, `{"a": "</n>&"}`, "<n>&lt;/n&gt;&amp;</n>"},
 		{note + `'$"<n>{params.a}</n>"'`, `{"a": "it's > 1"}`, "<n>it's > 1</n>"},

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -58,8 +59,7 @@ func (p *printer) full(in *client.Intent) {
 		{"Note", optional(in.GetNote(), "%q (the proposer's words, not checked)")},
 		{"Facts", valueText(in.GetFacts())},
 		{"Target", call.GetTarget() + optional(call.GetAddress(), " at %s")},
-		{"Call", call.GetOperation()},
-		{"Body", call.GetBody()},
+	}, callRows(call), [][]string{
 		{"Attempts", attempts},
 		{"Result", valueText(in.GetResult())},
 		{"Proposed", stamp(in.GetProposedAt())},
@@ -67,6 +67,14 @@ func (p *printer) full(in *client.Intent) {
 		{"Erased", erased},
 		{"Digest", in.GetDigest()},
 	}, evidenceRows(in.GetEvidence())))
+}
+
+// callRows gives each line of the operation a row, so that no header hides at the end of a long one.
+func callRows(call *remitv1.Call) (rows [][]string) {
+	for line := range strings.SplitSeq(call.GetOperation(), "\n") {
+		rows = append(rows, []string{"Call", line})
+	}
+	return append(rows, []string{"Body", call.GetBody()})
 }
 
 // paramRows gives the plan of a change of bundle a line at a time. No bundle can declare that action.

@@ -53,9 +53,40 @@ func (u *Use) URL(text string) (parsed *url.URL, address string, err error) {
 
 var withUser = regexp.MustCompile(`^(\w+://)((?:[^/?#$@]|\$\{[^}]*\})*)(@.*)$`)
 
-// expandURL escapes a substituted user and password, where a / or ? would make the rest look like
-// a path. What is percent-encoded already stays as it is.
+// withQuery splits a URL at the first ? that is no part of a substitution.
+var withQuery = regexp.MustCompile(`^((?:\$\{[^}]*\}|[^?])*)(.*)$`)
+
+// queryValue finds a substitution that is the value of a query parameter.
+var queryValue = regexp.MustCompile(`=\$\{([^}]*)\}`)
+
+// expandURL escapes a credential in the query, where a server would read its + as a space and end it
+// at an &. What is percent-encoded already stays as it is.
 func (s Secrets) expandURL(text string, seen func(reference, value string)) (string, error) {
+	if !strings.Contains(text, "?") || !withQuery.MatchString(text) {
+		return s.expandLocation(text, seen)
+	}
+	parts := withQuery.FindStringSubmatch(text)
+	location, locationErr := s.expandLocation(parts[1], seen)
+	query := queryValue.ReplaceAllStringFunc(parts[2], func(found string) string {
+		reference := queryValue.FindStringSubmatch(found)[1]
+		value, err := s.read(reference)
+		if err != nil || isPublic(reference) {
+			return found // the usual expansion deals with it
+		}
+		if plain, err := url.PathUnescape(value); err == nil {
+			value = plain
+		}
+		escaped := strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+		seen(reference, escaped)
+		return "=" + escaped
+	})
+	query, queryErr := s.expand(query, seen)
+	return location + query, errors.Join(locationErr, queryErr)
+}
+
+// expandLocation escapes a substituted user and password, where a / or ? would make the rest look like
+// a path. What is percent-encoded already stays as it is.
+func (s Secrets) expandLocation(text string, seen func(reference, value string)) (string, error) {
 	if !strings.Contains(text, "@") || !withUser.MatchString(text) {
 		return s.expand(text, seen)
 	}
@@ -72,7 +103,9 @@ func (s Secrets) expandURL(text string, seen func(reference, value string)) (str
 func (u *Use) hideInURL(parsed *url.URL, segments []string, masked []bool, value string, public bool) {
 	credential := !public && len(value) >= minCredential && !strings.Contains(parsed.Host, value)
 	if credential && strings.Contains(parsed.RawQuery, value) {
+		plain, _ := url.QueryUnescape(value) // if it is not escaped, there is no more to hide
 		u.Hide(value)
+		u.Hide(plain)
 	}
 	if credential && strings.Contains(value, "?"+parsed.RawQuery) {
 		for _, list := range parsed.Query() {

@@ -22,6 +22,8 @@ var strangers = []stranger{
 	{name: "plain text", contentType: "text/plain", body: `"404 page not found\n"`},
 	{name: "a page of HTML", contentType: "text/html", body: `"<html><head><title>404 Not Found</title></head><body><h1>Not Found</h1></body></html>"`},
 	{name: "a gateway's JSON", contentType: "application/json", body: `{"message": "no route matches this request"}`},
+	{name: "a gateway's bare Not Found", contentType: "application/json", body: `{"message": "Not Found"}`},
+	{name: "a framework's answer to any unknown path", contentType: "application/json", body: `{"detail": "Not Found"}`},
 }
 
 // stranger stands in for the target, and answers every read with its own 404.

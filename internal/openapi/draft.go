@@ -120,7 +120,7 @@ func (d *Document) newDrafter(options Options) (*drafter, error) {
 }
 
 func nameFrom(title string) string {
-	words := slices.DeleteFunc(strings.Split(strings.ToLower(identifier(title)), "_"), fillerWord.MatchString)
+	words := slices.DeleteFunc(strings.Split(strings.ToLower(identifier(strings.NewReplacer("'s ", " ", "’s ", " ").Replace(title))), "_"), fillerWord.MatchString)
 	name := strings.Join(words[:min(len(words), 2)], "_")
 	name = strings.Trim(name[:min(len(name), 24)], "_")
 	if unusableName.MatchString(name) {

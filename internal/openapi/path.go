@@ -3,6 +3,7 @@ package openapi
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -28,7 +29,7 @@ func (r *request) addPath(parameters []parameter) error {
 			if at := slices.IndexFunc(parameters, func(other parameter) bool { return other.key() == p.key() }); at >= 0 {
 				p = parameters[at]
 			}
-			path, resource, err := r.pathVariable(p)
+			path, resource, err := r.pathVariable(p, r.schemas.endsEveryPath(template, variable))
 			if err != nil {
 				return fmt.Errorf("it needs the %s, but %w", p, err)
 			}
@@ -55,7 +56,7 @@ func escapeLiteral(text string) string {
 }
 
 // pathVariable declares a param of the path. In the resource it is escaped too, so that a / in it cannot reach another's grant.
-func (r *request) pathVariable(p parameter) (path, resource string, err error) {
+func (r *request) pathVariable(p parameter, mayHoldSlash bool) (path, resource string, err error) {
 	flat, err := r.schemas.flatten(p.schema)
 	if err != nil {
 		return "", "", err
@@ -75,6 +76,9 @@ func (r *request) pathVariable(p parameter) (path, resource string, err error) {
 		kind = "string"
 		schema["type"] = kind
 	}
+	if !mayHoldSlash && kind != "integer" && kind != "number" && kind != "boolean" {
+		refuseSlash(schema)
+	}
 	name := r.declare(p, schema)
 	r.pathParams = append(r.pathParams, name)
 	value := "params." + name
@@ -91,4 +95,36 @@ func (r *request) pathVariable(p parameter) (path, resource string, err error) {
 		resource = `urlquery.encode($"{` + value + `}")`
 	}
 	return prefix + "{" + value + "}", prefix + "{" + resource + "}", nil
+}
+
+// endsEveryPath reports whether a / in a variable could reach no other operation of the document. Remit sends
+// it as %2F, but some servers decode that before they route.
+func (d *Document) endsEveryPath(template, variable string) bool {
+	own := strings.Split(template, "/")
+	if strings.Count(template, variable) > 1 || !strings.Contains(own[len(own)-1], variable) {
+		return false
+	}
+	mayMeet := func(a, b string) bool { return a == b || strings.Contains(a+b, "{") }
+	return !slices.ContainsFunc(d.operations, func(other *operation) bool {
+		longer := strings.Count(other.path, "/") >= len(own)
+		return longer && slices.EqualFunc(own, strings.Split(other.path, "/")[:len(own)], mayMeet)
+	})
+}
+
+// refuseSlash keeps a text, or each text of a list, to one segment. Some servers take \ for / too.
+func refuseSlash(schema object) {
+	const oneSegment = `^[^/\\]*$`
+	if schema["type"] == "array" {
+		items := object{}
+		maps.Copy(items, asObject(schema["items"]))
+		schema["items"] = items
+		schema = items
+	}
+	switch {
+	case has(schema, "enum", "const"):
+	case has(schema, "pattern"):
+		schema["allOf"] = append(slices.Clone(asList(schema["allOf"])), object{"pattern": oneSegment})
+	default:
+		schema["pattern"] = oneSegment
+	}
 }

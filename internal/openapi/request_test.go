@@ -28,6 +28,13 @@ func TestADraftedActionSendsWhatTheDocumentSays(t *testing.T) {
 			`{"user_id": 1, "path_in": ".."}`:  refused,
 			`{"user_id": 1, "path_in": "a", "query_user_id": 2, "filter_x": "f", "top": 3, "query_body": "b", "If_Match": "e", "query": "n", "body": {"user-id": "4"}}`: "PUT /users/1/a?%24top=3&body=b&filter%5Bx%5D=f&user_id=2&%E5%90%8D=n\nIf-Match: e\n{\"user-id\":\"4\"}",
 		}},
+		"a slash that could reach another operation": {v3 + `paths: {"/users/{u}": {post: {operationId: op}}, "/users/{id}/promote": {post: {}}}`, map[string]string{
+			`{"u": "bob"}`: "POST /users/bob", `{"u": "bob/promote"}`: refused, `{"u": "bob\\promote"}`: refused,
+		}},
+		"a slash before the end": {v3 + one("get", "/{a}/{b}/{c}", `parameters: [{name: a, in: path, schema: {`+texts+`}}, {name: b, in: path, schema: {type: string, pattern: x}}]`), map[string]string{
+			`{"a": ["x"], "b": "x", "c": "x/y"}`: "GET /x/x/x%2Fy", `{"a": ["x/y"], "b": "x", "c": "x"}`: refused,
+			`{"a": ["x"], "b": "x/y", "c": "x"}`: refused, `{"a": ["x"], "b": "y", "c": "x"}`: refused,
+		}},
 		"parameters of the path": {v3 + `paths: {/x: {parameters: [{$ref: '#/components/parameters/a~1b'}, {name: b, in: query, required: true}],
   get: {operationId: op, parameters: [{name: b, in: query}]}}}
 components: {parameters: {a/b: {name: a, in: query, required: true}}}`, map[string]string{`{"a": 1}`: "GET /x?a=1", `{}`: refused}},
@@ -122,13 +129,13 @@ func TestADraftedSchemaTakesWhatTheDocumentsDoes(t *testing.T) {
 }
 
 func TestAParamCannotReachIntoAnotherResource(t *testing.T) {
-	_, b := draftInto(t, nil, v3+one("delete", "/teams/{team}/members/{id}", "parameters: [{name: id, in: path, schema: {type: integer}}]"))
-	instance, err := b.Actions["shop.op"].Bind(json.RawMessage(`{"team": "mine/x", "id": 7}`), "in_test", time.Unix(0, 0))
+	_, b := draftInto(t, nil, v3+one("delete", "/teams/{id}/members/{name}", "parameters: [{name: id, in: path, schema: {type: integer}}]"))
+	instance, err := b.Actions["shop.op"].Bind(json.RawMessage(`{"name": "mine/x", "id": 7}`), "in_test", time.Unix(0, 0))
 	if err != nil {
 		t.Fatal(err)
 	}
 	derived, err := instance.Derive(t.Context())
-	if err != nil || !slices.Equal(derived.Resources, []string{"shop/teams/mine%2Fx/members/7"}) {
+	if err != nil || !slices.Equal(derived.Resources, []string{"shop/teams/7/members/mine%2Fx"}) {
 		t.Error(derived.Resources, err)
 	}
 }

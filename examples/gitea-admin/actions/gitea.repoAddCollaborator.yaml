@@ -9,9 +9,9 @@ actions:
       type: object
       required: [owner, repo, collaborator, body]
       properties:
-        owner: {type: string}
-        repo: {type: string}
-        collaborator: {type: string}
+        owner: {type: string, pattern: '^[^/\\]*$'}
+        repo: {type: string, pattern: '^[^/\\]*$'}
+        collaborator: {type: string, pattern: '^[^/\\]*$'}
         body:
           type: object
           required: [permission]

@@ -9,8 +9,8 @@ actions:
       type: object
       required: [owner, repo, branch]
       properties:
-        owner: {type: string}
-        repo: {type: string}
+        owner: {type: string, pattern: '^[^/\\]*$'}
+        repo: {type: string, pattern: '^[^/\\]*$'}
         branch: {type: string}
     # Gitea gives the same 404 for a repository that the token cannot see. This shows that the branch was there just before the call.
     facts:

@@ -97,7 +97,9 @@ func (s *Session) Pass(ctx context.Context, use *connector.Use, config *Config, 
 	if err != nil {
 		return Pass{}, fmt.Errorf("getting a token: %w", err)
 	}
-	use.Hide(t.value)
+	for _, value := range s.tokens.remember(t.value) {
+		use.Hide(value)
+	}
 	sign := func(request *http.Request, _ string) error {
 		request.Header.Set("Authorization", "Bearer "+t.value)
 		return nil

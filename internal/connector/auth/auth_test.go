@@ -19,6 +19,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
+	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/auth"
 	"github.com/remit/remit/internal/tests/conntest"
 )
@@ -114,6 +115,23 @@ func TestATokenIsRenewedBeforeItExpiresAndWhenItsSecretChanges(t *testing.T) {
 	got := []string{ask("3600", "old"), ask("3600", "old"), ask("3600", "new"), ask("1", "new")}
 	time.Sleep(600 * time.Millisecond)
 	if got = append(got, ask("1", "new")); fmt.Sprint(got) != "[t1 t1 t2 t3 t4]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAReplacedTokenIsStillRedacted(t *testing.T) {
+	var issued atomic.Int64
+	issuer := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"access_token": "long-token-%d", "expires_in": 3600}`, issued.Add(1))
+	})
+	session := &auth.Session{}
+	var use *connector.Use
+	for _, secret := range []string{"old", "new"} {
+		use = connector.Secrets{}.Use()
+		config := &auth.Config{OAuth2: &auth.OAuth2{TokenURL: issuer, ClientID: "remit", ClientSecret: secret}}
+		must(session.Pass(t.Context(), use, config, auth.Route{URL: must(url.Parse(issuer))}))
+	}
+	if got := use.Redact("long-token-1 long-token-2"); got != "[redacted] [redacted]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -58,6 +59,20 @@ func (t *token) usable(settings string) bool {
 type tokens struct {
 	mu     sync.Mutex
 	latest *token
+	// issued holds the last few tokens. One that has been replaced may still be valid, and a target may quote it.
+	issued []string
+}
+
+const maxRemembered = 8
+
+// remember adds a token to those that must be redacted, and returns them all.
+func (ts *tokens) remember(value string) []string {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if !slices.Contains(ts.issued, value) {
+		ts.issued = append([]string{value}, ts.issued[:min(len(ts.issued), maxRemembered-1)]...)
+	}
+	return ts.issued
 }
 
 func (ts *tokens) get(ctx context.Context, from source) (*token, error) {

@@ -217,6 +217,9 @@ func TestNothingIsSent(t *testing.T) {
 		t.Errorf("reading from a target that moved: %v", err)
 	}
 	conntest.Expect(t, f.Send(t.Context(), env, nil), intent.OutcomeRefused, "not an HTTP request")
+	f.target.URL += "?tenant=acme"
+	replaced := &httpconn.Request{Method: "POST", Path: "/a?tenant=other", ExactQuery: true}
+	conntest.Expect(t, f.Send(t.Context(), env, replaced), intent.OutcomeRefused, "the target's url sets")
 	f.target.Headers["X-Key"] = "${MISSING}"
 	conntest.Expect(t, f.Send(t.Context(), env, payment), intent.OutcomeRetry, "set MISSING")
 	f.target.Headers["X-Key"] = "two\r\nlines"
@@ -266,6 +269,27 @@ func TestCredentialsStayOutOfRepliesAndLinksStillWork(t *testing.T) {
 	_, err = f.Read(t.Context(), env, request("GET", next, ""))
 	if err != nil || uris[1] != "/api/a%2Fb?page=2,3&key=key-in-the-query" {
 		t.Errorf("asked for %v: %v", uris, err)
+	}
+}
+
+func TestAKeyInTheQueryArrivesWholeAndIsRedacted(t *testing.T) {
+	t.Parallel()
+	const key = "Zm9v+c2Vj&cmV0/a2V5=="
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("code") != key || r.URL.Query().Get("v") != "1" {
+			t.Errorf("%s arrived", r.URL)
+		}
+		fmt.Fprintf(w, `[%q, %q]`, r.URL.Query().Get("code"), r.URL.RawQuery)
+	}))
+	t.Cleanup(server.Close)
+	for _, saved := range []string{key, "Zm9v%2Bc2Vj%26cmV0%2Fa2V5%3D%3D"} {
+		secrets := conntest.Env(map[string]string{"SHOP_URL": server.URL, "SHOP_CODE": saved})
+		c := connector.Target{Timeout: time.Minute, Kind: &httpconn.Target{URL: "${SHOP_URL}?code=${SHOP_CODE}&v=1"}}.Connect(secrets)
+		t.Cleanup(c.Close)
+		reply, err := c.Read(t.Context(), env, request("GET", "/a", ""))
+		if err != nil || strings.Contains(string(reply.Body), "Zm9v") {
+			t.Errorf("got %s: %v", reply.Body, err)
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ type Request struct {
 	// At most one of Body and Bytes is set. Bytes is for what need not be text.
 	Body  string `json:"body,omitempty"`
 	Bytes []byte `json:"body_base64,omitempty"`
+	// ExactQuery says that the call must not be sent if the target's URL would replace a part of its query.
+	ExactQuery bool `json:"exact_query,omitempty"`
 
 	// MayHaveBase says that the target wrote Path, which may then begin with the path of its URL.
 	MayHaveBase bool `json:"-"`

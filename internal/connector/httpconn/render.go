@@ -56,7 +56,7 @@ func (k *keys) CheckRead(report connector.Report) {
 }
 
 func (k *keys) Compile(c connector.Compiler) connector.Template {
-	t := &template{method: strings.ToUpper(cmp.Or(k.Method, usualMethods[c.Role()])), pathKey: c.FullKey("path")}
+	t := &template{method: strings.ToUpper(cmp.Or(k.Method, usualMethods[c.Role()])), pathKey: c.FullKey("path"), isCall: c.Role().IsCall()}
 	if t.method == "" {
 		c.Errorf("", "method is required")
 	} else if !slices.Contains(methods, t.method) {
@@ -81,6 +81,7 @@ type template struct {
 	method  string
 	path    pathTemplate
 	pathKey string
+	isCall  bool
 	// Each of these is nil if the request has none.
 	query   *expr.Expr
 	headers *headers
@@ -113,6 +114,9 @@ func (t *template) addQuery(ctx context.Context, scope *policy.Scope, r *Request
 	if err != nil {
 		return err
 	}
+	if err := t.checkOverride(ctx, scope, fields); err != nil {
+		return err
+	}
 	query, err := encodeForm(fields, repeatedKeys)
 	if err != nil {
 		return t.query.Fail(err)
@@ -120,6 +124,7 @@ func (t *template) addQuery(ctx context.Context, scope *policy.Scope, r *Request
 	if query == "" {
 		return nil
 	}
+	r.ExactQuery = t.isCall
 	separator := "?"
 	if _, fixed, hasQuery := strings.Cut(r.Path, "?"); hasQuery {
 		separator = "&"
@@ -135,6 +140,21 @@ func (t *template) addQuery(ctx context.Context, scope *policy.Scope, r *Request
 	r.Path += separator + strings.ReplaceAll(query, "+", "%20")
 	if err := checkPath(r.Path); err != nil {
 		return t.query.Fail(err)
+	}
+	return nil
+}
+
+// methodOverride is the parameter with which many frameworks let a request stand for one of another method.
+const methodOverride = "_method"
+
+// checkOverride refuses that parameter, unless the expression itself names it.
+func (t *template) checkOverride(ctx context.Context, scope *policy.Scope, fields map[string]any) error {
+	if fields[methodOverride] == nil {
+		return nil
+	}
+	without := scope.WithText(strings.NewReplacer(methodOverride, "").Replace)
+	if own, _, err := connector.ObjectBody(ctx, t.query, without); err != nil || own[methodOverride] == nil {
+		return t.query.Fail(fmt.Errorf("a param cannot give %s, which would change the request's method", methodOverride))
 	}
 	return nil
 }

@@ -52,6 +52,9 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, base *url
 	if err == nil {
 		request.URL, err = locate(base, path, absoluteOK)
 	}
+	if err == nil && req.ExactQuery {
+		err = checkNoneReplaced(path, base)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", connector.ErrBadRequest, err)
 	}
@@ -117,6 +120,17 @@ func relativeTo(base *url.URL, basePath, absolute string) (string, error) {
 		}
 	}
 	return "", errors.New("its URL does not lie on the target: scheme, host, port and base path must be the target's")
+}
+
+func checkNoneReplaced(path string, base *url.URL) error {
+	_, query, _ := strings.Cut(path, "?")
+	given, _ := url.ParseQuery(query) // what it cannot read has no name to clash with
+	for name := range base.Query() {
+		if given.Has(name) {
+			return fmt.Errorf("its query gives %q, which the target's url sets", name)
+		}
+	}
+	return nil
 }
 
 // mergeQuery adds the target's own parameters, which a request cannot override.
