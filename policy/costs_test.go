@@ -68,6 +68,9 @@ func takes(declared types.Type, operand *ast.Term) bool {
 // A builtin is allowed by giving it an estimate. This holds each estimate against what the builtin
 // really keeps, and so fails for one that multiplies its input and was taken for harmless.
 func TestNoBuiltinKeepsMoreThanItsEstimate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it measures one goroutine's memory, which takes minutes under the race detector")
+	}
 	const triesEach = 150
 	pool := awkwardOperands()
 	for _, name := range allowed {

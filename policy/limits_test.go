@@ -81,6 +81,9 @@ func doubling(first, next string) string {
 
 // It measures the whole process, so it does not run in parallel.
 func TestRegoThatMultipliesItsInputIsStoppedWithinTheLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it measures one goroutine's memory, which takes minutes under the race detector")
+	}
 	const shared = "[p.text | some _ in p.numbers]"
 	for _, rules := range []string{
 		`allow if replace(p.text, "a", p.text) != ""`,
