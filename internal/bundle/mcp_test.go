@@ -19,6 +19,7 @@ func TestMCPKeysAreChecked(t *testing.T) {
 		{`mcp: {command: [x, "${TOKEN}"]}`, call, "run as it is written"},
 		{"mcp: {command: [x], headers: {A: b}}", call, "a command takes env"},
 		{"mcp: {command: [x], env: {A=B: c}}", call, "not a variable's name"},
+		{"mcp: {command: [x], session: shared}", call, "expected principal"},
 		{url, "call: {arguments: params}", "tool is required"},
 		{url, "call: {tool: t, json: params}", "takes tool and arguments"},
 		{url, "call: {tool: t, arguments: '[1]'}", "must give an object"},

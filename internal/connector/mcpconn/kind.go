@@ -23,7 +23,12 @@ type Target struct {
 	// Command is a program and its arguments, with no substitution. Env is its environment, beside PATH.
 	Command []string          `yaml:"command"`
 	Env     map[string]string `yaml:"env"`
+	// Session is empty or SessionPerPrincipal.
+	Session string `yaml:"session"`
 }
+
+// SessionPerPrincipal gives each principal one lasting session, or one process.
+const SessionPerPrincipal = "principal"
 
 // Traits implements connector.Kind.
 func (*Target) Traits() connector.Traits {
@@ -59,6 +64,9 @@ func (t *Target) Connect(target connector.Target, secrets connector.Secrets) con
 
 // Check implements connector.Kind.
 func (t *Target) Check(at connector.Place) {
+	if t.Session != "" && t.Session != SessionPerPrincipal {
+		at.At("session").Errorf("expected principal, for a server that keeps state between calls; otherwise leave this key out")
+	}
 	switch {
 	case at.At("url").Unreadable() || at.At("command").Unreadable():
 	case (t.URL == "") == (len(t.Command) == 0):
