@@ -34,6 +34,10 @@ type Action struct {
 	// Unit is the action's fixed unit. It is empty with no amount, and if DerivesUnit is set.
 	Unit        string
 	DerivesUnit bool
+	// ParamsLimit bounds the params, in bytes of canonical JSON.
+	ParamsLimit int
+	// Joins says that a tool's call with no key may be taken for a repeat of an intent that has just ended.
+	Joins bool
 
 	traits     connector.Traits
 	schema     *conform.Schema
@@ -65,7 +69,7 @@ type Instance struct {
 
 // Bind validates params and makes an instance of them. The error is a *ParamError.
 func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.Time) (*Instance, error) {
-	parsed, err := parseParams(params)
+	parsed, err := parseParams(params, a.ParamsLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +78,9 @@ func (a *Action) Bind(params json.RawMessage, intentID string, proposedAt time.T
 
 // BindParams is Bind for params that have been read already. If ctx ends first, the error is its own.
 func (a *Action) BindParams(ctx context.Context, params Params, intentID string, proposedAt time.Time) (*Instance, error) {
+	if len(params.JSON) > a.ParamsLimit {
+		return nil, errTooLarge(a.ParamsLimit)
+	}
 	if err := a.validate(ctx, params); err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (a *Artefact) Schema() json.RawMessage { return a.params.Schema }
 
 // Validate checks a summary. A refusal is recorded in its run, so this waits out any load.
 func (a *Artefact) Validate(summary json.RawMessage) error {
-	parsed, err := parseParams(summary)
+	parsed, err := parseParams(summary, MaxParamsBytes)
 	if err != nil {
 		return aboutSummary(err)
 	}
@@ -56,7 +56,7 @@ var ErrSummaryTooLarge = fmt.Errorf("the summary is larger than %d KiB; move the
 func CanonicalSummary(summary map[string]any) (json.RawMessage, error) {
 	canonical, err := Canonical(summary)
 	switch {
-	case err != nil && err.Error() == errTooLarge().Error():
+	case err != nil && err.Error() == errTooLarge(MaxParamsBytes).Error():
 		return nil, ErrSummaryTooLarge
 	case err != nil:
 		return nil, aboutSummary(err)

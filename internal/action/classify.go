@@ -101,6 +101,9 @@ func (i *Instance) Classify(ctx context.Context, r connector.Reply) intent.Reply
 	// The answer is here, and what it means does not depend on how much of the attempt's time is left.
 	ctx = context.WithoutCancel(ctx)
 	reply := i.meaning(ctx, r)
+	if reply.Outcome == intent.OutcomeSucceeded && i.action.Rules.Passthrough {
+		reply.Body = withMeta(r)
+	}
 	if reply.Outcome == intent.OutcomeProcessing && i.action.poll != nil {
 		link, err := i.pollLink(ctx, r)
 		if err != nil {
@@ -122,6 +125,7 @@ func (i *Instance) meaning(ctx context.Context, r connector.Reply) intent.Reply 
 		return reply // both say that it did not act, and a new token may mend that
 	case chosen != nil:
 		reply.Outcome = chosen.outcome
+		reply.ReportedError = false // the action has said what this error means
 		reply.Message = note(r.Message, chosen.when.Key+" holds")
 	default:
 		return reply

@@ -37,6 +37,8 @@ type compiler struct {
 	scope scope
 	// references are those of the schema of its params.
 	references *references
+	// paramsLimit is the action's, or zero for what is no action.
+	paramsLimit int
 }
 
 func newCompiler(target connector.Target, program *policy.Program) *compiler {
@@ -64,6 +66,7 @@ func Compile(name string, spec Spec, targets map[string]connector.Target, progra
 	c.others = targets
 	c.action = a
 	a.traits = c.traits
+	c.limits(spec.Limits)
 	c.scope = scope{nameParams: c.params(spec.Params), nameIntentID: textShape, nameProposedAt: textShape}
 	c.scope = c.scope.with(nameFacts, c.facts(spec.Facts))
 	c.derivation(spec)
@@ -73,6 +76,7 @@ func Compile(name string, spec Spec, targets map[string]connector.Target, progra
 	c.poll(spec)
 	c.readback(spec)
 	c.recovery(spec)
+	c.asTool(spec)
 	c.inventory(spec)
 	if spec.Undo != nil {
 		a.Undo = spec.Undo.Action

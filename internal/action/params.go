@@ -15,7 +15,9 @@ import (
 // Limits on params.
 const (
 	MaxParamsBytes = 64 << 10
-	MaxParamsDepth = 32
+	// MaxRaisedParamsBytes is the most that an action may raise that limit to.
+	MaxRaisedParamsBytes = 4 << 20
+	MaxParamsDepth       = 32
 	// maxExact is the first whole number that a float64 cannot tell from its neighbour.
 	maxExact = 1 << 53
 )
@@ -31,8 +33,8 @@ func (e *ParamError) Error() string {
 	return strings.TrimSuffix("params."+e.Field, ".") + ": " + e.Message
 }
 
-func errTooLarge() *ParamError {
-	return &ParamError{Message: fmt.Sprintf("they are larger than %d KiB; send a reference to the data instead", MaxParamsBytes>>10)}
+func errTooLarge(limit int) *ParamError {
+	return &ParamError{Message: fmt.Sprintf("they are larger than %d KiB; send a reference to the data instead", limit>>10)}
 }
 
 // Params are an intent's params, within the limits and in canonical form.
@@ -42,16 +44,16 @@ type Params struct {
 	values map[string]any
 }
 
-// Canonical is the JSON of NewParams.
+// Canonical is the JSON of values that must keep to the usual limit.
 func Canonical(values map[string]any) (json.RawMessage, error) {
-	params, err := NewParams(values)
+	params, err := paramsWithin(values, MaxParamsBytes)
 	return params.JSON, err
 }
 
-func parseParams(params json.RawMessage) (Params, error) {
+func parseParams(params json.RawMessage, limit int) (Params, error) {
 	// Spaces and escapes may make a text several times the size of its canonical form.
-	if len(params) > 8*MaxParamsBytes {
-		return Params{}, errTooLarge()
+	if len(params) > 8*limit {
+		return Params{}, errTooLarge(limit)
 	}
 	value, err := Decode(params)
 	if err != nil {
@@ -61,28 +63,33 @@ func parseParams(params json.RawMessage) (Params, error) {
 	if !ok {
 		return Params{}, &ParamError{Message: "they must be a JSON object"}
 	}
-	return NewParams(object)
+	return paramsWithin(object, limit)
 }
 
-// NewParams takes numbers as float64 or json.Number. The error is a *ParamError.
+// NewParams takes numbers as float64 or json.Number. It allows any size that some action could, and
+// leaves the action's own limit to Bind. The error is a *ParamError.
 func NewParams(params map[string]any) (Params, error) {
-	normal, err := (&normalizer{room: MaxParamsBytes}).value(params, 1)
+	return paramsWithin(params, MaxRaisedParamsBytes)
+}
+
+func paramsWithin(params map[string]any, limit int) (Params, error) {
+	normal, err := (&normalizer{limit: limit, room: limit}).value(params, 1)
 	if err != nil {
 		return Params{}, err
 	}
 	encoded := canonical.Encode(normal)
-	if len(encoded) > MaxParamsBytes {
-		return Params{}, errTooLarge()
+	if len(encoded) > limit {
+		return Params{}, errTooLarge(limit)
 	}
 	return Params{encoded, normal.(map[string]any)}, nil
 }
 
 // normalizer copies params with every number in canonical spelling. It stops as soon as they cannot fit.
-type normalizer struct{ room int }
+type normalizer struct{ limit, room int }
 
 func (n *normalizer) value(value any, depth int) (any, *ParamError) {
 	if n.room--; n.room < 0 {
-		return nil, errTooLarge()
+		return nil, errTooLarge(n.limit)
 	}
 	switch value := value.(type) {
 	case nil, bool:
@@ -106,7 +113,7 @@ func (n *normalizer) value(value any, depth int) (any, *ParamError) {
 func (n *normalizer) text(text string) *ParamError {
 	n.room -= len(text)
 	if n.room < 0 {
-		return errTooLarge()
+		return errTooLarge(n.limit)
 	}
 	if !utf8.ValidString(text) {
 		return &ParamError{Message: "the text is not valid UTF-8"}

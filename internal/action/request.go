@@ -106,6 +106,7 @@ func (c *requestCompiler) Objectf(key, format string, args ...any) {
 func (c *requestCompiler) Expr(key string, source Source, want policy.Kind) *expr.Expr {
 	e := c.compiler.expr(c.FullKey(key), source, c.names, want)
 	if e != nil {
+		e.MaxBytes = callGrowth * c.compiler.paramsLimit
 		c.request.exprs = append(c.request.exprs, e)
 	}
 	return e

@@ -36,7 +36,28 @@ type Spec struct {
 	Undo      *UndoSpec           `yaml:"undo"`
 	Inventory *InventorySpec      `yaml:"inventory"`
 	Evidence  *EvidenceSpec       `yaml:"evidence"`
+
+	Result ResultForm `yaml:"result"`
+	Limits LimitsSpec `yaml:"limits"`
+	Join   *bool      `yaml:"join"`
 }
+
+// ResultForm is how an MCP client is given a reply of success.
+type ResultForm string
+
+// The forms of a result.
+const (
+	ResultReport      ResultForm = "report"
+	ResultPassthrough ResultForm = "passthrough"
+)
+
+// LimitsSpec raises the usual limits for one action.
+type LimitsSpec struct {
+	Params Bytes `yaml:"params"`
+}
+
+// Bytes is a size, written as in 512KiB or 1MiB.
+type Bytes int
 
 // DeadlinesSpec bounds how long an intent waits.
 type DeadlinesSpec struct {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/topology"
 )
 
@@ -24,6 +25,7 @@ var (
 	// oddNumber is what one YAML reader or another, or a person, takes for a number.
 	oddNumber = regexp.MustCompile(`(?i)^[-+]?([\d_]*\.?\d[\d_]*\.?(e[-+]?\d+)?|0[xob][\da-f_]+|\.inf|\.nan|\d+(,\d+)+(\.\d+)?)$`)
 	withDays  = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
+	size      = regexp.MustCompile(`(?i)^([1-9]\d{0,4}) ?([KM])iB$`)
 )
 
 func setScalar(into reflect.Value, text string) (err error) {
@@ -32,6 +34,8 @@ func setScalar(into reflect.Value, text string) (err error) {
 		*into, err = parseDuration(text)
 	case *topology.Duration:
 		*(*time.Duration)(into), err = parseDuration(text)
+	case *action.Bytes:
+		*into, err = parseBytes(text)
 	case *time.Time:
 		*into, err = parseMoment(text)
 	case *bool:
@@ -81,6 +85,18 @@ func parseDuration(text string) (time.Duration, error) {
 		return total, nil
 	}
 	return 0, fmt.Errorf("%s is not between 1ms and %dd", text, maxDuration/day)
+}
+
+func parseBytes(text string) (action.Bytes, error) {
+	parts := size.FindStringSubmatch(text)
+	if parts == nil {
+		return 0, fmt.Errorf("%q is not a size, which is a whole number of KiB or MiB, such as 512KiB or 1MiB", text)
+	}
+	count, _ := strconv.Atoi(parts[1]) // a few digits
+	if strings.EqualFold(parts[2], "M") {
+		count <<= 10
+	}
+	return action.Bytes(count << 10), nil
 }
 
 // parseMoment reads a date as its first moment in UTC. A time of day must say its zone.

@@ -82,6 +82,8 @@ var (
 	// specialSchemas are for the types that the decoder does not read by their kind.
 	specialSchemas = map[reflect.Type]schema{
 		reflect.TypeFor[action.Source]():     {"description": "A Rego expression, or a list or mapping of them"},
+		reflect.TypeFor[action.Bytes]():      {"type": "string", "description": "A size, such as 512KiB or 1MiB"},
+		reflect.TypeFor[action.ResultForm](): {"enum": []action.ResultForm{action.ResultPassthrough, action.ResultReport}},
 		reflect.TypeFor[time.Duration]():     durationSchema,
 		reflect.TypeFor[topology.Duration](): durationSchema,
 		reflect.TypeFor[time.Time]():         {"type": "string", "description": "A date such as 2030-01-31, or a time with its zone"},

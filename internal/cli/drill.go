@@ -90,7 +90,9 @@ func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []st
 	}
 	params, err := client.Params(p.Params)
 	if err == nil {
-		config.Params, err = action.Canonical(params.AsMap())
+		var read action.Params
+		read, err = action.NewParams(params.AsMap())
+		config.Params = read.JSON
 	}
 	if err != nil {
 		return nil, usagef("params: %w", err)

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/remit/remit/internal/intent"
@@ -45,7 +46,25 @@ type Envelope struct {
 	// Address is the pinned address. If the target is elsewhere now, nothing is sent: Send gives
 	// OutcomeRefused, and Read and Fence give ErrMoved. Empty means wherever the target is.
 	Address string
+	// Principal is the intent's proposer. It is empty for a request that belongs to no intent.
+	Principal string
+	// Notify, unless nil, takes what the target says while it works on an attempt. It never blocks.
+	Notify func(Notice)
 }
+
+// Notice is a word from a target that is still working. It is passed on, and never stored.
+type Notice struct {
+	// Kind is NoticeProgress or NoticeLog.
+	Kind string
+	// Params are those of MCP's notification of that kind, without a progress token or a credential.
+	Params json.RawMessage
+}
+
+// The kinds of notice.
+const (
+	NoticeProgress = "progress"
+	NoticeLog      = "log"
+)
 
 // Reply is a target's answer, and what it means unless the action says otherwise.
 type Reply struct {
@@ -56,6 +75,8 @@ type Reply struct {
 	Headers map[string]string
 	// Links maps each relation of a Link header to its URL.
 	Links map[string]string
+	// Meta is the _meta of a tool's result, if it had one.
+	Meta json.RawMessage
 
 	origin *origin
 }

@@ -37,6 +37,8 @@ type Traits struct {
 	ReadOnlyAsRead bool
 	// Webhooks says that the target can receive them. Its Keys must then have path and json.
 	Webhooks bool
+	// ToolResults says that a reply's body is the result of an MCP tool, which an agent can be given as it is.
+	ToolResults bool
 
 	// NoReplies and NoStatus, if set, say why an action cannot have that section.
 	NoReplies, NoStatus string

@@ -96,8 +96,8 @@ func Body(ctx context.Context, e *expr.Expr, scope *policy.Scope) (any, json.Raw
 		return nil, nil, err
 	}
 	encoded := canonical.Encode(value)
-	if len(encoded) > maxBodyBytes {
-		return nil, nil, e.Fail(fmt.Errorf("it is larger than %d MiB", maxBodyBytes>>20))
+	if limit := max(maxBodyBytes, e.MaxBytes); len(encoded) > limit {
+		return nil, nil, e.Fail(fmt.Errorf("it is larger than %.4g MiB", float64(limit)/(1<<20)))
 	}
 	return value, encoded, nil
 }

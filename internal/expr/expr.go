@@ -22,6 +22,8 @@ type Expr struct {
 	Key string
 	// Kind is what the expression may give.
 	Kind policy.Kind
+	// MaxBytes, if it is above the usual limit, bounds the value as a part of a request.
+	MaxBytes int
 }
 
 // Eval gives the expression's value as decoded JSON.

@@ -54,6 +54,15 @@ type Guards struct {
 	ShareKeys bool
 	// EraseDetails removes the details of the intent's earlier receipts.
 	EraseDetails bool
+	// PutAside, unless nil, is kept for the intent's caller for a while.
+	PutAside *Aside
+}
+
+// Aside is a reply that the intent's result does not hold.
+type Aside struct {
+	Body json.RawMessage
+	// Once says that it is removed as soon as the caller has had it.
+	Once bool
 }
 
 // Cites names the evidence that a decision read, and how many events its run had by then.
@@ -150,6 +159,9 @@ func (c *Change) move(to State, reasons ...Reason) {
 	}
 	if to.Final() && in.recordsConflict() && c.Steps[len(c.Steps)-1].Receipt.RestsOn != string(ByPerson) {
 		c.openBreak(BreakContradiction, "the intent became %s by itself, although a readback had found records that conflict", to)
+	}
+	if to == Succeeded {
+		in.TargetSaid = ""
 	}
 	in.State = to
 	c.Steps[len(c.Steps)-1].Receipt.State = string(to)

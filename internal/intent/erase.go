@@ -18,7 +18,10 @@ func (c *Change) Erase(by, note string) error {
 		reasons[i] = Because(r.Code, "erased")
 	}
 	in.Content = nil
+	in.UnreadBytes = 0
 	in.Result = nil
+	in.TargetSaid = ""
+	in.AsideBytes = 0
 	in.Reasons = reasons
 	in.NoRetryReasons = nil
 	in.ReceiptsAtErasure = in.ReceiptCount + 1

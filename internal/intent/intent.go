@@ -22,8 +22,13 @@ type Intent struct {
 	Parties []string
 	// Content is the detail of the first receipt: the params and the pinned call. It is nil once erased.
 	Content []byte
+	// UnreadBytes is the length of a large Content that a read of many intents has left out. Content is
+	// then empty, and the ledger's Complete fills it in.
+	UnreadBytes int
 	// Result is the reply or the record in which the target said what became of the call.
 	Result json.RawMessage
+	// Reply is the whole reply of success, where Result is not. It is set only on the way to a caller.
+	Reply json.RawMessage
 	// Unreadable says why Progress is incomplete. Such an intent can be shown, and must not be changed.
 	Unreadable error
 	Progress
@@ -98,6 +103,12 @@ type Progress struct {
 	LastReadbackEmpty bool
 	// Polls counts readbacks and holds since the latest attempt began, for backoff.
 	Polls int
+	// TargetSaid is the target's own words about the error with which it answered the latest attempt.
+	TargetSaid string
+	// AsideBytes is the length of a reply that was put aside for the caller, who may have taken it since.
+	AsideBytes int
+	// PassesThrough says that the call was answered with success, and that agents get that reply as it is.
+	PassesThrough bool
 
 	// What a restore from a backup did.
 

@@ -35,6 +35,12 @@ type Reply struct {
 	Message string
 	// Body is valid JSON: the target's body, or a JSON string when that was not JSON. It may be nil.
 	Body json.RawMessage
+	// Said is the target's own words about an error. Where it is empty, Body stands for them.
+	Said string
+	// ReportedError marks an unknown outcome that is the tool's own answer, and no fault on the way.
+	ReportedError bool
+	// Whole, unless nil, is a reply of success that is to be put aside for the intent's caller.
+	Whole json.RawMessage
 }
 
 // Throttled reports whether the call was turned away because there are too many.

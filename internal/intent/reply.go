@@ -41,20 +41,41 @@ func (c *Change) Replied(token string, reply Reply) {
 	}
 	c.checkLateReply(*a)
 	if !in.State.Final() {
+		c.keepForCaller(reply)
 		c.applyReply(a, reply)
 		c.advance()
 	}
 }
 
-// readOnlyReply adapts the reply to a read-only action. Its body is not stored, and an unclear answer
-// is only a reason to ask again.
+// readOnlyReply adapts the reply to a read-only action. What it read is not stored. An error that a tool
+// reports is its answer, and any other unclear outcome is only a reason to ask again.
 func readOnlyReply(reply Reply) Reply {
-	reply.Body = nil
 	reply.ServerError = false
-	if reply.Outcome == OutcomeUnknown || reply.Outcome == OutcomeProcessing {
+	if reply.Outcome == OutcomeSucceeded || reply.Outcome == OutcomeProcessing {
+		reply.Body = nil
+	}
+	switch {
+	case reply.Outcome == OutcomeUnknown && reply.ReportedError:
+		reply.Outcome = OutcomeRefused
+		reply.Message = "the tool reported an error"
+	case reply.Outcome == OutcomeUnknown, reply.Outcome == OutcomeProcessing:
 		reply.Outcome = OutcomeRetry
 	}
 	return reply
+}
+
+// keepForCaller notes what of a reply the caller is to get, beside the intent's result.
+func (c *Change) keepForCaller(reply Reply) {
+	in := &c.Intent
+	in.TargetSaid = reply.Words()
+	if reply.Outcome != OutcomeSucceeded {
+		return
+	}
+	in.PassesThrough = c.rules.Passthrough
+	if reply.Whole != nil {
+		in.AsideBytes = len(reply.Whole)
+		c.PutAside = &Aside{Body: reply.Whole, Once: c.rules.ReadOnly}
+	}
 }
 
 func (c *Change) applyReply(a *Attempt, reply Reply) {

@@ -35,4 +35,6 @@ type Rules struct {
 	Confirm bool
 	// ReadOnly says that the call has no effect, so it is always safe to repeat.
 	ReadOnly bool
+	// Passthrough says that an agent gets a reply of success as the tool gave it.
+	Passthrough bool
 }

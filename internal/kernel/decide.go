@@ -136,7 +136,7 @@ func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Ins
 	if t.in.Bundle == t.active.Bundle.Digest {
 		return pinned
 	}
-	return t.withFreshFacts(ctx, d, active, connector.Envelope{IntentID: t.in.ID, Action: t.in.Action})
+	return t.withFreshFacts(ctx, d, active, connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Principal: t.in.Proposer.ID})
 }
 
 func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targets.Definition, env connector.Envelope) *action.Instance {

@@ -8,7 +8,6 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
@@ -148,8 +147,7 @@ func (t *turn) readTarget(ctx context.Context) (err error) {
 	if err != nil {
 		return refusal.New(refusal.Precondition, refusal.TargetUnavailable, "an operator must mend target %s: %v", t.def.Target, err)
 	}
-	env := connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Address: t.content.Address}
-	t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, t.def.Others, env)
+	t.content.Facts, err = t.instance.ReadFacts(t.paced(ctx), t.def.Connector, t.def.Others, t.envelope(0))
 	if err != nil {
 		if errors.Is(err, memory.ErrFull) {
 			return refusal.ErrNoMemory

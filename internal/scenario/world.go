@@ -85,9 +85,9 @@ func (w *world) propose(ctx context.Context, a *action.Action, step bundle.Step)
 }
 
 func (w *world) derive(ctx context.Context, h *held, step bundle.Step) error {
-	params, err := action.Canonical(step.Params)
+	params, err := action.NewParams(step.Params)
 	if err == nil {
-		h.instance, err = h.action.Bind(params, h.ID, w.now)
+		h.instance, err = h.action.BindParams(ctx, params, h.ID, w.now)
 	}
 	if err != nil {
 		return refuse(invalidParams, err.Error())
@@ -102,7 +102,7 @@ func (w *world) derive(ctx context.Context, h *held, step bundle.Step) error {
 	if err != nil {
 		return refuse(invalidParams, err.Error())
 	}
-	h.Content = params
+	h.Content = params.JSON
 	h.Request = authority.Request{
 		Action: h.action.Name, Target: h.action.Target, Purpose: step.Purpose, Resources: derived.Resources, Amount: derived.Amount, Unit: derived.Unit,
 	}

@@ -37,6 +37,9 @@ func storeProgress(p *intent.Progress) (*progress, error) {
 		ReceiptsAtErasure: p.ReceiptsAtErasure,
 		ReceiptCount:      p.ReceiptCount,
 		Units:             p.Units,
+		TargetSaid:        p.TargetSaid,
+		AsideBytes:        p.AsideBytes,
+		PassesThrough:     p.PassesThrough,
 	}
 	for i, text := range hashes(p) {
 		hash, err := hex.DecodeString(*text)
@@ -85,6 +88,9 @@ func loadProgress(s *progress) intent.Progress {
 		ReceiptsAtErasure: s.ReceiptsAtErasure,
 		ReceiptCount:      s.ReceiptCount,
 		Units:             s.Units,
+		TargetSaid:        s.TargetSaid,
+		AsideBytes:        s.AsideBytes,
+		PassesThrough:     s.PassesThrough,
 	}
 	for i, text := range hashes(&p) {
 		*text = hex.EncodeToString(s.Hashes[i])

@@ -37,6 +37,9 @@ type progress struct {
 	ReceiptCount      int64          `cbor:"27,keyasint"`
 	Units             map[string]int `cbor:"28,keyasint,omitempty"`
 	Poll              string         `cbor:"29,keyasint,omitempty"`
+	TargetSaid        string         `cbor:"30,keyasint,omitempty"`
+	AsideBytes        int            `cbor:"31,keyasint,omitempty"`
+	PassesThrough     bool           `cbor:"32,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`

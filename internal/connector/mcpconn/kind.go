@@ -39,6 +39,8 @@ func (*Target) Traits() connector.Traits {
 		Takes:     "tool and arguments",
 		Record:    structuredContent,
 		Next:      policy.KindObject,
+
+		ToolResults: true,
 	}
 }
 
