@@ -27,11 +27,11 @@ import (
 func jsonSize(length int) int { return length * 3 / 4 }
 
 // admitJSON signs a request in and reads its body, within the room for it, before next parses any of it.
-func (s *Server) admitJSON(next http.Handler, refuse func(*status.Status, http.Header) (code int, body []byte)) http.Handler {
+func (s *Server) admitJSON(next http.Handler, refuse func(*http.Request, *status.Status, http.Header) (code int, body []byte)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		admitted, err := s.admit(w, r)
 		if err != nil {
-			code, body := refuse(status.Convert(s.status(r.Context(), r.URL.Path, overloaded(err))), w.Header())
+			code, body := refuse(r, status.Convert(s.status(r.Context(), r.URL.Path, overloaded(err))), w.Header())
 			answerUnread(w, r, code, body)
 			return
 		}
@@ -132,7 +132,7 @@ func answerUnread(w http.ResponseWriter, r *http.Request, code int, body []byte)
 }
 
 // refuseAsGateway words a refusal as the gateway does.
-func refuseAsGateway(refusal *status.Status, header http.Header) (int, []byte) {
+func refuseAsGateway(_ *http.Request, refusal *status.Status, header http.Header) (int, []byte) {
 	header.Set("Content-Type", "application/json")
 	if refusal.Code() == codes.Unauthenticated {
 		header.Set("WWW-Authenticate", refusal.Message())
@@ -141,14 +141,14 @@ func refuseAsGateway(refusal *status.Status, header http.Header) (int, []byte) {
 	return runtime.HTTPStatusFromCode(refusal.Code()), body
 }
 
-// refuseAsMCP words a refusal as the MCP handler does.
-func refuseAsMCP(refusal *status.Status, header http.Header) (int, []byte) {
+// refuseAsMCP words a refusal as text. A 401 tells the client where to sign in.
+func (s *Server) refuseAsMCP(r *http.Request, refusal *status.Status, header http.Header) (int, []byte) {
 	header.Set("Content-Type", "text/plain; charset=utf-8")
 	header.Set("X-Content-Type-Options", "nosniff")
 	code := http.StatusServiceUnavailable
 	switch refusal.Code() {
 	case codes.Unauthenticated:
-		header.Set("WWW-Authenticate", `Bearer realm="remit"`)
+		header.Set("WWW-Authenticate", s.challenge(r))
 		code = http.StatusUnauthorized
 	case codes.ResourceExhausted:
 		code = http.StatusTooManyRequests

@@ -27,6 +27,7 @@ type issuerSpec struct {
 	ClientID         string         `yaml:"client_id"`
 	ClientSecret     string         `yaml:"public_client_secret"`
 	Scopes           []string       `yaml:"scopes"`
+	MCPScopes        []string       `yaml:"mcp_scopes"`
 }
 
 func (l *loader) issuers(declarations []*node) {
@@ -41,7 +42,7 @@ func (l *loader) issuers(declarations []*node) {
 			Name: n.name, URL: spec.URL, Audience: spec.Audience, Kind: spec.Kind,
 			Subject: cmp.Or(spec.Subject, "sub"), Prefix: spec.Prefix, Domains: l.domains(n, spec.Domains),
 			Groups: spec.Groups, GroupsValid: cmp.Or(spec.GroupsValid, identity.DefaultGroupsValid),
-			ClientID: spec.ClientID, ClientSecret: spec.ClientSecret, Scopes: spec.Scopes,
+			ClientID: spec.ClientID, ClientSecret: spec.ClientSecret, Scopes: spec.Scopes, MCPScopes: spec.MCPScopes,
 			DelegationsValid: spec.DelegationsValid, Require: l.requirements(n.child("require")),
 		}
 		for _, doubt := range issuer.Doubts() {
@@ -64,6 +65,12 @@ func (l *loader) checkIssuer(n *node, spec issuerSpec) {
 	for key, needs := range map[string]string{"groups_valid": "groups", "public_client_secret": "client_id", "scopes": "client_id"} {
 		if n.child(key) != nil && n.child(needs) == nil {
 			l.errorf(n.at(key), "it means nothing without %s", needs)
+		}
+	}
+	l.notEmpty(n, "mcp_scopes", len(spec.MCPScopes))
+	for i, scope := range spec.MCPScopes {
+		if err := identity.CheckScope(scope); err != nil {
+			l.errorf(n.at("mcp_scopes."+strconv.Itoa(i)), "%v", err)
 		}
 	}
 }

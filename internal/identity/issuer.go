@@ -42,6 +42,8 @@ type Issuer struct {
 	// ClientID is empty if people cannot sign in through Remit. All three are public.
 	ClientID, ClientSecret string
 	Scopes                 []string
+	// MCPScopes are what an MCP client is told to ask for. They are public too, and Remit demands none of a token.
+	MCPScopes []string
 }
 
 // ID names the issuer in what its users did. It covers the settings that decide whom a token signs

@@ -31,6 +31,17 @@ func (i Issuer) isGitHub() bool {
 	return i.hosted("token.actions.githubusercontent.com", "ghe.com") || strings.HasSuffix(i.URL, "/_services/token")
 }
 
+// whyNotForMCP is empty unless the provider is known to give an MCP client no token that Remit can check.
+func (i Issuer) whyNotForMCP() string {
+	switch {
+	case i.isGoogle():
+		return "Google's access tokens are not JWTs"
+	case i.isGitHub():
+		return "GitHub Actions gives tokens only to its own jobs"
+	}
+	return ""
+}
+
 // Doubt is a setting that lets in more callers than its author can have meant, or none.
 type Doubt struct{ Key, Message string }
 
@@ -52,6 +63,9 @@ func (i Issuer) Doubts() []Doubt {
 	}
 	if i.isOkta() && i.Subject == emailClaim {
 		doubts = append(doubts, Doubt{"subject", "Okta leaves email_verified out of this token unless you have added that claim, so this may refuse everyone; use sub"})
+	}
+	if why := i.whyNotForMCP(); why != "" && len(i.MCPScopes) > 0 {
+		doubts = append(doubts, Doubt{"mcp_scopes", why + ", so MCP clients are not sent to this issuer"})
 	}
 	return doubts
 }

@@ -61,6 +61,7 @@ func issuerFields(issuers, all []identity.Issuer) map[string]map[string]string {
 			"subject": quoted(i.Subject), "prefix": quoted(i.Prefix), "domains": cmp.Or(listed(i.Domains), unset),
 			"groups": quoted(i.Groups), "groups_valid": i.GroupsValid.String(),
 			"delegations_valid": unset,
+			"mcp_scopes":        cmp.Or(listed(i.MCPScopes), unset),
 			"client_id":         quoted(i.ClientID), "client_secret": quoted(i.ClientSecret), "scopes": cmp.Or(listed(i.Scopes), unset),
 		}
 		if i.DelegationsValid != 0 {
