@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/remit/remit/internal/intent"
 )
@@ -48,6 +49,8 @@ type Envelope struct {
 	Address string
 	// Principal is the intent's proposer. It is empty for a request that belongs to no intent.
 	Principal string
+	// ProposedAt is when the intent was proposed, which tells what session its call was meant for.
+	ProposedAt time.Time
 	// Notify, unless nil, takes what the target says while it works on an attempt. It never blocks.
 	Notify func(Notice)
 }

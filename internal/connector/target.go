@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/remit/remit/internal/connector/lasting"
 )
 
 // Target is an outside system as a bundle declares it.
@@ -15,6 +17,8 @@ type Target struct {
 	// Kind holds the other keys. Its strings may hold ${NAME} and ${file:PATH}, which a connector reads
 	// each time it uses them. It is nil only in a bundle that is refused.
 	Kind Kind
+	// Sessions is where a connector keeps sessions that outlast a call. A replica sets it before Connect.
+	Sessions *lasting.Table `json:"-"`
 }
 
 // Connect returns a new connector for the target.

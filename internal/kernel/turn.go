@@ -208,5 +208,5 @@ func (t *turn) open() error {
 }
 
 func (t *turn) envelope(attempt int) connector.Envelope {
-	return connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Attempt: attempt, Address: t.content.Address, Principal: t.in.Proposer.ID}
+	return connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Attempt: attempt, Address: t.content.Address, Principal: t.in.Proposer.ID, ProposedAt: t.in.ProposedAt}
 }

@@ -23,6 +23,7 @@ func (r *Replica) Start() {
 	r.Planning.Start()
 	r.Runs.Start()
 	r.notify.Start()
+	r.targets.Start()
 	r.jobs.Every(sealEvery, "sealing receipts", r.seal)
 	r.jobs.Every(syncEvery, "following authority", r.Authority.Sync)
 	r.jobs.Every(stalledEvery, "ending stalled transactions", r.endStalled)
@@ -77,7 +78,7 @@ func (r *Replica) Close(ctx context.Context) {
 	r.requests.Wait()
 	r.Kernel.Wait()
 	r.jobs.Abandon()
-	r.targets.Close()
+	r.targets.Close(ctx)
 	r.Runs.Close()
 	r.ledger.Close()
 }

@@ -5,12 +5,14 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/lasting"
 )
 
 // connectors keeps one connector for each distinct declaration of a target, so that connections outlive
 // a new bundle.
 type connectors struct {
-	secrets connector.Secrets
+	secrets  connector.Secrets
+	sessions *lasting.Table
 
 	mu sync.Mutex
 	// byBundle holds those that have been asked for since the last prune.
@@ -32,7 +34,9 @@ func (cs *connectors) get(b *bundle.Bundle, name string) connector.Connector {
 	declaration := b.Targets[name].Declaration()
 	c, ok := cs.byDeclaration[declaration]
 	if !ok {
-		c = b.Targets[name].Connect(cs.secrets)
+		target := b.Targets[name]
+		target.Sessions = cs.sessions
+		c = target.Connect(cs.secrets)
 	}
 	cs.byBundle[key] = c
 	cs.byDeclaration[declaration] = c

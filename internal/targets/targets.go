@@ -7,12 +7,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/background"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/lasting"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/ledger"
@@ -33,7 +35,7 @@ type Targets struct {
 
 // New returns targets that connect when they are first called.
 func New(store *ledger.Ledger, present *access.Authority, jobs *background.Jobs, secrets connector.Secrets, own connector.Connector) *Targets {
-	return &Targets{ledger: store, authority: present, jobs: jobs, own: own, connectors: connectors{secrets: secrets}}
+	return &Targets{ledger: store, authority: present, jobs: jobs, own: own, connectors: connectors{secrets: secrets, sessions: lasting.NewTable(store)}}
 }
 
 // Definition is an action and the way to its target, as one bundle declares them.
@@ -103,5 +105,18 @@ func (t *Targets) Pacer(target string) *pace.Pacer {
 // Prune closes the connectors that are neither declared nor in use.
 func (t *Targets) Prune() { t.connectors.prune(t.authority.Bundle()) }
 
-// Close closes all connectors.
-func (t *Targets) Close() { t.connectors.close() }
+// Start looks after the sessions that outlast a call.
+func (t *Targets) Start() {
+	t.jobs.Every(lasting.SweepEvery, "sweeping sessions with targets", t.connectors.sessions.Sweep)
+	t.jobs.Every(time.Hour, "forgetting old sessions with targets", func(ctx context.Context) error {
+		return t.ledger.ForgetSessions(ctx, t.ledger.Now().Add(-lasting.RecordLife))
+	})
+}
+
+// Close ends all sessions and closes all connectors. It waits for the ledger while ctx lasts, and only briefly.
+func (t *Targets) Close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	t.connectors.sessions.Close(ctx)
+	t.connectors.close()
+}

@@ -1,7 +1,6 @@
 package mcpconn
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -9,48 +8,49 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/mcpconn/mcpclient"
 )
 
 // command keeps one process running for all calls. It starts another when that one has ended.
 type command struct {
-	words, environment []string
-
 	mu      sync.Mutex
-	current *process
-	calls   int
+	current *mcpclient.Session
 	retired bool
 }
 
-// run gives the session of the target's process.
-func (c *mcpConnector) run(ctx context.Context, use *connector.Use) (*mcp.ClientSession, func(), error) {
-	environment, err := c.environment(use)
-	if err != nil {
-		return nil, nil, err
-	}
-	cmd, err := c.command.Get(strings.Join(environment, "\x00"), func(string) (*command, func(), error) {
-		cmd := &command{words: c.config.Command, environment: environment}
+// sharedProcess gives the session of the process that serves all principals.
+func (v *visit) sharedProcess() (*mcpclient.Session, error) {
+	cmd, err := v.command.Get(strings.Join(v.environment, "\x00"), func(string) (*command, func(), error) {
+		cmd := &command{}
 		return cmd, cmd.retire, nil
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	p, err := cmd.enter()
-	if err != nil {
-		return nil, nil, fmt.Errorf("starting the command: %w", err)
+	cmd.mu.Lock()
+	defer cmd.mu.Unlock()
+	if cmd.retired {
+		return nil, connector.ErrClosed
 	}
-	session, err := p.await(ctx, use)
-	if err != nil {
-		cmd.leave()
-		return nil, nil, err
+	if cmd.current == nil || cmd.current.Ended() {
+		cmd.current, err = v.start()
 	}
-	return session, cmd.leave, nil
+	return cmd.current, err
 }
 
-// environment is the server's PATH and the target's own variables, and nothing else.
-func (c *mcpConnector) environment(use *connector.Use) ([]string, error) {
+// retire lets calls in flight finish.
+func (c *command) retire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.retired = true
+	if c.current != nil {
+		c.current.End()
+	}
+}
+
+// environmentFor is the server's PATH and the target's own variables, and nothing else.
+func (c *mcpConnector) environmentFor(use *connector.Use) ([]string, error) {
 	target := c.config
 	names := slices.Sorted(maps.Keys(target.Env))
 	if err := c.secrets.AllowCommand(target.Command, names); err != nil {
@@ -65,41 +65,4 @@ func (c *mcpConnector) environment(use *connector.Use) ([]string, error) {
 		environment = append(environment, name+"="+value)
 	}
 	return environment, nil
-}
-
-func (c *command) enter() (p *process, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.retired {
-		return nil, connector.ErrClosed
-	}
-	if c.current == nil || c.current.ended() {
-		c.current, err = start(c.words, c.environment)
-		if err != nil {
-			return nil, err
-		}
-	}
-	c.calls++
-	return c.current, nil
-}
-
-func (c *command) leave() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.calls--
-	c.stopIfIdle()
-}
-
-// retire lets calls in flight finish.
-func (c *command) retire() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.retired = true
-	c.stopIfIdle()
-}
-
-func (c *command) stopIfIdle() {
-	if c.retired && c.calls == 0 && c.current != nil {
-		c.current.stop()
-	}
 }

@@ -61,7 +61,7 @@ func (*Target) NewRequest() connector.Request { return new(Request) }
 
 // Connect implements connector.Kind.
 func (t *Target) Connect(target connector.Target, secrets connector.Secrets) connector.Connector {
-	return &mcpConnector{target: target, config: t, secrets: secrets}
+	return newConnector(target, t, secrets)
 }
 
 // Check implements connector.Kind.

@@ -1,18 +1,20 @@
 // Package mcpconn is the connector for the tools of an MCP server, at a URL or behind a command.
+// Package mcpclient speaks the protocol. This one finds each call its session, and says what the answer means.
 package mcpconn
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"sync/atomic"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/auth"
+	"github.com/remit/remit/internal/connector/httpconn"
+	"github.com/remit/remit/internal/connector/lasting"
+	"github.com/remit/remit/internal/connector/mcpconn/mcpclient"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -20,12 +22,31 @@ type mcpConnector struct {
 	target  connector.Target
 	config  *Target
 	secrets connector.Secrets
-	// command keeps one process for each environment, which is its variables joined by NUL.
+	token   auth.Session
+	closed  atomic.Bool
+	// command keeps one shared process for each environment, which is its variables joined by NUL.
 	command connector.Latest[string, *command]
-	session auth.Session
+
+	// The rest is for lasting sessions. name tells this connector from the table's other users.
+	sessions    *lasting.Table
+	name        string
+	connections httpconn.Connections
 }
 
-func (c *mcpConnector) Close() { c.command.Close() }
+func newConnector(target connector.Target, config *Target, secrets connector.Secrets) *mcpConnector {
+	c := &mcpConnector{target: target, config: config, secrets: secrets, sessions: target.Sessions, name: rand.Text()}
+	if c.sessions == nil {
+		c.sessions = lasting.NewTable(nil)
+	}
+	return c
+}
+
+func (c *mcpConnector) Close() {
+	c.closed.Store(true)
+	c.command.Close()
+	c.sessions.EndThoseOf(c.name)
+	c.connections.Close()
+}
 
 func (c *mcpConnector) Address() (string, error) {
 	if words := c.config.Command; len(words) > 0 {
@@ -36,15 +57,17 @@ func (c *mcpConnector) Address() (string, error) {
 }
 
 func (c *mcpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {
-	reply, err := c.callHeeding(ctx, env, req)
+	env.Attempt = max(env.Attempt, 1)
+	reply, err := c.call(ctx, env, req)
 	if err != nil {
-		return connector.NotSent(err)
+		return notSent(err)
 	}
 	return reply
 }
 
 func (c *mcpConnector) Read(ctx context.Context, env connector.Envelope, req connector.Request) (connector.Reply, error) {
-	reply, err := c.callHeeding(ctx, env, req)
+	env.Attempt = 0
+	reply, err := c.call(ctx, env, req)
 	if err == nil && reply.Outcome != intent.OutcomeSucceeded {
 		err = &connector.ReplyError{Reply: reply.Reply}
 	}
@@ -55,7 +78,7 @@ func (c *mcpConnector) Fence(context.Context, connector.Envelope, connector.Requ
 	return fmt.Errorf("%w: an MCP target has no fence", connector.ErrBadRequest)
 }
 
-// call makes one tools/call. It returns an error only if none of that request was written.
+// call makes one tools/call, which is a read if env.Attempt is zero. It returns an error only if no tool can have run.
 func (c *mcpConnector) call(ctx context.Context, env connector.Envelope, rendered connector.Request) (connector.Reply, error) {
 	req, ok := rendered.(*Request)
 	if !ok {
@@ -63,82 +86,52 @@ func (c *mcpConnector) call(ctx context.Context, env connector.Envelope, rendere
 	}
 	ctx, cancel := c.target.Bound(ctx)
 	defer cancel()
-	use := c.secrets.Use()
-	session, done, err := c.open(ctx, use, env)
+	v, err := c.prepare(ctx, env)
 	if err != nil {
-		return connector.Reply{}, use.Error(err)
+		return connector.Reply{}, v.use.Error(err)
 	}
-	defer done()
-	// From this revision on, a tool's schema may ask for some arguments as headers too. The SDK adds them once it has seen it.
-	if c.config.URL != "" && session.InitializeResult().ProtocolVersion >= "2026-07-28" {
-		if _, err := listTools(ctx, session); err != nil {
-			return connector.Reply{}, use.Error(err)
-		}
+	reply, err := v.callOnce(ctx, req)
+	if errors.Is(err, errFoundEnded) {
+		// Now that the end is known, the call is refused for it or gets a new session.
+		reply, err = v.callOnce(ctx, req)
 	}
-	x := &exchange{}
-	_, err = session.CallTool(context.WithValue(ctx, exchangeKey{}, x), &mcp.CallToolParams{Name: req.Tool, Arguments: json.RawMessage(req.Arguments)})
-	// The SDK's error is no guide: it says "rejected" of a timeout after the tool has run.
-	if !x.written.Load() {
-		return connector.Reply{}, use.Error(errors.Join(errors.New("the call could not be written"), err))
-	}
-	return x.reply(ctx, use), nil
+	return reply, v.explain(err)
 }
 
-// open gives a session whose handshake is over, and what to call when done with it.
-func (c *mcpConnector) open(ctx context.Context, use *connector.Use, env connector.Envelope) (*mcp.ClientSession, func(), error) {
-	address, err := c.Address()
-	if err == nil {
-		err = env.Check(address)
+var errFoundEnded = errors.New("the server's process or session ended before the call")
+
+func (v *visit) callOnce(ctx context.Context, req *Request) (connector.Reply, error) {
+	session, leave, err := v.enter(ctx)
+	if err != nil {
+		return connector.Reply{}, err
 	}
+	defer leave()
+	if v.forgotten {
+		return connector.Reply{}, errFoundEnded // an attempt is written once, and the next one may use this session
+	}
+	isAttempt := v.env.Attempt > 0
+	call := mcpclient.Call{Tool: req.Tool, Arguments: req.Arguments, Limit: connector.MaxReplyBytes, Notify: v.notify()}
+	unlisted := false
+	if isAttempt {
+		call.Limit = mcpclient.MaxReplyBytes
+		unlisted = !session.Knows(req.Tool) && v.isUnlisted(ctx, session, req.Tool)
+	}
+	answer := session.Call(ctx, v.caller, call)
 	switch {
-	case err != nil:
-		return nil, nil, err
-	case c.config.URL != "":
-		return c.dial(ctx, use, env)
+	case answer.Forgotten && v.config.Session == SessionPerPrincipal:
+		v.forgotten = isAttempt
+		return connector.Reply{}, errFoundEnded
+	case !answer.Written && session.Ended() && connector.Expired(ctx) == nil:
+		return connector.Reply{}, errFoundEnded
+	case !answer.Written:
+		return connector.Reply{}, answer.Err
 	}
-	return c.run(ctx, use)
-}
-
-func connect(ctx context.Context, t *tap) (*mcp.ClientSession, error) {
-	client := mcp.NewClient(&mcp.Implementation{Name: "remit", Version: "1"}, &mcp.ClientOptions{
-		// No roots: an empty list of them would replace the folders that a server was started with.
-		Capabilities: &mcp.ClientCapabilities{},
-		// Otherwise the SDK calls a tool again when it asks for input.
-		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
-	})
-	return client.Connect(ctx, t, nil)
-}
-
-const (
-	maxTools     = 2000
-	toolsTimeout = 2 * time.Minute
-)
-
-// Tools lists what the server says that it offers.
-func (t *Target) Tools(ctx context.Context, secrets connector.Secrets) ([]*mcp.Tool, error) {
-	c := &mcpConnector{config: t, secrets: secrets}
-	defer c.Close()
-	use := secrets.Use()
-	ctx, cancel := context.WithTimeout(ctx, toolsTimeout)
-	defer cancel()
-	session, done, err := c.open(ctx, use, connector.Envelope{})
-	if err != nil {
-		return nil, use.Error(err)
+	reply := v.judge(ctx, answer, call.Limit)
+	if reply.Outcome == intent.OutcomeSucceeded {
+		session.Learn(req.Tool)
 	}
-	defer done()
-	tools, err := listTools(ctx, session)
-	return tools, use.Error(err)
-}
-
-func listTools(ctx context.Context, session *mcp.ClientSession) (tools []*mcp.Tool, _ error) {
-	for tool, err := range session.Tools(ctx, nil) {
-		if err != nil {
-			return nil, fmt.Errorf("listing the tools: %w", err)
-		}
-		tools = append(tools, tool)
-		if len(tools) > maxTools {
-			return nil, fmt.Errorf("the server lists more than %d tools", maxTools)
-		}
+	if unlisted && reply.ReportedError && saysNoSuchTool(reply.Said, req.Tool) && v.isUnlisted(ctx, session, req.Tool) {
+		refuseAsMissing(&reply, req.Tool)
 	}
-	return tools, nil
+	return reply, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/mcpconn"
+	"github.com/remit/remit/internal/connector/mcpconn/mcpclient"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/tests/conntest"
 )
@@ -27,6 +28,11 @@ const secret = "secret-93b1f07c"
 const beServer = "be-server"
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == beScript {
+		runScript()
+		return
+	}
+	mcpclient.LeastPatience = patience
 	if len(os.Args) < 2 || os.Args[1] != beServer {
 		os.Exit(m.Run())
 	}
@@ -131,7 +137,7 @@ func TestOnlyAFinishedResultIsASuccessAndNothingIsSentTwice(t *testing.T) {
 		"invalid params": {answer(`"error": {"code": -32602, "message": "bad output"}`), intent.OutcomeUnknown},
 		"input required": {answer(`"result": {"content": [], "resultType": "input_required", "requestState": "s", "inputRequests": {}}`), intent.OutcomeUnknown},
 		"a task":         {answer(`"result": {"task": {"taskId": "1"}}`), intent.OutcomeUnknown},
-		"too large":      {answer(`"result": {"content": [], "x": "` + strings.Repeat("x", connector.MaxReplyBytes) + `"}`), intent.OutcomeUnknown},
+		"too large":      {answer(`"result": {"content": [], "x": "` + strings.Repeat("x", mcpclient.MaxReplyBytes) + `"}`), intent.OutcomeUnknown},
 		"hang up":        {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, intent.OutcomeUnknown},
 		"resumable stream": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")

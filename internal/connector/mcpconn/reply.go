@@ -2,83 +2,86 @@ package mcpconn
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/connector/mcpconn/mcpclient"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 )
 
-// body is what an action's expressions see of an answer. isError is always there, since an absent field would be an error to them.
-type body struct {
-	Content    []json.RawMessage `json:"content"`
-	Structured json.RawMessage   `json:"structuredContent,omitempty"`
-	IsError    bool              `json:"isError"`
-	// Code is that of a JSON-RPC error, and zero otherwise.
-	Code int64 `json:"code,omitempty"`
+// maxParsedCost is what a reply over connector.MaxReplyBytes may cost to parse. Long strings keep within it.
+const maxParsedCost = 64 * memory.MiB
+
+// judge says what became of a call that may have left. No error of a tool or of the protocol shows that the
+// tool did nothing: a server may answer "invalid params" when it is the tool's output that is invalid.
+func (v *visit) judge(ctx context.Context, answer mcpclient.Answer, limit int) connector.Reply {
+	// The latest revision sends some JSON-RPC errors with these two. Any other status speaks for itself.
+	carriesError := answer.Status < http.StatusMultipleChoices || answer.Status == http.StatusBadRequest || answer.Status == http.StatusNotFound
+	switch {
+	case errors.Is(answer.Err, mcpclient.ErrTooLarge):
+		return unusable(fmt.Sprintf("the reply is larger than %d MiB", limit>>20))
+	case answer.Size > connector.MaxReplyBytes && memory.JSONCost(answer.Result) > maxParsedCost:
+		return unusable(fmt.Sprintf("the reply is larger than %d MiB, and has too many parts for that size", connector.MaxReplyBytes>>20))
+	case answer.Error != nil && carriesError:
+		return v.finished(errorResult(answer.Error), fmt.Sprintf("the server answered with error %d, which does not show that the tool did nothing", answer.Error.Code))
+	case answer.Result == nil:
+		return v.unanswered(ctx, answer)
+	}
+	result, ok := readResult(answer.Result)
+	if !ok {
+		return unusable("the tool asked for input, or answered with something other than a finished result")
+	}
+	return v.finished(result, "the tool reported an error, which does not show that it did nothing")
 }
 
-// reply judges a call that may have left. No error of a tool or of the protocol shows that the tool
-// did nothing: a server may answer "invalid params" when it is the tool's output that is invalid.
-func (x *exchange) reply(ctx context.Context, use *connector.Use) connector.Reply {
-	response := x.response.Load()
-	status := int(x.status.Load())
-	if response == nil {
-		return unanswered(ctx, status)
+// finished is the reply for a whole answer. ifError is its message if that is an error.
+func (v *visit) finished(r result, ifError string) connector.Reply {
+	reply := intent.Reply{Outcome: intent.OutcomeSucceeded, Message: "the tool answered"}
+	if r.IsError {
+		reply = intent.Reply{Outcome: intent.OutcomeUnknown, Message: ifError, ServerError: true, ReportedError: true, Said: v.said(r.words())}
 	}
-	answer := body{}
-	outcome := intent.OutcomeUnknown
-	message := "the tool reported an error, which does not show that it did nothing"
-	if failure, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
-		text, _ := json.Marshal(map[string]string{"type": "text", "text": failure.Message}) // only strings
-		answer = body{Content: []json.RawMessage{text}, IsError: true, Code: failure.Code}
-		message = fmt.Sprintf("the server answered with error %d, which does not show that the tool did nothing", failure.Code)
-	} else if response.Error != nil { // made up by the SDK, for a stream that ended
-		return unanswered(ctx, status)
-	} else if answer, ok = readResult(response.Result); !ok {
-		reply := connector.Unknown("the tool asked for input, or answered with something other than a finished result")
-		reply.ServerError = true
-		return reply
-	} else if !answer.IsError {
-		outcome = intent.OutcomeSucceeded
-		message = "the tool answered"
-	}
-	encoded, _ := json.Marshal(answer) // it was read from JSON
-	return use.Conceal(connector.Reply{Reply: intent.Reply{Outcome: outcome, Message: message, ServerError: answer.IsError, Body: encoded}, Answered: true})
+	reply.Body = r.body()
+	return v.use.Conceal(connector.Reply{Reply: reply, Answered: true, Meta: v.use.Body(r.ownMeta())})
 }
 
-func readResult(raw json.RawMessage) (body, bool) {
-	var result struct {
-		body
-		Type string `json:"resultType"`
-	}
-	if json.Unmarshal(raw, &result) != nil || result.Type != "" && result.Type != "complete" || result.Content == nil && result.Structured == nil {
-		return body{}, false
-	}
-	return body{Content: append([]json.RawMessage{}, result.Content...), Structured: result.Structured, IsError: result.IsError}, true
+// unusable is the reply for an answer that cannot be judged. The server has the request, so no passing of
+// time shows that it did not act.
+func unusable(message string) connector.Reply {
+	reply := connector.Unknown(message)
+	reply.ServerError = true
+	return reply
 }
 
 // unanswered judges a call that got no MCP response, by its HTTP status if it has one.
-func unanswered(ctx context.Context, status int) connector.Reply {
-	reply := connector.Unknown(fmt.Sprintf("no reply: the stream ended, or held more than %d MiB or what is not MCP", connector.MaxReplyBytes>>20))
-	if connector.Expired(ctx) != nil {
-		reply.Message = "no reply: the call timed out or was cancelled"
+func (v *visit) unanswered(ctx context.Context, answer mcpclient.Answer) connector.Reply {
+	reply := connector.Unknown(v.use.Redact(answer.Describe()))
+	if answer.Status < http.StatusMultipleChoices {
+		reply.Message = "no reply: " + reply.Message
+		if connector.Expired(ctx) != nil {
+			reply.Message = "no reply: the call timed out or was cancelled"
+		}
 	}
-	if status >= http.StatusMultipleChoices {
-		reply.Message = fmt.Sprintf("the target answered %d %s", status, http.StatusText(status))
-	}
-	switch status {
+	reply.Said = v.saidIn(answer)
+	reply.RetryAfter = answer.RetryAfter
+	switch answer.Status {
 	case 0:
 	case http.StatusTooManyRequests:
 		reply.Outcome = intent.OutcomeRetry
+		reply.Busy = true
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestEntityTooLarge:
 		reply.Outcome = intent.OutcomeRefused
 	default:
-		reply.ServerError = true // the server has the request, so no passing of time shows that it did not act
+		reply.ServerError = true
+	}
+	if v.lapsed(answer) {
+		reply.MarkLapsed()
 	}
 	return reply
+}
+
+func (v *visit) lapsed(answer mcpclient.Answer) bool {
+	return answer.Status == http.StatusUnauthorized && v.wire.lapsed.Load()
 }
