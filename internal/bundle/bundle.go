@@ -202,8 +202,9 @@ func (l *loader) loadSection(s section, declarations []*node) {
 	s.load(l, slices.SortedFunc(maps.Values(byName), func(a, b *node) int { return strings.Compare(a.name, b.name) }))
 }
 
+// refuseSubstitution lets text that is tagged !!str stand as it is written.
 func (l *loader) refuseSubstitution(n *node) {
-	if found := connector.Substitution.FindString(n.text); found != "" {
+	if found := connector.Substitution.FindString(n.text); found != "" && !n.tagged() {
 		l.unreadable(n, "%s is read only in a target, so that no secret reaches a receipt", found)
 	}
 }

@@ -28,6 +28,8 @@ type node struct {
 
 func (n *node) plain() bool { return n.kind == yaml.ScalarNode && n.style == 0 }
 
+func (n *node) tagged() bool { return n.style&yaml.TaggedStyle != 0 }
+
 func (n *node) null() bool {
 	return n.plain() && (n.text == "" || n.text == "~" || strings.EqualFold(n.text, "null"))
 }

@@ -1,5 +1,7 @@
 // Package yamltext writes JSON values as YAML that a person can edit and a bundle reads back unchanged.
 // Whatever a text holds, it cannot become a key, a comment or a value of another type.
+//
+// It also changes values in a file that a person has edited, and leaves every other character where it was.
 package yamltext
 
 import (
@@ -20,12 +22,40 @@ var (
 	notText = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n|_[\d_.].*)$`)
 )
 
+// tagged is a text that is written after !!str.
+type tagged string
+
+// Verbatim gives a copy of a value in which a bundle takes no text for a ${VARIABLE}.
+func Verbatim(value any) any {
+	switch value := value.(type) {
+	case string:
+		if strings.Contains(value, "${") {
+			return tagged(value)
+		}
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = Verbatim(item)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, field := range value {
+			fields[key] = Verbatim(field)
+		}
+		return fields
+	}
+	return value
+}
+
 // Flow writes a value on one line.
 func Flow(value any) string {
 	var items []string
 	switch value := value.(type) {
 	case string:
 		return quote(value)
+	case tagged:
+		return "!!str " + quote(string(value))
 	case []any:
 		for _, item := range value {
 			items = append(items, Flow(item))
@@ -80,6 +110,8 @@ func roomAfter(value any, room int) int {
 	}
 	switch value := value.(type) {
 	case string:
+		room -= len(value)
+	case tagged:
 		room -= len(value)
 	case []any:
 		for _, item := range value {
