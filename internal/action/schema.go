@@ -53,6 +53,9 @@ var keywords = append(slices.Sorted(maps.Keys(subschemas)), strings.Fields(`$sch
 var formats = strings.Fields(`date date-time time duration email hostname ipv4 ipv6 uri uri-reference iri iri-reference
 	uri-template uuid json-pointer regex semver`)
 
+// KnowsFormat reports whether a schema may name this format.
+func KnowsFormat(name string) bool { return slices.Contains(formats, name) }
+
 // params closes and compiles the schema, and returns the shape of what it lets through.
 func (c *compiler) params(schema map[string]any) *policy.Shape {
 	if schema == nil {

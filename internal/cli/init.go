@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/mcpdraft"
 	"github.com/remit/remit/rego"
 )
 
@@ -33,11 +34,13 @@ func initCommand() *cobra.Command {
 		if template == "payments" && !libraryOnly {
 			serverFlags = " --bank 127.0.0.1:9090" // that starter's target
 		}
+		draft := &mcpdraft.Draft{}
 		if source.given() {
-			files, serverFlags, err = source.draft(ctx)
+			draft, serverFlags, err = source.draft(ctx)
 			if err != nil {
 				return err
 			}
+			files = draft.Files
 		}
 		if addSchemas(files); libraryOnly {
 			files = rego.Library()
@@ -46,11 +49,18 @@ func initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		out.show(map[string][]string{"files": written, "left_out": append([]string{}, source.leftOut...)}, func() {
+		report := map[string][]string{"files": written, "left_out": append([]string{}, draft.LeftOut...)}
+		if source.given() {
+			report["loosened"] = append([]string{}, draft.Loosened...)
+		}
+		out.show(report, func() {
 			for _, path := range written {
 				out.linef("Wrote %s", path)
 			}
-			for _, problem := range source.leftOut {
+			for _, note := range draft.Loosened {
+				out.linef("Loosened %s", note)
+			}
+			for _, problem := range draft.LeftOut {
 				out.linef("Left out %s", problem)
 			}
 			if !source.given() {

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/pflag"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/mcpconn"
+	"github.com/remit/remit/internal/mcpdraft"
 )
 
 // mcpSource is the flags that name an MCP server to draft a bundle from.
@@ -18,8 +20,6 @@ type mcpSource struct {
 	server       string
 	headers, env []string
 	flags        *pflag.FlagSet
-	// leftOut names each tool that draft could not make an action of, and why.
-	leftOut []string
 }
 
 func (s *mcpSource) addTo(flags *pflag.FlagSet) {
@@ -55,31 +55,39 @@ func (s *mcpSource) target() (*mcpconn.Target, error) {
 }
 
 // draft asks the server for its tools. It also returns the flags that a server needs for the bundle.
-func (s *mcpSource) draft(ctx context.Context) (files map[string][]byte, serverFlags string, err error) {
+func (s *mcpSource) draft(ctx context.Context) (draft *mcpdraft.Draft, serverFlags string, err error) {
 	target, err := s.target()
 	if err != nil {
 		return nil, "", err
 	}
-	d := mcpDraft{target: target}
-	if err := d.check(""); err != nil {
+	if err := mcpdraft.CheckTarget(target); err != nil {
 		return nil, "", usagef("--from-mcp: %w", err)
 	}
-	secrets := localSecrets(defaultData, "", nil)
+	var commands []string
 	if target.URL == "" {
-		secrets.Commands = []string{connector.CommandEntry(target.Command, slices.Sorted(maps.Keys(target.Env)))}
-		serverFlags = " --allow-command " + shellWord(secrets.Commands[0])
+		commands = []string{commandOf(target)}
+		serverFlags = " --allow-command " + shellWord(commands[0])
 	}
-	tools, err := target.Tools(ctx, secrets)
+	tools, err := askForTools(ctx, target, commands)
 	if err != nil {
-		return nil, "", fmt.Errorf("asking the MCP server for its tools: %w", err)
+		return nil, "", err
 	}
-	for _, tool := range tools {
-		if err := d.add(tool); err != nil {
-			s.leftOut = append(s.leftOut, fmt.Sprintf("%.128q: %v", tool.Name, err))
-		}
+	draft, err = mcpdraft.New(target, tools)
+	if err != nil {
+		return nil, "", fmt.Errorf("nothing was written: %w", err)
 	}
-	if len(d.names) == 0 {
-		return nil, "", fmt.Errorf("the MCP server has no tool that could be drafted, and nothing was written\n%s", strings.Join(s.leftOut, "\n"))
+	return draft, serverFlags, nil
+}
+
+// commandOf is what --allow-command takes for a target.
+func commandOf(target *mcpconn.Target) string {
+	return connector.CommandEntry(target.Command, slices.Sorted(maps.Keys(target.Env)))
+}
+
+func askForTools(ctx context.Context, target *mcpconn.Target, commands []string) ([]*mcp.Tool, error) {
+	tools, err := target.Tools(ctx, localSecrets(defaultData, "", commands))
+	if err != nil {
+		return nil, fmt.Errorf("asking the MCP server for its tools: %w", err)
 	}
-	return d.files(d.actions.String()), serverFlags, nil
+	return tools, nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func mcpCommand() *cobra.Command {
-	return remote(&cobra.Command{
+	cmd := remote(&cobra.Command{
 		Use:   "mcp",
 		Short: "Offer your actions as MCP tools on standard input and output",
 		Long: `Mcp is for an MCP client that starts its servers as commands. Each action that you may propose is a tool.
@@ -23,4 +23,6 @@ A client that can use a URL needs no command: give it /mcp on the server's HTTP 
 		}
 		return err
 	})
+	cmd.AddCommand(mcpSyncCommand())
+	return cmd
 }

@@ -21,7 +21,7 @@ func TestADraftTrustsNothingAndIsServedOverStdio(t *testing.T) {
 	tools := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	for name, schema := range map[string]string{
 		"disk.wipe": `{"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {
-			"size": {"type": "integer", "format": "int64", "nullable": true}, "options": {"type": "object"}}}`,
+			"size": {"type": "integer", "format": "int64", "nullable": true}, "owner": {"format": "uuid"}, "options": {"type": "object"}}}`,
 		"odd": `{"type": "object", "required": ["absent"]}`,
 	} {
 		tool := &mcp.Tool{Name: name, Description: description, InputSchema: json.RawMessage(schema), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}
@@ -43,12 +43,13 @@ func TestADraftTrustsNothingAndIsServedOverStdio(t *testing.T) {
 	sh := newShell(t).with("TOOLS_TOKEN=tools-secret")
 	sh.run(exitError, "init bundle --from-mcp "+server.URL).says("Unauthorized")
 	sh.run(exitUsage, "init bundle --from-mcp "+server.URL, "--mcp-header", "Authorization: Bearer tools-secret").omits("tools-secret")
-	sh.run(exitOK, "init bundle --from-mcp "+server.URL, "--mcp-header", "Authorization: Bearer ${TOOLS_TOKEN}").says(`Left out "odd"`, "absent")
+	sh.run(exitOK, "init bundle --from-mcp "+server.URL, "--mcp-header", "Authorization: Bearer ${TOOLS_TOKEN}").
+		says("Loosened disk.wipe: params.properties.owner.format is not enforced").omits("Left out")
 	files, err := bundle.Read(sh.dir + "/bundle")
 	sh.must(err)
 	b, err := bundle.Load(files)
 	sh.must(err)
-	if wipe := b.Actions["disk.wipe"]; len(b.Actions) != 1 || wipe.Rules.ReadOnly || wipe.Description != description || !strings.Contains(sh.read("bundle/remit.yaml"), `["format" "nullable"]`) {
+	if wipe := b.Actions["disk.wipe"]; len(b.Actions) != 2 || wipe.Rules.ReadOnly || wipe.Description != description || !strings.Contains(sh.read("bundle/remit.yaml"), "# Loosened: ") {
 		t.Fatalf("the draft is\n%s", sh.read("bundle/remit.yaml"))
 	}
 
@@ -58,18 +59,17 @@ func TestADraftTrustsNothingAndIsServedOverStdio(t *testing.T) {
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
 	sh.must(err)
 	defer session.Close()
-	call := func(tool, arguments, state string) map[string]any {
-		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
-		sh.must(err)
-		report := result.StructuredContent.(map[string]any)
-		if report["state"] != state {
-			t.Fatalf("%s gave %v; want %s", tool, report, state)
-		}
-		return report
+	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "disk_wipe", Arguments: json.RawMessage(`{"size": null, "owner": "me", "options": {"any": true}}`)})
+	sh.must(err)
+	report := result.StructuredContent.(map[string]any)
+	if report["state"] != "AWAITING_APPROVAL" || calls.Load() != 0 {
+		t.Fatalf("the call gave %v", report)
 	}
-	id := call("disk_wipe", `{"size": 1, "options": {"any": true}}`, "AWAITING_APPROVAL")["intent_id"].(string)
+	id := report["intent_id"].(string)
 	sh.run(exitOK, "approve --yes --as approver", id)
-	call("remit_wait", `{"seconds": 50, "intent_id": "`+id+`"}`, "SUCCEEDED")
+	_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "remit_wait", Arguments: map[string]any{"seconds": 50, "intent_id": id}})
+	sh.must(err)
+	sh.run(exitOK, "get --as agent", id).says("SUCCEEDED")
 	if calls.Load() != 1 {
 		t.Fatalf("the tool ran %d times", calls.Load())
 	}

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/foreign"
 )
 
 // request is one operation, as the keys of an action.
@@ -98,8 +99,10 @@ func (r *request) finishParams() error {
 	if len(definitions) > 0 {
 		r.params["$defs"] = definitions
 	}
-	for _, keyword := range action.Adapt(r.params) {
-		r.notes.dropped(keyword)
+	var loosened []foreign.Note
+	r.params, loosened = foreign.Adapt(r.params, foreign.Options{Room: bundle.MaxBytes})
+	for _, note := range loosened {
+		r.notes.dropped(note.Keyword)
 	}
 	return err
 }

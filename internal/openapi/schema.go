@@ -2,11 +2,9 @@ package openapi
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,11 +28,7 @@ var (
 	// remarks limit no value, or are applied where they are read.
 	remarks = strings.Fields(`title description example examples xml externalDocs discriminator nullable readOnly writeOnly deprecated
 		$id $schema $anchor $comment $defs definitions contentMediaType contentEncoding collectionFormat`)
-	// storageFormats say how a program keeps a value, so nobody needs to hear that they were dropped.
-	storageFormats = strings.Fields("int32 int64 uint32 uint64 float double password binary")
-	jsonTypes      = strings.Fields("string number integer boolean object array null")
-	// plainNumber is one that a bundle takes.
-	plainNumber = regexp.MustCompile(`^-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d{1,2})?$`)
+	jsonTypes = strings.Fields("string number integer boolean object array null")
 )
 
 // translator turns the schemas of one request into JSON Schema 2020-12.
@@ -162,7 +156,7 @@ func (t *translator) translate(flat object, depth int) (object, error) {
 	return schema, nil
 }
 
-// keyword translates one keyword's value, or gives nil to drop it. action.Adapt later drops what Remit does not know.
+// keyword translates one keyword's value, or gives nil to drop it. foreign.Adapt later drops what Remit cannot enforce.
 func (t *translator) keyword(keyword string, value any, depth int) (_ any, err error) {
 	switch {
 	case slices.Contains(oneSchema, keyword):
@@ -182,9 +176,7 @@ func (t *translator) keyword(keyword string, value any, depth int) (_ any, err e
 			}
 		}
 		return named, nil
-	case keyword == "format" && slices.Contains(storageFormats, asText(value)):
-		return nil, nil
-	case !wellFormed(keyword, value):
+	case !harmless(value):
 		t.notes.dropped(keyword)
 		return nil, nil
 	}
@@ -192,24 +184,8 @@ func (t *translator) keyword(keyword string, value any, depth int) (_ any, err e
 	return value, nil
 }
 
-// wellFormed reports whether a bundle would take the value of a keyword that holds no schema.
-func wellFormed(keyword string, value any) bool {
-	_, isNumber := value.(json.Number)
-	_, isBoolean := value.(bool)
-	switch {
-	case slices.Contains(limits, keyword) && !isNumber, keyword == "uniqueItems" && !isBoolean, slices.Contains(schemaLists, keyword):
-		return false
-	case keyword == "enum" && len(asList(value)) == 0:
-		return false
-	case keyword == "type":
-		names := asTexts(value)
-		if len(names) == 0 {
-			names = []string{asText(value)}
-		}
-		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(jsonTypes, name) })
-	case isNumber:
-		return plainNumber.MatchString(fmt.Sprint(value))
-	}
+// harmless reports that a value holds nothing that a bundle would take for a secret.
+func harmless(value any) bool {
 	text := yamltext.Flow(value)
 	return !strings.Contains(text, "${") && bundle.WithoutCredentials(text) == text
 }
@@ -257,13 +233,6 @@ func (t *translator) addFields(schema, flat object, depth int) error {
 // modernise gives a copy that says in today's keywords what older drafts, and common slips, say in others.
 func modernise(flat object) object {
 	schema := maps.Clone(flat)
-	for exclusive, inclusive := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
-		if schema[exclusive] == true && has(schema, inclusive) {
-			rename(schema, inclusive, exclusive)
-		} else if _, isBoolean := schema[exclusive].(bool); isBoolean {
-			delete(schema, exclusive)
-		}
-	}
 	if asList(schema["items"]) != nil {
 		rename(schema, "items", "prefixItems")
 	}
