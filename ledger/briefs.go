@@ -2,8 +2,6 @@ package ledger
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -43,12 +41,4 @@ func (r LogReader) Briefs(ctx context.Context, ids []string) ([]Brief, error) {
 	}, `SELECT i.id, action, target, resources, purpose, amount, unit, parties,
 			length(progress) + coalesce(length(result), 0) + coalesce((SELECT length(detail) FROM receipts WHERE chain = i.id AND seq = 0), 0)
 		FROM unnest($1::text[]) w (id), LATERAL (SELECT * FROM intents WHERE id = w.id OFFSET 0) i ORDER BY updated_at`, ids)
-}
-
-// SomeNewer is Newer for at most limit intents.
-func (l *Ledger) SomeNewer(ctx context.Context, versions map[string]int64, limit int) ([]intent.Intent, error) {
-	ids := slices.Collect(maps.Keys(versions))
-	return l.queryIntents(ctx, `SELECT `+intentColumns+` FROM unnest($1::text[], $2::bigint[]) w (id, version),
-		LATERAL (SELECT * FROM intents WHERE id = w.id AND version > w.version OFFSET 0) i LIMIT $3`,
-		ids, column(ids, func(id *string) int64 { return versions[*id] }), limit)
 }

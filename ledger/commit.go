@@ -68,6 +68,9 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 		return Committed{}, err
 	}
 	size := len(w.progress) + len(w.next.Result) + sizeOf(w.receipts)
+	if c.PutAside != nil {
+		size += len(c.PutAside.Body)
+	}
 	if err := untilUnlocked(func() error { return l.changes.submit(w, size) }); err != nil {
 		return Committed{}, err
 	}

@@ -45,7 +45,7 @@ type IntentCursor struct {
 	ID         string
 }
 
-// Intents reads one page, newest first.
+// Intents reads one page, newest first. The intents may need Complete.
 func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor, limit int) ([]intent.Intent, error) {
 	var q query
 	f.restrict(&q)
@@ -53,17 +53,17 @@ func (l *Ledger) Intents(ctx context.Context, f IntentFilter, after IntentCursor
 		q.and(`i.proposed_at <= ? AND (i.proposed_at < ? OR i.id < ?)`, after.ProposedAt, after.ProposedAt, after.ID)
 	}
 	newest := ` ORDER BY i.proposed_at DESC, i.id DESC LIMIT ` + strconv.Itoa(limit)
-	sql := `SELECT ` + intentColumns + ` FROM intents i` + q.where() + newest
+	sql := `SELECT ` + outlineColumns + ` FROM intents i` + q.where() + newest
 	rare, err := l.rare(ctx, IntentFilter{Party: f.party(), IDs: f.IDs, MinAmount: f.MinAmount, MaxAmount: f.MaxAmount}, after)
 	if err != nil {
 		return nil, err
 	}
 	if rare {
 		// OFFSET 0 keeps the planner from walking back through time in the hope of a match.
-		sql = `SELECT ` + intentColumns + ` FROM (SELECT * FROM (SELECT * FROM intents i` + q.where() + ` OFFSET 0) i` + newest + `) i` + newest
+		sql = `SELECT ` + outlineColumns + ` FROM (SELECT * FROM (SELECT * FROM intents i` + q.where() + ` OFFSET 0) i` + newest + `) i` + newest
 	} else if summarized := q.nested(IntentFilter{Action: f.Action, Resource: f.Resource, Unit: f.Unit}.restrictSummaries); summarized != "" {
 		// Each period is read newest first, and they come in that order, so the reading stops at the limit.
-		sql = `SELECT ` + intentColumns + ` FROM (` + periods(summarized) + `) p, LATERAL (SELECT * FROM intents i` + q.where() +
+		sql = `SELECT ` + outlineColumns + ` FROM (` + periods(summarized) + `) p, LATERAL (SELECT * FROM intents i` + q.where() +
 			` AND i.proposed_at BETWEEN lower(period) AND upper(period)` + newest + `) i LIMIT ` + strconv.Itoa(limit)
 	}
 	return l.queryIntents(ctx, sql, q.planned()...)

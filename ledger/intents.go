@@ -12,17 +12,28 @@ import (
 	"github.com/remit/remit/internal/stored"
 )
 
-// intentColumns reads an intent from a row named i.
-const intentColumns = `i.id, i.version, i.state, i.proposed_at, i.updated_at, i.action, i.target, i.purpose, i.amount, i.unit,
-	i.resources, i.parties, i.progress, i.result, (SELECT detail FROM receipts WHERE chain = i.id AND seq = 0)`
+// These read an intent from a row named i. A read of many takes outlineColumns, which leave out a content
+// of more than 256 KiB, since a page of the largest would not fit in memory.
+const (
+	ownColumns = `i.id, i.version, i.state, i.proposed_at, i.updated_at, i.action, i.target, i.purpose, i.amount, i.unit,
+		i.resources, i.parties, i.progress, i.result`
+	fromFirstReceipt = ` FROM receipts WHERE chain = i.id AND seq = 0)`
+	intentColumns    = ownColumns + `, (SELECT detail` + fromFirstReceipt + `, 0`
+	outlineColumns   = ownColumns + `, (SELECT CASE WHEN length(detail) > 262144 THEN '' ELSE detail END` + fromFirstReceipt +
+		`, coalesce((SELECT length(detail)` + fromFirstReceipt + `, 0)`
+)
 
 // scanIntent never fails, or one bad row would hide all that are read with it. It marks that one instead.
 func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
 	var in intent.Intent
 	var progress []byte
+	var contentBytes int
 	err := pgx.ScanRow(row.(pgx.Rows).Conn().TypeMap(), row.FieldDescriptions(), row.RawValues(),
 		&in.ID, &in.Version, &in.State, &in.ProposedAt, &in.UpdatedAt, &in.Action, &in.Target, &in.Purpose,
-		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &in.Content)
+		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &in.Content, &contentBytes)
+	if len(in.Content) == 0 {
+		in.UnreadBytes = contentBytes
+	}
 	in.ProposedAt = in.ProposedAt.UTC()
 	in.UpdatedAt = in.UpdatedAt.UTC()
 	if err == nil {
@@ -51,26 +62,43 @@ func (l *Ledger) Intent(ctx context.Context, id string) (intent.Intent, error) {
 	return list[0], nil
 }
 
-// Newer reads those of the intents whose version is above the one given.
-func (l *Ledger) Newer(ctx context.Context, versions map[string]int64) ([]intent.Intent, error) {
-	var ids []string
-	var seen []int64
-	for id, version := range versions {
-		ids = append(ids, id)
-		seen = append(seen, version)
+// Complete reads the content of an intent, if a read of many has left it out.
+func (l *Ledger) Complete(ctx context.Context, in *intent.Intent) error {
+	if in.UnreadBytes == 0 {
+		return nil
 	}
-	return l.queryIntents(ctx, `SELECT `+intentColumns+` FROM unnest($1::text[], $2::bigint[]) w (id, version),
-		LATERAL (SELECT * FROM intents WHERE id = w.id AND version > w.version OFFSET 0) i`, ids, seen)
+	err := l.db.row(ctx, `SELECT detail FROM receipts WHERE chain = $1 AND seq = 0`, in.ID).Scan(&in.Content)
+	if err != nil {
+		return while("reading an intent", err)
+	}
+	in.UnreadBytes = 0
+	return nil
+}
+
+// newerSQL picks those of the intents $1 whose version is above that in $2.
+const newerSQL = ` FROM unnest($1::text[], $2::bigint[]) w (id, version),
+	LATERAL (SELECT * FROM intents WHERE id = w.id AND version > w.version OFFSET 0) i`
+
+// Newer reads, whole, those of the intents whose version is above the one given.
+func (l *Ledger) Newer(ctx context.Context, versions map[string]int64) ([]intent.Intent, error) {
+	ids := slices.Collect(maps.Keys(versions))
+	return l.queryIntents(ctx, `SELECT `+intentColumns+newerSQL, ids, column(ids, func(id *string) int64 { return versions[*id] }))
+}
+
+// SomeNewer is Newer for at most limit intents, which may need Complete.
+func (l *Ledger) SomeNewer(ctx context.Context, versions map[string]int64, limit int) ([]intent.Intent, error) {
+	ids := slices.Collect(maps.Keys(versions))
+	return l.queryIntents(ctx, `SELECT `+outlineColumns+newerSQL+` LIMIT $3`, ids, column(ids, func(id *string) int64 { return versions[*id] }), limit)
 }
 
 // ClaimDue reads up to limit intents that are due, longest overdue first, and hides them from other
-// claims for the lease. It passes over the busy targets.
+// claims for the lease. It passes over the busy targets. The intents may need Complete.
 func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, busy []string) ([]intent.Intent, error) {
 	list, err := collect(ctx, l.unconfirmed, scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM intents WHERE due <= now() AND target <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
-		RETURNING `+intentColumns, limit, lease.Microseconds(), busy)
+		RETURNING `+outlineColumns, limit, lease.Microseconds(), busy)
 	return list, while("claiming intents", err)
 }
 

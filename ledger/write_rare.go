@@ -3,10 +3,11 @@ package ledger
 import "github.com/jackc/pgx/v5"
 
 // queueRareWrites stores what few changes need and writeSQL leaves out: released and shared business
-// keys, citations, erasures and breaks. Only the locked commit calls it.
+// keys, citations, replies, erasures and breaks. Only the locked commit calls it.
 func queueRareWrites(b *pgx.Batch, writes []*write) {
 	for _, w := range writes {
 		queueKeyChanges(b, w)
+		queueReply(b, w)
 		if w.Cites != nil && w.Intent.Version == 0 {
 			b.Queue(`INSERT INTO citations (run, intent_id, handles) VALUES ($1, $2, $3)`, w.Cites.Run, w.next.ID, w.Cites.Handles)
 		}

@@ -88,7 +88,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	// A browser shows its client certificate for any site's form.
 	sameOrigin := http.NewCrossOriginProtection()
 	mux.Handle("POST /{service}/{method}", sameOrigin.Handler(s.admitAPI(gateway)))
-	mux.Handle("/mcp", sameOrigin.Handler(s.admitJSON(mcp.Handler(s.innerConn, credential), s.refuseAsMCP)))
+	mux.Handle("/mcp", sameOrigin.Handler(s.admitJSON(mcp.Handler(s.replica.UntilDrain(), s.innerConn, credential), s.refuseAsMCP)))
 	s.routeResourceMetadata(mux)
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{replica: s.replica}.serveReady)

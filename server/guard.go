@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/memory"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 // guarded registers services so that each call is signed in, and given room, before its request is read.
@@ -78,7 +79,8 @@ func (s *Server) guardUnary(method string, handler grpc.MethodHandler) grpc.Meth
 func (s *Server) guardStream(method string, desc grpc.StreamDesc) grpc.StreamHandler {
 	return func(service any, stream grpc.ServerStream) error {
 		return s.guard(stream.Context(), method, &s.room.streams, streamCost, func(ctx context.Context) error {
-			if needsNoCredential(method) {
+			// StreamExecute outlasts its credential as Execute does: that error would say that nothing was stored.
+			if needsNoCredential(method) || method == remitv1.IntentService_StreamExecute_FullMethodName {
 				return desc.Handler(service, callerStream{ServerStream: stream, ctx: ctx, server: s, method: method})
 			}
 			ctx, stop := s.replica.Sessions.WhileValid(ctx, session(ctx))

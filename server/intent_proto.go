@@ -134,6 +134,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Summary: content.Summary, Note: content.Note, Params: structProto(content.Params),
 		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
+		TargetSaid:   in.TargetSaid,
 		Requirements: each(in.Quorum.Requirements(), requirementProto),
 		Approvals: each(in.Approvals, func(a intent.Approval) *remitv1.Approval {
 			return &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At)}

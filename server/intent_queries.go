@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/query"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -39,8 +40,15 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 }
 
 func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequest) (*remitv1.GetIntentResponse, error) {
-	in, err := s.answer(s.replica.Intents.Get(ctx, caller(ctx), req.GetIntentId()))
-	return &remitv1.GetIntentResponse{Intent: in}, err
+	in, err := s.replica.Intents.Get(ctx, caller(ctx), req.GetIntentId())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.addReply(ctx, &in); err != nil {
+		return nil, err
+	}
+	out, err := s.replyProto(in, req.GetToolResult())
+	return &remitv1.GetIntentResponse{Intent: out}, err
 }
 
 func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntentsRequest) (*remitv1.ListIntentsResponse, error) {
@@ -83,16 +91,34 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 		if states != nil && !slices.Contains(states, in.State) {
 			return nil
 		}
-		out, err := s.intentProto(in)
+		if req.GetLeaveReply() {
+			in.Reply = nil
+		} else if len(req.GetIntentIds()) > 0 { // whoever follows everything must not use a reply up
+			if err := s.addReply(ctx, &in); err != nil {
+				return err
+			}
+		}
+		out, err := s.replyProto(in, false)
 		if err != nil {
 			return err
+		}
+		if in.Reply != nil {
+			return sendCounted(stream, &remitv1.WatchIntentsResponse{Intent: out})
 		}
 		return stream.Send(&remitv1.WatchIntentsResponse{Intent: out})
 	})
 }
 
-func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRequest) (*remitv1.ListActionsResponse, error) {
-	offers, err := s.replica.Intents.Actions(ctx, caller(ctx))
+const maxKnownVersions = 16
+
+func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActionsRequest) (*remitv1.ListActionsResponse, error) {
+	if len(req.GetKnownVersions()) > maxKnownVersions {
+		return nil, refusal.InvalidField("known_versions", "it may name at most %d", maxKnownVersions)
+	}
+	offers, version, err := s.replica.Intents.Actions(ctx, caller(ctx))
+	if slices.Contains(req.GetKnownVersions(), version) {
+		offers = nil
+	}
 	size := 0
 	for _, o := range offers {
 		size += len(o.Action.Schema)
@@ -100,10 +126,11 @@ func (s intentService) ListActions(ctx context.Context, _ *remitv1.ListActionsRe
 	if err := memory.TabOf(ctx).Keep(3 * size); err != nil {
 		return nil, err
 	}
-	return &remitv1.ListActionsResponse{Actions: each(offers, func(o query.Offer) *remitv1.Action {
+	return &remitv1.ListActionsResponse{Version: version, Actions: each(offers, func(o query.Offer) *remitv1.Action {
 		return &remitv1.Action{
 			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
+			Passthrough: o.Action.Rules.Passthrough, JoinsOnlyOpen: !o.Action.Joins, Undo: o.Action.Undo,
 		}
 	})}, err
 }

@@ -44,8 +44,14 @@ func (s intentService) Execute(ctx context.Context, req *remitv1.ExecuteRequest)
 	if err != nil {
 		return nil, err
 	}
-	in, err := s.answer(s.execute(ctx, req, wait))
-	return &remitv1.ExecuteResponse{Intent: in}, err
+	in, err := s.execute(ctx, req, wait)
+	if err != nil {
+		return nil, err
+	}
+	// The outcome matters more than a reply that cannot be had now. That stays for the next call.
+	_ = s.addReply(ctx, &in)
+	out, err := s.replyProto(in, req.GetToolResult())
+	return &remitv1.ExecuteResponse{Intent: out}, err
 }
 
 func (s intentService) execute(ctx context.Context, req *remitv1.ExecuteRequest, wait time.Duration) (intent.Intent, error) {

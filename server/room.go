@@ -142,6 +142,8 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 			return err
 		}
 		limit = maxRequestBytes
+	case carriesParams[method]:
+		limit += s.raisedParamsLimit()
 	case method == remitv1.ExchangeService_Send_FullMethodName && s.replica.Runs.TakesPart(caller(ctx)):
 		limit = maxRequestBytes
 	}
@@ -149,6 +151,23 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 		return refusal.InvalidField("request", "it is larger than %d KiB, the limit for this call; send a reference to the data instead", limit/memory.KiB)
 	}
 	return nil
+}
+
+var carriesParams = map[string]bool{
+	remitv1.IntentService_Propose_FullMethodName:       true,
+	remitv1.IntentService_Execute_FullMethodName:       true,
+	remitv1.IntentService_StreamExecute_FullMethodName: true,
+	remitv1.IntentService_Preview_FullMethodName:       true,
+	"/mcp": true,
+}
+
+// raisedParamsLimit is the highest limit that an action has raised for its params, or zero.
+func (s *Server) raisedParamsLimit() int {
+	highest := 0
+	for _, a := range s.replica.Authority.Bundle().Actions {
+		highest = max(highest, int(a.Spec.Limits.Params))
+	}
+	return highest
 }
 
 // checkCost refuses a request of so many small values that no room would hold it.

@@ -96,6 +96,7 @@ func standing(in *client.Intent) [][]string {
 		rows = append(rows, []string{"Reason", reasonText(reason)})
 	}
 	return append(rows, [][]string{
+		{"Target said", optional(in.GetTargetSaid(), "%q")},
 		{"Duplicate of", in.GetDuplicateOf()},
 		{"Undoes", in.GetCompensates()},
 		{"Needs", joined(in.GetRequirements(), requirementText)},

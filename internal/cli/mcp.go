@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -9,6 +10,7 @@ import (
 )
 
 func mcpCommand() *cobra.Command {
+	var wait time.Duration
 	cmd := remote(&cobra.Command{
 		Use:   "mcp",
 		Short: "Offer your actions as MCP tools on standard input and output",
@@ -17,12 +19,16 @@ A client that can use a URL needs no command: give it /mcp on the server's HTTP 
 		Example: "  remit mcp --as payer\n  REMIT_TOKEN=... remit mcp --addr remit.example.com:7400",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
-		err := mcp.Serve(ctx, s.Conn(), s.cmd.InOrStdin(), s.cmd.OutOrStdout())
+		err := mcp.Serve(ctx, s.Conn(), wait, s.cmd.InOrStdin(), s.cmd.OutOrStdout())
 		if ctx.Err() != nil {
 			err = nil // a signal is how a client ends its server
 		}
 		return err
 	})
 	cmd.AddCommand(mcpSyncCommand())
+	cmd.Flags().Func("wait", "let a call take this `long` before the model is told to call remit_wait (default 4s, or 25s if it asks for progress)", func(text string) (err error) {
+		wait, err = mcp.ParseWait(text)
+		return err
+	})
 	return cmd
 }

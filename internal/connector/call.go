@@ -31,6 +31,7 @@ func NotSent(err error) Reply {
 		reply.Busy = refusal.Throttled()
 		reply.TokenLapsed = refusal.TokenLapsed
 		reply.RetryAfter = refusal.RetryAfter
+		reply.Said = refusal.Said
 	}
 	return reply
 }

@@ -71,7 +71,7 @@ func (s *Service) eraseOld(ctx context.Context) error {
 		if err != nil || last == after {
 			return err
 		}
-		intents, err := s.Ledger.Newer(ctx, chains)
+		intents, err := s.Ledger.SomeNewer(ctx, chains, len(chains))
 		if err != nil {
 			return err
 		}

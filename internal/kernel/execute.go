@@ -18,7 +18,7 @@ func (k *Kernel) Execute(ctx context.Context, caller authority.Actor, id string,
 	if err != nil {
 		return intent.Intent{}, err
 	}
-	return t.await(ctx, leave, wait), nil
+	return t.await(ctx, caller, leave, wait), nil
 }
 
 func (t *turn) requestExecution(ctx context.Context, caller authority.Actor, who access.Caller) (*intent.Change, error) {
@@ -89,10 +89,13 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 
 // await lets the turn go on by itself, so that a caller who hangs up changes nothing, and returns the
 // intent once it is at rest or the wait is over.
-func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) intent.Intent {
+func (t *turn) await(ctx context.Context, caller authority.Actor, leave func(), wait time.Duration) intent.Intent {
 	k := t.k
 	in := t.in
 	w := k.Watchers.One(&in)
+	own := t.newWaiter(ctx, caller.ID)
+	defer own.leave()
+	t.waiter = own
 	t.outliveCall(ctx)
 	go func() {
 		defer leave()
@@ -103,16 +106,21 @@ func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) inte
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	draining := k.Jobs.UntilDrain().Done()
-	for !in.AtRest() {
+	for overtime := false; !in.AtRest(); {
 		select {
 		case <-w.Changed():
 			in = *w.Take()[0]
 		case <-draining:
 			// An attempt that is out is worth a short wait: its outcome is the best answer.
 			draining = nil
-			timeout.Reset(drainWait)
+			timeout.Reset(shortWait)
 		case <-timeout.C:
-			return in
+			if overtime || own.leave() {
+				return in
+			}
+			// The reply is here, and only its commit is not.
+			overtime = true
+			timeout.Reset(shortWait)
 		case <-ctx.Done():
 			return in
 		}
@@ -120,4 +128,4 @@ func (t *turn) await(ctx context.Context, leave func(), wait time.Duration) inte
 	return in
 }
 
-const drainWait = 2 * time.Second
+const shortWait = 2 * time.Second

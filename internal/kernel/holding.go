@@ -40,6 +40,23 @@ func (t *turn) dropParsed() {
 	}
 }
 
+// completeInRoom reads a large content that was left out of a read of many intents, once there is room to hold it.
+func (t *turn) completeInRoom(ctx context.Context) (done func(), err error) {
+	if t.in.UnreadBytes == 0 {
+		return func() {}, nil
+	}
+	// It is held as it is stored, and opened, and on its way to the target.
+	hold, err := t.k.contents.Take(ctx, t.in.Target, 3*t.in.UnreadBytes)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.k.Ledger.Complete(ctx, &t.in); err != nil {
+		hold.Release()
+		return nil, err
+	}
+	return hold.Release, nil
+}
+
 // roomToParse waits until a step in the background may open its intent.
 func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
 	cost := t.parsedCost()

@@ -36,8 +36,10 @@ type Kernel struct {
 	// recovery bounds the turns that no request waits for.
 	recovery *admission.Gate
 	leases   leases
-	// parsing counts the large intents that those turns have parsed, by target.
-	parsing *memory.Pool
+	// contents counts the very large intents that those turns have read, by target, and parsing the
+	// large ones that they have parsed.
+	contents *memory.Pool
+	parsing  *memory.Pool
 }
 
 // ChangesAtOnce is how many intents a job over many should change at once, so that they share commits.
@@ -49,6 +51,7 @@ func New(parts Parts) *Kernel {
 		Parts:    parts,
 		recovery: admission.NewGate(maxRecovering, 2*claimSize),
 		leases:   leases{held: map[step]bool{}},
+		contents: memory.NewPool(64*memory.MiB, 0.5),
 		parsing:  memory.NewPool(64*memory.MiB, 0.5),
 	}
 }

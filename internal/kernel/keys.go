@@ -56,6 +56,9 @@ func (t *turn) addBinaryKey(ctx context.Context, exact json.RawMessage) error {
 	}
 	key := ids.BusinessKeys(t.def.Name, binary)[0]
 	holders, err := t.k.Ledger.SameKey(ctx, key, 0)
+	for i := 0; i < len(holders) && err == nil; i++ {
+		err = t.k.Ledger.Complete(ctx, &holders[i])
+	}
 	if slices.ContainsFunc(holders, mayBeBinary) {
 		t.in.BusinessKeys = append(t.in.BusinessKeys, key)
 	}

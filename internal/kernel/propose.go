@@ -73,7 +73,7 @@ func (k *Kernel) ProposeAndExecute(ctx context.Context, caller authority.Actor, 
 	if err != nil {
 		return intent.Intent{}, err
 	}
-	return t.await(ctx, leave, wait), nil
+	return t.await(ctx, caller, leave, wait), nil
 }
 
 // ProposeBuiltIn is the only way to an intent of a built-in action. It is executed once it is approved.

@@ -63,6 +63,11 @@ func (k *Kernel) LookUp(ctx context.Context, in intent.Intent) (finding intent.F
 	if err := t.adopt(ctx, in); err != nil {
 		return finding, false, err
 	}
+	done, err := t.completeInRoom(ctx)
+	if err != nil {
+		return finding, false, err
+	}
+	defer done()
 	asked = t.def.Rules.Readback && t.open() == nil
 	if !asked {
 		return finding, false, nil

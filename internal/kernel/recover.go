@@ -110,6 +110,11 @@ func (t *turn) follow() {
 
 func (t *turn) goOn() (err error) {
 	k := t.k
+	done, err := t.completeInRoom(k.Jobs.UntilDrain())
+	if err != nil {
+		return err
+	}
+	defer done()
 	for steps := 0; err == nil; steps++ {
 		switch {
 		case t.send != nil:

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/remit/remit/internal/action"
@@ -24,16 +25,32 @@ func (t *turn) attempt() error {
 	}
 	kept := reply
 	kept.Body = action.Keepable(reply.Body)
+	if t.mustPutAside(reply, kept) {
+		kept.Whole = reply.Body
+	}
 	if err := t.record(a.Token, kept); err != nil {
 		return err
 	}
 	if t.def.Rules.ReadOnly && t.in.State == intent.Succeeded {
 		answered := t.in
-		answered.Result = reply.Body
+		answered.Reply = reply.Body
 		t.passReplyOn()
 		t.k.Watchers.Publish(&answered)
 	}
 	return nil
+}
+
+// mustPutAside reports whether the caller would otherwise miss a reply of success, of which the ledger is to keep kept.
+func (t *turn) mustPutAside(reply, kept intent.Reply) bool {
+	rules := t.def.Rules
+	switch {
+	case reply.Outcome != intent.OutcomeSucceeded:
+		return false
+	case rules.ReadOnly:
+		return !t.waiter.promiseReply()
+	}
+	// A confirming readback replaces the result with its record.
+	return rules.Passthrough && (len(kept.Body) != len(reply.Body) || rules.Confirm)
 }
 
 func (t *turn) call(a intent.Attempt) intent.Reply {
@@ -51,13 +68,21 @@ func (t *turn) call(a intent.Attempt) intent.Reply {
 // callTarget runs a read-only call as a read, if the target then refuses any write.
 func (t *turn) callTarget(ctx context.Context, a intent.Attempt) connector.Reply {
 	if !t.def.RunsAsRead(t.content.Call) {
-		return t.def.Connector.Send(ctx, t.envelope(a.Number), t.content.Call)
+		env := t.envelope(a.Number)
+		if t.waiter != nil {
+			env.Notify = t.waiter.notify
+		}
+		return t.def.Connector.Send(ctx, env, t.content.Call)
 	}
 	reply, err := t.def.Connector.Read(ctx, t.envelope(0), t.content.Call)
-	if err != nil {
-		return connector.Reply{Reply: intent.Reply{Outcome: intent.OutcomeRetry, Busy: throttled(err) != nil, Message: err.Error()}}
+	if err == nil {
+		return reply
 	}
-	return reply
+	failed := intent.Reply{Outcome: intent.OutcomeRetry, Busy: throttled(err) != nil, Message: err.Error()}
+	if answer, ok := errors.AsType[*connector.ReplyError](err); ok {
+		failed.Body = answer.Body
+	}
+	return connector.Reply{Reply: failed}
 }
 
 // neverSent is the outcome of an attempt that Remit's own trouble kept back, which is not held against the intent.

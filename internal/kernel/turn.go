@@ -40,6 +40,8 @@ type turn struct {
 	holder string
 	usage  authority.Usage
 
+	// waiter is the request that began the turn, if it waits for the outcome.
+	waiter *waiter
 	// trace is that of the request that began the turn.
 	trace trace.SpanContext
 	// job is the present step's calls to the target. background says that no request waits for that step.

@@ -2,6 +2,9 @@ package query
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -62,6 +65,9 @@ func (q *Intents) pageOfIntents(ctx context.Context, f ledger.IntentFilter, afte
 				if len(page) == limit || size > memory.MaxPage {
 					return page, after, nil
 				}
+				if err := q.ledger.Complete(ctx, &in); err != nil {
+					return nil, after, err
+				}
 				page = append(page, in)
 				size += in.Size()
 			}
@@ -81,20 +87,22 @@ type Offer struct {
 	Rights []authority.Right
 }
 
-// Actions lists the actions that the caller holds some right over, by name.
-func (q *Intents) Actions(ctx context.Context, caller authority.Actor) ([]Offer, error) {
+// Actions lists the actions that the caller holds some right over, by name. Equal lists have the same version.
+func (q *Intents) Actions(ctx context.Context, caller authority.Actor) (offers []Offer, version string, err error) {
 	who, err := q.authority.Identify(ctx, caller)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	actions := q.authority.Bundle().Actions
-	names := slices.Sorted(maps.Keys(actions))
+	bundle := q.authority.Bundle()
+	names := slices.Sorted(maps.Keys(bundle.Actions))
 	rights := who.RightsOver(names)
-	var offers []Offer
+	hash := sha256.New()
+	fmt.Fprintln(hash, bundle.Digest)
 	for _, name := range names {
 		if len(rights[name]) > 0 {
-			offers = append(offers, Offer{Action: actions[name], Rights: rights[name]})
+			offers = append(offers, Offer{Action: bundle.Actions[name], Rights: rights[name]})
+			fmt.Fprintln(hash, name, rights[name])
 		}
 	}
-	return offers, nil
+	return offers, hex.EncodeToString(hash.Sum(nil)[:16]), nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
@@ -73,16 +74,23 @@ func (q *Intents) sameKey(ctx context.Context, who access.Caller, in *intent.Int
 	// One may be the intent itself, and one shows that there are more.
 	found, err := q.ledger.SameKey(ctx, in.BusinessKeys[0], maxSameKey+2)
 	others := 0
+	size := 0
 	for _, other := range found {
+		if other.ID == in.ID {
+			continue
+		}
 		holds := other.State == intent.Succeeded || !other.State.Final() && !other.State.Waiting()
-		switch {
-		case other.ID == in.ID:
-		case !who.MaySee(&other) || !holds && others == maxSameKey:
+		full := others == maxSameKey || size > memory.MaxPage
+		if !who.MaySee(&other) || !holds && full {
 			more = true
-		case holds:
-			list = append(list, other)
-		default:
-			list = append(list, other)
+			continue
+		}
+		if err := q.ledger.Complete(ctx, &other); err != nil {
+			return nil, false, err
+		}
+		list = append(list, other)
+		size += other.Size()
+		if !holds {
 			others++
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Service) intentsByID(ctx context.Context, intentIDs []string) (map[stri
 			versions[id] = 0
 		}
 	}
-	list, err := s.Ledger.Newer(ctx, versions)
+	list, err := s.Ledger.SomeNewer(ctx, versions, len(versions))
 	intents := map[string]*intent.Intent{}
 	for i := range list {
 		intents[list[i].ID] = &list[i]

@@ -20,6 +20,7 @@ func (r *Replica) Start() {
 	r.watchers.Start(r.jobs)
 	r.Reconciling.Start()
 	r.Erasure.Start(r.jobs)
+	r.Replies.Start(r.jobs)
 	r.Planning.Start()
 	r.Runs.Start()
 	r.notify.Start()
@@ -82,3 +83,6 @@ func (r *Replica) Close(ctx context.Context) {
 	r.Runs.Close()
 	r.ledger.Close()
 }
+
+// UntilDrain is done once the replica has begun to stop.
+func (r *Replica) UntilDrain() context.Context { return r.jobs.UntilDrain() }

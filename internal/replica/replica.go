@@ -23,6 +23,7 @@ import (
 	"github.com/remit/remit/internal/planning"
 	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/reconciling"
+	"github.com/remit/remit/internal/replies"
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/targets"
 	"github.com/remit/remit/internal/telemetry"
@@ -54,6 +55,7 @@ type Replica struct {
 	Access      *access.Service
 	Kernel      *kernel.Kernel
 	Intents     *query.Intents
+	Replies     *replies.Service
 	Log         *query.Log
 	Budgets     *query.Budgets
 	Planning    *planning.Service
@@ -124,6 +126,7 @@ func (r *Replica) buildKernel(config Config) {
 func (r *Replica) buildServices(config Config) {
 	r.Log = query.NewLog(r.ledger, r.Authority, r.jobs, r.receipts)
 	r.Intents = query.NewIntents(r.Log, r.watchers)
+	r.Replies = replies.New(r.ledger, r.Authority)
 	r.Budgets = &query.Budgets{Ledger: r.ledger, Authority: r.Authority}
 	r.Planning = planning.New(r.ledger, r.Authority, r.jobs)
 	r.Access = &access.Service{

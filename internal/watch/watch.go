@@ -180,9 +180,13 @@ func (ws *Watchers) poll(ctx context.Context) error {
 		newer, err := ws.ledger.SomeNewer(ctx, versions, pollSize)
 		for _, in := range newer {
 			delete(versions, in.ID)
-			if _, answering := ws.answering.Load(in.ID); !answering {
-				ws.Publish(&in)
+			if _, answering := ws.answering.Load(in.ID); answering {
+				continue
 			}
+			if err := ws.ledger.Complete(ctx, &in); err != nil {
+				return err
+			}
+			ws.Publish(&in)
 		}
 		if len(newer) < pollSize {
 			return err

@@ -6,18 +6,25 @@ import (
 	"encoding/json"
 	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-// usualWait ends well inside the minute after which most clients give a call up.
-const usualWait = 25 * time.Second
+// call is one tools/call.
+type call struct {
+	api
+	request *sdk.CallToolRequest
+	tools   toolList
+	// answerBy is when the caller is told to come back, if its intent is not at rest by then.
+	answerBy time.Time
+}
 
 // act answers a call of t, which is one of the caller's tools.
-func (a api) act(ctx context.Context, t tool, tools []tool, arguments json.RawMessage) report {
-	p, err := t.proposal(arguments)
+func (c call) act(ctx context.Context, t tool) report {
+	p, err := t.proposal(c.request.Params.Arguments)
 	if err != nil {
 		return notStarted(err)
 	}
@@ -27,15 +34,15 @@ func (a api) act(ctx context.Context, t tool, tools []tool, arguments json.RawMe
 		p.IdempotencyKey = "mcp/" + rand.Text() // a read wants a fresh answer
 	default:
 		var earlier *remitv1.Intent
-		earlier, p.IdempotencyKey, err = a.place(ctx, p, tools)
+		earlier, p.IdempotencyKey, err = c.place(ctx, t, p)
 		if err != nil {
 			return notStarted(err)
 		}
 		if earlier != nil {
-			return reportOn(a.join(ctx, t, earlier)).joined(t.argument(keyArgument))
+			return reportOn(c.carryOn(ctx, t, earlier)).joined(t.argument(keyArgument))
 		}
 	}
-	in, err := a.submit(ctx, t, p)
+	in, err := c.submit(ctx, t, p)
 	switch {
 	case err == nil:
 		return reportOn(in)
@@ -45,23 +52,77 @@ func (a api) act(ctx context.Context, t tool, tools []tool, arguments json.RawMe
 	return inDoubt(err, t.argument(keyArgument), p.GetIdempotencyKey())
 }
 
-func (a api) submit(ctx context.Context, t tool, p *remitv1.Proposal) (*remitv1.Intent, error) {
-	if !t.mayExecute() {
-		resp, err := a.intents.Propose(ctx, &remitv1.ProposeRequest{Proposal: p})
-		return resp.GetIntent(), err
+func (c call) submit(ctx context.Context, t tool, p *remitv1.Proposal) (*remitv1.Intent, error) {
+	if t.mayExecute() {
+		return c.execute(ctx, t, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_Proposal{Proposal: p}})
 	}
-	resp, err := a.intents.Execute(ctx, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_Proposal{Proposal: p}, Wait: durationpb.New(usualWait)})
-	return resp.GetIntent(), err
+	resp, err := c.intents.Propose(ctx, &remitv1.ProposeRequest{Proposal: p})
+	if err != nil {
+		return nil, err
+	}
+	return c.carryOn(ctx, t, resp.GetIntent()), nil
 }
 
-// join waits for an earlier intent as its own call did. If it cannot, the intent as last seen is still the true answer.
-func (a api) join(ctx context.Context, t tool, in *remitv1.Intent) *remitv1.Intent {
-	if client.Final(in) || !t.mayExecute() {
-		return in
+// carryOn takes an intent that exists as far as this caller can, and waits as a first call does. If it
+// cannot, the intent as last seen is still the true answer.
+func (c call) carryOn(ctx context.Context, t tool, in *remitv1.Intent) *remitv1.Intent {
+	later := in
+	var err error
+	switch {
+	case in.GetState() == remitv1.State_STATE_SUCCEEDED:
+		later, err = c.get(ctx, in.GetId()) // for the reply, which a list or a proposal lacks
+	case !client.Final(in) && t.mayExecute():
+		later, err = c.execute(ctx, t, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_IntentId{IntentId: in.GetId()}})
 	}
-	resp, err := a.intents.Execute(ctx, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_IntentId{IntentId: in.GetId()}, Wait: durationpb.New(usualWait)})
 	if err != nil {
 		return in
 	}
-	return resp.GetIntent()
+	return later
+}
+
+func (c call) get(ctx context.Context, id string) (*remitv1.Intent, error) {
+	resp, err := c.intents.GetIntent(ctx, &remitv1.GetIntentRequest{IntentId: id, ToolResult: true})
+	return resp.GetIntent(), err
+}
+
+func (c call) execute(ctx context.Context, t tool, req *remitv1.ExecuteRequest) (*remitv1.Intent, error) {
+	req.Wait = durationpb.New(max(time.Until(c.answerBy), time.Millisecond))
+	req.ToolResult = true
+	if !t.action.GetPassthrough() {
+		resp, err := c.intents.Execute(ctx, req)
+		return resp.GetIntent(), err
+	}
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	stream, err := c.intents.StreamExecute(ctx, &remitv1.StreamExecuteRequest{Execute: req})
+	if err != nil {
+		return nil, err
+	}
+	for {
+		message, err := stream.Recv()
+		if err != nil || message.GetIntent() != nil {
+			return message.GetIntent(), err
+		}
+		c.passOn(ctx, message.GetNotice())
+	}
+}
+
+// passOn gives the client what a tool says while it works. A notice that is lost changes nothing.
+//
+//nolint:staticcheck // tools still log, and clients still listen
+func (c call) passOn(ctx context.Context, notice *remitv1.Notice) {
+	params := []byte(notice.GetParams())
+	switch notice.GetKind() {
+	case "progress":
+		var progress sdk.ProgressNotificationParams
+		if token := c.request.Params.GetProgressToken(); token != nil && json.Unmarshal(params, &progress) == nil {
+			progress.ProgressToken = token
+			_ = c.request.Session.NotifyProgress(ctx, &progress)
+		}
+	case "log":
+		var message sdk.LoggingMessageParams
+		if json.Unmarshal(params, &message) == nil {
+			_ = c.request.Session.Log(ctx, &message)
+		}
+	}
 }

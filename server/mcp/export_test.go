@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -12,5 +13,5 @@ import (
 func HandlerAhead(conn grpc.ClientConnInterface, by time.Duration) http.Handler {
 	a := newAPI(conn)
 	a.now = func() time.Time { return time.Now().Add(by) }
-	return a.handler(func(*http.Request) metadata.MD { return nil })
+	return a.handler(context.Background(), func(*http.Request) metadata.MD { return nil })
 }

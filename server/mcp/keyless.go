@@ -23,8 +23,9 @@ const (
 	window = 2 * time.Minute
 	// lookback bounds the search for that intent, which may have waited a day for approval.
 	lookback = 48 * time.Hour
-	// A search of the caller's intents reads at most maxPages of pageSize.
-	maxPages = 20
+	// A search of the caller's intents reads at most maxPages: the newest intent alone, which is usually
+	// the one, and then pageSize at a time.
+	maxPages = 21
 	pageSize = 100
 	// The API gives params back only so deep, and what lies deeper as text, which no repeat would equal.
 	maxLevels = 30
@@ -39,23 +40,24 @@ var unfinished = []remitv1.State{
 //
 // The key covers the content and the caller's latest intent. So repeats that race, on any replicas,
 // get one key, and the second A of A, B, A gets a new one.
-func (a api) place(ctx context.Context, p *remitv1.Proposal, tools []tool) (earlier *remitv1.Intent, key string, err error) {
+func (c call) place(ctx context.Context, t tool, p *remitv1.Proposal) (earlier *remitv1.Intent, key string, err error) {
 	if levels(structpb.NewStructValue(p.GetParams())) > maxLevels {
 		return nil, "", fmt.Errorf("params of more than %d levels need an idempotency key", maxLevels)
 	}
-	caller, err := a.identity.GetCaller(ctx, &remitv1.GetCallerRequest{})
+	caller, err := c.identity.GetCaller(ctx, &remitv1.GetCallerRequest{})
 	if err != nil {
 		return nil, "", err
 	}
 	// The latest is read first. A twin that is stored after this read has most likely seen the same one.
-	latest, mark, err := a.latest(ctx, caller, tools)
+	latest, mark, err := c.latest(ctx, caller)
 	if err != nil {
 		return nil, "", err
 	}
-	if asksSame(latest, p) && (!client.Final(latest) || a.now().Sub(latest.GetUpdatedAt().AsTime()) < window) {
+	justEnded := c.now().Sub(latest.GetUpdatedAt().AsTime()) < window
+	if asksSame(latest, p) && (!client.Final(latest) || justEnded && !t.action.GetJoinsOnlyOpen()) {
 		return latest, "", nil
 	}
-	earlier, err = a.unfinishedTwin(ctx, caller, p)
+	earlier, err = c.unfinishedTwin(ctx, caller, p)
 	if earlier != nil || err != nil {
 		return earlier, "", err
 	}
@@ -87,13 +89,14 @@ func asksSame(in *remitv1.Intent, p *remitv1.Proposal) bool {
 
 // latest is the caller's newest intent that is not a read, if a search reaches it. The mark
 // stays the same until the caller makes another, and never comes back.
-func (a api) latest(ctx context.Context, me *remitv1.GetCallerResponse, tools []tool) (in *remitv1.Intent, mark string, err error) {
+func (c call) latest(ctx context.Context, me *remitv1.GetCallerResponse) (in *remitv1.Intent, mark string, err error) {
 	counts := func(in *remitv1.Intent) bool {
-		return proposed(me, in) && !slices.ContainsFunc(tools, func(t tool) bool { return t.action.GetName() == in.GetAction() && t.action.GetReadOnly() })
+		t, _ := c.tools.byAction(in.GetAction())
+		return proposed(me, in) && !t.action.GetReadOnly()
 	}
-	now := a.now()
+	now := c.now()
 	for _, span := range []time.Duration{window, lookback} { // the short search spares a busy ledger the long one
-		in, passed, err := a.search(ctx, &remitv1.ListIntentsRequest{Principal: me.GetPrincipal(), Since: timestamppb.New(now.Add(-span))}, counts)
+		in, passed, err := c.search(ctx, &remitv1.ListIntentsRequest{Principal: me.GetPrincipal(), Since: timestamppb.New(now.Add(-span))}, counts)
 		if in != nil || passed != nil || err != nil {
 			return in, cmp.Or(in, passed).GetId(), err
 		}
@@ -113,7 +116,7 @@ func (a api) unfinishedTwin(ctx context.Context, me *remitv1.GetCallerResponse, 
 
 // search finds the newest intent that is wanted. If it gives up before the list's end, it returns the newest that it passed.
 func (a api) search(ctx context.Context, req *remitv1.ListIntentsRequest, wanted func(*remitv1.Intent) bool) (found, passed *remitv1.Intent, err error) {
-	req.PageSize = pageSize
+	req.PageSize = 1
 	for range maxPages {
 		page, err := a.intents.ListIntents(ctx, req)
 		if err != nil {
@@ -125,6 +128,7 @@ func (a api) search(ctx context.Context, req *remitv1.ListIntentsRequest, wanted
 			}
 			passed = cmp.Or(passed, in)
 		}
+		req.PageSize = pageSize
 		req.PageToken = page.GetNextPageToken()
 		if req.GetPageToken() == "" {
 			return nil, nil, nil

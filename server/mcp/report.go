@@ -2,11 +2,9 @@ package mcp
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/client"
@@ -25,8 +23,12 @@ type report struct {
 	DuplicateOf string          `json:"duplicate_of,omitempty"`
 	Joined      bool            `json:"joined,omitempty"`
 	Result      *structpb.Value `json:"result,omitempty"`
+	TargetSaid  string          `json:"target_said,omitempty"`
+	Undoable    []undoable      `json:"undoable,omitempty"`
 
 	isError bool
+	// toolResult, if set, is the tool's own result, which then takes the report's place.
+	toolResult string
 }
 
 type reason struct {
@@ -59,7 +61,8 @@ func reportOn(in *remitv1.Intent) report {
 	r := report{
 		Next: cmp.Or(advice[in.GetState()], notKnown), State: strings.TrimPrefix(in.GetState().String(), "STATE_"),
 		IntentID: in.GetId(), Summary: in.GetSummary(), URL: in.GetUrl(), DuplicateOf: in.GetDuplicateOf(), Result: in.GetResult(),
-		Amount:  client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals),
+		Amount:     client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals),
+		TargetSaid: in.GetTargetSaid(), toolResult: in.GetToolResult(),
 		isError: client.Final(in) && client.Outcome(in) != nil,
 	}
 	if in.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
@@ -95,13 +98,4 @@ func notFollowed(err error) report {
 
 func inDoubt(err error, keyName, key string) report {
 	return failed(fmt.Sprintf("Outcome not known: the call may have reached Remit. Find out by sending the same arguments with %s %q. Never use another key.", keyName, key), err)
-}
-
-// result gives the report as text too, which is all that some clients show.
-func (r report) result() *sdk.CallToolResult {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(r) // strings, and a value that was read from JSON
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text.String()}}, StructuredContent: json.RawMessage(text.String()), IsError: r.isError}
 }

@@ -1,11 +1,9 @@
 package mcp
 
 import (
-	"context"
-	"crypto/sha256"
+	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,44 +18,12 @@ import (
 type tool struct {
 	name   string
 	action *remitv1.Action
+	// renamed gives the param for each argument that had to be listed under another name.
+	renamed map[string]string
 }
 
-// The strictest clients take only such names.
-const maxName = 64
-
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-func (a api) tools(ctx context.Context) ([]tool, error) {
-	list, err := a.intents.ListActions(ctx, &remitv1.ListActionsRequest{})
-	if err != nil {
-		return nil, err
-	}
-	claims := map[string]int{waitTool.Name: 1}
-	for _, action := range list.GetActions() {
-		claims[plainName(action)]++
-		claims[markedName(action)]++
-	}
-	var tools []tool
-	for _, action := range list.GetActions() {
-		// Of two actions with one plain name neither keeps it, so that a stale list cannot call the wrong one.
-		name := plainName(action)
-		if claims[name] > 1 || len(name) > maxName {
-			name = markedName(action)
-		}
-		if slices.Contains(action.GetRights(), "propose") {
-			tools = append(tools, tool{name: name, action: action})
-		}
-	}
-	return tools, nil
-}
-
-func plainName(action *remitv1.Action) string {
-	return notInName.ReplaceAllString(action.GetName(), "_")
-}
-
-func markedName(action *remitv1.Action) string {
-	sum := sha256.Sum256([]byte(action.GetName()))
-	return fmt.Sprintf("%.*s_%x", maxName-9, plainName(action), sum[:4])
+func newTool(name string, action *remitv1.Action) tool {
+	return tool{name: name, action: action, renamed: portable(action.GetParams().AsMap())}
 }
 
 func (t tool) mayExecute() bool { return slices.Contains(t.action.GetRights(), "execute") }
@@ -89,11 +55,11 @@ func (t tool) argument(name string) string {
 
 func (t tool) describe() *sdk.Tool {
 	schema := t.action.GetParams().AsMap()
-	properties := t.action.GetParams().GetFields()["properties"].GetStructValue().AsMap()
+	portable(schema)
+	properties := objectAt(schema, "properties")
 	for name, description := range ownArguments {
 		properties[t.argument(name)] = map[string]string{"type": "string", "description": description}
 	}
-	schema["properties"] = properties
 	description := t.action.GetDescription()
 	if !t.mayExecute() {
 		description = strings.TrimSpace(description + " You can only propose this; someone else has it carried out.")
@@ -122,6 +88,17 @@ func (t tool) proposal(arguments json.RawMessage) (*remitv1.Proposal, error) {
 		}
 		delete(params.GetFields(), name)
 	}
+	for argument, param := range t.renamed {
+		value, given := params.GetFields()[argument]
+		if !given {
+			continue
+		}
+		if params.GetFields()[param] != nil {
+			return nil, fmt.Errorf("%s and %q are the same argument; give only one", argument, param)
+		}
+		params.GetFields()[param] = value
+		delete(params.GetFields(), argument)
+	}
 	return p, nil
 }
 
@@ -130,4 +107,12 @@ func readArguments(arguments json.RawMessage) (*structpb.Struct, error) {
 		return &structpb.Struct{}, nil
 	}
 	return client.Params(arguments)
+}
+
+// readOwn reads the arguments of one of Remit's own tools.
+func readOwn[Arguments any](arguments json.RawMessage) (read Arguments, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(arguments))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&read)
+	return read, err
 }

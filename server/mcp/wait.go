@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,7 +12,35 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-const maxWaitSeconds = 50
+const (
+	// shortWait ends before the 5 seconds after which some clients give a call up and have the model repeat it.
+	shortWait = 4 * time.Second
+	// longWait ends well inside the minute after which most others do.
+	longWait = 25 * time.Second
+	maxWait  = 10 * time.Minute
+	// maxWaitSeconds is the most that a model may ask for.
+	maxWaitSeconds = 50
+)
+
+// ParseWait reads how long a client lets a call take.
+func ParseWait(text string) (time.Duration, error) {
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait <= 0 || wait > maxWait {
+		return 0, fmt.Errorf("%.40q is not a time such as 30s, above zero and at most %.0fm", text, maxWait.Minutes())
+	}
+	return wait, nil
+}
+
+// waitFor is how long a call may take. A client that asks for progress expects it to take a while.
+func (a api) waitFor(req *sdk.CallToolRequest) time.Duration {
+	switch {
+	case a.wait > 0:
+		return a.wait
+	case req.Params.GetProgressToken() != nil:
+		return longWait
+	}
+	return shortWait
+}
 
 var waitTool = &sdk.Tool{
 	Name:        "remit_wait",
@@ -21,32 +48,47 @@ var waitTool = &sdk.Tool{
 	Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
 	InputSchema: json.RawMessage(fmt.Sprintf(`{"type": "object", "required": ["intent_id"], "additionalProperties": false, "properties": {
 		"intent_id": {"type": "string"},
-		"seconds": {"type": "number", "minimum": 0, "maximum": %d, "description": "How long to wait at most. The default is %.0f."}
-	}}`, maxWaitSeconds, usualWait.Seconds())),
+		"seconds": {"type": "number", "minimum": 0, "maximum": %d, "description": "How long to wait at most. Leave it out if a call has ever timed out."}
+	}}`, maxWaitSeconds)),
 }
 
-func (a api) wait(ctx context.Context, arguments json.RawMessage) report {
-	args := struct {
-		IntentID string  `json:"intent_id"`
-		Seconds  float64 `json:"seconds"`
-	}{Seconds: usualWait.Seconds()}
-	decoder := json.NewDecoder(bytes.NewReader(arguments))
-	decoder.DisallowUnknownFields()
-	if decoder.Decode(&args) != nil || args.IntentID == "" || args.Seconds < 0 || args.Seconds > maxWaitSeconds {
+type waitArguments struct {
+	IntentID string   `json:"intent_id"`
+	Seconds  *float64 `json:"seconds"`
+}
+
+// follow answers a call of waitTool.
+func (c call) follow(ctx context.Context) report {
+	args, err := readOwn[waitArguments](c.request.Params.Arguments)
+	if err != nil || args.IntentID == "" || args.Seconds != nil && (*args.Seconds < 0 || *args.Seconds > maxWaitSeconds) {
 		return notFollowed(fmt.Errorf("give intent_id, and perhaps seconds from 0 to %d", maxWaitSeconds))
 	}
-	resp, err := a.intents.GetIntent(ctx, &remitv1.GetIntentRequest{IntentId: args.IntentID})
+	if args.Seconds != nil {
+		c.answerBy = time.Now().Add(time.Duration(*args.Seconds * float64(time.Second)))
+	}
+	in, err := c.get(ctx, args.IntentID)
 	if err != nil {
 		return notFollowed(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(args.Seconds*float64(time.Second)))
-	defer cancel()
-	return reportOn(a.follow(ctx, resp.GetIntent()))
+	if !client.Final(in) {
+		in = c.watch(ctx, in)
+	}
+	r := reportOn(in)
+	if in.GetState() == remitv1.State_STATE_SUCCEEDED && in.GetResult() == nil && in.GetToolResult() == "" {
+		tools, _ := c.api.tools(ctx) // without them, the usual advice stands
+		if t, _ := tools.byAction(in.GetAction()); t.action.GetReadOnly() {
+			r.Next = "It was read, but what it read has been given out already, or was kept too long. To read it again, call the tool again."
+		}
+	}
+	return r
 }
 
-// follow returns the intent as last seen, once it is final or the stream has ended for any reason.
-func (a api) follow(ctx context.Context, in *remitv1.Intent) *remitv1.Intent {
-	stream, err := a.intents.WatchIntents(ctx, &remitv1.WatchIntentsRequest{IntentIds: []string{in.GetId()}})
+// watch returns the intent as last seen, once it is final or the stream has ended for any reason.
+func (c call) watch(ctx context.Context, in *remitv1.Intent) *remitv1.Intent {
+	watching, cancel := context.WithDeadline(ctx, c.answerBy)
+	defer cancel()
+	// The stream is cut off at any moment, so it must not be what takes a reply that can be had only once.
+	stream, err := c.intents.WatchIntents(watching, &remitv1.WatchIntentsRequest{IntentIds: []string{in.GetId()}, LeaveReply: true})
 	for err == nil && !client.Final(in) {
 		var update *remitv1.WatchIntentsResponse
 		update, err = stream.Recv()
@@ -54,5 +96,5 @@ func (a api) follow(ctx context.Context, in *remitv1.Intent) *remitv1.Intent {
 			in = update.GetIntent()
 		}
 	}
-	return in
+	return c.carryOn(ctx, tool{}, in)
 }

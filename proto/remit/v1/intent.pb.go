@@ -274,7 +274,13 @@ type Intent struct {
 	Evidence []*Evidence `protobuf:"bytes,40,rep,name=evidence,proto3" json:"evidence,omitempty"`
 	// The decimal places of the unit under the bundle that it was proposed under: with 2, an amount of 499
 	// is 4.99. Absent if they are not known.
-	Decimals      *int32 `protobuf:"varint,41,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	Decimals *int32 `protobuf:"varint,41,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	// The target's own words about the error with which it answered the latest attempt, cut at 4 KiB.
+	// Remit has not checked them, and they do not say whether it acted.
+	TargetSaid string `protobuf:"bytes,42,opt,name=target_said,json=targetSaid,proto3" json:"target_said,omitempty"`
+	// In place of result, if the request set tool_result and the action has `result: passthrough`: the
+	// JSON of the tool's own result, with every number as it was written.
+	ToolResult    string `protobuf:"bytes,43,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -517,6 +523,20 @@ func (x *Intent) GetDecimals() int32 {
 		return *x.Decimals
 	}
 	return 0
+}
+
+func (x *Intent) GetTargetSaid() string {
+	if x != nil {
+		return x.TargetSaid
+	}
+	return ""
+}
+
+func (x *Intent) GetToolResult() string {
+	if x != nil {
+		return x.ToolResult
+	}
+	return ""
 }
 
 // Evidence is one result that an intent cites. It has only a slot and a handle if the proposer was not entitled to show it.
@@ -872,7 +892,7 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	" \x03(\v2 .remit.v1.Proposal.EvidenceEntryR\bevidence\x1a;\n" +
 	"\rEvidenceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\b\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\t\n" +
 	"\x06Intent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x16\n" +
@@ -906,7 +926,11 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\vcompensates\x18\x1b \x01(\tR\vcompensates\x12\x16\n" +
 	"\x06erased\x18\x1c \x01(\bR\x06erased\x12.\n" +
 	"\bevidence\x18( \x03(\v2\x12.remit.v1.EvidenceR\bevidence\x12\x1f\n" +
-	"\bdecimals\x18) \x01(\x05H\x01R\bdecimals\x88\x01\x01B\t\n" +
+	"\bdecimals\x18) \x01(\x05H\x01R\bdecimals\x88\x01\x01\x12\x1f\n" +
+	"\vtarget_said\x18* \x01(\tR\n" +
+	"targetSaid\x12\x1f\n" +
+	"\vtool_result\x18+ \x01(\tR\n" +
+	"toolResultB\t\n" +
 	"\a_amountB\v\n" +
 	"\t_decimals\"\xfd\x01\n" +
 	"\bEvidence\x12\x12\n" +

@@ -401,7 +401,9 @@ type ExecuteRequest struct {
 	Subject isExecuteRequest_Subject `protobuf_oneof:"subject"`
 	// Execute returns when the intent is final, awaiting approval, processing or escalated, or after
 	// this long. The default is 30 seconds and the most is 10 minutes.
-	Wait          *durationpb.Duration `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait *durationpb.Duration `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	// Give a tool's own result as Intent.tool_result.
+	ToolResult    bool `protobuf:"varint,4,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -468,6 +470,13 @@ func (x *ExecuteRequest) GetWait() *durationpb.Duration {
 	return nil
 }
 
+func (x *ExecuteRequest) GetToolResult() bool {
+	if x != nil {
+		return x.ToolResult
+	}
+	return false
+}
+
 type isExecuteRequest_Subject interface {
 	isExecuteRequest_Subject()
 }
@@ -532,6 +541,194 @@ func (x *ExecuteResponse) GetIntent() *Intent {
 	return nil
 }
 
+// StreamExecuteRequest is the input of StreamExecute.
+type StreamExecuteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for Execute.
+	Execute       *ExecuteRequest `protobuf:"bytes,1,opt,name=execute,proto3" json:"execute,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamExecuteRequest) Reset() {
+	*x = StreamExecuteRequest{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamExecuteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamExecuteRequest) ProtoMessage() {}
+
+func (x *StreamExecuteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamExecuteRequest.ProtoReflect.Descriptor instead.
+func (*StreamExecuteRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StreamExecuteRequest) GetExecute() *ExecuteRequest {
+	if x != nil {
+		return x.Execute
+	}
+	return nil
+}
+
+// StreamExecuteResponse is one message of StreamExecute.
+type StreamExecuteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any number of notices, and then the intent.
+	//
+	// Types that are valid to be assigned to Message:
+	//
+	//	*StreamExecuteResponse_Notice
+	//	*StreamExecuteResponse_Intent
+	Message       isStreamExecuteResponse_Message `protobuf_oneof:"message"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamExecuteResponse) Reset() {
+	*x = StreamExecuteResponse{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamExecuteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamExecuteResponse) ProtoMessage() {}
+
+func (x *StreamExecuteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamExecuteResponse.ProtoReflect.Descriptor instead.
+func (*StreamExecuteResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *StreamExecuteResponse) GetMessage() isStreamExecuteResponse_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *StreamExecuteResponse) GetNotice() *Notice {
+	if x != nil {
+		if x, ok := x.Message.(*StreamExecuteResponse_Notice); ok {
+			return x.Notice
+		}
+	}
+	return nil
+}
+
+func (x *StreamExecuteResponse) GetIntent() *Intent {
+	if x != nil {
+		if x, ok := x.Message.(*StreamExecuteResponse_Intent); ok {
+			return x.Intent
+		}
+	}
+	return nil
+}
+
+type isStreamExecuteResponse_Message interface {
+	isStreamExecuteResponse_Message()
+}
+
+type StreamExecuteResponse_Notice struct {
+	// Only an action with `result: passthrough` gives these. Some are dropped if they are not read in time.
+	Notice *Notice `protobuf:"bytes,1,opt,name=notice,proto3,oneof"`
+}
+
+type StreamExecuteResponse_Intent struct {
+	// What Execute would have returned.
+	Intent *Intent `protobuf:"bytes,2,opt,name=intent,proto3,oneof"`
+}
+
+func (*StreamExecuteResponse_Notice) isStreamExecuteResponse_Message() {}
+
+func (*StreamExecuteResponse_Intent) isStreamExecuteResponse_Message() {}
+
+// Notice is a word from a tool that is still working. Remit neither checks nor stores it.
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// progress or log.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The JSON params of MCP's notifications/progress, without a token, or of notifications/message.
+	Params        string `protobuf:"bytes,2,opt,name=params,proto3" json:"params,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Notice) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Notice) GetParams() string {
+	if x != nil {
+		return x.Params
+	}
+	return ""
+}
+
 // CancelRequest is the input of Cancel.
 type CancelRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -545,7 +742,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +754,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +767,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CancelRequest) GetIntentId() string {
@@ -598,7 +795,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +807,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +820,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CancelResponse) GetIntent() *Intent {
@@ -650,7 +847,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +859,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +872,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ResolveRequest) GetIntentId() string {
@@ -717,7 +914,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +926,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +939,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResolveResponse) GetIntent() *Intent {
@@ -769,7 +966,7 @@ type CompensateRequest struct {
 
 func (x *CompensateRequest) Reset() {
 	*x = CompensateRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +978,7 @@ func (x *CompensateRequest) String() string {
 func (*CompensateRequest) ProtoMessage() {}
 
 func (x *CompensateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +991,7 @@ func (x *CompensateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompensateRequest.ProtoReflect.Descriptor instead.
 func (*CompensateRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CompensateRequest) GetIntentId() string {
@@ -836,7 +1033,7 @@ type CompensateResponse struct {
 
 func (x *CompensateResponse) Reset() {
 	*x = CompensateResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +1045,7 @@ func (x *CompensateResponse) String() string {
 func (*CompensateResponse) ProtoMessage() {}
 
 func (x *CompensateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +1058,7 @@ func (x *CompensateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompensateResponse.ProtoReflect.Descriptor instead.
 func (*CompensateResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CompensateResponse) GetIntent() *Intent {
@@ -882,7 +1079,7 @@ type PreviewRequest struct {
 
 func (x *PreviewRequest) Reset() {
 	*x = PreviewRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +1091,7 @@ func (x *PreviewRequest) String() string {
 func (*PreviewRequest) ProtoMessage() {}
 
 func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1104,7 @@ func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PreviewRequest) GetProposal() *Proposal {
@@ -932,7 +1129,7 @@ type PreviewResponse struct {
 
 func (x *PreviewResponse) Reset() {
 	*x = PreviewResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1141,7 @@ func (x *PreviewResponse) String() string {
 func (*PreviewResponse) ProtoMessage() {}
 
 func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1154,7 @@ func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
 func (*PreviewResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PreviewResponse) GetIntent() *Intent {
@@ -996,7 +1193,7 @@ type GrantMatch struct {
 
 func (x *GrantMatch) Reset() {
 	*x = GrantMatch{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1205,7 @@ func (x *GrantMatch) String() string {
 func (*GrantMatch) ProtoMessage() {}
 
 func (x *GrantMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1218,7 @@ func (x *GrantMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantMatch.ProtoReflect.Descriptor instead.
 func (*GrantMatch) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GrantMatch) GetGrant() string {
@@ -1060,7 +1257,7 @@ type PolicyResult struct {
 
 func (x *PolicyResult) Reset() {
 	*x = PolicyResult{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1269,7 @@ func (x *PolicyResult) String() string {
 func (*PolicyResult) ProtoMessage() {}
 
 func (x *PolicyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1282,7 @@ func (x *PolicyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyResult.ProtoReflect.Descriptor instead.
 func (*PolicyResult) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PolicyResult) GetAllow() bool {
@@ -1113,14 +1310,16 @@ func (x *PolicyResult) GetApprovals() []*Requirement {
 type GetIntentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The intent.
-	IntentId      string `protobuf:"bytes,1,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
+	IntentId string `protobuf:"bytes,1,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
+	// Give a tool's own result as Intent.tool_result.
+	ToolResult    bool `protobuf:"varint,2,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetIntentRequest) Reset() {
 	*x = GetIntentRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1331,7 @@ func (x *GetIntentRequest) String() string {
 func (*GetIntentRequest) ProtoMessage() {}
 
 func (x *GetIntentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1344,7 @@ func (x *GetIntentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIntentRequest.ProtoReflect.Descriptor instead.
 func (*GetIntentRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetIntentRequest) GetIntentId() string {
@@ -1153,6 +1352,13 @@ func (x *GetIntentRequest) GetIntentId() string {
 		return x.IntentId
 	}
 	return ""
+}
+
+func (x *GetIntentRequest) GetToolResult() bool {
+	if x != nil {
+		return x.ToolResult
+	}
+	return false
 }
 
 // GetIntentResponse is the output of GetIntent.
@@ -1166,7 +1372,7 @@ type GetIntentResponse struct {
 
 func (x *GetIntentResponse) Reset() {
 	*x = GetIntentResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1384,7 @@ func (x *GetIntentResponse) String() string {
 func (*GetIntentResponse) ProtoMessage() {}
 
 func (x *GetIntentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1397,7 @@ func (x *GetIntentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIntentResponse.ProtoReflect.Descriptor instead.
 func (*GetIntentResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetIntentResponse) GetIntent() *Intent {
@@ -1234,7 +1440,7 @@ type ListIntentsRequest struct {
 
 func (x *ListIntentsRequest) Reset() {
 	*x = ListIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1452,7 @@ func (x *ListIntentsRequest) String() string {
 func (*ListIntentsRequest) ProtoMessage() {}
 
 func (x *ListIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1465,7 @@ func (x *ListIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsRequest.ProtoReflect.Descriptor instead.
 func (*ListIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListIntentsRequest) GetStates() []State {
@@ -1359,7 +1565,7 @@ type ListIntentsResponse struct {
 
 func (x *ListIntentsResponse) Reset() {
 	*x = ListIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1577,7 @@ func (x *ListIntentsResponse) String() string {
 func (*ListIntentsResponse) ProtoMessage() {}
 
 func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1590,7 @@ func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsResponse.ProtoReflect.Descriptor instead.
 func (*ListIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListIntentsResponse) GetIntents() []*Intent {
@@ -1408,14 +1614,16 @@ type WatchIntentsRequest struct {
 	// With none, send every intent that the caller may see when it changes, from now on.
 	IntentIds []string `protobuf:"bytes,1,rep,name=intent_ids,json=intentIds,proto3" json:"intent_ids,omitempty"`
 	// Send an intent only when it is in one of these states.
-	States        []State `protobuf:"varint,2,rep,packed,name=states,proto3,enum=remit.v1.State" json:"states,omitempty"`
+	States []State `protobuf:"varint,2,rep,packed,name=states,proto3,enum=remit.v1.State" json:"states,omitempty"`
+	// Do not fetch a reply that waits for the caller. A read's can be had only once, and GetIntent then gives it.
+	LeaveReply    bool `protobuf:"varint,3,opt,name=leave_reply,json=leaveReply,proto3" json:"leave_reply,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchIntentsRequest) Reset() {
 	*x = WatchIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1635,7 @@ func (x *WatchIntentsRequest) String() string {
 func (*WatchIntentsRequest) ProtoMessage() {}
 
 func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1648,7 @@ func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsRequest.ProtoReflect.Descriptor instead.
 func (*WatchIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *WatchIntentsRequest) GetIntentIds() []string {
@@ -1457,6 +1665,13 @@ func (x *WatchIntentsRequest) GetStates() []State {
 	return nil
 }
 
+func (x *WatchIntentsRequest) GetLeaveReply() bool {
+	if x != nil {
+		return x.LeaveReply
+	}
+	return false
+}
+
 // WatchIntentsResponse is one message of WatchIntents.
 type WatchIntentsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1468,7 +1683,7 @@ type WatchIntentsResponse struct {
 
 func (x *WatchIntentsResponse) Reset() {
 	*x = WatchIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1695,7 @@ func (x *WatchIntentsResponse) String() string {
 func (*WatchIntentsResponse) ProtoMessage() {}
 
 func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1708,7 @@ func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsResponse.ProtoReflect.Descriptor instead.
 func (*WatchIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WatchIntentsResponse) GetIntent() *Intent {
@@ -1505,14 +1720,16 @@ func (x *WatchIntentsResponse) GetIntent() *Intent {
 
 // ListActionsRequest is the input of ListActions.
 type ListActionsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Versions of the list that the caller has already, at most 16. If one is current, no actions are sent.
+	KnownVersions []string `protobuf:"bytes,1,rep,name=known_versions,json=knownVersions,proto3" json:"known_versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListActionsRequest) Reset() {
 	*x = ListActionsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1741,7 @@ func (x *ListActionsRequest) String() string {
 func (*ListActionsRequest) ProtoMessage() {}
 
 func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,21 +1754,30 @@ func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsRequest.ProtoReflect.Descriptor instead.
 func (*ListActionsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ListActionsRequest) GetKnownVersions() []string {
+	if x != nil {
+		return x.KnownVersions
+	}
+	return nil
 }
 
 // ListActionsResponse is the output of ListActions.
 type ListActionsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By name.
-	Actions       []*Action `protobuf:"bytes,1,rep,name=actions,proto3" json:"actions,omitempty"`
+	Actions []*Action `protobuf:"bytes,1,rep,name=actions,proto3" json:"actions,omitempty"`
+	// Two lists with the same version are the same, whoever asked.
+	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListActionsResponse) Reset() {
 	*x = ListActionsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1789,7 @@ func (x *ListActionsResponse) String() string {
 func (*ListActionsResponse) ProtoMessage() {}
 
 func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1802,7 @@ func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsResponse.ProtoReflect.Descriptor instead.
 func (*ListActionsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListActionsResponse) GetActions() []*Action {
@@ -1584,6 +1810,13 @@ func (x *ListActionsResponse) GetActions() []*Action {
 		return x.Actions
 	}
 	return nil
+}
+
+func (x *ListActionsResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 // Action is a kind of effect that an operator has declared.
@@ -1598,14 +1831,20 @@ type Action struct {
 	// The rights that the caller holds over some of its resources.
 	Rights []string `protobuf:"bytes,4,rep,name=rights,proto3" json:"rights,omitempty"`
 	// It changes nothing at its target.
-	ReadOnly      bool `protobuf:"varint,5,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	ReadOnly bool `protobuf:"varint,5,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	// It has `result: passthrough`.
+	Passthrough bool `protobuf:"varint,6,opt,name=passthrough,proto3" json:"passthrough,omitempty"`
+	// It has `join: false`.
+	JoinsOnlyOpen bool `protobuf:"varint,7,opt,name=joins_only_open,json=joinsOnlyOpen,proto3" json:"joins_only_open,omitempty"`
+	// The action that Compensate proposes for it, if any.
+	Undo          string `protobuf:"bytes,8,opt,name=undo,proto3" json:"undo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1617,7 +1856,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1630,7 +1869,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Action) GetName() string {
@@ -1668,6 +1907,27 @@ func (x *Action) GetReadOnly() bool {
 	return false
 }
 
+func (x *Action) GetPassthrough() bool {
+	if x != nil {
+		return x.Passthrough
+	}
+	return false
+}
+
+func (x *Action) GetJoinsOnlyOpen() bool {
+	if x != nil {
+		return x.JoinsOnlyOpen
+	}
+	return false
+}
+
+func (x *Action) GetUndo() string {
+	if x != nil {
+		return x.Undo
+	}
+	return ""
+}
+
 var File_remit_v1_intent_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_intent_service_proto_rawDesc = "" +
@@ -1688,14 +1948,25 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04note\x18\x03 \x01(\tR\x04note\":\n" +
 	"\x0eRejectResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\x9b\x01\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\xbc\x01\n" +
 	"\x0eExecuteRequest\x120\n" +
 	"\bproposal\x18\x01 \x01(\v2\x12.remit.v1.ProposalH\x00R\bproposal\x12\x1d\n" +
 	"\tintent_id\x18\x02 \x01(\tH\x00R\bintentId\x12-\n" +
-	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04waitB\t\n" +
+	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x1f\n" +
+	"\vtool_result\x18\x04 \x01(\bR\n" +
+	"toolResultB\t\n" +
 	"\asubject\";\n" +
 	"\x0fExecuteResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"@\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"J\n" +
+	"\x14StreamExecuteRequest\x122\n" +
+	"\aexecute\x18\x01 \x01(\v2\x18.remit.v1.ExecuteRequestR\aexecute\"z\n" +
+	"\x15StreamExecuteResponse\x12*\n" +
+	"\x06notice\x18\x01 \x01(\v2\x10.remit.v1.NoticeH\x00R\x06notice\x12*\n" +
+	"\x06intent\x18\x02 \x01(\v2\x10.remit.v1.IntentH\x00R\x06intentB\t\n" +
+	"\amessage\"4\n" +
+	"\x06Notice\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06params\x18\x02 \x01(\tR\x06params\"@\n" +
 	"\rCancelRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\":\n" +
@@ -1729,9 +2000,11 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\fPolicyResult\x12\x14\n" +
 	"\x05allow\x18\x01 \x01(\bR\x05allow\x12\x12\n" +
 	"\x04deny\x18\x02 \x03(\tR\x04deny\x123\n" +
-	"\tapprovals\x18\x03 \x03(\v2\x15.remit.v1.RequirementR\tapprovals\"/\n" +
+	"\tapprovals\x18\x03 \x03(\v2\x15.remit.v1.RequirementR\tapprovals\"P\n" +
 	"\x10GetIntentRequest\x12\x1b\n" +
-	"\tintent_id\x18\x01 \x01(\tR\bintentId\"=\n" +
+	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x1f\n" +
+	"\vtool_result\x18\x02 \x01(\bR\n" +
+	"toolResult\"=\n" +
 	"\x11GetIntentResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\xc5\x03\n" +
 	"\x12ListIntentsRequest\x12'\n" +
@@ -1755,31 +2028,39 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\v_max_amount\"i\n" +
 	"\x13ListIntentsResponse\x12*\n" +
 	"\aintents\x18\x01 \x03(\v2\x10.remit.v1.IntentR\aintents\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"]\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"~\n" +
 	"\x13WatchIntentsRequest\x12\x1d\n" +
 	"\n" +
 	"intent_ids\x18\x01 \x03(\tR\tintentIds\x12'\n" +
-	"\x06states\x18\x02 \x03(\x0e2\x0f.remit.v1.StateR\x06states\"@\n" +
+	"\x06states\x18\x02 \x03(\x0e2\x0f.remit.v1.StateR\x06states\x12\x1f\n" +
+	"\vleave_reply\x18\x03 \x01(\bR\n" +
+	"leaveReply\"@\n" +
 	"\x14WatchIntentsResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\x14\n" +
-	"\x12ListActionsRequest\"A\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\";\n" +
+	"\x12ListActionsRequest\x12%\n" +
+	"\x0eknown_versions\x18\x01 \x03(\tR\rknownVersions\"[\n" +
 	"\x13ListActionsResponse\x12*\n" +
-	"\aactions\x18\x01 \x03(\v2\x10.remit.v1.ActionR\aactions\"\xa4\x01\n" +
+	"\aactions\x18\x01 \x03(\v2\x10.remit.v1.ActionR\aactions\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\"\x82\x02\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12/\n" +
 	"\x06params\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06params\x12\x16\n" +
 	"\x06rights\x18\x04 \x03(\tR\x06rights\x12\x1b\n" +
-	"\tread_only\x18\x05 \x01(\bR\breadOnly*P\n" +
+	"\tread_only\x18\x05 \x01(\bR\breadOnly\x12 \n" +
+	"\vpassthrough\x18\x06 \x01(\bR\vpassthrough\x12&\n" +
+	"\x0fjoins_only_open\x18\a \x01(\bR\rjoinsOnlyOpen\x12\x12\n" +
+	"\x04undo\x18\b \x01(\tR\x04undo*P\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_APPLIED\x10\x01\x12\x17\n" +
-	"\x13OUTCOME_NOT_APPLIED\x10\x022\xc1\x06\n" +
+	"\x13OUTCOME_NOT_APPLIED\x10\x022\x95\a\n" +
 	"\rIntentService\x12>\n" +
 	"\aPropose\x12\x18.remit.v1.ProposeRequest\x1a\x19.remit.v1.ProposeResponse\x12>\n" +
 	"\aApprove\x12\x18.remit.v1.ApproveRequest\x1a\x19.remit.v1.ApproveResponse\x12;\n" +
 	"\x06Reject\x12\x17.remit.v1.RejectRequest\x1a\x18.remit.v1.RejectResponse\x12>\n" +
-	"\aExecute\x12\x18.remit.v1.ExecuteRequest\x1a\x19.remit.v1.ExecuteResponse\x12;\n" +
+	"\aExecute\x12\x18.remit.v1.ExecuteRequest\x1a\x19.remit.v1.ExecuteResponse\x12R\n" +
+	"\rStreamExecute\x12\x1e.remit.v1.StreamExecuteRequest\x1a\x1f.remit.v1.StreamExecuteResponse0\x01\x12;\n" +
 	"\x06Cancel\x12\x17.remit.v1.CancelRequest\x1a\x18.remit.v1.CancelResponse\x12>\n" +
 	"\aResolve\x12\x18.remit.v1.ResolveRequest\x1a\x19.remit.v1.ResolveResponse\x12G\n" +
 	"\n" +
@@ -1803,7 +2084,7 @@ func file_remit_v1_intent_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_remit_v1_intent_service_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: remit.v1.Outcome
 	(*ProposeRequest)(nil),        // 1: remit.v1.ProposeRequest
@@ -1814,90 +2095,98 @@ var file_remit_v1_intent_service_proto_goTypes = []any{
 	(*RejectResponse)(nil),        // 6: remit.v1.RejectResponse
 	(*ExecuteRequest)(nil),        // 7: remit.v1.ExecuteRequest
 	(*ExecuteResponse)(nil),       // 8: remit.v1.ExecuteResponse
-	(*CancelRequest)(nil),         // 9: remit.v1.CancelRequest
-	(*CancelResponse)(nil),        // 10: remit.v1.CancelResponse
-	(*ResolveRequest)(nil),        // 11: remit.v1.ResolveRequest
-	(*ResolveResponse)(nil),       // 12: remit.v1.ResolveResponse
-	(*CompensateRequest)(nil),     // 13: remit.v1.CompensateRequest
-	(*CompensateResponse)(nil),    // 14: remit.v1.CompensateResponse
-	(*PreviewRequest)(nil),        // 15: remit.v1.PreviewRequest
-	(*PreviewResponse)(nil),       // 16: remit.v1.PreviewResponse
-	(*GrantMatch)(nil),            // 17: remit.v1.GrantMatch
-	(*PolicyResult)(nil),          // 18: remit.v1.PolicyResult
-	(*GetIntentRequest)(nil),      // 19: remit.v1.GetIntentRequest
-	(*GetIntentResponse)(nil),     // 20: remit.v1.GetIntentResponse
-	(*ListIntentsRequest)(nil),    // 21: remit.v1.ListIntentsRequest
-	(*ListIntentsResponse)(nil),   // 22: remit.v1.ListIntentsResponse
-	(*WatchIntentsRequest)(nil),   // 23: remit.v1.WatchIntentsRequest
-	(*WatchIntentsResponse)(nil),  // 24: remit.v1.WatchIntentsResponse
-	(*ListActionsRequest)(nil),    // 25: remit.v1.ListActionsRequest
-	(*ListActionsResponse)(nil),   // 26: remit.v1.ListActionsResponse
-	(*Action)(nil),                // 27: remit.v1.Action
-	(*Proposal)(nil),              // 28: remit.v1.Proposal
-	(*Intent)(nil),                // 29: remit.v1.Intent
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(*Reason)(nil),                // 31: remit.v1.Reason
-	(*Requirement)(nil),           // 32: remit.v1.Requirement
-	(State)(0),                    // 33: remit.v1.State
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 35: google.protobuf.Struct
+	(*StreamExecuteRequest)(nil),  // 9: remit.v1.StreamExecuteRequest
+	(*StreamExecuteResponse)(nil), // 10: remit.v1.StreamExecuteResponse
+	(*Notice)(nil),                // 11: remit.v1.Notice
+	(*CancelRequest)(nil),         // 12: remit.v1.CancelRequest
+	(*CancelResponse)(nil),        // 13: remit.v1.CancelResponse
+	(*ResolveRequest)(nil),        // 14: remit.v1.ResolveRequest
+	(*ResolveResponse)(nil),       // 15: remit.v1.ResolveResponse
+	(*CompensateRequest)(nil),     // 16: remit.v1.CompensateRequest
+	(*CompensateResponse)(nil),    // 17: remit.v1.CompensateResponse
+	(*PreviewRequest)(nil),        // 18: remit.v1.PreviewRequest
+	(*PreviewResponse)(nil),       // 19: remit.v1.PreviewResponse
+	(*GrantMatch)(nil),            // 20: remit.v1.GrantMatch
+	(*PolicyResult)(nil),          // 21: remit.v1.PolicyResult
+	(*GetIntentRequest)(nil),      // 22: remit.v1.GetIntentRequest
+	(*GetIntentResponse)(nil),     // 23: remit.v1.GetIntentResponse
+	(*ListIntentsRequest)(nil),    // 24: remit.v1.ListIntentsRequest
+	(*ListIntentsResponse)(nil),   // 25: remit.v1.ListIntentsResponse
+	(*WatchIntentsRequest)(nil),   // 26: remit.v1.WatchIntentsRequest
+	(*WatchIntentsResponse)(nil),  // 27: remit.v1.WatchIntentsResponse
+	(*ListActionsRequest)(nil),    // 28: remit.v1.ListActionsRequest
+	(*ListActionsResponse)(nil),   // 29: remit.v1.ListActionsResponse
+	(*Action)(nil),                // 30: remit.v1.Action
+	(*Proposal)(nil),              // 31: remit.v1.Proposal
+	(*Intent)(nil),                // 32: remit.v1.Intent
+	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
+	(*Reason)(nil),                // 34: remit.v1.Reason
+	(*Requirement)(nil),           // 35: remit.v1.Requirement
+	(State)(0),                    // 36: remit.v1.State
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 38: google.protobuf.Struct
 }
 var file_remit_v1_intent_service_proto_depIdxs = []int32{
-	28, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
-	29, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
-	29, // 2: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
-	29, // 3: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
-	28, // 4: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
-	30, // 5: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
-	29, // 6: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
-	29, // 7: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
-	0,  // 8: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
-	29, // 9: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
-	29, // 10: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
-	28, // 11: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
-	29, // 12: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
-	17, // 13: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
-	18, // 14: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
-	31, // 15: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
-	32, // 16: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
-	29, // 17: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
-	33, // 18: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
-	34, // 19: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
-	34, // 20: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
-	29, // 21: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
-	33, // 22: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
-	29, // 23: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
-	27, // 24: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
-	35, // 25: remit.v1.Action.params:type_name -> google.protobuf.Struct
-	1,  // 26: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
-	3,  // 27: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
-	5,  // 28: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
-	7,  // 29: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
-	9,  // 30: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
-	11, // 31: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
-	13, // 32: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
-	15, // 33: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
-	19, // 34: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
-	21, // 35: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
-	23, // 36: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
-	25, // 37: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
-	2,  // 38: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
-	4,  // 39: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
-	6,  // 40: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
-	8,  // 41: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
-	10, // 42: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
-	12, // 43: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
-	14, // 44: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
-	16, // 45: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
-	20, // 46: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
-	22, // 47: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
-	24, // 48: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
-	26, // 49: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
-	38, // [38:50] is the sub-list for method output_type
-	26, // [26:38] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	31, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
+	32, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
+	32, // 2: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
+	32, // 3: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
+	31, // 4: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
+	33, // 5: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
+	32, // 6: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
+	7,  // 7: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
+	11, // 8: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
+	32, // 9: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
+	32, // 10: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
+	0,  // 11: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
+	32, // 12: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
+	32, // 13: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
+	31, // 14: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
+	32, // 15: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
+	20, // 16: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
+	21, // 17: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
+	34, // 18: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
+	35, // 19: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
+	32, // 20: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
+	36, // 21: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
+	37, // 22: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
+	37, // 23: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
+	32, // 24: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
+	36, // 25: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
+	32, // 26: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
+	30, // 27: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
+	38, // 28: remit.v1.Action.params:type_name -> google.protobuf.Struct
+	1,  // 29: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
+	3,  // 30: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
+	5,  // 31: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
+	7,  // 32: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
+	9,  // 33: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
+	12, // 34: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
+	14, // 35: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
+	16, // 36: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
+	18, // 37: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
+	22, // 38: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
+	24, // 39: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
+	26, // 40: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
+	28, // 41: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
+	2,  // 42: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
+	4,  // 43: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
+	6,  // 44: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
+	8,  // 45: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
+	10, // 46: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
+	13, // 47: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
+	15, // 48: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
+	17, // 49: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
+	19, // 50: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
+	23, // 51: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
+	25, // 52: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
+	27, // 53: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
+	29, // 54: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
+	42, // [42:55] is the sub-list for method output_type
+	29, // [29:42] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_service_proto_init() }
@@ -1910,14 +2199,18 @@ func file_remit_v1_intent_service_proto_init() {
 		(*ExecuteRequest_Proposal)(nil),
 		(*ExecuteRequest_IntentId)(nil),
 	}
-	file_remit_v1_intent_service_proto_msgTypes[20].OneofWrappers = []any{}
+	file_remit_v1_intent_service_proto_msgTypes[9].OneofWrappers = []any{
+		(*StreamExecuteResponse_Notice)(nil),
+		(*StreamExecuteResponse_Intent)(nil),
+	}
+	file_remit_v1_intent_service_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_service_proto_rawDesc), len(file_remit_v1_intent_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

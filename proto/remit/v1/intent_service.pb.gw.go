@@ -193,6 +193,35 @@ func local_request_IntentService_Execute_0(ctx context.Context, marshaler runtim
 	return msg, metadata, err
 }
 
+func request_IntentService_StreamExecute_0(ctx context.Context, marshaler runtime.Marshaler, client IntentServiceClient, req *http.Request, pathParams map[string]string) (IntentService_StreamExecuteClient, runtime.ServerMetadata, error) {
+	var (
+		protoReq StreamExecuteRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	stream, err := client.StreamExecute(ctx, &protoReq)
+	if err != nil {
+		return nil, metadata, err
+	}
+	header, err := stream.Header()
+	if err != nil {
+		return nil, metadata, err
+	}
+	metadata.HeaderMD = header
+	return stream, metadata, nil
+}
+
 func request_IntentService_Cancel_0(ctx context.Context, marshaler runtime.Marshaler, client IntentServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
 		protoReq CancelRequest
@@ -581,6 +610,13 @@ func RegisterIntentServiceHandlerServer(ctx context.Context, mux *runtime.ServeM
 		}
 		forward_IntentService_Execute_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+
+	mux.Handle(http.MethodPost, pattern_IntentService_StreamExecute_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		err := status.Error(codes.Unimplemented, "streaming calls are not yet supported in the in-process transport")
+		_, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+		return
+	})
 	mux.Handle(http.MethodPost, pattern_IntentService_Cancel_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -836,6 +872,23 @@ func RegisterIntentServiceHandlerClient(ctx context.Context, mux *runtime.ServeM
 		}
 		forward_IntentService_Execute_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_IntentService_StreamExecute_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/remit.v1.IntentService/StreamExecute", runtime.WithHTTPPathPattern("/remit.v1.IntentService/StreamExecute"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_IntentService_StreamExecute_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_IntentService_StreamExecute_0(annotatedContext, mux, outboundMarshaler, w, req, func() (proto.Message, error) { return resp.Recv() }, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodPost, pattern_IntentService_Cancel_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -976,31 +1029,33 @@ func RegisterIntentServiceHandlerClient(ctx context.Context, mux *runtime.ServeM
 }
 
 var (
-	pattern_IntentService_Propose_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Propose"}, ""))
-	pattern_IntentService_Approve_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Approve"}, ""))
-	pattern_IntentService_Reject_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Reject"}, ""))
-	pattern_IntentService_Execute_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Execute"}, ""))
-	pattern_IntentService_Cancel_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Cancel"}, ""))
-	pattern_IntentService_Resolve_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Resolve"}, ""))
-	pattern_IntentService_Compensate_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Compensate"}, ""))
-	pattern_IntentService_Preview_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Preview"}, ""))
-	pattern_IntentService_GetIntent_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "GetIntent"}, ""))
-	pattern_IntentService_ListIntents_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "ListIntents"}, ""))
-	pattern_IntentService_WatchIntents_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "WatchIntents"}, ""))
-	pattern_IntentService_ListActions_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "ListActions"}, ""))
+	pattern_IntentService_Propose_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Propose"}, ""))
+	pattern_IntentService_Approve_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Approve"}, ""))
+	pattern_IntentService_Reject_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Reject"}, ""))
+	pattern_IntentService_Execute_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Execute"}, ""))
+	pattern_IntentService_StreamExecute_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "StreamExecute"}, ""))
+	pattern_IntentService_Cancel_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Cancel"}, ""))
+	pattern_IntentService_Resolve_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Resolve"}, ""))
+	pattern_IntentService_Compensate_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Compensate"}, ""))
+	pattern_IntentService_Preview_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "Preview"}, ""))
+	pattern_IntentService_GetIntent_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "GetIntent"}, ""))
+	pattern_IntentService_ListIntents_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "ListIntents"}, ""))
+	pattern_IntentService_WatchIntents_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "WatchIntents"}, ""))
+	pattern_IntentService_ListActions_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.IntentService", "ListActions"}, ""))
 )
 
 var (
-	forward_IntentService_Propose_0      = runtime.ForwardResponseMessage
-	forward_IntentService_Approve_0      = runtime.ForwardResponseMessage
-	forward_IntentService_Reject_0       = runtime.ForwardResponseMessage
-	forward_IntentService_Execute_0      = runtime.ForwardResponseMessage
-	forward_IntentService_Cancel_0       = runtime.ForwardResponseMessage
-	forward_IntentService_Resolve_0      = runtime.ForwardResponseMessage
-	forward_IntentService_Compensate_0   = runtime.ForwardResponseMessage
-	forward_IntentService_Preview_0      = runtime.ForwardResponseMessage
-	forward_IntentService_GetIntent_0    = runtime.ForwardResponseMessage
-	forward_IntentService_ListIntents_0  = runtime.ForwardResponseMessage
-	forward_IntentService_WatchIntents_0 = runtime.ForwardResponseStream
-	forward_IntentService_ListActions_0  = runtime.ForwardResponseMessage
+	forward_IntentService_Propose_0       = runtime.ForwardResponseMessage
+	forward_IntentService_Approve_0       = runtime.ForwardResponseMessage
+	forward_IntentService_Reject_0        = runtime.ForwardResponseMessage
+	forward_IntentService_Execute_0       = runtime.ForwardResponseMessage
+	forward_IntentService_StreamExecute_0 = runtime.ForwardResponseStream
+	forward_IntentService_Cancel_0        = runtime.ForwardResponseMessage
+	forward_IntentService_Resolve_0       = runtime.ForwardResponseMessage
+	forward_IntentService_Compensate_0    = runtime.ForwardResponseMessage
+	forward_IntentService_Preview_0       = runtime.ForwardResponseMessage
+	forward_IntentService_GetIntent_0     = runtime.ForwardResponseMessage
+	forward_IntentService_ListIntents_0   = runtime.ForwardResponseMessage
+	forward_IntentService_WatchIntents_0  = runtime.ForwardResponseStream
+	forward_IntentService_ListActions_0   = runtime.ForwardResponseMessage
 )

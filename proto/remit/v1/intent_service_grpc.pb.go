@@ -19,18 +19,19 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	IntentService_Propose_FullMethodName      = "/remit.v1.IntentService/Propose"
-	IntentService_Approve_FullMethodName      = "/remit.v1.IntentService/Approve"
-	IntentService_Reject_FullMethodName       = "/remit.v1.IntentService/Reject"
-	IntentService_Execute_FullMethodName      = "/remit.v1.IntentService/Execute"
-	IntentService_Cancel_FullMethodName       = "/remit.v1.IntentService/Cancel"
-	IntentService_Resolve_FullMethodName      = "/remit.v1.IntentService/Resolve"
-	IntentService_Compensate_FullMethodName   = "/remit.v1.IntentService/Compensate"
-	IntentService_Preview_FullMethodName      = "/remit.v1.IntentService/Preview"
-	IntentService_GetIntent_FullMethodName    = "/remit.v1.IntentService/GetIntent"
-	IntentService_ListIntents_FullMethodName  = "/remit.v1.IntentService/ListIntents"
-	IntentService_WatchIntents_FullMethodName = "/remit.v1.IntentService/WatchIntents"
-	IntentService_ListActions_FullMethodName  = "/remit.v1.IntentService/ListActions"
+	IntentService_Propose_FullMethodName       = "/remit.v1.IntentService/Propose"
+	IntentService_Approve_FullMethodName       = "/remit.v1.IntentService/Approve"
+	IntentService_Reject_FullMethodName        = "/remit.v1.IntentService/Reject"
+	IntentService_Execute_FullMethodName       = "/remit.v1.IntentService/Execute"
+	IntentService_StreamExecute_FullMethodName = "/remit.v1.IntentService/StreamExecute"
+	IntentService_Cancel_FullMethodName        = "/remit.v1.IntentService/Cancel"
+	IntentService_Resolve_FullMethodName       = "/remit.v1.IntentService/Resolve"
+	IntentService_Compensate_FullMethodName    = "/remit.v1.IntentService/Compensate"
+	IntentService_Preview_FullMethodName       = "/remit.v1.IntentService/Preview"
+	IntentService_GetIntent_FullMethodName     = "/remit.v1.IntentService/GetIntent"
+	IntentService_ListIntents_FullMethodName   = "/remit.v1.IntentService/ListIntents"
+	IntentService_WatchIntents_FullMethodName  = "/remit.v1.IntentService/WatchIntents"
+	IntentService_ListActions_FullMethodName   = "/remit.v1.IntentService/ListActions"
 )
 
 // IntentServiceClient is the client API for IntentService service.
@@ -48,6 +49,8 @@ type IntentServiceClient interface {
 	Reject(ctx context.Context, in *RejectRequest, opts ...grpc.CallOption) (*RejectResponse, error)
 	// Execute has an intent's call made, now or once it may be. Calling it again is always safe.
 	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (*ExecuteResponse, error)
+	// StreamExecute is Execute that first sends what a tool says while it works.
+	StreamExecute(ctx context.Context, in *StreamExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamExecuteResponse], error)
 	// Cancel withdraws an intent before its first attempt.
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Resolve records a person's word on an outcome that Remit does not know.
@@ -114,6 +117,25 @@ func (c *intentServiceClient) Execute(ctx context.Context, in *ExecuteRequest, o
 	return out, nil
 }
 
+func (c *intentServiceClient) StreamExecute(ctx context.Context, in *StreamExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamExecuteResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &IntentService_ServiceDesc.Streams[0], IntentService_StreamExecute_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[StreamExecuteRequest, StreamExecuteResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type IntentService_StreamExecuteClient = grpc.ServerStreamingClient[StreamExecuteResponse]
+
 func (c *intentServiceClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelResponse)
@@ -176,7 +198,7 @@ func (c *intentServiceClient) ListIntents(ctx context.Context, in *ListIntentsRe
 
 func (c *intentServiceClient) WatchIntents(ctx context.Context, in *WatchIntentsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchIntentsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &IntentService_ServiceDesc.Streams[0], IntentService_WatchIntents_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &IntentService_ServiceDesc.Streams[1], IntentService_WatchIntents_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -218,6 +240,8 @@ type IntentServiceServer interface {
 	Reject(context.Context, *RejectRequest) (*RejectResponse, error)
 	// Execute has an intent's call made, now or once it may be. Calling it again is always safe.
 	Execute(context.Context, *ExecuteRequest) (*ExecuteResponse, error)
+	// StreamExecute is Execute that first sends what a tool says while it works.
+	StreamExecute(*StreamExecuteRequest, grpc.ServerStreamingServer[StreamExecuteResponse]) error
 	// Cancel withdraws an intent before its first attempt.
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Resolve records a person's word on an outcome that Remit does not know.
@@ -255,6 +279,9 @@ func (UnimplementedIntentServiceServer) Reject(context.Context, *RejectRequest) 
 }
 func (UnimplementedIntentServiceServer) Execute(context.Context, *ExecuteRequest) (*ExecuteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Execute not implemented")
+}
+func (UnimplementedIntentServiceServer) StreamExecute(*StreamExecuteRequest, grpc.ServerStreamingServer[StreamExecuteResponse]) error {
+	return status.Error(codes.Unimplemented, "method StreamExecute not implemented")
 }
 func (UnimplementedIntentServiceServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
@@ -372,6 +399,17 @@ func _IntentService_Execute_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _IntentService_StreamExecute_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(StreamExecuteRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(IntentServiceServer).StreamExecute(m, &grpc.GenericServerStream[StreamExecuteRequest, StreamExecuteResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type IntentService_StreamExecuteServer = grpc.ServerStreamingServer[StreamExecuteResponse]
 
 func _IntentService_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CancelRequest)
@@ -563,6 +601,11 @@ var IntentService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "StreamExecute",
+			Handler:       _IntentService_StreamExecute_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "WatchIntents",
 			Handler:       _IntentService_WatchIntents_Handler,

@@ -1,0 +1,116 @@
+package mcp
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+
+	remitv1 "github.com/remit/remit/proto/remit/v1"
+)
+
+// toolList is what one caller is offered. It is never changed, so callers may share one.
+type toolList struct {
+	version string
+	actions []tool
+	// undoable holds the actions that have an undo, and that the caller may compensate.
+	undoable map[string]bool
+}
+
+// maxKnownLists is how many different lists are kept, so that a call need not read every schema again.
+const maxKnownLists = 4
+
+// knownLists holds the lists that were read last. The API says which of them, if any, is the caller's.
+type knownLists struct {
+	mu    sync.Mutex
+	lists []toolList
+}
+
+func (k *knownLists) all() []toolList {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.lists
+}
+
+func (k *knownLists) add(list toolList) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !slices.ContainsFunc(k.lists, func(known toolList) bool { return known.version == list.version }) {
+		k.lists = append([]toolList{list}, k.lists[:min(len(k.lists), maxKnownLists-1)]...)
+	}
+}
+
+func (a api) tools(ctx context.Context) (toolList, error) {
+	known := a.lists.all()
+	req := &remitv1.ListActionsRequest{}
+	for _, list := range known {
+		req.KnownVersions = append(req.KnownVersions, list.version)
+	}
+	resp, err := a.intents.ListActions(ctx, req)
+	if err != nil {
+		return toolList{}, err
+	}
+	if i := slices.Index(req.GetKnownVersions(), resp.GetVersion()); i >= 0 {
+		return known[i], nil
+	}
+	list := newToolList(resp)
+	if list.version != "" { // a server of release 1 gives none
+		a.lists.add(list)
+	}
+	return list, nil
+}
+
+// versionSince is the version of the caller's tools. It reads no schema if that is still the one seen.
+func (a api) versionSince(ctx context.Context, seen string) (string, error) {
+	resp, err := a.intents.ListActions(ctx, &remitv1.ListActionsRequest{KnownVersions: []string{seen}})
+	return resp.GetVersion(), err
+}
+
+// The strictest clients take only such names.
+const maxName = 64
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func newToolList(resp *remitv1.ListActionsResponse) toolList {
+	list := toolList{version: resp.GetVersion(), undoable: map[string]bool{}}
+	claims := map[string]int{waitTool.Name: 1}
+	for _, action := range resp.GetActions() {
+		claims[plainName(action.GetName())]++
+		claims[markedName(action.GetName())]++
+		if action.GetUndo() != "" && slices.Contains(action.GetRights(), "compensate") {
+			list.undoable[action.GetName()] = true
+		}
+	}
+	if claims[undoTool.Name] > 0 { // an action with this name had it first
+		clear(list.undoable)
+	}
+	for _, action := range resp.GetActions() {
+		// Of two actions with one plain name neither keeps it, so that a stale list cannot call the wrong one.
+		name := plainName(action.GetName())
+		if claims[name] > 1 || len(name) > maxName {
+			name = markedName(action.GetName())
+		}
+		if slices.Contains(action.GetRights(), "propose") {
+			list.actions = append(list.actions, newTool(name, action))
+		}
+	}
+	return list
+}
+
+func plainName(name string) string { return notInName.ReplaceAllString(name, "_") }
+
+func markedName(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%.*s_%x", maxName-9, plainName(name), sum[:4])
+}
+
+// byAction finds the tool of an action that the caller may propose.
+func (l toolList) byAction(name string) (tool, bool) {
+	i := slices.IndexFunc(l.actions, func(t tool) bool { return t.action.GetName() == name })
+	if i < 0 {
+		return tool{}, false
+	}
+	return l.actions[i], true
+}
