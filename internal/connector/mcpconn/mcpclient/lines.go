@@ -58,7 +58,7 @@ func (r *lines) next(ctx context.Context) (line, error) {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			l.shed()
 		case len(l.text) > 0 && (err != nil || !l.goesOn()):
-			return l, nil
+			return l, nil //nolint:nilerr // a last line needs no newline, and the next read meets the error again
 		case err != nil:
 			l.room.Release()
 			return line{}, err
