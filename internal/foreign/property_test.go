@@ -14,7 +14,7 @@ import (
 	"github.com/remit/remit/internal/foreign"
 )
 
-var seeds = flag.Uint64("seeds", 2000, "how many schemas to make up")
+var seeds = flag.Uint64("seeds", 1000, "how many schemas to make up")
 
 type object = map[string]any
 

@@ -15,7 +15,7 @@ const (
 	bytesPerSchema = 24
 
 	malformed = "its value is not one that JSON Schema allows"
-	tooLarge  = "the schema is too large"
+	tooLarge  = "a bundle cannot hold all of the schema"
 )
 
 // The keywords that hold schemas.

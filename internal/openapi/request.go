@@ -48,7 +48,7 @@ func (n *notes) add(format string, args ...any) {
 }
 
 func (n *notes) dropped(keyword string) {
-	if keyword != "default" { // which limits nothing
+	if keyword != "default" && keyword != "" { // a default limits nothing
 		n.keywords[prose(keyword)] = true
 	}
 }
