@@ -2,7 +2,6 @@ package mcpconn
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -44,9 +43,7 @@ func (v *visit) list(ctx context.Context) ([]*mcp.Tool, error) {
 	}
 	tools := make([]*mcp.Tool, len(listed))
 	for i, entry := range listed {
-		if err := json.Unmarshal(entry.JSON, &tools[i]); err != nil {
-			return nil, fmt.Errorf("listing the tools: %.128q: %w", entry.Name, err)
-		}
+		tools[i] = readTool(entry.Name, entry.JSON)
 	}
 	return tools, nil
 }
