@@ -52,6 +52,10 @@ func Adapt(schema any, options Options) (map[string]any, []Note) {
 		root.schema["$defs"] = a.definitions
 	}
 	root.schema["type"] = "object"
+	// The result is in that draft, and MCP asks that a tool's schema keep saying so.
+	if root.source.dialect == draft2020 {
+		root.schema["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+	}
 	a.leaveOpen()
 	slices.SortFunc(a.notes, func(x, y Note) int { return cmp.Compare(x.String(), y.String()) })
 	return root.schema, slices.Compact(a.notes)

@@ -114,6 +114,14 @@ func TestAFieldTakesWhatItsServerDoes(t *testing.T) {
 	}
 }
 
+func TestOnlyTheDraftOfTheResultIsStillNamed(t *testing.T) {
+	for dialect, kept := range map[string]bool{"https://json-schema.org/draft/2020-12/schema": true, "http://json-schema.org/draft-07/schema#": false, "": false} {
+		if got := adapt(t, fmt.Sprintf(`{"$schema": %q}`, dialect), lenient).text; strings.Contains(got, "$schema") != kept {
+			t.Errorf("a schema of the draft %q became %s", dialect, got)
+		}
+	}
+}
+
 func TestTheTopIsAlwaysAnOpenObject(t *testing.T) {
 	for _, source := range []string{`null`, `true`, `false`, `[]`, `{}`, `{"type": "string"}`, `{"type": ["object", "null"], "nullable": true}`, `{"$ref": "#"}`} {
 		if err := adapt(t, source, lenient).check(`{"a": 1}`); err != nil {
