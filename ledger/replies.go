@@ -24,16 +24,25 @@ func queueReply(b *pgx.Batch, w *write) {
 	}
 }
 
-// Reply reads the reply that was put aside for an intent, or nil if it is gone. With take, it also
-// removes one that was to be had only once.
-func (l *Ledger) Reply(ctx context.Context, id string, take bool) ([]byte, error) {
-	var body []byte
-	err := l.db.row(ctx, `WITH taken AS (DELETE FROM replies WHERE intent_id = $1 AND once AND $2)
-		SELECT body FROM replies WHERE intent_id = $1 AND expires > now()`, id, take).Scan(&body)
+// Reply is one that was put aside.
+type Reply struct {
+	// Body is nil if the reply is gone.
+	Body []byte
+	// First says that it has been taken now for the first time.
+	First bool
+}
+
+// Reply reads the reply that was put aside for an intent. With take, it notes that the caller has had it,
+// and removes one that was to be had only once.
+func (l *Ledger) Reply(ctx context.Context, id string, take bool) (Reply, error) {
+	reply, err := first(ctx, l.db, pgx.RowToStructByPos[Reply], `WITH
+		removed AS (DELETE FROM replies WHERE intent_id = $1 AND $2 AND once RETURNING true),
+		noted AS (UPDATE replies SET had = true WHERE intent_id = $1 AND $2 AND NOT once AND NOT had RETURNING true)
+		SELECT body, EXISTS (TABLE removed UNION ALL TABLE noted) FROM replies WHERE intent_id = $1 AND expires > now()`, id, take)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, nil
+		return Reply{}, nil
 	}
-	return body, while("reading a reply", err)
+	return reply, while("reading a reply", err)
 }
 
 // PruneReplies removes the replies that nobody may have any more.

@@ -34,6 +34,16 @@ func (l *Ledger) SwapSession(ctx context.Context, key lasting.Key, old string, r
 	return swapped, while("recording a session", err)
 }
 
+// GiveUpSession frees the place that a session held for calls proposed from since on, and reports whether it still held one.
+func (l *Ledger) GiveUpSession(ctx context.Context, session string, since time.Time) (held bool, err error) {
+	err = l.db.row(ctx, `UPDATE target_sessions SET session = '', replica = '', used_at = $2, since = greatest(since, $2)
+		WHERE session = $1 RETURNING true`, session, since).Scan(&held)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return false, nil
+	}
+	return held, while("giving up a session", err)
+}
+
 // RenewSessions says of each named session when it was last used, and until when its replica vouches for it.
 func (l *Ledger) RenewSessions(ctx context.Context, usedAt map[string]time.Time, heldUntil time.Time) error {
 	var names []string

@@ -44,11 +44,12 @@ func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequ
 	if err != nil {
 		return nil, err
 	}
-	if err := s.addReply(ctx, &in); err != nil {
+	first, err := s.addReply(ctx, &in)
+	if err != nil {
 		return nil, err
 	}
 	out, err := s.replyProto(in, req.GetToolResult())
-	return &remitv1.GetIntentResponse{Intent: out}, err
+	return &remitv1.GetIntentResponse{Intent: out, FirstReply: first}, err
 }
 
 func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntentsRequest) (*remitv1.ListIntentsResponse, error) {
@@ -94,7 +95,7 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 		if req.GetLeaveReply() {
 			in.Reply = nil
 		} else if len(req.GetIntentIds()) > 0 { // whoever follows everything must not use a reply up
-			if err := s.addReply(ctx, &in); err != nil {
+			if _, err := s.addReply(ctx, &in); err != nil {
 				return err
 			}
 		}
@@ -130,7 +131,7 @@ func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActions
 		return &remitv1.Action{
 			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
-			Passthrough: o.Action.Rules.Passthrough, JoinsOnlyOpen: !o.Action.Joins, Undo: o.Action.Undo,
+			Passthrough: o.Action.Rules.Passthrough, JoinsOnlyOpen: o.Action.Rules.JoinsOnlyOpen, Undo: o.Action.Undo,
 		}
 	})}, err
 }

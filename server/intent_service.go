@@ -49,7 +49,7 @@ func (s intentService) Execute(ctx context.Context, req *remitv1.ExecuteRequest)
 		return nil, err
 	}
 	// The outcome matters more than a reply that cannot be had now. That stays for the next call.
-	_ = s.addReply(ctx, &in)
+	_, _ = s.addReply(ctx, &in)
 	out, err := s.replyProto(in, req.GetToolResult())
 	return &remitv1.ExecuteResponse{Intent: out}, err
 }

@@ -14,13 +14,13 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-// addReply gives an intent the reply that was put aside for this caller, if there is one.
-func (s *Server) addReply(ctx context.Context, in *intent.Intent) error {
-	hold, err := s.replica.Replies.Add(ctx, caller(ctx), in)
-	if hold != nil {
-		memory.TabOf(ctx).Adopt(hold)
+// addReply gives an intent the reply that was put aside for this caller, and reports whether that is news to it.
+func (s *Server) addReply(ctx context.Context, in *intent.Intent) (first bool, err error) {
+	given, err := s.replica.Replies.Give(ctx, caller(ctx), in)
+	if given.Room != nil {
+		memory.TabOf(ctx).Adopt(given.Room)
 	}
-	return err
+	return given.First, err
 }
 
 // replyProto is intentProto for a caller who may be waiting for the target's reply.

@@ -36,8 +36,6 @@ type Action struct {
 	DerivesUnit bool
 	// ParamsLimit bounds the params, in bytes of canonical JSON.
 	ParamsLimit int
-	// Joins says that a tool's call with no key may be taken for a repeat of an intent that has just ended.
-	Joins bool
 
 	traits     connector.Traits
 	schema     *conform.Schema

@@ -22,7 +22,7 @@ func (c *compiler) limits(spec LimitsSpec) {
 
 // asTool reads the keys that say how the action behaves as an agent's tool.
 func (c *compiler) asTool(spec Spec) {
-	c.action.Joins = spec.Join == nil || *spec.Join
+	c.action.Rules.JoinsOnlyOpen = spec.Join != nil && !*spec.Join
 	switch spec.Result {
 	case "", ResultReport:
 	case ResultPassthrough:

@@ -63,7 +63,9 @@ func initCommand() *cobra.Command {
 			for _, problem := range draft.LeftOut {
 				out.linef("Left out %s", problem)
 			}
-			if !source.given() {
+			if source.given() {
+				out.linef("Set read_only on each action that only reads. Otherwise its replies are stored, and its errors go to a person.")
+			} else {
 				out.linef("Test it with: remit test %s", shellWord(args[0]))
 			}
 			out.linef("Serve it with: remit dev %s%s", shellWord(args[0]), serverFlags)

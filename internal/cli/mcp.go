@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +9,7 @@ import (
 )
 
 func mcpCommand() *cobra.Command {
-	var wait time.Duration
+	wait := mcp.UsualWait
 	cmd := remote(&cobra.Command{
 		Use:   "mcp",
 		Short: "Offer your actions as MCP tools on standard input and output",
@@ -26,7 +25,7 @@ A client that can use a URL needs no command: give it /mcp on the server's HTTP 
 		return err
 	})
 	cmd.AddCommand(mcpSyncCommand())
-	cmd.Flags().Func("wait", "let a call take this `long` before the model is told to call remit_wait (default 4s, or 25s if it asks for progress)", func(text string) (err error) {
+	cmd.Flags().Func("wait", "let a call take this `long` before the model is told to call remit_wait (default "+wait.String()+")", func(text string) (err error) {
 		wait, err = mcp.ParseWait(text)
 		return err
 	})

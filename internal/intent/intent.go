@@ -105,6 +105,8 @@ type Progress struct {
 	Polls int
 	// TargetSaid is the target's own words about the error with which it answered the latest attempt.
 	TargetSaid string
+	// LostSession is that of the latest reply. Whoever is answered with the ended intent has been told of the loss.
+	LostSession string
 	// AsideBytes is the length of a reply that was put aside for the caller, who may have taken it since.
 	AsideBytes int
 	// PassesThrough says that the call was answered with success, and that agents get that reply as it is.

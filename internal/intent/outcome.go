@@ -39,6 +39,8 @@ type Reply struct {
 	Said string
 	// ReportedError marks an unknown outcome that is the tool's own answer, and no fault on the way.
 	ReportedError bool
+	// LostSession names the session with the target for want of which the call was not sent, if that is why.
+	LostSession string
 	// Whole, unless nil, is a reply of success that is to be put aside for the intent's caller.
 	Whole json.RawMessage
 }

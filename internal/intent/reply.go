@@ -68,6 +68,7 @@ func readOnlyReply(reply Reply) Reply {
 func (c *Change) keepForCaller(reply Reply) {
 	in := &c.Intent
 	in.TargetSaid = reply.Words()
+	in.LostSession = reply.LostSession
 	if reply.Outcome != OutcomeSucceeded {
 		return
 	}

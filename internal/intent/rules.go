@@ -37,4 +37,6 @@ type Rules struct {
 	ReadOnly bool
 	// Passthrough says that an agent gets a reply of success as the tool gave it.
 	Passthrough bool
+	// JoinsOnlyOpen says that an agent's call with no key is new work, once the agent has had the outcome of the last.
+	JoinsOnlyOpen bool
 }

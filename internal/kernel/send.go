@@ -48,6 +48,8 @@ func (t *turn) mustPutAside(reply, kept intent.Reply) bool {
 		return false
 	case rules.ReadOnly:
 		return !t.waiter.promiseReply()
+	case rules.JoinsOnlyOpen && t.in.Approvals == nil && !t.waiter.promiseReply():
+		return true // until the caller has had it, the same call again is a repeat
 	}
 	// A confirming readback replaces the result with its record.
 	return rules.Passthrough && (len(kept.Body) != len(reply.Body) || rules.Confirm)

@@ -7,7 +7,7 @@ import (
 	"github.com/remit/remit/internal/connector"
 )
 
-// waiter is a request that waits for its own turn's outcome. A read's reply is not stored if such a
+// waiter is a request that waits for its own turn's outcome. A reply need not be put aside if such a
 // request is sure to get it, so the two must agree on whether it is still there. The nil waiter has gone.
 type waiter struct {
 	// settled is set by whichever comes first, the reply or the request's end.

@@ -242,10 +242,12 @@ func TestTheResourceIsWhatTheToolTouches(t *testing.T) {
 		`push {"owner": "acme", "repo": "../other/shop"}`:   "unclear/repo",
 		`push {"owner": "acme", "repo": "a", "Owner": "b"}`: "unclear/repo",
 		`push {}`: "default/repo",
-		`assign {"issueId": 42, "user_id": "ann"}`: "issue_id/42",
-		`assign {"issueId": "OPS-1,HR-2"}`:         "unclear/issue_id",
-		`assign {"issueId": "."}`:                  "unclear/issue_id",
-		`translate {"source": "en"}`:               "tool/translate",
+		`assign {"issueId": 42, "user_id": "ann"}`:     "issue_id/42 user_id/ann",
+		`assign {"issueId": 42}`:                       "issue_id/42",
+		`save {"outputDir": "/a", "name": "%2E%2e/b"}`: "/a unclear/path",
+		`assign {"issueId": "OPS-1,HR-2"}`:             "unclear/issue_id",
+		`assign {"issueId": "."}`:                      "unclear/issue_id",
+		`translate {"source": "en"}`:                   "tool/translate",
 	} {
 		name, params, _ := strings.Cut(request, " ")
 		if got, err := call(t, b.Actions[name], params); err != nil || strings.Join(got.resources, " ") != want {

@@ -96,19 +96,20 @@ func (all fields) paths() map[string]string {
 	return kinds
 }
 
-// ids gives the kind of each field that says which record the tool acts on. An optional id is mostly a filter or a
-// value, so it counts only if it is the one id.
+// ids gives the kind of each field that says which record the tool acts on. Of several ids, an optional one is
+// mostly a filter or a value, so it counts only in a call that gives it.
 func (all fields) ids() map[string]string {
 	ids := slices.Concat(all.named(idName), all.named(repository))
 	kinds := map[string]string{}
 	for _, f := range ids {
-		switch {
-		case !f.required && len(ids) > 1:
-		case repository.MatchString(f.words):
-			kinds[f.path] = "repo"
-		default:
-			kinds[f.path] = strings.TrimSuffix(f.words, "s")
+		kind := strings.TrimSuffix(f.words, "s")
+		if repository.MatchString(f.words) {
+			kind = "repo"
 		}
+		if !f.required && len(ids) > 1 {
+			kind += "?"
+		}
+		kinds[f.path] = kind
 	}
 	return kinds
 }

@@ -9,16 +9,22 @@
 #	unclear/path, unclear/page_id      a value that could lead anywhere, such as "a/../b" or "~/a"
 #
 # A field of the kind "name" lies within a path beside it. It adds unclear/path if it could leave that folder.
+# A kind that ends in ? counts only in a call that gives the field.
 # Only the text is read, so a symbolic link at the server can still lead elsewhere.
 package lib.resources
 
 import data.lib.paths
 import rego.v1
 
-of(params, kinds) := listed([[kind, value] |
+of(params, kinds) := listed([[trim_suffix(kind, "?"), value] |
 	some field, kind in kinds
 	some value in values(params, field)
+	counts(kind, value)
 ])
+
+counts(kind, _) if not endswith(kind, "?")
+
+counts(_, value) if value != null
 
 repository(params, owner, name) := listed([["repo", joined(values(params, owner), values(params, name))]])
 
@@ -32,7 +38,9 @@ joined(owners, names) := concat("/", [owners[0], names[0]]) if {
 	names == [null]
 } else := false
 
-listed(found) := fitted({resource |
+listed(found) := ["default/id"] if {
+	count(found) == 0
+} else := fitted({resource |
 	some [kind, value] in found
 	resource := named(kind, value)
 }) if {
@@ -77,7 +85,7 @@ items(value) := [value] if {
 named(kind, value) := "unclear/path" if {
 	kind == "name"
 	is_string(value)
-	regex.match(`^([/\\~]|[A-Za-z]:[/\\])|(^|[/\\{,])\.\.($|[/\\},])`, value)
+	regex.match(`^([/\\~]|[A-Za-z]:[/\\])|(^|[/\\{,])\.\.($|[/\\},])|(?i)%(2e|2f|5c)`, value)
 }
 
 named(kind, value) := concat("/", ["default", kind]) if {

@@ -29,7 +29,7 @@ targets:
   tools:
     timeout: 30s
     mcp:
-%s      session: principal
+%s      session: principal  # Remove this if the server keeps nothing between calls.
 
 grants:
   use-tools: {to: agent, rights: [propose, execute], actions: ["*"], resources: ["*"]}

@@ -3,6 +3,9 @@
 // Remit does not store what a read returns, nor a very large reply. But a caller that was told to wait, for
 // an approval or a slow target, is no longer there when the reply comes. So the kernel puts such a reply
 // aside in the outcome's own commit, and this package gives it out when the caller asks again.
+//
+// It is thereby the one place that knows what a caller has been told. The loss of a session with a
+// target counts as said only here, since a refusal that nobody has read warns nobody.
 package replies
 
 import (
@@ -12,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/connector/lasting"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/ledger"
@@ -35,30 +39,42 @@ func (s *Service) Start(jobs *background.Jobs) {
 	jobs.Every(time.Minute, "removing old replies", s.ledger.PruneReplies)
 }
 
-// Add gives an intent the reply that was put aside for it, if the caller proposed or executed it and the
-// reply is still there. Only the proposer's asking removes a read's reply. Release the hold once the
-// answer is encoded.
-func (s *Service) Add(ctx context.Context, caller authority.Actor, in *intent.Intent) (*memory.Hold, error) {
-	if in.AsideBytes == 0 || in.State != intent.Succeeded {
-		return nil, nil
+// Given is what came of answering a caller with an intent.
+type Given struct {
+	// Room is to be released once the answer is encoded. It may be nil.
+	Room *memory.Hold
+	// First says that the proposer has not had this reply before.
+	First bool
+}
+
+// Give is called with an intent that is about to be a caller's answer. If the caller proposed or executed it,
+// Give adds the reply that was put aside, while that is still there. Only the proposer takes a read's reply.
+func (s *Service) Give(ctx context.Context, caller authority.Actor, in *intent.Intent) (Given, error) {
+	if !in.State.Final() || (in.AsideBytes == 0 && in.LostSession == "") {
+		return Given{}, nil
 	}
 	who, err := s.authority.Caller(caller)
 	if err != nil {
-		return nil, err
+		return Given{}, err
 	}
 	proposed := who.IsCalled(in.Proposer.ID)
-	if !proposed && (in.Executor == nil || !who.IsCalled(in.Executor.ID)) {
-		return nil, nil
+	switch {
+	case !proposed && (in.Executor == nil || !who.IsCalled(in.Executor.ID)):
+		return Given{}, nil
+	case in.LostSession != "":
+		return Given{}, lasting.Said(ctx, s.ledger, in.LostSession)
+	case in.State != intent.Succeeded:
+		return Given{}, nil
 	}
-	hold, err := s.room.Take(ctx, authority.Root(who.ID), memory.AnswerCost(in.AsideBytes))
+	room, err := s.room.Take(ctx, authority.Root(who.ID), memory.AnswerCost(in.AsideBytes))
 	if err != nil {
-		return nil, err
+		return Given{}, err
 	}
-	body, err := s.ledger.Reply(ctx, in.ID, proposed)
-	if body == nil {
-		hold.Release()
-		return nil, err
+	reply, err := s.ledger.Reply(ctx, in.ID, proposed)
+	if reply.Body == nil {
+		room.Release()
+		return Given{}, err
 	}
-	in.Reply = body
-	return hold, nil
+	in.Reply = reply.Body
+	return Given{Room: room, First: reply.First}, nil
 }

@@ -40,6 +40,7 @@ func storeProgress(p *intent.Progress) (*progress, error) {
 		TargetSaid:        p.TargetSaid,
 		AsideBytes:        p.AsideBytes,
 		PassesThrough:     p.PassesThrough,
+		LostSession:       p.LostSession,
 	}
 	for i, text := range hashes(p) {
 		hash, err := hex.DecodeString(*text)
@@ -91,6 +92,7 @@ func loadProgress(s *progress) intent.Progress {
 		TargetSaid:        s.TargetSaid,
 		AsideBytes:        s.AsideBytes,
 		PassesThrough:     s.PassesThrough,
+		LostSession:       s.LostSession,
 	}
 	for i, text := range hashes(&p) {
 		*text = hex.EncodeToString(s.Hashes[i])

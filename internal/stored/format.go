@@ -40,6 +40,7 @@ type progress struct {
 	TargetSaid        string         `cbor:"30,keyasint,omitempty"`
 	AsideBytes        int            `cbor:"31,keyasint,omitempty"`
 	PassesThrough     bool           `cbor:"32,keyasint,omitempty"`
+	LostSession       string         `cbor:"33,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`

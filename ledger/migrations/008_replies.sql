@@ -6,6 +6,7 @@ CREATE TABLE replies (
     expires   timestamptz NOT NULL,
     -- The row goes as soon as the caller has had it.
     once      boolean     NOT NULL,
+    had       boolean     NOT NULL DEFAULT false,
     body      bytea       NOT NULL
 );
 CREATE INDEX ON replies (expires);

@@ -45,7 +45,7 @@ func (c call) act(ctx context.Context, t tool) report {
 	in, err := c.submit(ctx, t, p)
 	switch {
 	case err == nil:
-		return reportOn(in)
+		return t.reportOn(in)
 	case client.AsCallError(err).Refused():
 		return notStarted(err)
 	}

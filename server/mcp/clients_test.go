@@ -94,7 +94,7 @@ func TestAChangeOfToolsIsAnnounced(t *testing.T) {
 	t.Cleanup(func() { remit.Close() })
 	in, toServer := io.Pipe()
 	fromServer, out := io.Pipe()
-	go func() { _ = mcp.Serve(t.Context(), remit.Conn(), 0, in, out) }()
+	go func() { _ = mcp.Serve(t.Context(), remit.Conn(), mcp.UsualWait, in, out) }()
 
 	var agents []agent
 	var heard []chan struct{}

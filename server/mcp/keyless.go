@@ -53,9 +53,10 @@ func (c call) place(ctx context.Context, t tool, p *remitv1.Proposal) (earlier *
 	if err != nil {
 		return nil, "", err
 	}
-	justEnded := c.now().Sub(latest.GetUpdatedAt().AsTime()) < window
-	if asksSame(latest, p) && (!client.Final(latest) || justEnded && !t.action.GetJoinsOnlyOpen()) {
-		return latest, "", nil
+	if asksSame(latest, p) {
+		if repeats, err := c.repeats(ctx, t, latest); repeats || err != nil {
+			return latest, "", err
+		}
 	}
 	earlier, err = c.unfinishedTwin(ctx, caller, p)
 	if earlier != nil || err != nil {
@@ -64,6 +65,23 @@ func (c call) place(ctx context.Context, t tool, p *remitv1.Proposal) (earlier *
 	content, err := json.Marshal([]any{caller.GetPrincipal(), mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
 	sum := sha256.Sum256(content)
 	return nil, fmt.Sprintf("mcp/%x", sum[:16]), err
+}
+
+// repeats reports whether a call that asks the same as the caller's latest intent is a repeat of it.
+func (c call) repeats(ctx context.Context, t tool, latest *remitv1.Intent) (bool, error) {
+	switch {
+	case !client.Final(latest):
+		return true, nil
+	case c.now().Sub(latest.GetUpdatedAt().AsTime()) >= window:
+		return false, nil
+	case !t.action.GetJoinsOnlyOpen():
+		return true, nil
+	case latest.GetState() != remitv1.State_STATE_SUCCEEDED:
+		return false, nil
+	}
+	// To a caller who was told to come back and has not had the outcome since, it is still open.
+	resp, err := c.intents.GetIntent(ctx, &remitv1.GetIntentRequest{IntentId: latest.GetId(), ToolResult: true})
+	return resp.GetFirstReply(), err
 }
 
 // proposed is also true of what the caller proposed before it was renamed.

@@ -33,15 +33,15 @@ type api struct {
 	identity remitv1.IdentityServiceClient
 	lists    *knownLists
 	now      func() time.Time
-	// wait is how long a call may take before it is told to come back. Zero leaves that to waitFor.
+	// wait is how long a call may take before it is told to come back.
 	wait time.Duration
 }
 
 func newAPI(conn grpc.ClientConnInterface) api {
-	return api{intents: remitv1.NewIntentServiceClient(conn), identity: remitv1.NewIdentityServiceClient(conn), lists: &knownLists{}, now: time.Now}
+	return api{intents: remitv1.NewIntentServiceClient(conn), identity: remitv1.NewIdentityServiceClient(conn), lists: &knownLists{}, now: time.Now, wait: UsualWait}
 }
 
-// Serve speaks MCP over a pair of streams, as the caller whose credential conn carries. wait may be zero.
+// Serve speaks MCP over a pair of streams, as the caller whose credential conn carries.
 func Serve(ctx context.Context, conn grpc.ClientConnInterface, wait time.Duration, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -124,7 +124,7 @@ func (a api) listTools(ctx context.Context) (*sdk.ListToolsResult, error) {
 }
 
 func (a api) callTool(ctx context.Context, req *sdk.CallToolRequest) (report, error) {
-	c := call{api: a, request: req, answerBy: time.Now().Add(a.waitFor(req))}
+	c := call{api: a, request: req, answerBy: time.Now().Add(a.wait)}
 	name := req.Params.Name
 	if name == waitTool.Name {
 		return c.follow(ctx), nil

@@ -77,6 +77,15 @@ func reportOn(in *remitv1.Intent) report {
 	return r
 }
 
+// reportOn also knows what to say of a read whose reply is gone.
+func (t tool) reportOn(in *remitv1.Intent) report {
+	r := reportOn(in)
+	if t.action.GetReadOnly() && in.GetState() == remitv1.State_STATE_SUCCEEDED && r.Result == nil && r.toolResult == "" {
+		r.Next = "It was read, but what it read is no longer kept. To read it again, call the tool again with no idempotency key."
+	}
+	return r
+}
+
 func (r report) joined(keyName string) report {
 	r.Joined = true
 	r.Next = fmt.Sprintf("You asked for exactly this before, so nothing new was started; only a new %s makes a second one. About that earlier call: %s", keyName, r.Next)

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -37,6 +38,8 @@ approvals contains {"group": "finance", "count": 1} if object.get(input.params, 
 type toolServer struct {
 	// hold, once set, keeps calls waiting until it is closed.
 	hold chan struct{}
+	// session is the number of the one session that it knows.
+	session atomic.Int32
 
 	mu    sync.Mutex
 	calls []toolArguments
@@ -68,6 +71,12 @@ func (s *toolServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
+	session := fmt.Sprint("session-", s.session.Load())
+	if id := r.Header.Get("Mcp-Session-Id"); id != "" && id != session {
+		w.WriteHeader(http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Mcp-Session-Id", session)
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(format string, args ...any) {
 		fmt.Fprintf(w, "event: message\ndata: {\"jsonrpc\":\"2.0\","+format+"}\n\n", args...)
@@ -112,7 +121,7 @@ type toolBed struct {
 }
 
 // withTools declares an action t.NAME for each entry, with these further keys.
-func withTools(t *testing.T, actions map[string]string) toolBed {
+func withTools(t *testing.T, actions map[string]string, edits ...testbed.Edit) toolBed {
 	t.Parallel()
 	yaml := toolsYAML
 	for name, keys := range actions {
@@ -121,7 +130,7 @@ func withTools(t *testing.T, actions map[string]string) toolBed {
 	b := toolBed{t: t, tools: &toolServer{hold: make(chan struct{})}}
 	target := httptest.NewServer(b.tools)
 	t.Cleanup(target.Close)
-	b.Bed = testbed.New(t, testbed.Options{}, testbed.File("tools.yaml", yaml), testbed.File("tools.rego", toolsRego))
+	b.Bed = testbed.New(t, testbed.Options{}, append([]testbed.Edit{testbed.File("tools.yaml", yaml), testbed.File("tools.rego", toolsRego)}, edits...)...)
 	b.Env.Store("TOOLS_URL", target.URL)
 	b.url = "http://" + b.HTTPAddr() + "/mcp?wait=1m"
 	return b
@@ -373,15 +382,59 @@ func TestASlowCallIsToldToComeBackAndLosesNothing(t *testing.T) {
 		}
 		ids = append(ids, a.report().ID)
 	}
-	// With no setting, the answer comes although the tool's has not.
+	// With no setting, the answer comes although the tool's has not, even to a client that asks for progress.
 	hasty.url, _, _ = strings.Cut(b.url, "?")
-	if r := hasty.call("t_write", map[string]any{"hold": true, "picture": 300 << 10}).report(); !r.Joined || r.ID != ids[1] {
+	if r := hasty.call("t_write", map[string]any{"hold": true, "picture": 300 << 10}, map[string]any{"progressToken": 1}).report(); !r.Joined || r.ID != ids[1] {
 		t.Errorf("a repeat gave %+v", r)
 	}
 	close(b.tools.hold)
 	for _, id := range append(ids, ids[1]) {
 		b.gives(b.wait(id), picture(300<<10))
 	}
+	if b.tools.called() != 2 {
+		t.Errorf("the tool was called %d times", b.tools.called())
+	}
+}
+
+func TestWithoutJoinASlowWriteIsJoinedUntilItsCallerHasHadIt(t *testing.T) {
+	b := withTools(t, map[string]string{"write": passing})
+	hasty := b
+	hasty.url = strings.Replace(b.url, "1m", "50ms", 1)
+	write := map[string]any{"hold": true}
+	id := hasty.call("t_write", write).report().ID
+	close(b.tools.hold)
+	b.As("auditor").Await(id, remitv1.State_STATE_SUCCEEDED)
+	for i, joined := range []bool{true, false} {
+		a := b.call("t_write", write)
+		b.gives(a, picture(0))
+		if a.report().Joined != joined || b.tools.called() != i+1 {
+			t.Errorf("repeat %d gave %+v after %d calls", i+1, a.report(), b.tools.called())
+		}
+	}
+}
+
+func TestARepeatedReadWithAKeySaysThatItsReplyIsGone(t *testing.T) {
+	b := withTools(t, map[string]string{"read": reading})
+	read := map[string]any{"remit_idempotency_key": "k"}
+	b.gives(b.call("t_read", read), picture(0))
+	if r := b.call("t_read", read).report(); !strings.Contains(r.Next, "call the tool again") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestNoCallRunsInANewSessionBeforeItsAgentHasReadOfTheLoss(t *testing.T) {
+	b := withTools(t, map[string]string{"click": passing, "look": reading}, testbed.Replace(`"${TOOLS_URL}"`, `"${TOOLS_URL}", session: principal`))
+	b.gives(b.call("t_click", map[string]any{}), picture(0))
+	waiting := b.call("t_click", map[string]any{"ask": true}).report().ID
+	b.tools.session.Add(1)
+	approver := b.As("approver-a")
+	approver.Approve(approver.Get(waiting))
+	approver.Await(waiting, remitv1.State_STATE_FAILED)
+
+	if a := b.call("t_look", map[string]any{}); !strings.Contains(string(a.Content), "session with this target has ended") {
+		t.Errorf("a call in mid-task gave %s", a.Content)
+	}
+	b.gives(b.call("t_click", map[string]any{}), picture(0))
 	if b.tools.called() != 2 {
 		t.Errorf("the tool was called %d times", b.tools.called())
 	}

@@ -13,11 +13,9 @@ import (
 )
 
 const (
-	// shortWait ends before the 5 seconds after which some clients give a call up and have the model repeat it.
-	shortWait = 4 * time.Second
-	// longWait ends well inside the minute after which most others do.
-	longWait = 25 * time.Second
-	maxWait  = 10 * time.Minute
+	// UsualWait ends before the 5 seconds after which some clients give a call up and have the model repeat it.
+	UsualWait = 4 * time.Second
+	maxWait   = 10 * time.Minute
 	// maxWaitSeconds is the most that a model may ask for.
 	maxWaitSeconds = 50
 )
@@ -29,17 +27,6 @@ func ParseWait(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%.40q is not a time such as 30s, above zero and at most %.0fm", text, maxWait.Minutes())
 	}
 	return wait, nil
-}
-
-// waitFor is how long a call may take. A client that asks for progress expects it to take a while.
-func (a api) waitFor(req *sdk.CallToolRequest) time.Duration {
-	switch {
-	case a.wait > 0:
-		return a.wait
-	case req.Params.GetProgressToken() != nil:
-		return longWait
-	}
-	return shortWait
 }
 
 var waitTool = &sdk.Tool{
@@ -73,14 +60,9 @@ func (c call) follow(ctx context.Context) report {
 	if !client.Final(in) {
 		in = c.watch(ctx, in)
 	}
-	r := reportOn(in)
-	if in.GetState() == remitv1.State_STATE_SUCCEEDED && in.GetResult() == nil && in.GetToolResult() == "" {
-		tools, _ := c.api.tools(ctx) // without them, the usual advice stands
-		if t, _ := tools.byAction(in.GetAction()); t.action.GetReadOnly() {
-			r.Next = "It was read, but what it read has been given out already, or was kept too long. To read it again, call the tool again."
-		}
-	}
-	return r
+	tools, _ := c.api.tools(ctx) // without them, the usual advice stands
+	t, _ := tools.byAction(in.GetAction())
+	return t.reportOn(in)
 }
 
 // watch returns the intent as last seen, once it is final or the stream has ended for any reason.

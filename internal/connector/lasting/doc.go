@@ -6,9 +6,10 @@
 //   - Before the first call in a session, the replica claims it in a [Record] that all replicas share.
 //   - A call that finds a claimed session which its replica does not have is refused with [ErrLost].
 //     That covers a death, an idle end, an eviction, a restart and another replica alike.
-//   - That refusal gives up the claim, and notes the time. Calls proposed since then get a new session.
-//     Those proposed before are refused too: they ran in parallel, waited for approval, or are retries.
-//   - A retry does not give up the claim, because its agent may no longer be listening.
+//   - Calls are refused until the agent is answered with one such refusal, and [Said] gives up the claim.
+//     A refusal alone does not, since the agent may not be listening.
+//   - Calls proposed after that get a new session. Those proposed before are still refused: they ran in
+//     parallel, waited for approval, or are retries.
 //   - After four hours without a call the task counts as over, and the next call is not refused.
 //
 // Facts and readbacks change nothing, and no agent sees their refusal. They use the principal's session,

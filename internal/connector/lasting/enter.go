@@ -104,9 +104,7 @@ func (t *Table) obey(ctx context.Context, call Call, record *Record, own string)
 	case refuse:
 		return ErrLost
 	case tell:
-		// If this fails, the next call is refused too, which is safe.
-		_ = t.swap(ctx, call.Key, record, Record{UsedAt: now, Since: now})
-		return ErrLost
+		return &LostError{Session: record.Session}
 	case startOver:
 		// Calls that come in parallel with this one belong to the new task.
 		return t.swap(ctx, call.Key, record, Record{UsedAt: now, Since: record.UsedAt.Add(taskGap)})

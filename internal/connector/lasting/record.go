@@ -19,6 +19,25 @@ const (
 var ErrLost = errors.New("your session with this target has ended, so whatever earlier calls left in it is gone; " +
 	"later calls get a new session, in which you must set that up again")
 
+// LostError is ErrLost for a session whose loss has not been said yet.
+type LostError struct{ Session string }
+
+func (*LostError) Error() string { return ErrLost.Error() }
+func (*LostError) Unwrap() error { return ErrLost }
+
+// parallelCalls is how much later than a refused call another may be proposed that was sent along with it.
+const parallelCalls = 300 * time.Millisecond
+
+// Said is called just before an agent is answered with a LostError's refusal. It holds the first such answer
+// back for a moment, so that calls which the agent sent before it knew are refused too.
+func Said(ctx context.Context, records Records, session string) error {
+	first, err := records.GiveUpSession(ctx, session, records.Now().Add(parallelCalls))
+	if first {
+		time.Sleep(parallelCalls)
+	}
+	return err
+}
+
 // ErrElsewhere fails a read.
 var ErrElsewhere = errors.New("another replica holds the principal's session with this target")
 
@@ -44,6 +63,8 @@ type Records interface {
 	Session(ctx context.Context, key Key) (Record, error)
 	// SwapSession stores a record if the present one names the session old, and reports whether it did.
 	SwapSession(ctx context.Context, key Key, old string, record Record) (bool, error)
+	// GiveUpSession clears the record that names a session and sets its Since, and reports whether one did.
+	GiveUpSession(ctx context.Context, session string, since time.Time) (bool, error)
 	// RenewSessions sets HeldUntil and UsedAt in the records that still name these sessions.
 	RenewSessions(ctx context.Context, usedAt map[string]time.Time, heldUntil time.Time) error
 }
@@ -54,8 +75,8 @@ type ruling int
 const (
 	proceed   ruling = iota
 	elsewhere        // fail the read
-	refuse           // and leave the record
-	tell             // refuse, and give up the claim
+	refuse           // a call that was proposed before the loss was said
+	tell             // refuse, and name the session that is lost
 	startOver        // give up the claim, and proceed
 )
 
@@ -73,8 +94,6 @@ func (r Record) rule(call Call, replica, own string, now time.Time) ruling {
 		return proceed
 	case call.ProposedAt.Sub(r.UsedAt) > taskGap:
 		return startOver
-	case call.Attempt == 1:
-		return tell
 	}
-	return refuse
+	return tell
 }

@@ -20,6 +20,8 @@ type world struct {
 	*ledger.Ledger
 	t   *testing.T
 	now time.Time
+	// unheard says that the agent does not read its refusals.
+	unheard bool
 }
 
 func (w *world) Now() time.Time       { return w.now }
@@ -68,6 +70,10 @@ func (w *world) enter(table *lasting.Table, call lasting.Call, want error) *sess
 	if !errors.Is(err, want) {
 		w.t.Fatalf("got %v, want %v", err, want)
 	}
+	if lost, ok := errors.AsType[*lasting.LostError](err); ok && !w.unheard {
+		conntest.Must(w.t, lasting.Said(w.t.Context(), w, lost.Session))
+		w.pass(300 * time.Millisecond)
+	}
 	if err != nil {
 		return nil
 	}
@@ -112,14 +118,17 @@ func TestOtherSettingsNeedAnotherSession(t *testing.T) {
 	}
 }
 
-func TestNoRetryOrReadTakesTheNoticeAndNoEarlierCallGetsTheNewSession(t *testing.T) {
+func TestNoUnheardRefusalOrReadTakesTheNoticeAndNoEarlierCallGetsTheNewSession(t *testing.T) {
 	w := newWorld(t)
 	table := lasting.NewTable(w)
 	retried := w.call("ann")
 	w.enter(table, retried, nil).End()
 	parallel := w.call("ann")
+	w.unheard = true
 	w.enter(table, attempt(2, retried), lasting.ErrLost)
+	w.enter(table, w.call("ann"), lasting.ErrLost)
 	w.enter(table, attempt(0, retried), nil)
+	w.unheard = false
 	w.enter(table, w.call("ann"), lasting.ErrLost)
 	w.enter(table, parallel, lasting.ErrLost)
 	second := w.enter(table, w.call("ann"), nil)

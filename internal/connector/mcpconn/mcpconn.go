@@ -130,7 +130,8 @@ func (v *visit) callOnce(ctx context.Context, req *Request) (connector.Reply, er
 	if reply.Outcome == intent.OutcomeSucceeded {
 		session.Learn(req.Tool)
 	}
-	if unlisted && reply.ReportedError && saysNoSuchTool(reply.Said, req.Tool) && v.isUnlisted(ctx, session, req.Tool) {
+	// The list is asked for even if it had the tool before, so that the next call knows.
+	if reply.ReportedError && saysNoSuchTool(reply.Said, req.Tool) && v.isUnlisted(ctx, session, req.Tool) && unlisted {
 		refuseAsMissing(&reply, req.Tool)
 	}
 	return reply, nil

@@ -16,6 +16,9 @@ func (v *visit) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, lasting.ErrLost) {
+		return err // Remit's own words, which hold no credential
+	}
 	if start, ok := errors.AsType[*mcpclient.StartError](err); ok {
 		err = fmt.Errorf("%w; its standard error began %.300q", err, v.use.Redact(start.Stderr))
 	}
@@ -43,6 +46,9 @@ func notSent(err error) connector.Reply {
 	}
 	if errors.Is(err, lasting.ErrLost) {
 		reply.Outcome = intent.OutcomeRefused
+	}
+	if lost, ok := errors.AsType[*lasting.LostError](err); ok {
+		reply.LostSession = lost.Session
 	}
 	return reply
 }

@@ -1365,7 +1365,9 @@ func (x *GetIntentRequest) GetToolResult() bool {
 type GetIntentResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The intent as it stands.
-	Intent        *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	Intent *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	// Its reply had waited for the proposer, who has it now for the first time.
+	FirstReply    bool `protobuf:"varint,2,opt,name=first_reply,json=firstReply,proto3" json:"first_reply,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1405,6 +1407,13 @@ func (x *GetIntentResponse) GetIntent() *Intent {
 		return x.Intent
 	}
 	return nil
+}
+
+func (x *GetIntentResponse) GetFirstReply() bool {
+	if x != nil {
+		return x.FirstReply
+	}
+	return false
 }
 
 // ListIntentsRequest is the input of ListIntents. An intent must pass every filter that is set.
@@ -2004,9 +2013,11 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x10GetIntentRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x1f\n" +
 	"\vtool_result\x18\x02 \x01(\bR\n" +
-	"toolResult\"=\n" +
+	"toolResult\"^\n" +
 	"\x11GetIntentResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\xc5\x03\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12\x1f\n" +
+	"\vfirst_reply\x18\x02 \x01(\bR\n" +
+	"firstReply\"\xc5\x03\n" +
 	"\x12ListIntentsRequest\x12'\n" +
 	"\x06states\x18\x01 \x03(\x0e2\x0f.remit.v1.StateR\x06states\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x1a\n" +
