@@ -26,7 +26,11 @@ import (
 	"github.com/remit/remit/server/mcp"
 )
 
-const innerBuffer = 1 << 20
+const (
+	innerBuffer = 1 << 20
+	// innerWorkers keep their grown stacks, as streamWorkers do.
+	innerWorkers = 16
+)
 
 // startHTTP serves the HTTP port. Its API calls go through a gRPC connection in memory, so they meet
 // the same guard as any other.
@@ -47,7 +51,7 @@ func (s *Server) startHTTP(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(err, s.innerConn.Close())
 	}
-	s.inner = s.newGRPC(grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow))
+	s.inner = s.newGRPC(grpc.NumStreamWorkers(innerWorkers), grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow))
 	s.http = &http.Server{
 		Handler:           closeBeforeExpiry(limitSending(handler)),
 		MaxHeaderBytes:    maxHeaderBytes,

@@ -116,7 +116,7 @@ func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActions
 	if len(req.GetKnownVersions()) > maxKnownVersions {
 		return nil, refusal.InvalidField("known_versions", "it may name at most %d", maxKnownVersions)
 	}
-	offers, version, err := s.replica.Intents.Actions(ctx, caller(ctx))
+	offers, version, err := s.replica.Intents.Actions(ctx, caller(ctx), req.GetAllowStale())
 	if slices.Contains(req.GetKnownVersions(), version) {
 		offers = nil
 	}

@@ -88,8 +88,14 @@ type Offer struct {
 }
 
 // Actions lists the actions that the caller holds some right over, by name. Equal lists have the same version.
-func (q *Intents) Actions(ctx context.Context, caller authority.Actor) (offers []Offer, version string, err error) {
-	who, err := q.authority.Identify(ctx, caller)
+// With allowStale it goes by the replica's copy of authority as that stands.
+func (q *Intents) Actions(ctx context.Context, caller authority.Actor, allowStale bool) (offers []Offer, version string, err error) {
+	if !allowStale {
+		if err := q.authority.Sync(ctx); err != nil {
+			return nil, "", err
+		}
+	}
+	who, err := q.authority.Caller(caller)
 	if err != nil {
 		return nil, "", err
 	}

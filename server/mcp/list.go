@@ -43,8 +43,21 @@ func (k *knownLists) add(list toolList) {
 }
 
 func (a api) tools(ctx context.Context) (toolList, error) {
+	return a.list(ctx, &remitv1.ListActionsRequest{})
+}
+
+// toolsFor spares most calls a trip to the database. A stale list allows nothing, since the proposal is
+// decided afresh. Only the want of a tool has to be certain.
+func (a api) toolsFor(ctx context.Context, name string) (toolList, error) {
+	list, err := a.list(ctx, &remitv1.ListActionsRequest{AllowStale: true})
+	if _, found := list.byName(name); found || err != nil {
+		return list, err
+	}
+	return a.tools(ctx)
+}
+
+func (a api) list(ctx context.Context, req *remitv1.ListActionsRequest) (toolList, error) {
 	known := a.lists.all()
-	req := &remitv1.ListActionsRequest{}
 	for _, list := range known {
 		req.KnownVersions = append(req.KnownVersions, list.version)
 	}
@@ -64,7 +77,7 @@ func (a api) tools(ctx context.Context) (toolList, error) {
 
 // versionSince is the version of the caller's tools. It reads no schema if that is still the one seen.
 func (a api) versionSince(ctx context.Context, seen string) (string, error) {
-	resp, err := a.intents.ListActions(ctx, &remitv1.ListActionsRequest{KnownVersions: []string{seen}})
+	resp, err := a.intents.ListActions(ctx, &remitv1.ListActionsRequest{KnownVersions: []string{seen}, AllowStale: true})
 	return resp.GetVersion(), err
 }
 
@@ -106,9 +119,17 @@ func markedName(name string) string {
 	return fmt.Sprintf("%.*s_%x", maxName-9, plainName(name), sum[:4])
 }
 
+func (l toolList) byName(name string) (tool, bool) {
+	return l.find(func(t tool) bool { return t.name == name })
+}
+
 // byAction finds the tool of an action that the caller may propose.
 func (l toolList) byAction(name string) (tool, bool) {
-	i := slices.IndexFunc(l.actions, func(t tool) bool { return t.action.GetName() == name })
+	return l.find(func(t tool) bool { return t.action.GetName() == name })
+}
+
+func (l toolList) find(wanted func(tool) bool) (tool, bool) {
+	i := slices.IndexFunc(l.actions, wanted)
 	if i < 0 {
 		return tool{}, false
 	}

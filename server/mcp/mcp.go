@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -130,17 +129,17 @@ func (a api) callTool(ctx context.Context, req *sdk.CallToolRequest) (report, er
 		return c.follow(ctx), nil
 	}
 	var err error
-	c.tools, err = a.tools(ctx)
+	c.tools, err = a.toolsFor(ctx, name)
 	if err != nil {
 		return notStarted(err), nil
 	}
 	if name == undoTool.Name && len(c.tools.undoable) > 0 {
 		return c.undo(ctx), nil
 	}
-	i := slices.IndexFunc(c.tools.actions, func(t tool) bool { return t.name == name })
-	if i < 0 {
+	t, found := c.tools.byName(name)
+	if !found {
 		return report{}, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf(
 			"you have no tool %.128q, so this call started nothing; your grants may have changed, so list the tools again", name)}
 	}
-	return c.act(ctx, c.tools.actions[i]), nil
+	return c.act(ctx, t), nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +23,7 @@ import (
 // BenchmarkRead reports the median time of one read made directly, of the same read through /mcp, and the
 // difference. The client and Remit share this process, and Postgres flushes every commit.
 func BenchmarkRead(b *testing.B) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // as `remit serve` does
 	b.Run("filesystem server by command", func(b *testing.B) {
 		root, command := filesystemServer(b)
 		path := filepath.Join(root, "notes.txt")

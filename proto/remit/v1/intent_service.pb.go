@@ -1732,6 +1732,8 @@ type ListActionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Versions of the list that the caller has already, at most 16. If one is current, no actions are sent.
 	KnownVersions []string `protobuf:"bytes,1,rep,name=known_versions,json=knownVersions,proto3" json:"known_versions,omitempty"`
+	// Answer without asking the database. A change that another replica made in the last second may be missed.
+	AllowStale    bool `protobuf:"varint,2,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1771,6 +1773,13 @@ func (x *ListActionsRequest) GetKnownVersions() []string {
 		return x.KnownVersions
 	}
 	return nil
+}
+
+func (x *ListActionsRequest) GetAllowStale() bool {
+	if x != nil {
+		return x.AllowStale
+	}
+	return false
 }
 
 // ListActionsResponse is the output of ListActions.
@@ -2047,9 +2056,11 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\vleave_reply\x18\x03 \x01(\bR\n" +
 	"leaveReply\"@\n" +
 	"\x14WatchIntentsResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\";\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\\\n" +
 	"\x12ListActionsRequest\x12%\n" +
-	"\x0eknown_versions\x18\x01 \x03(\tR\rknownVersions\"[\n" +
+	"\x0eknown_versions\x18\x01 \x03(\tR\rknownVersions\x12\x1f\n" +
+	"\vallow_stale\x18\x02 \x01(\bR\n" +
+	"allowStale\"[\n" +
 	"\x13ListActionsResponse\x12*\n" +
 	"\aactions\x18\x01 \x03(\v2\x10.remit.v1.ActionR\aactions\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\"\x82\x02\n" +
