@@ -17,7 +17,7 @@ func queueReply(b *pgx.Batch, w *write) {
 		// An intent whose success awaits confirmation can be answered again, by a late attempt.
 		b.Queue(`INSERT INTO replies (intent_id, expires, once, body) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (intent_id) DO UPDATE SET expires = excluded.expires, body = excluded.body`,
-			id, w.Now().Add(replyLife), aside.Once, []byte(aside.Body))
+			id, w.Now().Add(replyLife), aside.Once, aside.Body)
 	}
 	if w.EraseDetails {
 		b.Queue(`DELETE FROM replies WHERE intent_id = $1`, id)

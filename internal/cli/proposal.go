@@ -15,7 +15,7 @@ import (
 )
 
 // maxParamsInput bounds what is read. The server's own limit is lower.
-const maxParamsInput = 4 << 20
+const maxParamsInput = 16 << 20
 
 const paramsHelp = `Params are name=text for a string and name:=json for anything else, or one JSON object
 in --params. Both may be used, if no name is given twice.`

@@ -60,7 +60,8 @@ type Guards struct {
 
 // Aside is a reply that the intent's result does not hold.
 type Aside struct {
-	Body json.RawMessage
+	// Body is the reply of success, or for a read that has failed the target's words.
+	Body []byte
 	// Once says that it is removed as soon as the caller has had it.
 	Once bool
 }

@@ -17,6 +17,7 @@ func (c *Change) Replied(token string, reply Reply) {
 	if i < 0 || token == "" {
 		return
 	}
+	words := reply.Words()
 	if c.rules.ReadOnly {
 		reply = readOnlyReply(reply)
 	}
@@ -44,22 +45,27 @@ func (c *Change) Replied(token string, reply Reply) {
 		c.keepForCaller(reply)
 		c.applyReply(a, reply)
 		c.advance()
+		if in.State == Failed && in.TargetSaid == "" && words != "" {
+			c.putAside([]byte(words))
+		}
 	}
 }
 
-// readOnlyReply adapts the reply to a read-only action. What it read is not stored. An error that a tool
-// reports is its answer, and any other unclear outcome is only a reason to ask again.
+// readOnlyReply adapts the reply to a read-only action. An error that a tool reports is its answer, and any
+// other unclear outcome is only a reason to ask again. Only a refusal is stored, since any other answer may
+// hold what was read.
 func readOnlyReply(reply Reply) Reply {
 	reply.ServerError = false
-	if reply.Outcome == OutcomeSucceeded || reply.Outcome == OutcomeProcessing {
-		reply.Body = nil
-	}
 	switch {
 	case reply.Outcome == OutcomeUnknown && reply.ReportedError:
 		reply.Outcome = OutcomeRefused
 		reply.Message = "the tool reported an error"
 	case reply.Outcome == OutcomeUnknown, reply.Outcome == OutcomeProcessing:
 		reply.Outcome = OutcomeRetry
+	}
+	if reply.Outcome != OutcomeRefused {
+		reply.Body = nil
+		reply.Said = ""
 	}
 	return reply
 }
@@ -74,9 +80,13 @@ func (c *Change) keepForCaller(reply Reply) {
 	}
 	in.PassesThrough = c.rules.Passthrough
 	if reply.Whole != nil {
-		in.AsideBytes = len(reply.Whole)
-		c.PutAside = &Aside{Body: reply.Whole, Once: c.rules.ReadOnly}
+		c.putAside(reply.Whole)
 	}
+}
+
+func (c *Change) putAside(body []byte) {
+	c.Intent.AsideBytes = len(body)
+	c.PutAside = &Aside{Body: body, Once: c.rules.ReadOnly}
 }
 
 func (c *Change) applyReply(a *Attempt, reply Reply) {

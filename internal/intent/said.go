@@ -11,7 +11,10 @@ const maxSaid = 4 << 10
 
 // Words is what the target said about an error, as text. It is empty for a reply that is none.
 func (r Reply) Words() string {
-	if r.Outcome == OutcomeSucceeded || r.Outcome == OutcomeProcessing {
+	const lowestErrorStatus = 300
+	// An answer whose meaning is unclear need not be an error.
+	unclear := r.Outcome == OutcomeUnknown && r.Status < lowestErrorStatus && r.Said == "" && !r.ReportedError
+	if r.Outcome == OutcomeSucceeded || r.Outcome == OutcomeProcessing || unclear {
 		return ""
 	}
 	var text string

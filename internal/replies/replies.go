@@ -63,8 +63,8 @@ func (s *Service) Give(ctx context.Context, caller authority.Actor, in *intent.I
 		return Given{}, nil
 	case in.LostSession != "":
 		return Given{}, lasting.Said(ctx, s.ledger, in.LostSession)
-	case in.State != intent.Succeeded:
-		return Given{}, nil
+	case in.State != intent.Succeeded && in.TargetAccepted:
+		return Given{}, nil // what was put aside is a reply of success that readback did not bear out
 	}
 	room, err := s.room.Take(ctx, authority.Root(who.ID), memory.AnswerCost(in.AsideBytes))
 	if err != nil {
@@ -75,6 +75,10 @@ func (s *Service) Give(ctx context.Context, caller authority.Actor, in *intent.I
 		room.Release()
 		return Given{}, err
 	}
-	in.Reply = reply.Body
+	if in.State == intent.Succeeded {
+		in.Reply = reply.Body
+	} else {
+		in.TargetSaid = string(reply.Body)
+	}
 	return Given{Room: room, First: reply.First}, nil
 }

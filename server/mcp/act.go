@@ -69,8 +69,8 @@ func (c call) carryOn(ctx context.Context, t tool, in *remitv1.Intent) *remitv1.
 	later := in
 	var err error
 	switch {
-	case in.GetState() == remitv1.State_STATE_SUCCEEDED:
-		later, err = c.get(ctx, in.GetId()) // for the reply, which a list or a proposal lacks
+	case in.GetState() == remitv1.State_STATE_SUCCEEDED, in.GetState() == remitv1.State_STATE_FAILED:
+		later, err = c.get(ctx, in.GetId()) // only this gives a reply that waits, and counts as telling the caller
 	case !client.Final(in) && t.mayExecute():
 		later, err = c.execute(ctx, t, &remitv1.ExecuteRequest{Subject: &remitv1.ExecuteRequest_IntentId{IntentId: in.GetId()}})
 	}

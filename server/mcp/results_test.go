@@ -295,7 +295,7 @@ func TestAToolsErrorReachesTheAgent(t *testing.T) {
 		if r.State != c.state || r.Said != "No such file: a.txt" || b.tools.called()-before != c.calls || strings.Contains(r.Next, "a.txt") {
 			t.Errorf("%s gave %+v after %d calls", c.tool, r, b.tools.called()-before)
 		}
-		if in := b.As("auditor").Get(r.ID); in.GetTargetSaid() != r.Said {
+		if in := b.As("auditor").Get(r.ID); (in.GetTargetSaid() == r.Said) != (c.calls == 1) {
 			t.Errorf("%s stored %v", c.tool, in)
 		}
 	}
@@ -410,6 +410,19 @@ func TestWithoutJoinASlowWriteIsJoinedUntilItsCallerHasHadIt(t *testing.T) {
 		if a.report().Joined != joined || b.tools.called() != i+1 {
 			t.Errorf("repeat %d gave %+v after %d calls", i+1, a.report(), b.tools.called())
 		}
+	}
+}
+
+func TestTheErrorOfAReadThatHadToWaitIsKeptForItsCallerAlone(t *testing.T) {
+	b := withTools(t, map[string]string{"read": "read_only: true, replies: {retry: response.body.isError}"})
+	id := b.call("t_read", map[string]any{"ask": true, "result": noSuchFile}).report().ID
+	approver := b.As("approver-a")
+	approver.Approve(approver.Get(id))
+	if r := b.wait(id).report(); r.State != "FAILED" || r.Said != "No such file: a.txt" || approver.Get(id).GetTargetSaid() != "" {
+		t.Errorf("got %+v", r)
+	}
+	if b.sql(`SELECT FROM replies`) != 0 {
+		t.Error("it was kept after its caller had it")
 	}
 }
 

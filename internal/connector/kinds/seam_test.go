@@ -24,9 +24,13 @@ const (
 
 // aboutOneKind are the files that may import a kind, because they have no meaning for any other.
 var aboutOneKind = []string{
-	// remit init --from-mcp
-	"internal/cli/init_draft.go",
+	// remit init --from-mcp, and remit mcp sync
 	"internal/cli/init_mcp.go",
+	"internal/mcpdraft/check.go",
+	"internal/mcpdraft/draft.go",
+	"internal/mcpdraft/folder.go",
+	"internal/mcpdraft/record.go",
+	"internal/mcpdraft/write.go",
 	// remit init --from-openapi
 	"internal/openapi/query.go",
 	"internal/openapi/signin.go",
