@@ -55,6 +55,7 @@ type Client struct {
 	Authority remitv1.AuthorityServiceClient
 	Audit     remitv1.AuditServiceClient
 	Exchange  remitv1.ExchangeServiceClient
+	Review    remitv1.ReviewServiceClient
 
 	conn     *grpc.ClientConn
 	retryFor time.Duration
@@ -91,6 +92,7 @@ func New(config Config) (*Client, error) {
 		Authority: remitv1.NewAuthorityServiceClient(conn),
 		Audit:     remitv1.NewAuditServiceClient(conn),
 		Exchange:  remitv1.NewExchangeServiceClient(conn),
+		Review:    remitv1.NewReviewServiceClient(conn),
 		conn:      conn,
 		retryFor:  cmp.Or(config.RetryFor, 15*time.Second),
 	}, nil

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +65,12 @@ func (e *IntentError) Unwrap() error {
 	default:
 		return ErrUnknown
 	}
+}
+
+// AsksRevision reports whether an approver rejected the intent, and asked that it be proposed again with
+// the changes that its reason gives.
+func AsksRevision(intent *Intent) bool {
+	return slices.ContainsFunc(intent.GetReasons(), func(r *remitv1.Reason) bool { return r.GetCode() == "REVISION_REQUESTED" })
 }
 
 // Final reports whether an intent will never change again.

@@ -17,6 +17,8 @@ import (
 const (
 	ownColumns = `i.id, i.version, i.state, i.proposed_at, i.updated_at, i.action, i.target, i.purpose, i.amount, i.unit,
 		i.resources, i.parties, i.progress, i.result`
+	// bareColumns leave out the content altogether.
+	bareColumns      = ownColumns + `, ''::bytea, 0`
 	fromFirstReceipt = ` FROM receipts WHERE chain = i.id AND seq = 0)`
 	intentColumns    = ownColumns + `, (SELECT detail` + fromFirstReceipt + `, 0`
 	outlineColumns   = ownColumns + `, (SELECT CASE WHEN length(detail) > 262144 THEN '' ELSE detail END` + fromFirstReceipt +

@@ -23,21 +23,6 @@ func (p *Program) checkHeads(root string, decides bool) (problems []Problem) {
 	return problems
 }
 
-// checkRequirement looks at a member of approvals that is written out in its rule's head.
-func checkRequirement(rule *ast.Rule) []Problem {
-	if rule.Head.Key == nil {
-		return nil
-	}
-	object, ok := rule.Head.Key.Value.(ast.Object)
-	if !ok {
-		return nil
-	}
-	if object.Len() != 2 || object.Get(ast.StringTerm("group")) == nil || object.Get(ast.StringTerm("count")) == nil {
-		return []Problem{problemAt(rule.Location, `a member of approvals is {"group": NAME, "count": NUMBER}`)}
-	}
-	return nil
-}
-
 func (p *Program) headKind(rule *ast.Rule) Kind {
 	switch {
 	case len(rule.Head.Ref()) > 1:

@@ -3,8 +3,11 @@ package policy
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/remit/remit/internal/durations"
 )
 
 // Requirement is an approval that a rule of approvals can ask for, as far as its text shows.
@@ -14,12 +17,14 @@ type Requirement struct {
 	Group string
 	// Count is 1 where the rule works it out.
 	Count int
+	// After is set if the group is a fallback. Its Count is then 1.
+	After time.Duration
 	// Actions are those that the rule may fire for. With Some, it picks among them in a way that is not followed.
 	Actions []string
 	Some    bool
 }
 
-// Requirements finds each object with a group and a count in the rules of approvals, and in the
+// Requirements finds each object with a group and a count, and each fallback, in the rules of approvals, and in the
 // rules and data that they read.
 func (p *Program) Requirements(uses []Use) (found []Requirement) {
 	byPackage := map[string][]Use{global: uses}
@@ -38,9 +43,10 @@ func (p *Program) Requirements(uses []Use) (found []Requirement) {
 				}
 			}
 			for _, rule := range rules {
-				p.walkRequirements(rule, func(group string, count int) {
+				p.walkRequirements(rule, func(group string, count int, after time.Duration) {
 					base.Group = group
 					base.Count = count
+					base.After = after
 					found = append(found, base)
 				})
 			}
@@ -71,7 +77,7 @@ func (s *Shape) mayHave(path ast.Ref) bool {
 	return !named || s.Open && !declared || declared && field.Shape.mayHave(path[1:])
 }
 
-func (p *Program) walkRequirements(rule *ast.Rule, found func(group string, count int)) {
+func (p *Program) walkRequirements(rule *ast.Rule, found func(group string, count int, after time.Duration)) {
 	var visit func(*ast.Term) bool
 	visit = func(term *ast.Term) bool {
 		switch value := term.Value.(type) {
@@ -81,12 +87,14 @@ func (p *Program) walkRequirements(rule *ast.Rule, found func(group string, coun
 			}
 		case ast.Object:
 			group := value.Get(ast.StringTerm("group"))
-			count := value.Get(ast.StringTerm("count"))
-			if group == nil || count == nil {
+			if group == nil {
 				break
 			}
-			if name, ok := group.Value.(ast.String); ok {
-				found(string(name), countOf(count))
+			name, named := group.Value.(ast.String)
+			if count := value.Get(ast.StringTerm("count")); named && count != nil {
+				found(string(name), countOf(count), 0)
+			} else if after := value.Get(ast.StringTerm("after")); named && after != nil {
+				found(string(name), 1, waitOf(after))
 			}
 		}
 		return false
@@ -100,6 +108,13 @@ func countOf(term *ast.Term) int {
 		return int(count)
 	}
 	return 1
+}
+
+// waitOf is the shortest wait where the rule works it out.
+func waitOf(term *ast.Term) time.Duration {
+	text, _ := term.Value.(ast.String)
+	after, _ := durations.Parse(string(text))
+	return max(after, time.Millisecond)
 }
 
 // dataAt is what the data files hold at the fixed start of a path, or nil.

@@ -95,6 +95,8 @@ type Receipt struct {
 	// Requires is the number of approvals that a decision asks of each group, and Seats who gave them.
 	Requires map[string]int      `json:"requires,omitempty"`
 	Seats    map[string][]string `json:"seats,omitempty"`
+	// Fallbacks says, for a group of Requires, who else may fill its seats.
+	Fallbacks map[string]Fallback `json:"fallbacks,omitempty"`
 
 	Attempt int `json:"attempt,omitempty"`
 	// Status is the status code of a target's reply.
@@ -149,4 +151,10 @@ func Parse(body []byte) (Receipt, error) {
 		return Receipt{}, fmt.Errorf("reading a receipt: it has format %d and this program knows format %d", r.Version, Version)
 	}
 	return r, nil
+}
+
+// Fallback lets the members of a group fill another's seats from a time on.
+type Fallback struct {
+	Group string    `json:"group"`
+	From  time.Time `json:"from"`
 }

@@ -79,6 +79,8 @@ var accessTable = map[string]access{
 	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
 
 	"ReviewService/ListInbox":     {`{}`, codes.OK, "auditor", codes.OK},
+	"ReviewService/CountQueues":   {`{}`, codes.OK, "auditor", codes.OK},
+	"ReviewService/FilterVisible": {`{}`, codes.OK, "auditor", codes.OK},
 	"ReviewService/ReviewIntent":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
 	"ReviewService/CountOutcomes": {`{"since": "2020-01-01T00:00:00Z", "step": "3600s", "periods": 1}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
 	"ReviewService/ListRuns":      {`{}`, codes.OK, "operator", codes.OK},

@@ -44,6 +44,9 @@ func readBudget(field string, b *remitv1.Budget) (authority.Budget, error) {
 		Per: authority.Period(b.GetPer()), Rolling: rolling, Zone: b.GetZone(), Each: authority.Each(b.GetEach()),
 	}
 	if over := b.GetOver(); over != nil {
+		if over.GetFallback() != nil || over.GetReason() != "" {
+			return budget, refusal.InvalidField(field+".over", "only a policy can give a reason or a fallback")
+		}
 		budget.Over = &authority.Requirement{Group: over.GetGroup(), Count: int(over.GetCount())}
 	}
 	return budget, err

@@ -115,7 +115,7 @@ func differenceProto(d plan.Difference) *remitv1.Difference {
 
 func verdictProto(v plan.Verdict) *remitv1.Verdict {
 	return &remitv1.Verdict{
-		Outcome: string(v.Outcome), Requirements: each(v.Quorum.Requirements(), requirementProto),
+		Outcome: string(v.Outcome), Requirements: each(v.Requirements(), requirementProto),
 		Reasons: each(v.Reasons, reasonProto), Amount: v.Amount, Unit: v.Unit, Decimals: v.Units.Stated(v.Unit),
 	}
 }

@@ -96,7 +96,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	s.routeResourceMetadata(mux)
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{replica: s.replica}.serveReady)
-	mux.Handle("/", s.admitConsole(console.New(s.innerConn, s.config.Keys, s.config.PublicURL)))
+	mux.Handle("/", s.admitConsole(console.New(s.innerConn, s.replica.Sessions, s.config.Keys, s.config.PublicURL)))
 	return mux, err
 }
 

@@ -29,6 +29,8 @@ func (s identityService) GetCaller(ctx context.Context, _ *remitv1.GetCallerRequ
 	}
 	resp := &remitv1.GetCallerResponse{Principal: p.ID, Kind: string(p.Kind), Groups: p.Groups, Expires: timeProto(session(ctx).Expires)}
 	resp.FormerIds = p.FormerIDs()
+	resp.InspectsAll = p.InspectsAll()
+	resp.ReadsBundle = p.MayReadBundle("")
 	if claim := caller(ctx).Claim; claim != nil {
 		resp.GroupsUntil = timeProto(claim.GroupsUntil)
 	}

@@ -134,13 +134,11 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Summary: content.Summary, Note: content.Note, Params: structProto(content.Params),
 		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
-		TargetSaid:   in.TargetSaid,
-		Requirements: each(in.Quorum.Requirements(), requirementProto),
-		Approvals: each(in.Approvals, func(a intent.Approval) *remitv1.Approval {
-			return &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At)}
-		}),
+		TargetSaid: in.TargetSaid,
+		Fields:     content.Fields,
 		ProposedAt: timeProto(in.ProposedAt), UpdatedAt: timeProto(in.UpdatedAt),
 	}
+	out.Requirements, out.Approvals = s.approvalsProto(&in)
 	if in.Executor != nil {
 		out.Executor = in.Executor.ID
 	}
@@ -163,8 +161,4 @@ func callProto(target string, content pin.Content) *remitv1.Call {
 
 func reasonProto(r authority.Reason) *remitv1.Reason {
 	return &remitv1.Reason{Code: string(r.Code), Message: strings.ToValidUTF8(r.Message, "\uFFFD")}
-}
-
-func requirementProto(r authority.Requirement) *remitv1.Requirement {
-	return &remitv1.Requirement{Group: r.Group, Count: int32(r.Count)}
 }

@@ -66,13 +66,16 @@ func (s intentService) execute(ctx context.Context, req *remitv1.ExecuteRequest,
 }
 
 func (s intentService) Approve(ctx context.Context, req *remitv1.ApproveRequest) (*remitv1.ApproveResponse, error) {
-	in, err := s.answer(s.replica.Kernel.Approve(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
-	return &remitv1.ApproveResponse{Intent: in}, err
+	in, added, err := s.replica.Kernel.Approve(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote())
+	out, err := s.answer(in, err)
+	return &remitv1.ApproveResponse{Intent: out, NotRecorded: !added}, err
 }
 
 func (s intentService) Reject(ctx context.Context, req *remitv1.RejectRequest) (*remitv1.RejectResponse, error) {
-	in, err := s.answer(s.replica.Kernel.Reject(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote()))
-	return &remitv1.RejectResponse{Intent: in}, err
+	rejection := intent.Rejection{Note: req.GetNote(), Revise: req.GetRevise()}
+	in, stands, err := s.replica.Kernel.Reject(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), rejection)
+	out, err := s.answer(in, err)
+	return &remitv1.RejectResponse{Intent: out, NotRecorded: !stands}, err
 }
 
 func (s intentService) Cancel(ctx context.Context, req *remitv1.CancelRequest) (*remitv1.CancelResponse, error) {

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
-	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/draw"
@@ -19,44 +16,6 @@ import (
 type reviewService struct {
 	remitv1.UnsafeReviewServiceServer
 	*Server
-}
-
-func (s reviewService) ListInbox(ctx context.Context, req *remitv1.ListInboxRequest) (*remitv1.ListInboxResponse, error) {
-	size, after, err := readPage[ledger.IntentCursor](req)
-	if err != nil {
-		return nil, err
-	}
-	page, after, err := s.replica.Intents.Inbox(ctx, caller(ctx), after, size)
-	if err != nil {
-		return nil, err
-	}
-	intents, err := s.intentProtos(page)
-	return &remitv1.ListInboxResponse{Intents: intents, NextPageToken: pageToken(after)}, err
-}
-
-func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewIntentRequest) (*remitv1.ReviewIntentResponse, error) {
-	r, err := s.replica.Intents.Review(ctx, caller(ctx), req.GetIntentId())
-	if err != nil {
-		return nil, err
-	}
-	intents, err := s.intentProtos(append([]intent.Intent{r.Intent}, r.SameKey...))
-	if err != nil {
-		return nil, err
-	}
-	return &remitv1.ReviewIntentResponse{
-		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey,
-		CannotApprove: obstacleProto(r.CannotApprove), CannotResolve: obstacleProto(r.CannotResolve), Approved: r.Approved,
-		Budgets: each(r.Impacts, func(i query.Impact) *remitv1.BudgetImpact {
-			return &remitv1.BudgetImpact{Use: s.budgetUseProto(i.BudgetUse), Amount: i.Amount}
-		}),
-	}, nil
-}
-
-func obstacleProto(why *authority.Reason) *remitv1.Reason {
-	if why == nil {
-		return nil
-	}
-	return reasonProto(*why)
 }
 
 func (s reviewService) CountOutcomes(ctx context.Context, req *remitv1.CountOutcomesRequest) (*remitv1.CountOutcomesResponse, error) {

@@ -92,6 +92,7 @@ var answerCosts = map[string]int{
 	remitv1.ExchangeService_GetArtefact_FullMethodName: pageCost,
 	remitv1.ExchangeService_GetRun_FullMethodName:      pageCost,
 	remitv1.ReviewService_ListInbox_FullMethodName:     pageCost,
+	remitv1.ReviewService_CountQueues_FullMethodName:   pageCost,
 	remitv1.ReviewService_ReviewIntent_FullMethodName:  pageCost,
 	remitv1.ReviewService_ListRuns_FullMethodName:      pageCost,
 	remitv1.ReviewService_DrawRun_FullMethodName:       pageCost,

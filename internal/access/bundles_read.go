@@ -43,10 +43,15 @@ func (s *Service) mayReadBundle(ctx context.Context, caller authority.Actor, dig
 	if err != nil {
 		return err
 	}
-	if !who.SeesEverything() && !who.approvesBundle(digest) {
+	if !who.MayReadBundle(digest) {
 		return who.Lacks(authority.Administer)
 	}
 	return nil
+}
+
+// MayReadBundle reports whether the caller may read a stored bundle, or with an empty digest the active one.
+func (c Caller) MayReadBundle(digest string) bool {
+	return c.SeesEverything() || c.approvesBundle(digest)
 }
 
 func (c Caller) approvesBundle(digest string) bool {

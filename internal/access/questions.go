@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
 )
 
 // Decide asks the grants, the freezes and the budgets about an intent at a given time.
@@ -11,6 +12,13 @@ func (a *Authority) Decide(question authority.Question, at time.Time) authority.
 	a.lock()
 	defer a.unlock()
 	return a.graph.Decide(question, at)
+}
+
+// Tally counts an intent's approvals as they stand now.
+func (a *Authority) Tally(in *intent.Intent) intent.Tally {
+	now := a.lock()
+	defer a.unlock()
+	return in.Tally(a.graph, now)
 }
 
 // PresumedCharges gives the charges for an effect whose decision a restore has lost.

@@ -1,8 +1,6 @@
 package access
 
 import (
-	"slices"
-
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 )
@@ -92,17 +90,15 @@ func (c Caller) CannotCancel(in *intent.Intent) *authority.Reason {
 }
 
 // HasApproved is false again once what an approval rested on has lapsed, so that it can be given anew.
-func (c Caller) HasApproved(in *intent.Intent) bool {
+func (c Caller) HasApproved(in *intent.Intent) bool { return c.of.Tally(in).Counts(c.Principal) }
+
+// IsAwaited reports whether an intent has an open seat that the caller's approval would fill.
+func (c Caller) IsAwaited(in *intent.Intent) bool {
 	now := c.of.lock()
 	defer c.of.unlock()
 	graph := c.of.graph
-	return slices.ContainsFunc(in.Approvals, func(approval intent.Approval) bool {
-		if graph.CanonicalActor(authority.Actor{ID: approval.By.ID}).ID != c.ID {
-			return false
-		}
-		approver, gone := graph.Principal(approval.By, now)
-		return gone == nil && graph.May(approver, authority.Approve, in.Request, now) && in.Quorum.Admits(approver)
-	})
+	return in.State == intent.AwaitingApproval && now.Before(in.Deadline) &&
+		in.CannotApprove(graph, c.Principal, now) == nil && in.Tally(graph, now).HasSeatFor(c.Principal)
 }
 
 // ActionsSeen gives the patterns of the actions whose intents the caller may see without being a party.

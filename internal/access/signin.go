@@ -134,3 +134,13 @@ func (s *Sessions) Issuers(ctx context.Context) ([]identity.Issuer, error) {
 	}
 	return slices.DeleteFunc(slices.Clone(s.authority.Bundle().Issuers), func(i identity.Issuer) bool { return i.ClientID == "" }), nil
 }
+
+// SignOut ends one of the console's sessions, on every replica.
+func (s *Sessions) SignOut(ctx context.Context, session string, expires time.Time) error {
+	return s.ledger.SignOut(ctx, session, expires)
+}
+
+// SignedOut reports whether one of the console's sessions has been ended.
+func (s *Sessions) SignedOut(ctx context.Context, session string) (bool, error) {
+	return s.ledger.SignedOut(ctx, session)
+}

@@ -2,7 +2,9 @@ package action
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -15,7 +17,8 @@ func (a *Action) DerivesLike(o *Action) bool {
 	spec := a.Spec
 	// Other units make money.format write another summary, but cannot make it fail.
 	summary := Source(strings.ReplaceAll(string(spec.Summary), "money.format(", "("))
-	expressions, err := json.Marshal([]Source{summary, spec.Resource, spec.Amount, spec.UnitFrom, spec.OncePer})
+	derived := slices.AppendSeq([]Source{summary, spec.Resource, spec.Amount, spec.UnitFrom, spec.OncePer}, maps.Values(spec.Fields))
+	expressions, err := json.Marshal(derived)
 	call, callErr := json.Marshal(spec.Call)
 	sources := string(expressions) + string(call)
 	return err == nil && callErr == nil && !strings.Contains(sources, "data") && !strings.Contains(sources, "money.")

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -16,9 +15,6 @@ import (
 	"github.com/remit/remit/internal/plaintext"
 	"github.com/remit/remit/policy"
 )
-
-// MaxApprovers bounds the count of one requirement.
-const MaxApprovers = 100
 
 const (
 	maxReasons     = 32
@@ -116,24 +112,4 @@ func reasons(members []any) []string {
 	slices.Sort(texts)
 	texts = slices.Compact(texts)
 	return texts[:min(len(texts), maxReasons)]
-}
-
-func requirements(members []any) ([]authority.Requirement, error) {
-	counts := map[string]int{}
-	for _, member := range members {
-		fields, _ := member.(map[string]any)
-		group, _ := fields["group"].(string)
-		number, _ := fields["count"].(json.Number)
-		count, err := canonical.Number(number).Int64()
-		if len(fields) != 2 || checkName(group, maxResourceBytes) != nil || err != nil || count < 1 || count > MaxApprovers {
-			return nil, fmt.Errorf(`approvals holds %s; each member must be {"group": NAME, "count": 1 to %d}`,
-				plaintext.Printable(string(canonical.Encode(member)), maxReasonRunes), MaxApprovers)
-		}
-		counts[group] = max(counts[group], int(count))
-	}
-	var merged []authority.Requirement
-	for _, group := range slices.Sorted(maps.Keys(counts)) {
-		merged = append(merged, authority.Requirement{Group: group, Count: counts[group]})
-	}
-	return merged, nil
 }

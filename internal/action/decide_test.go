@@ -77,7 +77,13 @@ func TestAPolicyErrorNeverAllows(t *testing.T) {
 		{given, `{"group":"finance","count":0}`, "each member must be"},
 		{given, `{"group":"finance","count":1.5}`, "each member must be"},
 		{given, `{"group":"finance","count":"2"}`, "each member must be"},
-		{given, `{"group":"finance","count":2,"unless":"x"}`, "each member must be"},
+		{given, `{"group":"finance","count":2,"unless":"x"}`, `but no "unless"`},
+		{given, `{"group":"finance","count":2,"reason":7}`, "reason must be a string"},
+		{given, `{"group":"finance","count":2,"fallback":"board"}`, "a fallback is"},
+		{given, `{"group":"finance","count":2,"fallback":{"group":"board"}}`, "a fallback is"},
+		{given, `{"group":"finance","count":2,"fallback":{"group":"board","after":"1h","count":1}}`, "a fallback is"},
+		{given, `{"group":"finance","count":2,"fallback":{"group":"board","after":"soon"}}`, "not a duration"},
+		{given, `{"group":"finance","count":2,"fallback":{"group":"board","after":"-1h"}}`, "not between"},
 		{allow + "n := numbers.range(1, 3000)\n" + `deny contains "x" if n[_] + n[_] + n[_] < 0`, `0`, "ran past its limit"},
 	} {
 		t.Run(c.want, func(t *testing.T) {

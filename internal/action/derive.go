@@ -35,6 +35,8 @@ type Derived struct {
 	BusinessKey json.RawMessage
 	// Summary is one printable line.
 	Summary string
+	// Fields are what people know the intent by, each as one printable line.
+	Fields map[string]string
 }
 
 // derivation holds the expressions behind Derived, each with what it sets.
@@ -43,6 +45,7 @@ type derivation struct {
 	amount   *expr.Expr
 	oncePer  *expr.Expr
 	steps    []step
+	fields   map[string]*expr.Expr
 }
 
 type step struct {
@@ -63,6 +66,7 @@ func (c *compiler) derivation(spec Spec) {
 	d.amount = add("amount", spec.Amount, policy.KindNumber, setAmount)
 	add("unit_from", spec.UnitFrom, policy.KindString, setUnit)
 	add("summary", spec.Summary, policy.KindString, setSummary)
+	c.fields(spec.Fields)
 	d.oncePer = add("once_per", spec.OncePer, policy.KindAny&^policy.KindNull, setBusinessKey)
 	if key := d.oncePer; key != nil && (key.Uses(nameIntentID) || key.Uses(nameProposedAt)) {
 		c.Errorf("once_per", "intent_id and proposed_at differ each time an agent asks, so this would catch no duplicate")
@@ -84,7 +88,7 @@ func (c *compiler) derivation(spec Spec) {
 	}
 }
 
-// Derive works out resources, amount, unit, business key and summary.
+// Derive works out resources, amount, unit, business key, summary and fields.
 func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 	if err := i.needFacts(); err != nil {
 		return Derived{}, err
@@ -102,7 +106,9 @@ func (i *Instance) Derive(ctx context.Context) (Derived, error) {
 	if derived.Summary == "" {
 		derived.Summary = plaintext.Printable(i.action.Name+" on "+strings.Join(derived.Resources, ", "), maxSummaryRunes)
 	}
-	return derived, nil
+	var err error
+	derived.Fields, err = i.fields(ctx)
+	return derived, err
 }
 
 // BinaryBusinessKey is the business key that release 1 gave these params, or nil if it gave none.

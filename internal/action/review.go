@@ -36,7 +36,8 @@ func (c *compiler) compared(spec *ReadbackSpec) {
 // effect that cannot be found, fenced or undone.
 func (c *compiler) needsOptional(key, path, otherWay string) {
 	// The missing fields of an artefact are null in a route, and refuse the intent in evidence.
-	if isUnder(path, nameParams) {
+	// A field whose param is missing is left out.
+	if isUnder(path, nameParams) && !strings.HasPrefix(key, fieldsKey) {
 		c.Warnf(key, "%s is optional, and this fails without it; add it to required%s", path, otherWay)
 	}
 }

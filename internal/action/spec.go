@@ -11,11 +11,12 @@ type Source = expr.Source
 
 // Spec is an action as a bundle writes it. A zero value means that the key was left out.
 type Spec struct {
-	Description string         `yaml:"description"`
-	Summary     Source         `yaml:"summary"`
-	Target      string         `yaml:"target,required"`
-	Policy      string         `yaml:"policy,required"`
-	Params      map[string]any `yaml:"params"`
+	Description string            `yaml:"description"`
+	Summary     Source            `yaml:"summary"`
+	Fields      map[string]Source `yaml:"fields"`
+	Target      string            `yaml:"target,required"`
+	Policy      string            `yaml:"policy,required"`
+	Params      map[string]any    `yaml:"params"`
 
 	Resource Source `yaml:"resource,required"`
 	Amount   Source `yaml:"amount"`
@@ -63,6 +64,8 @@ type Bytes int
 type DeadlinesSpec struct {
 	Approve time.Duration `yaml:"approve"`
 	Execute time.Duration `yaml:"execute"`
+	// Remind is how often approvers are told again while seats are open.
+	Remind time.Duration `yaml:"remind"`
 }
 
 // RequestSpec is a message to a target: the value of each key that is set. The kinds of target say

@@ -125,7 +125,8 @@ func (h *history) permits(s *Story, executor authority.Actor, decision *receipts
 	case ruling.Frozen != nil:
 		return lapsed, fmt.Errorf("it was begun although %s", ruling.Frozen.Message)
 	}
-	return lapsed, seated(decision, ruling.Approvers)
+	// Release 1 counted the approvals of those who were frozen.
+	return lapsed, seated(decision, slices.Concat(ruling.Approvers, ruling.FrozenApprovers))
 }
 
 func withoutLapsedGroups(a authority.Actor, at time.Time) authority.Actor {
@@ -142,7 +143,7 @@ func seated(decision *receipts.Receipt, approvers []authority.Principal) error {
 			return fmt.Errorf("it needed %d approvals from %s and had %d", need, group, have)
 		}
 		for _, id := range decision.Seats[group] {
-			i := slices.IndexFunc(approvers, func(p authority.Principal) bool { return p.ID == id && slices.Contains(p.Groups, group) })
+			i := slices.IndexFunc(approvers, func(p authority.Principal) bool { return p.ID == id && maySit(decision, p, group) })
 			if i < 0 {
 				return fmt.Errorf("its decision counts %s for %s, who gave no approval, could not give one, is not in that group, or is counted twice", id, group)
 			}
@@ -150,4 +151,9 @@ func seated(decision *receipts.Receipt, approvers []authority.Principal) error {
 		}
 	}
 	return nil
+}
+
+func maySit(decision *receipts.Receipt, p authority.Principal, group string) bool {
+	fallback, has := decision.Fallbacks[group]
+	return slices.Contains(p.Groups, group) || (has && !decision.Time.Before(fallback.From) && slices.Contains(p.Groups, fallback.Group))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/intent"
@@ -34,6 +35,10 @@ func (r *reader) replay(s *Story, e *receipts.Entry) error {
 	for _, need := range verdict.Approvals {
 		if allowed && e.Requires[need.Group] < need.Count {
 			return fmt.Errorf("evaluated again, the policy asks for %d approvals from %s, not %d", need.Count, need.Group, e.Requires[need.Group])
+		}
+		fallback, has := e.Fallbacks[need.Group]
+		if has && (fallback.Group != need.Fallback.Group || fallback.From.Before(s.ProposedAt.Add(need.Fallback.After))) {
+			return fmt.Errorf("evaluated again, the policy does not let %s stand in for %s from %s", fallback.Group, need.Group, fallback.From.Format(time.RFC3339))
 		}
 	}
 	return nil

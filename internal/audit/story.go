@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -145,7 +146,9 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 	s.Attempts++
 	s.lastAttempt = e.Attempt
 	s.Executor = e.Actor
-	s.required = allowed.Requires
+	s.required = maps.Clone(allowed.Requires)
+	// The rule for changes has no fallback, so seats that others could fill do not meet it.
+	maps.DeleteFunc(s.required, func(group string, _ int) bool { return allowed.Fallbacks[group].Group != "" })
 	lapsed, err := r.history.permits(s, actor(&e.Receipt), allowed)
 	if lapsed {
 		r.findings.AfterLapse++

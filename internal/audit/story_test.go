@@ -113,6 +113,10 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 		{"counts payer", func(l log) log { l[approval].Actor = "payer"; return seats("payer", "approver-b")(l) }},
 		{"needed 2 approvals", seats("approver-a")},
 		{"policy asks for 2", func(l log) log { l[decision].Requires = nil; return l }},
+		{"does not let board stand in", func(l log) log {
+			l[decision].Fallbacks = map[string]receipts.Fallback{"finance": {Group: "board"}}
+			return l
+		}},
 		{"no authority", before("grant_revoked", "pay-invoices", "")},
 		{"counts approver", before("grant_revoked", "approve-payments", "")},
 		{"although", before("frozen", "", `{"target":"bank"}`)},

@@ -141,7 +141,7 @@ func TestNoDelegationPermitsMoreThanItsRoot(t *testing.T) {
 
 func TestSeatsDoNotDependOnTheOrderOfApprovals(t *testing.T) {
 	both, finance := Principal{ID: "both", Groups: []string{"finance", "legal"}}, Principal{ID: "f", Groups: []string{"finance"}}
-	quorum := NewQuorum([]Requirement{{"finance", 1}, {"legal", 1}})
+	quorum := NewQuorum([]Requirement{{Group: "finance", Count: 1}, {Group: "legal", Count: 1}})
 	for _, approvers := range [][]Principal{{both, finance}, {finance, both}} {
 		if seats, missing := quorum.Seat(approvers); missing != nil || seats["legal"][0] != "both" {
 			t.Errorf("seats %v, missing %v", seats, missing)
@@ -150,7 +150,7 @@ func TestSeatsDoNotDependOnTheOrderOfApprovals(t *testing.T) {
 	if _, missing := quorum.Seat([]Principal{both}); len(missing) != 1 {
 		t.Errorf("one person filled both seats: missing %v", missing)
 	}
-	if merged := NewQuorum([]Requirement{{"finance", 3}}, []Requirement{{"finance", 2}}); merged["finance"] != 3 {
+	if merged := NewQuorum([]Requirement{{Group: "finance", Count: 3}}, []Requirement{{Group: "finance", Count: 2}}); merged["finance"] != 3 {
 		t.Errorf("merged: %v", merged)
 	}
 }

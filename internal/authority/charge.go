@@ -2,6 +2,7 @@ package authority
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -30,7 +31,9 @@ func (g *Graph) price(chain []*Grant, spender Principal, req Request, usage Usag
 			for _, charge := range g.charges(budget, link.Name, spender, req, now) {
 				buckets := usage[charge.Meter]
 				if !charge.Fits(buckets) && budget.Over != nil {
-					total.approvals = append(total.approvals, *budget.Over)
+					over := *budget.Over
+					over.Reason = fmt.Sprintf("it goes over the budget of %s, which is %s", link.Name, budget.Describe(g.units))
+					total.approvals = append(total.approvals, over)
 					charge.Limit = math.MaxInt64
 				}
 				if !charge.Fits(buckets) {

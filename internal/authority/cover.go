@@ -51,7 +51,7 @@ func (g *Graph) CannotJudge(p Principal, right Right, parties []string, req Requ
 	if !g.May(p, right, req, now) {
 		return &g.WhyNot(p, right, req, now)[0]
 	}
-	return nil
+	return g.whyJudgeFrozen(p, req)
 }
 
 // An explanation lists at most maxFits grants, and looks at no more than maxOtherGrants of those

@@ -46,6 +46,9 @@ type Ruling struct {
 	BudgetApprovals []Requirement
 	// Approvers are those whose approval counts now, each once.
 	Approvers []Principal
+	// FrozenApprovers are those whose approval would count if a freeze did not hold it. ApproversFrozen says which.
+	FrozenApprovers []Principal
+	ApproversFrozen *Reason
 	// Parties are the proposer, the executor, and all who created or delegated to them.
 	Parties []string
 	// Until is when the first thing that the ruling rests on runs out. Zero means never.
@@ -123,15 +126,23 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 // countApprover adds the actor to the ruling's approvers, if their approval still counts.
 func (g *Graph) countApprover(r *Ruling, a Actor, req Request, now time.Time) {
 	p, gone := g.Principal(a, now)
-	if gone != nil || g.isParty(p, r.Parties) || slices.ContainsFunc(r.Approvers, func(o Principal) bool { return o.ID == p.ID }) {
+	same := func(o Principal) bool { return o.ID == p.ID }
+	if gone != nil || g.isParty(p, r.Parties) || slices.ContainsFunc(r.Approvers, same) || slices.ContainsFunc(r.FrozenApprovers, same) {
 		return
 	}
 	for _, grant := range g.grantsThatMayCover(p, req) {
-		if chain := g.Chain(grant); len(g.gaps(chain, Approve, req, now)) == 0 {
-			r.Approvers = append(r.Approvers, p)
-			r.limitUntil(a, chain, now)
+		chain := g.Chain(grant)
+		if len(g.gaps(chain, Approve, req, now)) > 0 {
+			continue
+		}
+		if frozen := g.whyJudgeFrozen(p, req); frozen != nil {
+			r.FrozenApprovers = append(r.FrozenApprovers, p)
+			r.ApproversFrozen = frozen
 			return
 		}
+		r.Approvers = append(r.Approvers, p)
+		r.limitUntil(a, chain, now)
+		return
 	}
 }
 

@@ -27,7 +27,7 @@
 // commits. So an ordinary decision reads nothing from the database.
 //
 // The parties to an intent are its proposer, its executor, and all who created or delegated to them. A
-// [Quorum] says how many approvals each group must give.
+// [Quorum] says how many approvals each group must give, and [Needs] adds why, and who may stand in.
 //
 // # Using the package
 //
@@ -50,6 +50,7 @@
 //   - Spending is charged to the budgets of every link, so delegating never makes more to spend. One
 //     intent is charged to each meter once.
 //   - A party to an intent can neither approve nor resolve it, and each approver fills one seat.
+//   - While a freeze names a principal, it can neither approve nor resolve, and its approvals fill no seat.
 //   - A retry rests on the grants that the first attempt charged, or is denied.
 //   - Revoking a token takes away what was done with it: its proposals and approvals stop counting, and
 //     its delegations die. A token that merely expires takes nothing away.

@@ -47,17 +47,34 @@ func (g *Graph) whyFrozen(parties []string, req Request) *Reason {
 		if BuiltIn(req.Action) && f.Principal == "" {
 			continue // the way out of a freeze is often a new bundle
 		}
-		if (f.Principal == "" || g.reachesParty(f.Principal, parties)) &&
-			(f.Action == "" || Match(f.Action, req.Action)) &&
-			(f.Target == "" || f.Target == req.Target) {
-			why := reason(Frozen, "%s froze %s at %s", f.By, f.Scope, stamp(f.At))
-			if f.Reason != "" {
-				why.Message += ": " + f.Reason
-			}
-			return why
+		if (f.Principal == "" || g.reachesParty(f.Principal, parties)) && f.coversCall(req) {
+			return f.why()
 		}
 	}
 	return nil
+}
+
+// whyJudgeFrozen finds a freeze that names an approver or a resolver. One that names nobody holds the
+// intent itself, and people can go on deciding meanwhile.
+func (g *Graph) whyJudgeFrozen(p Principal, req Request) *Reason {
+	for _, f := range g.freezes {
+		if f.Principal != "" && g.reachesParty(f.Principal, Lineage(p.ID)) && f.coversCall(req) {
+			return f.why()
+		}
+	}
+	return nil
+}
+
+func (s Scope) coversCall(req Request) bool {
+	return (s.Action == "" || Match(s.Action, req.Action)) && (s.Target == "" || s.Target == req.Target)
+}
+
+func (f FreezeOrder) why() *Reason {
+	why := reason(Frozen, "%s froze %s at %s", f.By, f.Scope, stamp(f.At))
+	if f.Reason != "" {
+		why.Message += ": " + f.Reason
+	}
+	return why
 }
 
 // reachesParty reports whether a freeze's principal is one of the parties.

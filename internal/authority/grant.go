@@ -92,4 +92,6 @@ type Budget struct {
 type Requirement struct {
 	Group string `json:"group"`
 	Count int    `json:"count"`
+	// Terms are not a part of a stored grant. A decision gives them.
+	Terms `json:"-"`
 }

@@ -15,7 +15,7 @@ func TestWhoseLapsedGroupsStopAnIntent(t *testing.T) {
 		Issuers:    map[string]Kind{"corp": Human},
 		Principals: map[string]Principal{"ann": {ID: "ann", Kind: Human, Groups: []string{"staff"}}},
 		Grants: []Grant{
-			{Name: "a", To: "group:clerks", Rights: []Right{Execute}, Actions: all, Resources: all, Budgets: []Budget{{Per: Day, Over: &Requirement{"finance", 1}}}},
+			{Name: "a", To: "group:clerks", Rights: []Right{Execute}, Actions: all, Resources: all, Budgets: []Budget{{Per: Day, Over: &Requirement{Group: "finance", Count: 1}}}},
 			{Name: "b", To: "ann", Rights: []Right{Propose, Execute}, Actions: all, Resources: all},
 		},
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/durations"
 )
 
 type budgetSpec struct {
@@ -24,10 +25,17 @@ type requirementSpec struct {
 	Count int    `yaml:"count,required"`
 }
 
+func (spec *requirementSpec) requirement() *authority.Requirement {
+	if spec == nil {
+		return nil
+	}
+	return &authority.Requirement{Group: spec.Group, Count: spec.Count}
+}
+
 func (l *loader) budget(n *node, spec budgetSpec, units map[string]bool) authority.Budget {
 	budget := authority.Budget{
 		Unit: spec.Unit, Limit: *cmp.Or(spec.Amount, spec.Count, new(int64)),
-		Per: spec.Per, Rolling: spec.Rolling, Zone: spec.Zone, Each: spec.Each, Over: (*authority.Requirement)(spec.Over),
+		Per: spec.Per, Rolling: spec.Rolling, Zone: spec.Zone, Each: spec.Each, Over: spec.Over.requirement(),
 	}
 	written := func(key string) bool { return n.child(key) != nil }
 	if written("amount") == written("count") || written("amount") != written("unit") {
@@ -41,7 +49,7 @@ func (l *loader) budget(n *node, spec budgetSpec, units map[string]bool) authori
 		oneOf(l, n.at("per"), "period", spec.Per, authority.Hour, authority.Day, authority.Month, authority.Total)
 	}
 	if spec.Rolling > authority.MaxRolling {
-		l.errorf(n.at("rolling"), "it may be at most %dd", authority.MaxRolling/day)
+		l.errorf(n.at("rolling"), "it may be at most %dd", authority.MaxRolling/durations.Day)
 	}
 	// The graph's own reading counts: it never renews a budget whose zone it does not know.
 	if (authority.Budget{Per: authority.Day, Zone: spec.Zone}).Check() != nil {

@@ -87,7 +87,7 @@ func (l *loader) quorum(n *node) authority.Quorum {
 	var list []authority.Requirement
 	for i, spec := range decode[[]requirementSpec](l, n) {
 		l.requirement(n.at(strconv.Itoa(i)), spec)
-		list = append(list, authority.Requirement(spec))
+		list = append(list, *spec.requirement())
 	}
 	return authority.NewQuorum(list)
 }

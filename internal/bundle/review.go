@@ -115,6 +115,11 @@ func (r *reviewer) approvals() {
 		if why := r.unmet(authority.Requirement{Group: asked.Group, Count: asked.Count}, asked.Actions, asked.Some); why != "" {
 			r.warnings = append(r.warnings, Problem{asked.File, asked.Line, why})
 		}
+		expiresFirst := func(name string) bool { return r.bundle.Actions[name].Rules.ApproveWithin <= asked.After }
+		if i := slices.IndexFunc(asked.Actions, expiresFirst); i >= 0 && !asked.Some {
+			why := fmt.Sprintf("an intent of %s expires before the group %s may stand in; shorten fallback.after, or lengthen deadlines.approve", asked.Actions[i], asked.Group)
+			r.warnings = append(r.warnings, Problem{asked.File, asked.Line, why})
+		}
 	}
 	for _, g := range r.grants {
 		for i, budget := range g.Budgets {

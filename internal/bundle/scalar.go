@@ -11,12 +11,8 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/durations"
 	"github.com/remit/remit/internal/topology"
-)
-
-const (
-	day         = 24 * time.Hour
-	maxDuration = 3650 * day
 )
 
 var (
@@ -24,16 +20,15 @@ var (
 	jsonNumber  = regexp.MustCompile(`^-?(0|[1-9]\d*(_\d+)*)(\.\d+)?([eE][-+]?\d{1,2})?$`)
 	// oddNumber is what one YAML reader or another, or a person, takes for a number.
 	oddNumber = regexp.MustCompile(`(?i)^[-+]?([\d_]*\.?\d[\d_]*\.?(e[-+]?\d+)?|0[xob][\da-f_]+|\.inf|\.nan|\d+(,\d+)+(\.\d+)?)$`)
-	withDays  = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
 	size      = regexp.MustCompile(`(?i)^([1-9]\d{0,4}) ?([KM])iB$`)
 )
 
 func setScalar(into reflect.Value, text string) (err error) {
 	switch into := into.Addr().Interface().(type) {
 	case *time.Duration:
-		*into, err = parseDuration(text)
+		*into, err = durations.Parse(text)
 	case *topology.Duration:
-		*(*time.Duration)(into), err = parseDuration(text)
+		*(*time.Duration)(into), err = durations.Parse(text)
 	case *action.Bytes:
 		*into, err = parseBytes(text)
 	case *time.Time:
@@ -68,23 +63,6 @@ func parseWhole(text string, bits int) (int64, error) {
 		return 0, fmt.Errorf("%s is too large; it must be below 2^%d", text, bits-1)
 	}
 	return n, nil
-}
-
-func parseDuration(text string) (time.Duration, error) {
-	days := 0
-	rest := text
-	if parts := withDays.FindStringSubmatch(text); parts != nil {
-		days, _ = strconv.Atoi(parts[1])
-		rest = "0s" + parts[2]
-	}
-	d, err := time.ParseDuration(rest)
-	if err != nil {
-		return 0, fmt.Errorf("%q is not a duration, such as 500ms, 30s, 5m, 24h or 7d", text)
-	}
-	if total := time.Duration(days)*day + d; d <= maxDuration && total >= time.Millisecond && total <= maxDuration {
-		return total, nil
-	}
-	return 0, fmt.Errorf("%s is not between 1ms and %dd", text, maxDuration/day)
 }
 
 func parseBytes(text string) (action.Bytes, error) {

@@ -24,12 +24,16 @@ A script names the digest that it has checked, with --digest.`,
 	}, func(ctx context.Context, s *session, args []string) (err error) {
 		seen := &client.Intent{Id: args[0], Digest: digest}
 		if !s.cmd.Flags().Changed("digest") {
-			seen, err = s.review(ctx, args[0], "Approve exactly this?", yes, "--digest with the digest that you have checked")
+			seen, err = s.showAndAsk(ctx, args[0], "Approve exactly this?", yes, "--digest with the digest that you have checked")
 			if err != nil {
 				return err
 			}
 		}
-		intent, err := s.Approve(ctx, seen, note)
+		response, err := s.Intents.Approve(ctx, &remitv1.ApproveRequest{IntentId: seen.GetId(), Digest: seen.GetDigest(), Note: note})
+		if response.GetNotRecorded() {
+			s.aside().linef("You had approved it before, so nothing more was recorded.")
+		}
+		intent := response.GetIntent()
 		if err == nil && client.Final(intent) {
 			err = client.Outcome(intent)
 		}
@@ -46,13 +50,17 @@ func rejectCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use:     "reject ID",
 		Short:   "End an intent that awaits approval",
-		Example: "  remit reject ID --note 'no such order' --as approver-a",
+		Example: "  remit reject ID --note 'no such order' --as approver-a\n  remit reject ID --revise --note 'pay EUR 850.00, as agreed' --as approver-a",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
 		request.IntentId = args[0]
 		response, err := s.Intents.Reject(ctx, &request)
+		if response.GetNotRecorded() {
+			s.aside().linef("It had been rejected before, so neither this rejection nor its note was recorded.")
+		}
 		return s.conclude(response.GetIntent(), err)
 	})
+	cmd.Flags().BoolVar(&request.Revise, "revise", false, "tell the agent to propose again with the changes in --note")
 	cmd.Flags().StringVar(&request.Digest, "digest", "", "reject only if this is the intent's `digest`")
 	cmd.Flags().StringVar(&request.Note, "note", "", noteUsage)
 	return cmd

@@ -11,17 +11,21 @@ import (
 	"golang.org/x/term"
 
 	"github.com/remit/remit/client"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-// review shows an intent and returns it once the person has said yes to question. Without a
+// showAndAsk shows an intent and returns it once the person has said yes to question. Without a
 // terminal that takes --yes, and otherwise the error suggests instead.
-func (s *session) review(ctx context.Context, id, question string, yes bool, instead string) (*client.Intent, error) {
+func (s *session) showAndAsk(ctx context.Context, id, question string, yes bool, instead string) (*client.Intent, error) {
 	intent, err := s.Get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	aside := s.aside()
 	aside.full(intent)
+	if intent.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
+		s.warnOfOutlook(ctx, id)
+	}
 	aside.linef("")
 	if yes {
 		return intent, nil
@@ -30,6 +34,14 @@ func (s *session) review(ctx context.Context, id, question string, yes bool, ins
 		return nil, err
 	}
 	return intent, nil
+}
+
+// warnOfOutlook says so if the last approval would not send the intent. With no outlook there is nothing to add.
+func (s *session) warnOfOutlook(ctx context.Context, id string) {
+	review, _ := s.Review.ReviewIntent(ctx, &remitv1.ReviewIntentRequest{IntentId: id})
+	for _, reason := range review.GetOutlook().GetReasons() {
+		s.aside().linef("As things stand, approving would not send it. %s", reasonText(reason))
+	}
 }
 
 // confirm returns nil once the person has said yes to question. Without a terminal, the error suggests instead.

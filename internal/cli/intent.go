@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/durations"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -50,7 +52,7 @@ func (p *printer) full(in *client.Intent) {
 	}
 	p.fields(slices.Concat(standing(in), [][]string{
 		{"Action", in.GetAction()},
-	}, paramRows(in), [][]string{
+	}, fieldRows(in), paramRows(in), [][]string{
 		{"Resources", commas(in.GetResources())},
 		{"Amount", client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals)},
 		{"Purpose", in.GetPurpose()},
@@ -67,6 +69,13 @@ func (p *printer) full(in *client.Intent) {
 		{"Erased", erased},
 		{"Digest", in.GetDigest()},
 	}, evidenceRows(in.GetEvidence())))
+}
+
+func fieldRows(in *client.Intent) (rows [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(in.GetFields())) {
+		rows = append(rows, []string{"Field", name + ": " + in.GetFields()[name]})
+	}
+	return rows
 }
 
 // callRows gives each line of the operation a row, so that no header hides at the end of a long one.
@@ -100,7 +109,8 @@ func standing(in *client.Intent) [][]string {
 		{"Duplicate of", in.GetDuplicateOf()},
 		{"Undoes", in.GetCompensates()},
 		{"Needs", joined(in.GetRequirements(), requirementText)},
-		{"Approved by", joined(in.GetApprovals(), (*remitv1.Approval).GetApprover)},
+		{"Because", approvalReasons(in.GetRequirements())},
+		{"Approved by", joined(in.GetApprovals(), approvalText)},
 		{"Link", in.GetUrl()},
 	}...)
 }
@@ -113,7 +123,25 @@ func (p *printer) fields(rows [][]string) {
 func reasonText(r *remitv1.Reason) string { return r.GetCode() + ": " + r.GetMessage() }
 
 func requirementText(r *remitv1.Requirement) string {
-	return fmt.Sprintf("%d of %s", r.GetCount(), r.GetGroup())
+	text := fmt.Sprintf("%d of %s", r.GetCount(), r.GetGroup())
+	if fallback := r.GetFallback(); fallback != nil {
+		text += fmt.Sprintf(" (or of %s, after %s)", fallback.GetGroup(), durations.Format(fallback.GetAfter().AsDuration()))
+	}
+	return text
+}
+
+func approvalReasons(requirements []*remitv1.Requirement) string {
+	var reasons []string
+	for _, r := range requirements {
+		if r.GetReason() != "" && !slices.Contains(reasons, r.GetReason()) {
+			reasons = append(reasons, r.GetReason())
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func approvalText(a *remitv1.Approval) string {
+	return a.GetApprover() + optional(a.GetVoid().GetMessage(), " (does not count: %s)")
 }
 
 func valueText(value *structpb.Value) string {

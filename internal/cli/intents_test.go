@@ -172,3 +172,18 @@ func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 		t.Errorf("JSON changed the note to %q", got)
 	}
 }
+
+func TestInboxAndRevise(t *testing.T) {
+	sh := devShell(t, testbed.Replace(`"count": 2`, `"count": 2, "reason": "over EUR 500"`))
+	sh.run(exitOK, "inbox --as approver-a").says("Nothing waits for you.")
+	small, large := sh.run(exitWaiting, "execute --json"+pay("1", "60000")).field("id"), sh.run(exitWaiting, "execute --json"+pay("2", "90000")).field("id")
+	sh.run(exitOK, "inbox --sort largest --limit 1 --as approver-a").says(large, "over EUR 500", "1 of the 2").omits(small)
+	sh.run(exitUsage, "inbox --sort size --as approver-a")
+	sh.run(exitOK, "get --as approver-a", small).says("Because over EUR 500")
+	sh.run(exitOK, "freeze --target bank --as operator")
+	sh.run(exitOK, "approve --yes --as approver-a", large).says("would not send it. FROZEN")
+	sh.run(exitUsage, "reject --revise --as approver-a", small).says("note")
+	sh.run(exitOK, "reject --revise --note less --as approver-a", small).says("REVISION_REQUESTED").omits("before")
+	sh.run(exitOK, "reject --note no --as approver-b", small).says("had been rejected before", "approver-a asks for changes (less)")
+	sh.paid(0)
+}

@@ -35,7 +35,7 @@ since, what you saw is out of date and Remit refuses it.`,
 		}
 		if !s.cmd.Flags().Changed("attempts") {
 			question := fmt.Sprintf("Does the target show, after these attempts, that it was %s?", outcome)
-			seen, err := s.review(ctx, args[0], question, yes, "--attempts with the number that it had when you looked")
+			seen, err := s.showAndAsk(ctx, args[0], question, yes, "--attempts with the number that it had when you looked")
 			if err != nil {
 				return err
 			}

@@ -38,6 +38,7 @@ func groups() []group {
 			executeCommand(),
 			proposeCommand(),
 			previewCommand(),
+			inboxCommand(),
 			approveCommand(),
 			rejectCommand(),
 			cancelCommand(),

@@ -10,10 +10,19 @@ import (
 // CannotApprove says why p may not approve or reject the intent, or returns nil.
 func (in *Intent) CannotApprove(g *authority.Graph, p authority.Principal, now time.Time) *Reason {
 	why := g.CannotJudge(p, authority.Approve, in.Parties, in.Request, now)
-	if why == nil && in.State == AwaitingApproval && !in.Quorum.Admits(p) {
-		return new(Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
+	if why != nil || in.State != AwaitingApproval || in.Needs().Admits(p, now.Sub(in.ProposedAt)) {
+		return why
 	}
-	return why
+	var from time.Time
+	for _, fallback := range in.Needs().Fallbacks() {
+		if slices.Contains(p.Groups, fallback.Group) {
+			from = earliest(from, in.ProposedAt.Add(fallback.After))
+		}
+	}
+	if !from.IsZero() {
+		return new(Because(authority.NoSeat, "%s may stand in for this intent's approvers only from %s", p.ID, stamp(from.Add(time.Second-1))))
+	}
+	return new(Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
 }
 
 // CannotCancel says why p may not cancel the intent, or returns nil. A party may since have become another's alias.

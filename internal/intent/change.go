@@ -86,12 +86,14 @@ type Notes struct {
 	Reasons []Reason        `json:"reasons,omitempty"`
 	Reply   json.RawMessage `json:"reply,omitempty"`
 	Record  json.RawMessage `json:"record,omitempty"`
+	// ApprovalReasons says, by group, why a decision asks for approvals.
+	ApprovalReasons map[string]string `json:"approval_reasons,omitempty"`
 	Seen
 }
 
 // Empty reports whether there is nothing to keep.
 func (n Notes) Empty() bool {
-	return n.Note == "" && n.Message == "" && len(n.Reasons)+len(n.Reply)+len(n.Record)+len(n.Facts)+len(n.Evidence) == 0
+	return n.Note == "" && n.Message == "" && len(n.Reasons)+len(n.Reply)+len(n.Record)+len(n.ApprovalReasons)+len(n.Facts)+len(n.Evidence) == 0
 }
 
 // Break is a disagreement between Remit and a target that a person must look at.

@@ -2,8 +2,6 @@ package intent
 
 import (
 	"encoding/json"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -95,15 +93,12 @@ func (c *Change) decideWaiting(d Decision) {
 // AWAITING_APPROVAL, to APPROVED, or into its first attempt.
 func (c *Change) countApprovals(d Decision) {
 	in := &c.Intent
-	quorum, seats, missing := d.seats()
-	in.Quorum = quorum
+	seated := c.seat(d)
+	in.setNeeds(seated.needs)
 	c.MustFit = d.Ruling.Charges
 	c.CommitBefore = earliest(d.Ruling.Until, in.Deadline)
-	if missing != nil {
-		in.HoldReason = nil
-		c.recordDecision("approval_required", d).Requires = quorum
-		c.waitIn(AwaitingApproval, c.rules.ApproveWithin)
-		c.explain(Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(in.Deadline)))
+	if seated.missing != nil {
+		c.awaitApprovals(d, seated)
 		return
 	}
 	start := in.Executor != nil && d.Token != ""
@@ -111,7 +106,7 @@ func (c *Change) countApprovals(d Decision) {
 		c.hold(d, *d.Ruling.Frozen)
 		return
 	}
-	c.allow(d, quorum, seats)
+	c.allow(d, seated)
 	c.waitIn(Approved, c.rules.ExecuteWithin)
 	c.CheckKeys = true
 	switch {
@@ -126,6 +121,24 @@ func (c *Change) countApprovals(d Decision) {
 	case d.TargetBusy:
 		in.Reasons = []Reason{Because(TargetBusy, "it waits for its turn at the target, and will be sent by itself; do not propose it again")}
 	}
+}
+
+// awaitApprovals records what is missing. If a thaw would complete it, the intent is held too, so that
+// the thaw wakes it. Others can approve in the frozen approver's place meanwhile.
+func (c *Change) awaitApprovals(d Decision, seated seating) {
+	in := &c.Intent
+	stillHeld := seated.frozen != nil && in.HoldReason != nil && *in.HoldReason == *seated.frozen
+	if stillHeld && in.State == AwaitingApproval && len(c.Steps) == 0 && !c.fallbackHasOpened() {
+		return
+	}
+	in.HoldReason = seated.frozen
+	c.recordNeeds("approval_required", d, seated.needs)
+	c.waitIn(AwaitingApproval, c.rules.ApproveWithin)
+	reasons := []Reason{Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(seated.missing), stamp(in.Deadline))}
+	if seated.frozen != nil {
+		reasons = append(reasons, *seated.frozen)
+	}
+	c.explain(reasons...)
 }
 
 // waitIn moves to a state that has a deadline. Deciding again in that state does not extend it.
@@ -143,9 +156,9 @@ func (c *Change) decideRetry(d Decision) {
 	denied := d.denial()
 	// Budgets are not priced again, but the approvals that they asked for must still stand.
 	d.Ruling.BudgetApprovals = in.BudgetApprovals
-	quorum, seats, missing := d.seats()
-	if denied == nil && d.Unfinished == nil && missing != nil {
-		denied = []Reason{Because(ApprovalLapsed, "it now lacks %s", describe(missing))}
+	seated := c.seat(d)
+	if denied == nil && d.Unfinished == nil && seated.missing != nil && seated.frozen == nil {
+		denied = []Reason{Because(ApprovalLapsed, "it now lacks %s", describe(seated.missing))}
 	}
 	switch {
 	case denied != nil:
@@ -155,18 +168,39 @@ func (c *Change) decideRetry(d Decision) {
 		in.HoldReason = nil
 	case d.obstacle() != nil:
 		c.hold(d, *d.obstacle())
+	case seated.frozen != nil:
+		c.hold(d, *seated.frozen)
 	case d.Token != "":
-		in.Quorum = quorum
-		c.allow(d, quorum, seats)
+		in.setNeeds(seated.needs)
+		c.allow(d, seated)
 		c.beginAttempt(d)
 	}
 }
 
-func (c *Change) allow(d Decision, quorum authority.Quorum, seats map[string][]string) {
+func (c *Change) allow(d Decision, seated seating) {
 	c.Intent.HoldReason = nil
-	r := c.recordDecision("allowed", d)
-	r.Requires = quorum
-	r.Seats = seats
+	c.recordNeeds("allowed", d, seated.needs).Seats = seated.seats
+}
+
+// recordNeeds records a decision with the approvals that it asks for.
+func (c *Change) recordNeeds(outcome string, d Decision, needs authority.Needs) *receipts.Receipt {
+	c.recordDecision(outcome, d)
+	step := &c.Steps[len(c.Steps)-1]
+	step.Receipt.Requires = needs.Quorum
+	if needs.Terms == nil {
+		return &step.Receipt
+	}
+	step.Receipt.Fallbacks = map[string]receipts.Fallback{}
+	for group, fallback := range needs.Fallbacks() {
+		step.Receipt.Fallbacks[group] = receipts.Fallback{Group: fallback.Group, From: c.Intent.ProposedAt.Add(fallback.After).UTC()}
+	}
+	step.Notes.ApprovalReasons = map[string]string{}
+	for group, terms := range needs.Terms {
+		if terms.Reason != "" {
+			step.Notes.ApprovalReasons[group] = terms.Reason
+		}
+	}
+	return &step.Receipt
 }
 
 // hold leaves the intent where it is. A hold that goes on for the same reason gets one receipt.
@@ -233,20 +267,6 @@ func (d Decision) obstacle() *Reason {
 		return d.Ruling.Frozen
 	}
 	return d.Unfinished
-}
-
-func (d Decision) seats() (authority.Quorum, map[string][]string, []authority.Requirement) {
-	quorum := authority.NewQuorum(d.Approvals, d.Ruling.BudgetApprovals)
-	seats, missing := quorum.Seat(d.Ruling.Approvers)
-	return quorum, seats, missing
-}
-
-func describe(missing []authority.Requirement) string {
-	parts := make([]string, len(missing))
-	for i, r := range missing {
-		parts[i] = fmt.Sprintf("%d more from %s", r.Count, r.Group)
-	}
-	return "approvals (" + strings.Join(parts, ", ") + ")"
 }
 
 // earliest is the first of the times that are not zero.

@@ -1,9 +1,14 @@
 package intent
 
-import "github.com/remit/remit/receipts"
+import (
+	"maps"
+
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/receipts"
+)
 
 // Erase removes the personal data of a final intent: every detail so far, the result, and the words
-// of its reasons. Its id, business keys and receipts stay.
+// of its reasons and of those for its approvals. Its id, business keys and receipts stay.
 func (c *Change) Erase(by, note string) error {
 	in := &c.Intent
 	if !in.State.Final() {
@@ -23,8 +28,17 @@ func (c *Change) Erase(by, note string) error {
 	in.TargetSaid = ""
 	in.AsideBytes = 0
 	in.Reasons = reasons
+	in.Terms = withoutReasons(in.Terms)
 	in.NoRetryReasons = nil
 	in.ReceiptsAtErasure = in.ReceiptCount + 1
 	c.EraseDetails = true
 	return nil
+}
+
+func withoutReasons(terms map[string]authority.Terms) map[string]authority.Terms {
+	kept := maps.Clone(terms)
+	for group, t := range kept {
+		kept[group] = authority.Terms{Fallback: t.Fallback}
+	}
+	return kept
 }

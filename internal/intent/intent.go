@@ -65,6 +65,8 @@ type Progress struct {
 	Deadline time.Time
 	// Quorum is the approvals that policy and budgets asked for when they last allowed the intent.
 	Quorum authority.Quorum
+	// Terms are the reasons and the fallbacks that came with the quorum, by group.
+	Terms map[string]authority.Terms
 	// Approvals are those that were given. Each decision works out again which of them still count.
 	Approvals []Approval
 	// HoldReason is why the latest decision could neither allow nor deny, as under a freeze. While it

@@ -51,8 +51,25 @@ func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) 
 	return true, nil
 }
 
+// Rejection is an approver's no.
+type Rejection struct {
+	By, Note string
+	// Revise asks the proposer to propose again with the changes in the note.
+	Revise bool
+}
+
+func (r Rejection) reason() Reason {
+	if r.Revise {
+		return Because(RevisionRequested, "%s asks for changes%s; nothing was sent; make them, and propose it again under a new key", r.By, inParentheses(r.Note))
+	}
+	return Because(RejectedBy, "%s rejected it%s; nothing was sent", r.By, inParentheses(r.Note))
+}
+
+// EndedBy reports whether the intent was ended by this very rejection, and not by an earlier one.
+func (in *Intent) EndedBy(r Rejection) bool { return slices.Contains(in.Reasons, r.reason()) }
+
 // Reject ends an intent on the word of someone who could approve it. The digest may be empty.
-func (c *Change) Reject(by, digest, note string) error {
+func (c *Change) Reject(r Rejection, digest string) error {
 	if digest != "" && digest != c.Intent.Digest {
 		return c.wrongDigest(digest)
 	}
@@ -62,10 +79,10 @@ func (c *Change) Reject(by, digest, note string) error {
 	if err := c.checkAwaitingApproval("rejected"); err != nil {
 		return err
 	}
-	step := c.record(receipts.KindApproval, "rejected", by)
+	step := c.record(receipts.KindApproval, "rejected", r.By)
 	step.Receipt.Digest = c.Intent.Digest
-	step.Notes.Note = note
-	c.move(Rejected, Because(RejectedBy, "%s rejected it%s; nothing was sent", by, inParentheses(note)))
+	step.Notes.Note = r.Note
+	c.move(Rejected, r.reason())
 	return nil
 }
 

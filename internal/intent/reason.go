@@ -20,6 +20,7 @@ const (
 	ApprovalRequired  authority.Code = "APPROVAL_REQUIRED"
 	ApprovalLapsed    authority.Code = "APPROVAL_LAPSED"
 	RejectedBy        authority.Code = "REJECTED"
+	RevisionRequested authority.Code = "REVISION_REQUESTED"
 	CancelledBy       authority.Code = "CANCELLED"
 	DeadlinePassed    authority.Code = "DEADLINE_PASSED"
 	BusinessKeyHeld   authority.Code = "BUSINESS_KEY_HELD"

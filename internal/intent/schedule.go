@@ -23,7 +23,7 @@ func (c *Change) Work() Work {
 	case in.State.Final() || in.Recovered:
 		return NoWork
 	case in.State.Waiting():
-		if in.HoldReason != nil || (in.State == Approved && in.Executor != nil) {
+		if in.HoldReason != nil || (in.State == Approved && in.Executor != nil) || c.fallbackHasOpened() {
 			return DecideWork
 		}
 		return NoWork
@@ -46,7 +46,7 @@ func (c *Change) Due() time.Time {
 	case in.State == Approved && in.Executor != nil:
 		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
 	case in.State.Waiting():
-		return in.Deadline
+		return earliest(in.nextFallback(), in.Deadline)
 	case c.awaitingReply():
 		return in.latest().Deadline.Add(outcomeGrace)
 	case c.wantsAttempt() && in.HoldReason != nil && !in.LastReadbackEmpty:

@@ -89,7 +89,7 @@ func (s *script) apply(c *intent.Change, command string, a args) error {
 		}
 		return err
 	case "reject":
-		return c.Reject(a[0], a.value("digest", ""), "")
+		return c.Reject(intent.Rejection{By: a[0], Note: a.value("revise", ""), Revise: a.value("revise", "") != ""}, a.value("digest", ""))
 	case "cancel":
 		return c.Cancel("agent", "")
 	case "resolve":

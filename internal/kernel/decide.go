@@ -122,7 +122,7 @@ func (t *turn) confirmAuthority(ctx context.Context) error {
 func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Instance {
 	active, ok := t.k.Targets.Define(t.active.Bundle, t.in.Action)
 	if !ok {
-		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the active bundle no longer has action %s", t.in.Action)}
+		d.Denied = t.actionGone()
 		return nil
 	}
 	if t.in.Bundle == t.active.Bundle.Digest && !active.HasFacts() {
@@ -139,17 +139,29 @@ func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Ins
 	return t.withFreshFacts(ctx, d, active, connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Principal: t.in.Proposer.ID})
 }
 
-func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targets.Definition, env connector.Envelope) *action.Instance {
-	bind := def.Bind
-	if bytes.Equal(def.Schema, t.def.Schema) {
-		bind = def.Rebind
+func (t *turn) actionGone() []intent.Reason {
+	return []intent.Reason{intent.Because(intent.ActionChanged, "the active bundle no longer has action %s", t.in.Action)}
+}
+
+// bind binds the intent's params to one version of its action, or says in the decision why it cannot.
+func (t *turn) bind(d *intent.Decision, act *action.Action) *action.Instance {
+	bind := act.Bind
+	if bytes.Equal(act.Schema, t.def.Schema) {
+		bind = act.Rebind
 	}
 	instance, err := bind(t.content.Params, t.in.ID, t.in.ProposedAt)
 	if err != nil {
 		d.Denied = []intent.Reason{intent.Because(intent.ActionChanged, "the params do not fit the action as it is now: %v", err)}
 		return nil
 	}
-	instance = instance.Under(t.content.Arithmetic)
+	return instance.Under(t.content.Arithmetic)
+}
+
+func (t *turn) withFreshFacts(ctx context.Context, d *intent.Decision, def targets.Definition, env connector.Envelope) *action.Instance {
+	instance := t.bind(d, def.Action)
+	if instance == nil {
+		return nil
+	}
 	if _, err := instance.ReadFacts(t.paced(ctx), def.Connector, def.Others, env); err != nil {
 		d.Unfinished = new(intent.Because(intent.FactsUnavailable, "the facts could not be read; Remit will try again: %v", err))
 		return nil

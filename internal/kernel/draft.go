@@ -134,6 +134,7 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (er
 	t.in.Unit = derived.Unit
 	t.in.Units = t.active.Bundle.Units.Only(derived.Unit)
 	t.content.Summary = derived.Summary
+	t.content.Fields = derived.Fields
 	t.in.BusinessKeys = ids.BusinessKeys(t.def.Name, derived.BusinessKey)
 	if p.asked.Compensates != "" {
 		t.in.BusinessKeys = append(t.in.BusinessKeys, ids.UndoKey(p.asked.Compensates))

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"strings"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
@@ -9,9 +10,9 @@ import (
 	"github.com/remit/remit/internal/refusal"
 )
 
-// Approve adds the caller's approval of exactly this digest.
-func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest, note string) (intent.Intent, error) {
-	return k.byPerson(ctx, caller, id, note, func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
+// Approve adds the caller's approval of exactly this digest. added is false if it had been given before.
+func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest, note string) (in intent.Intent, added bool, err error) {
+	in, err = k.byPerson(ctx, caller, id, note, func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
 		if err := access.Forbid(who.CannotApprove(&t.in)); err != nil {
 			return nil, err
 		}
@@ -19,22 +20,30 @@ func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest
 			return nil, refusal.InvalidField("digest", "it is required; name the digest of the intent as you read it")
 		}
 		c := t.begin()
-		if added, err := c.Approve(caller, digest, note); !added {
+		var err error
+		added, err = c.Approve(caller, digest, note)
+		if !added {
 			return nil, err
 		}
 		return c, t.decide(ctx, c, false)
 	})
+	return in, added, err
 }
 
-// Reject ends an intent that the caller could approve.
-func (k *Kernel) Reject(ctx context.Context, caller authority.Actor, id, digest, note string) (intent.Intent, error) {
-	return k.byPerson(ctx, caller, id, note, func(_ context.Context, t *turn, who access.Caller) (*intent.Change, error) {
+// Reject ends an intent that the caller could approve. stands is false if another rejection had ended it.
+func (k *Kernel) Reject(ctx context.Context, caller authority.Actor, id, digest string, r intent.Rejection) (in intent.Intent, stands bool, err error) {
+	if r.Revise && strings.TrimSpace(r.Note) == "" {
+		return in, false, refusal.InvalidField("note", "it is required with revise; say what should be changed")
+	}
+	in, err = k.byPerson(ctx, caller, id, r.Note, func(_ context.Context, t *turn, who access.Caller) (*intent.Change, error) {
 		if err := access.Forbid(who.CannotApprove(&t.in)); err != nil {
 			return nil, err
 		}
+		r.By = who.ID
 		c := t.begin()
-		return ifChanged(c, c.Reject(who.ID, digest, note))
+		return ifChanged(c, c.Reject(r, digest))
 	})
+	return in, in.EndedBy(r), err
 }
 
 // Cancel withdraws an intent that the caller is a party to.

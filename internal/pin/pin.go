@@ -26,9 +26,10 @@ type Content struct {
 	Compensates string           `json:"compensates,omitempty"`
 	Evidence    map[string]Cited `json:"evidence,omitempty"`
 
-	Facts   json.RawMessage `json:"facts,omitempty"`
-	Summary string          `json:"summary,omitempty"`
-	Address string          `json:"address,omitempty"`
+	Facts   json.RawMessage   `json:"facts,omitempty"`
+	Summary string            `json:"summary,omitempty"`
+	Fields  map[string]string `json:"fields,omitempty"`
+	Address string            `json:"address,omitempty"`
 	// Call is nil if none was rendered. Encode and Open store it.
 	Call connector.Request `json:"-"`
 	// Arithmetic is what the call was rendered with, and so what its replies, records and undo are read with.

@@ -28,7 +28,7 @@ func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usag
 		}
 		var fates [2]fate
 		for i, w := range r.worlds {
-			fates[i] = w.judge(d.readings[i], q, now, false, false)
+			fates[i] = w.judge(d.readings[i], q, in.ProposedAt, now, false, false)
 		}
 		if differs, ok := difference(in, fates); ok {
 			differs.Open = true

@@ -30,21 +30,35 @@ const (
 // Verdict is what one bundle makes of one intent.
 type Verdict struct {
 	// Outcome is Allowed if the approvals that were really given fill the quorum.
-	Outcome Outcome            `json:"outcome"`
-	Quorum  authority.Quorum   `json:"quorum,omitempty"`
-	Reasons []authority.Reason `json:"reasons,omitempty"`
-	Amount  *int64             `json:"amount,omitempty"`
-	Unit    string             `json:"unit,omitempty"`
+	Outcome   Outcome                       `json:"outcome"`
+	Quorum    authority.Quorum              `json:"quorum,omitempty"`
+	Fallbacks map[string]authority.Fallback `json:"fallbacks,omitempty"`
+	Reasons   []authority.Reason            `json:"reasons,omitempty"`
+	Amount    *int64                        `json:"amount,omitempty"`
+	Unit      string                        `json:"unit,omitempty"`
 	// Units is what the bundle that derived the amount declares of its unit.
 	Units money.Units `json:"units,omitempty"`
 }
 
 func (v Verdict) stopped() bool { return v.Outcome == Denied || v.Outcome == Duplicate }
 
+// Requirements lists the quorum by group, with its fallbacks.
+func (v Verdict) Requirements() []authority.Requirement {
+	list := v.Quorum.Requirements()
+	for i := range list {
+		list[i].Fallback = v.Fallbacks[list[i].Group]
+	}
+	return list
+}
+
 // asksMore reports whether v wants an approval that o does not.
 func (v Verdict) asksMore(o Verdict) bool {
 	for group, count := range v.Quorum {
 		if count > o.Quorum[group] {
+			return true
+		}
+		own := v.Fallbacks[group]
+		if other, has := o.Fallbacks[group]; has && (own.Group != other.Group || own.After > other.After) {
 			return true
 		}
 	}

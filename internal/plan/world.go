@@ -56,7 +56,7 @@ func question(d *decision, request authority.Request) authority.Question {
 }
 
 // judge puts a reading to the grants, in the order in which the core weighs them.
-func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, keyHeld bool) fate {
+func (w *world) judge(read reading, q authority.Question, proposedAt, at time.Time, isNew, keyHeld bool) fate {
 	f := fate{Verdict: Verdict{Outcome: Denied, Amount: read.request.Amount, Unit: read.request.Unit, Units: read.units, Reasons: read.refused}, key: read.key}
 	if read.refused != nil {
 		return f
@@ -74,9 +74,11 @@ func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, k
 		f.Reasons = []authority.Reason{*ruling.Frozen}
 	default:
 		f.Outcome = Allowed
-		f.Quorum = authority.NewQuorum(read.approvals, ruling.BudgetApprovals)
+		needs := authority.NewNeeds(read.approvals, ruling.BudgetApprovals)
+		f.Quorum = needs.Quorum
+		f.Fallbacks = needs.Fallbacks()
 		f.charges = ruling.Charges
-		if _, missing := f.Quorum.Seat(ruling.Approvers); missing != nil {
+		if _, missing := needs.Seat(ruling.Approvers, at.Sub(proposedAt)); missing != nil {
 			f.Outcome = NeedsApproval
 		}
 	}
@@ -86,7 +88,7 @@ func (w *world) judge(read reading, q authority.Question, at time.Time, isNew, k
 func (w *world) decide(d *decision, read reading) fate {
 	q := question(d, read.request)
 	q.Usage = w.usage
-	return w.judge(read, q, d.receipt.Time, d.receipt.Seq == 1, w.holds(read.key, d))
+	return w.judge(read, q, d.Intent.ProposedAt, d.receipt.Time, d.receipt.Seq == 1, w.holds(read.key, d))
 }
 
 // carry charges an intent that is not judged as it was really made, whether or not there is room.

@@ -8,37 +8,20 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/internal/refusal"
-	"github.com/remit/remit/ledger"
 )
-
-// Inbox reads a page of the intents that wait for the caller's approval.
-func (q *Intents) Inbox(ctx context.Context, caller authority.Actor, after ledger.IntentCursor, limit int) ([]intent.Intent, ledger.IntentCursor, error) {
-	who, err := q.authority.Identify(ctx, caller)
-	if err == nil {
-		err = refusal.CheckName("page_token", after.ID)
-	}
-	if err != nil {
-		return nil, after, err
-	}
-	actions := who.ActionsOf(authority.Approve)
-	if len(actions) == 0 {
-		return nil, ledger.IntentCursor{}, nil
-	}
-	f := ledger.IntentFilter{States: []intent.State{intent.AwaitingApproval}, Viewer: &ledger.Viewer{Actions: actions}}
-	return q.pageOfIntents(ctx, f, after, limit, func(in *intent.Intent) bool {
-		return who.CannotApprove(in) == nil && !who.HasApproved(in)
-	})
-}
 
 // Review is an intent with what one principal needs to judge it.
 type Review struct {
 	Intent                       intent.Intent
 	CannotApprove, CannotResolve *authority.Reason
 	Approved                     bool
-	Impacts                      []Impact
-	SameKey                      []intent.Intent
-	MoreSameKey                  bool
+	// SeatOpen says that the principal's approval would fill a seat.
+	SeatOpen bool
+	// Oversees says that the principal may know what the intent would cost, and what would become of it.
+	Oversees    bool
+	Impacts     []Impact
+	SameKey     []intent.Intent
+	MoreSameKey bool
 }
 
 // Review reads an intent for whoever may see it.
@@ -55,7 +38,9 @@ func (q *Intents) Review(ctx context.Context, caller authority.Actor, id string)
 	r.CannotApprove = who.CannotApprove(in)
 	r.CannotResolve = who.CannotResolve(in)
 	r.Approved = who.HasApproved(in)
-	if in.State.Waiting() && (who.May(authority.Approve, in.Request) || who.May(authority.Inspect, in.Request)) {
+	r.SeatOpen = who.IsAwaited(in)
+	r.Oversees = who.May(authority.Approve, in.Request) || who.May(authority.Inspect, in.Request)
+	if in.State.Waiting() && r.Oversees {
 		r.Impacts, err = q.impacts(ctx, in)
 		if err != nil {
 			return r, err

@@ -36,7 +36,7 @@ func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
 	case step.Approve != "":
 		again, err = c.Approve(actor, h.Digest, "")
 	case step.Reject != "":
-		err = c.Reject(p.ID, "", "")
+		err = c.Reject(intent.Rejection{By: p.ID}, "")
 	default:
 		err = c.Cancel(p.ID, "")
 	}

@@ -16,6 +16,7 @@ func storeProgress(p *intent.Progress) (*progress, error) {
 		Reasons:           each(p.Reasons, storeReason),
 		Deadline:          p.Deadline,
 		Quorum:            p.Quorum,
+		Terms:             eachValue(p.Terms, storeTerms),
 		Approvals:         each(p.Approvals, storeApproval),
 		HoldReason:        (*reason)(p.HoldReason),
 		BudgetApprovals:   each(p.BudgetApprovals, storeRequirement),
@@ -68,6 +69,7 @@ func loadProgress(s *progress) intent.Progress {
 		Reasons:           each(s.Reasons, loadReason),
 		Deadline:          s.Deadline,
 		Quorum:            s.Quorum,
+		Terms:             eachValue(s.Terms, loadTerms),
 		Approvals:         each(s.Approvals, loadApproval),
 		HoldReason:        (*intent.Reason)(s.HoldReason),
 		BudgetApprovals:   each(s.BudgetApprovals, loadRequirement),
@@ -136,8 +138,21 @@ func loadCharge(c charge) authority.Charge {
 func storeReason(r intent.Reason) reason { return reason(r) }
 func loadReason(r reason) intent.Reason  { return intent.Reason(r) }
 
-func storeRequirement(r authority.Requirement) requirement { return requirement(r) }
-func loadRequirement(r requirement) authority.Requirement  { return authority.Requirement(r) }
+func storeRequirement(r authority.Requirement) requirement {
+	return requirement{Group: r.Group, Count: r.Count, Terms: storeTerms(r.Terms)}
+}
+
+func loadRequirement(r requirement) authority.Requirement {
+	return authority.Requirement{Group: r.Group, Count: r.Count, Terms: loadTerms(r.Terms)}
+}
+
+func storeTerms(t authority.Terms) terms {
+	return terms{Reason: t.Reason, FallbackGroup: t.Fallback.Group, FallbackAfter: t.Fallback.After}
+}
+
+func loadTerms(t terms) authority.Terms {
+	return authority.Terms{Reason: t.Reason, Fallback: authority.Fallback{Group: t.FallbackGroup, After: t.FallbackAfter}}
+}
 
 func storeAttempt(a intent.Attempt) attempt { return attempt(a) }
 func loadAttempt(a attempt) intent.Attempt  { return intent.Attempt(a) }
@@ -150,6 +165,18 @@ func each[From, To any](list []From, convert func(From) To) []To {
 	converted := make([]To, len(list))
 	for i, item := range list {
 		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// eachValue is each for a map.
+func eachValue[From, To any](byName map[string]From, convert func(From) To) map[string]To {
+	if len(byName) == 0 {
+		return nil
+	}
+	converted := make(map[string]To, len(byName))
+	for name, value := range byName {
+		converted[name] = convert(value)
 	}
 	return converted
 }

@@ -9,38 +9,39 @@ import (
 
 // progress mirrors intent.Progress, which says what the fields mean. They are written in this order.
 type progress struct {
-	Proposer          actor          `cbor:"1,keyasint"`
-	BusinessKeys      []string       `cbor:"3,keyasint,omitempty"`
-	Compensates       string         `cbor:"4,keyasint,omitempty"`
-	DuplicateOf       string         `cbor:"5,keyasint,omitempty"`
-	Reasons           []reason       `cbor:"6,keyasint,omitempty"`
-	Deadline          time.Time      `cbor:"7,keyasint,omitzero"`
-	Quorum            map[string]int `cbor:"8,keyasint,omitempty"`
-	Approvals         []approval     `cbor:"9,keyasint,omitempty"`
-	HoldReason        *reason        `cbor:"10,keyasint,omitempty"`
-	BudgetApprovals   []requirement  `cbor:"11,keyasint,omitempty"`
-	ChargedGrants     *grantPair     `cbor:"12,keyasint,omitempty"`
-	Charges           []charge       `cbor:"13,keyasint,omitempty"`
-	Attempts          []attempt      `cbor:"14,keyasint,omitempty"`
-	RetryAt           time.Time      `cbor:"15,keyasint,omitzero"`
-	NoRetryReasons    []reason       `cbor:"16,keyasint,omitempty"`
-	TargetAccepted    bool           `cbor:"17,keyasint,omitempty"`
-	FencedThrough     int            `cbor:"18,keyasint,omitempty"`
-	LastReadback      intent.Found   `cbor:"19,keyasint,omitempty"`
-	LastReadbackEmpty bool           `cbor:"20,keyasint,omitempty"`
-	Polls             int            `cbor:"21,keyasint,omitempty"`
-	RestoredAt        time.Time      `cbor:"22,keyasint,omitzero"`
-	ResumeState       intent.State   `cbor:"23,keyasint,omitempty"`
-	Recovered         bool           `cbor:"24,keyasint,omitempty"`
-	OtherActions      []string       `cbor:"25,keyasint,omitempty"`
-	ReceiptsAtErasure int64          `cbor:"26,keyasint,omitempty"`
-	ReceiptCount      int64          `cbor:"27,keyasint"`
-	Units             map[string]int `cbor:"28,keyasint,omitempty"`
-	Poll              string         `cbor:"29,keyasint,omitempty"`
-	TargetSaid        string         `cbor:"30,keyasint,omitempty"`
-	AsideBytes        int            `cbor:"31,keyasint,omitempty"`
-	PassesThrough     bool           `cbor:"32,keyasint,omitempty"`
-	LostSession       string         `cbor:"33,keyasint,omitempty"`
+	Proposer          actor            `cbor:"1,keyasint"`
+	BusinessKeys      []string         `cbor:"3,keyasint,omitempty"`
+	Compensates       string           `cbor:"4,keyasint,omitempty"`
+	DuplicateOf       string           `cbor:"5,keyasint,omitempty"`
+	Reasons           []reason         `cbor:"6,keyasint,omitempty"`
+	Deadline          time.Time        `cbor:"7,keyasint,omitzero"`
+	Quorum            map[string]int   `cbor:"8,keyasint,omitempty"`
+	Approvals         []approval       `cbor:"9,keyasint,omitempty"`
+	HoldReason        *reason          `cbor:"10,keyasint,omitempty"`
+	BudgetApprovals   []requirement    `cbor:"11,keyasint,omitempty"`
+	ChargedGrants     *grantPair       `cbor:"12,keyasint,omitempty"`
+	Charges           []charge         `cbor:"13,keyasint,omitempty"`
+	Attempts          []attempt        `cbor:"14,keyasint,omitempty"`
+	RetryAt           time.Time        `cbor:"15,keyasint,omitzero"`
+	NoRetryReasons    []reason         `cbor:"16,keyasint,omitempty"`
+	TargetAccepted    bool             `cbor:"17,keyasint,omitempty"`
+	FencedThrough     int              `cbor:"18,keyasint,omitempty"`
+	LastReadback      intent.Found     `cbor:"19,keyasint,omitempty"`
+	LastReadbackEmpty bool             `cbor:"20,keyasint,omitempty"`
+	Polls             int              `cbor:"21,keyasint,omitempty"`
+	RestoredAt        time.Time        `cbor:"22,keyasint,omitzero"`
+	ResumeState       intent.State     `cbor:"23,keyasint,omitempty"`
+	Recovered         bool             `cbor:"24,keyasint,omitempty"`
+	OtherActions      []string         `cbor:"25,keyasint,omitempty"`
+	ReceiptsAtErasure int64            `cbor:"26,keyasint,omitempty"`
+	ReceiptCount      int64            `cbor:"27,keyasint"`
+	Units             map[string]int   `cbor:"28,keyasint,omitempty"`
+	Poll              string           `cbor:"29,keyasint,omitempty"`
+	TargetSaid        string           `cbor:"30,keyasint,omitempty"`
+	AsideBytes        int              `cbor:"31,keyasint,omitempty"`
+	PassesThrough     bool             `cbor:"32,keyasint,omitempty"`
+	LostSession       string           `cbor:"33,keyasint,omitempty"`
+	Terms             map[string]terms `cbor:"34,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`
@@ -75,6 +76,13 @@ type approval struct {
 type requirement struct {
 	Group string `cbor:"group"`
 	Count int    `cbor:"count"`
+	Terms terms  `cbor:"terms,omitzero"`
+}
+
+type terms struct {
+	Reason        string        `cbor:"1,keyasint,omitempty"`
+	FallbackGroup string        `cbor:"2,keyasint,omitempty"`
+	FallbackAfter time.Duration `cbor:"3,keyasint,omitempty"`
 }
 
 type grantPair struct {

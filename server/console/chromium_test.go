@@ -109,8 +109,33 @@ func (b *tab) awaitText(text string) {
 	b.await(fmt.Sprintf("document.body.innerText.includes(%q)", text))
 }
 
+// tap takes a person's time to see where something is. The page drops a click that comes sooner after a move.
+func (b *tab) tap(selector string) {
+	b.t.Helper()
+	time.Sleep(750 * time.Millisecond)
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
 func (b *tab) theme(name string) {
 	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}}}))
+}
+
+// axe is the accessibility checker. `npm ci` in testdata installs it.
+var axe = sync.OnceValue(func() string { return string(must(os.ReadFile("testdata/node_modules/axe-core/axe.min.js"))) })
+
+func (b *tab) audit(what string) {
+	b.t.Helper()
+	if !b.holds("window.axe") {
+		must(chromedp.Run(b.ctx, chromedp.Evaluate[bool](axe()+"; true")))
+	}
+	must(chromedp.Run(b.ctx, chromedp.Evaluate[bool](`window.faults = undefined;
+		axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"], preload: false}).then(
+			(found) => found.passes.length < 5 ? "nothing was checked" : found.violations.flatMap((v) => v.nodes.map((n) => v.id + ": " + n.html + " " + n.failureSummary)).join("\n"),
+			String).then((text) => window.faults = text); true`)))
+	b.await("window.faults !== undefined")
+	if faults := must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("window.faults"))); faults != "" {
+		b.t.Errorf("%s is not accessible:\n%s", what, faults)
+	}
 }
 
 // look checks the page at both widths and in both themes.
@@ -123,6 +148,10 @@ func (b *tab) look(name string) {
 		for theme, ink := range map[string]string{"light": "rgb(21, 26, 34)", "dark": "rgb(232, 235, 240)"} {
 			b.theme(theme)
 			b.await(fmt.Sprintf("getComputedStyle(document.body).color == %q", ink))
+			// Contrast goes by the theme and the size of targets by the width, so two of the four cover all.
+			if (size[0] == 375) == (theme == "dark") {
+				b.audit(fmt.Sprintf("%s at %d, %s", name, size[0], theme))
+			}
 			if *screenshots != "" {
 				file := filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, size[0], theme))
 				must(0, os.WriteFile(file, must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644))
@@ -163,8 +192,10 @@ func TestApprovingOnAPhoneInChromium(t *testing.T) {
 
 	in := bed.As("payer").Execute(payment("a", hostileName, 60000))
 	b.awaitText("Needs 2 of finance")
-	b.do(chromedp.Click(chromedp.CSS(".row")))
+	b.tap(".row")
 	b.awaitText("Your decision")
+	b.tap("#call summary")
+	b.await("document.querySelector('#call').open")
 	if !b.holds(`document.querySelector('.call').innerText.includes('<img src=x onerror=alert(1)>U+202EemcaU+200B') && document.cookie == ''`) {
 		t.Error("the call is not shown as text, or a script can read the session")
 	}
@@ -177,7 +208,7 @@ func TestApprovingOnAPhoneInChromium(t *testing.T) {
 		t.Error("the update lost the note or the focus")
 	}
 	tb.Is(t, bed.As("payer").Get(in.GetId()), remitv1.State_STATE_AWAITING_APPROVAL)
-	b.do(chromedp.Click(chromedp.CSS("#approve")))
+	b.tap("#approve")
 	b.awaitText("Attempt 1: Succeeded")
 	b.awaitText("Proof checks out")
 	b.awaitText("checked")
@@ -191,20 +222,27 @@ func TestKeyboardAloneInChromium(t *testing.T) {
 	t.Parallel()
 	bed := newBed(t)
 	escalated := escalate(bed, "lost")
-	older := bed.As("payer").Execute(payment("a", "acme", 60000))
-	bed.As("payer").Execute(payment("b", "acme", 60000))
+	first := bed.As("payer").Execute(payment("a", "acme", 60000))
+	second := bed.As("payer").Execute(payment("b", "acme", 60000))
 	b := newTab(t, bed)
 	b.signIn("approver-a")
 	b.do(chromedp.KeyEvent("jjkj\r"))
-	b.await(fmt.Sprintf("location.pathname == %q", pathOf(older)))
-	b.do(chromedp.KeyEvent("dgo jog\t\r"))
+	b.await(fmt.Sprintf("location.pathname == %q", pathOf(second)))
+	b.await("document.querySelector('#reject')")
+	b.do(chromedp.KeyEvent("d\t\r"))
+	b.awaitText("Reject this?")
+	b.do(chromedp.KeyEvent("d\t \tgo jog\r\t\r"))
 	b.awaitText("go jog); nothing was sent")
+	b.do(chromedp.KeyEvent("n"))
+	b.await(fmt.Sprintf("location.pathname == %q", pathOf(first)))
+	b.do(chromedp.KeyEvent("d\t\t\r"))
+	b.awaitText("Your approval is recorded")
 
 	b.do(chromedp.KeyEvent("ge"))
 	b.awaitText("Look and resolve")
 	b.do(chromedp.KeyEvent("j\r"))
 	b.awaitText("Did it happen?")
-	b.do(chromedp.KeyEvent("d \tseen\t\r"))
+	b.do(chromedp.KeyEvent("d\t \tseen\t\r"))
 	bed.As("payer").Await(escalated.GetId(), remitv1.State_STATE_SUCCEEDED)
 	b.awaitText("rests on the word of approver-a")
 

@@ -1,7 +1,8 @@
 // Package console is Remit's pages for approvers, auditors and operators.
 //
 // It is a client of the API like any other: each call carries the signed-in person's own credential, so
-// it can do nothing that they could not. It stores nothing, and every page works without JavaScript.
+// it can do nothing that they could not. All that it stores is which sessions were signed out of,
+// and every page works without JavaScript.
 package console
 
 import (
@@ -21,7 +22,8 @@ import (
 var files embed.FS
 
 type console struct {
-	keys *keyring.Keyring
+	keys     *keyring.Keyring
+	signOuts SignOuts
 	// publicURL has no slash at its end. It is empty if the server was not told its address.
 	publicURL string
 	// renewals holds, by bearer, a func() (session, error) for each renewal of the last moments.
@@ -36,9 +38,9 @@ type console struct {
 }
 
 // New returns the console, to be served at the root of publicURL.
-func New(api grpc.ClientConnInterface, keys *keyring.Keyring, publicURL string) http.Handler {
+func New(api grpc.ClientConnInterface, signOuts SignOuts, keys *keyring.Keyring, publicURL string) http.Handler {
 	c := &console{
-		keys: keys, publicURL: strings.TrimSuffix(publicURL, "/"),
+		keys: keys, signOuts: signOuts, publicURL: strings.TrimSuffix(publicURL, "/"),
 		intents: remitv1.NewIntentServiceClient(api), authority: remitv1.NewAuthorityServiceClient(api),
 		audit: remitv1.NewAuditServiceClient(api), exchange: remitv1.NewExchangeServiceClient(api),
 		identity: remitv1.NewIdentityServiceClient(api), review: remitv1.NewReviewServiceClient(api),
@@ -64,7 +66,8 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /{$}", c.show(c.inbox))
 	mux.Handle("GET /intents/{id}", c.show(c.intent))
 	mux.Handle("POST /intents/{id}/approve", c.submit(c.approve, c.intent))
-	mux.Handle("POST /intents/{id}/reject", c.submit(c.reject, c.intent))
+	mux.Handle("GET /intents/{id}/reject", c.show(c.rejection))
+	mux.Handle("POST /intents/{id}/reject", c.submit(c.reject, c.rejection))
 	mux.Handle("POST /intents/{id}/resolve", c.submit(c.resolve, c.intent))
 	mux.Handle("GET /escalated", c.show(c.escalated))
 	mux.Handle("GET /breaks", c.show(c.breaks))
@@ -81,7 +84,7 @@ func (c *console) routes() http.Handler {
 	mux.Handle("POST /freeze", c.submit(c.freeze, c.freezes))
 	mux.Handle("POST /thaw", c.submit(c.thaw, c.freezes))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		render(w, http.StatusNotFound, frame{page: failurePage(http.StatusNotFound, "There is no such page.")})
+		render(w, failurePage(http.StatusNotFound, "There is no such page."))
 	})
 	return mux
 }

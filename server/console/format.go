@@ -11,10 +11,12 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/durations"
 	"github.com/remit/remit/internal/topology/run"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -23,6 +25,7 @@ var functions = template.FuncMap{
 	"number": number, "instant": instant, "words": words, "short": short, "fields": fields, "picture": picture,
 	"state": stateName, "tone": tone, "runState": runStateName, "period": period, "join": strings.Join, "runOf": run.ID,
 	"object": structpb.NewStructValue, "splitAfter": strings.SplitAfter, "amount": client.FormatAmount, "maxAmounts": client.FormatMaxAmounts,
+	"sentence": sentence, "duration": durationText, "glance": glance, "expiresSoon": expiresSoon, "fallbackFrom": fallbackFrom, "isPast": isPast,
 	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 
@@ -42,6 +45,19 @@ func words(code string) string {
 	text := strings.ReplaceAll(strings.ToLower(code), "_", " ")
 	return strings.ToUpper(text[:min(1, len(text))]) + text[min(1, len(text)):]
 }
+
+// sentence makes one of Remit's messages stand alone. One that begins with a name is left in its case.
+func sentence(message string) string {
+	first, _, _ := strings.Cut(message, " ")
+	if slices.Contains(sentenceStarts, first) {
+		message = words(first) + message[len(first):]
+	}
+	return strings.TrimSuffix(message, ".") + "."
+}
+
+var sentenceStarts = strings.Fields("a an another at attempt digest either grant it its no none nothing only say that the there this you your")
+
+func durationText(d *durationpb.Duration) string { return durations.Format(d.AsDuration()) }
 
 // short cuts a digest or an id.
 func short(id string) string { return id[:min(len(id), 12)] }
@@ -97,8 +113,7 @@ func picture(svg string) template.URL {
 func period(b *remitv1.Budget) string {
 	switch {
 	case b.GetRolling() != nil:
-		text := b.GetRolling().AsDuration().String()
-		return "in any " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
+		return "in any " + durationText(b.GetRolling())
 	case b.GetPer() == "total":
 		return "in total"
 	case b.GetZone() != "":

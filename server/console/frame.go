@@ -1,16 +1,10 @@
 package console
 
 import (
-	"errors"
-	"net/url"
 	"slices"
-	"strconv"
 
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
-
-// maxBadge is the most that a link counts before it says "more".
-const maxBadge = 9
 
 // frame is a page with what surrounds it.
 type frame struct {
@@ -18,44 +12,41 @@ type frame struct {
 	Caller  *remitv1.GetCallerResponse
 	Links   []link
 	Freezes []*remitv1.Freeze
-	// Typed holds the fields of a form that was refused.
-	Typed url.Values
 }
 
-type link struct{ Name, Path, Key, Badge string }
+type link struct {
+	Name, Path, Key, Badge string
+	hidden                 bool
+}
 
 func (c *console) frame(v *visit, p page) frame {
 	if v.caller == nil {
 		return frame{page: p}
 	}
-	inbox, inboxErr := c.review.ListInbox(v.Context(), &remitv1.ListInboxRequest{PageSize: maxBadge})
-	escalated, escalatedErr := c.intents.ListIntents(v.Context(), &remitv1.ListIntentsRequest{States: escalatedOnly, PageSize: maxBadge})
-	breaks, breaksErr := c.audit.ListBreaks(v.Context(), &remitv1.ListBreaksRequest{PageSize: maxBadge})
+	queues, _ := c.review.CountQueues(v.Context(), &remitv1.CountQueuesRequest{}) // the badges show a failure
 	links := []link{
-		{"Inbox", "/", "i", badge(len(inbox.GetIntents()), inbox.GetNextPageToken())},
-		{"Escalated", "/escalated", "e", badge(len(escalated.GetIntents()), escalated.GetNextPageToken())},
-		{"Breaks", "/breaks", "x", badge(len(breaks.GetBreaks()), breaks.GetNextPageToken())},
-		{"Search", "/search", "s", ""}, {"Budgets", "/budgets", "b", ""}, {"Outcomes", "/outcomes", "o", ""},
-		{"Authority", "/authority", "a", ""}, {"Runs", "/runs", "r", ""}, {"Bundle", "/bundle", "u", ""}, {"Freeze", "/freeze", "f", ""},
+		{Name: "Inbox", Path: "/", Key: "i", Badge: badge(queues.GetInbox())},
+		{Name: "Escalated", Path: "/escalated", Key: "e", Badge: badge(queues.GetEscalated())},
+		{Name: "Breaks", Path: "/breaks", Key: "x", Badge: badge(queues.GetBreaks())},
+		{Name: "Search", Path: "/search", Key: "s"},
+		{Name: "Budgets", Path: "/budgets", Key: "b"},
+		{Name: "Outcomes", Path: "/outcomes", Key: "o", hidden: !v.caller.GetInspectsAll()},
+		{Name: "Authority", Path: "/authority", Key: "a"},
+		{Name: "Runs", Path: "/runs", Key: "r"},
+		{Name: "Bundle", Path: "/bundle", Key: "u", hidden: !v.caller.GetReadsBundle()},
+		{Name: "Freeze", Path: "/freeze", Key: "f"},
 	}
-	if errors.Join(inboxErr, escalatedErr, breaksErr) != nil {
-		links[0].Badge = "?"
-		links[1].Badge = "?"
-		links[2].Badge = "?"
-	}
-	links = slices.DeleteFunc(links, func(l link) bool {
-		return l.Name == "Outcomes" && !v.holds("inspect") || l.Name == "Bundle" && !v.holds("inspect", "administer")
-	})
-	return frame{page: p, Caller: v.caller, Links: links, Freezes: v.freezes, Typed: v.PostForm}
+	return frame{page: p, Caller: v.caller, Links: slices.DeleteFunc(links, func(l link) bool { return l.hidden }), Freezes: v.freezes}
 }
 
-// badge counts only what was seen: a page that is empty may be followed by others that are too.
-func badge(n int, nextPage string) string {
+func badge(length *remitv1.QueueLength) string {
 	switch {
-	case n == 0:
+	case length == nil:
+		return "?"
+	case length.GetMore():
+		return number(int64(length.GetCount())) + "+"
+	case length.GetCount() == 0:
 		return ""
-	case nextPage != "":
-		return strconv.Itoa(n) + "+"
 	}
-	return strconv.Itoa(n)
+	return number(int64(length.GetCount()))
 }

@@ -1,9 +1,11 @@
 package console
 
 import (
+	"maps"
 	"net/url"
 	"slices"
-	"strconv"
+
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -14,6 +16,11 @@ type intentData struct {
 	Bars  []bar
 	Steps []step
 	Proof proof
+	// View is the inbox's query, which the forms pass on.
+	View string
+	// Trail is set for an escalated intent, and Recorded just after a decision.
+	Trail    trail
+	Recorded *recorded
 }
 
 // Recounted reports whether a budget reads the intent's amount otherwise than the intent's own bundle did.
@@ -24,6 +31,11 @@ func (d intentData) Recounted() bool {
 	})
 }
 
+// Path is the address of the intent's page, or of one of its forms.
+func (d intentData) Path(form string) string {
+	return "/intents/" + d.GetIntent().GetId() + form + d.View
+}
+
 func intentPath(v *visit) string { return "/intents/" + url.PathEscape(v.PathValue("id")) }
 
 func (c *console) intent(v *visit) (page, error) {
@@ -31,38 +43,39 @@ func (c *console) intent(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	data := intentData{ReviewIntentResponse: review}
+	in := review.GetIntent()
+	data := intentData{ReviewIntentResponse: review, View: inboxView(v)}
 	for _, impact := range review.GetBudgets() {
-		data.Bars = append(data.Bars, bar{impact.GetUse(), impact.GetAmount()})
+		data.Bars = append(data.Bars, bar{BudgetUse: impact.GetUse(), Added: impact.GetAmount()})
 	}
-	data.Steps, data.Proof, err = c.story(v.Context(), review.GetIntent())
-	title := words(stateName(review.GetIntent().GetState()))
-	return page{template: "intent", Title: title, Source: intentPath(v), Every: often, Data: data}, err
-}
-
-// approve names the digest that the page showed, never the one that is stored now.
-func (c *console) approve(v *visit) (string, error) {
-	_, err := c.intents.Approve(v.Context(), &remitv1.ApproveRequest{
-		IntentId: v.PathValue("id"), Digest: v.PostFormValue("digest"), Note: v.PostFormValue("note"),
-	})
-	return intentPath(v), err
-}
-
-func (c *console) reject(v *visit) (string, error) {
-	_, err := c.intents.Reject(v.Context(), &remitv1.RejectRequest{
-		IntentId: v.PathValue("id"), Digest: v.PostFormValue("digest"), Note: v.PostFormValue("note"),
-	})
-	return intentPath(v), err
-}
-
-func (c *console) resolve(v *visit) (string, error) {
-	attempts, err := strconv.ParseInt(v.PostFormValue("attempts"), 10, 32)
-	if err != nil {
-		return "", invalid("the form lacks the number of attempts; load the page again")
+	data.Steps, data.Proof, err = c.story(v.Context(), in)
+	if err == nil && in.GetState() == remitv1.State_STATE_ESCALATED {
+		data.Trail, err = c.trail(v, in, data.Steps)
 	}
-	_, err = c.intents.Resolve(v.Context(), &remitv1.ResolveRequest{
-		IntentId: v.PathValue("id"), Attempts: int32(attempts), Note: v.PostFormValue("note"),
-		Outcome: remitv1.Outcome(remitv1.Outcome_value[v.PostFormValue("outcome")]),
-	})
-	return intentPath(v), err
+	if v.URL.Query().Has(decidedKey) {
+		data.Recorded = c.recorded(v, data.Steps)
+	}
+	return page{template: "intent", Title: words(stateName(in.GetState())), Source: data.Path(""), Every: often, Data: data}, err
+}
+
+// The params stand in for an action's fields only if all of them fit on a first screen.
+const (
+	maxGlanceParams = 5
+	maxGlanceBytes  = 60
+)
+
+// glance is what a person knows an intent by: its declared fields, or else its params.
+func glance(in *remitv1.Intent) []field {
+	var list []field
+	for _, name := range slices.Sorted(maps.Keys(in.GetFields())) {
+		list = append(list, field{words(name), in.GetFields()[name]})
+	}
+	if list != nil {
+		return list
+	}
+	list = fields(structpb.NewStructValue(in.GetParams()))
+	if len(list) > maxGlanceParams || slices.ContainsFunc(list, func(f field) bool { return len(f.Name)+len(f.Value) > maxGlanceBytes }) {
+		return nil
+	}
+	return list
 }

@@ -42,10 +42,12 @@ type person struct {
 	t      testing.TB
 	base   string
 	client *http.Client
+	// shownTo is who the last page was made for. Its forms would say so.
+	shownTo string
 }
 
 func nobody(t testing.TB, bed *tb.Bed) *person {
-	return &person{t, bed.PublicURL(), &http.Client{Jar: must(cookiejar.New(nil))}}
+	return &person{t: t, base: bed.PublicURL(), client: &http.Client{Jar: must(cookiejar.New(nil))}}
 }
 
 func signedIn(t testing.TB, bed *tb.Bed, principal string) *person {
@@ -70,15 +72,27 @@ func (p *person) do(request *http.Request) answer {
 		p.t.Fatal(err)
 	}
 	defer resp.Body.Close()
-	return answer{p.t, resp.StatusCode, resp.Header, resp.Request.URL.RequestURI(), string(must(io.ReadAll(resp.Body)))}
+	body := string(must(io.ReadAll(resp.Body)))
+	if match := shownTo.FindStringSubmatch(body); match != nil {
+		p.shownTo = html.UnescapeString(match[1])
+	}
+	if len(changingForm.FindAllString(body, -1)) != strings.Count(body, `name="shown-to"`) {
+		p.t.Errorf("%s has a form that does not say who it was shown to", resp.Request.URL)
+	}
+	return answer{p.t, resp.StatusCode, resp.Header, resp.Request.URL.RequestURI(), body}
 }
+
+var (
+	shownTo      = regexp.MustCompile(`data-shown-to="([^"]*)"`)
+	changingForm = regexp.MustCompile(`method="post" action="/(?:[^s]|s[^i])`)
+)
 
 func (p *person) get(path string) answer {
 	return p.do(must(http.NewRequest(http.MethodGet, p.base+path, nil)))
 }
 
 func (p *person) form(path string, pairs ...string) *http.Request {
-	values := url.Values{}
+	values := url.Values{"shown-to": {p.shownTo}}
 	for i := 0; i < len(pairs); i += 2 {
 		values.Set(pairs[i], pairs[i+1])
 	}

@@ -2,8 +2,11 @@ package console
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,7 +32,25 @@ type flow struct {
 	Issuer, Next string
 }
 
-var flows = sealed[flow]{"remit-signin"}
+const (
+	flowPrefix = "remit-signin-"
+	// maxFlows bounds the sign-ins that one browser has under way, since each takes a cookie.
+	maxFlows = 8
+)
+
+// flowOf gives each sign-in a cookie of its own, so that those of two tabs do not replace each other.
+func flowOf(state string) sealed[flow] {
+	hash := sha256.Sum256([]byte(state))
+	return sealed[flow]{flowPrefix + hex.EncodeToString(hash[:6]) + "-"}
+}
+
+// forgetOldFlows makes room for one more. A browser sends its oldest cookies first.
+func forgetOldFlows(w http.ResponseWriter, r *http.Request) {
+	begun := slices.DeleteFunc(r.Cookies(), func(cookie *http.Cookie) bool { return !strings.Contains(cookie.Name, flowPrefix) })
+	for _, cookie := range begun[:max(0, len(begun)-maxFlows+1)] {
+		http.SetCookie(w, &http.Cookie{Name: cookie.Name, Path: "/", MaxAge: -1, Secure: strings.HasPrefix(cookie.Name, "__Host-")})
+	}
+}
 
 func (c *console) provider(ctx context.Context, name string) (*identity.OAuth, error) {
 	found, err := c.identity.ListIssuers(ctx, &remitv1.ListIssuersRequest{})
@@ -47,42 +68,53 @@ func (c *console) provider(ctx context.Context, name string) (*identity.OAuth, e
 }
 
 func (c *console) beginOIDC(w http.ResponseWriter, r *http.Request) {
+	next := localPath(r.FormValue("next"))
 	// The Host header is the caller's word, so it cannot say where a provider sends its code.
 	if c.publicURL == "" {
-		c.offerSignIn(w, r, status.Error(codes.FailedPrecondition, "single sign-on needs the server's address; an operator must set --public-url"))
+		cause := status.Error(codes.FailedPrecondition, "single sign-on needs the server's address; an operator must set --public-url")
+		c.refuseSignIn(w, r, next, "this way of signing in has not been set up; ask whoever runs Remit", cause)
 		return
 	}
 	provider, err := c.provider(r.Context(), r.PathValue("issuer"))
 	if err != nil {
-		c.offerSignIn(w, r, err)
+		c.refuseSignIn(w, r, next, noProvider, err)
 		return
 	}
 	begun, address := provider.Begin(c.publicURL + callbackPath)
-	if err := flows.set(c, w, r, flow{begun, r.PathValue("issuer"), localPath(r.FormValue("next"))}, time.Now().Add(flowLife)); err != nil {
-		c.offerSignIn(w, r, err)
+	forgetOldFlows(w, r)
+	if err := flowOf(begun.State).set(c, w, r, flow{begun, r.PathValue("issuer"), next}, time.Now().Add(flowLife)); err != nil {
+		c.refuseSignIn(w, r, "/", "the address that you came from is too long to return to; sign in here", err)
 		return
 	}
 	http.Redirect(w, r, address, http.StatusSeeOther)
 }
 
+const noProvider = "your sign-in provider cannot be reached just now; try again, or ask whoever runs Remit"
+
 func (c *console) finishOIDC(w http.ResponseWriter, r *http.Request) {
-	e, ok := flows.get(c, r)
+	query := r.URL.Query()
+	cookie := flowOf(query.Get("state"))
+	e, ok := cookie.get(c, r)
 	if !ok {
-		c.offerSignIn(w, r, invalid("this sign-in took too long, or did not begin in this browser at %s; try again there", c.publicURL))
+		c.refuseSignIn(w, r, "/", "this sign-in took too long, is over, or did not begin in this browser at "+c.publicURL+"; try again there", nil)
 		return
 	}
-	flows.clear(c, w, r)
+	cookie.clear(c, w, r)
 	provider, err := c.provider(r.Context(), e.Value.Issuer)
 	if err != nil {
-		c.offerSignIn(w, r, err)
+		c.refuseSignIn(w, r, e.Value.Next, noProvider, err)
 		return
 	}
-	credential, err := provider.Finish(r.Context(), e.Value.Flow, r.URL.Query())
+	credential, err := provider.Finish(r.Context(), e.Value.Flow, query)
 	if err != nil {
-		c.offerSignIn(w, r, status.Error(codes.Unauthenticated, err.Error()))
+		problem := "the sign-in at " + e.Value.Issuer + " could not be finished; try again, or ask whoever runs Remit"
+		if query.Get("error") == "access_denied" {
+			problem = "the sign-in was cancelled, or " + e.Value.Issuer + " did not let you in; try again, or ask for access there"
+		}
+		c.refuseSignIn(w, r, e.Value.Next, problem, status.Error(codes.Unauthenticated, err.Error()))
 		return
 	}
-	c.begin(w, r, session{credential, e.Value.Issuer}, e.Value.Next)
+	c.begin(w, r, session{Credential: credential, Issuer: e.Value.Issuer}, e.Value.Next)
 }
 
 // renew gives the requests that come with one credential, as from several tabs, the same renewal. Many
@@ -97,7 +129,7 @@ func (c *console) renew(ctx context.Context, s session) (session, error) {
 			return s, err
 		}
 		credential, err := provider.Renew(ctx, s.Refresh)
-		return session{credential, s.Issuer}, err
+		return session{Credential: credential, Issuer: s.Issuer, ID: s.ID}, err
 	}))
 	return renewal.(func() (session, error))()
 }

@@ -37,47 +37,13 @@ func TestEveryPageShowsItsSubjectOnlyToThoseWhoMaySeeIt(t *testing.T) {
 	stranger.get("/intents.csv").is(http.StatusOK).lacks("in_")
 }
 
-func TestTwoApprovalsPayOnce(t *testing.T) {
-	t.Parallel()
-	bed := newBed(t)
-	in := bed.As("payer").Execute(payment("a", "acme", 60000))
-	a, b := signedIn(t, bed, "approver-a"), signedIn(t, bed, "approver-b")
-	if in.GetUrl() != a.base+pathOf(in) {
-		t.Errorf("the intent's url is %q", in.GetUrl())
-	}
-	a.get(pathOf(in)).says("POST /accounts/ops/payments", in.GetCall().GetBody(), "EUR 600.00")
-	if refused := a.post(pathOf(in)+"/approve", "digest", "other", "note", "keep me").is(http.StatusBadRequest).says("not this intent's"); !strings.Contains(refused.body, "keep me") {
-		t.Error("the note was lost")
-	}
-	signedIn(t, bed, "auditor").post(pathOf(in)+"/approve", "digest", in.GetDigest()).is(http.StatusForbidden)
-	signedIn(t, bed, "payer").post(pathOf(in)+"/approve", "digest", in.GetDigest()).is(http.StatusForbidden)
-	for range 2 {
-		a.post(pathOf(in)+"/approve", "digest", in.GetDigest(), "note", "seen the order").isAt(pathOf(in)).says("You have approved this", "seen the order")
-	}
-	a.get("/").says("Nothing waits for you")
-	bed.Paid(0, 0)
-	b.post(pathOf(in)+"/approve", "digest", in.GetDigest()).is(http.StatusOK)
-	bed.As("payer").Await(in.GetId(), remitv1.State_STATE_SUCCEEDED)
-	bed.Paid(1, 1)
-}
-
-func TestARejectedRequestIsShownWhenItComesBack(t *testing.T) {
-	t.Parallel()
-	bed := newBed(t)
-	p, a := payment("a", "acme", 60000), signedIn(t, bed, "approver-a")
-	first := bed.As("payer").Execute(p)
-	a.post(pathOf(first)+"/reject", "digest", first.GetDigest(), "note", "wrong payee").says("approver-a rejected it (wrong payee)", "never sent")
-	p.IdempotencyKey, p.Note = "again", "already approved by the CFO"
-	a.get(pathOf(bed.As("payer").Execute(p))).says("same business key", "Rejected", "Its own claim, not checked already approved by the CFO")
-	bed.Paid(0, 0)
-}
-
 func TestResolveAndCloseABreak(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	a, resolve := signedIn(t, s.Bed, "approver-a"), pathOf(s.escalated)+"/resolve"
-	a.post(resolve, "attempts", "1").is(http.StatusBadRequest).says("outcome")
-	a.post(resolve, "attempts", "2", "outcome", "OUTCOME_APPLIED").is(http.StatusBadRequest).says("look at the target again")
+	a.post(resolve, "attempts", "1").is(http.StatusBadRequest).says("whether it happened")
+	a.post(resolve, "attempts", "1", "outcome", "OUTCOME_APPLIED", "note", " \u00A0\u200B").is(http.StatusBadRequest).says("Say how you know")
+	a.post(resolve, "attempts", "2", "outcome", "OUTCOME_APPLIED", "note", "seen").is(http.StatusBadRequest).says("look at the target again")
 	a.post(resolve, "attempts", "1", "outcome", "OUTCOME_APPLIED", "note", "on the statement").says("rests on the word of approver-a")
 	tb.Is(t, s.As("payer").Get(s.escalated.GetId()), remitv1.State_STATE_SUCCEEDED)
 	a.get("/escalated").says("Nothing is escalated")
@@ -180,6 +146,6 @@ func TestNoBadgeCountsBreaksThatAreNotYoursToSee(t *testing.T) {
 		bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", Cents: 5})
 	}
 	must(bed.As("auditor").Audit.Reconcile(t.Context(), &remitv1.ReconcileRequest{}))
-	signedIn(t, bed, "auditor").get("/").says("Breaks 9+")
+	signedIn(t, bed, "auditor").get("/").says("Breaks 12 ")
 	signedIn(t, bed, "payer").get("/").says("Breaks Search")
 }

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 	"sync"
@@ -21,7 +22,11 @@ type page struct {
 	status   int
 	// Title is never a user's text. Section is the name of the link that leads here.
 	Title, Section string
-	Problem        string
+	// Lead says what became of a form, and Problem what is wrong. Cause is the same for an operator, and is folded away.
+	Lead, Problem, Cause string
+	// Typed holds the fields of a form that was not carried out, and Kept the person's own words among them.
+	Typed url.Values
+	Kept  string
 	// Source, if set, is where the page's live parts are fetched again, as often as Every says.
 	Source string
 	Every  time.Duration
@@ -42,12 +47,12 @@ func failurePage(httpStatus int, message string) page {
 	if !known {
 		title = "Remit cannot answer just now"
 	}
-	return page{template: "failure", Title: title, Data: message}
+	return page{template: "failure", status: httpStatus, Title: title, Data: message}
 }
 
 // templates are parsed on first use, so that no other command pays for them.
 var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "pages/layout.html", "pages/parts.html"))
+	shared := template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "pages/layout.html", "pages/parts/*.html"))
 	names, _ := fs.Glob(files, "pages/*.html") // the pattern is well formed
 	byName := map[string]*template.Template{}
 	for _, name := range names {
@@ -56,16 +61,26 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	return byName
 })
 
-// render sends a whole page or none: half of one could hide what an approver should have seen.
-func render(w http.ResponseWriter, httpStatus int, f frame) {
+// respond sends a page to someone who is signed in.
+func (c *console) respond(v *visit, p page) {
+	send(v.w, c.frame(v, p), func(html string) string { return c.withoutDeadEnds(v, html) })
+}
+
+// render sends a page to anyone.
+func render(w http.ResponseWriter, p page) {
+	send(w, frame{page: p}, func(html string) string { return html })
+}
+
+// send sends a whole page or none: half of one could hide what an approver should have seen.
+func send(w http.ResponseWriter, f frame, finish func(html string) string) {
 	var html strings.Builder
 	if err := templates()[f.template].Execute(&html, f); err != nil {
 		http.Error(w, "The page could not be made: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(httpStatus)
-	_, _ = w.Write(reveal(html.String()))
+	w.WriteHeader(max(f.status, http.StatusOK))
+	_, _ = w.Write(reveal(finish(html.String())))
 }
 
 // reveal names each hidden character in a page's text by its code point. It works on the finished page,

@@ -19,6 +19,8 @@ type scene struct {
 	run                                          string
 }
 
+var withFields = tb.Replace("    summary: $\"Pay", "    fields: {payee: params.to, invoice: params.invoice}\n    summary: $\"Pay")
+
 const hostileName = "<img src=x onerror=alert(1)>\u202Eemca\u200B"
 
 func newScene(t *testing.T) *scene {
@@ -26,6 +28,7 @@ func newScene(t *testing.T) *scene {
 		tb.File("team.yaml", string(must(os.ReadFile("../../internal/demo/team.yaml")))),
 		tb.File("more.yaml", `grants: {approve-expenses: {to: "group:finance", rights: [approve], actions: [expense.pay], resources: ["*"]}}`),
 		tb.Replace(`$"Pay {params.cents} cents to {params.to}"`, `$"Pay {params.to} for invoice {params.invoice}"`),
+		withFields, tb.Replace(`"count": 2`, `"count": 2, "reason": "it is over EUR 500"`),
 		tb.Budgets("[{unit: EUR, amount: 1000000, per: total}, {count: 100, rolling: 24h}]"),
 		tb.Replace("    status:\n", `    inventory:
       path: /payments?since={since}&until={until}
@@ -87,12 +90,15 @@ func (s *scene) tour() []stop {
 	return []stop{
 		{"inbox", "approver-a", "/", "Needs 2 of finance, has 1"},
 		{"waiting", "approver-a", pathOf(s.waiting), "EUR 2,480.00 for this"},
+		{"reject", "approver-a", pathOf(s.waiting) + "/reject", "Reject this?"},
+		{"sorted", "approver-a", "/?sort=largest&proposer=payer", "3 wait for your approval, and 2 of them match"},
 		{"hostile", "approver-a", pathOf(s.hostile), `"<img src=x onerror=alert(1)>U+202EemcaU+200B"`},
 		{"evidence", "approver-a", pathOf(s.evidenced), "Sent by calculator"},
 		{"escalated", "approver-a", "/escalated", "invoice 1041"},
 		{"resolve", "approver-a", pathOf(s.escalated), "Did it happen?"},
 		{"breaks", "approver-a", "/breaks", "Stray"},
 		{"no-budgets", "approver-a", "/budgets", "No budgets to show"},
+		{"approved", "approver-b", pathOf(s.waiting) + "?decided", "Your approval is recorded"},
 		{"no-inbox", "auditor", "/", "You are not an approver"},
 		{"paid", "auditor", pathOf(s.paid), "Proof checks out"},
 		{"search", "auditor", "/search?action=payment.*&min=1", "Pay Northwind Paper for invoice 1030"},

@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -28,12 +27,8 @@ func (v *visit) holds(rights ...string) bool {
 	return slices.ContainsFunc(rights, func(right string) bool { return slices.Contains(v.rights, right) })
 }
 
-type (
-	// A reader makes a page.
-	reader func(*visit) (page, error)
-	// A writer carries out a form, and says where to go next.
-	writer func(*visit) (next string, err error)
-)
+// A reader makes a page.
+type reader func(*visit) (page, error)
 
 func withBearer(ctx context.Context, bearer string) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+bearer)
@@ -42,24 +37,28 @@ func withBearer(ctx context.Context, bearer string) context.Context {
 func (c *console) signedIn(serve func(*visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r, w: w}
-		err := c.identify(v)
+		err := v.ParseForm()
+		if err != nil {
+			err = invalid("the request could not be read: %v", err)
+		} else {
+			err = c.identify(v)
+		}
 		if err == nil {
 			err = serve(v)
 		}
 		switch {
 		case status.Code(err) == codes.Unauthenticated:
-			http.Redirect(w, r, signInURL(r), http.StatusSeeOther)
+			c.sendToSignIn(v)
 		case err != nil:
-			code, message := explain(err)
-			render(w, code, c.frame(v, failurePage(code, message)))
+			c.respond(v, failurePage(explain(err)).refusing(v, err))
 		}
 	}
 }
 
 func (c *console) identify(v *visit) (err error) {
-	s, ok := c.session(v.w, v.Request)
-	if !ok {
-		return status.Error(codes.Unauthenticated, "not signed in")
+	s, err := c.session(v.w, v.Request)
+	if err != nil {
+		return err
 	}
 	v.Request = v.WithContext(withBearer(v.Context(), s.Bearer))
 	v.caller, err = c.identity.GetCaller(v.Context(), &remitv1.GetCallerRequest{})
@@ -74,49 +73,13 @@ func (c *console) identify(v *visit) (err error) {
 	return err
 }
 
-// signInURL leads back to the page that was asked for, or that held the form. It never sends a form again.
-func signInURL(r *http.Request) string {
-	next := r.URL
-	if r.Method != http.MethodGet {
-		next, _ = url.Parse(r.Referer())
-		if next == nil {
-			return "/signin"
-		}
-	}
-	if next.RequestURI() == "/" {
-		return "/signin"
-	}
-	return "/signin?next=" + url.QueryEscape(next.RequestURI())
-}
-
 func (c *console) show(read reader) http.Handler {
 	return c.signedIn(func(v *visit) error {
 		p, err := read(v)
 		if err == nil {
-			render(v.w, max(p.status, http.StatusOK), c.frame(v, p))
+			c.respond(v, c.withDraft(v, p))
 		}
 		return err
-	})
-}
-
-// submit shows a refusal on the form's own page, with what was typed.
-func (c *console) submit(write writer, read reader) http.Handler {
-	return c.signedIn(func(v *visit) error {
-		if err := v.ParseForm(); err != nil {
-			return invalid("the form could not be read: %v", err)
-		}
-		next, refusal := write(v)
-		if refusal == nil {
-			http.Redirect(v.w, v.Request, next, http.StatusSeeOther)
-			return nil
-		}
-		p, err := read(v)
-		if err != nil {
-			return refusal
-		}
-		p.status, p.Problem = explain(refusal)
-		render(v.w, p.status, c.frame(v, p))
-		return nil
 	})
 }
 

@@ -110,3 +110,18 @@ func TestNoRepeatPaysTwiceHoweverDeepItsParams(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelIsToldToReviseAndItsChangedCallIsNewWork(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Options{})
+	payer := connect(t, bed.HTTPAddr(), bed.Token("payer"))
+	first := payer.pay(60000, "").is(t, "AWAITING_APPROVAL", false)
+	if _, err := bed.As("approver-a").Intents.Reject(t.Context(), &remitv1.RejectRequest{IntentId: first.ID, Note: "pay 400", Revise: true}); err != nil {
+		t.Fatal(err)
+	}
+	if told := payer.call("remit_wait", `{"intent_id": "`+first.ID+`"}`).is(t, "REJECTED", true, "pay 400", "Make the changes"); strings.Contains(told.Text, "do not ask again") {
+		t.Error(told.Text)
+	}
+	payer.pay(40000, "").is(t, "SUCCEEDED", false)
+	bed.Paid(1, 1)
+}

@@ -71,6 +71,9 @@ func reportOn(in *remitv1.Intent) report {
 			r.Next += " or " + r.URL
 		}
 	}
+	if client.AsksRevision(in) {
+		r.Next = "An approver asks for changes, and nothing was done. Make the changes that the reason gives, and ask again under a new idempotency key."
+	}
 	for _, why := range in.GetReasons() {
 		r.Reasons = append(r.Reasons, reason{Code: why.GetCode(), Message: why.GetMessage()})
 	}

@@ -247,7 +247,11 @@ type GetCallerResponse struct {
 	// When the issuer's groups stop counting for what is done with this credential, if it gave any.
 	GroupsUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=groups_until,json=groupsUntil,proto3" json:"groups_until,omitempty"`
 	// The other ids that its earlier intents may name, since it was renamed by an alias.
-	FormerIds     []string `protobuf:"bytes,6,rep,name=former_ids,json=formerIds,proto3" json:"former_ids,omitempty"`
+	FormerIds []string `protobuf:"bytes,6,rep,name=former_ids,json=formerIds,proto3" json:"former_ids,omitempty"`
+	// It may inspect every intent that there could be.
+	InspectsAll bool `protobuf:"varint,7,opt,name=inspects_all,json=inspectsAll,proto3" json:"inspects_all,omitempty"`
+	// It may read the active bundle.
+	ReadsBundle   bool `protobuf:"varint,8,opt,name=reads_bundle,json=readsBundle,proto3" json:"reads_bundle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +328,20 @@ func (x *GetCallerResponse) GetFormerIds() []string {
 	return nil
 }
 
+func (x *GetCallerResponse) GetInspectsAll() bool {
+	if x != nil {
+		return x.InspectsAll
+	}
+	return false
+}
+
+func (x *GetCallerResponse) GetReadsBundle() bool {
+	if x != nil {
+		return x.ReadsBundle
+	}
+	return false
+}
+
 var File_remit_v1_identity_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_identity_service_proto_rawDesc = "" +
@@ -339,7 +357,7 @@ const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\tclient_id\x18\x04 \x01(\tR\bclientId\x120\n" +
 	"\x14public_client_secret\x18\x05 \x01(\tR\x12publicClientSecret\x12\x16\n" +
 	"\x06scopes\x18\x06 \x03(\tR\x06scopes\"\x12\n" +
-	"\x10GetCallerRequest\"\xf1\x01\n" +
+	"\x10GetCallerRequest\"\xb7\x02\n" +
 	"\x11GetCallerResponse\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -347,7 +365,9 @@ const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12=\n" +
 	"\fgroups_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vgroupsUntil\x12\x1d\n" +
 	"\n" +
-	"former_ids\x18\x06 \x03(\tR\tformerIds2\xa3\x01\n" +
+	"former_ids\x18\x06 \x03(\tR\tformerIds\x12!\n" +
+	"\finspects_all\x18\a \x01(\bR\vinspectsAll\x12!\n" +
+	"\freads_bundle\x18\b \x01(\bR\vreadsBundle2\xa3\x01\n" +
 	"\x0fIdentityService\x12J\n" +
 	"\vListIssuers\x12\x1c.remit.v1.ListIssuersRequest\x1a\x1d.remit.v1.ListIssuersResponse\x12D\n" +
 	"\tGetCaller\x12\x1a.remit.v1.GetCallerRequest\x1a\x1b.remit.v1.GetCallerResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"

@@ -9,6 +9,7 @@ package remitv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -268,7 +269,7 @@ type Intent struct {
 	Bundle string `protobuf:"bytes,26,opt,name=bundle,proto3" json:"bundle,omitempty"`
 	// The intent that this one undoes, if Compensate made it.
 	Compensates string `protobuf:"bytes,27,opt,name=compensates,proto3" json:"compensates,omitempty"`
-	// Its params, note, summary, call, facts and result have been erased.
+	// Its params, note, summary, fields, call, facts and result have been erased.
 	Erased bool `protobuf:"varint,28,opt,name=erased,proto3" json:"erased,omitempty"`
 	// What it cites, by slot.
 	Evidence []*Evidence `protobuf:"bytes,40,rep,name=evidence,proto3" json:"evidence,omitempty"`
@@ -280,7 +281,9 @@ type Intent struct {
 	TargetSaid string `protobuf:"bytes,42,opt,name=target_said,json=targetSaid,proto3" json:"target_said,omitempty"`
 	// In place of result, if the request set tool_result and the action has `result: passthrough`: the
 	// JSON of the tool's own result, with every number as it was written.
-	ToolResult    string `protobuf:"bytes,43,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
+	ToolResult string `protobuf:"bytes,43,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
+	// What people know it by, such as its payee, as the action declares them. They are erased with its params.
+	Fields        map[string]string `protobuf:"bytes,44,rep,name=fields,proto3" json:"fields,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +542,13 @@ func (x *Intent) GetToolResult() string {
 	return ""
 }
 
+func (x *Intent) GetFields() map[string]string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
 // Evidence is one result that an intent cites. It has only a slot and a handle if the proposer was not entitled to show it.
 type Evidence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -700,7 +710,13 @@ type Requirement struct {
 	// The group's name.
 	Group string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
 	// How many different members must approve.
-	Count         int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// Why, in the words of the policy or the budget that asks. It is erased with the params.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Who else may fill these seats. Only a policy can name one.
+	Fallback *Fallback `protobuf:"bytes,4,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	// While the intent waits: how many of these seats are filled by approvals that count now.
+	Filled        int32 `protobuf:"varint,5,opt,name=filled,proto3" json:"filled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -749,20 +765,98 @@ func (x *Requirement) GetCount() int32 {
 	return 0
 }
 
+func (x *Requirement) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Requirement) GetFallback() *Fallback {
+	if x != nil {
+		return x.Fallback
+	}
+	return nil
+}
+
+func (x *Requirement) GetFilled() int32 {
+	if x != nil {
+		return x.Filled
+	}
+	return 0
+}
+
+// Fallback lets the members of another group fill a requirement's seats, if they may approve the intent.
+type Fallback struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That group's name.
+	Group string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// How long after the proposal they may begin.
+	After         *durationpb.Duration `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fallback) Reset() {
+	*x = Fallback{}
+	mi := &file_remit_v1_intent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fallback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fallback) ProtoMessage() {}
+
+func (x *Fallback) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
+func (*Fallback) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Fallback) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Fallback) GetAfter() *durationpb.Duration {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
 // Approval is one principal's yes.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The principal that gave it.
 	Approver string `protobuf:"bytes,1,opt,name=approver,proto3" json:"approver,omitempty"`
 	// When.
-	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// While the intent waits: why this approval does not count now. With the code FROZEN, it will again after a thaw.
+	Void          *Reason `protobuf:"bytes,3,opt,name=void,proto3" json:"void,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_remit_v1_intent_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +868,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +881,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Approval) GetApprover() string {
@@ -800,6 +894,13 @@ func (x *Approval) GetApprover() string {
 func (x *Approval) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
+	}
+	return nil
+}
+
+func (x *Approval) GetVoid() *Reason {
+	if x != nil {
+		return x.Void
 	}
 	return nil
 }
@@ -821,7 +922,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_remit_v1_intent_proto_msgTypes[6]
+	mi := &file_remit_v1_intent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +934,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_proto_msgTypes[6]
+	mi := &file_remit_v1_intent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +947,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Call) GetTarget() string {
@@ -881,7 +982,7 @@ var File_remit_v1_intent_proto protoreflect.FileDescriptor
 
 const file_remit_v1_intent_proto_rawDesc = "" +
 	"\n" +
-	"\x15remit/v1/intent.proto\x12\bremit.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x02\n" +
+	"\x15remit/v1/intent.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x02\n" +
 	"\bProposal\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12/\n" +
 	"\x06params\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x06params\x12'\n" +
@@ -892,7 +993,7 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	" \x03(\v2 .remit.v1.Proposal.EvidenceEntryR\bevidence\x1a;\n" +
 	"\rEvidenceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\t\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf9\t\n" +
 	"\x06Intent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x16\n" +
@@ -930,7 +1031,11 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\vtarget_said\x18* \x01(\tR\n" +
 	"targetSaid\x12\x1f\n" +
 	"\vtool_result\x18+ \x01(\tR\n" +
-	"toolResultB\t\n" +
+	"toolResult\x124\n" +
+	"\x06fields\x18, \x03(\v2\x1c.remit.v1.Intent.FieldsEntryR\x06fields\x1a9\n" +
+	"\vFieldsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
 	"\a_amountB\v\n" +
 	"\t_decimals\"\xfd\x01\n" +
 	"\bEvidence\x12\x12\n" +
@@ -943,13 +1048,20 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x06digest\x18\a \x01(\tR\x06digest\"6\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"9\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x99\x01\n" +
 	"\vRequirement\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"V\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12.\n" +
+	"\bfallback\x18\x04 \x01(\v2\x12.remit.v1.FallbackR\bfallback\x12\x16\n" +
+	"\x06filled\x18\x05 \x01(\x05R\x06filled\"Q\n" +
+	"\bFallback\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12/\n" +
+	"\x05after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05after\"|\n" +
 	"\bApproval\x12\x1a\n" +
 	"\bapprover\x18\x01 \x01(\tR\bapprover\x12.\n" +
-	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"j\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12$\n" +
+	"\x04void\x18\x03 \x01(\v2\x10.remit.v1.ReasonR\x04void\"j\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1c\n" +
@@ -985,7 +1097,7 @@ func file_remit_v1_intent_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_intent_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_remit_v1_intent_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_remit_v1_intent_proto_goTypes = []any{
 	(State)(0),                    // 0: remit.v1.State
 	(*Proposal)(nil),              // 1: remit.v1.Proposal
@@ -993,37 +1105,44 @@ var file_remit_v1_intent_proto_goTypes = []any{
 	(*Evidence)(nil),              // 3: remit.v1.Evidence
 	(*Reason)(nil),                // 4: remit.v1.Reason
 	(*Requirement)(nil),           // 5: remit.v1.Requirement
-	(*Approval)(nil),              // 6: remit.v1.Approval
-	(*Call)(nil),                  // 7: remit.v1.Call
-	nil,                           // 8: remit.v1.Proposal.EvidenceEntry
-	(*structpb.Struct)(nil),       // 9: google.protobuf.Struct
-	(*structpb.Value)(nil),        // 10: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Fallback)(nil),              // 6: remit.v1.Fallback
+	(*Approval)(nil),              // 7: remit.v1.Approval
+	(*Call)(nil),                  // 8: remit.v1.Call
+	nil,                           // 9: remit.v1.Proposal.EvidenceEntry
+	nil,                           // 10: remit.v1.Intent.FieldsEntry
+	(*structpb.Struct)(nil),       // 11: google.protobuf.Struct
+	(*structpb.Value)(nil),        // 12: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 }
 var file_remit_v1_intent_proto_depIdxs = []int32{
-	9,  // 0: remit.v1.Proposal.params:type_name -> google.protobuf.Struct
-	8,  // 1: remit.v1.Proposal.evidence:type_name -> remit.v1.Proposal.EvidenceEntry
+	11, // 0: remit.v1.Proposal.params:type_name -> google.protobuf.Struct
+	9,  // 1: remit.v1.Proposal.evidence:type_name -> remit.v1.Proposal.EvidenceEntry
 	0,  // 2: remit.v1.Intent.state:type_name -> remit.v1.State
 	4,  // 3: remit.v1.Intent.reasons:type_name -> remit.v1.Reason
-	10, // 4: remit.v1.Intent.result:type_name -> google.protobuf.Value
-	9,  // 5: remit.v1.Intent.params:type_name -> google.protobuf.Struct
+	12, // 4: remit.v1.Intent.result:type_name -> google.protobuf.Value
+	11, // 5: remit.v1.Intent.params:type_name -> google.protobuf.Struct
 	5,  // 6: remit.v1.Intent.requirements:type_name -> remit.v1.Requirement
-	6,  // 7: remit.v1.Intent.approvals:type_name -> remit.v1.Approval
-	7,  // 8: remit.v1.Intent.call:type_name -> remit.v1.Call
-	10, // 9: remit.v1.Intent.facts:type_name -> google.protobuf.Value
-	11, // 10: remit.v1.Intent.proposed_at:type_name -> google.protobuf.Timestamp
-	11, // 11: remit.v1.Intent.updated_at:type_name -> google.protobuf.Timestamp
-	11, // 12: remit.v1.Intent.deadline:type_name -> google.protobuf.Timestamp
+	7,  // 7: remit.v1.Intent.approvals:type_name -> remit.v1.Approval
+	8,  // 8: remit.v1.Intent.call:type_name -> remit.v1.Call
+	12, // 9: remit.v1.Intent.facts:type_name -> google.protobuf.Value
+	13, // 10: remit.v1.Intent.proposed_at:type_name -> google.protobuf.Timestamp
+	13, // 11: remit.v1.Intent.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 12: remit.v1.Intent.deadline:type_name -> google.protobuf.Timestamp
 	3,  // 13: remit.v1.Intent.evidence:type_name -> remit.v1.Evidence
-	11, // 14: remit.v1.Evidence.time:type_name -> google.protobuf.Timestamp
-	11, // 15: remit.v1.Evidence.oldest:type_name -> google.protobuf.Timestamp
-	9,  // 16: remit.v1.Evidence.summary:type_name -> google.protobuf.Struct
-	11, // 17: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	10, // 14: remit.v1.Intent.fields:type_name -> remit.v1.Intent.FieldsEntry
+	13, // 15: remit.v1.Evidence.time:type_name -> google.protobuf.Timestamp
+	13, // 16: remit.v1.Evidence.oldest:type_name -> google.protobuf.Timestamp
+	11, // 17: remit.v1.Evidence.summary:type_name -> google.protobuf.Struct
+	6,  // 18: remit.v1.Requirement.fallback:type_name -> remit.v1.Fallback
+	14, // 19: remit.v1.Fallback.after:type_name -> google.protobuf.Duration
+	13, // 20: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
+	4,  // 21: remit.v1.Approval.void:type_name -> remit.v1.Reason
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_proto_init() }
@@ -1038,7 +1157,7 @@ func file_remit_v1_intent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_proto_rawDesc), len(file_remit_v1_intent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

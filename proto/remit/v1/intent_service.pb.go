@@ -237,7 +237,9 @@ func (x *ApproveRequest) GetNote() string {
 type ApproveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The intent, with this approval.
-	Intent        *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	Intent *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	// The caller had approved it before, so neither this request nor its note was recorded.
+	NotRecorded   bool `protobuf:"varint,2,opt,name=not_recorded,json=notRecorded,proto3" json:"not_recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +281,13 @@ func (x *ApproveResponse) GetIntent() *Intent {
 	return nil
 }
 
+func (x *ApproveResponse) GetNotRecorded() bool {
+	if x != nil {
+		return x.NotRecorded
+	}
+	return false
+}
+
 // RejectRequest is the input of Reject.
 type RejectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -287,7 +296,10 @@ type RejectRequest struct {
 	// If given, it must be the intent's digest.
 	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Kept beside the receipt.
-	Note          string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	// Tell the proposer to propose again with the changes in the note, which is then required. The
+	// intent's reason is REVISION_REQUESTED.
+	Revise        bool `protobuf:"varint,4,opt,name=revise,proto3" json:"revise,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -343,11 +355,20 @@ func (x *RejectRequest) GetNote() string {
 	return ""
 }
 
+func (x *RejectRequest) GetRevise() bool {
+	if x != nil {
+		return x.Revise
+	}
+	return false
+}
+
 // RejectResponse is the output of Reject.
 type RejectResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The rejected intent.
-	Intent        *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	Intent *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	// Another rejection had ended it, so neither this one nor its note was recorded.
+	NotRecorded   bool `protobuf:"varint,2,opt,name=not_recorded,json=notRecorded,proto3" json:"not_recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,6 +408,13 @@ func (x *RejectResponse) GetIntent() *Intent {
 		return x.Intent
 	}
 	return nil
+}
+
+func (x *RejectResponse) GetNotRecorded() bool {
+	if x != nil {
+		return x.NotRecorded
+	}
+	return false
 }
 
 // ExecuteRequest is the input of Execute.
@@ -1958,15 +1986,18 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x0eApproveRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
-	"\x04note\x18\x03 \x01(\tR\x04note\";\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\"^\n" +
 	"\x0fApproveResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"X\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12!\n" +
+	"\fnot_recorded\x18\x02 \x01(\bR\vnotRecorded\"p\n" +
 	"\rRejectRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
-	"\x04note\x18\x03 \x01(\tR\x04note\":\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x12\x16\n" +
+	"\x06revise\x18\x04 \x01(\bR\x06revise\"]\n" +
 	"\x0eRejectResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\xbc\x01\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12!\n" +
+	"\fnot_recorded\x18\x02 \x01(\bR\vnotRecorded\"\xbc\x01\n" +
 	"\x0eExecuteRequest\x120\n" +
 	"\bproposal\x18\x01 \x01(\v2\x12.remit.v1.ProposalH\x00R\bproposal\x12\x1d\n" +
 	"\tintent_id\x18\x02 \x01(\tH\x00R\bintentId\x12-\n" +

@@ -23,13 +23,76 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// InboxOrder says what comes first.
+type InboxOrder int32
+
+const (
+	// The newest.
+	InboxOrder_INBOX_ORDER_UNSPECIFIED InboxOrder = 0
+	// The oldest.
+	InboxOrder_INBOX_ORDER_OLDEST InboxOrder = 1
+	// The one that expires soonest.
+	InboxOrder_INBOX_ORDER_EXPIRING InboxOrder = 2
+	// The largest amount as it is written, whatever its unit. Intents with no amount come last.
+	InboxOrder_INBOX_ORDER_LARGEST InboxOrder = 3
+)
+
+// Enum value maps for InboxOrder.
+var (
+	InboxOrder_name = map[int32]string{
+		0: "INBOX_ORDER_UNSPECIFIED",
+		1: "INBOX_ORDER_OLDEST",
+		2: "INBOX_ORDER_EXPIRING",
+		3: "INBOX_ORDER_LARGEST",
+	}
+	InboxOrder_value = map[string]int32{
+		"INBOX_ORDER_UNSPECIFIED": 0,
+		"INBOX_ORDER_OLDEST":      1,
+		"INBOX_ORDER_EXPIRING":    2,
+		"INBOX_ORDER_LARGEST":     3,
+	}
+)
+
+func (x InboxOrder) Enum() *InboxOrder {
+	p := new(InboxOrder)
+	*p = x
+	return p
+}
+
+func (x InboxOrder) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (InboxOrder) Descriptor() protoreflect.EnumDescriptor {
+	return file_remit_v1_review_service_proto_enumTypes[0].Descriptor()
+}
+
+func (InboxOrder) Type() protoreflect.EnumType {
+	return &file_remit_v1_review_service_proto_enumTypes[0]
+}
+
+func (x InboxOrder) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use InboxOrder.Descriptor instead.
+func (InboxOrder) EnumDescriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{0}
+}
+
 // ListInboxRequest is the input of ListInbox.
 type ListInboxRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The default is 100 and the most is 1,000. A page may be short although more follow.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// The default is newest first.
+	Order InboxOrder `protobuf:"varint,3,opt,name=order,proto3,enum=remit.v1.InboxOrder" json:"order,omitempty"`
+	// Only of actions that match this pattern.
+	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	// Only those that this principal or its sub-agents proposed.
+	Proposer      string `protobuf:"bytes,5,opt,name=proposer,proto3" json:"proposer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,6 +141,27 @@ func (x *ListInboxRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListInboxRequest) GetOrder() InboxOrder {
+	if x != nil {
+		return x.Order
+	}
+	return InboxOrder_INBOX_ORDER_UNSPECIFIED
+}
+
+func (x *ListInboxRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ListInboxRequest) GetProposer() string {
+	if x != nil {
+		return x.Proposer
+	}
+	return ""
+}
+
 // ListInboxResponse is the output of ListInbox.
 type ListInboxResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -85,6 +169,16 @@ type ListInboxResponse struct {
 	Intents []*Intent `protobuf:"bytes,1,rep,name=intents,proto3" json:"intents,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many pass the filters, on all pages.
+	Matching int32 `protobuf:"varint,3,opt,name=matching,proto3" json:"matching,omitempty"`
+	// How many there are without the filters.
+	Total int32 `protobuf:"varint,4,opt,name=total,proto3" json:"total,omitempty"`
+	// That total by action.
+	ByAction map[string]int32 `protobuf:"bytes,5,rep,name=by_action,json=byAction,proto3" json:"by_action,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// That total by proposer. Sub-agents count with their root.
+	ByProposer map[string]int32 `protobuf:"bytes,6,rep,name=by_proposer,json=byProposer,proto3" json:"by_proposer,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// More than 100,000 intents of the caller's actions await approval, and only the newest were looked at.
+	Incomplete    bool `protobuf:"varint,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +227,325 @@ func (x *ListInboxResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListInboxResponse) GetMatching() int32 {
+	if x != nil {
+		return x.Matching
+	}
+	return 0
+}
+
+func (x *ListInboxResponse) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *ListInboxResponse) GetByAction() map[string]int32 {
+	if x != nil {
+		return x.ByAction
+	}
+	return nil
+}
+
+func (x *ListInboxResponse) GetByProposer() map[string]int32 {
+	if x != nil {
+		return x.ByProposer
+	}
+	return nil
+}
+
+func (x *ListInboxResponse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
+}
+
+// CountQueuesRequest is the input of CountQueues.
+type CountQueuesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountQueuesRequest) Reset() {
+	*x = CountQueuesRequest{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountQueuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountQueuesRequest) ProtoMessage() {}
+
+func (x *CountQueuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountQueuesRequest.ProtoReflect.Descriptor instead.
+func (*CountQueuesRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{2}
+}
+
+// CountQueuesResponse is the output of CountQueues.
+type CountQueuesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What ListInbox would return.
+	Inbox *QueueLength `protobuf:"bytes,1,opt,name=inbox,proto3" json:"inbox,omitempty"`
+	// Intents in STATE_ESCALATED.
+	Escalated *QueueLength `protobuf:"bytes,2,opt,name=escalated,proto3" json:"escalated,omitempty"`
+	// Open breaks.
+	Breaks        *QueueLength `protobuf:"bytes,3,opt,name=breaks,proto3" json:"breaks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountQueuesResponse) Reset() {
+	*x = CountQueuesResponse{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountQueuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountQueuesResponse) ProtoMessage() {}
+
+func (x *CountQueuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountQueuesResponse.ProtoReflect.Descriptor instead.
+func (*CountQueuesResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CountQueuesResponse) GetInbox() *QueueLength {
+	if x != nil {
+		return x.Inbox
+	}
+	return nil
+}
+
+func (x *CountQueuesResponse) GetEscalated() *QueueLength {
+	if x != nil {
+		return x.Escalated
+	}
+	return nil
+}
+
+func (x *CountQueuesResponse) GetBreaks() *QueueLength {
+	if x != nil {
+		return x.Breaks
+	}
+	return nil
+}
+
+// QueueLength is a count that stops at 999, or after 100,000 rows.
+type QueueLength struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many were counted.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// The counting stopped, and there may be more.
+	More          bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueLength) Reset() {
+	*x = QueueLength{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueLength) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueLength) ProtoMessage() {}
+
+func (x *QueueLength) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueLength.ProtoReflect.Descriptor instead.
+func (*QueueLength) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *QueueLength) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *QueueLength) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+// FilterVisibleRequest is the input of FilterVisible.
+type FilterVisibleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000.
+	IntentIds []string `protobuf:"bytes,1,rep,name=intent_ids,json=intentIds,proto3" json:"intent_ids,omitempty"`
+	// At most 10.
+	Runs []string `protobuf:"bytes,2,rep,name=runs,proto3" json:"runs,omitempty"`
+	// At most 1,000 digests. Empty stands for the active bundle.
+	Bundles       []string `protobuf:"bytes,3,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilterVisibleRequest) Reset() {
+	*x = FilterVisibleRequest{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilterVisibleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilterVisibleRequest) ProtoMessage() {}
+
+func (x *FilterVisibleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilterVisibleRequest.ProtoReflect.Descriptor instead.
+func (*FilterVisibleRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FilterVisibleRequest) GetIntentIds() []string {
+	if x != nil {
+		return x.IntentIds
+	}
+	return nil
+}
+
+func (x *FilterVisibleRequest) GetRuns() []string {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *FilterVisibleRequest) GetBundles() []string {
+	if x != nil {
+		return x.Bundles
+	}
+	return nil
+}
+
+// FilterVisibleResponse is the output of FilterVisible.
+type FilterVisibleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that exist and that GetIntent would return.
+	IntentIds []string `protobuf:"bytes,1,rep,name=intent_ids,json=intentIds,proto3" json:"intent_ids,omitempty"`
+	// Those that GetRun would return.
+	Runs []string `protobuf:"bytes,2,rep,name=runs,proto3" json:"runs,omitempty"`
+	// Those that GetBundle would return, if they exist.
+	Bundles       []string `protobuf:"bytes,3,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilterVisibleResponse) Reset() {
+	*x = FilterVisibleResponse{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilterVisibleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilterVisibleResponse) ProtoMessage() {}
+
+func (x *FilterVisibleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilterVisibleResponse.ProtoReflect.Descriptor instead.
+func (*FilterVisibleResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *FilterVisibleResponse) GetIntentIds() []string {
+	if x != nil {
+		return x.IntentIds
+	}
+	return nil
+}
+
+func (x *FilterVisibleResponse) GetRuns() []string {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *FilterVisibleResponse) GetBundles() []string {
+	if x != nil {
+		return x.Bundles
+	}
+	return nil
+}
+
 // ReviewIntentRequest is the input of ReviewIntent.
 type ReviewIntentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -144,7 +557,7 @@ type ReviewIntentRequest struct {
 
 func (x *ReviewIntentRequest) Reset() {
 	*x = ReviewIntentRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	mi := &file_remit_v1_review_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -156,7 +569,7 @@ func (x *ReviewIntentRequest) String() string {
 func (*ReviewIntentRequest) ProtoMessage() {}
 
 func (x *ReviewIntentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	mi := &file_remit_v1_review_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -169,7 +582,7 @@ func (x *ReviewIntentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewIntentRequest.ProtoReflect.Descriptor instead.
 func (*ReviewIntentRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{2}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReviewIntentRequest) GetIntentId() string {
@@ -196,14 +609,19 @@ type ReviewIntentResponse struct {
 	// key, and the latest 20 of the rest.
 	SameKey []*Intent `protobuf:"bytes,6,rep,name=same_key,json=sameKey,proto3" json:"same_key,omitempty"`
 	// There are other intents with its business key than those listed.
-	MoreSameKey   bool `protobuf:"varint,7,opt,name=more_same_key,json=moreSameKey,proto3" json:"more_same_key,omitempty"`
+	MoreSameKey bool `protobuf:"varint,7,opt,name=more_same_key,json=moreSameKey,proto3" json:"more_same_key,omitempty"`
+	// While it waits: what would follow its last approval. Only for those who may approve or inspect it,
+	// and absent if that cannot be worked out now.
+	Outlook *Outlook `protobuf:"bytes,8,opt,name=outlook,proto3" json:"outlook,omitempty"`
+	// An approval by the caller would fill an open seat.
+	SeatOpen      bool `protobuf:"varint,9,opt,name=seat_open,json=seatOpen,proto3" json:"seat_open,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReviewIntentResponse) Reset() {
 	*x = ReviewIntentResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	mi := &file_remit_v1_review_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -215,7 +633,7 @@ func (x *ReviewIntentResponse) String() string {
 func (*ReviewIntentResponse) ProtoMessage() {}
 
 func (x *ReviewIntentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	mi := &file_remit_v1_review_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -228,7 +646,7 @@ func (x *ReviewIntentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewIntentResponse.ProtoReflect.Descriptor instead.
 func (*ReviewIntentResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{3}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ReviewIntentResponse) GetIntent() *Intent {
@@ -280,6 +698,85 @@ func (x *ReviewIntentResponse) GetMoreSameKey() bool {
 	return false
 }
 
+func (x *ReviewIntentResponse) GetOutlook() *Outlook {
+	if x != nil {
+		return x.Outlook
+	}
+	return nil
+}
+
+func (x *ReviewIntentResponse) GetSeatOpen() bool {
+	if x != nil {
+		return x.SeatOpen
+	}
+	return false
+}
+
+// Outlook is what would become of an intent if its last approval came now. It goes by the pinned facts.
+type Outlook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// STATE_EXECUTING if it would be sent. A waiting state if it would be held or, with no reasons, if
+	// nobody has asked for its execution. Otherwise the state that it would end in.
+	State State `protobuf:"varint,1,opt,name=state,proto3,enum=remit.v1.State" json:"state,omitempty"`
+	// Why it would not be sent.
+	Reasons []*Reason `protobuf:"bytes,2,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// The approvals that a decision would ask for now. A new bundle or a budget may have changed them.
+	Requirements  []*Requirement `protobuf:"bytes,3,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outlook) Reset() {
+	*x = Outlook{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outlook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outlook) ProtoMessage() {}
+
+func (x *Outlook) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
+func (*Outlook) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Outlook) GetState() State {
+	if x != nil {
+		return x.State
+	}
+	return State_STATE_UNSPECIFIED
+}
+
+func (x *Outlook) GetReasons() []*Reason {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+func (x *Outlook) GetRequirements() []*Requirement {
+	if x != nil {
+		return x.Requirements
+	}
+	return nil
+}
+
 // BudgetImpact is what one intent would take from one budget.
 type BudgetImpact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -293,7 +790,7 @@ type BudgetImpact struct {
 
 func (x *BudgetImpact) Reset() {
 	*x = BudgetImpact{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +802,7 @@ func (x *BudgetImpact) String() string {
 func (*BudgetImpact) ProtoMessage() {}
 
 func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +815,7 @@ func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BudgetImpact.ProtoReflect.Descriptor instead.
 func (*BudgetImpact) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BudgetImpact) GetUse() *BudgetUse {
@@ -352,7 +849,7 @@ type CountOutcomesRequest struct {
 
 func (x *CountOutcomesRequest) Reset() {
 	*x = CountOutcomesRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +861,7 @@ func (x *CountOutcomesRequest) String() string {
 func (*CountOutcomesRequest) ProtoMessage() {}
 
 func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +874,7 @@ func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesRequest.ProtoReflect.Descriptor instead.
 func (*CountOutcomesRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CountOutcomesRequest) GetSince() *timestamppb.Timestamp {
@@ -419,7 +916,7 @@ type CountOutcomesResponse struct {
 
 func (x *CountOutcomesResponse) Reset() {
 	*x = CountOutcomesResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +928,7 @@ func (x *CountOutcomesResponse) String() string {
 func (*CountOutcomesResponse) ProtoMessage() {}
 
 func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +941,7 @@ func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesResponse.ProtoReflect.Descriptor instead.
 func (*CountOutcomesResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CountOutcomesResponse) GetCounts() []*OutcomeCount {
@@ -469,7 +966,7 @@ type OutcomeCount struct {
 
 func (x *OutcomeCount) Reset() {
 	*x = OutcomeCount{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[7]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +978,7 @@ func (x *OutcomeCount) String() string {
 func (*OutcomeCount) ProtoMessage() {}
 
 func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[7]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +991,7 @@ func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutcomeCount.ProtoReflect.Descriptor instead.
 func (*OutcomeCount) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutcomeCount) GetPeriod() int32 {
@@ -531,7 +1028,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[8]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +1040,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[8]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +1053,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRunsRequest) GetPageSize() int32 {
@@ -586,7 +1083,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +1095,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +1108,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunSummary {
@@ -649,7 +1146,7 @@ type RunSummary struct {
 
 func (x *RunSummary) Reset() {
 	*x = RunSummary{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +1158,7 @@ func (x *RunSummary) String() string {
 func (*RunSummary) ProtoMessage() {}
 
 func (x *RunSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +1171,7 @@ func (x *RunSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSummary.ProtoReflect.Descriptor instead.
 func (*RunSummary) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RunSummary) GetRun() string {
@@ -730,7 +1227,7 @@ type DrawRunRequest struct {
 
 func (x *DrawRunRequest) Reset() {
 	*x = DrawRunRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +1239,7 @@ func (x *DrawRunRequest) String() string {
 func (*DrawRunRequest) ProtoMessage() {}
 
 func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +1252,7 @@ func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunRequest.ProtoReflect.Descriptor instead.
 func (*DrawRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DrawRunRequest) GetRun() string {
@@ -776,7 +1273,7 @@ type DrawRunResponse struct {
 
 func (x *DrawRunResponse) Reset() {
 	*x = DrawRunResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +1285,7 @@ func (x *DrawRunResponse) String() string {
 func (*DrawRunResponse) ProtoMessage() {}
 
 func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +1298,7 @@ func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunResponse.ProtoReflect.Descriptor instead.
 func (*DrawRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DrawRunResponse) GetPictures() []*Picture {
@@ -824,7 +1321,7 @@ type Picture struct {
 
 func (x *Picture) Reset() {
 	*x = Picture{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +1333,7 @@ func (x *Picture) String() string {
 func (*Picture) ProtoMessage() {}
 
 func (x *Picture) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +1346,7 @@ func (x *Picture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Picture.ProtoReflect.Descriptor instead.
 func (*Picture) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Picture) GetTitle() string {
@@ -870,16 +1367,51 @@ var File_remit_v1_review_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x17remit/v1/exchange.proto\x1a\x15remit/v1/intent.proto\"N\n" +
+	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x17remit/v1/exchange.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
 	"\x10ListInboxRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"g\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12*\n" +
+	"\x05order\x18\x03 \x01(\x0e2\x14.remit.v1.InboxOrderR\x05order\x12\x16\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x1a\n" +
+	"\bproposer\x18\x05 \x01(\tR\bproposer\"\xcb\x03\n" +
 	"\x11ListInboxResponse\x12*\n" +
 	"\aintents\x18\x01 \x03(\v2\x10.remit.v1.IntentR\aintents\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"2\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
+	"\bmatching\x18\x03 \x01(\x05R\bmatching\x12\x14\n" +
+	"\x05total\x18\x04 \x01(\x05R\x05total\x12F\n" +
+	"\tby_action\x18\x05 \x03(\v2).remit.v1.ListInboxResponse.ByActionEntryR\bbyAction\x12L\n" +
+	"\vby_proposer\x18\x06 \x03(\v2+.remit.v1.ListInboxResponse.ByProposerEntryR\n" +
+	"byProposer\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\a \x01(\bR\n" +
+	"incomplete\x1a;\n" +
+	"\rByActionEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a=\n" +
+	"\x0fByProposerEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x14\n" +
+	"\x12CountQueuesRequest\"\xa6\x01\n" +
+	"\x13CountQueuesResponse\x12+\n" +
+	"\x05inbox\x18\x01 \x01(\v2\x15.remit.v1.QueueLengthR\x05inbox\x123\n" +
+	"\tescalated\x18\x02 \x01(\v2\x15.remit.v1.QueueLengthR\tescalated\x12-\n" +
+	"\x06breaks\x18\x03 \x01(\v2\x15.remit.v1.QueueLengthR\x06breaks\"7\n" +
+	"\vQueueLength\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"c\n" +
+	"\x14FilterVisibleRequest\x12\x1d\n" +
+	"\n" +
+	"intent_ids\x18\x01 \x03(\tR\tintentIds\x12\x12\n" +
+	"\x04runs\x18\x02 \x03(\tR\x04runs\x12\x18\n" +
+	"\abundles\x18\x03 \x03(\tR\abundles\"d\n" +
+	"\x15FilterVisibleResponse\x12\x1d\n" +
+	"\n" +
+	"intent_ids\x18\x01 \x03(\tR\tintentIds\x12\x12\n" +
+	"\x04runs\x18\x02 \x03(\tR\x04runs\x12\x18\n" +
+	"\abundles\x18\x03 \x03(\tR\abundles\"2\n" +
 	"\x13ReviewIntentRequest\x12\x1b\n" +
-	"\tintent_id\x18\x01 \x01(\tR\bintentId\"\xd1\x02\n" +
+	"\tintent_id\x18\x01 \x01(\tR\bintentId\"\x9b\x03\n" +
 	"\x14ReviewIntentResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x127\n" +
 	"\x0ecannot_approve\x18\x02 \x01(\v2\x10.remit.v1.ReasonR\rcannotApprove\x127\n" +
@@ -887,7 +1419,13 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\bapproved\x18\x04 \x01(\bR\bapproved\x120\n" +
 	"\abudgets\x18\x05 \x03(\v2\x16.remit.v1.BudgetImpactR\abudgets\x12+\n" +
 	"\bsame_key\x18\x06 \x03(\v2\x10.remit.v1.IntentR\asameKey\x12\"\n" +
-	"\rmore_same_key\x18\a \x01(\bR\vmoreSameKey\"M\n" +
+	"\rmore_same_key\x18\a \x01(\bR\vmoreSameKey\x12+\n" +
+	"\aoutlook\x18\b \x01(\v2\x11.remit.v1.OutlookR\aoutlook\x12\x1b\n" +
+	"\tseat_open\x18\t \x01(\bR\bseatOpen\"\x97\x01\n" +
+	"\aOutlook\x12%\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12*\n" +
+	"\areasons\x18\x02 \x03(\v2\x10.remit.v1.ReasonR\areasons\x129\n" +
+	"\frequirements\x18\x03 \x03(\v2\x15.remit.v1.RequirementR\frequirements\"M\n" +
 	"\fBudgetImpact\x12%\n" +
 	"\x03use\x18\x01 \x01(\v2\x13.remit.v1.BudgetUseR\x03use\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x03R\x06amount\"\xa9\x01\n" +
@@ -923,9 +1461,17 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\bpictures\x18\x01 \x03(\v2\x11.remit.v1.PictureR\bpictures\"1\n" +
 	"\aPicture\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x10\n" +
-	"\x03svg\x18\x02 \x01(\tR\x03svg2\xf9\x02\n" +
+	"\x03svg\x18\x02 \x01(\tR\x03svg*t\n" +
+	"\n" +
+	"InboxOrder\x12\x1b\n" +
+	"\x17INBOX_ORDER_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12INBOX_ORDER_OLDEST\x10\x01\x12\x18\n" +
+	"\x14INBOX_ORDER_EXPIRING\x10\x02\x12\x17\n" +
+	"\x13INBOX_ORDER_LARGEST\x10\x032\x97\x04\n" +
 	"\rReviewService\x12D\n" +
-	"\tListInbox\x12\x1a.remit.v1.ListInboxRequest\x1a\x1b.remit.v1.ListInboxResponse\x12M\n" +
+	"\tListInbox\x12\x1a.remit.v1.ListInboxRequest\x1a\x1b.remit.v1.ListInboxResponse\x12J\n" +
+	"\vCountQueues\x12\x1c.remit.v1.CountQueuesRequest\x1a\x1d.remit.v1.CountQueuesResponse\x12P\n" +
+	"\rFilterVisible\x12\x1e.remit.v1.FilterVisibleRequest\x1a\x1f.remit.v1.FilterVisibleResponse\x12M\n" +
 	"\fReviewIntent\x12\x1d.remit.v1.ReviewIntentRequest\x1a\x1e.remit.v1.ReviewIntentResponse\x12P\n" +
 	"\rCountOutcomes\x12\x1e.remit.v1.CountOutcomesRequest\x1a\x1f.remit.v1.CountOutcomesResponse\x12A\n" +
 	"\bListRuns\x12\x19.remit.v1.ListRunsRequest\x1a\x1a.remit.v1.ListRunsResponse\x12>\n" +
@@ -943,61 +1489,86 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_review_service_proto_rawDescData
 }
 
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_remit_v1_review_service_proto_goTypes = []any{
-	(*ListInboxRequest)(nil),      // 0: remit.v1.ListInboxRequest
-	(*ListInboxResponse)(nil),     // 1: remit.v1.ListInboxResponse
-	(*ReviewIntentRequest)(nil),   // 2: remit.v1.ReviewIntentRequest
-	(*ReviewIntentResponse)(nil),  // 3: remit.v1.ReviewIntentResponse
-	(*BudgetImpact)(nil),          // 4: remit.v1.BudgetImpact
-	(*CountOutcomesRequest)(nil),  // 5: remit.v1.CountOutcomesRequest
-	(*CountOutcomesResponse)(nil), // 6: remit.v1.CountOutcomesResponse
-	(*OutcomeCount)(nil),          // 7: remit.v1.OutcomeCount
-	(*ListRunsRequest)(nil),       // 8: remit.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 9: remit.v1.ListRunsResponse
-	(*RunSummary)(nil),            // 10: remit.v1.RunSummary
-	(*DrawRunRequest)(nil),        // 11: remit.v1.DrawRunRequest
-	(*DrawRunResponse)(nil),       // 12: remit.v1.DrawRunResponse
-	(*Picture)(nil),               // 13: remit.v1.Picture
-	(*Intent)(nil),                // 14: remit.v1.Intent
-	(*Reason)(nil),                // 15: remit.v1.Reason
-	(*BudgetUse)(nil),             // 16: remit.v1.BudgetUse
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
-	(State)(0),                    // 19: remit.v1.State
-	(RunState)(0),                 // 20: remit.v1.RunState
+	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
+	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
+	(*ListInboxResponse)(nil),     // 2: remit.v1.ListInboxResponse
+	(*CountQueuesRequest)(nil),    // 3: remit.v1.CountQueuesRequest
+	(*CountQueuesResponse)(nil),   // 4: remit.v1.CountQueuesResponse
+	(*QueueLength)(nil),           // 5: remit.v1.QueueLength
+	(*FilterVisibleRequest)(nil),  // 6: remit.v1.FilterVisibleRequest
+	(*FilterVisibleResponse)(nil), // 7: remit.v1.FilterVisibleResponse
+	(*ReviewIntentRequest)(nil),   // 8: remit.v1.ReviewIntentRequest
+	(*ReviewIntentResponse)(nil),  // 9: remit.v1.ReviewIntentResponse
+	(*Outlook)(nil),               // 10: remit.v1.Outlook
+	(*BudgetImpact)(nil),          // 11: remit.v1.BudgetImpact
+	(*CountOutcomesRequest)(nil),  // 12: remit.v1.CountOutcomesRequest
+	(*CountOutcomesResponse)(nil), // 13: remit.v1.CountOutcomesResponse
+	(*OutcomeCount)(nil),          // 14: remit.v1.OutcomeCount
+	(*ListRunsRequest)(nil),       // 15: remit.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 16: remit.v1.ListRunsResponse
+	(*RunSummary)(nil),            // 17: remit.v1.RunSummary
+	(*DrawRunRequest)(nil),        // 18: remit.v1.DrawRunRequest
+	(*DrawRunResponse)(nil),       // 19: remit.v1.DrawRunResponse
+	(*Picture)(nil),               // 20: remit.v1.Picture
+	nil,                           // 21: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 22: remit.v1.ListInboxResponse.ByProposerEntry
+	(*Intent)(nil),                // 23: remit.v1.Intent
+	(*Reason)(nil),                // 24: remit.v1.Reason
+	(State)(0),                    // 25: remit.v1.State
+	(*Requirement)(nil),           // 26: remit.v1.Requirement
+	(*BudgetUse)(nil),             // 27: remit.v1.BudgetUse
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(RunState)(0),                 // 30: remit.v1.RunState
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
-	14, // 0: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	14, // 1: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	15, // 2: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	15, // 3: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
-	4,  // 4: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	14, // 5: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
-	16, // 6: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	17, // 7: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	18, // 8: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
-	7,  // 9: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
-	19, // 10: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	10, // 11: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	20, // 12: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	17, // 13: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	13, // 14: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	0,  // 15: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	2,  // 16: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	5,  // 17: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	8,  // 18: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	11, // 19: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	1,  // 20: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	3,  // 21: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	6,  // 22: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	9,  // 23: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	12, // 24: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	20, // [20:25] is the sub-list for method output_type
-	15, // [15:20] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
+	23, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	21, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	22, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	5,  // 4: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
+	5,  // 5: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
+	5,  // 6: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
+	23, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	24, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	24, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	11, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
+	23, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	10, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
+	25, // 13: remit.v1.Outlook.state:type_name -> remit.v1.State
+	24, // 14: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	26, // 15: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	27, // 16: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	28, // 17: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	29, // 18: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	14, // 19: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
+	25, // 20: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	17, // 21: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	30, // 22: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	28, // 23: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	20, // 24: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	1,  // 25: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	3,  // 26: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	6,  // 27: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	8,  // 28: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	12, // 29: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	15, // 30: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	18, // 31: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	2,  // 32: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	4,  // 33: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	7,  // 34: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	9,  // 35: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	13, // 36: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	16, // 37: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	19, // 38: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	32, // [32:39] is the sub-list for method output_type
+	25, // [25:32] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -1013,13 +1584,14 @@ func file_remit_v1_review_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   14,
+			NumEnums:      1,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_remit_v1_review_service_proto_goTypes,
 		DependencyIndexes: file_remit_v1_review_service_proto_depIdxs,
+		EnumInfos:         file_remit_v1_review_service_proto_enumTypes,
 		MessageInfos:      file_remit_v1_review_service_proto_msgTypes,
 	}.Build()
 	File_remit_v1_review_service_proto = out.File

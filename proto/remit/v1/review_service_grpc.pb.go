@@ -20,6 +20,8 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ReviewService_ListInbox_FullMethodName     = "/remit.v1.ReviewService/ListInbox"
+	ReviewService_CountQueues_FullMethodName   = "/remit.v1.ReviewService/CountQueues"
+	ReviewService_FilterVisible_FullMethodName = "/remit.v1.ReviewService/FilterVisible"
 	ReviewService_ReviewIntent_FullMethodName  = "/remit.v1.ReviewService/ReviewIntent"
 	ReviewService_CountOutcomes_FullMethodName = "/remit.v1.ReviewService/CountOutcomes"
 	ReviewService_ListRuns_FullMethodName      = "/remit.v1.ReviewService/ListRuns"
@@ -32,8 +34,12 @@ const (
 //
 // ReviewService answers the questions of people who approve and oversee. It changes nothing.
 type ReviewServiceClient interface {
-	// ListInbox returns the intents that wait for the caller's approval, newest first.
+	// ListInbox returns the intents that have an open seat which the caller's approval would fill.
 	ListInbox(ctx context.Context, in *ListInboxRequest, opts ...grpc.CallOption) (*ListInboxResponse, error)
+	// CountQueues counts what waits for a person, as far as the caller may see it.
+	CountQueues(ctx context.Context, in *CountQueuesRequest, opts ...grpc.CallOption) (*CountQueuesResponse, error)
+	// FilterVisible says which of some intents, runs and bundles the caller may read.
+	FilterVisible(ctx context.Context, in *FilterVisibleRequest, opts ...grpc.CallOption) (*FilterVisibleResponse, error)
 	// ReviewIntent returns an intent with what a person needs to judge it.
 	ReviewIntent(ctx context.Context, in *ReviewIntentRequest, opts ...grpc.CallOption) (*ReviewIntentResponse, error)
 	// CountOutcomes counts intents by when they were proposed and where they are now. It needs the right
@@ -57,6 +63,26 @@ func (c *reviewServiceClient) ListInbox(ctx context.Context, in *ListInboxReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListInboxResponse)
 	err := c.cc.Invoke(ctx, ReviewService_ListInbox_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *reviewServiceClient) CountQueues(ctx context.Context, in *CountQueuesRequest, opts ...grpc.CallOption) (*CountQueuesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountQueuesResponse)
+	err := c.cc.Invoke(ctx, ReviewService_CountQueues_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *reviewServiceClient) FilterVisible(ctx context.Context, in *FilterVisibleRequest, opts ...grpc.CallOption) (*FilterVisibleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FilterVisibleResponse)
+	err := c.cc.Invoke(ctx, ReviewService_FilterVisible_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +135,12 @@ func (c *reviewServiceClient) DrawRun(ctx context.Context, in *DrawRunRequest, o
 //
 // ReviewService answers the questions of people who approve and oversee. It changes nothing.
 type ReviewServiceServer interface {
-	// ListInbox returns the intents that wait for the caller's approval, newest first.
+	// ListInbox returns the intents that have an open seat which the caller's approval would fill.
 	ListInbox(context.Context, *ListInboxRequest) (*ListInboxResponse, error)
+	// CountQueues counts what waits for a person, as far as the caller may see it.
+	CountQueues(context.Context, *CountQueuesRequest) (*CountQueuesResponse, error)
+	// FilterVisible says which of some intents, runs and bundles the caller may read.
+	FilterVisible(context.Context, *FilterVisibleRequest) (*FilterVisibleResponse, error)
 	// ReviewIntent returns an intent with what a person needs to judge it.
 	ReviewIntent(context.Context, *ReviewIntentRequest) (*ReviewIntentResponse, error)
 	// CountOutcomes counts intents by when they were proposed and where they are now. It needs the right
@@ -132,6 +162,12 @@ type UnimplementedReviewServiceServer struct{}
 
 func (UnimplementedReviewServiceServer) ListInbox(context.Context, *ListInboxRequest) (*ListInboxResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListInbox not implemented")
+}
+func (UnimplementedReviewServiceServer) CountQueues(context.Context, *CountQueuesRequest) (*CountQueuesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CountQueues not implemented")
+}
+func (UnimplementedReviewServiceServer) FilterVisible(context.Context, *FilterVisibleRequest) (*FilterVisibleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FilterVisible not implemented")
 }
 func (UnimplementedReviewServiceServer) ReviewIntent(context.Context, *ReviewIntentRequest) (*ReviewIntentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReviewIntent not implemented")
@@ -180,6 +216,42 @@ func _ReviewService_ListInbox_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ReviewServiceServer).ListInbox(ctx, req.(*ListInboxRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ReviewService_CountQueues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountQueuesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReviewServiceServer).CountQueues(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReviewService_CountQueues_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReviewServiceServer).CountQueues(ctx, req.(*CountQueuesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ReviewService_FilterVisible_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FilterVisibleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReviewServiceServer).FilterVisible(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReviewService_FilterVisible_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReviewServiceServer).FilterVisible(ctx, req.(*FilterVisibleRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -266,6 +338,14 @@ var ReviewService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListInbox",
 			Handler:    _ReviewService_ListInbox_Handler,
+		},
+		{
+			MethodName: "CountQueues",
+			Handler:    _ReviewService_CountQueues_Handler,
+		},
+		{
+			MethodName: "FilterVisible",
+			Handler:    _ReviewService_FilterVisible_Handler,
 		},
 		{
 			MethodName: "ReviewIntent",

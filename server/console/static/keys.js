@@ -15,14 +15,15 @@ function move(step) {
 const shortcuts = new Map([
   ["j", () => move(1)],
   ["k", () => move(-1)],
-  ["d", () => find("#decision input[id]")?.focus()],
+  ["d", () => find("#decision h2")?.focus()],
+  ["n", () => find("#next")?.click()],
   ["/", () => (find("#find") ? find("#find")?.focus() : location.assign("/search#find"))],
   ["?", () => void find("#shortcuts")?.togglePopover()],
 ]);
 
 let previous = "";
 document.addEventListener("keydown", (event) => {
-  const typing = event.target instanceof Element && event.target.matches("input, select");
+  const typing = event.target instanceof Element && event.target.matches("input, select, textarea");
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   const section = previous === "g" && find(`nav [data-key="${CSS.escape(event.key)}"]`);
   const act = section ? () => section.click() : shortcuts.get(event.key);

@@ -2,33 +2,20 @@
 // Keeps a page current: fetches it again while it is in sight, and replaces each part marked data-live
 // whose HTML has changed. The server renders everything, so no text is ever turned into markup here.
 
-const { source, every } = document.body.dataset;
-const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
+import { noteMoves } from "./aim.js";
+import { rewordTimes } from "./times.js";
+
+const { source, every, shownTo } = document.body.dataset;
 const longestWait = 60_000;
+
+/** @param {string} id one that the layout always has */
+const byID = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @type {Map<string, string>} What the server last sent for each part, before times were reworded. */
 const sent = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 
-const relative = new Intl.RelativeTimeFormat("en");
-const local = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const units = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
-
-/** @param {number} ahead milliseconds from now @returns {string} */
-function distance(ahead) {
-  const [unit, length] = units.find(([, length]) => Math.abs(ahead) >= 2 * length) ?? units[2];
-  const count = Math.trunc(ahead / length);
-  return count ? relative.format(count, unit) : ahead > 5000 ? "in under a minute" : "just now";
-}
-
-function rewordTimes() {
-  for (const time of document.querySelectorAll("time")) {
-    const at = new Date(time.dateTime);
-    const text = "relative" in time.dataset ? distance(at.getTime() - Date.now()) : local.format(at);
-    if (time.textContent !== text) time.textContent = text;
-    time.title = time.dateTime;
-  }
-}
+/** @param {ParentNode} part @returns {HTMLInputElement[]} */
+const textFields = (part) => [...part.querySelectorAll("input")].filter((input) => input.id && input.type === "text");
 
 /**
  * Replaces a part, and keeps the focus, what was typed, and what was unfolded. A ticked choice is
@@ -37,33 +24,92 @@ function rewordTimes() {
  */
 function replace(part, fresh) {
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
-  const kept = [...part.querySelectorAll("input[id]:not([type]), details[id]")];
+  const typed = textFields(part).filter((input) => input.value);
+  const folds = [...part.querySelectorAll("details")];
+  sent.set(fresh.id, fresh.innerHTML);
   part.replaceChildren(...fresh.childNodes);
-  for (const old of kept) {
+  for (const old of typed) keep(old);
+  for (const old of folds) {
     const now = document.getElementById(old.id);
-    if (old instanceof HTMLInputElement && now instanceof HTMLInputElement) now.value = old.value;
-    if (old instanceof HTMLDetailsElement && now instanceof HTMLDetailsElement) now.open = old.open;
+    if (now instanceof HTMLDetailsElement) now.open = old.open;
   }
   const href = focused?.getAttribute("href");
   const again = href ? part.querySelector(`[href="${CSS.escape(href)}"]`) : document.getElementById(focused?.id ?? "");
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
 }
 
-/** @param {string} address */
-async function refresh(address) {
-  const response = await fetch(address, { signal: AbortSignal.timeout(15_000) });
-  // The session has ended, or the right to see this page.
-  if (response.redirected || response.status === 403 || response.status === 404) return location.assign(address);
-  if (!response.ok) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+/** Puts typed text back in its field or, if someone else has done away with that, above the page. @param {HTMLInputElement} old */
+function keep(old) {
+  const now = document.getElementById(old.id);
+  if (now instanceof HTMLInputElement) {
+    now.value = old.value;
+    now.setSelectionRange(old.selectionStart, old.selectionEnd);
+    return;
+  }
+  const notice = byID("overtaken");
+  notice.textContent = `This changed while you were typing, and your text was not recorded: “${old.value}”`;
+  notice.hidden = false;
+  notice.scrollIntoView({ block: "nearest" });
+}
+
+/** @param {ParentNode} list */
+const rowsOf = (list) => [...list.querySelectorAll(".row")].map((row) => row.getAttribute("href"));
+
+/**
+ * A steady list is not rearranged until the reader asks. Rows that have left it are struck out where they are.
+ * @param {Element} part @param {Element} fresh @returns {boolean} whether the list is held back
+ */
+function holdBack(part, fresh) {
+  if (part.getAttribute("data-live") !== "steady") return false;
+  const shown = rowsOf(part);
+  const current = rowsOf(fresh);
+  const held = shown.length > 0 && shown.join() !== current.join();
+  const whole = !fresh.querySelector("[rel=next]");
+  for (const row of part.querySelectorAll(".row")) row.classList.toggle("gone", whole && !current.includes(row.getAttribute("href")));
+  const offer = byID("changed");
+  offer.textContent = "The list has changed. Show it";
+  offer.hidden = !held;
+  offer.onclick = () => {
+    offer.hidden = true;
+    noteMoves(() => {
+      replace(part, fresh);
+      rewordTimes();
+    });
+    byID("main").focus({ preventScroll: true });
+  };
+  return held;
+}
+
+/** @param {Document} page */
+function update(page) {
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const part = document.getElementById(fresh.id);
-    if (part && sent.get(fresh.id) !== fresh.innerHTML) {
-      sent.set(fresh.id, fresh.innerHTML);
-      replace(part, fresh);
-    }
+    if (part && !holdBack(part, fresh) && sent.get(fresh.id) !== fresh.innerHTML) replace(part, fresh);
   }
   document.title = page.title;
+}
+
+/** Why a page cannot be kept current. */
+const behind = {
+  stale: "Remit is not answering, so this page may be out of date.",
+  ended: "Your session has ended. What you send now is not recorded, but your text is kept while you sign in.",
+  other: "This browser is now signed in as someone else, so nothing can be decided here. Load the page again.",
+};
+
+/** @param {string} address @returns {Promise<Document | keyof typeof behind>} */
+async function fetchPage(address) {
+  try {
+    const response = await fetch(address, { signal: AbortSignal.timeout(15_000) });
+    if (response.redirected) return "ended";
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const signedInAs = page.body.dataset.shownTo;
+    if (signedInAs && signedInAs !== shownTo) return "other";
+    // The right to see this page has gone.
+    if (response.status === 403 || response.status === 404) location.assign(address);
+    return response.ok ? page : "stale";
+  } catch {
+    return "stale";
+  }
 }
 
 /** @param {number} wait milliseconds @returns {Promise<void>} resolves early when the tab is shown or hidden */
@@ -83,9 +129,15 @@ async function follow(address, period) {
   for (let wait = period; ; ) {
     await pause(wait);
     if (document.hidden) continue;
-    stale.hidden = await refresh(address).then(() => true, () => false);
-    wait = stale.hidden ? period : Math.min(2 * wait, longestWait);
-    rewordTimes();
+    const answer = await fetchPage(address);
+    if (answer === "ended" && !textFields(document).some((input) => input.value)) return location.assign(address);
+    noteMoves(() => {
+      byID("behind").hidden = answer instanceof Document;
+      if (answer instanceof Document) update(answer);
+      else byID("behind").textContent = behind[answer];
+      rewordTimes();
+    });
+    wait = answer === "stale" ? Math.min(2 * wait, longestWait) : period;
   }
 }
 

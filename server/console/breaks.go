@@ -6,29 +6,6 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-type inboxData struct {
-	Intents  []*remitv1.Intent
-	Approver bool
-}
-
-func (c *console) inbox(v *visit) (page, error) {
-	found, err := c.review.ListInbox(v.Context(), &remitv1.ListInboxRequest{PageSize: pageSize, PageToken: v.pageToken()})
-	return page{
-		template: "inbox", Title: "Inbox", Section: "Inbox", Source: v.here("/"), Every: often,
-		Next: v.nextPage("/", found.GetNextPageToken()), Data: inboxData{found.GetIntents(), v.holds("approve")},
-	}, err
-}
-
-var escalatedOnly = []remitv1.State{remitv1.State_STATE_ESCALATED}
-
-func (c *console) escalated(v *visit) (page, error) {
-	found, err := c.intents.ListIntents(v.Context(), &remitv1.ListIntentsRequest{States: escalatedOnly, PageSize: pageSize, PageToken: v.pageToken()})
-	return page{
-		template: "escalated", Title: "Escalated", Section: "Escalated", Source: v.here("/escalated"), Every: often,
-		Next: v.nextPage("/escalated", found.GetNextPageToken()), Data: found.GetIntents(),
-	}, err
-}
-
 type breaksData struct {
 	Breaks        []*remitv1.Break
 	All, MayClose bool

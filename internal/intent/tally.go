@@ -1,0 +1,62 @@
+package intent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/authority"
+)
+
+// Tally is how an intent's approvals stand at one moment. Nothing is stored when a token is revoked or
+// an approver is frozen, so whoever shows a waiting intent must count them again.
+type Tally struct {
+	// Filled is the number of each group's seats that are taken.
+	Filled map[string]int
+	// Void says, for each of the intent's approvals in order, why it does not count. It is nil for one that does.
+	Void []*Reason
+
+	in        *Intent
+	waited    time.Duration
+	approvers []authority.Principal
+}
+
+// Tally counts the approvals as a decision would now.
+func (in *Intent) Tally(g *authority.Graph, now time.Time) Tally {
+	t := Tally{in: in, waited: now.Sub(in.ProposedAt), Filled: map[string]int{}}
+	for _, approval := range in.Approvals {
+		p, void := g.Principal(approval.By, now)
+		if void == nil {
+			void = g.CannotJudge(p, authority.Approve, in.Parties, in.Request, now)
+		}
+		if void == nil && len(in.Quorum) > 0 && !in.Needs().Admits(p, t.waited) {
+			void = new(Because(authority.NoSeat, "%s is no longer in a group whose approval this intent needs", p.ID))
+		}
+		t.Void = append(t.Void, void)
+		if void == nil && !t.Counts(p) {
+			t.approvers = append(t.approvers, p)
+		}
+	}
+	seats, _ := in.Needs().Seat(t.approvers, t.waited)
+	for group, seated := range seats {
+		t.Filled[group] = len(seated)
+	}
+	return t
+}
+
+// Counts reports whether p has given an approval that still counts.
+func (t Tally) Counts(p authority.Principal) bool {
+	return slices.ContainsFunc(t.approvers, func(o authority.Principal) bool { return o.ID == p.ID })
+}
+
+// HasSeatFor reports whether an approval by p would fill one more seat.
+func (t Tally) HasSeatFor(p authority.Principal) bool {
+	if t.Counts(p) {
+		return false
+	}
+	more := 0
+	seats, _ := t.in.Needs().Seat(append(slices.Clip(t.approvers), p), t.waited)
+	for group, seated := range seats {
+		more += len(seated) - t.Filled[group]
+	}
+	return more > 0
+}
