@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Notification is one event that one webhook has yet to deliver.
+// Notification is one event that one hook has yet to deliver.
 type Notification struct {
 	// ID is the same on every try.
 	ID, Hook, State string
@@ -15,6 +15,11 @@ type Notification struct {
 	BreakID         int64
 	HappenedAt      time.Time
 	Tries           int
+	// Cause says why it was made, and Reminder counts from 1 if it is one.
+	Cause    string
+	Reminder int
+	// Settled holds a hash for each recipient of a mail that needs no further try.
+	Settled []string
 }
 
 // Notify stores the notifications that it does not hold yet.
@@ -46,16 +51,16 @@ func (l *Ledger) ClaimNotifications(ctx context.Context, limit int, lease time.D
 	list, err := collect(ctx, l.unconfirmed, pgx.RowToStructByPos[Notification], `UPDATE notifications SET tries = tries + 1, due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(SELECT id FROM notifications WHERE due <= now() AND hook <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
-		RETURNING id, hook, state, intent_id, break_id, happened_at, tries`, limit, lease.Microseconds(), busy)
+		RETURNING id, hook, state, intent_id, break_id, happened_at, tries, cause, reminder, settled`, limit, lease.Microseconds(), busy)
 	return list, while("reading notifications", err)
 }
 
-// Renotify sets when a notification is tried next. The zero time removes it.
-func (l *Ledger) Renotify(ctx context.Context, id string, due time.Time) (err error) {
+// Renotify sets when a notification is tried next, and saves whom it has settled. The zero time removes it.
+func (l *Ledger) Renotify(ctx context.Context, n Notification, due time.Time) (err error) {
 	if due.IsZero() {
-		err = l.db.exec(ctx, `DELETE FROM notifications WHERE id = $1`, id)
+		err = l.db.exec(ctx, `DELETE FROM notifications WHERE id = $1`, n.ID)
 	} else {
-		err = l.db.exec(ctx, `UPDATE notifications SET due = $2 WHERE id = $1`, id, due)
+		err = l.db.exec(ctx, `UPDATE notifications SET due = $2, settled = $3 WHERE id = $1`, n.ID, due, n.Settled)
 	}
 	return while("updating a notification", err)
 }

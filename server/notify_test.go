@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -94,7 +95,7 @@ notify:
 func TestTheSlackExampleKeepsAnAgentsWordsPlain(t *testing.T) {
 	t.Parallel()
 	url, next := receiver(t, 0)
-	bed := tb.New(t, public, tb.File("notify.yaml", string(must(os.ReadFile("../examples/slack/notify.yaml")))))
+	bed := tb.New(t, public, payeeField, financeTerms(`"reason": $"{input.params.to} is new"`), tb.File("notify.yaml", string(must(os.ReadFile("../examples/slack/notify.yaml")))))
 	bed.Env.Store("SLACK_WEBHOOK_URL", url+"/services/T0/B0/abcdef")
 	in := bed.As("payer").Execute(withParam(tb.Payment("a", 60000), "to", "<!channel>"))
 	d := next()
@@ -106,7 +107,10 @@ func TestTheSlackExampleKeepsAnAgentsWordsPlain(t *testing.T) {
 		t.Fatalf("got %s at %s", d.body, d.path)
 	}
 	link, words := message.Blocks[0].Text, message.Blocks[1].Text
-	if !strings.Contains(link.Text, in.GetUrl()) || strings.Contains(link.Text+message.Text, "channel") || words.Type != "plain_text" || !strings.Contains(words.Text, "<!channel>\nEUR 600.00") {
+	if !strings.Contains(link.Text, in.GetUrl()) || strings.Contains(link.Text+message.Text, "channel") || words.Type != "plain_text" || !strings.Contains(words.Text, "<!channel>\nEUR 600.00\nWaiting for: finance\npayee: <!channel>\nwhy: <!channel> is new") {
 		t.Errorf("got %s", d.body)
+	}
+	if date := fmt.Sprintf("<!date^%d^{date_short_pretty} {time}|", in.GetDeadline().GetSeconds()); !strings.Contains(link.Text, date) {
+		t.Errorf("%s lacks %s", link.Text, date)
 	}
 }

@@ -26,7 +26,7 @@ func (l *loader) actions(declarations []*node) {
 		l.refuseLongNumbers(n.child("params"))
 		spec := decode[action.Spec](l, n)
 		refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets)
-		compiled, problems := action.Compile(n.name, spec, l.bundle.Targets, program)
+		compiled, problems := action.Compile(n.name, spec, l.callable(n), program)
 		l.addProblems(n, slices.DeleteFunc(problems, func(p action.Problem) bool { return p.NeedsRego && !p.Warning && !whole }))
 		l.evidence(n, spec, compiled)
 		l.bundle.Actions[n.name] = compiled

@@ -126,6 +126,7 @@ func (l *loader) load() *loader {
 	}
 	l.compileTopologies()
 	l.review(declared)
+	l.reviewReminders(declared["actions"])
 	l.findCredentials(declared)
 	l.reviewLayout()
 	if !l.stored && len(l.errors) == 0 {

@@ -18,7 +18,7 @@ const inTheClear = "this looks like a credential, and a bundle is stored whole a
 var (
 	// secretName is the name of a header, of metadata or of a variable whose value is a credential.
 	secretName    = regexp.MustCompile(`(?i)(authorization|auth|token|secret|passw(or)?d|credentials?|cookie|(api|access|secret|private|subscription|auth)[-_]?key)$`)
-	signInSecrets = map[string]bool{"oauth2.client_secret": true, "aws.secret_access_key": true, "aws.session_token": true}
+	signInSecrets = map[string]bool{"oauth2.client_secret": true, "aws.secret_access_key": true, "aws.session_token": true, "smtp.password": true}
 	// secretInAddress is a password in a URL or in a Postgres connection string, or a key in a query or a flag.
 	secretInAddress = regexp.MustCompile(`(?i)://[^/:@\s]*:[^/@\s]+@|(^|^--|[?&\s])(password|secret|(access[-_])?token|api[-_]?key)=[^&\s{]`)
 	// secretForm is what a private key or a well-known service's token looks like, wherever it stands.

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"strings"
 	"time"
@@ -55,6 +56,29 @@ func (l *loader) kind(target *node, spec targetSpec) connector.Kind {
 		kind.Check(place{l, target.at(written[0])})
 	}
 	return kind
+}
+
+// callable gives the targets as an action sees them. A mail server that it names is reported, and has no
+// kind there, so that the one mistake draws one error.
+func (l *loader) callable(declaration *node) map[string]connector.Target {
+	references := []*node{declaration.child("target")}
+	if facts := declaration.child("facts"); facts != nil {
+		for _, fact := range facts.children {
+			references = append(references, fact.child("target"))
+		}
+	}
+	targets := l.bundle.Targets
+	for _, at := range references {
+		if at == nil {
+			continue
+		}
+		if kind := l.bundle.Targets[at.text].Kind; kind != nil && kind.Traits().Mail {
+			l.errorf(at, "%s is %s, %s", at.text, kind.Traits().Noun, connector.OnlyNotifies)
+			targets = maps.Clone(targets)
+			targets[at.text] = connector.Target{Name: at.text}
+		}
+	}
+	return targets
 }
 
 func (l *loader) rate(target *node, text string) connector.Rate {

@@ -80,6 +80,9 @@ type Reply struct {
 	Links map[string]string
 	// Meta is the _meta of a tool's result, if it had one.
 	Meta json.RawMessage
+	// Recipients says what became of a Mail for each address that the server gave its own answer for.
+	// The reply itself stands for the others.
+	Recipients map[string]intent.Reply
 
 	origin *origin
 }

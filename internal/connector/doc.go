@@ -14,6 +14,7 @@
 //
 // Facts, readbacks, fences, inventories and webhooks are requests too. They are written with the same
 // keys and compiled in another [Role], but they are rendered when they are needed, and never pinned.
+// A kind with the trait Mail takes no keys: the package notify hands its connector a finished [Mail].
 //
 // # Adding a kind
 //

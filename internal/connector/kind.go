@@ -37,6 +37,8 @@ type Traits struct {
 	ReadOnlyAsRead bool
 	// Webhooks says that the target can receive them. Its Keys must then have path and json.
 	Webhooks bool
+	// Mail says that the target's connector sends a [Mail], and nothing else. No action can use it.
+	Mail bool
 	// ToolResults says that a reply's body is the result of an MCP tool, which an agent can be given as it is.
 	ToolResults bool
 

@@ -16,14 +16,14 @@ import (
 const (
 	notifyChore = "notify"
 	notifyEvery = 250 * time.Millisecond
-	// With no webhook the log is not read, and the place in it only moves on now and then.
+	// With no hook the log is not read, and the place in it only moves on now and then.
 	notifyIdle = time.Minute
 )
 
-// announce follows the log and turns what webhooks want into notifications. Its place is saved after
+// announce follows the log and turns what hooks want into notifications. Its place is saved after
 // they are stored, so a crash repeats some and loses none.
 func (s *Service) announce(ctx context.Context) error {
-	// The head is read before authority, so that a webhook applied before an event is known by then.
+	// The head is read before authority, so that a hook applied before an event is known by then.
 	head, _ := s.Receipts.Newest()
 	if err := s.Authority.Sync(ctx); err != nil {
 		return err
@@ -58,18 +58,27 @@ func (s *Service) announceFrom(ctx context.Context, hooks []*action.Hook, from, 
 		return from, err
 	}
 	var due []ledger.Notification
+	var askings []ledger.Asking
+	reminds := wanting(hooks, action.AwaitingState) != nil
 	for _, stored := range batch {
 		r, err := receipts.Parse(stored.Body)
 		if err != nil {
 			return from, err
 		}
+		if !ids.IsIntent(r.Chain) {
+			continue
+		}
 		state := strings.ToLower(r.State)
 		for _, hook := range wanting(hooks, state) {
-			if ids.IsIntent(r.Chain) {
-				id := "msg_" + ids.Hash(hook, r.Chain, strconv.FormatInt(r.Seq, 10), r.Prev)
-				due = append(due, ledger.Notification{ID: id, Hook: hook, State: state, IntentID: r.Chain, HappenedAt: r.Time})
-			}
+			id := "msg_" + ids.Hash(hook, r.Chain, strconv.FormatInt(r.Seq, 10), r.Prev)
+			due = append(due, ledger.Notification{ID: id, Hook: hook, State: state, IntentID: r.Chain, HappenedAt: r.Time})
 		}
+		if asking, asks := askingIn(&r); asks && reminds {
+			askings = append(askings, asking)
+		}
+	}
+	if err := s.Ledger.NoteAskings(ctx, askings); err != nil {
+		return from, err
 	}
 	return from + int64(len(batch)), s.Ledger.Notify(ctx, due)
 }

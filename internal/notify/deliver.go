@@ -1,23 +1,18 @@
 package notify
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
-	"github.com/remit/remit/internal/ids"
-	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/pace"
-	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
 )
 
@@ -50,7 +45,7 @@ func (s *Service) deliverDue(ctx context.Context) error {
 		due, err := s.Ledger.ClaimNotifications(ctx, deliveryClaim, deliveryLease, busy)
 		for _, n := range due {
 			if leave, err := s.deliveries.Enter(n.Hook); err == nil {
-				s.Jobs.Go("delivering a webhook", func() {
+				s.Jobs.Go("delivering a notification", func() {
 					defer leave()
 					s.deliver(s.Jobs.UntilDrain(), n)
 				})
@@ -63,7 +58,7 @@ func (s *Service) deliverDue(ctx context.Context) error {
 }
 
 func (s *Service) deliver(ctx context.Context, n ledger.Notification) {
-	err := s.post(ctx, n)
+	err := s.tell(ctx, &n)
 	now := s.Ledger.Now()
 	var next time.Time
 	switch {
@@ -71,15 +66,17 @@ func (s *Service) deliver(ctx context.Context, n ledger.Notification) {
 		return
 	case err == nil:
 	case now.Sub(n.HappenedAt) >= deliverFor:
-		s.Jobs.Log.Error("a webhook was given up", "hook", n.Hook, "id", n.ID, "error", err)
+		if s.alarm(ctx, n.Hook, "an event was given up after 72 hours", fmt.Errorf("%s: %w", n.ID, err)) != nil {
+			return
+		}
 	case errors.Is(err, errHookGone):
 		next = now.Add(min(deliveryWait(n, err), time.Minute))
 	default:
 		next = now.Add(deliveryWait(n, err))
-		s.Jobs.Log.Warn("a webhook was not delivered, and will be tried again", "hook", n.Hook, "id", n.ID, "error", err)
+		s.Jobs.Log.Warn("a notification was not delivered, and will be tried again", "hook", n.Hook, "id", n.ID, "error", err)
 	}
 	// If this fails, the lease runs out and it is delivered again.
-	_ = s.Ledger.Renotify(ctx, n.ID, next)
+	_ = s.Ledger.Renotify(ctx, n, next)
 }
 
 func deliveryWait(n ledger.Notification, err error) time.Duration {
@@ -90,7 +87,8 @@ func deliveryWait(n ledger.Notification, err error) time.Duration {
 	return wait
 }
 
-func (s *Service) post(ctx context.Context, n ledger.Notification) error {
+// tell returns nil if the notification needs no further try.
+func (s *Service) tell(ctx context.Context, n *ledger.Notification) error {
 	if err := s.Authority.Sync(ctx); err != nil {
 		return err
 	}
@@ -99,82 +97,49 @@ func (s *Service) post(ctx context.Context, n ledger.Notification) error {
 	if i < 0 {
 		return nil // the operator has removed it
 	}
-	event, err := s.event(ctx, n)
+	hook := b.Hooks[i]
+	event, err := s.event(ctx, *n)
 	if err != nil {
 		return err
 	}
-	request, err := b.Hooks[i].Render(ctx, event)
-	if err != nil {
-		return err
+	// Nobody is asked for an approval that can no longer be given. A program is still owed each change of state.
+	decided := n.State == action.AwaitingState && event.Data.State != action.AwaitingState
+	if decided && (hook.Mails() || n.Cause != action.CauseFirst) {
+		return nil
 	}
-	return s.sendHook(ctx, b, b.Hooks[i], n, request)
+	wanted, err := hook.Wants(ctx, event)
+	if err != nil {
+		// A message too many does less harm than an escalation that nobody hears of.
+		wanted = true
+		err = s.alarm(ctx, hook.Name, "events are sent although its condition fails; "+expr.Discreet(err), err)
+	}
+	switch {
+	case err != nil || !wanted:
+		return err
+	case hook.Mails():
+		return s.mail(ctx, b, hook, n, event)
+	}
+	return s.post(ctx, b, hook, n, event)
 }
 
-// BreakHookGone is the kind of break that stops a webhook for as long as it is open.
-const BreakHookGone = "webhook_gone"
-
-var errHookGone = errors.New("its receiver has answered 410 Gone")
-
-func (s *Service) sendHook(ctx context.Context, b *bundle.Bundle, hook *action.Hook, n ledger.Notification, request connector.Request) error {
-	target := s.Targets.Connector(b, hook.Target)
-	address, err := target.Address()
-	if err != nil {
-		return err
-	}
-	// The message names the receiver, so a webhook that is pointed at another goes on.
-	gone := fmt.Sprintf("webhook %s is stopped, because its receiver (%.8s) answered 410 Gone; give it another, or close this break to try again",
-		hook.Name, ids.Hash(address, b.Notify[hook.Name].Path))
-	stopped, err := s.Ledger.AlarmOpen(ctx, BreakHookGone, gone)
-	if stopped || err != nil {
-		return cmp.Or(err, errHookGone)
-	}
+// send makes one try, at the target's pace.
+func (s *Service) send(ctx context.Context, b *bundle.Bundle, hook *action.Hook, n *ledger.Notification, request connector.Request) connector.Reply {
 	ctx = pace.With(ctx, &pace.Job{Line: pace.Line{Action: "notify " + hook.Name}, Patience: deliveryPatience})
 	ctx, room := memory.ForReply(ctx, hook.Target)
 	defer room.Release()
-	reply := target.Send(ctx, connector.Envelope{IntentID: n.ID, Attempt: n.Tries}, request)
-	switch {
-	case reply.Outcome == intent.OutcomeSucceeded || reply.Outcome == intent.OutcomeProcessing:
-		return nil
-	case reply.Status == http.StatusGone:
-		s.Jobs.Log.Error("a break was opened", "kind", BreakHookGone, "message", gone)
-		return cmp.Or(s.Ledger.AlarmAgain(ctx, BreakHookGone, gone), errHookGone)
-	}
-	return &connector.ReplyError{Reply: reply.Reply}
+	return s.Targets.Connector(b, hook.Target).Send(ctx, connector.Envelope{IntentID: n.ID, Attempt: n.Tries}, request)
 }
 
-func (s *Service) event(ctx context.Context, n ledger.Notification) (action.Event, error) {
-	event := action.Event{Type: "intent." + n.State, Timestamp: n.HappenedAt.UTC()}
-	data := &event.Data
-	page := "/intents/" + n.IntentID
-	if n.IntentID != "" {
-		in, err := s.Ledger.Intent(ctx, n.IntentID)
-		if err != nil {
-			return event, err
-		}
-		content, _ := pin.Open(in.Content, in.Digest) // an erased one has no summary
-		data.IntentID = in.ID
-		data.Action = in.Action
-		data.Proposer = in.Proposer.ID
-		data.Summary = content.Summary
-		data.Amount = in.FormatAmount()
-		if len(in.Reasons) > 0 && strings.EqualFold(string(in.State), n.State) {
-			data.Message = in.Reasons[0].Message
-		}
+// BreakNotify is the kind of break that says that a hook does not tell people what it should.
+const BreakNotify = "notify_failed"
+
+// alarm opens a break, unless the same one is open. So the problem must not vary from one event to the
+// next, nor hold their data, which erasure could not reach there. The cause goes only to the log.
+func (s *Service) alarm(ctx context.Context, hook, problem string, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	if n.State == action.BreakState {
-		found, err := s.Ledger.Breaks(ctx, true, n.BreakID-1, 1)
-		if err != nil || len(found) == 0 {
-			return event, errors.Join(errors.New("reading the break"), err)
-		}
-		event.Type = "break.opened"
-		data.Action = found[0].Action
-		data.Message = found[0].Message
-		if n.IntentID == "" {
-			page = "/breaks"
-		}
-	}
-	if s.PublicURL != "" {
-		data.URL = strings.TrimSuffix(s.PublicURL, "/") + page
-	}
-	return event, nil
+	message := fmt.Sprintf("notify.%s: %s; the server's log has the details", hook, problem)
+	s.Jobs.Log.Error("a notification has a fault", "hook", hook, "problem", problem, "error", cause)
+	return s.Ledger.AlarmAgain(ctx, BreakNotify, message)
 }

@@ -1,7 +1,14 @@
-// Package notify tells webhooks what has happened.
+// Package notify tells people what has happened, by webhook and by mail. An entry of a bundle's notify is a hook.
 //
-// One replica at a time follows the log and stores a notification for each event that a webhook wants.
-// Every replica claims those that are due and delivers them, at least once.
+// One replica at a time follows the log and stores a notification for each event that a hook wants.
+// Every replica claims those that are due and delivers them, at least once. A notification only names its
+// subject. The event, the hook's condition and its recipients are worked out at each try, so a late one
+// is still true, an erased intent stays erased, and a mended bundle applies to what waits.
+//
+// Some things happen with no change of state: a reminder falls due, a fallback opens, or a new decision
+// asks another group. For those the ledger keeps a wait for each intent that awaits approval, with what
+// people have been told. Any replica claims a wait that is due, and saves it together with its
+// notifications, so each is made once.
 package notify
 
 import (
@@ -24,11 +31,14 @@ type Service struct {
 	PublicURL string
 
 	deliveries *admission.Gate
+	// adoptedUnder is the digest of the bundle under which remindDue last took over waiting intents.
+	adoptedUnder string
 }
 
-// Start begins announcing and delivering.
+// Start begins announcing, reminding and delivering.
 func (s *Service) Start() {
 	s.deliveries = admission.NewGate(maxDeliveries, 2*deliveryClaim)
 	s.Jobs.Every(notifyEvery, "announcing events", s.announce)
-	s.Jobs.Every(notifyEvery, "delivering webhooks", s.deliverDue)
+	s.Jobs.Every(notifyEvery, "reminding approvers", s.remindDue)
+	s.Jobs.Every(notifyEvery, "delivering notifications", s.deliverDue)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/remit/remit/internal/connector/grpcconn"
 	"github.com/remit/remit/internal/connector/httpconn"
 	"github.com/remit/remit/internal/connector/mcpconn"
+	"github.com/remit/remit/internal/connector/smtpconn"
 	"github.com/remit/remit/internal/connector/sqlconn"
 )
 
@@ -16,4 +17,5 @@ var All = []connector.Kind{
 	new(sqlconn.Target),
 	new(grpcconn.Target),
 	new(mcpconn.Target),
+	new(smtpconn.Target),
 }
