@@ -27,9 +27,13 @@ type Amendment struct {
 	// Tokens are new, or newly revoked.
 	Tokens []authority.Token
 	Freeze *authority.FreezeOrder
+	// Repeat is a freeze in force, with one more repeat. That narrows nothing.
+	Repeat *authority.FreezeOrder
 	Thaw   *authority.Scope
 	// Breaks are opened, or closed if they say when.
 	Breaks []Break
+	// EraseRecord is the break whose copy of a target's record is erased.
+	EraseRecord int64
 	// Restore marks a restore, or with the zero value finishes it.
 	Restore *Restore
 	// Enacts names the intent that the amendment carries out, if others had to approve it.
@@ -141,6 +145,13 @@ func (a *Amendment) queueRows(b *pgx.Batch, version int64) error {
 	if f := a.Freeze; f != nil {
 		b.Queue(`INSERT INTO freezes (principal, action, target, reason, frozen_by, frozen_at) VALUES ($1, $2, $3, $4, $5, $6)`,
 			f.Principal, f.Action, f.Target, f.Reason, f.By, f.At)
+	}
+	if f := a.Repeat; f != nil {
+		repeats, err := json.Marshal(f.Repeats)
+		if err != nil {
+			return err
+		}
+		b.Queue(`UPDATE freezes SET repeats = $4::text::jsonb WHERE (principal, action, target) = ($1, $2, $3)`, f.Principal, f.Action, f.Target, string(repeats))
 	}
 	if s := a.Thaw; s != nil {
 		b.Queue(`DELETE FROM freezes WHERE (principal, action, target) = ($1, $2, $3)`, s.Principal, s.Action, s.Target)

@@ -46,7 +46,7 @@ func (l *Ledger) AuthoritySince(ctx context.Context, version int64) (News, error
 	n.queueDelegated(b, version, stale)
 	n.queueActivation(b, version)
 	b.Queue(`SELECT name FROM revoked_grants WHERE version > $1`, version).Query(into(&n.Revoked, pgx.RowTo[string]))
-	b.Queue(`SELECT principal, action, target, reason, frozen_by, frozen_at FROM freezes ORDER BY frozen_at`).Query(into(&n.Freezes, scanFreeze))
+	b.Queue(`SELECT principal, action, target, reason, frozen_by, frozen_at, repeats FROM freezes ORDER BY frozen_at`).Query(into(&n.Freezes, scanFreeze))
 	if err := (database{l.authority, confirmReads}).sendAtOneMoment(ctx, b); err != nil {
 		return News{}, while("reading authority", err)
 	}
@@ -89,7 +89,7 @@ func scanGrant(row pgx.CollectableRow) (authority.Grant, error) {
 
 func scanFreeze(row pgx.CollectableRow) (authority.FreezeOrder, error) {
 	var f authority.FreezeOrder
-	err := row.Scan(&f.Principal, &f.Action, &f.Target, &f.Reason, &f.By, &f.At)
+	err := row.Scan(&f.Principal, &f.Action, &f.Target, &f.Reason, &f.By, &f.At, &f.Repeats)
 	return f, err
 }
 

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 	"time"
 
@@ -23,9 +24,33 @@ type Break struct {
 	ClosedAt *time.Time
 	ClosedBy string
 	Note     string
+	// Stray is nil unless the target's record was kept.
+	Stray *StrayRecord
 }
 
-const breakColumns = `id, opened_at, kind, intent_id, action, record, message, coalesce(fingerprint, ''), closed_at, closed_by, note`
+// StrayRecord is a copy of a target's record that no intent accounts for. It is the target's data, and
+// may be personal, so it is in no receipt and its text can be erased.
+type StrayRecord struct {
+	// Text is JSON, or with Cut the start of it.
+	Text     string    `json:"text,omitempty"`
+	Cut      bool      `json:"cut,omitempty"`
+	Erased   bool      `json:"erased,omitempty"`
+	Amount   *int64    `json:"amount,omitempty"`
+	Unit     string    `json:"unit,omitempty"`
+	Decimals *int32    `json:"decimals,omitempty"`
+	Time     time.Time `json:"time,omitzero"`
+}
+
+// column is the record as an argument for a jsonb column.
+func (r *StrayRecord) column() *string {
+	if r == nil {
+		return nil
+	}
+	encoded, _ := json.Marshal(r) // it holds strings, numbers and a time that was parsed from JSON
+	return new(string(encoded))
+}
+
+const breakColumns = `id, opened_at, kind, intent_id, action, record, message, coalesce(fingerprint, ''), closed_at, closed_by, note, stray`
 
 func (l *Ledger) queryBreaks(ctx context.Context, q query, rest string) ([]Break, error) {
 	list, err := collect(ctx, l.db, pgx.RowToStructByPos[Break], `SELECT `+breakColumns+` FROM breaks`+q.where()+rest, q.planned()...)
@@ -55,9 +80,32 @@ func (a *Amendment) queueBreaks(b *pgx.Batch) {
 			b.Queue(`UPDATE breaks SET closed_at = $2, closed_by = $3, note = $4 WHERE id = $1`, br.ID, br.ClosedAt, br.ClosedBy, br.Note)
 			continue
 		}
-		b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, record, message, fingerprint) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			br.OpenedAt, br.Kind, br.IntentID, br.Action, br.Record, br.Message, br.Fingerprint)
+		b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, record, message, fingerprint, stray) VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::jsonb)`,
+			br.OpenedAt, br.Kind, br.IntentID, br.Action, br.Record, br.Message, br.Fingerprint, br.Stray.column())
 	}
+	if a.EraseRecord != 0 {
+		b.Queue(eraseStrays+`id = $1`, a.EraseRecord)
+	}
+}
+
+// KeepStrays gives each of these breaks its record, if it is open and has none.
+func (l *Ledger) KeepStrays(ctx context.Context, breaks []Break) error {
+	if len(breaks) == 0 {
+		return nil
+	}
+	b := &pgx.Batch{}
+	for _, br := range breaks {
+		b.Queue(`UPDATE breaks SET stray = $2::text::jsonb WHERE id = $1 AND stray IS NULL AND closed_at IS NULL`, br.ID, br.Stray.column())
+	}
+	return while("keeping a target's records", l.db.send(ctx, b))
+}
+
+const eraseStrays = `UPDATE breaks SET stray = stray - 'text' - 'cut' || '{"erased": true}' WHERE `
+
+// EraseOldStrays erases the records of up to 1,000 breaks that were closed before a time.
+func (l *Ledger) EraseOldStrays(ctx context.Context, before time.Time) error {
+	err := l.db.exec(ctx, eraseStrays+`id = ANY(ARRAY(SELECT id FROM breaks WHERE closed_at < $1 AND stray->'text' IS NOT NULL LIMIT 1000))`, before)
+	return while("erasing a target's records", err)
 }
 
 const isOpenAlarm = `EXISTS (SELECT FROM breaks WHERE closed_at IS NULL AND kind = $1 AND message = $2)`

@@ -45,11 +45,14 @@ type Activation struct {
 	Time    time.Time
 	// Actor is empty for the owner of the database. IntentID is set if the change was approved.
 	Actor, IntentID string
+	// Previous is the digest of the bundle that it replaced, or empty.
+	Previous string
 }
 
 // Activations reads one page, newest first, below a version or with zero from the top.
 func (l *Ledger) Activations(ctx context.Context, below int64, limit int) ([]Activation, error) {
-	return collect(ctx, l.db, pgx.RowToStructByPos[Activation], `SELECT version, digest, time, actor, intent_id FROM activations
+	return collect(ctx, l.db, pgx.RowToStructByPos[Activation], `SELECT version, digest, time, actor, intent_id,
+		coalesce((SELECT digest FROM activations WHERE version < a.version ORDER BY version DESC LIMIT 1), '') FROM activations a
 		WHERE version < $1 OR $1 = 0 ORDER BY version DESC LIMIT $2`, below, limit)
 }
 

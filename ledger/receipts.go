@@ -27,16 +27,19 @@ func (l *Ledger) Chain(ctx context.Context, f ReceiptFilter, seq int64, limit in
 	q := query{args: []any{NoPosition, limit}}
 	q.and(`r.seq >= ?::bigint`, seq)
 	f.restrict(&q)
-	list, err := collect(ctx, l.db, func(row pgx.CollectableRow) (r Receipt, err error) {
-		var mac []byte
-		err = row.Scan(&r.Position, &r.Seq, &r.Chain, &r.Body, &r.Detail, &mac)
-		if r.Position == NoPosition && !l.keys.VerifyMAC(r.Body, mac) {
-			r.Body = nil
-		}
-		return r, err
-	}, `SELECT coalesce(`+receiptPosition+`, $1), seq, chain, body, detail, mac
+	list, err := collect(ctx, l.db, l.scanChained, `SELECT coalesce(`+receiptPosition+`, $1), seq, chain, body, detail, mac
 		FROM receipts r`+q.where()+` ORDER BY seq LIMIT $2`, q.planned()...)
 	return slices.DeleteFunc(list, func(r Receipt) bool { return r.Body == nil }), err
+}
+
+// scanChained leaves out the body of a receipt that is not sealed and lacks a replica's MAC.
+func (l *Ledger) scanChained(row pgx.CollectableRow) (r Receipt, err error) {
+	var mac []byte
+	err = row.Scan(&r.Position, &r.Seq, &r.Chain, &r.Body, &r.Detail, &mac)
+	if r.Position == NoPosition && !l.keys.VerifyMAC(r.Body, mac) {
+		r.Body = nil
+	}
+	return r, err
 }
 
 // Requests reads what each of these intents asks for. It leaves out the ids that name no intent.

@@ -70,6 +70,10 @@ var accessTable = map[string]access{
 	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK},
 
+	"AuthorityService/DiffBundles":       {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
+	"AuthorityService/ListFreezes":       {`{}`, codes.OK, "approver-a", codes.OK},
+	"AuthorityService/ListFreezeHistory": {`{}`, codes.OK, "approver-a", codes.OK},
+
 	"ExchangeService/OpenRun":       {`{"topology": "team", "subject": "s", "idempotency_key": "k"}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
 	"ExchangeService/Send":          {`{"run": "RUN", "task": "reply", "items": [{"summary": {"text": "x"}}]}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
 	"ExchangeService/Gather":        {`{"run": "RUN", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},

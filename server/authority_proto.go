@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -72,6 +73,11 @@ func (s *Server) grantProto(g authority.GrantStatus) *remitv1.Grant {
 		Name: g.Name, To: g.To, Rights: rightsProto(g.Rights), Actions: g.Actions, Resources: g.Resources, Purposes: g.Purposes,
 		MaxAmount: g.MaxAmount, Budgets: each(g.Budgets, s.budgetProto), Expires: timeProto(g.Expires),
 		Depth: int32(g.Depth), Parent: g.Parent, Members: g.Members, Decimals: map[string]int32{},
+		Through: g.Through, Units: g.Units, NoAmounts: g.NoAmounts, Inexact: g.Inexact, MayRevoke: g.MayRevoke,
+		Holders: each(g.Holders, holderProto), Below: int32(g.Below), FirstBelow: each(g.FirstBelow, s.grantProto),
+	}
+	if g.Given != nil {
+		out.Given = s.grantProto(authority.GrantStatus{Grant: *g.Given})
 	}
 	for unit := range g.MaxAmount {
 		if places, known := s.replica.Authority.Bundle().Units.Decimals(unit); known {
@@ -91,6 +97,33 @@ func rightsProto(rights []authority.Right) []string {
 	return each(rights, func(r authority.Right) string { return string(r) })
 }
 
-func freezeProto(f authority.FreezeOrder) *remitv1.Freeze {
-	return &remitv1.Freeze{Principal: f.Principal, Action: f.Action, Target: f.Target, Reason: f.Reason, FrozenBy: f.By, FrozenAt: timeProto(f.At)}
+// How much an answer says of one holder, or of one right.
+const (
+	maxNamed       = 10
+	maxFreezesSaid = 3
+)
+
+func firstOf[Item any](list []Item, most int) []Item { return list[:min(len(list), most)] }
+
+func holderProto(h authority.Holder) *remitv1.Holder {
+	out := &remitv1.Holder{
+		Principal: h.ID, Rights: rightsProto(h.Rights), SignsIn: string(h.Door),
+		FrozenRights: rightsProto(h.Frozen), Freezes: each(firstOf(h.Freezes, maxFreezesSaid), reasonProto),
+	}
+	var actions []string
+	for _, right := range h.Rights {
+		actions = append(actions, h.Held[right]...)
+	}
+	slices.Sort(actions)
+	out.FrozenActions = firstOf(slices.Compact(actions), maxNamed)
+	if h.LockedOut != nil {
+		out.LockedOut = reasonProto(*h.LockedOut)
+	}
+	return out
+}
+
+func rightHoldersProto(r authority.RightHolders) *remitv1.RightHolders {
+	return &remitv1.RightHolders{
+		Right: string(r.Right), Able: int32(len(r.Able)), FirstAble: firstOf(r.Able, maxNamed), Frozen: int32(len(r.Frozen)), LockedOut: int32(len(r.LockedOut)),
+	}
 }

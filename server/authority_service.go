@@ -19,11 +19,18 @@ func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrant
 	if err != nil {
 		return nil, err
 	}
-	grants, freezes, err := s.replica.Access.Grants(ctx, caller(ctx), authority.GrantFilter{
-		Principal: req.GetPrincipal(), Action: req.GetAction(), Resource: req.GetResource(), IncludeDead: req.GetIncludeDead(), After: after,
-	}, size+1)
-	grants, next := cutPage(grants, size, func(g authority.GrantStatus) string { return g.Name })
-	return &remitv1.ListGrantsResponse{Grants: each(grants, s.grantProto), NextPageToken: next, Freezes: each(freezes, freezeProto)}, err
+	who, err := s.replica.Authority.Identify(ctx, caller(ctx))
+	if err != nil {
+		return nil, err
+	}
+	survey, err := who.Survey(authority.GrantFilter{
+		Principal: req.GetPrincipal(), Action: req.GetAction(), Resource: req.GetResource(), Right: authority.Right(req.GetRight()),
+		Under: req.GetUnder(), IncludeDead: req.GetIncludeDead(), Fold: req.GetFold(), Count: req.GetCount(), After: after,
+	}, size)
+	return &remitv1.ListGrantsResponse{
+		Grants: each(survey.Grants, s.grantProto), NextPageToken: pageToken(survey.Next),
+		Freezes: each(s.replica.Authority.Freezes(), freezeProto), Holders: each(survey.Holders, rightHoldersProto), Incomplete: survey.Incomplete,
+	}, err
 }
 
 func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateRequest) (*remitv1.DelegateResponse, error) {
@@ -37,19 +44,8 @@ func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateReq
 }
 
 func (s authorityService) RevokeGrant(ctx context.Context, req *remitv1.RevokeGrantRequest) (*remitv1.RevokeGrantResponse, error) {
-	return &remitv1.RevokeGrantResponse{}, s.replica.Access.RevokeGrant(ctx, caller(ctx), req.GetGrant(), req.GetReason())
-}
-
-func (s authorityService) Freeze(ctx context.Context, req *remitv1.FreezeRequest) (*remitv1.FreezeResponse, error) {
-	scope := authority.Scope{Principal: req.GetPrincipal(), Action: req.GetAction(), Target: req.GetTarget()}
-	freezes, err := s.replica.Access.Freeze(ctx, caller(ctx), scope, req.GetReason())
-	return &remitv1.FreezeResponse{Freezes: each(freezes, freezeProto)}, err
-}
-
-func (s authorityService) Thaw(ctx context.Context, req *remitv1.ThawRequest) (*remitv1.ThawResponse, error) {
-	scope := authority.Scope{Principal: req.GetPrincipal(), Action: req.GetAction(), Target: req.GetTarget()}
-	freezes, err := s.replica.Access.Thaw(ctx, caller(ctx), scope, req.GetReason())
-	return &remitv1.ThawResponse{Freezes: each(freezes, freezeProto)}, err
+	recorded, err := s.replica.Access.RevokeGrant(ctx, caller(ctx), req.GetGrant(), req.GetReason())
+	return &remitv1.RevokeGrantResponse{NotRecorded: !recorded}, err
 }
 
 func (s authorityService) GetBudgets(ctx context.Context, req *remitv1.GetBudgetsRequest) (*remitv1.GetBudgetsResponse, error) {

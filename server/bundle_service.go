@@ -3,8 +3,11 @@ package server
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/filediff"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/plan"
 	"github.com/remit/remit/internal/planning"
 	"github.com/remit/remit/ledger"
@@ -32,8 +35,19 @@ func (s authorityService) ListBundles(ctx context.Context, req *remitv1.ListBund
 	}
 	page, next, err := s.replica.Access.Activations(ctx, caller(ctx), below, size)
 	return &remitv1.ListBundlesResponse{NextPageToken: pageToken(next), Activations: each(page, func(a ledger.Activation) *remitv1.Activation {
-		return &remitv1.Activation{Digest: a.Digest, Time: timeProto(a.Time), AppliedBy: a.Actor, IntentId: a.IntentID}
+		return &remitv1.Activation{Digest: a.Digest, Time: timeProto(a.Time), AppliedBy: a.Actor, IntentId: a.IntentID, Previous: a.Previous}
 	})}, err
+}
+
+func (s authorityService) DiffBundles(ctx context.Context, req *remitv1.DiffBundlesRequest) (*remitv1.DiffBundlesResponse, error) {
+	stored, base, err := s.replica.Access.BundleAndBase(ctx, caller(ctx), req.GetDigest(), req.GetBase())
+	if err != nil {
+		return nil, err
+	}
+	changes := filediff.Compare(base.Files, stored.Files, filediff.Limits{FileBytes: memory.MiB, DiffBytes: 512 * memory.KiB})
+	return &remitv1.DiffBundlesResponse{Digest: stored.Digest, Base: base.Digest, BaseActive: base.Active, Files: each(changes, func(c filediff.Change) *remitv1.FileChange {
+		return &remitv1.FileChange{Path: c.Path, Change: c.Kind, Diff: strings.ToValidUTF8(c.Hunks, "\uFFFD"), Omitted: c.Omitted}
+	})}, nil
 }
 
 func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remitv1.AuthorityService_PlanBundleServer) error {

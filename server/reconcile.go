@@ -3,8 +3,10 @@ package server
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/remit/remit/internal/reconciling"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -29,17 +31,32 @@ func (s auditService) ListBreaks(ctx context.Context, req *remitv1.ListBreaksReq
 	if err != nil {
 		return nil, err
 	}
+	only := req.GetBreakId()
+	if only != 0 {
+		size = 1
+		after = only - 1
+	}
 	page, after, err := s.replica.Reconciling.Breaks(ctx, caller(ctx), req.GetIncludeClosed(), after, size)
+	if only != 0 {
+		page = slices.DeleteFunc(page, func(b ledger.Break) bool { return b.ID != only })
+		after = 0
+	}
 	return &remitv1.ListBreaksResponse{Breaks: each(page, breakProto), NextPageToken: pageToken(after)}, err
 }
 
 func (s auditService) CloseBreak(ctx context.Context, req *remitv1.CloseBreakRequest) (*remitv1.CloseBreakResponse, error) {
-	closed, err := s.replica.Reconciling.CloseBreak(ctx, caller(ctx), req.GetBreakId(), req.GetNote())
-	return &remitv1.CloseBreakResponse{Break: breakProto(closed)}, err
+	closed, recorded, err := s.replica.Reconciling.CloseBreak(ctx, caller(ctx), req.GetBreakId(), req.GetNote())
+	return &remitv1.CloseBreakResponse{Break: breakProto(closed), NotRecorded: !recorded}, err
 }
 
 func (s auditService) Erase(ctx context.Context, req *remitv1.EraseRequest) (*remitv1.EraseResponse, error) {
-	return &remitv1.EraseResponse{}, s.replica.Erasure.Erase(ctx, caller(ctx), req.GetIntentId(), req.GetNote())
+	switch {
+	case req.GetBreakId() == 0:
+		return &remitv1.EraseResponse{}, s.replica.Erasure.Erase(ctx, caller(ctx), req.GetIntentId(), req.GetNote())
+	case req.GetIntentId() != "":
+		return nil, refusal.InvalidField("break_id", "give either it or intent_id")
+	}
+	return &remitv1.EraseResponse{}, s.replica.Reconciling.EraseRecord(ctx, caller(ctx), req.GetBreakId(), req.GetNote())
 }
 
 func reconciliationProto(r reconciling.Reconciliation) *remitv1.Reconciliation {
@@ -62,6 +79,9 @@ func breakProto(b ledger.Break) *remitv1.Break {
 	out := &remitv1.Break{
 		Id: b.ID, Kind: b.Kind, IntentId: b.IntentID, Action: b.Action, Record: b.Record, Message: b.Message,
 		OpenedAt: timeProto(b.OpenedAt), ClosedBy: b.ClosedBy, Note: b.Note,
+	}
+	if r := b.Stray; r != nil {
+		out.Stray = &remitv1.StrayRecord{Text: r.Text, Cut: r.Cut, Erased: r.Erased, Amount: r.Amount, Unit: r.Unit, Decimals: r.Decimals, Time: timeProto(r.Time)}
 	}
 	if b.ClosedAt != nil {
 		out.ClosedAt = timeProto(*b.ClosedAt)

@@ -3,8 +3,10 @@ package server
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/topology"
@@ -48,7 +50,6 @@ func (s reviewService) DrawRun(ctx context.Context, req *remitv1.DrawRunRequest)
 	if err != nil {
 		return nil, err
 	}
-	oversees := who.SeesEverything()
 	var plan *topology.Plan // a compiled plan never changes, so it is drawn after the run is let go
 	states := map[string][]string{}
 	err = s.replica.Runs.Read(ctx, caller(ctx), req.GetRun(), func(h *exchange.Held, _ []string) {
@@ -60,7 +61,17 @@ func (s reviewService) DrawRun(ctx context.Context, req *remitv1.DrawRunRequest)
 	if err != nil {
 		return nil, err
 	}
-	return &remitv1.DrawRunResponse{Pictures: each(draw.Run(plan, states, oversees), func(p draw.Picture) *remitv1.Picture {
+	pictures := draw.Run(plan, states)
+	if who.SeesEverything() {
+		// The run keeps its plan, but every decision goes by the present authority.
+		survey, err := who.Survey(authority.GrantFilter{}, draw.MaxGrants)
+		if err != nil {
+			return nil, err
+		}
+		active := s.replica.Authority.Bundle()
+		pictures = append(pictures, draw.RunAuthority(plan, survey, slices.Sorted(maps.Keys(active.Actions)), active.Units))
+	}
+	return &remitv1.DrawRunResponse{Pictures: each(pictures, func(p draw.Picture) *remitv1.Picture {
 		return &remitv1.Picture{Title: p.Title, Svg: p.SVG}
 	})}, nil
 }

@@ -83,19 +83,22 @@ var urgent = map[string]bool{
 // answerCosts lists the methods that may read much more than they were sent, with the room that each
 // takes before it reads.
 var answerCosts = map[string]int{
-	remitv1.IntentService_ListIntents_FullMethodName:   pageCost,
-	remitv1.AuditService_ListReceipts_FullMethodName:   pageCost,
-	remitv1.AuditService_ListBreaks_FullMethodName:     pageCost,
-	remitv1.AuthorityService_GetBundle_FullMethodName:  bundleCost,
-	remitv1.AuthorityService_GetShadow_FullMethodName:  pageCost,
-	remitv1.AuthorityService_GetBudgets_FullMethodName: pageCost,
-	remitv1.ExchangeService_GetArtefact_FullMethodName: pageCost,
-	remitv1.ExchangeService_GetRun_FullMethodName:      pageCost,
-	remitv1.ReviewService_ListInbox_FullMethodName:     pageCost,
-	remitv1.ReviewService_CountQueues_FullMethodName:   pageCost,
-	remitv1.ReviewService_ReviewIntent_FullMethodName:  pageCost,
-	remitv1.ReviewService_ListRuns_FullMethodName:      pageCost,
-	remitv1.ReviewService_DrawRun_FullMethodName:       pageCost,
+	remitv1.IntentService_ListIntents_FullMethodName:          pageCost,
+	remitv1.AuditService_ListReceipts_FullMethodName:          pageCost,
+	remitv1.AuditService_ListBreaks_FullMethodName:            pageCost,
+	remitv1.AuthorityService_GetBundle_FullMethodName:         bundleCost,
+	remitv1.AuthorityService_DiffBundles_FullMethodName:       bundleCost + pageCost,
+	remitv1.AuthorityService_ListFreezes_FullMethodName:       pageCost,
+	remitv1.AuthorityService_ListFreezeHistory_FullMethodName: pageCost,
+	remitv1.AuthorityService_GetShadow_FullMethodName:         pageCost,
+	remitv1.AuthorityService_GetBudgets_FullMethodName:        pageCost,
+	remitv1.ExchangeService_GetArtefact_FullMethodName:        pageCost,
+	remitv1.ExchangeService_GetRun_FullMethodName:             pageCost,
+	remitv1.ReviewService_ListInbox_FullMethodName:            pageCost,
+	remitv1.ReviewService_CountQueues_FullMethodName:          pageCost,
+	remitv1.ReviewService_ReviewIntent_FullMethodName:         pageCost,
+	remitv1.ReviewService_ListRuns_FullMethodName:             pageCost,
+	remitv1.ReviewService_DrawRun_FullMethodName:              pageCost,
 }
 
 // needsNoCredential is true of health and reflection, which probes and grpcurl call before they have a

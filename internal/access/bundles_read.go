@@ -38,6 +38,24 @@ func (s *Service) Bundle(ctx context.Context, caller authority.Actor, digest str
 	return StoredBundle{Digest: full, Files: files, Active: full == s.Authority.Bundle().Digest}, err
 }
 
+// BundleAndBase reads a stored bundle and one to compare it with. Unless it is named, that is the active
+// bundle or, for the active bundle, the one that it replaced. The first bundle has the zero base.
+func (s *Service) BundleAndBase(ctx context.Context, caller authority.Actor, digest, baseDigest string) (stored, base StoredBundle, err error) {
+	stored, err = s.Bundle(ctx, caller, digest)
+	if err != nil {
+		return stored, base, err
+	}
+	if baseDigest == "" && stored.Active {
+		latest, err := s.Ledger.Activations(ctx, 0, 1)
+		if err != nil || len(latest) == 0 || latest[0].Previous == "" {
+			return stored, base, err
+		}
+		baseDigest = latest[0].Previous
+	}
+	base, err = s.Bundle(ctx, caller, baseDigest)
+	return stored, base, err
+}
+
 func (s *Service) mayReadBundle(ctx context.Context, caller authority.Actor, digest string) error {
 	who, err := s.Authority.Identify(ctx, caller)
 	if err != nil {

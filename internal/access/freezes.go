@@ -2,7 +2,7 @@ package access
 
 import (
 	"context"
-	"slices"
+	"time"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
@@ -12,21 +12,36 @@ import (
 // maxFreezes bounds the freezes in force, since every decision looks at each.
 const maxFreezes = 1000
 
-// Freeze stops attempts and new proposals in a scope, and returns the freezes in force.
-func (s *Service) Freeze(ctx context.Context, caller authority.Actor, scope authority.Scope, reason string) ([]authority.FreezeOrder, error) {
-	return s.amendFreezes(ctx, caller, scope, reason, func(a *Amendment, frozen bool) error {
-		if frozen {
-			return nil
+// Freezing says what a request to freeze came to.
+type Freezing struct {
+	InForce []authority.FreezeOrder
+	// Already says that the scope was frozen before. The request is then recorded as a repeat, if it adds anything.
+	Already, Recorded bool
+}
+
+// Freeze stops attempts and new proposals in a scope. It never fails for being a repeat.
+func (s *Service) Freeze(ctx context.Context, caller authority.Actor, scope authority.Scope, reason string) (did Freezing, err error) {
+	did.InForce, err = s.amendFreezes(ctx, caller, scope, reason, func(a *Amendment, standing *authority.FreezeOrder) error {
+		did.Already = standing != nil
+		if did.Already {
+			repeated, news := standing.Repeated(authority.Repeat{By: a.By.ID, At: a.Now, Reason: reason})
+			if !news {
+				return nil
+			}
+			a.Repeat = &repeated
+		} else {
+			if err := a.checkScope(scope); err != nil {
+				return err
+			}
+			if len(a.Graph.Freezes()) >= maxFreezes && scope != (authority.Scope{}) {
+				return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
+			}
+			a.Freeze = &authority.FreezeOrder{Scope: scope, Reason: reason, By: a.By.ID, At: a.Now}
 		}
-		if err := a.checkScope(scope); err != nil {
-			return err
-		}
-		if len(a.Graph.Freezes()) >= maxFreezes && scope != (authority.Scope{}) {
-			return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
-		}
-		a.Freeze = &authority.FreezeOrder{Scope: scope, Reason: reason, By: a.By.ID, At: a.Now}
+		did.Recorded = true
 		return recordTerms(a, "frozen", scope.String(), reason, scope)
 	})
+	return did, err
 }
 
 // checkScope refuses a misspelt name, which would stop nothing and say that it had.
@@ -48,18 +63,26 @@ func (a *Amendment) checkScope(scope authority.Scope) error {
 	return nil
 }
 
-// Thaw lifts the freeze of exactly this scope, and returns the freezes still in force.
-func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope authority.Scope, reason string) ([]authority.FreezeOrder, error) {
-	return s.amendFreezes(ctx, caller, scope, reason, func(a *Amendment, frozen bool) error {
-		if !frozen {
-			return refusal.New(refusal.NotFound, refusal.FreezeNotFound, "there is no freeze of exactly %s; `remit grant list` shows those in force", scope)
+// Thaw lifts the freeze of exactly this scope, and returns the freezes still in force. If a version is
+// given, the freeze must have it.
+func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope authority.Scope, version, reason string) ([]authority.FreezeOrder, error) {
+	return s.amendFreezes(ctx, caller, scope, reason, func(a *Amendment, standing *authority.FreezeOrder) error {
+		if standing == nil {
+			return refusal.New(refusal.NotFound, refusal.FreezeNotFound, "there is no freeze of exactly %s; `remit freeze list` shows those in force", scope)
+		}
+		if version != "" && version != standing.Version() {
+			return refusal.New(refusal.Precondition, refusal.FreezeChanged, "%s has frozen %s again since you looked, so it stays frozen; read why before you thaw it",
+				standing.Latest().By, scope)
 		}
 		a.Thaw = &scope
 		return recordTerms(a, "thawed", scope.String(), reason, scope)
 	})
 }
 
-func (s *Service) amendFreezes(ctx context.Context, caller authority.Actor, scope authority.Scope, reason string, decide func(a *Amendment, frozen bool) error) ([]authority.FreezeOrder, error) {
+// A freezeDecision is given the freeze in force of its scope, or nil.
+type freezeDecision func(a *Amendment, standing *authority.FreezeOrder) error
+
+func (s *Service) amendFreezes(ctx context.Context, caller authority.Actor, scope authority.Scope, reason string, decide freezeDecision) ([]authority.FreezeOrder, error) {
 	if err := refusal.CheckLists(map[string][]string{"principal": {scope.Principal}, "action": {scope.Action}, "target": {scope.Target}}); err != nil {
 		return nil, err
 	}
@@ -70,7 +93,26 @@ func (s *Service) amendFreezes(ctx context.Context, caller authority.Actor, scop
 		if !a.Graph.MayFreeze(a.By, scope, a.Now) {
 			return lacks(a.By.ID, authority.Freeze)
 		}
-		return decide(a, slices.ContainsFunc(a.Graph.Freezes(), func(f authority.FreezeOrder) bool { return f.Scope == scope }))
+		for _, f := range a.Graph.Freezes() {
+			if f.Scope == scope {
+				return decide(a, &f)
+			}
+		}
+		return decide(a, nil)
 	})
 	return s.Authority.Freezes(), err
+}
+
+// MayFreeze reports whether the caller may freeze or thaw a scope.
+func (c Caller) MayFreeze(scope authority.Scope) bool {
+	now := c.of.lock()
+	defer c.of.unlock()
+	return c.of.graph.MayFreeze(c.Principal, scope, now)
+}
+
+// DecideUnder is Decide as it would be if just these freezes were in force.
+func (a *Authority) DecideUnder(freezes []authority.FreezeOrder, question authority.Question, at time.Time) authority.Ruling {
+	a.lock()
+	defer a.unlock()
+	return a.graph.DecideUnder(freezes, question, at)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/remit/remit/internal/refusal"
 )
 
+const delegatedPrefix = "dg_"
+
 var subAgentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Delegate gives a child of one of the caller's grants to d.To or, with a name, to a new sub-agent.
@@ -22,7 +24,7 @@ func (s *Service) Delegate(ctx context.Context, caller authority.Actor, d author
 	if err := s.Requests.Charge(caller); err != nil {
 		return grant, issued, err
 	}
-	d.Name = "dg_" + strings.ToLower(rand.Text()[:16])
+	d.Name = delegatedPrefix + strings.ToLower(rand.Text()[:16])
 	err = s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
 		d.To = a.Graph.Canonical(d.To)
 		if subAgent != "" {
@@ -96,14 +98,18 @@ func checkDelegation(d authority.Delegation, subAgent string) error {
 	return refusal.CheckLists(names)
 }
 
-// RevokeGrant ends a grant and all below it, under this bundle and every later one.
-func (s *Service) RevokeGrant(ctx context.Context, caller authority.Actor, name, reason string) error {
+// RevokeGrant ends a grant and all below it, under this bundle and every later one. It records nothing
+// if that has been done before.
+func (s *Service) RevokeGrant(ctx context.Context, caller authority.Actor, name, reason string) (recorded bool, err error) {
 	if err := refusal.CheckNote("reason", reason); err != nil {
-		return err
+		return false, err
 	}
-	return s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
+	err = s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
 		grant := a.Graph.Grant(name)
 		switch {
+		case grant == nil && a.Graph.Revoked(name) && strings.HasPrefix(name, delegatedPrefix):
+			// The graph has forgotten who could revoke it. Nobody can guess such a name.
+			return nil
 		case (grant == nil || !a.Graph.HoldsOrDelegated(a.By, a.Graph.Chain(grant))) && !a.administers():
 			return lacks(a.By.ID, authority.Administer)
 		case a.Graph.Revoked(name):
@@ -113,8 +119,10 @@ func (s *Service) RevokeGrant(ctx context.Context, caller authority.Actor, name,
 		}
 		a.Revoke = name
 		a.Record("grant_revoked", name, reason)
+		recorded = true
 		return nil
 	})
+	return recorded, err
 }
 
 // NoSuchGrant is the refusal for a grant that does not exist, or that the caller may not see.
@@ -122,14 +130,12 @@ func NoSuchGrant(name string) error {
 	return refusal.New(refusal.NotFound, refusal.GrantNotFound, "there is no grant %.256q that you may see", name)
 }
 
-// Grants lists at most limit of the grants that the caller may see, and the freezes in force.
-func (s *Service) Grants(ctx context.Context, caller authority.Actor, f authority.GrantFilter, limit int) ([]authority.GrantStatus, []authority.FreezeOrder, error) {
-	who, err := s.Authority.Identify(ctx, caller)
-	if err != nil {
-		return nil, nil, err
+// Survey says who can do what now, by at most limit of the grants that the caller may see.
+func (c Caller) Survey(f authority.GrantFilter, limit int) (authority.Survey, error) {
+	if f.Right != "" && !slices.Contains(authority.Rights, f.Right) {
+		return authority.Survey{}, refusal.InvalidField("right", "%.64q is not one of %v", f.Right, authority.Rights)
 	}
-	now := s.Authority.lock()
-	defer s.Authority.unlock()
-	graph := s.Authority.graph
-	return graph.Grants(who.Principal, f, limit, now), graph.Freezes(), nil
+	now := c.of.lock()
+	defer c.of.unlock()
+	return c.of.graph.Survey(c.Principal, f, c.of.active.Bundle.ActionTargets(), limit, now), nil
 }

@@ -38,6 +38,7 @@ type InventorySpec struct {
 	UnitFrom Source `yaml:"unit_from"`
 	Resource Source `yaml:"resource"`
 	OncePer  Source `yaml:"once_per"`
+	Time     Source `yaml:"time"`
 
 	Lag    time.Duration `yaml:"lag"`
 	Every  time.Duration `yaml:"every"`
@@ -53,10 +54,10 @@ type Inventory struct {
 	// Lacks names the keys without which a forgotten intent cannot be made again from its record.
 	Lacks []string
 
-	action     *Action
-	pages      pager
-	id, intent *expr.Expr
-	steps      []step
+	action           *Action
+	pages            pager
+	id, intent, time *expr.Expr
+	steps            []step
 }
 
 // Record is one effect in the target's list.
@@ -68,6 +69,8 @@ type Record struct {
 	Outcome intent.Outcome
 	// Derived has what the inventory declares, and no summary.
 	Derived
+	// Copy is nil once a list's room for copies is used up.
+	Copy *RecordCopy
 }
 
 func (c *compiler) inventory(action Spec) {
@@ -88,6 +91,7 @@ func (c *compiler) inventory(action Spec) {
 	record := names.with(nameResponse, responseShape).with(nameRecord, nil)
 	inv.id = c.expr("inventory.id", spec.ID, record, policy.KindString|policy.KindNumber)
 	inv.intent = c.expr("inventory.intent", spec.Intent, record, policy.KindString|policy.KindNull)
+	inv.time = c.expr("inventory.time", spec.Time, record, policy.KindString|policy.KindNumber|policy.KindNull)
 	for _, field := range []struct {
 		key            string
 		source, action Source
@@ -134,6 +138,7 @@ func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, sin
 	i := &Instance{action: inv.action, scope: emptyScope.With(nameSince, from).With(nameUntil, to)}
 	var records []Record
 	place := map[string]int{}
+	var room copyRoom
 	err := i.walk(ctx, c, connector.Envelope{Action: inv.action.Name}, &inv.pages, func(reply connector.Reply, page *policy.Scope, _ int) (bool, error) {
 		items, err := expr.As[[]any](ctx, inv.pages.records, page, "a list")
 		for _, item := range items {
@@ -141,6 +146,7 @@ func (inv *Inventory) ReadAtMost(ctx context.Context, c connector.Connector, sin
 			if err != nil {
 				return false, fmt.Errorf("record %d: %s", len(records)+1, expr.Discreet(err))
 			}
+			record.Copy = inv.copyOf(ctx, &room, record, reply, page, item)
 			if at, seen := place[record.ID]; seen {
 				records[at] = record
 			} else {

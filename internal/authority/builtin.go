@@ -72,11 +72,13 @@ func (g *Graph) ApprovesBundle(p Principal, digest string, now time.Time) bool {
 	return g.May(p, Approve, Request{Action: ApplyBundle, Resources: []string{"bundle/" + digest}}, now)
 }
 
-// LiveGrants lists every grant that gives something now, by name.
+// LiveGrants lists every grant whose chain is live, by name. Each is as it was given, less the rights that a grant above it lacks.
 func (g *Graph) LiveGrants(now time.Time) []GrantStatus {
 	var live []GrantStatus
 	for _, grant := range g.candidates(Principal{}, "") {
-		if s := g.status(g.Chain(grant), now); s.Dead == nil {
+		if chain := g.Chain(grant); g.whyDead(chain, now) == nil {
+			s := GrantStatus{Grant: *grant, Members: g.members(grant.To)}
+			s.Rights = chainRights(chain)
 			live = append(live, s)
 		}
 	}

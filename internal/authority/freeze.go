@@ -34,6 +34,8 @@ type FreezeOrder struct {
 	Reason string    `json:"reason,omitempty"`
 	By     string    `json:"by"`
 	At     time.Time `json:"at"`
+	// Repeats are the latest freezes of the same scope that were made while this one was in force.
+	Repeats []Repeat `json:"repeats,omitempty"`
 }
 
 // Freezes lists the freezes in force.
@@ -44,9 +46,6 @@ func (g *Graph) whyFrozen(parties []string, req Request) *Reason {
 		return reason(Restoring, "the ledger was restored, and nothing is sent until an operator has finished with it")
 	}
 	for _, f := range g.freezes {
-		if BuiltIn(req.Action) && f.Principal == "" {
-			continue // the way out of a freeze is often a new bundle
-		}
 		if (f.Principal == "" || g.reachesParty(f.Principal, parties)) && f.coversCall(req) {
 			return f.why()
 		}
@@ -66,6 +65,9 @@ func (g *Graph) whyJudgeFrozen(p Principal, req Request) *Reason {
 }
 
 func (s Scope) coversCall(req Request) bool {
+	if BuiltIn(req.Action) && s.Principal == "" {
+		return false // the way out of a freeze is often a new bundle
+	}
 	return (s.Action == "" || Match(s.Action, req.Action)) && (s.Target == "" || s.Target == req.Target)
 }
 
@@ -90,4 +92,12 @@ func (g *Graph) MayFreeze(p Principal, s Scope, now time.Time) bool {
 	return slices.ContainsFunc(g.liveChains(p, Freeze, now), func(chain []*Grant) bool {
 		return every(chain, func(link *Grant) bool { return len(link.Actions) == 0 || MatchAny(link.Actions, s.Action) })
 	})
+}
+
+// DecideUnder is Decide as it would be if just these freezes were in force, and no restore were under way.
+func (g *Graph) DecideUnder(freezes []FreezeOrder, q Question, now time.Time) Ruling {
+	supposed := *g
+	supposed.freezes = freezes
+	supposed.restoring = false
+	return supposed.Decide(q, now)
 }

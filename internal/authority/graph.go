@@ -54,7 +54,7 @@ type Graph struct {
 	delegated  index
 	revoked    map[string]bool
 	tokens     map[string]Token
-	subAgents  map[string][]string // token ids
+	tokensOf   map[string][]string // token ids, by FoldCase of the principal
 	freezes    []FreezeOrder
 	restoring  bool
 }
@@ -67,7 +67,7 @@ func NewGraph() *Graph {
 		delegated: newIndex(),
 		revoked:   map[string]bool{},
 		tokens:    map[string]Token{},
-		subAgents: map[string][]string{},
+		tokensOf:  map[string][]string{},
 	}
 }
 
@@ -113,8 +113,9 @@ func (g *Graph) declare(d Declared) {
 }
 
 func (g *Graph) addToken(t Token) {
-	if _, known := g.tokens[t.ID]; !known && Root(t.Principal) != t.Principal {
-		g.subAgents[t.Principal] = append(g.subAgents[t.Principal], t.ID)
+	if _, known := g.tokens[t.ID]; !known {
+		name := FoldCase(t.Principal)
+		g.tokensOf[name] = append(g.tokensOf[name], t.ID)
 	}
 	g.tokens[t.ID] = t
 }
@@ -133,7 +134,7 @@ func (g *Graph) Prune(now time.Time) {
 	}
 	g.delegated = kept
 	g.tokens = map[string]Token{}
-	g.subAgents = map[string][]string{}
+	g.tokensOf = map[string][]string{}
 	for _, token := range tokens {
 		if token.Revoked || !passed(token.Expires, cutoff) {
 			g.addToken(token)

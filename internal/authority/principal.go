@@ -160,7 +160,9 @@ func (g *Graph) Exists(id string, now time.Time) bool {
 		return g.mayExist(id)
 	}
 	signsIn := func(id string) bool {
-		return slices.ContainsFunc(g.subAgents[id], func(token string) bool { return g.tokens[token].Live(now) })
+		return slices.ContainsFunc(g.tokensOf[FoldCase(id)], func(token string) bool {
+			return g.tokens[token].Principal == id && g.tokens[token].Live(now)
+		})
 	}
 	return slices.ContainsFunc(g.IDs(id), signsIn) ||
 		slices.ContainsFunc(g.grantsHeldBy(g.principalByID(id)), func(grant *Grant) bool { return g.whyDead(g.Chain(grant), now) == nil })

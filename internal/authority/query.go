@@ -104,46 +104,6 @@ func chainCovers(chain []*Grant, action, resource string) bool {
 	})
 }
 
-// GrantFilter picks grants. An empty field picks any.
-type GrantFilter struct {
-	Principal, Action, Resource string
-	IncludeDead                 bool
-	// After skips the names up to this one.
-	After string
-}
-
-// GrantStatus is a grant as it stands in the graph.
-type GrantStatus struct {
-	// Grant has only the rights that every grant above it has too.
-	Grant
-	// Dead says why the grant gives nothing, or is nil.
-	Dead *Reason
-	// Members are the bundle's principals in the group, if the grant is to a group.
-	Members []string
-}
-
-// Grants lists at most limit of the grants that the viewer may see and the filter picks, by name.
-func (g *Graph) Grants(viewer Principal, f GrantFilter, limit int, now time.Time) []GrantStatus {
-	var list []GrantStatus
-	oversees := g.SeesEverything(viewer, now)
-	for _, grant := range g.candidates(viewer, f.Principal) {
-		if len(list) == limit {
-			break
-		}
-		if grant.Name <= f.After {
-			continue
-		}
-		chain := g.Chain(grant)
-		if !chainCovers(chain, f.Action, f.Resource) || (!oversees && !g.concerns(viewer, chain)) {
-			continue
-		}
-		if s := g.status(chain, now); s.Dead == nil || f.IncludeDead {
-			list = append(list, s)
-		}
-	}
-	return list
-}
-
 // candidates lists the grants of one holder, or all grants if holder is empty, by name.
 func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 	if holder == "" {
@@ -158,18 +118,19 @@ func (g *Graph) candidates(viewer Principal, holder string) []*Grant {
 	return g.grantsHeldBy(g.principalByID(holder))
 }
 
-func (g *Graph) status(chain []*Grant, now time.Time) GrantStatus {
-	s := GrantStatus{Grant: *chain[0], Dead: g.whyDead(chain, now)}
-	s.Rights = chainRights(chain)
-	if strings.HasPrefix(s.To, GroupPrefix) {
-		for id, p := range g.principals {
-			if p.is(s.To) {
-				s.Members = append(s.Members, id)
-			}
-		}
-		slices.Sort(s.Members)
+// members lists the bundle's principals in a group. Any other subject has none.
+func (g *Graph) members(subject string) []string {
+	if !strings.HasPrefix(subject, GroupPrefix) {
+		return nil
 	}
-	return s
+	var members []string
+	for id, p := range g.principals {
+		if p.is(subject) {
+			members = append(members, id)
+		}
+	}
+	slices.Sort(members)
+	return members
 }
 
 // HoldsOrDelegated reports whether p holds or made a delegated link of the chain.
@@ -209,7 +170,7 @@ func (g *Graph) HasAdministrator(now time.Time) bool {
 		if !slices.Contains(grant.Rights, Administer) || g.whyDead([]*Grant{grant}, now) != nil {
 			continue
 		}
-		if _, declared := g.principals[grant.To]; declared || len(g.issuers) > 0 || len(g.status([]*Grant{grant}, now).Members) > 0 {
+		if _, declared := g.principals[grant.To]; declared || len(g.issuers) > 0 || len(g.members(grant.To)) > 0 {
 			return true
 		}
 	}

@@ -16,6 +16,8 @@ const (
 	GrantExpired       Code = "GRANT_EXPIRED"
 	GrantRevoked       Code = "GRANT_REVOKED"
 	ChainBroken        Code = "CHAIN_BROKEN"
+	NothingLeft        Code = "NOTHING_LEFT"
+	NoCredential       Code = "NO_CREDENTIAL"
 	BudgetExceeded     Code = "BUDGET_EXCEEDED"
 	TokenRevoked       Code = "TOKEN_REVOKED"
 	UnknownPrincipal   Code = "UNKNOWN_PRINCIPAL"

@@ -3,15 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/filediff"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -59,35 +58,81 @@ func (s *session) stored(ctx context.Context, digest string) (*remitv1.GetBundle
 }
 
 func bundleDiffCommand() *cobra.Command {
-	return remote(&cobra.Command{
-		Use:     "diff DIGEST",
-		Short:   "Show how a stored bundle's files differ from the active one's",
-		Long:    "Diff shows a bundle that was active, is shadowed or awaits approval. The beginning of its digest is enough.",
-		Example: "  remit bundle diff DIGEST --as approver-a",
-		Args:    cobra.ExactArgs(1),
+	var base string
+	cmd := remote(&cobra.Command{
+		Use:   "diff [DIGEST]",
+		Short: "Show how a stored bundle's files differ from the active one's",
+		Long: `Diff shows a bundle that was active, is shadowed or awaits approval. The beginning of its digest is enough.
+With no digest, it shows what the active bundle changed.`,
+		Example: "  remit bundle diff DIGEST --as approver-a\n  remit bundle diff --as operator",
+		Args:    cobra.MaximumNArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		other, err := s.stored(ctx, args[0])
-		if err != nil {
+		if err := refuseEmpty(s.cmd, "base"); err != nil {
 			return err
 		}
 		active, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{})
 		if err != nil {
 			return err
 		}
-		var text strings.Builder
-		both := map[string][]byte{}
-		maps.Copy(both, active.GetFiles())
-		maps.Copy(both, other.GetFiles())
-		for _, name := range slices.Sorted(maps.Keys(both)) {
-			text.Write(diff.Diff("active/"+plain(name), active.GetFiles()[name], short(other.GetDigest())+"/"+plain(name), other.GetFiles()[name]))
+		from, to, err := s.bundlesToCompare(ctx, active, base, args)
+		if err != nil {
+			return err
 		}
-		s.show(map[string]string{"active": active.GetDigest(), "digest": other.GetDigest(), "diff": text.String()}, func() {
-			for line := range strings.Lines(cmp.Or(text.String(), "No line differs from the active bundle.")) {
+		text := diffText(from, to)
+		s.show(map[string]string{"active": active.GetDigest(), "base": from.GetDigest(), "digest": to.GetDigest(), "diff": text}, func() {
+			if text == "" && from.GetActive() {
+				s.linef("No line differs from the active bundle.")
+			} else if text == "" {
+				s.linef("No line differs from bundle %s.", short(from.GetDigest()))
+			}
+			for line := range strings.Lines(text) {
 				s.linef("%s", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
 			}
 		})
 		return nil
 	})
+	cmd.Flags().StringVar(&base, "base", "", "compare with the bundle of this `digest` instead")
+	return cmd
+}
+
+// bundlesToCompare fetches both whole, since the server's own diff has limits.
+func (s *session) bundlesToCompare(ctx context.Context, active *remitv1.GetBundleResponse, base string, args []string) (from, to *remitv1.GetBundleResponse, err error) {
+	from = active
+	to = active
+	if len(args) > 0 {
+		to, err = s.stored(ctx, args[0])
+	} else if base == "" {
+		base, err = s.previousBundle(ctx)
+	}
+	if err == nil && base != "" {
+		from, err = s.stored(ctx, base)
+	}
+	return from, to, err
+}
+
+func (s *session) previousBundle(ctx context.Context) (string, error) {
+	history, _, err := s.activations(ctx, 2)
+	if err != nil {
+		return "", err
+	}
+	if len(history) < 2 {
+		return "", errors.New("the active bundle is the first, so there is nothing to compare it with")
+	}
+	return history[1].GetDigest(), nil
+}
+
+func diffText(from, to *remitv1.GetBundleResponse) string {
+	fromName := short(from.GetDigest())
+	if from.GetActive() {
+		fromName = "active"
+	}
+	var text strings.Builder
+	for _, change := range filediff.Compare(from.GetFiles(), to.GetFiles(), filediff.Limits{}) {
+		before := fromName + "/" + plain(change.Path)
+		after := short(to.GetDigest()) + "/" + plain(change.Path)
+		fmt.Fprintf(&text, "diff %[1]s %[2]s\n--- %[1]s\n+++ %[2]s\n%[3]s", before, after, change.Hunks)
+	}
+	return text.String()
 }
 
 func bundleGetCommand() *cobra.Command {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -10,26 +11,43 @@ import (
 )
 
 func freezeCommand() *cobra.Command {
-	return scoped(&cobra.Command{
+	cmd := scoped(&cobra.Command{
 		Use:   "freeze",
 		Short: "Stop attempts at once: all, or some",
 		Long: `Freeze holds the intents that match every flag given, or all of them if none is. Once it returns,
-no replica begins an attempt for them. Readback goes on.`,
+no replica begins an attempt for them. Readback goes on. A frozen principal cannot approve or resolve,
+and the approvals that it has given are held.`,
 		Example: "  remit freeze --reason 'incident 12' --as operator\n  remit freeze --principal payer --action 'payment.*' --as operator",
 	}, func(ctx context.Context, s *session, f *remitv1.Freeze) (freezeList, error) {
-		return s.Authority.Freeze(ctx, &remitv1.FreezeRequest{Principal: f.GetPrincipal(), Action: f.GetAction(), Target: f.GetTarget(), Reason: f.GetReason()})
+		response, err := s.Authority.Freeze(ctx, &remitv1.FreezeRequest{Principal: f.GetPrincipal(), Action: f.GetAction(), Target: f.GetTarget(), Reason: f.GetReason()})
+		if response.GetNotRecorded() {
+			s.aside().linef("You had frozen it before, so nothing more was recorded.")
+		} else if response.GetAlreadyFrozen() {
+			s.aside().linef("It was frozen already. Your freeze is recorded beside that one, and one thaw lifts both.")
+		}
+		return response, err
 	})
+	cmd.AddCommand(freezeListCommand(), freezeHistoryCommand())
+	return cmd
 }
 
 func thawCommand() *cobra.Command {
-	return scoped(&cobra.Command{
+	var version string
+	cmd := scoped(&cobra.Command{
 		Use:     "thaw",
 		Short:   "Lift a freeze",
-		Long:    "Thaw lifts the freeze that was made with the same flags. What it held goes on.",
+		Long:    "Thaw lifts the freeze that was made with the same flags. What it held goes on; `remit freeze list` says what that is.",
 		Example: "  remit thaw --principal payer --action 'payment.*' --as operator",
 	}, func(ctx context.Context, s *session, f *remitv1.Freeze) (freezeList, error) {
-		return s.Authority.Thaw(ctx, &remitv1.ThawRequest{Principal: f.GetPrincipal(), Action: f.GetAction(), Target: f.GetTarget(), Reason: f.GetReason()})
+		if err := refuseEmpty(s.cmd, "if-version"); err != nil {
+			return nil, err
+		}
+		return s.Authority.Thaw(ctx, &remitv1.ThawRequest{
+			Principal: f.GetPrincipal(), Action: f.GetAction(), Target: f.GetTarget(), Reason: f.GetReason(), IfVersion: version,
+		})
 	})
+	cmd.Flags().StringVar(&version, "if-version", "", "thaw only if nobody has frozen it again since it had this `version`")
+	return cmd
 }
 
 type freezeList interface{ GetFreezes() []*remitv1.Freeze }
@@ -53,9 +71,24 @@ func scoped(cmd *cobra.Command, call func(context.Context, *session, *remitv1.Fr
 	})
 }
 
+// freezes gives each repeat a row of its own.
 func (p *printer) freezes(freezes []*remitv1.Freeze) {
-	header := []string{"FROZEN PRINCIPAL", "ACTION", "TARGET", "SINCE", "BY", "REASON"}
-	list(p, freezes, "Nothing is frozen.", header, func(f *remitv1.Freeze) []string {
-		return []string{cmp.Or(f.GetPrincipal(), "*"), cmp.Or(f.GetAction(), "*"), cmp.Or(f.GetTarget(), "*"), stamp(f.GetFrozenAt()), f.GetFrozenBy(), f.GetReason()}
-	})
+	var rows [][]string
+	for _, f := range freezes {
+		rows = append(rows, append(scopeCells(f), stamp(f.GetFrozenAt()), f.GetFrozenBy(), f.GetReason()))
+		for _, repeat := range f.GetRepeats() {
+			rows = append(rows, append(scopeCells(f), stamp(repeat.GetTime()), repeat.GetActor(), repeat.GetReason()))
+		}
+	}
+	list(p, rows, "Nothing is frozen.", []string{"FROZEN PRINCIPAL", "ACTION", "TARGET", "SINCE", "BY", "REASON"}, slices.Clone)
+}
+
+type freezeScope interface {
+	GetPrincipal() string
+	GetAction() string
+	GetTarget() string
+}
+
+func scopeCells(s freezeScope) []string {
+	return []string{cmp.Or(s.GetPrincipal(), "*"), cmp.Or(s.GetAction(), "*"), cmp.Or(s.GetTarget(), "*")}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,7 +32,9 @@ func grantListCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Principal, "principal", "", "only those that this `principal` holds")
 	cmd.Flags().StringVar(&request.Action, "action", "", "only those that cover this `action`")
 	cmd.Flags().StringVar(&request.Resource, "resource", "", "only those that cover this `resource`")
-	cmd.Flags().BoolVar(&request.IncludeDead, "all", false, "also those that are revoked or expired")
+	cmd.Flags().StringVar(&request.Right, "right", "", rightUsage)
+	cmd.Flags().StringVar(&request.Under, "under", "", underUsage)
+	cmd.Flags().BoolVar(&request.IncludeDead, "all", false, endedUsage)
 	return cmd
 }
 
@@ -45,22 +48,34 @@ func grantTreeCommand() *cobra.Command {
 	}, func(ctx context.Context, s *session, _ []string) error {
 		return s.showGrants(ctx, &request, "No grants.", asTree)
 	})
-	cmd.Flags().BoolVar(&request.IncludeDead, "all", false, "also those that are revoked or expired")
+	cmd.Flags().StringVar(&request.Under, "under", "", underUsage)
+	cmd.Flags().BoolVar(&request.IncludeDead, "all", false, endedUsage)
 	return cmd
 }
+
+const (
+	endedUsage = "also those that are revoked, expired or narrowed to nothing"
+	rightUsage = "only those that give this `right`"
+	underUsage = "only this `grant` and those below it"
+)
 
 const seenByYou = "\nIt looks at the grants that you may see: all of them if you administer or inspect everything."
 
 func whoCanCommand() *cobra.Command {
-	return remote(&cobra.Command{
-		Use:     "who-can ACTION RESOURCE",
-		Short:   "Show who holds a right over an action on a resource",
-		Long:    "Who-can lists the live grants that cover an action on a resource. Policy may still say no." + seenByYou,
-		Example: "  remit grant who-can payment.send account/ops --as auditor",
+	var right string
+	cmd := remote(&cobra.Command{
+		Use:   "who-can ACTION RESOURCE",
+		Short: "Show who can act on a resource now, and through whom",
+		Long: "Who-can lists the live grants that cover an action on a resource, or a part of a pattern, and then who can use each right now.\n" +
+			"Policy and budgets may still say no." + seenByYou,
+		Example: "  remit grant who-can payment.send account/ops --as auditor\n  remit grant who-can '*' account/ops --right execute --as auditor",
 		Args:    cobra.ExactArgs(2),
 	}, func(ctx context.Context, s *session, args []string) error {
-		return s.showGrants(ctx, &remitv1.ListGrantsRequest{Action: args[0], Resource: args[1]}, "No grant that you may see covers it.", nil)
+		request := &remitv1.ListGrantsRequest{Action: args[0], Resource: args[1], Right: right, Count: true}
+		return s.showGrants(ctx, request, "No grant that you may see covers it.", nil)
 	})
+	cmd.Flags().StringVar(&right, "right", "", rightUsage)
+	return cmd
 }
 
 func whatCanCommand() *cobra.Command {
@@ -84,6 +99,9 @@ func grantRevokeCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
 		response, err := s.Authority.RevokeGrant(ctx, &remitv1.RevokeGrantRequest{Grant: args[0], Reason: reason})
+		if response.GetNotRecorded() {
+			s.aside().linef("It had been revoked before, so neither this revocation nor its reason was recorded.")
+		}
 		if err == nil {
 			s.show(response, func() { s.linef("Revoked %s and every grant below it.", args[0]) })
 		}
@@ -106,6 +124,9 @@ func (s *session) showGrants(ctx context.Context, request *remitv1.ListGrantsReq
 		request.PageToken = token
 		page, err := s.Authority.ListGrants(ctx, request)
 		all.Freezes = page.GetFreezes()
+		all.Holders = append(all.Holders, page.GetHolders()...)
+		all.Incomplete = all.GetIncomplete() || page.GetIncomplete()
+		request.Count = false // the first page has counted all
 		return page.GetGrants(), page.GetNextPageToken(), err
 	})
 	if err != nil {
@@ -120,6 +141,13 @@ func (s *session) showGrants(ctx context.Context, request *remitv1.ListGrantsReq
 			branches = arrange(branches)
 		}
 		list(s.printer, branches, none, grantHeader, branch.cells)
+		if len(all.GetHolders()) > 0 {
+			s.linef("")
+			list(s.printer, all.GetHolders(), "", []string{"RIGHT", "CAN NOW", "FROZEN", "CANNOT SIGN IN", "WHO CAN"}, holderCells)
+		}
+		if all.GetIncomplete() {
+			s.linef("There are more delegated grants than Remit counts, or lists under one grant; ask a narrower question.")
+		}
 		if len(all.GetFreezes()) > 0 {
 			s.linef("")
 			s.freezes(all.GetFreezes())
@@ -156,19 +184,58 @@ func asTree(flat []branch) (tree []branch) {
 	return tree
 }
 
-var grantHeader = []string{"GRANT", "TO", "RIGHTS", "ACTIONS", "RESOURCES", "LIMITS"}
+var grantHeader = []string{"GRANT", "TO", "RIGHTS", "ACTIONS", "RESOURCES", "LIMITS", "NOW"}
 
 func (b branch) cells() []string {
 	g := b.grant
 	to := g.GetTo() + optional(commas(g.GetMembers()), " (%s)")
-	return []string{b.lines + g.GetName(), to, commas(g.GetRights()), cmp.Or(commas(g.GetActions()), "-"), cmp.Or(commas(g.GetResources()), "-"), limitsText(g)}
+	if b.lines == "" { // in a tree, the lines show it
+		to += optional(commas(g.GetThrough()), " through %s")
+	}
+	return []string{b.lines + g.GetName(), to, commas(g.GetRights()), cmp.Or(commas(g.GetActions()), "-"), cmp.Or(commas(g.GetResources()), "-"), limitsText(g), standingText(g)}
+}
+
+// standingText says what keeps a grant's holders from using it. It is empty if nothing does.
+func standingText(g *remitv1.Grant) string {
+	var parts []string
+	for _, h := range g.GetHolders() {
+		switch {
+		case h.GetLockedOut() != nil:
+			parts = append(parts, h.GetPrincipal()+" cannot sign in ("+h.GetLockedOut().GetCode()+")")
+		case len(h.GetFrozenRights()) > 0:
+			parts = append(parts, h.GetPrincipal()+" is frozen for "+commas(h.GetFrozenRights()))
+		case len(h.GetFrozenActions()) > 0:
+			parts = append(parts, h.GetPrincipal()+" is frozen on "+commas(h.GetFrozenActions()))
+		}
+	}
+	if g.GetGiven() != nil && g.GetDead() == nil {
+		parts = append(parts, "narrowed from above")
+	}
+	if g.GetInexact() {
+		parts = append(parts, "may cover less")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func holderCells(r *remitv1.RightHolders) []string {
+	names := commas(r.GetFirstAble())
+	if int(r.GetAble()) > len(r.GetFirstAble()) {
+		names += " and others"
+	}
+	return []string{r.GetRight(), fmt.Sprint(r.GetAble()), fmt.Sprint(r.GetFrozen()), fmt.Sprint(r.GetLockedOut()), names}
 }
 
 func limitsText(g *remitv1.Grant) string {
+	amounts := optional(commas(client.FormatMaxAmounts(g)), "up to %s each")
+	if g.GetNoAmounts() {
+		amounts = "only with no amount"
+	} else if amounts == "" && g.GetParent() != "" {
+		amounts = optional(commas(g.GetUnits()), "only in %s")
+	}
 	limits := []string{
 		g.GetDead().GetCode(),
 		optional(commas(g.GetPurposes()), "for %s"),
-		optional(commas(client.FormatMaxAmounts(g)), "up to %s each"),
+		amounts,
 		joined(g.GetBudgets(), budgetText),
 		optional(stamp(g.GetExpires()), "until %s"),
 	}

@@ -40,11 +40,12 @@ func TestReconcileAndCloseABreak(t *testing.T) {
 	sh.bank.Book(bank.Payment{Reference: "by hand", From: "ops", To: "acme", Cents: 5})
 	sh.run(exitError, "reconcile --as auditor").says("stray", "went around Remit")
 	sh.run(exitError, "reconcile --json --as auditor").says(`"disagreements":1`)
-	sh.run(exitOK, "breaks --as auditor").says("stray", "pay_2")
+	sh.run(exitOK, "breaks --as auditor").says("stray", "pay_2", "EUR 0.05", `"reference":"by hand"`)
 	sh.run(exitUsage, "breaks close 1 --as approver-a").says("note")
 	sh.run(exitUsage, "breaks close pay_2 --note x --as approver-a").says("not a break's number")
 	sh.run(exitDenied, "breaks close 1 --note x --as auditor")
 	sh.run(exitOK, "breaks close 1 --as approver-a --note", "paid by hand; see ticket 4411").says("closed by approver-a: paid by hand")
+	sh.run(exitOK, "breaks close 1 --as approver-b --note late").says("your note was not recorded")
 	sh.run(exitOK, "reconcile --as auditor").says("No open breaks.")
 	sh.run(exitOK, "breaks --all --as auditor").says("ticket 4411")
 

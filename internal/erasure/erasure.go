@@ -66,7 +66,11 @@ const (
 // as they come of age, so it meets each intent when its last one does, and never reads any twice.
 func (s *Service) eraseOld(ctx context.Context) error {
 	mine, after, err := s.Ledger.BeginChore(ctx, retentionChore, min(s.Retain, time.Minute))
-	for cutoff := s.Ledger.Now().Add(-s.Retain); mine && err == nil; {
+	cutoff := s.Ledger.Now().Add(-s.Retain)
+	if mine && err == nil {
+		err = s.Ledger.EraseOldStrays(ctx, cutoff)
+	}
+	for mine && err == nil {
 		chains, last, err := s.Ledger.ChainsBefore(ctx, cutoff, after, pageSize)
 		if err != nil || last == after {
 			return err

@@ -29,6 +29,8 @@ type Break struct {
 	// Record is the id of the record at fault, if there is one.
 	Record  string
 	Message string
+	// Stray is the record itself, if no intent accounts for it.
+	Stray *action.Record
 }
 
 // Effects groups records by the intent id that they carry, and leaves out those that failed.
@@ -48,7 +50,7 @@ func Effects(records []action.Record) map[string][]action.Record {
 
 // Unexplained is the break for a record that no intent accounts for. The units are those of the bundle that read it.
 func Unexplained(r action.Record, units money.Units) Break {
-	return Break{Kind: Stray, Record: r.ID, Message: fmt.Sprintf("record %s%s has no intent, so someone went around Remit", r.ID, over(r.Amount, r.Unit, units))}
+	return Break{Kind: Stray, Record: r.ID, Stray: &r, Message: fmt.Sprintf("record %s%s has no intent, so someone went around Remit", r.ID, over(r.Amount, r.Unit, units))}
 }
 
 // Unrecorded is the break for a SUCCEEDED intent that the target does not show.

@@ -56,13 +56,13 @@ func (s *Service) breakSubjects(ctx context.Context, breaks []ledger.Break) (map
 }
 
 // CloseBreak closes a break with a note, for someone who could resolve its intent. One that belongs to
-// no action, such as an alarm of the log, takes an administrator.
-func (s *Service) CloseBreak(ctx context.Context, caller authority.Actor, id int64, note string) (closed ledger.Break, err error) {
+// no action, such as an alarm of the log, takes an administrator. It records nothing if the break is closed.
+func (s *Service) CloseBreak(ctx context.Context, caller authority.Actor, id int64, note string) (closed ledger.Break, recorded bool, err error) {
 	if strings.TrimSpace(note) == "" {
-		return closed, refusal.InvalidField("note", "it is required; say what you found and what was done")
+		return closed, false, refusal.InvalidField("note", "it is required; say what you found and what was done")
 	}
 	if err := refusal.CheckNote("note", note); err != nil {
-		return closed, err
+		return closed, false, err
 	}
 	err = s.Authority.ReadAndAmend(ctx, &caller, func(ctx context.Context) (access.Decision, error) {
 		found, err := s.Ledger.Breaks(ctx, true, id-1, 1)
@@ -76,10 +76,11 @@ func (s *Service) CloseBreak(ctx context.Context, caller authority.Actor, id int
 				return refusal.New(refusal.NotFound, refusal.BreakNotFound, "there is no break %d that %s may see", id, a.By.ID)
 			}
 			closed = found[0]
+			recorded = closed.ClosedAt == nil
 			return closeBreak(a, &closed, in, note)
 		}, err
 	})
-	return closed, err
+	return closed, recorded, err
 }
 
 func closeBreak(a *access.Amendment, b *ledger.Break, in *intent.Intent, note string) error {
@@ -120,15 +121,23 @@ func (s *Service) openBreaks(ctx context.Context, by *authority.Actor, def targe
 			// By target, since several actions may list the same records.
 			fingerprints[i] = ids.Hash(b.Kind, def.Target, b.Intent, b.Record)
 		}
-		var fresh []ledger.Break
+		var fresh, lacking []ledger.Break
 		err := s.Authority.ReadAndAmend(ctx, by, func(ctx context.Context) (access.Decision, error) {
 			known, err := s.Ledger.BreaksLike(ctx, fingerprints)
 			return func(a *access.Amendment) error {
 				for i, b := range chunk {
-					if slices.ContainsFunc(known, func(old ledger.Break) bool { return old.Fingerprint == fingerprints[i] }) {
+					stray := strayRecord(b.Stray, a.Active.Units)
+					if at := slices.IndexFunc(known, func(old ledger.Break) bool { return old.Fingerprint == fingerprints[i] }); at >= 0 {
+						// Release 1 kept no records, and a long list has room for only some.
+						if old := known[at]; stray != nil && old.Stray == nil && old.ClosedAt == nil {
+							lacking = append(lacking, ledger.Break{ID: old.ID, Stray: stray})
+						}
 						continue
 					}
-					stored := ledger.Break{OpenedAt: a.Now, Kind: b.Kind, IntentID: b.Intent, Action: def.Name, Record: b.Record, Message: b.Message, Fingerprint: fingerprints[i]}
+					stored := ledger.Break{
+						OpenedAt: a.Now, Kind: b.Kind, IntentID: b.Intent, Action: def.Name, Record: b.Record, Message: b.Message,
+						Fingerprint: fingerprints[i], Stray: stray,
+					}
 					if err := recordBreak(a, "break_opened", stored, ""); err != nil {
 						return err
 					}
@@ -143,6 +152,9 @@ func (s *Service) openBreaks(ctx context.Context, by *authority.Actor, def targe
 		opened += len(fresh)
 		for _, b := range fresh {
 			s.Jobs.Log.Error("a break was opened", "action", b.Action, "intent", b.IntentID, "kind", b.Kind, "message", b.Message)
+		}
+		if err := s.Ledger.KeepStrays(ctx, lacking); err != nil {
+			return opened, err
 		}
 	}
 	return opened, nil

@@ -30,6 +30,7 @@ const (
 	PrincipalExists Code = "PRINCIPAL_EXISTS"
 
 	BundleChanged     Code = "BUNDLE_CHANGED"
+	FreezeChanged     Code = "FREEZE_CHANGED"
 	NoAdministrator   Code = "NO_ADMINISTRATOR"
 	NoInventory       Code = "NO_INVENTORY"
 	NoUndo            Code = "NO_UNDO"

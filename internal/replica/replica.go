@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/changes"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/erasure"
+	"github.com/remit/remit/internal/freezes"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/notify"
@@ -61,6 +62,7 @@ type Replica struct {
 	Planning    *planning.Service
 	Reconciling *reconciling.Service
 	Erasure     *erasure.Service
+	Freezes     *freezes.Service
 	Runs        *runs.Service
 
 	ledger   *ledger.Ledger
@@ -137,6 +139,7 @@ func (r *Replica) buildServices(config Config) {
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
 		Targets: r.targets, Kernel: r.Kernel, Metrics: r.metrics,
 	})
+	r.Freezes = &freezes.Service{Ledger: r.ledger, Authority: r.Authority}
 	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Runs: r.Runs, Retain: config.Retain}
 	r.notify = &notify.Service{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs,

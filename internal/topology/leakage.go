@@ -75,7 +75,7 @@ func (c *compiler) readGrants() []Holding {
 	actions := keys(c.world.Actions)
 	for _, g := range c.world.Grants {
 		covered := slices.DeleteFunc(slices.Clone(actions), func(name string) bool { return !authority.MatchAny(g.Actions, name) })
-		limits := describeLimits(g, c.world.Units)
+		limits := DescribeLimits(g, c.world.Units)
 		for _, principal := range c.expand(g.To) {
 			for _, right := range g.Rights {
 				over := covered
@@ -94,8 +94,8 @@ func (c *compiler) readGrants() []Holding {
 func (c *compiler) checkLeaks() {
 	for _, h := range c.holdings {
 		switch {
-		case slices.ContainsFunc(c.effects, func(cl claim) bool { return cl.covers(h) }):
-		case c.TakesPart(h.Principal) || c.namedFor(h.Principal, h.Action):
+		case c.claims(h):
+		case c.Unclaimed(h):
 			c.Leaks = append(c.Leaks, Leak(h))
 			c.fail("leak", c.firstTaskOf(h.Principal), "%s may %s %s through the grant %s, which effects does not claim; narrow the grant, or add the right to effects",
 				h.Principal, h.Right, h.Action, h.Grant)

@@ -71,9 +71,7 @@ func filled[T any](items []T) []T {
 
 // Authority lists the rights that participants hold, and those that anyone holds over the topology's actions.
 func (p *Plan) Authority() []Holding {
-	return slices.DeleteFunc(slices.Clone(p.holdings), func(h Holding) bool {
-		return !p.TakesPart(h.Principal) && !p.concerns(h.Action) && len(p.Demands(h.Action)) == 0
-	})
+	return slices.DeleteFunc(slices.Clone(p.holdings), func(h Holding) bool { return !p.Bears(h) })
 }
 
 // Demands lists the tasks that an action demands as evidence.
@@ -87,7 +85,8 @@ func (p *Plan) Demands(action string) []string {
 	return sorted(tasks)
 }
 
-func describeLimits(g authority.Grant, units money.Units) []string {
+// DescribeLimits puts a grant's caps and budgets in words.
+func DescribeLimits(g authority.Grant, units money.Units) []string {
 	var limits []string
 	for _, unit := range keys(g.MaxAmount) {
 		limits = append(limits, units.Format(g.MaxAmount[unit], unit)+" each")

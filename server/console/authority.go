@@ -1,31 +1,59 @@
 package console
 
 import (
+	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/draw"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 type grantsData struct {
-	Grants            []*remitv1.Grant
-	Picture           draw.Picture
-	Principal, Action string
+	Question *remitv1.ListGrantsRequest
+	Rights   []authority.Right
+	Holders  []*remitv1.RightHolders
+	SeesAll  bool
+	// Incomplete says that there are more grants than were counted.
+	Incomplete bool
+	// Cards are shown in full, and Rows, which hang below the one that was asked for, in brief.
+	Cards, Rows []*remitv1.Grant
+	Picture     draw.Picture
+	// Partial says that the picture leaves grants out.
+	Partial bool
+	// Revoked says that the grant which was asked for has just been revoked.
+	Revoked bool
 }
 
 func (c *console) grants(v *visit) (page, error) {
-	f := filter{query: v.URL.Query()}
-	data := grantsData{Principal: f.text("principal"), Action: f.text("action")}
-	found, err := c.authority.ListGrants(v.Context(), &remitv1.ListGrantsRequest{
-		Principal: data.Principal, Action: data.Action, PageSize: pageSize, PageToken: v.pageToken(),
-	})
-	var edges []draw.Grant
-	for _, g := range found.GetGrants() {
-		edges = append(edges, draw.Grant{Holder: g.GetTo(), DelegatedBy: g.GetDelegatedBy(), Rights: g.GetRights(), Actions: g.GetActions()})
+	query := v.URL.Query()
+	text := func(name string) string { return strings.ToValidUTF8(strings.TrimSpace(query.Get(name)), "\uFFFD") }
+	question := &remitv1.ListGrantsRequest{
+		Resource: text("resource"), Action: text("action"), Principal: text("principal"), Right: text("right"), Under: text("grant"),
+		IncludeDead: query.Has("ended"), Fold: text("grant") == "", Count: true, PageSize: pageSize, PageToken: v.pageToken(),
 	}
-	data.Grants = found.GetGrants()
-	if edges != nil {
-		data.Picture = draw.Grants(edges)
+	found, err := c.authority.ListGrants(v.Context(), question)
+	data := grantsData{
+		Question: question, Rights: authority.Rights, Holders: found.GetHolders(), SeesAll: v.seesEverything(),
+		Incomplete: found.GetIncomplete(), Partial: found.GetNextPageToken()+v.pageToken() != "",
+	}
+	var holdings []draw.Holding
+	for _, g := range found.GetGrants() {
+		if question.GetFold() || g.GetName() == question.GetUnder() {
+			data.Cards = append(data.Cards, g)
+		} else {
+			data.Rows = append(data.Rows, g)
+		}
+		for _, shown := range append([]*remitv1.Grant{g}, g.GetFirstBelow()...) {
+			holdings = append(holdings, holdingsOf(shown)...)
+		}
+		data.Partial = data.Partial || int(g.GetBelow()) > len(g.GetFirstBelow())
+		data.Revoked = data.Revoked || (query.Has(revokedKey) && g.GetName() == question.GetUnder() && isRevoked(g))
+	}
+	if holdings != nil {
+		data.Picture = draw.Holdings(holdings)
 	}
 	return page{
 		template: "authority", Title: "Authority", Section: "Authority", Source: v.here("/authority"), Every: seldom,
@@ -33,25 +61,56 @@ func (c *console) grants(v *visit) (page, error) {
 	}, err
 }
 
-func (c *console) freezes(v *visit) (page, error) {
-	return page{template: "freeze", Title: "Freeze", Section: "Freeze", Source: "/freeze", Every: often, Data: v.holds("freeze")}, nil
+func (v *visit) seesEverything() bool { return v.holds("administer") || v.caller.GetInspectsAll() }
+
+// Asks reports whether the page answers a question, or just lists grants.
+func (d grantsData) Asks() bool {
+	q := d.Question
+	return q.GetResource()+q.GetAction()+q.GetPrincipal()+q.GetRight()+q.GetUnder() != ""
 }
 
-func (c *console) freeze(v *visit) (string, error) {
-	f := filter{query: v.PostForm}
-	request := &remitv1.FreezeRequest{Principal: f.text("principal"), Action: f.text("action"), Target: f.text("target"), Reason: f.text("reason")}
-	// A form that was left empty by mistake must not stop everything, nor a filled one stop less than was ticked.
-	if narrowed := request.GetPrincipal()+request.GetAction()+request.GetTarget() != ""; narrowed == v.PostForm.Has("everything") {
-		return "", invalid("either tick Everything, or name a principal, an action or a target")
+// Below is the address of the same question, asked of one grant and those below it.
+func (d grantsData) Below(grant string) string {
+	q := d.Question
+	query := url.Values{"grant": {grant}}
+	for name, value := range map[string]string{"resource": q.GetResource(), "action": q.GetAction(), "principal": q.GetPrincipal(), "right": q.GetRight()} {
+		if value != "" {
+			query.Set(name, value)
+		}
 	}
-	_, err := c.authority.Freeze(v.Context(), request)
-	return "/freeze", err
+	if q.GetIncludeDead() {
+		query.Set("ended", "on")
+	}
+	return "/authority?" + query.Encode()
 }
 
-func (c *console) thaw(v *visit) (string, error) {
-	_, err := c.authority.Thaw(v.Context(), &remitv1.ThawRequest{
-		Principal: v.PostFormValue("thaw-principal"), Action: v.PostFormValue("thaw-action"), Target: v.PostFormValue("thaw-target"),
-		Reason: strings.TrimSpace(v.PostFormValue("thaw-reason")),
-	})
-	return "/freeze", err
+// holdingsOf draws a group as one holder, which can use a right if any of its members can.
+func holdingsOf(g *remitv1.Grant) []draw.Holding {
+	var holdings []draw.Holding
+	for _, right := range g.GetRights() {
+		h := draw.Holding{Holding: topology.Holding{Principal: g.GetTo(), Right: authority.Right(right)}, DelegatedBy: g.GetDelegatedBy()}
+		some := func(holds func(*remitv1.Holder) bool) bool { return slices.ContainsFunc(g.GetHolders(), holds) }
+		switch {
+		case some(func(h *remitv1.Holder) bool { return slices.Contains(h.GetRights(), right) }):
+		case some(func(h *remitv1.Holder) bool { return slices.Contains(h.GetFrozenRights(), right) }):
+			h.Stopped = draw.Frozen
+		case some(func(h *remitv1.Holder) bool { return h.GetLockedOut() != nil }):
+			h.Stopped = draw.LockedOut
+		default:
+			continue
+		}
+		if len(g.GetActions()) == 0 || h.Right == authority.Administer {
+			h.Action = topology.Everything
+			holdings = append(holdings, h)
+			continue
+		}
+		for _, action := range g.GetActions() {
+			h.Action = action
+			if action == "*" {
+				h.Action = "every action"
+			}
+			holdings = append(holdings, h)
+		}
+	}
+	return holdings
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -18,6 +21,9 @@ type bundleData struct {
 	Path, Text string
 	Cut        bool
 	History    []*remitv1.Activation
+	// Diff is nil if the reader may not see the other bundle. Base is what the address named as that one.
+	Diff *remitv1.DiffBundlesResponse
+	Base string
 }
 
 func (c *console) bundle(v *visit) (page, error) {
@@ -26,8 +32,18 @@ func (c *console) bundle(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	history, err := c.authority.ListBundles(v.Context(), &remitv1.ListBundlesRequest{PageSize: pageSize, PageToken: v.pageToken()})
-	data := bundleData{Digest: b.GetDigest(), Active: b.GetActive(), Paths: slices.Sorted(maps.Keys(b.GetFiles())), History: history.GetActivations()}
+	// Someone who approves one candidate may read that bundle and no other.
+	history, historyErr := c.authority.ListBundles(v.Context(), &remitv1.ListBundlesRequest{PageSize: pageSize, PageToken: v.pageToken()})
+	diff, diffErr := c.authority.DiffBundles(v.Context(), &remitv1.DiffBundlesRequest{Digest: b.GetDigest(), Base: query.Get("base")})
+	for _, err := range []error{historyErr, diffErr} {
+		if err != nil && status.Code(err) != codes.PermissionDenied {
+			return page{}, err
+		}
+	}
+	data := bundleData{
+		Digest: b.GetDigest(), Active: b.GetActive(), Paths: slices.Sorted(maps.Keys(b.GetFiles())),
+		History: history.GetActivations(), Diff: diff, Base: query.Get("base"),
+	}
 	for _, path := range slices.Concat([]string{query.Get("file"), "remit.yaml"}, data.Paths) {
 		if content, ok := b.GetFiles()[path]; ok {
 			data.Path = path
@@ -39,5 +55,17 @@ func (c *console) bundle(v *visit) (page, error) {
 	return page{
 		template: "bundle", Title: "Bundle", Section: "Bundle", Source: v.here("/bundle"), Every: seldom,
 		Next: v.nextPage("/bundle", history.GetNextPageToken()), Data: data,
-	}, err
+	}, nil
+}
+
+// diffLine is one line of a unified diff. Its first character says what became of it.
+type diffLine struct{ Kind, Text string }
+
+func diffLines(hunks string) []diffLine {
+	var lines []diffLine
+	for line := range strings.Lines(hunks) {
+		kind := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}[line[0]]
+		lines = append(lines, diffLine{kind, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")})
+	}
+	return lines
 }

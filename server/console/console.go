@@ -77,6 +77,8 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /budgets", c.show(c.budgets))
 	mux.Handle("GET /outcomes", c.show(c.outcomes))
 	mux.Handle("GET /authority", c.show(c.grants))
+	mux.Handle("GET /grants/{name}/revoke", c.show(c.revocation))
+	mux.Handle("POST /grants/{name}/revoke", c.submit(c.revokeGrant, c.revocation))
 	mux.Handle("GET /runs", c.show(c.runs))
 	mux.Handle("GET /runs/{id}", c.show(c.run))
 	mux.Handle("GET /bundle", c.show(c.bundle))

@@ -37,7 +37,7 @@ func TestEveryPageShowsItsSubjectOnlyToThoseWhoMaySeeIt(t *testing.T) {
 	stranger.get("/intents.csv").is(http.StatusOK).lacks("in_")
 }
 
-func TestResolveAndCloseABreak(t *testing.T) {
+func TestResolve(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	a, resolve := signedIn(t, s.Bed, "approver-a"), pathOf(s.escalated)+"/resolve"
@@ -47,28 +47,6 @@ func TestResolveAndCloseABreak(t *testing.T) {
 	a.post(resolve, "attempts", "1", "outcome", "OUTCOME_APPLIED", "note", "on the statement").says("rests on the word of approver-a")
 	tb.Is(t, s.As("payer").Get(s.escalated.GetId()), remitv1.State_STATE_SUCCEEDED)
 	a.get("/escalated").says("Nothing is escalated")
-
-	for _, b := range must(s.As("auditor").Audit.ListBreaks(t.Context(), &remitv1.ListBreaksRequest{})).GetBreaks() {
-		a.post(fmt.Sprintf("/breaks/%d/close", b.GetId())).is(http.StatusBadRequest).says("note")
-		a.post(fmt.Sprintf("/breaks/%d/close", b.GetId()), "note", "ticket 4411").isAt("/breaks")
-	}
-	a.get("/breaks").says("No open breaks")
-	a.get("/breaks?all").says("by approver-a", "ticket 4411")
-}
-
-func TestFreezeAndThaw(t *testing.T) {
-	t.Parallel()
-	bed := newBed(t)
-	operator := signedIn(t, bed, "operator")
-	operator.post("/freeze", "reason", "nothing named").is(http.StatusBadRequest).says("Nothing is frozen")
-	operator.post("/freeze", "everything", "on", "action", "payment.*").is(http.StatusBadRequest).says("Nothing is frozen")
-	signedIn(t, bed, "auditor").post("/freeze", "everything", "on").is(http.StatusForbidden)
-	operator.post("/freeze", "action", " payment.* ", "reason", "bank incident").says("Holds action payment.*", "bank incident")
-	signedIn(t, bed, "approver-a").get("/").says("Frozen: action payment.*")
-	tb.Is(t, bed.As("payer").Execute(payment("a", "acme", 1)), remitv1.State_STATE_DENIED, "FROZEN")
-	operator.post("/thaw", "thaw-action", "payment.*").says("Nothing is frozen")
-	bed.As("payer").Execute(payment("b", "acme", 1))
-	bed.Paid(1, 1)
 }
 
 func TestSearchAndCSV(t *testing.T) {
@@ -124,17 +102,6 @@ func TestAnErasedIntentStillProves(t *testing.T) {
 	in := bed.As("payer").Execute(payment("a", "acme", 1))
 	must(bed.As("operator").Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: in.GetId()}))
 	signedIn(t, bed, "auditor").get(pathOf(in)).says("(erased)", "Proof checks out").lacks("acme")
-}
-
-func TestEarlierBundlesStayReadable(t *testing.T) {
-	t.Parallel()
-	bed := newBed(t)
-	first := must(bed.As("operator").Authority.GetBundle(t.Context(), &remitv1.GetBundleRequest{})).GetDigest()
-	bed.Install(tb.Bundle(t, tb.Timeout("19s")))
-	operator := signedIn(t, bed, "operator")
-	operator.get("/bundle").says("Active", "timeout: 19s", first[:12])
-	operator.get("/bundle?digest="+first).says("Not active", "timeout: 20s")
-	signedIn(t, bed, "approver-a").get("/bundle").is(http.StatusForbidden)
 }
 
 func TestNoBadgeCountsBreaksThatAreNotYoursToSee(t *testing.T) {

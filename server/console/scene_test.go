@@ -107,6 +107,8 @@ func (s *scene) tour() []stop {
 		{"authority", "auditor", "/authority", "approver-a, approver-b"},
 		{"runs", "auditor", "/runs", "claim-88"},
 		{"run", "auditor", "/runs/" + s.run, s.evidenced.GetId()},
+		{"who-can", "operator", "/authority?resource=account/ops&right=execute", "1 can: payer"},
+		{"revoke", "operator", "/grants/approve-payments/revoke", "This cannot be undone"},
 		{"bundle", "operator", "/bundle", "idempotency_header: Idempotency-Key"},
 		{"freeze", "operator", "/freeze", "Nothing is frozen"},
 	}

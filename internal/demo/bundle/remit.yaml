@@ -54,6 +54,7 @@ actions:
       amount: record.cents
       resource: $"account/{record.from}"
       once_per: object.get(record, "invoice", "")
+      time: record.created_at
     status:
       succeeded: record.status == "settled"
       processing: record.status == "processing"

@@ -40,6 +40,8 @@ type box struct {
 	dormant bool
 	// strong marks the output, or an action.
 	strong bool
+	// shared marks a box that stands for many principals.
+	shared bool
 }
 
 type arrow struct {
@@ -158,12 +160,7 @@ func rights(plan *topology.Plan) *panel {
 		p.add("by "+h.Principal, box{lines: []string{h.Principal}})
 	}
 	for _, h := range holdings {
-		action := box{lines: []string{h.Action}, strong: true}
-		if h.Action == topology.Everything {
-			action.lines = []string{"Remit itself"}
-		} else if demands := plan.Demands(h.Action); len(demands) > 0 {
-			action.lines = append(action.lines, "evidence: "+strings.Join(demands, ", "))
-		}
+		action := actionBox(h.Action, plan.Demands(h.Action))
 		a := arrow{from: p.index["by "+h.Principal], to: p.add("do "+h.Action, action), lines: append([]string{string(h.Right)}, h.Limits...)}
 		a.alarm = slices.ContainsFunc(plan.Leaks, func(l topology.Leak) bool {
 			return l.Principal == h.Principal && l.Right == h.Right && l.Action == h.Action
@@ -174,4 +171,14 @@ func rights(plan *topology.Plan) *panel {
 		p.join(a)
 	}
 	return p
+}
+
+func actionBox(action string, evidence []string) box {
+	b := box{lines: []string{action}, strong: true}
+	if action == topology.Everything {
+		b.lines = []string{"Remit itself"}
+	} else if len(evidence) > 0 {
+		b.lines = append(b.lines, "evidence: "+strings.Join(evidence, ", "))
+	}
+	return b
 }

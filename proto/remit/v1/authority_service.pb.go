@@ -390,7 +390,9 @@ type Activation struct {
 	// The administrator. Empty for the owner of the database and the key file.
 	AppliedBy string `protobuf:"bytes,3,opt,name=applied_by,json=appliedBy,proto3" json:"applied_by,omitempty"`
 	// The intent in which others approved it, if they had to.
-	IntentId      string `protobuf:"bytes,4,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
+	IntentId string `protobuf:"bytes,4,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
+	// The digest of the bundle that it replaced. Empty for the first.
+	Previous      string `protobuf:"bytes,5,opt,name=previous,proto3" json:"previous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -453,6 +455,214 @@ func (x *Activation) GetIntentId() string {
 	return ""
 }
 
+func (x *Activation) GetPrevious() string {
+	if x != nil {
+		return x.Previous
+	}
+	return ""
+}
+
+// DiffBundlesRequest is the input of DiffBundles.
+type DiffBundlesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A digest, or enough of its beginning. Empty means the active bundle.
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// What to compare it with. Empty means the active bundle or, for that one, the bundle that it replaced.
+	Base          string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffBundlesRequest) Reset() {
+	*x = DiffBundlesRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffBundlesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffBundlesRequest) ProtoMessage() {}
+
+func (x *DiffBundlesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffBundlesRequest.ProtoReflect.Descriptor instead.
+func (*DiffBundlesRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DiffBundlesRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *DiffBundlesRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+// DiffBundlesResponse is the output of DiffBundles.
+type DiffBundlesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bundle's digest.
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The digest of what it was compared with. Empty for the first bundle, whose files are all added.
+	Base string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	// The base is the active bundle.
+	BaseActive bool `protobuf:"varint,3,opt,name=base_active,json=baseActive,proto3" json:"base_active,omitempty"`
+	// The files that differ, by path. Their diffs take at most 512 KiB together.
+	Files         []*FileChange `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffBundlesResponse) Reset() {
+	*x = DiffBundlesResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffBundlesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffBundlesResponse) ProtoMessage() {}
+
+func (x *DiffBundlesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffBundlesResponse.ProtoReflect.Descriptor instead.
+func (*DiffBundlesResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DiffBundlesResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *DiffBundlesResponse) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *DiffBundlesResponse) GetBaseActive() bool {
+	if x != nil {
+		return x.BaseActive
+	}
+	return false
+}
+
+func (x *DiffBundlesResponse) GetFiles() []*FileChange {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// FileChange is one file in which two bundles differ.
+type FileChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its path within the bundle.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// One of added, removed, changed.
+	Change string `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	// The hunks of a unified diff, from the base to the bundle.
+	Diff string `protobuf:"bytes,3,opt,name=diff,proto3" json:"diff,omitempty"`
+	// The diff is left out, because the file is over 1 MiB or the answer is full.
+	Omitted       bool `protobuf:"varint,4,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileChange) Reset() {
+	*x = FileChange{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileChange) ProtoMessage() {}
+
+func (x *FileChange) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
+func (*FileChange) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FileChange) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileChange) GetChange() string {
+	if x != nil {
+		return x.Change
+	}
+	return ""
+}
+
+func (x *FileChange) GetDiff() string {
+	if x != nil {
+		return x.Diff
+	}
+	return ""
+}
+
+func (x *FileChange) GetOmitted() bool {
+	if x != nil {
+		return x.Omitted
+	}
+	return false
+}
+
 // PlanBundleRequest is the input of PlanBundle.
 type PlanBundleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -466,7 +676,7 @@ type PlanBundleRequest struct {
 
 func (x *PlanBundleRequest) Reset() {
 	*x = PlanBundleRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +688,7 @@ func (x *PlanBundleRequest) String() string {
 func (*PlanBundleRequest) ProtoMessage() {}
 
 func (x *PlanBundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[7]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +701,7 @@ func (x *PlanBundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanBundleRequest.ProtoReflect.Descriptor instead.
 func (*PlanBundleRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PlanBundleRequest) GetFiles() map[string][]byte {
@@ -525,7 +735,7 @@ type PlanBundleResponse struct {
 
 func (x *PlanBundleResponse) Reset() {
 	*x = PlanBundleResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +747,7 @@ func (x *PlanBundleResponse) String() string {
 func (*PlanBundleResponse) ProtoMessage() {}
 
 func (x *PlanBundleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[8]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +760,7 @@ func (x *PlanBundleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanBundleResponse.ProtoReflect.Descriptor instead.
 func (*PlanBundleResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PlanBundleResponse) GetDone() int64 {
@@ -592,7 +802,7 @@ type StartShadowRequest struct {
 
 func (x *StartShadowRequest) Reset() {
 	*x = StartShadowRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +814,7 @@ func (x *StartShadowRequest) String() string {
 func (*StartShadowRequest) ProtoMessage() {}
 
 func (x *StartShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[9]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +827,7 @@ func (x *StartShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartShadowRequest.ProtoReflect.Descriptor instead.
 func (*StartShadowRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StartShadowRequest) GetFiles() map[string][]byte {
@@ -640,7 +850,7 @@ type StartShadowResponse struct {
 
 func (x *StartShadowResponse) Reset() {
 	*x = StartShadowResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +862,7 @@ func (x *StartShadowResponse) String() string {
 func (*StartShadowResponse) ProtoMessage() {}
 
 func (x *StartShadowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[10]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +875,7 @@ func (x *StartShadowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartShadowResponse.ProtoReflect.Descriptor instead.
 func (*StartShadowResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StartShadowResponse) GetDigest() string {
@@ -695,7 +905,7 @@ type GetShadowRequest struct {
 
 func (x *GetShadowRequest) Reset() {
 	*x = GetShadowRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +917,7 @@ func (x *GetShadowRequest) String() string {
 func (*GetShadowRequest) ProtoMessage() {}
 
 func (x *GetShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[11]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +930,7 @@ func (x *GetShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetShadowRequest.ProtoReflect.Descriptor instead.
 func (*GetShadowRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetShadowRequest) GetPageSize() int32 {
@@ -752,7 +962,7 @@ type GetShadowResponse struct {
 
 func (x *GetShadowResponse) Reset() {
 	*x = GetShadowResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +974,7 @@ func (x *GetShadowResponse) String() string {
 func (*GetShadowResponse) ProtoMessage() {}
 
 func (x *GetShadowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[12]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +987,7 @@ func (x *GetShadowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetShadowResponse.ProtoReflect.Descriptor instead.
 func (*GetShadowResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetShadowResponse) GetShadow() *Shadow {
@@ -810,7 +1020,7 @@ type StopShadowRequest struct {
 
 func (x *StopShadowRequest) Reset() {
 	*x = StopShadowRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -822,7 +1032,7 @@ func (x *StopShadowRequest) String() string {
 func (*StopShadowRequest) ProtoMessage() {}
 
 func (x *StopShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[13]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -835,7 +1045,7 @@ func (x *StopShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopShadowRequest.ProtoReflect.Descriptor instead.
 func (*StopShadowRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{16}
 }
 
 // StopShadowResponse is the output of StopShadow.
@@ -849,7 +1059,7 @@ type StopShadowResponse struct {
 
 func (x *StopShadowResponse) Reset() {
 	*x = StopShadowResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +1071,7 @@ func (x *StopShadowResponse) String() string {
 func (*StopShadowResponse) ProtoMessage() {}
 
 func (x *StopShadowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[14]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1084,7 @@ func (x *StopShadowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopShadowResponse.ProtoReflect.Descriptor instead.
 func (*StopShadowResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StopShadowResponse) GetDigest() string {
@@ -884,7 +1094,8 @@ func (x *StopShadowResponse) GetDigest() string {
 	return ""
 }
 
-// Grant is an edge of the authority graph.
+// Grant is an edge of the authority graph. Its rights, patterns, caps, expiry and depth are what is
+// left of them under the grants above it.
 type Grant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From the bundle, or made up by Delegate.
@@ -916,14 +1127,33 @@ type Grant struct {
 	// For a grant to a group, the members that the bundle names.
 	Members []string `protobuf:"bytes,14,rep,name=members,proto3" json:"members,omitempty"`
 	// The decimal places of the units in max_amount, under the active bundle, as far as they are known.
-	Decimals      map[string]int32 `protobuf:"bytes,15,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Decimals map[string]int32 `protobuf:"bytes,15,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Who holds it, and what each can do with it now. A dead grant has none. Of a group, a caller who
+	// does not see all grants is shown only itself.
+	Holders []*Holder `protobuf:"bytes,16,rep,name=holders,proto3" json:"holders,omitempty"`
+	// Who passed it down, from the holder of the bundle's grant to delegated_by.
+	Through []string `protobuf:"bytes,17,rep,name=through,proto3" json:"through,omitempty"`
+	// The grant as it was given, if a grant above it has since become narrower.
+	Given *Grant `protobuf:"bytes,18,opt,name=given,proto3" json:"given,omitempty"`
+	// If a cap or a budget, here or above, names units: the only ones that it covers.
+	Units []string `protobuf:"bytes,19,rep,name=units,proto3" json:"units,omitempty"`
+	// The grants above it leave it no unit, so it covers only intents that have no amount.
+	NoAmounts bool `protobuf:"varint,20,opt,name=no_amounts,json=noAmounts,proto3" json:"no_amounts,omitempty"`
+	// Its patterns are too intricate to be narrowed exactly, so it may cover less than they say.
+	Inexact bool `protobuf:"varint,21,opt,name=inexact,proto3" json:"inexact,omitempty"`
+	// The caller may revoke it, and nobody has.
+	MayRevoke bool `protobuf:"varint,22,opt,name=may_revoke,json=mayRevoke,proto3" json:"may_revoke,omitempty"`
+	// With fold, how many grants that pass the filters hang below it.
+	Below int32 `protobuf:"varint,23,opt,name=below,proto3" json:"below,omitempty"`
+	// With fold, the first 5 of those, beginning with any whose holder can act.
+	FirstBelow    []*Grant `protobuf:"bytes,24,rep,name=first_below,json=firstBelow,proto3" json:"first_below,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1165,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[15]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1178,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Grant) GetName() string {
@@ -1056,6 +1286,251 @@ func (x *Grant) GetDecimals() map[string]int32 {
 	return nil
 }
 
+func (x *Grant) GetHolders() []*Holder {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
+}
+
+func (x *Grant) GetThrough() []string {
+	if x != nil {
+		return x.Through
+	}
+	return nil
+}
+
+func (x *Grant) GetGiven() *Grant {
+	if x != nil {
+		return x.Given
+	}
+	return nil
+}
+
+func (x *Grant) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *Grant) GetNoAmounts() bool {
+	if x != nil {
+		return x.NoAmounts
+	}
+	return false
+}
+
+func (x *Grant) GetInexact() bool {
+	if x != nil {
+		return x.Inexact
+	}
+	return false
+}
+
+func (x *Grant) GetMayRevoke() bool {
+	if x != nil {
+		return x.MayRevoke
+	}
+	return false
+}
+
+func (x *Grant) GetBelow() int32 {
+	if x != nil {
+		return x.Below
+	}
+	return 0
+}
+
+func (x *Grant) GetFirstBelow() []*Grant {
+	if x != nil {
+		return x.FirstBelow
+	}
+	return nil
+}
+
+// Holder is someone who holds a grant. Policy and budgets may still refuse what it can do.
+type Holder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A principal, or "group:" and a group for whoever an outside issuer puts in that group.
+	Principal string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The rights that it can use now, on at least a part of what the grant covers.
+	Rights []string `protobuf:"bytes,2,rep,name=rights,proto3" json:"rights,omitempty"`
+	// How it can sign in: by token, certificate or issuer. Remit cannot tell whom an issuer still knows.
+	SignsIn string `protobuf:"bytes,3,opt,name=signs_in,json=signsIn,proto3" json:"signs_in,omitempty"`
+	// Why it cannot sign in. It then has no rights.
+	LockedOut *Reason `protobuf:"bytes,4,opt,name=locked_out,json=lockedOut,proto3" json:"locked_out,omitempty"`
+	// The rights that freezes hold wholly.
+	FrozenRights []string `protobuf:"bytes,5,rep,name=frozen_rights,json=frozenRights,proto3" json:"frozen_rights,omitempty"`
+	// The first 10 actions on which freezes hold a right that is still among rights.
+	FrozenActions []string `protobuf:"bytes,6,rep,name=frozen_actions,json=frozenActions,proto3" json:"frozen_actions,omitempty"`
+	// The first 3 freezes that hold any of it.
+	Freezes       []*Reason `protobuf:"bytes,7,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holder) Reset() {
+	*x = Holder{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holder) ProtoMessage() {}
+
+func (x *Holder) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holder.ProtoReflect.Descriptor instead.
+func (*Holder) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Holder) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Holder) GetRights() []string {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+func (x *Holder) GetSignsIn() string {
+	if x != nil {
+		return x.SignsIn
+	}
+	return ""
+}
+
+func (x *Holder) GetLockedOut() *Reason {
+	if x != nil {
+		return x.LockedOut
+	}
+	return nil
+}
+
+func (x *Holder) GetFrozenRights() []string {
+	if x != nil {
+		return x.FrozenRights
+	}
+	return nil
+}
+
+func (x *Holder) GetFrozenActions() []string {
+	if x != nil {
+		return x.FrozenActions
+	}
+	return nil
+}
+
+func (x *Holder) GetFreezes() []*Reason {
+	if x != nil {
+		return x.Freezes
+	}
+	return nil
+}
+
+// RightHolders counts the principals that hold one right, each once.
+type RightHolders struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The right.
+	Right string `protobuf:"bytes,1,opt,name=right,proto3" json:"right,omitempty"`
+	// How many can use it now.
+	Able int32 `protobuf:"varint,2,opt,name=able,proto3" json:"able,omitempty"`
+	// The first 10 of those, by name.
+	FirstAble []string `protobuf:"bytes,3,rep,name=first_able,json=firstAble,proto3" json:"first_able,omitempty"`
+	// How many cannot, because of a freeze.
+	Frozen int32 `protobuf:"varint,4,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// How many cannot sign in.
+	LockedOut     int32 `protobuf:"varint,5,opt,name=locked_out,json=lockedOut,proto3" json:"locked_out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RightHolders) Reset() {
+	*x = RightHolders{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RightHolders) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RightHolders) ProtoMessage() {}
+
+func (x *RightHolders) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RightHolders.ProtoReflect.Descriptor instead.
+func (*RightHolders) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RightHolders) GetRight() string {
+	if x != nil {
+		return x.Right
+	}
+	return ""
+}
+
+func (x *RightHolders) GetAble() int32 {
+	if x != nil {
+		return x.Able
+	}
+	return 0
+}
+
+func (x *RightHolders) GetFirstAble() []string {
+	if x != nil {
+		return x.FirstAble
+	}
+	return nil
+}
+
+func (x *RightHolders) GetFrozen() int32 {
+	if x != nil {
+		return x.Frozen
+	}
+	return 0
+}
+
+func (x *RightHolders) GetLockedOut() int32 {
+	if x != nil {
+		return x.LockedOut
+	}
+	return 0
+}
+
 // Budget limits what may be spent under a grant in a window.
 type Budget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1086,7 +1561,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1573,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[16]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1586,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Budget) GetUnit() string {
@@ -1211,23 +1686,31 @@ type ListGrantsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Held by this principal, directly or through a group.
 	Principal string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
-	// Covering this action, as every grant above it does too.
+	// Covering this action, or a part of this pattern, as every grant above it does too.
 	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
-	// Covering this resource, as every grant above it does too.
+	// Covering this resource, or a part of this pattern, as every grant above it does too.
 	Resource string `protobuf:"bytes,3,opt,name=resource,proto3" json:"resource,omitempty"`
-	// Also list grants that are revoked or expired.
+	// Also list grants that are revoked, expired or narrowed to nothing.
 	IncludeDead bool `protobuf:"varint,4,opt,name=include_dead,json=includeDead,proto3" json:"include_dead,omitempty"`
 	// The default is 100 and the most is 1,000.
 	PageSize int32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Giving this right.
+	Right string `protobuf:"bytes,7,opt,name=right,proto3" json:"right,omitempty"`
+	// The grant of this name, and those below it. They are then listed by holder.
+	Under string `protobuf:"bytes,8,opt,name=under,proto3" json:"under,omitempty"`
+	// List only the topmost grants, and tell of the others in their below and first_below.
+	Fold bool `protobuf:"varint,9,opt,name=fold,proto3" json:"fold,omitempty"`
+	// Also fill in holders.
+	Count         bool `protobuf:"varint,10,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1722,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[17]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1735,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListGrantsRequest) GetPrincipal() string {
@@ -1297,22 +1780,54 @@ func (x *ListGrantsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListGrantsRequest) GetRight() string {
+	if x != nil {
+		return x.Right
+	}
+	return ""
+}
+
+func (x *ListGrantsRequest) GetUnder() string {
+	if x != nil {
+		return x.Under
+	}
+	return ""
+}
+
+func (x *ListGrantsRequest) GetFold() bool {
+	if x != nil {
+		return x.Fold
+	}
+	return false
+}
+
+func (x *ListGrantsRequest) GetCount() bool {
+	if x != nil {
+		return x.Count
+	}
+	return false
+}
+
 // ListGrantsResponse is the output of ListGrants.
 type ListGrantsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One page. A delegated grant lists only the rights that every grant above it still has.
+	// One page.
 	Grants []*Grant `protobuf:"bytes,1,rep,name=grants,proto3" json:"grants,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The freezes in force.
-	Freezes       []*Freeze `protobuf:"bytes,3,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	Freezes []*Freeze `protobuf:"bytes,3,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	// With count, who holds each right through the grants of all pages.
+	Holders []*RightHolders `protobuf:"bytes,4,rep,name=holders,proto3" json:"holders,omitempty"`
+	// Count, fold and under look at no more than 10,000 delegated grants that pass the filters, and there are more.
+	Incomplete    bool `protobuf:"varint,5,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1839,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[18]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1852,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -1359,6 +1874,20 @@ func (x *ListGrantsResponse) GetFreezes() []*Freeze {
 		return x.Freezes
 	}
 	return nil
+}
+
+func (x *ListGrantsResponse) GetHolders() []*RightHolders {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
+}
+
+func (x *ListGrantsResponse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
 }
 
 // DelegateRequest is the input of Delegate. What is left out is inherited from the parent; what is
@@ -1396,7 +1925,7 @@ type DelegateRequest struct {
 
 func (x *DelegateRequest) Reset() {
 	*x = DelegateRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1937,7 @@ func (x *DelegateRequest) String() string {
 func (*DelegateRequest) ProtoMessage() {}
 
 func (x *DelegateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[19]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1950,7 @@ func (x *DelegateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegateRequest.ProtoReflect.Descriptor instead.
 func (*DelegateRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DelegateRequest) GetParent() string {
@@ -1545,7 +2074,7 @@ type DelegateResponse struct {
 
 func (x *DelegateResponse) Reset() {
 	*x = DelegateResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +2086,7 @@ func (x *DelegateResponse) String() string {
 func (*DelegateResponse) ProtoMessage() {}
 
 func (x *DelegateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[20]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +2099,7 @@ func (x *DelegateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegateResponse.ProtoReflect.Descriptor instead.
 func (*DelegateResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DelegateResponse) GetGrant() *Grant {
@@ -1607,7 +2136,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +2148,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[21]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +2161,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RevokeGrantRequest) GetGrant() string {
@@ -1651,14 +2180,16 @@ func (x *RevokeGrantRequest) GetReason() string {
 
 // RevokeGrantResponse is the output of RevokeGrant.
 type RevokeGrantResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It had been revoked before, so neither this request nor its reason was recorded.
+	NotRecorded   bool `protobuf:"varint,1,opt,name=not_recorded,json=notRecorded,proto3" json:"not_recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +2201,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[22]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,13 +2214,20 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *RevokeGrantResponse) GetNotRecorded() bool {
+	if x != nil {
+		return x.NotRecorded
+	}
+	return false
 }
 
 // Freeze holds the intents that match all of its fields. With none set, it holds everything.
 type Freeze struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Proposed or executed by this principal, or on its behalf.
+	// Proposed or executed by this principal, or on its behalf. Its approvals are held too.
 	Principal string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
 	// Of an action that matches this pattern.
 	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
@@ -1700,14 +2238,18 @@ type Freeze struct {
 	// Who froze it.
 	FrozenBy string `protobuf:"bytes,5,opt,name=frozen_by,json=frozenBy,proto3" json:"frozen_by,omitempty"`
 	// When.
-	FrozenAt      *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=frozen_at,json=frozenAt,proto3" json:"frozen_at,omitempty"`
+	FrozenAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=frozen_at,json=frozenAt,proto3" json:"frozen_at,omitempty"`
+	// The latest 5 who froze the same again while it was in force, oldest first. One thaw lifts all.
+	Repeats []*FreezeEvent `protobuf:"bytes,7,rep,name=repeats,proto3" json:"repeats,omitempty"`
+	// Names this very freeze with its repeats, for ThawRequest.
+	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +2261,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[23]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +2274,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Freeze) GetPrincipal() string {
@@ -1777,6 +2319,120 @@ func (x *Freeze) GetFrozenAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Freeze) GetRepeats() []*FreezeEvent {
+	if x != nil {
+		return x.Repeats
+	}
+	return nil
+}
+
+func (x *Freeze) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+// FreezeEvent is one freeze or thaw.
+type FreezeEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in Freeze.
+	Principal string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	// As in Freeze.
+	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	// As in Freeze.
+	Target string `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	// It is a thaw.
+	Thawed bool `protobuf:"varint,4,opt,name=thawed,proto3" json:"thawed,omitempty"`
+	// Who did it.
+	Actor string `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
+	// When.
+	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	// Why.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeEvent) Reset() {
+	*x = FreezeEvent{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeEvent) ProtoMessage() {}
+
+func (x *FreezeEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeEvent.ProtoReflect.Descriptor instead.
+func (*FreezeEvent) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *FreezeEvent) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *FreezeEvent) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *FreezeEvent) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *FreezeEvent) GetThawed() bool {
+	if x != nil {
+		return x.Thawed
+	}
+	return false
+}
+
+func (x *FreezeEvent) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *FreezeEvent) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *FreezeEvent) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // FreezeRequest is the input of Freeze. With no principal, action or target, it freezes everything.
 type FreezeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1794,7 +2450,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +2462,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[24]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +2475,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *FreezeRequest) GetPrincipal() string {
@@ -1854,14 +2510,18 @@ func (x *FreezeRequest) GetReason() string {
 type FreezeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The freezes now in force.
-	Freezes       []*Freeze `protobuf:"bytes,1,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	Freezes []*Freeze `protobuf:"bytes,1,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	// The same was frozen before. Unless not_recorded is set, this request is now among its repeats.
+	AlreadyFrozen bool `protobuf:"varint,2,opt,name=already_frozen,json=alreadyFrozen,proto3" json:"already_frozen,omitempty"`
+	// The caller had frozen it itself and gave no new reason, so nothing was recorded.
+	NotRecorded   bool `protobuf:"varint,3,opt,name=not_recorded,json=notRecorded,proto3" json:"not_recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FreezeResponse) Reset() {
 	*x = FreezeResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1873,7 +2533,7 @@ func (x *FreezeResponse) String() string {
 func (*FreezeResponse) ProtoMessage() {}
 
 func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[25]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1886,7 +2546,7 @@ func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeResponse.ProtoReflect.Descriptor instead.
 func (*FreezeResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *FreezeResponse) GetFreezes() []*Freeze {
@@ -1894,6 +2554,20 @@ func (x *FreezeResponse) GetFreezes() []*Freeze {
 		return x.Freezes
 	}
 	return nil
+}
+
+func (x *FreezeResponse) GetAlreadyFrozen() bool {
+	if x != nil {
+		return x.AlreadyFrozen
+	}
+	return false
+}
+
+func (x *FreezeResponse) GetNotRecorded() bool {
+	if x != nil {
+		return x.NotRecorded
+	}
+	return false
 }
 
 // ThawRequest is the input of Thaw. Its scope must be that of a freeze in force.
@@ -1906,14 +2580,16 @@ type ThawRequest struct {
 	// As given to Freeze.
 	Target string `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
 	// Kept beside the receipt.
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// If set, thaw only while the freeze has this version, so that none is lifted unseen.
+	IfVersion     string `protobuf:"bytes,5,opt,name=if_version,json=ifVersion,proto3" json:"if_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ThawRequest) Reset() {
 	*x = ThawRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +2601,7 @@ func (x *ThawRequest) String() string {
 func (*ThawRequest) ProtoMessage() {}
 
 func (x *ThawRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[26]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2614,7 @@ func (x *ThawRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawRequest.ProtoReflect.Descriptor instead.
 func (*ThawRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ThawRequest) GetPrincipal() string {
@@ -1969,6 +2645,13 @@ func (x *ThawRequest) GetReason() string {
 	return ""
 }
 
+func (x *ThawRequest) GetIfVersion() string {
+	if x != nil {
+		return x.IfVersion
+	}
+	return ""
+}
+
 // ThawResponse is the output of Thaw.
 type ThawResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1980,7 +2663,7 @@ type ThawResponse struct {
 
 func (x *ThawResponse) Reset() {
 	*x = ThawResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[27]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2675,7 @@ func (x *ThawResponse) String() string {
 func (*ThawResponse) ProtoMessage() {}
 
 func (x *ThawResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[27]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2688,7 @@ func (x *ThawResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawResponse.ProtoReflect.Descriptor instead.
 func (*ThawResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{27}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ThawResponse) GetFreezes() []*Freeze {
@@ -2013,6 +2696,428 @@ func (x *ThawResponse) GetFreezes() []*Freeze {
 		return x.Freezes
 	}
 	return nil
+}
+
+// ListFreezesRequest is the input of ListFreezes.
+type ListFreezesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFreezesRequest) Reset() {
+	*x = ListFreezesRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFreezesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFreezesRequest) ProtoMessage() {}
+
+func (x *ListFreezesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFreezesRequest.ProtoReflect.Descriptor instead.
+func (*ListFreezesRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{34}
+}
+
+// ListFreezesResponse is the output of ListFreezes.
+type ListFreezesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each freeze in force, oldest first.
+	Previews []*ThawPreview `protobuf:"bytes,1,rep,name=previews,proto3" json:"previews,omitempty"`
+	// More intents wait than were looked at, so every count is a least.
+	Incomplete    bool `protobuf:"varint,2,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFreezesResponse) Reset() {
+	*x = ListFreezesResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFreezesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFreezesResponse) ProtoMessage() {}
+
+func (x *ListFreezesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFreezesResponse.ProtoReflect.Descriptor instead.
+func (*ListFreezesResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ListFreezesResponse) GetPreviews() []*ThawPreview {
+	if x != nil {
+		return x.Previews
+	}
+	return nil
+}
+
+func (x *ListFreezesResponse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
+}
+
+// ThawPreview is what would become of the intents that a freeze holds, if it alone were lifted now.
+// A caller who may not thaw it is told only of the intents that it may see.
+type ThawPreview struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The freeze.
+	Freeze *Freeze `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	// The caller may thaw it.
+	MayThaw bool `protobuf:"varint,2,opt,name=may_thaw,json=mayThaw,proto3" json:"may_thaw,omitempty"`
+	// Those that would be sent.
+	Released *HeldIntents `protobuf:"bytes,3,opt,name=released,proto3" json:"released,omitempty"`
+	// Those that another freeze, or a restore, would go on holding.
+	StillHeld *HeldIntents `protobuf:"bytes,4,opt,name=still_held,json=stillHeld,proto3" json:"still_held,omitempty"`
+	// Those that would be denied, be duplicates, or go on waiting for an approval or an executor.
+	NotSent       *HeldIntents `protobuf:"bytes,5,opt,name=not_sent,json=notSent,proto3" json:"not_sent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ThawPreview) Reset() {
+	*x = ThawPreview{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ThawPreview) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ThawPreview) ProtoMessage() {}
+
+func (x *ThawPreview) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ThawPreview.ProtoReflect.Descriptor instead.
+func (*ThawPreview) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ThawPreview) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *ThawPreview) GetMayThaw() bool {
+	if x != nil {
+		return x.MayThaw
+	}
+	return false
+}
+
+func (x *ThawPreview) GetReleased() *HeldIntents {
+	if x != nil {
+		return x.Released
+	}
+	return nil
+}
+
+func (x *ThawPreview) GetStillHeld() *HeldIntents {
+	if x != nil {
+		return x.StillHeld
+	}
+	return nil
+}
+
+func (x *ThawPreview) GetNotSent() *HeldIntents {
+	if x != nil {
+		return x.NotSent
+	}
+	return nil
+}
+
+// HeldIntents counts some of the intents that a freeze holds.
+type HeldIntents struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// How many of them the caller may not see. They are in neither totals nor first_ids.
+	Unseen int32 `protobuf:"varint,2,opt,name=unseen,proto3" json:"unseen,omitempty"`
+	// The sums of their amounts, by unit.
+	Totals []*HeldTotal `protobuf:"bytes,3,rep,name=totals,proto3" json:"totals,omitempty"`
+	// The 10 oldest.
+	FirstIds      []string `protobuf:"bytes,4,rep,name=first_ids,json=firstIds,proto3" json:"first_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeldIntents) Reset() {
+	*x = HeldIntents{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeldIntents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeldIntents) ProtoMessage() {}
+
+func (x *HeldIntents) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeldIntents.ProtoReflect.Descriptor instead.
+func (*HeldIntents) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *HeldIntents) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *HeldIntents) GetUnseen() int32 {
+	if x != nil {
+		return x.Unseen
+	}
+	return 0
+}
+
+func (x *HeldIntents) GetTotals() []*HeldTotal {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *HeldIntents) GetFirstIds() []string {
+	if x != nil {
+		return x.FirstIds
+	}
+	return nil
+}
+
+// HeldTotal is a sum of amounts.
+type HeldTotal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In minor units. A sum that does not fit goes on in another total.
+	Amount int64 `protobuf:"varint,1,opt,name=amount,proto3" json:"amount,omitempty"`
+	// The unit.
+	Unit string `protobuf:"bytes,2,opt,name=unit,proto3" json:"unit,omitempty"`
+	// The decimal places of the unit, if they are known. Amounts that differ in them are summed apart.
+	Decimals      *int32 `protobuf:"varint,3,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeldTotal) Reset() {
+	*x = HeldTotal{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeldTotal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeldTotal) ProtoMessage() {}
+
+func (x *HeldTotal) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeldTotal.ProtoReflect.Descriptor instead.
+func (*HeldTotal) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *HeldTotal) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *HeldTotal) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *HeldTotal) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
+}
+
+// ListFreezeHistoryRequest is the input of ListFreezeHistory.
+type ListFreezeHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The default is 100 and the most is 1,000. A page may be short although more follow.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous page.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFreezeHistoryRequest) Reset() {
+	*x = ListFreezeHistoryRequest{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFreezeHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFreezeHistoryRequest) ProtoMessage() {}
+
+func (x *ListFreezeHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFreezeHistoryRequest.ProtoReflect.Descriptor instead.
+func (*ListFreezeHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ListFreezeHistoryRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListFreezeHistoryRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListFreezeHistoryResponse is the output of ListFreezeHistory.
+type ListFreezeHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One page, newest first.
+	Events []*FreezeEvent `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFreezeHistoryResponse) Reset() {
+	*x = ListFreezeHistoryResponse{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFreezeHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFreezeHistoryResponse) ProtoMessage() {}
+
+func (x *ListFreezeHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFreezeHistoryResponse.ProtoReflect.Descriptor instead.
+func (*ListFreezeHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ListFreezeHistoryResponse) GetEvents() []*FreezeEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ListFreezeHistoryResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
 }
 
 // GetBudgetsRequest is the input of GetBudgets.
@@ -2026,7 +3131,7 @@ type GetBudgetsRequest struct {
 
 func (x *GetBudgetsRequest) Reset() {
 	*x = GetBudgetsRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[28]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +3143,7 @@ func (x *GetBudgetsRequest) String() string {
 func (*GetBudgetsRequest) ProtoMessage() {}
 
 func (x *GetBudgetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[28]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +3156,7 @@ func (x *GetBudgetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBudgetsRequest.ProtoReflect.Descriptor instead.
 func (*GetBudgetsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{28}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetBudgetsRequest) GetGrant() string {
@@ -2072,7 +3177,7 @@ type GetBudgetsResponse struct {
 
 func (x *GetBudgetsResponse) Reset() {
 	*x = GetBudgetsResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[29]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +3189,7 @@ func (x *GetBudgetsResponse) String() string {
 func (*GetBudgetsResponse) ProtoMessage() {}
 
 func (x *GetBudgetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[29]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +3202,7 @@ func (x *GetBudgetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBudgetsResponse.ProtoReflect.Descriptor instead.
 func (*GetBudgetsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{29}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetBudgetsResponse) GetBudgets() []*BudgetUse {
@@ -2130,7 +3235,7 @@ type BudgetUse struct {
 
 func (x *BudgetUse) Reset() {
 	*x = BudgetUse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[30]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +3247,7 @@ func (x *BudgetUse) String() string {
 func (*BudgetUse) ProtoMessage() {}
 
 func (x *BudgetUse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[30]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +3260,7 @@ func (x *BudgetUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BudgetUse.ProtoReflect.Descriptor instead.
 func (*BudgetUse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{30}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *BudgetUse) GetGrant() string {
@@ -2220,7 +3325,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[31]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +3337,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[31]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +3350,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{31}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *CreateTokenRequest) GetPrincipal() string {
@@ -2277,7 +3382,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[32]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +3394,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[32]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +3407,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{32}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2339,7 +3444,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[33]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +3456,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[33]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +3469,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{33}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RevokeTokenRequest) GetTokenId() string {
@@ -2390,7 +3495,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[34]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +3507,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[34]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +3520,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{34}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{47}
 }
 
 // ListTokensRequest is the input of ListTokens.
@@ -2433,7 +3538,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[35]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2445,7 +3550,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[35]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2458,7 +3563,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{35}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListTokensRequest) GetPrincipal() string {
@@ -2495,7 +3600,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[36]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +3612,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[36]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +3625,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{36}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -2554,7 +3659,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[37]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +3671,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[37]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +3684,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{37}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Token) GetId() string {
@@ -2644,14 +3749,30 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"u\n" +
 	"\x13ListBundlesResponse\x126\n" +
 	"\vactivations\x18\x01 \x03(\v2\x14.remit.v1.ActivationR\vactivations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x90\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xac\x01\n" +
 	"\n" +
 	"Activation\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
 	"\n" +
 	"applied_by\x18\x03 \x01(\tR\tappliedBy\x12\x1b\n" +
-	"\tintent_id\x18\x04 \x01(\tR\bintentId\"\xbd\x01\n" +
+	"\tintent_id\x18\x04 \x01(\tR\bintentId\x12\x1a\n" +
+	"\bprevious\x18\x05 \x01(\tR\bprevious\"@\n" +
+	"\x12DiffBundlesRequest\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\tR\x04base\"\x8e\x01\n" +
+	"\x13DiffBundlesResponse\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\tR\x04base\x12\x1f\n" +
+	"\vbase_active\x18\x03 \x01(\bR\n" +
+	"baseActive\x12*\n" +
+	"\x05files\x18\x04 \x03(\v2\x14.remit.v1.FileChangeR\x05files\"f\n" +
+	"\n" +
+	"FileChange\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06change\x18\x02 \x01(\tR\x06change\x12\x12\n" +
+	"\x04diff\x18\x03 \x01(\tR\x04diff\x12\x18\n" +
+	"\aomitted\x18\x04 \x01(\bR\aomitted\"\xbd\x01\n" +
 	"\x11PlanBundleRequest\x12<\n" +
 	"\x05files\x18\x01 \x03(\v2&.remit.v1.PlanBundleRequest.FilesEntryR\x05files\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x1a8\n" +
@@ -2683,7 +3804,7 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x13\n" +
 	"\x11StopShadowRequest\",\n" +
 	"\x12StopShadowResponse\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xff\x04\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xa2\a\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +
@@ -2701,13 +3822,42 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\fdelegated_by\x18\f \x01(\tR\vdelegatedBy\x12$\n" +
 	"\x04dead\x18\r \x01(\v2\x10.remit.v1.ReasonR\x04dead\x12\x18\n" +
 	"\amembers\x18\x0e \x03(\tR\amembers\x129\n" +
-	"\bdecimals\x18\x0f \x03(\v2\x1d.remit.v1.Grant.DecimalsEntryR\bdecimals\x1a<\n" +
+	"\bdecimals\x18\x0f \x03(\v2\x1d.remit.v1.Grant.DecimalsEntryR\bdecimals\x12*\n" +
+	"\aholders\x18\x10 \x03(\v2\x10.remit.v1.HolderR\aholders\x12\x18\n" +
+	"\athrough\x18\x11 \x03(\tR\athrough\x12%\n" +
+	"\x05given\x18\x12 \x01(\v2\x0f.remit.v1.GrantR\x05given\x12\x14\n" +
+	"\x05units\x18\x13 \x03(\tR\x05units\x12\x1d\n" +
+	"\n" +
+	"no_amounts\x18\x14 \x01(\bR\tnoAmounts\x12\x18\n" +
+	"\ainexact\x18\x15 \x01(\bR\ainexact\x12\x1d\n" +
+	"\n" +
+	"may_revoke\x18\x16 \x01(\bR\tmayRevoke\x12\x14\n" +
+	"\x05below\x18\x17 \x01(\x05R\x05below\x120\n" +
+	"\vfirst_below\x18\x18 \x03(\v2\x0f.remit.v1.GrantR\n" +
+	"firstBelow\x1a<\n" +
 	"\x0eMaxAmountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
 	"\rDecimalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x9f\x02\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x82\x02\n" +
+	"\x06Holder\x12\x1c\n" +
+	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
+	"\x06rights\x18\x02 \x03(\tR\x06rights\x12\x19\n" +
+	"\bsigns_in\x18\x03 \x01(\tR\asignsIn\x12/\n" +
+	"\n" +
+	"locked_out\x18\x04 \x01(\v2\x10.remit.v1.ReasonR\tlockedOut\x12#\n" +
+	"\rfrozen_rights\x18\x05 \x03(\tR\ffrozenRights\x12%\n" +
+	"\x0efrozen_actions\x18\x06 \x03(\tR\rfrozenActions\x12*\n" +
+	"\afreezes\x18\a \x03(\v2\x10.remit.v1.ReasonR\afreezes\"\x8e\x01\n" +
+	"\fRightHolders\x12\x14\n" +
+	"\x05right\x18\x01 \x01(\tR\x05right\x12\x12\n" +
+	"\x04able\x18\x02 \x01(\x05R\x04able\x12\x1d\n" +
+	"\n" +
+	"first_able\x18\x03 \x03(\tR\tfirstAble\x12\x16\n" +
+	"\x06frozen\x18\x04 \x01(\x05R\x06frozen\x12\x1d\n" +
+	"\n" +
+	"locked_out\x18\x05 \x01(\x05R\tlockedOut\"\x9f\x02\n" +
 	"\x06Budget\x12\x12\n" +
 	"\x04unit\x18\x01 \x01(\tR\x04unit\x12\x18\n" +
 	"\x06amount\x18\x02 \x01(\x03H\x00R\x06amount\x12\x16\n" +
@@ -2719,7 +3869,7 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x04over\x18\b \x01(\v2\x15.remit.v1.RequirementR\x04over\x12\x1f\n" +
 	"\bdecimals\x18\t \x01(\x05H\x01R\bdecimals\x88\x01\x01B\a\n" +
 	"\x05limitB\v\n" +
-	"\t_decimals\"\xc4\x01\n" +
+	"\t_decimals\"\x9a\x02\n" +
 	"\x11ListGrantsRequest\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x1a\n" +
@@ -2727,11 +3877,20 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\finclude_dead\x18\x04 \x01(\bR\vincludeDead\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"\x91\x01\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05right\x18\a \x01(\tR\x05right\x12\x14\n" +
+	"\x05under\x18\b \x01(\tR\x05under\x12\x12\n" +
+	"\x04fold\x18\t \x01(\bR\x04fold\x12\x14\n" +
+	"\x05count\x18\n" +
+	" \x01(\bR\x05count\"\xe3\x01\n" +
 	"\x12ListGrantsResponse\x12'\n" +
 	"\x06grants\x18\x01 \x03(\v2\x0f.remit.v1.GrantR\x06grants\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12*\n" +
-	"\afreezes\x18\x03 \x03(\v2\x10.remit.v1.FreezeR\afreezes\"\xde\x03\n" +
+	"\afreezes\x18\x03 \x03(\v2\x10.remit.v1.FreezeR\afreezes\x120\n" +
+	"\aholders\x18\x04 \x03(\v2\x16.remit.v1.RightHoldersR\aholders\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x05 \x01(\bR\n" +
+	"incomplete\"\xde\x03\n" +
 	"\x0fDelegateRequest\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x10\n" +
 	"\x02to\x18\x02 \x01(\tH\x00R\x02to\x12%\n" +
@@ -2757,29 +3916,74 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\btoken_id\x18\x03 \x01(\tR\atokenId\"B\n" +
 	"\x12RevokeGrantRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x15\n" +
-	"\x13RevokeGrantResponse\"\xc4\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"8\n" +
+	"\x13RevokeGrantResponse\x12!\n" +
+	"\fnot_recorded\x18\x01 \x01(\bR\vnotRecorded\"\x8f\x02\n" +
 	"\x06Freeze\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x1b\n" +
 	"\tfrozen_by\x18\x05 \x01(\tR\bfrozenBy\x127\n" +
-	"\tfrozen_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bfrozenAt\"u\n" +
+	"\tfrozen_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bfrozenAt\x12/\n" +
+	"\arepeats\x18\a \x03(\v2\x15.remit.v1.FreezeEventR\arepeats\x12\x18\n" +
+	"\aversion\x18\b \x01(\tR\aversion\"\xd1\x01\n" +
+	"\vFreezeEvent\x12\x1c\n" +
+	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
+	"\x06target\x18\x03 \x01(\tR\x06target\x12\x16\n" +
+	"\x06thawed\x18\x04 \x01(\bR\x06thawed\x12\x14\n" +
+	"\x05actor\x18\x05 \x01(\tR\x05actor\x12.\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"u\n" +
 	"\rFreezeRequest\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"<\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\x86\x01\n" +
 	"\x0eFreezeResponse\x12*\n" +
-	"\afreezes\x18\x01 \x03(\v2\x10.remit.v1.FreezeR\afreezes\"s\n" +
+	"\afreezes\x18\x01 \x03(\v2\x10.remit.v1.FreezeR\afreezes\x12%\n" +
+	"\x0ealready_frozen\x18\x02 \x01(\bR\ralreadyFrozen\x12!\n" +
+	"\fnot_recorded\x18\x03 \x01(\bR\vnotRecorded\"\x92\x01\n" +
 	"\vThawRequest\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\":\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x1d\n" +
+	"\n" +
+	"if_version\x18\x05 \x01(\tR\tifVersion\":\n" +
 	"\fThawResponse\x12*\n" +
-	"\afreezes\x18\x01 \x03(\v2\x10.remit.v1.FreezeR\afreezes\")\n" +
+	"\afreezes\x18\x01 \x03(\v2\x10.remit.v1.FreezeR\afreezes\"\x14\n" +
+	"\x12ListFreezesRequest\"h\n" +
+	"\x13ListFreezesResponse\x121\n" +
+	"\bpreviews\x18\x01 \x03(\v2\x15.remit.v1.ThawPreviewR\bpreviews\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x02 \x01(\bR\n" +
+	"incomplete\"\xed\x01\n" +
+	"\vThawPreview\x12(\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x10.remit.v1.FreezeR\x06freeze\x12\x19\n" +
+	"\bmay_thaw\x18\x02 \x01(\bR\amayThaw\x121\n" +
+	"\breleased\x18\x03 \x01(\v2\x15.remit.v1.HeldIntentsR\breleased\x124\n" +
+	"\n" +
+	"still_held\x18\x04 \x01(\v2\x15.remit.v1.HeldIntentsR\tstillHeld\x120\n" +
+	"\bnot_sent\x18\x05 \x01(\v2\x15.remit.v1.HeldIntentsR\anotSent\"\x85\x01\n" +
+	"\vHeldIntents\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x16\n" +
+	"\x06unseen\x18\x02 \x01(\x05R\x06unseen\x12+\n" +
+	"\x06totals\x18\x03 \x03(\v2\x13.remit.v1.HeldTotalR\x06totals\x12\x1b\n" +
+	"\tfirst_ids\x18\x04 \x03(\tR\bfirstIds\"e\n" +
+	"\tHeldTotal\x12\x16\n" +
+	"\x06amount\x18\x01 \x01(\x03R\x06amount\x12\x12\n" +
+	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x1f\n" +
+	"\bdecimals\x18\x03 \x01(\x05H\x00R\bdecimals\x88\x01\x01B\v\n" +
+	"\t_decimals\"V\n" +
+	"\x18ListFreezeHistoryRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"r\n" +
+	"\x19ListFreezeHistoryResponse\x12-\n" +
+	"\x06events\x18\x01 \x03(\v2\x15.remit.v1.FreezeEventR\x06events\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
 	"\x11GetBudgetsRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\"C\n" +
 	"\x12GetBudgetsResponse\x12-\n" +
@@ -2816,11 +4020,12 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x129\n" +
 	"\n" +
 	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x124\n" +
-	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires2\x8c\t\n" +
+	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires2\x82\v\n" +
 	"\x10AuthorityService\x12J\n" +
 	"\vApplyBundle\x12\x1c.remit.v1.ApplyBundleRequest\x1a\x1d.remit.v1.ApplyBundleResponse\x12D\n" +
 	"\tGetBundle\x12\x1a.remit.v1.GetBundleRequest\x1a\x1b.remit.v1.GetBundleResponse\x12J\n" +
-	"\vListBundles\x12\x1c.remit.v1.ListBundlesRequest\x1a\x1d.remit.v1.ListBundlesResponse\x12I\n" +
+	"\vListBundles\x12\x1c.remit.v1.ListBundlesRequest\x1a\x1d.remit.v1.ListBundlesResponse\x12J\n" +
+	"\vDiffBundles\x12\x1c.remit.v1.DiffBundlesRequest\x1a\x1d.remit.v1.DiffBundlesResponse\x12I\n" +
 	"\n" +
 	"PlanBundle\x12\x1b.remit.v1.PlanBundleRequest\x1a\x1c.remit.v1.PlanBundleResponse0\x01\x12J\n" +
 	"\vStartShadow\x12\x1c.remit.v1.StartShadowRequest\x1a\x1d.remit.v1.StartShadowResponse\x12D\n" +
@@ -2832,7 +4037,9 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\bDelegate\x12\x19.remit.v1.DelegateRequest\x1a\x1a.remit.v1.DelegateResponse\x12J\n" +
 	"\vRevokeGrant\x12\x1c.remit.v1.RevokeGrantRequest\x1a\x1d.remit.v1.RevokeGrantResponse\x12;\n" +
 	"\x06Freeze\x12\x17.remit.v1.FreezeRequest\x1a\x18.remit.v1.FreezeResponse\x125\n" +
-	"\x04Thaw\x12\x15.remit.v1.ThawRequest\x1a\x16.remit.v1.ThawResponse\x12G\n" +
+	"\x04Thaw\x12\x15.remit.v1.ThawRequest\x1a\x16.remit.v1.ThawResponse\x12J\n" +
+	"\vListFreezes\x12\x1c.remit.v1.ListFreezesRequest\x1a\x1d.remit.v1.ListFreezesResponse\x12\\\n" +
+	"\x11ListFreezeHistory\x12\".remit.v1.ListFreezeHistoryRequest\x1a#.remit.v1.ListFreezeHistoryResponse\x12G\n" +
 	"\n" +
 	"GetBudgets\x12\x1b.remit.v1.GetBudgetsRequest\x1a\x1c.remit.v1.GetBudgetsResponse\x12J\n" +
 	"\vCreateToken\x12\x1c.remit.v1.CreateTokenRequest\x1a\x1d.remit.v1.CreateTokenResponse\x12J\n" +
@@ -2852,136 +4059,171 @@ func file_remit_v1_authority_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_authority_service_proto_rawDescData
 }
 
-var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_remit_v1_authority_service_proto_goTypes = []any{
-	(*ApplyBundleRequest)(nil),    // 0: remit.v1.ApplyBundleRequest
-	(*ApplyBundleResponse)(nil),   // 1: remit.v1.ApplyBundleResponse
-	(*GetBundleRequest)(nil),      // 2: remit.v1.GetBundleRequest
-	(*GetBundleResponse)(nil),     // 3: remit.v1.GetBundleResponse
-	(*ListBundlesRequest)(nil),    // 4: remit.v1.ListBundlesRequest
-	(*ListBundlesResponse)(nil),   // 5: remit.v1.ListBundlesResponse
-	(*Activation)(nil),            // 6: remit.v1.Activation
-	(*PlanBundleRequest)(nil),     // 7: remit.v1.PlanBundleRequest
-	(*PlanBundleResponse)(nil),    // 8: remit.v1.PlanBundleResponse
-	(*StartShadowRequest)(nil),    // 9: remit.v1.StartShadowRequest
-	(*StartShadowResponse)(nil),   // 10: remit.v1.StartShadowResponse
-	(*GetShadowRequest)(nil),      // 11: remit.v1.GetShadowRequest
-	(*GetShadowResponse)(nil),     // 12: remit.v1.GetShadowResponse
-	(*StopShadowRequest)(nil),     // 13: remit.v1.StopShadowRequest
-	(*StopShadowResponse)(nil),    // 14: remit.v1.StopShadowResponse
-	(*Grant)(nil),                 // 15: remit.v1.Grant
-	(*Budget)(nil),                // 16: remit.v1.Budget
-	(*ListGrantsRequest)(nil),     // 17: remit.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),    // 18: remit.v1.ListGrantsResponse
-	(*DelegateRequest)(nil),       // 19: remit.v1.DelegateRequest
-	(*DelegateResponse)(nil),      // 20: remit.v1.DelegateResponse
-	(*RevokeGrantRequest)(nil),    // 21: remit.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),   // 22: remit.v1.RevokeGrantResponse
-	(*Freeze)(nil),                // 23: remit.v1.Freeze
-	(*FreezeRequest)(nil),         // 24: remit.v1.FreezeRequest
-	(*FreezeResponse)(nil),        // 25: remit.v1.FreezeResponse
-	(*ThawRequest)(nil),           // 26: remit.v1.ThawRequest
-	(*ThawResponse)(nil),          // 27: remit.v1.ThawResponse
-	(*GetBudgetsRequest)(nil),     // 28: remit.v1.GetBudgetsRequest
-	(*GetBudgetsResponse)(nil),    // 29: remit.v1.GetBudgetsResponse
-	(*BudgetUse)(nil),             // 30: remit.v1.BudgetUse
-	(*CreateTokenRequest)(nil),    // 31: remit.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 32: remit.v1.CreateTokenResponse
-	(*RevokeTokenRequest)(nil),    // 33: remit.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 34: remit.v1.RevokeTokenResponse
-	(*ListTokensRequest)(nil),     // 35: remit.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 36: remit.v1.ListTokensResponse
-	(*Token)(nil),                 // 37: remit.v1.Token
-	nil,                           // 38: remit.v1.ApplyBundleRequest.FilesEntry
-	nil,                           // 39: remit.v1.GetBundleResponse.FilesEntry
-	nil,                           // 40: remit.v1.PlanBundleRequest.FilesEntry
-	nil,                           // 41: remit.v1.StartShadowRequest.FilesEntry
-	nil,                           // 42: remit.v1.Grant.MaxAmountEntry
-	nil,                           // 43: remit.v1.Grant.DecimalsEntry
-	nil,                           // 44: remit.v1.DelegateRequest.MaxAmountEntry
-	(*Intent)(nil),                // 45: remit.v1.Intent
-	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
-	(*Difference)(nil),            // 47: remit.v1.Difference
-	(*Plan)(nil),                  // 48: remit.v1.Plan
-	(*Shadow)(nil),                // 49: remit.v1.Shadow
-	(*Reason)(nil),                // 50: remit.v1.Reason
-	(*durationpb.Duration)(nil),   // 51: google.protobuf.Duration
-	(*Requirement)(nil),           // 52: remit.v1.Requirement
+	(*ApplyBundleRequest)(nil),        // 0: remit.v1.ApplyBundleRequest
+	(*ApplyBundleResponse)(nil),       // 1: remit.v1.ApplyBundleResponse
+	(*GetBundleRequest)(nil),          // 2: remit.v1.GetBundleRequest
+	(*GetBundleResponse)(nil),         // 3: remit.v1.GetBundleResponse
+	(*ListBundlesRequest)(nil),        // 4: remit.v1.ListBundlesRequest
+	(*ListBundlesResponse)(nil),       // 5: remit.v1.ListBundlesResponse
+	(*Activation)(nil),                // 6: remit.v1.Activation
+	(*DiffBundlesRequest)(nil),        // 7: remit.v1.DiffBundlesRequest
+	(*DiffBundlesResponse)(nil),       // 8: remit.v1.DiffBundlesResponse
+	(*FileChange)(nil),                // 9: remit.v1.FileChange
+	(*PlanBundleRequest)(nil),         // 10: remit.v1.PlanBundleRequest
+	(*PlanBundleResponse)(nil),        // 11: remit.v1.PlanBundleResponse
+	(*StartShadowRequest)(nil),        // 12: remit.v1.StartShadowRequest
+	(*StartShadowResponse)(nil),       // 13: remit.v1.StartShadowResponse
+	(*GetShadowRequest)(nil),          // 14: remit.v1.GetShadowRequest
+	(*GetShadowResponse)(nil),         // 15: remit.v1.GetShadowResponse
+	(*StopShadowRequest)(nil),         // 16: remit.v1.StopShadowRequest
+	(*StopShadowResponse)(nil),        // 17: remit.v1.StopShadowResponse
+	(*Grant)(nil),                     // 18: remit.v1.Grant
+	(*Holder)(nil),                    // 19: remit.v1.Holder
+	(*RightHolders)(nil),              // 20: remit.v1.RightHolders
+	(*Budget)(nil),                    // 21: remit.v1.Budget
+	(*ListGrantsRequest)(nil),         // 22: remit.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),        // 23: remit.v1.ListGrantsResponse
+	(*DelegateRequest)(nil),           // 24: remit.v1.DelegateRequest
+	(*DelegateResponse)(nil),          // 25: remit.v1.DelegateResponse
+	(*RevokeGrantRequest)(nil),        // 26: remit.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),       // 27: remit.v1.RevokeGrantResponse
+	(*Freeze)(nil),                    // 28: remit.v1.Freeze
+	(*FreezeEvent)(nil),               // 29: remit.v1.FreezeEvent
+	(*FreezeRequest)(nil),             // 30: remit.v1.FreezeRequest
+	(*FreezeResponse)(nil),            // 31: remit.v1.FreezeResponse
+	(*ThawRequest)(nil),               // 32: remit.v1.ThawRequest
+	(*ThawResponse)(nil),              // 33: remit.v1.ThawResponse
+	(*ListFreezesRequest)(nil),        // 34: remit.v1.ListFreezesRequest
+	(*ListFreezesResponse)(nil),       // 35: remit.v1.ListFreezesResponse
+	(*ThawPreview)(nil),               // 36: remit.v1.ThawPreview
+	(*HeldIntents)(nil),               // 37: remit.v1.HeldIntents
+	(*HeldTotal)(nil),                 // 38: remit.v1.HeldTotal
+	(*ListFreezeHistoryRequest)(nil),  // 39: remit.v1.ListFreezeHistoryRequest
+	(*ListFreezeHistoryResponse)(nil), // 40: remit.v1.ListFreezeHistoryResponse
+	(*GetBudgetsRequest)(nil),         // 41: remit.v1.GetBudgetsRequest
+	(*GetBudgetsResponse)(nil),        // 42: remit.v1.GetBudgetsResponse
+	(*BudgetUse)(nil),                 // 43: remit.v1.BudgetUse
+	(*CreateTokenRequest)(nil),        // 44: remit.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),       // 45: remit.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),        // 46: remit.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),       // 47: remit.v1.RevokeTokenResponse
+	(*ListTokensRequest)(nil),         // 48: remit.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),        // 49: remit.v1.ListTokensResponse
+	(*Token)(nil),                     // 50: remit.v1.Token
+	nil,                               // 51: remit.v1.ApplyBundleRequest.FilesEntry
+	nil,                               // 52: remit.v1.GetBundleResponse.FilesEntry
+	nil,                               // 53: remit.v1.PlanBundleRequest.FilesEntry
+	nil,                               // 54: remit.v1.StartShadowRequest.FilesEntry
+	nil,                               // 55: remit.v1.Grant.MaxAmountEntry
+	nil,                               // 56: remit.v1.Grant.DecimalsEntry
+	nil,                               // 57: remit.v1.DelegateRequest.MaxAmountEntry
+	(*Intent)(nil),                    // 58: remit.v1.Intent
+	(*timestamppb.Timestamp)(nil),     // 59: google.protobuf.Timestamp
+	(*Difference)(nil),                // 60: remit.v1.Difference
+	(*Plan)(nil),                      // 61: remit.v1.Plan
+	(*Shadow)(nil),                    // 62: remit.v1.Shadow
+	(*Reason)(nil),                    // 63: remit.v1.Reason
+	(*durationpb.Duration)(nil),       // 64: google.protobuf.Duration
+	(*Requirement)(nil),               // 65: remit.v1.Requirement
 }
 var file_remit_v1_authority_service_proto_depIdxs = []int32{
-	38, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
-	45, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
-	39, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
+	51, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
+	58, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
+	52, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
 	6,  // 3: remit.v1.ListBundlesResponse.activations:type_name -> remit.v1.Activation
-	46, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
-	40, // 5: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
-	46, // 6: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
-	47, // 7: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
-	48, // 8: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
-	41, // 9: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
-	49, // 10: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
-	47, // 11: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
-	42, // 12: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
-	16, // 13: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
-	46, // 14: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	50, // 15: remit.v1.Grant.dead:type_name -> remit.v1.Reason
-	43, // 16: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
-	51, // 17: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
-	52, // 18: remit.v1.Budget.over:type_name -> remit.v1.Requirement
-	15, // 19: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
-	23, // 20: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
-	44, // 21: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
-	16, // 22: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
-	51, // 23: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
-	15, // 24: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
-	46, // 25: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
-	23, // 26: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
-	23, // 27: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
-	30, // 28: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
-	16, // 29: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
-	46, // 30: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
-	51, // 31: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	45, // 32: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
-	37, // 33: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
-	46, // 34: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	46, // 35: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	0,  // 36: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
-	2,  // 37: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
-	4,  // 38: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
-	7,  // 39: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
-	9,  // 40: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
-	11, // 41: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
-	13, // 42: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
-	17, // 43: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
-	19, // 44: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
-	21, // 45: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
-	24, // 46: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
-	26, // 47: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
-	28, // 48: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
-	31, // 49: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
-	33, // 50: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
-	35, // 51: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
-	1,  // 52: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
-	3,  // 53: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
-	5,  // 54: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
-	8,  // 55: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
-	10, // 56: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
-	12, // 57: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
-	14, // 58: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
-	18, // 59: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
-	20, // 60: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
-	22, // 61: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
-	25, // 62: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
-	27, // 63: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
-	29, // 64: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
-	32, // 65: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
-	34, // 66: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
-	36, // 67: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
-	52, // [52:68] is the sub-list for method output_type
-	36, // [36:52] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	59, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
+	9,  // 5: remit.v1.DiffBundlesResponse.files:type_name -> remit.v1.FileChange
+	53, // 6: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
+	59, // 7: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
+	60, // 8: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
+	61, // 9: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
+	54, // 10: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
+	62, // 11: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
+	60, // 12: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
+	55, // 13: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
+	21, // 14: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
+	59, // 15: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	63, // 16: remit.v1.Grant.dead:type_name -> remit.v1.Reason
+	56, // 17: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
+	19, // 18: remit.v1.Grant.holders:type_name -> remit.v1.Holder
+	18, // 19: remit.v1.Grant.given:type_name -> remit.v1.Grant
+	18, // 20: remit.v1.Grant.first_below:type_name -> remit.v1.Grant
+	63, // 21: remit.v1.Holder.locked_out:type_name -> remit.v1.Reason
+	63, // 22: remit.v1.Holder.freezes:type_name -> remit.v1.Reason
+	64, // 23: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
+	65, // 24: remit.v1.Budget.over:type_name -> remit.v1.Requirement
+	18, // 25: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
+	28, // 26: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
+	20, // 27: remit.v1.ListGrantsResponse.holders:type_name -> remit.v1.RightHolders
+	57, // 28: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
+	21, // 29: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
+	64, // 30: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
+	18, // 31: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
+	59, // 32: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
+	29, // 33: remit.v1.Freeze.repeats:type_name -> remit.v1.FreezeEvent
+	59, // 34: remit.v1.FreezeEvent.time:type_name -> google.protobuf.Timestamp
+	28, // 35: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
+	28, // 36: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
+	36, // 37: remit.v1.ListFreezesResponse.previews:type_name -> remit.v1.ThawPreview
+	28, // 38: remit.v1.ThawPreview.freeze:type_name -> remit.v1.Freeze
+	37, // 39: remit.v1.ThawPreview.released:type_name -> remit.v1.HeldIntents
+	37, // 40: remit.v1.ThawPreview.still_held:type_name -> remit.v1.HeldIntents
+	37, // 41: remit.v1.ThawPreview.not_sent:type_name -> remit.v1.HeldIntents
+	38, // 42: remit.v1.HeldIntents.totals:type_name -> remit.v1.HeldTotal
+	29, // 43: remit.v1.ListFreezeHistoryResponse.events:type_name -> remit.v1.FreezeEvent
+	43, // 44: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
+	21, // 45: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
+	59, // 46: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
+	64, // 47: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	58, // 48: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
+	50, // 49: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
+	59, // 50: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	59, // 51: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	0,  // 52: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
+	2,  // 53: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
+	4,  // 54: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
+	7,  // 55: remit.v1.AuthorityService.DiffBundles:input_type -> remit.v1.DiffBundlesRequest
+	10, // 56: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
+	12, // 57: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
+	14, // 58: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
+	16, // 59: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
+	22, // 60: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
+	24, // 61: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
+	26, // 62: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
+	30, // 63: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
+	32, // 64: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
+	34, // 65: remit.v1.AuthorityService.ListFreezes:input_type -> remit.v1.ListFreezesRequest
+	39, // 66: remit.v1.AuthorityService.ListFreezeHistory:input_type -> remit.v1.ListFreezeHistoryRequest
+	41, // 67: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
+	44, // 68: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
+	46, // 69: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
+	48, // 70: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
+	1,  // 71: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
+	3,  // 72: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
+	5,  // 73: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
+	8,  // 74: remit.v1.AuthorityService.DiffBundles:output_type -> remit.v1.DiffBundlesResponse
+	11, // 75: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
+	13, // 76: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
+	15, // 77: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
+	17, // 78: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
+	23, // 79: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
+	25, // 80: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
+	27, // 81: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
+	31, // 82: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
+	33, // 83: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
+	35, // 84: remit.v1.AuthorityService.ListFreezes:output_type -> remit.v1.ListFreezesResponse
+	40, // 85: remit.v1.AuthorityService.ListFreezeHistory:output_type -> remit.v1.ListFreezeHistoryResponse
+	42, // 86: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
+	45, // 87: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
+	47, // 88: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
+	49, // 89: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
+	71, // [71:90] is the sub-list for method output_type
+	52, // [52:71] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_authority_service_proto_init() }
@@ -2991,21 +4233,22 @@ func file_remit_v1_authority_service_proto_init() {
 	}
 	file_remit_v1_intent_proto_init()
 	file_remit_v1_plan_proto_init()
-	file_remit_v1_authority_service_proto_msgTypes[16].OneofWrappers = []any{
+	file_remit_v1_authority_service_proto_msgTypes[21].OneofWrappers = []any{
 		(*Budget_Amount)(nil),
 		(*Budget_Count)(nil),
 	}
-	file_remit_v1_authority_service_proto_msgTypes[19].OneofWrappers = []any{
+	file_remit_v1_authority_service_proto_msgTypes[24].OneofWrappers = []any{
 		(*DelegateRequest_To)(nil),
 		(*DelegateRequest_NewPrincipal)(nil),
 	}
+	file_remit_v1_authority_service_proto_msgTypes[38].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_authority_service_proto_rawDesc), len(file_remit_v1_authority_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

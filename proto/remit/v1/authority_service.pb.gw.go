@@ -154,6 +154,45 @@ func local_request_AuthorityService_ListBundles_0(ctx context.Context, marshaler
 	return msg, metadata, err
 }
 
+func request_AuthorityService_DiffBundles_0(ctx context.Context, marshaler runtime.Marshaler, client AuthorityServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq DiffBundlesRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.DiffBundles(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_AuthorityService_DiffBundles_0(ctx context.Context, marshaler runtime.Marshaler, server AuthorityServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq DiffBundlesRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	msg, err := server.DiffBundles(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 func request_AuthorityService_PlanBundle_0(ctx context.Context, marshaler runtime.Marshaler, client AuthorityServiceClient, req *http.Request, pathParams map[string]string) (AuthorityService_PlanBundleClient, runtime.ServerMetadata, error) {
 	var (
 		protoReq PlanBundleRequest
@@ -495,6 +534,84 @@ func local_request_AuthorityService_Thaw_0(ctx context.Context, marshaler runtim
 	return msg, metadata, err
 }
 
+func request_AuthorityService_ListFreezes_0(ctx context.Context, marshaler runtime.Marshaler, client AuthorityServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq ListFreezesRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.ListFreezes(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_AuthorityService_ListFreezes_0(ctx context.Context, marshaler runtime.Marshaler, server AuthorityServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq ListFreezesRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	msg, err := server.ListFreezes(ctx, &protoReq)
+	return msg, metadata, err
+}
+
+func request_AuthorityService_ListFreezeHistory_0(ctx context.Context, marshaler runtime.Marshaler, client AuthorityServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq ListFreezeHistoryRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.ListFreezeHistory(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_AuthorityService_ListFreezeHistory_0(ctx context.Context, marshaler runtime.Marshaler, server AuthorityServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq ListFreezeHistoryRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	msg, err := server.ListFreezeHistory(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 func request_AuthorityService_GetBudgets_0(ctx context.Context, marshaler runtime.Marshaler, client AuthorityServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
 		protoReq GetBudgetsRequest
@@ -717,6 +834,26 @@ func RegisterAuthorityServiceHandlerServer(ctx context.Context, mux *runtime.Ser
 		}
 		forward_AuthorityService_ListBundles_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_AuthorityService_DiffBundles_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/remit.v1.AuthorityService/DiffBundles", runtime.WithHTTPPathPattern("/remit.v1.AuthorityService/DiffBundles"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_AuthorityService_DiffBundles_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_AuthorityService_DiffBundles_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 
 	mux.Handle(http.MethodPost, pattern_AuthorityService_PlanBundle_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		err := status.Error(codes.Unimplemented, "streaming calls are not yet supported in the in-process transport")
@@ -883,6 +1020,46 @@ func RegisterAuthorityServiceHandlerServer(ctx context.Context, mux *runtime.Ser
 			return
 		}
 		forward_AuthorityService_Thaw_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
+	mux.Handle(http.MethodPost, pattern_AuthorityService_ListFreezes_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/remit.v1.AuthorityService/ListFreezes", runtime.WithHTTPPathPattern("/remit.v1.AuthorityService/ListFreezes"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_AuthorityService_ListFreezes_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_AuthorityService_ListFreezes_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
+	mux.Handle(http.MethodPost, pattern_AuthorityService_ListFreezeHistory_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/remit.v1.AuthorityService/ListFreezeHistory", runtime.WithHTTPPathPattern("/remit.v1.AuthorityService/ListFreezeHistory"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_AuthorityService_ListFreezeHistory_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_AuthorityService_ListFreezeHistory_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
 	mux.Handle(http.MethodPost, pattern_AuthorityService_GetBudgets_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
@@ -1055,6 +1232,23 @@ func RegisterAuthorityServiceHandlerClient(ctx context.Context, mux *runtime.Ser
 		}
 		forward_AuthorityService_ListBundles_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_AuthorityService_DiffBundles_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/remit.v1.AuthorityService/DiffBundles", runtime.WithHTTPPathPattern("/remit.v1.AuthorityService/DiffBundles"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_AuthorityService_DiffBundles_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_AuthorityService_DiffBundles_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodPost, pattern_AuthorityService_PlanBundle_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -1208,6 +1402,40 @@ func RegisterAuthorityServiceHandlerClient(ctx context.Context, mux *runtime.Ser
 		}
 		forward_AuthorityService_Thaw_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_AuthorityService_ListFreezes_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/remit.v1.AuthorityService/ListFreezes", runtime.WithHTTPPathPattern("/remit.v1.AuthorityService/ListFreezes"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_AuthorityService_ListFreezes_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_AuthorityService_ListFreezes_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
+	mux.Handle(http.MethodPost, pattern_AuthorityService_ListFreezeHistory_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/remit.v1.AuthorityService/ListFreezeHistory", runtime.WithHTTPPathPattern("/remit.v1.AuthorityService/ListFreezeHistory"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_AuthorityService_ListFreezeHistory_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_AuthorityService_ListFreezeHistory_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodPost, pattern_AuthorityService_GetBudgets_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -1280,39 +1508,45 @@ func RegisterAuthorityServiceHandlerClient(ctx context.Context, mux *runtime.Ser
 }
 
 var (
-	pattern_AuthorityService_ApplyBundle_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ApplyBundle"}, ""))
-	pattern_AuthorityService_GetBundle_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "GetBundle"}, ""))
-	pattern_AuthorityService_ListBundles_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListBundles"}, ""))
-	pattern_AuthorityService_PlanBundle_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "PlanBundle"}, ""))
-	pattern_AuthorityService_StartShadow_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "StartShadow"}, ""))
-	pattern_AuthorityService_GetShadow_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "GetShadow"}, ""))
-	pattern_AuthorityService_StopShadow_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "StopShadow"}, ""))
-	pattern_AuthorityService_ListGrants_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListGrants"}, ""))
-	pattern_AuthorityService_Delegate_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "Delegate"}, ""))
-	pattern_AuthorityService_RevokeGrant_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "RevokeGrant"}, ""))
-	pattern_AuthorityService_Freeze_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "Freeze"}, ""))
-	pattern_AuthorityService_Thaw_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "Thaw"}, ""))
-	pattern_AuthorityService_GetBudgets_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "GetBudgets"}, ""))
-	pattern_AuthorityService_CreateToken_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "CreateToken"}, ""))
-	pattern_AuthorityService_RevokeToken_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "RevokeToken"}, ""))
-	pattern_AuthorityService_ListTokens_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListTokens"}, ""))
+	pattern_AuthorityService_ApplyBundle_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ApplyBundle"}, ""))
+	pattern_AuthorityService_GetBundle_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "GetBundle"}, ""))
+	pattern_AuthorityService_ListBundles_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListBundles"}, ""))
+	pattern_AuthorityService_DiffBundles_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "DiffBundles"}, ""))
+	pattern_AuthorityService_PlanBundle_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "PlanBundle"}, ""))
+	pattern_AuthorityService_StartShadow_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "StartShadow"}, ""))
+	pattern_AuthorityService_GetShadow_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "GetShadow"}, ""))
+	pattern_AuthorityService_StopShadow_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "StopShadow"}, ""))
+	pattern_AuthorityService_ListGrants_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListGrants"}, ""))
+	pattern_AuthorityService_Delegate_0          = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "Delegate"}, ""))
+	pattern_AuthorityService_RevokeGrant_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "RevokeGrant"}, ""))
+	pattern_AuthorityService_Freeze_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "Freeze"}, ""))
+	pattern_AuthorityService_Thaw_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "Thaw"}, ""))
+	pattern_AuthorityService_ListFreezes_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListFreezes"}, ""))
+	pattern_AuthorityService_ListFreezeHistory_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListFreezeHistory"}, ""))
+	pattern_AuthorityService_GetBudgets_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "GetBudgets"}, ""))
+	pattern_AuthorityService_CreateToken_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "CreateToken"}, ""))
+	pattern_AuthorityService_RevokeToken_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "RevokeToken"}, ""))
+	pattern_AuthorityService_ListTokens_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"remit.v1.AuthorityService", "ListTokens"}, ""))
 )
 
 var (
-	forward_AuthorityService_ApplyBundle_0 = runtime.ForwardResponseMessage
-	forward_AuthorityService_GetBundle_0   = runtime.ForwardResponseMessage
-	forward_AuthorityService_ListBundles_0 = runtime.ForwardResponseMessage
-	forward_AuthorityService_PlanBundle_0  = runtime.ForwardResponseStream
-	forward_AuthorityService_StartShadow_0 = runtime.ForwardResponseMessage
-	forward_AuthorityService_GetShadow_0   = runtime.ForwardResponseMessage
-	forward_AuthorityService_StopShadow_0  = runtime.ForwardResponseMessage
-	forward_AuthorityService_ListGrants_0  = runtime.ForwardResponseMessage
-	forward_AuthorityService_Delegate_0    = runtime.ForwardResponseMessage
-	forward_AuthorityService_RevokeGrant_0 = runtime.ForwardResponseMessage
-	forward_AuthorityService_Freeze_0      = runtime.ForwardResponseMessage
-	forward_AuthorityService_Thaw_0        = runtime.ForwardResponseMessage
-	forward_AuthorityService_GetBudgets_0  = runtime.ForwardResponseMessage
-	forward_AuthorityService_CreateToken_0 = runtime.ForwardResponseMessage
-	forward_AuthorityService_RevokeToken_0 = runtime.ForwardResponseMessage
-	forward_AuthorityService_ListTokens_0  = runtime.ForwardResponseMessage
+	forward_AuthorityService_ApplyBundle_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_GetBundle_0         = runtime.ForwardResponseMessage
+	forward_AuthorityService_ListBundles_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_DiffBundles_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_PlanBundle_0        = runtime.ForwardResponseStream
+	forward_AuthorityService_StartShadow_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_GetShadow_0         = runtime.ForwardResponseMessage
+	forward_AuthorityService_StopShadow_0        = runtime.ForwardResponseMessage
+	forward_AuthorityService_ListGrants_0        = runtime.ForwardResponseMessage
+	forward_AuthorityService_Delegate_0          = runtime.ForwardResponseMessage
+	forward_AuthorityService_RevokeGrant_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_Freeze_0            = runtime.ForwardResponseMessage
+	forward_AuthorityService_Thaw_0              = runtime.ForwardResponseMessage
+	forward_AuthorityService_ListFreezes_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_ListFreezeHistory_0 = runtime.ForwardResponseMessage
+	forward_AuthorityService_GetBudgets_0        = runtime.ForwardResponseMessage
+	forward_AuthorityService_CreateToken_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_RevokeToken_0       = runtime.ForwardResponseMessage
+	forward_AuthorityService_ListTokens_0        = runtime.ForwardResponseMessage
 )

@@ -19,22 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AuthorityService_ApplyBundle_FullMethodName = "/remit.v1.AuthorityService/ApplyBundle"
-	AuthorityService_GetBundle_FullMethodName   = "/remit.v1.AuthorityService/GetBundle"
-	AuthorityService_ListBundles_FullMethodName = "/remit.v1.AuthorityService/ListBundles"
-	AuthorityService_PlanBundle_FullMethodName  = "/remit.v1.AuthorityService/PlanBundle"
-	AuthorityService_StartShadow_FullMethodName = "/remit.v1.AuthorityService/StartShadow"
-	AuthorityService_GetShadow_FullMethodName   = "/remit.v1.AuthorityService/GetShadow"
-	AuthorityService_StopShadow_FullMethodName  = "/remit.v1.AuthorityService/StopShadow"
-	AuthorityService_ListGrants_FullMethodName  = "/remit.v1.AuthorityService/ListGrants"
-	AuthorityService_Delegate_FullMethodName    = "/remit.v1.AuthorityService/Delegate"
-	AuthorityService_RevokeGrant_FullMethodName = "/remit.v1.AuthorityService/RevokeGrant"
-	AuthorityService_Freeze_FullMethodName      = "/remit.v1.AuthorityService/Freeze"
-	AuthorityService_Thaw_FullMethodName        = "/remit.v1.AuthorityService/Thaw"
-	AuthorityService_GetBudgets_FullMethodName  = "/remit.v1.AuthorityService/GetBudgets"
-	AuthorityService_CreateToken_FullMethodName = "/remit.v1.AuthorityService/CreateToken"
-	AuthorityService_RevokeToken_FullMethodName = "/remit.v1.AuthorityService/RevokeToken"
-	AuthorityService_ListTokens_FullMethodName  = "/remit.v1.AuthorityService/ListTokens"
+	AuthorityService_ApplyBundle_FullMethodName       = "/remit.v1.AuthorityService/ApplyBundle"
+	AuthorityService_GetBundle_FullMethodName         = "/remit.v1.AuthorityService/GetBundle"
+	AuthorityService_ListBundles_FullMethodName       = "/remit.v1.AuthorityService/ListBundles"
+	AuthorityService_DiffBundles_FullMethodName       = "/remit.v1.AuthorityService/DiffBundles"
+	AuthorityService_PlanBundle_FullMethodName        = "/remit.v1.AuthorityService/PlanBundle"
+	AuthorityService_StartShadow_FullMethodName       = "/remit.v1.AuthorityService/StartShadow"
+	AuthorityService_GetShadow_FullMethodName         = "/remit.v1.AuthorityService/GetShadow"
+	AuthorityService_StopShadow_FullMethodName        = "/remit.v1.AuthorityService/StopShadow"
+	AuthorityService_ListGrants_FullMethodName        = "/remit.v1.AuthorityService/ListGrants"
+	AuthorityService_Delegate_FullMethodName          = "/remit.v1.AuthorityService/Delegate"
+	AuthorityService_RevokeGrant_FullMethodName       = "/remit.v1.AuthorityService/RevokeGrant"
+	AuthorityService_Freeze_FullMethodName            = "/remit.v1.AuthorityService/Freeze"
+	AuthorityService_Thaw_FullMethodName              = "/remit.v1.AuthorityService/Thaw"
+	AuthorityService_ListFreezes_FullMethodName       = "/remit.v1.AuthorityService/ListFreezes"
+	AuthorityService_ListFreezeHistory_FullMethodName = "/remit.v1.AuthorityService/ListFreezeHistory"
+	AuthorityService_GetBudgets_FullMethodName        = "/remit.v1.AuthorityService/GetBudgets"
+	AuthorityService_CreateToken_FullMethodName       = "/remit.v1.AuthorityService/CreateToken"
+	AuthorityService_RevokeToken_FullMethodName       = "/remit.v1.AuthorityService/RevokeToken"
+	AuthorityService_ListTokens_FullMethodName        = "/remit.v1.AuthorityService/ListTokens"
 )
 
 // AuthorityServiceClient is the client API for AuthorityService service.
@@ -52,6 +55,8 @@ type AuthorityServiceClient interface {
 	GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error)
 	// ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs.
 	ListBundles(ctx context.Context, in *ListBundlesRequest, opts ...grpc.CallOption) (*ListBundlesResponse, error)
+	// DiffBundles says how two stored bundles' files differ. It needs what GetBundle needs, for both.
+	DiffBundles(ctx context.Context, in *DiffBundlesRequest, opts ...grpc.CallOption) (*DiffBundlesResponse, error)
 	// PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
 	// administer, stores nothing and calls no target.
 	PlanBundle(ctx context.Context, in *PlanBundleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanBundleResponse], error)
@@ -62,8 +67,8 @@ type AuthorityServiceClient interface {
 	GetShadow(ctx context.Context, in *GetShadowRequest, opts ...grpc.CallOption) (*GetShadowResponse, error)
 	// StopShadow ends the shadow and forgets what it found. It needs administer.
 	StopShadow(ctx context.Context, in *StopShadowRequest, opts ...grpc.CallOption) (*StopShadowResponse, error)
-	// ListGrants returns grants by name: all of them to administrators and to those who may inspect
-	// everything, and to others their own and those below them.
+	// ListGrants returns grants by name, with what each holder can do now: all of them to administrators
+	// and to those who may inspect everything, and to others their own and those below them.
 	ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error)
 	// Delegate gives a part of one of the caller's grants to another principal. It needs delegate.
 	Delegate(ctx context.Context, in *DelegateRequest, opts ...grpc.CallOption) (*DelegateResponse, error)
@@ -74,6 +79,11 @@ type AuthorityServiceClient interface {
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeResponse, error)
 	// Thaw lifts the freeze of exactly this scope. It needs freeze.
 	Thaw(ctx context.Context, in *ThawRequest, opts ...grpc.CallOption) (*ThawResponse, error)
+	// ListFreezes returns the freezes in force, and what thawing each would release.
+	ListFreezes(ctx context.Context, in *ListFreezesRequest, opts ...grpc.CallOption) (*ListFreezesResponse, error)
+	// ListFreezeHistory returns freezes and thaws, newest first: all of them to administrators and to
+	// those who may inspect everything, and to others those of the scopes that they may freeze.
+	ListFreezeHistory(ctx context.Context, in *ListFreezeHistoryRequest, opts ...grpc.CallOption) (*ListFreezeHistoryResponse, error)
 	// GetBudgets shows the present window of each budget on the grants that ListGrants would show.
 	GetBudgets(ctx context.Context, in *GetBudgetsRequest, opts ...grpc.CallOption) (*GetBudgetsResponse, error)
 	// CreateToken makes a bearer token for a principal of the bundle. It needs administer. If the
@@ -118,6 +128,16 @@ func (c *authorityServiceClient) ListBundles(ctx context.Context, in *ListBundle
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListBundlesResponse)
 	err := c.cc.Invoke(ctx, AuthorityService_ListBundles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *authorityServiceClient) DiffBundles(ctx context.Context, in *DiffBundlesRequest, opts ...grpc.CallOption) (*DiffBundlesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiffBundlesResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_DiffBundles_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -223,6 +243,26 @@ func (c *authorityServiceClient) Thaw(ctx context.Context, in *ThawRequest, opts
 	return out, nil
 }
 
+func (c *authorityServiceClient) ListFreezes(ctx context.Context, in *ListFreezesRequest, opts ...grpc.CallOption) (*ListFreezesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFreezesResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_ListFreezes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *authorityServiceClient) ListFreezeHistory(ctx context.Context, in *ListFreezeHistoryRequest, opts ...grpc.CallOption) (*ListFreezeHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFreezeHistoryResponse)
+	err := c.cc.Invoke(ctx, AuthorityService_ListFreezeHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *authorityServiceClient) GetBudgets(ctx context.Context, in *GetBudgetsRequest, opts ...grpc.CallOption) (*GetBudgetsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetBudgetsResponse)
@@ -278,6 +318,8 @@ type AuthorityServiceServer interface {
 	GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error)
 	// ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs.
 	ListBundles(context.Context, *ListBundlesRequest) (*ListBundlesResponse, error)
+	// DiffBundles says how two stored bundles' files differ. It needs what GetBundle needs, for both.
+	DiffBundles(context.Context, *DiffBundlesRequest) (*DiffBundlesResponse, error)
 	// PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
 	// administer, stores nothing and calls no target.
 	PlanBundle(*PlanBundleRequest, grpc.ServerStreamingServer[PlanBundleResponse]) error
@@ -288,8 +330,8 @@ type AuthorityServiceServer interface {
 	GetShadow(context.Context, *GetShadowRequest) (*GetShadowResponse, error)
 	// StopShadow ends the shadow and forgets what it found. It needs administer.
 	StopShadow(context.Context, *StopShadowRequest) (*StopShadowResponse, error)
-	// ListGrants returns grants by name: all of them to administrators and to those who may inspect
-	// everything, and to others their own and those below them.
+	// ListGrants returns grants by name, with what each holder can do now: all of them to administrators
+	// and to those who may inspect everything, and to others their own and those below them.
 	ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error)
 	// Delegate gives a part of one of the caller's grants to another principal. It needs delegate.
 	Delegate(context.Context, *DelegateRequest) (*DelegateResponse, error)
@@ -300,6 +342,11 @@ type AuthorityServiceServer interface {
 	Freeze(context.Context, *FreezeRequest) (*FreezeResponse, error)
 	// Thaw lifts the freeze of exactly this scope. It needs freeze.
 	Thaw(context.Context, *ThawRequest) (*ThawResponse, error)
+	// ListFreezes returns the freezes in force, and what thawing each would release.
+	ListFreezes(context.Context, *ListFreezesRequest) (*ListFreezesResponse, error)
+	// ListFreezeHistory returns freezes and thaws, newest first: all of them to administrators and to
+	// those who may inspect everything, and to others those of the scopes that they may freeze.
+	ListFreezeHistory(context.Context, *ListFreezeHistoryRequest) (*ListFreezeHistoryResponse, error)
 	// GetBudgets shows the present window of each budget on the grants that ListGrants would show.
 	GetBudgets(context.Context, *GetBudgetsRequest) (*GetBudgetsResponse, error)
 	// CreateToken makes a bearer token for a principal of the bundle. It needs administer. If the
@@ -329,6 +376,9 @@ func (UnimplementedAuthorityServiceServer) GetBundle(context.Context, *GetBundle
 func (UnimplementedAuthorityServiceServer) ListBundles(context.Context, *ListBundlesRequest) (*ListBundlesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBundles not implemented")
 }
+func (UnimplementedAuthorityServiceServer) DiffBundles(context.Context, *DiffBundlesRequest) (*DiffBundlesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DiffBundles not implemented")
+}
 func (UnimplementedAuthorityServiceServer) PlanBundle(*PlanBundleRequest, grpc.ServerStreamingServer[PlanBundleResponse]) error {
 	return status.Error(codes.Unimplemented, "method PlanBundle not implemented")
 }
@@ -355,6 +405,12 @@ func (UnimplementedAuthorityServiceServer) Freeze(context.Context, *FreezeReques
 }
 func (UnimplementedAuthorityServiceServer) Thaw(context.Context, *ThawRequest) (*ThawResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Thaw not implemented")
+}
+func (UnimplementedAuthorityServiceServer) ListFreezes(context.Context, *ListFreezesRequest) (*ListFreezesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFreezes not implemented")
+}
+func (UnimplementedAuthorityServiceServer) ListFreezeHistory(context.Context, *ListFreezeHistoryRequest) (*ListFreezeHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFreezeHistory not implemented")
 }
 func (UnimplementedAuthorityServiceServer) GetBudgets(context.Context, *GetBudgetsRequest) (*GetBudgetsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetBudgets not implemented")
@@ -439,6 +495,24 @@ func _AuthorityService_ListBundles_Handler(srv interface{}, ctx context.Context,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AuthorityServiceServer).ListBundles(ctx, req.(*ListBundlesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuthorityService_DiffBundles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiffBundlesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).DiffBundles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_DiffBundles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).DiffBundles(ctx, req.(*DiffBundlesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -598,6 +672,42 @@ func _AuthorityService_Thaw_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AuthorityService_ListFreezes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFreezesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).ListFreezes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_ListFreezes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).ListFreezes(ctx, req.(*ListFreezesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AuthorityService_ListFreezeHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFreezeHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuthorityServiceServer).ListFreezeHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuthorityService_ListFreezeHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuthorityServiceServer).ListFreezeHistory(ctx, req.(*ListFreezeHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AuthorityService_GetBudgets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetBudgetsRequest)
 	if err := dec(in); err != nil {
@@ -690,6 +800,10 @@ var AuthorityService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AuthorityService_ListBundles_Handler,
 		},
 		{
+			MethodName: "DiffBundles",
+			Handler:    _AuthorityService_DiffBundles_Handler,
+		},
+		{
 			MethodName: "StartShadow",
 			Handler:    _AuthorityService_StartShadow_Handler,
 		},
@@ -720,6 +834,14 @@ var AuthorityService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Thaw",
 			Handler:    _AuthorityService_Thaw_Handler,
+		},
+		{
+			MethodName: "ListFreezes",
+			Handler:    _AuthorityService_ListFreezes_Handler,
+		},
+		{
+			MethodName: "ListFreezeHistory",
+			Handler:    _AuthorityService_ListFreezeHistory_Handler,
 		},
 		{
 			MethodName: "GetBudgets",

@@ -281,7 +281,9 @@ type Break struct {
 	// Who closed it.
 	ClosedBy string `protobuf:"bytes,9,opt,name=closed_by,json=closedBy,proto3" json:"closed_by,omitempty"`
 	// What they said.
-	Note          string `protobuf:"bytes,10,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,10,opt,name=note,proto3" json:"note,omitempty"`
+	// For a stray, the target's record. Absent if none was kept.
+	Stray         *StrayRecord `protobuf:"bytes,11,opt,name=stray,proto3" json:"stray,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +388,113 @@ func (x *Break) GetNote() string {
 	return ""
 }
 
+func (x *Break) GetStray() *StrayRecord {
+	if x != nil {
+		return x.Stray
+	}
+	return nil
+}
+
+// StrayRecord is a target's record that no intent accounts for.
+type StrayRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The record as JSON, without the target's credentials. It is the target's text, and may say anything.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The text is only the first 4 KiB.
+	Cut bool `protobuf:"varint,2,opt,name=cut,proto3" json:"cut,omitempty"`
+	// The text has been erased.
+	Erased bool `protobuf:"varint,3,opt,name=erased,proto3" json:"erased,omitempty"`
+	// In minor units, if the inventory has an amount.
+	Amount *int64 `protobuf:"varint,4,opt,name=amount,proto3,oneof" json:"amount,omitempty"`
+	// The unit of amount.
+	Unit string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	// The decimal places of the unit, if they are known.
+	Decimals *int32 `protobuf:"varint,6,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	// When the target says that it happened, if the inventory has a time.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StrayRecord) Reset() {
+	*x = StrayRecord{}
+	mi := &file_remit_v1_reconcile_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StrayRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StrayRecord) ProtoMessage() {}
+
+func (x *StrayRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_reconcile_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StrayRecord.ProtoReflect.Descriptor instead.
+func (*StrayRecord) Descriptor() ([]byte, []int) {
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StrayRecord) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *StrayRecord) GetCut() bool {
+	if x != nil {
+		return x.Cut
+	}
+	return false
+}
+
+func (x *StrayRecord) GetErased() bool {
+	if x != nil {
+		return x.Erased
+	}
+	return false
+}
+
+func (x *StrayRecord) GetAmount() int64 {
+	if x != nil && x.Amount != nil {
+		return *x.Amount
+	}
+	return 0
+}
+
+func (x *StrayRecord) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *StrayRecord) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
+}
+
+func (x *StrayRecord) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 // ListBreaksRequest is the input of ListBreaks.
 type ListBreaksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -394,14 +503,16 @@ type ListBreaksRequest struct {
 	// The default is 100 and the most is 1,000. A page may be short although more follow.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only the break of this number.
+	BreakId       int64 `protobuf:"varint,4,opt,name=break_id,json=breakId,proto3" json:"break_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListBreaksRequest) Reset() {
 	*x = ListBreaksRequest{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[4]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +524,7 @@ func (x *ListBreaksRequest) String() string {
 func (*ListBreaksRequest) ProtoMessage() {}
 
 func (x *ListBreaksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[4]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +537,7 @@ func (x *ListBreaksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBreaksRequest.ProtoReflect.Descriptor instead.
 func (*ListBreaksRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListBreaksRequest) GetIncludeClosed() bool {
@@ -450,6 +561,13 @@ func (x *ListBreaksRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListBreaksRequest) GetBreakId() int64 {
+	if x != nil {
+		return x.BreakId
+	}
+	return 0
+}
+
 // ListBreaksResponse is the output of ListBreaks.
 type ListBreaksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -463,7 +581,7 @@ type ListBreaksResponse struct {
 
 func (x *ListBreaksResponse) Reset() {
 	*x = ListBreaksResponse{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[5]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +593,7 @@ func (x *ListBreaksResponse) String() string {
 func (*ListBreaksResponse) ProtoMessage() {}
 
 func (x *ListBreaksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[5]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +606,7 @@ func (x *ListBreaksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBreaksResponse.ProtoReflect.Descriptor instead.
 func (*ListBreaksResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListBreaksResponse) GetBreaks() []*Break {
@@ -518,7 +636,7 @@ type CloseBreakRequest struct {
 
 func (x *CloseBreakRequest) Reset() {
 	*x = CloseBreakRequest{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[6]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +648,7 @@ func (x *CloseBreakRequest) String() string {
 func (*CloseBreakRequest) ProtoMessage() {}
 
 func (x *CloseBreakRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[6]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +661,7 @@ func (x *CloseBreakRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseBreakRequest.ProtoReflect.Descriptor instead.
 func (*CloseBreakRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CloseBreakRequest) GetBreakId() int64 {
@@ -564,14 +682,16 @@ func (x *CloseBreakRequest) GetNote() string {
 type CloseBreakResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The closed break.
-	Break         *Break `protobuf:"bytes,1,opt,name=break,proto3" json:"break,omitempty"`
+	Break *Break `protobuf:"bytes,1,opt,name=break,proto3" json:"break,omitempty"`
+	// It had been closed before, so this note was not recorded.
+	NotRecorded   bool `protobuf:"varint,2,opt,name=not_recorded,json=notRecorded,proto3" json:"not_recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CloseBreakResponse) Reset() {
 	*x = CloseBreakResponse{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[7]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +703,7 @@ func (x *CloseBreakResponse) String() string {
 func (*CloseBreakResponse) ProtoMessage() {}
 
 func (x *CloseBreakResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[7]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +716,7 @@ func (x *CloseBreakResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseBreakResponse.ProtoReflect.Descriptor instead.
 func (*CloseBreakResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CloseBreakResponse) GetBreak() *Break {
@@ -604,6 +724,13 @@ func (x *CloseBreakResponse) GetBreak() *Break {
 		return x.Break
 	}
 	return nil
+}
+
+func (x *CloseBreakResponse) GetNotRecorded() bool {
+	if x != nil {
+		return x.NotRecorded
+	}
+	return false
 }
 
 // FinishRestoreRequest is the input of FinishRestore.
@@ -618,7 +745,7 @@ type FinishRestoreRequest struct {
 
 func (x *FinishRestoreRequest) Reset() {
 	*x = FinishRestoreRequest{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[8]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +757,7 @@ func (x *FinishRestoreRequest) String() string {
 func (*FinishRestoreRequest) ProtoMessage() {}
 
 func (x *FinishRestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[8]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +770,7 @@ func (x *FinishRestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRestoreRequest.ProtoReflect.Descriptor instead.
 func (*FinishRestoreRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FinishRestoreRequest) GetUnproven() []string {
@@ -664,7 +791,7 @@ type FinishRestoreResponse struct {
 
 func (x *FinishRestoreResponse) Reset() {
 	*x = FinishRestoreResponse{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[9]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +803,7 @@ func (x *FinishRestoreResponse) String() string {
 func (*FinishRestoreResponse) ProtoMessage() {}
 
 func (x *FinishRestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[9]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +816,7 @@ func (x *FinishRestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRestoreResponse.ProtoReflect.Descriptor instead.
 func (*FinishRestoreResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FinishRestoreResponse) GetReconciliations() []*Reconciliation {
@@ -705,14 +832,16 @@ type EraseRequest struct {
 	// The intent.
 	IntentId string `protobuf:"bytes,1,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
 	// Kept beside the receipt, so it should hold nothing personal.
-	Note          string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
+	// In place of intent_id: a closed break, whose copy of the target's record is to go.
+	BreakId       int64 `protobuf:"varint,3,opt,name=break_id,json=breakId,proto3" json:"break_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EraseRequest) Reset() {
 	*x = EraseRequest{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[10]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +853,7 @@ func (x *EraseRequest) String() string {
 func (*EraseRequest) ProtoMessage() {}
 
 func (x *EraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[10]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +866,7 @@ func (x *EraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseRequest.ProtoReflect.Descriptor instead.
 func (*EraseRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EraseRequest) GetIntentId() string {
@@ -754,6 +883,13 @@ func (x *EraseRequest) GetNote() string {
 	return ""
 }
 
+func (x *EraseRequest) GetBreakId() int64 {
+	if x != nil {
+		return x.BreakId
+	}
+	return 0
+}
+
 // EraseResponse is the output of Erase.
 type EraseResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -763,7 +899,7 @@ type EraseResponse struct {
 
 func (x *EraseResponse) Reset() {
 	*x = EraseResponse{}
-	mi := &file_remit_v1_reconcile_proto_msgTypes[11]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +911,7 @@ func (x *EraseResponse) String() string {
 func (*EraseResponse) ProtoMessage() {}
 
 func (x *EraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_reconcile_proto_msgTypes[11]
+	mi := &file_remit_v1_reconcile_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +924,7 @@ func (x *EraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseResponse.ProtoReflect.Descriptor instead.
 func (*EraseResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_reconcile_proto_rawDescGZIP(), []int{12}
 }
 
 var File_remit_v1_reconcile_proto protoreflect.FileDescriptor
@@ -813,7 +949,7 @@ const file_remit_v1_reconcile_proto_rawDesc = "" +
 	"\x06opened\x18\b \x01(\x05R\x06opened\x12\x1c\n" +
 	"\trecovered\x18\t \x01(\x05R\trecovered\x12\x14\n" +
 	"\x05error\x18\n" +
-	" \x01(\tR\x05error\"\xb5\x02\n" +
+	" \x01(\tR\x05error\"\xe2\x02\n" +
 	"\x05Break\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1b\n" +
@@ -825,27 +961,41 @@ const file_remit_v1_reconcile_proto_rawDesc = "" +
 	"\tclosed_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bclosedAt\x12\x1b\n" +
 	"\tclosed_by\x18\t \x01(\tR\bclosedBy\x12\x12\n" +
 	"\x04note\x18\n" +
-	" \x01(\tR\x04note\"v\n" +
+	" \x01(\tR\x04note\x12+\n" +
+	"\x05stray\x18\v \x01(\v2\x15.remit.v1.StrayRecordR\x05stray\"\xe5\x01\n" +
+	"\vStrayRecord\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x10\n" +
+	"\x03cut\x18\x02 \x01(\bR\x03cut\x12\x16\n" +
+	"\x06erased\x18\x03 \x01(\bR\x06erased\x12\x1b\n" +
+	"\x06amount\x18\x04 \x01(\x03H\x00R\x06amount\x88\x01\x01\x12\x12\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x1f\n" +
+	"\bdecimals\x18\x06 \x01(\x05H\x01R\bdecimals\x88\x01\x01\x12.\n" +
+	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\t\n" +
+	"\a_amountB\v\n" +
+	"\t_decimals\"\x91\x01\n" +
 	"\x11ListBreaksRequest\x12%\n" +
 	"\x0einclude_closed\x18\x01 \x01(\bR\rincludeClosed\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"e\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x19\n" +
+	"\bbreak_id\x18\x04 \x01(\x03R\abreakId\"e\n" +
 	"\x12ListBreaksResponse\x12'\n" +
 	"\x06breaks\x18\x01 \x03(\v2\x0f.remit.v1.BreakR\x06breaks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"B\n" +
 	"\x11CloseBreakRequest\x12\x19\n" +
 	"\bbreak_id\x18\x01 \x01(\x03R\abreakId\x12\x12\n" +
-	"\x04note\x18\x02 \x01(\tR\x04note\";\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\"^\n" +
 	"\x12CloseBreakResponse\x12%\n" +
-	"\x05break\x18\x01 \x01(\v2\x0f.remit.v1.BreakR\x05break\"2\n" +
+	"\x05break\x18\x01 \x01(\v2\x0f.remit.v1.BreakR\x05break\x12!\n" +
+	"\fnot_recorded\x18\x02 \x01(\bR\vnotRecorded\"2\n" +
 	"\x14FinishRestoreRequest\x12\x1a\n" +
 	"\bunproven\x18\x01 \x03(\tR\bunproven\"[\n" +
 	"\x15FinishRestoreResponse\x12B\n" +
-	"\x0freconciliations\x18\x01 \x03(\v2\x18.remit.v1.ReconciliationR\x0freconciliations\"?\n" +
+	"\x0freconciliations\x18\x01 \x03(\v2\x18.remit.v1.ReconciliationR\x0freconciliations\"Z\n" +
 	"\fEraseRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x12\n" +
-	"\x04note\x18\x02 \x01(\tR\x04note\"\x0f\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\x12\x19\n" +
+	"\bbreak_id\x18\x03 \x01(\x03R\abreakId\"\x0f\n" +
 	"\rEraseResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
@@ -860,38 +1010,41 @@ func file_remit_v1_reconcile_proto_rawDescGZIP() []byte {
 	return file_remit_v1_reconcile_proto_rawDescData
 }
 
-var file_remit_v1_reconcile_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_remit_v1_reconcile_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_remit_v1_reconcile_proto_goTypes = []any{
 	(*ReconcileRequest)(nil),      // 0: remit.v1.ReconcileRequest
 	(*ReconcileResponse)(nil),     // 1: remit.v1.ReconcileResponse
 	(*Reconciliation)(nil),        // 2: remit.v1.Reconciliation
 	(*Break)(nil),                 // 3: remit.v1.Break
-	(*ListBreaksRequest)(nil),     // 4: remit.v1.ListBreaksRequest
-	(*ListBreaksResponse)(nil),    // 5: remit.v1.ListBreaksResponse
-	(*CloseBreakRequest)(nil),     // 6: remit.v1.CloseBreakRequest
-	(*CloseBreakResponse)(nil),    // 7: remit.v1.CloseBreakResponse
-	(*FinishRestoreRequest)(nil),  // 8: remit.v1.FinishRestoreRequest
-	(*FinishRestoreResponse)(nil), // 9: remit.v1.FinishRestoreResponse
-	(*EraseRequest)(nil),          // 10: remit.v1.EraseRequest
-	(*EraseResponse)(nil),         // 11: remit.v1.EraseResponse
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*StrayRecord)(nil),           // 4: remit.v1.StrayRecord
+	(*ListBreaksRequest)(nil),     // 5: remit.v1.ListBreaksRequest
+	(*ListBreaksResponse)(nil),    // 6: remit.v1.ListBreaksResponse
+	(*CloseBreakRequest)(nil),     // 7: remit.v1.CloseBreakRequest
+	(*CloseBreakResponse)(nil),    // 8: remit.v1.CloseBreakResponse
+	(*FinishRestoreRequest)(nil),  // 9: remit.v1.FinishRestoreRequest
+	(*FinishRestoreResponse)(nil), // 10: remit.v1.FinishRestoreResponse
+	(*EraseRequest)(nil),          // 11: remit.v1.EraseRequest
+	(*EraseResponse)(nil),         // 12: remit.v1.EraseResponse
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_remit_v1_reconcile_proto_depIdxs = []int32{
-	12, // 0: remit.v1.ReconcileRequest.since:type_name -> google.protobuf.Timestamp
-	12, // 1: remit.v1.ReconcileRequest.until:type_name -> google.protobuf.Timestamp
+	13, // 0: remit.v1.ReconcileRequest.since:type_name -> google.protobuf.Timestamp
+	13, // 1: remit.v1.ReconcileRequest.until:type_name -> google.protobuf.Timestamp
 	2,  // 2: remit.v1.ReconcileResponse.reconciliations:type_name -> remit.v1.Reconciliation
-	12, // 3: remit.v1.Reconciliation.since:type_name -> google.protobuf.Timestamp
-	12, // 4: remit.v1.Reconciliation.until:type_name -> google.protobuf.Timestamp
-	12, // 5: remit.v1.Break.opened_at:type_name -> google.protobuf.Timestamp
-	12, // 6: remit.v1.Break.closed_at:type_name -> google.protobuf.Timestamp
-	3,  // 7: remit.v1.ListBreaksResponse.breaks:type_name -> remit.v1.Break
-	3,  // 8: remit.v1.CloseBreakResponse.break:type_name -> remit.v1.Break
-	2,  // 9: remit.v1.FinishRestoreResponse.reconciliations:type_name -> remit.v1.Reconciliation
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 3: remit.v1.Reconciliation.since:type_name -> google.protobuf.Timestamp
+	13, // 4: remit.v1.Reconciliation.until:type_name -> google.protobuf.Timestamp
+	13, // 5: remit.v1.Break.opened_at:type_name -> google.protobuf.Timestamp
+	13, // 6: remit.v1.Break.closed_at:type_name -> google.protobuf.Timestamp
+	4,  // 7: remit.v1.Break.stray:type_name -> remit.v1.StrayRecord
+	13, // 8: remit.v1.StrayRecord.time:type_name -> google.protobuf.Timestamp
+	3,  // 9: remit.v1.ListBreaksResponse.breaks:type_name -> remit.v1.Break
+	3,  // 10: remit.v1.CloseBreakResponse.break:type_name -> remit.v1.Break
+	2,  // 11: remit.v1.FinishRestoreResponse.reconciliations:type_name -> remit.v1.Reconciliation
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_reconcile_proto_init() }
@@ -899,13 +1052,14 @@ func file_remit_v1_reconcile_proto_init() {
 	if File_remit_v1_reconcile_proto != nil {
 		return
 	}
+	file_remit_v1_reconcile_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_reconcile_proto_rawDesc), len(file_remit_v1_reconcile_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,70 @@
+// Package freezes answers what people ask around a freeze: what was frozen and thawed before, and what
+// a thaw would release. It only reads. Package access freezes and thaws.
+package freezes
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
+)
+
+// Service has the requests.
+type Service struct {
+	Ledger    *ledger.Ledger
+	Authority *access.Authority
+}
+
+// Event is one freeze or thaw.
+type Event struct {
+	authority.Scope
+	Thawed     bool
+	By, Reason string
+	At         time.Time
+}
+
+// History reads a page of the freezes and thaws that the caller may see, newest first. A zero cursor means that it is the last.
+func (s *Service) History(ctx context.Context, caller authority.Actor, below int64, limit int) ([]Event, int64, error) {
+	who, err := s.Authority.Identify(ctx, caller)
+	if err != nil {
+		return nil, 0, err
+	}
+	oversees := who.SeesEverything()
+	if !oversees && !who.MayOnSomeResource(authority.Freeze, "") {
+		return nil, 0, nil
+	}
+	page, next, err := s.Ledger.FreezeReceipts(ctx, below, limit)
+	if err != nil {
+		return nil, 0, err
+	}
+	var events []Event
+	for _, stored := range page {
+		event, err := readEvent(stored)
+		if err != nil {
+			return nil, 0, fmt.Errorf("reading receipt %d of the authority chain: %w", stored.Seq, err)
+		}
+		if oversees || who.MayFreeze(event.Scope) {
+			events = append(events, event)
+		}
+	}
+	return events, next, nil
+}
+
+func readEvent(stored ledger.Receipt) (Event, error) {
+	r, err := receipts.Parse(stored.Body)
+	if err != nil {
+		return Event{}, err
+	}
+	event := Event{Thawed: r.Outcome == "thawed", By: r.Actor, At: r.Time}
+	var detail struct{ Data struct{ Note string } }
+	if receipts.Hash(stored.Detail) == r.Detail && json.Unmarshal(stored.Detail, &detail) == nil {
+		event.Reason = detail.Data.Note
+	}
+	err = json.Unmarshal(r.Terms, &event.Scope)
+	return event, err
+}
