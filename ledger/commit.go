@@ -51,6 +51,9 @@ type write struct {
 	due              time.Time
 	progress         []byte
 	receipts         []encodedReceipt
+	derived          derived
+	// fields is nil unless the write creates an intent that has some.
+	fields *fieldRow
 
 	// The batch fills in these two.
 	conflict *Conflict
@@ -70,6 +73,10 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 	size := len(w.progress) + len(w.next.Result) + sizeOf(w.receipts)
 	if c.PutAside != nil {
 		size += len(c.PutAside.Body)
+	}
+	if w.fields != nil {
+		size += len(w.fields.words) + len(w.fields.grams)
+		defer l.storedFields.Store(true)
 	}
 	if err := untilUnlocked(func() error { return l.changes.submit(w, size) }); err != nil {
 		return Committed{}, err
@@ -91,6 +98,14 @@ func (l *Ledger) encode(w *write) (err error) {
 	if err != nil {
 		return err
 	}
+	for i := range w.Steps {
+		if r := &w.Steps[i].Receipt; r.State == string(intent.Succeeded) {
+			w.next.EffectAt = r.Time
+		}
+	}
+	w.derived = derive(&w.next)
+	w.fields = newFieldRow(w.next.Fields)
+	w.next.Fields = nil
 	w.next.Version++
 	w.next.ReceiptCount = end.length
 	w.next.LastReceiptHash = end.hash

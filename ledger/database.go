@@ -94,7 +94,8 @@ func (db database) search(ctx context.Context, read func(pgx.Rows) error, sql st
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	return withConn(ctx, db.pool, func(conn *pgxpool.Conn) error {
-		if _, err := conn.Exec(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED`); err != nil {
+		// Compiling a plan can take longer than a page may.
+		if _, err := conn.Exec(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off`); err != nil {
 			return err
 		}
 		if err := (transaction{conn}).query(ctx, read, sql, args...); err != nil {

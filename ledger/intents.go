@@ -16,7 +16,7 @@ import (
 // of more than 256 KiB, since a page of the largest would not fit in memory.
 const (
 	ownColumns = `i.id, i.version, i.state, i.proposed_at, i.updated_at, i.action, i.target, i.purpose, i.amount, i.unit,
-		i.resources, i.parties, i.progress, i.result`
+		i.resources, i.parties, i.progress, i.result, ` + effectTime
 	// bareColumns leave out the content altogether.
 	bareColumns      = ownColumns + `, ''::bytea, 0`
 	fromFirstReceipt = ` FROM receipts WHERE chain = i.id AND seq = 0)`
@@ -30,14 +30,18 @@ func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
 	var in intent.Intent
 	var progress []byte
 	var contentBytes int
+	var effectAt *time.Time
 	err := pgx.ScanRow(row.(pgx.Rows).Conn().TypeMap(), row.FieldDescriptions(), row.RawValues(),
 		&in.ID, &in.Version, &in.State, &in.ProposedAt, &in.UpdatedAt, &in.Action, &in.Target, &in.Purpose,
-		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &in.Content, &contentBytes)
+		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &effectAt, &in.Content, &contentBytes)
 	if len(in.Content) == 0 {
 		in.UnreadBytes = contentBytes
 	}
 	in.ProposedAt = in.ProposedAt.UTC()
 	in.UpdatedAt = in.UpdatedAt.UTC()
+	if effectAt != nil {
+		in.EffectAt = effectAt.UTC()
+	}
 	if err == nil {
 		in.Progress, err = stored.Decode(progress)
 	}

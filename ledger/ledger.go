@@ -34,6 +34,9 @@ type Ledger struct {
 	contended       bool
 	lastLockTimeout time.Time
 
+	// storedFields says that the index of fields has something to merge.
+	storedFields atomic.Bool
+
 	// amending lets one of this replica's amendments at a time take a connection.
 	amending *semaphore.Weighted
 }

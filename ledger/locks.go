@@ -17,6 +17,7 @@ const (
 	lockEpoch
 	lockMeter
 	lockAlarm
+	lockCatchUp
 )
 
 // Meters share this many locks, which keeps a batch within Postgres's lock table.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -52,4 +53,43 @@ func (l *Ledger) Spending(ctx context.Context, budgets []authority.Charge) (used
 		return nil, nil, while("reading budgets", err)
 	}
 	return used, reserved, nil
+}
+
+// BudgetWindow is the buckets of one meter that start from Since to Until, both included.
+type BudgetWindow struct {
+	authority.Meter
+	Since, Until time.Time
+}
+
+// Charged stands for the intents that a budget's window counts.
+type Charged struct {
+	keys  []int64
+	since time.Time
+}
+
+// MaxBuckets is far more than any budget's window has.
+const MaxBuckets = 1000
+
+// ErrWideWindow says that a window has more than MaxBuckets.
+var ErrWideWindow = errors.New("no budget has so wide a window")
+
+// ChargedIn prepares a filter for the intents that a window counts.
+func (l *Ledger) ChargedIn(ctx context.Context, w BudgetWindow) (*Charged, error) {
+	buckets, err := collect(ctx, l.unconfirmed, pgx.RowTo[time.Time], `SELECT bucket FROM meters
+		WHERE (grant_name, budget, subject) = ($1, $2, $3) AND bucket BETWEEN $4 AND $5 LIMIT $6`, w.Grant, w.Budget, w.Subject, w.Since, w.Until, MaxBuckets+1)
+	if len(buckets) > MaxBuckets {
+		return nil, ErrWideWindow
+	}
+	keys := column(buckets, func(bucket *time.Time) int64 { return chargeKey(w.Meter, *bucket) })
+	return &Charged{keys: keys, since: w.Since}, while("reading budgets", err)
+}
+
+func (c *Charged) restrict(q *query) {
+	if len(c.keys) == 0 {
+		q.and(`false`)
+		return
+	}
+	// An index of charges would tax every commit. An intent is charged before it takes effect, so two others serve.
+	q.and(`i.charges && ?::bigint[] AND (i.effect_at >= ? OR i.state = ANY(?::text[]))`,
+		arrayText(c.keys), c.since, column(reservingStates, func(s *intent.State) string { return string(*s) }))
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,29 +16,6 @@ func (l *Ledger) SameKey(ctx context.Context, key string, others int) ([]intent.
 			UNION ALL
 			(SELECT id FROM intents WHERE unheld_key = $1::text ORDER BY proposed_at DESC LIMIT $2)))
 		ORDER BY proposed_at DESC, id DESC`, key, others)
-}
-
-// Periods are Count stretches of time, one after another.
-type Periods struct {
-	Since time.Time
-	Step  time.Duration
-	Count int
-}
-
-// OutcomeCount is how many of the intents proposed in one period are in one state.
-type OutcomeCount struct {
-	Period  int
-	State   intent.State
-	Intents int64
-}
-
-// CountOutcomes counts the intents of the actions that match a pattern, or of all if it is empty.
-func (l *Ledger) CountOutcomes(ctx context.Context, p Periods, action string) ([]OutcomeCount, error) {
-	q := query{args: []any{p.Since, p.Step.Seconds()}}
-	IntentFilter{Action: action, Since: p.Since, Until: p.Since.Add(p.Step * time.Duration(p.Count))}.restrict(&q)
-	counts, err := collect(ctx, l.db, pgx.RowToStructByPos[OutcomeCount], `SELECT floor(date_part('epoch', i.proposed_at - $1::timestamptz) / $2::float8)::int, i.state, count(*)
-		FROM intents i`+q.where()+` GROUP BY 1, 2 ORDER BY 1, 2`, q.planned()...)
-	return counts, while("counting outcomes", err)
 }
 
 // NumberedRun is a run with its place in the order of opening, from 1.

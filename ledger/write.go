@@ -36,6 +36,7 @@ func writeSQL(q *query, verdict string, writes []*write) string {
 	parts := []struct{ name, sql string }{
 		{`created`, createIntents(q, created)},
 		{`updated`, updateIntents(q, updated)},
+		{`described`, insertFields(q, created)},
 		{`claimed`, claimKeys(q, writes)},
 		{`charged`, chargeMeters(q, writes)},
 		{`recorded`, insertReceipts(q, receipts, guardsHold)},
@@ -57,14 +58,14 @@ func lines(list []string) string { return strings.Join(list, "\n") }
 
 // The columns that every version of an intent sets: their names, their types on the way in, and their values in a row n.
 const (
-	changingColumns = `version, state, updated_at, due, held, unheld_key, parties, approvers, progress, result`
-	changingTypes   = `bigint, text, timestamptz, timestamptz, boolean, text, text, text, bytea, bytea`
+	changingColumns = `version, state, updated_at, due, held, unheld_key, parties, approvers, progress, result, ` + derivedColumns
+	changingTypes   = `bigint, text, timestamptz, timestamptz, boolean, text, text, text, bytea, bytea, ` + derivedTypes
 	changingValues  = `n.version, n.state, n.updated_at, n.due, n.held, nullif(n.unheld_key, ''),
-		string_to_array(n.parties, E'\n'), string_to_array(n.approvers, E'\n'), n.progress, n.result`
+		string_to_array(n.parties, E'\n'), string_to_array(n.approvers, E'\n'), n.progress, n.result, ` + derivedValues
 )
 
 func changingArrays(ws []*write) []any {
-	return []any{
+	return append([]any{
 		field(ws, func(w *write) int64 { return w.next.Version }),
 		field(ws, func(w *write) string { return string(w.next.State) }),
 		field(ws, func(w *write) time.Time { return w.next.UpdatedAt }),
@@ -77,7 +78,7 @@ func changingArrays(ws []*write) []any {
 		}),
 		field(ws, func(w *write) []byte { return w.progress }),
 		field(ws, func(w *write) []byte { return w.next.Result }),
-	}
+	}, derivedArrays(field(ws, func(w *write) derived { return w.derived }))...)
 }
 
 // unheldKey is the first business key of an intent that has not claimed it yet, or has given it up.
@@ -94,8 +95,8 @@ func createIntents(q *query, ws []*write) string {
 	}
 	slices.SortFunc(ws, byID)
 	const columns = changingColumns + `, id, proposed_at, action, target, purpose, amount, unit, resources`
-	return q.bind(`INSERT INTO intents (after_release_1, `+columns+`)
-		SELECT true, `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
+	return q.bind(`INSERT INTO intents (after_release_1, derived_version, `+columns+`)
+		SELECT true, n.version, `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
 		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text`)+` n (`+columns+`)
 		WHERE `+guardsHold,
 		append(changingArrays(ws),
@@ -117,7 +118,7 @@ func updateIntents(q *query, ws []*write) string {
 	// ANY finds the rows through the index, and || '' keeps the planner from using the join for that.
 	// Otherwise a plan that was made while the table was small would go on reading all of it.
 	ids := field(ws, func(w *write) string { return w.next.ID })
-	return q.bind(`UPDATE intents i SET after_release_1 = true, (`+changingColumns+`) = (`+changingValues+`)
+	return q.bind(`UPDATE intents i SET after_release_1 = true, derived_version = n.version, (`+changingColumns+`) = (`+changingValues+`)
 		FROM `+unnested(changingTypes+`, text`)+` n (`+changingColumns+`, id)
 		WHERE i.id = ANY(?) AND i.id || '' = n.id AND `+guardsHold, append(changingArrays(ws), ids, ids)...)
 }

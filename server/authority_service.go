@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/query"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -46,18 +45,6 @@ func (s authorityService) Delegate(ctx context.Context, req *remitv1.DelegateReq
 func (s authorityService) RevokeGrant(ctx context.Context, req *remitv1.RevokeGrantRequest) (*remitv1.RevokeGrantResponse, error) {
 	recorded, err := s.replica.Access.RevokeGrant(ctx, caller(ctx), req.GetGrant(), req.GetReason())
 	return &remitv1.RevokeGrantResponse{NotRecorded: !recorded}, err
-}
-
-func (s authorityService) GetBudgets(ctx context.Context, req *remitv1.GetBudgetsRequest) (*remitv1.GetBudgetsResponse, error) {
-	uses, err := s.replica.Budgets.List(ctx, caller(ctx), req.GetGrant())
-	return &remitv1.GetBudgetsResponse{Budgets: each(uses, s.budgetUseProto)}, err
-}
-
-func (s *Server) budgetUseProto(u query.BudgetUse) *remitv1.BudgetUse {
-	return &remitv1.BudgetUse{
-		Grant: u.Grant, Budget: s.budgetProto(u.Budget), Subject: u.Subject,
-		Spent: u.Spent, Reserved: u.Reserved, Left: u.Left, RenewsAt: timeProto(u.Renews),
-	}
 }
 
 func (s authorityService) CreateToken(ctx context.Context, req *remitv1.CreateTokenRequest) (*remitv1.CreateTokenResponse, error) {

@@ -136,7 +136,11 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
 		TargetSaid: in.TargetSaid,
 		Fields:     content.Fields,
-		ProposedAt: timeProto(in.ProposedAt), UpdatedAt: timeProto(in.UpdatedAt),
+		ProposedAt: timeProto(in.ProposedAt), UpdatedAt: timeProto(in.UpdatedAt), EffectAt: timeProto(in.EffectAt),
+	}
+	if grants := in.ChargedGrants; grants != nil {
+		out.Grant = grants.Propose
+		out.ExecuteGrant = grants.Execute
 	}
 	out.Requirements, out.Approvals = s.approvalsProto(&in)
 	if in.Executor != nil {

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -13,7 +12,6 @@ import (
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/refusal"
-	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -50,25 +48,6 @@ func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequ
 	}
 	out, err := s.replyProto(in, req.GetToolResult())
 	return &remitv1.GetIntentResponse{Intent: out, FirstReply: first}, err
-}
-
-func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntentsRequest) (*remitv1.ListIntentsResponse, error) {
-	size, after, pageErr := readPage[ledger.IntentCursor](req)
-	states, statesErr := readStates(req.GetStates())
-	since, sinceErr := readTime("since", req.GetSince())
-	until, untilErr := readTime("until", req.GetUntil())
-	if err := errors.Join(pageErr, statesErr, sinceErr, untilErr); err != nil {
-		return nil, err
-	}
-	page, after, err := s.replica.Intents.List(ctx, caller(ctx), ledger.IntentFilter{
-		States: states, Action: req.GetAction(), Resource: req.GetResource(), Party: req.GetPrincipal(), Approver: req.GetApprover(),
-		Since: since, Until: until, MinAmount: req.MinAmount, MaxAmount: req.MaxAmount, Unit: req.GetUnit(),
-	}, after, size)
-	if err != nil {
-		return nil, err
-	}
-	intents, err := s.intentProtos(page)
-	return &remitv1.ListIntentsResponse{Intents: intents, NextPageToken: pageToken(after)}, err
 }
 
 func (s *Server) intentProtos(list []intent.Intent) (out []*remitv1.Intent, err error) {

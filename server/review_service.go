@@ -8,10 +8,10 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
+	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/draw"
-	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -26,10 +26,20 @@ func (s reviewService) CountOutcomes(ctx context.Context, req *remitv1.CountOutc
 	if err := errors.Join(sinceErr, stepErr); err != nil {
 		return nil, err
 	}
-	counts, err := s.replica.Intents.Outcomes(ctx, caller(ctx), ledger.Periods{Since: since, Step: step, Count: int(req.GetPeriods())}, req.GetAction())
-	return &remitv1.CountOutcomesResponse{Counts: each(counts, func(c ledger.OutcomeCount) *remitv1.OutcomeCount {
-		return &remitv1.OutcomeCount{Period: int32(c.Period), State: stateProto(c.State), Intents: c.Intents}
-	})}, err
+	found, err := s.replica.Intents.Outcomes(ctx, caller(ctx), query.OutcomeQuery{
+		Since: since, Step: step, Periods: int(req.GetPeriods()), Action: req.GetAction(), Proposer: req.GetProposer(), ByAgent: req.GetByAgent(),
+	})
+	return &remitv1.CountOutcomesResponse{
+		Counts: each(found.Counts, outcomeCountProto),
+		Agents: each(found.Agents, func(a query.AgentOutcomes) *remitv1.AgentOutcomes {
+			return &remitv1.AgentOutcomes{Proposer: a.Proposer, Counts: each(a.Counts, outcomeCountProto)}
+		}),
+		Unattributed: found.Unattributed,
+	}, err
+}
+
+func outcomeCountProto(c query.OutcomeCount) *remitv1.OutcomeCount {
+	return &remitv1.OutcomeCount{Period: int32(c.Period), State: stateProto(c.State), Intents: c.Intents}
 }
 
 func (s reviewService) ListRuns(ctx context.Context, req *remitv1.ListRunsRequest) (*remitv1.ListRunsResponse, error) {

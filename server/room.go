@@ -97,6 +97,7 @@ var answerCosts = map[string]int{
 	remitv1.ReviewService_ListInbox_FullMethodName:            pageCost,
 	remitv1.ReviewService_CountQueues_FullMethodName:          pageCost,
 	remitv1.ReviewService_ReviewIntent_FullMethodName:         pageCost,
+	remitv1.ReviewService_CountOutcomes_FullMethodName:        pageCost,
 	remitv1.ReviewService_ListRuns_FullMethodName:             pageCost,
 	remitv1.ReviewService_DrawRun_FullMethodName:              pageCost,
 }

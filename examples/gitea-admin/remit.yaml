@@ -7,4 +7,5 @@ principals:
 grants:
   use-gitea: {to: agent, rights: [propose, execute], actions: ["gitea.*"], resources: ["gitea/repos/acme/*"]}
   approve-gitea: {to: "group:approvers", rights: [approve, resolve], actions: ["gitea.*"], resources: ["gitea/*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

@@ -98,4 +98,5 @@ grants:
     budgets: [{count: 20, per: day}]
   approve: {to: "group:maintainers", rights: [approve, resolve], actions: ["*"], resources: ["*"]}
   audit: {to: auditor, rights: [inspect], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

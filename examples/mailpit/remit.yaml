@@ -7,4 +7,5 @@ principals:
 grants:
   use-mailpit: {to: agent, rights: [propose, execute], actions: ["mailpit.*"], resources: ["mailpit/to/*%40example.com"]}
   approve-mailpit: {to: "group:approvers", rights: [approve, resolve], actions: ["mailpit.*"], resources: ["mailpit/*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

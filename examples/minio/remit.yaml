@@ -102,4 +102,5 @@ grants:
     resources: [reports/*]
     budgets: [{count: 1000, per: day}]
   oversee: {to: "group:archivists", rights: [approve, resolve, inspect], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

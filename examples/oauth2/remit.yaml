@@ -46,4 +46,5 @@ grants:
     resources: [item/*]
     budgets: [{count: 100, per: day}]
   oversee: {to: "group:purchasing", rights: [approve, resolve, inspect], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

@@ -62,3 +62,4 @@ grants:
   approve-payments: {to: "group:finance", rights: [approve, resolve], actions: [payment.*], resources: ["*"]}
   audit: {to: auditor, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}

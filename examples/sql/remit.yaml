@@ -64,4 +64,5 @@ grants:
     budgets: [{count: 50, per: hour}]
   approve: {to: "group:support-leads", rights: [approve, resolve], actions: ["*"], resources: ["*"]}
   audit: {to: auditor, rights: [inspect], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

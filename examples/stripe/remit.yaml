@@ -18,6 +18,7 @@ actions:
   refund.create:
     description: Refund part or all of a charge, once for each ticket. The amount is in the smallest unit of the charge's currency.
     summary: $"Refund {money.format(params.amount, upper(facts.charge.currency))} on {params.charge}, for ticket {params.ticket}"
+    fields: {charge: params.charge, ticket: params.ticket}
     target: stripe
     policy: refunds
     params:
@@ -95,4 +96,5 @@ grants:
       - {unit: EUR, amount: 500000, per: day}
   approve-refunds: {to: "group:support-leads", rights: [approve, resolve], actions: [refund.create], resources: ["*"]}
   audit: {to: auditor, rights: [inspect], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

@@ -123,7 +123,7 @@ func (c Caller) RightsOver(actions []string) map[string][]authority.Right {
 }
 
 // BudgetedGrants gives the grants with budgets that the caller may see: one and those above it, or with no name all.
-func (c Caller) BudgetedGrants(name string) []*authority.Grant {
+func (c Caller) BudgetedGrants(name string) []authority.BudgetView {
 	now := c.of.lock()
 	defer c.of.unlock()
 	return c.of.graph.BudgetedGrants(c.Principal, name, now)

@@ -79,3 +79,6 @@ func fieldText(value any) string {
 	}
 	return string(canonical.Encode(value))
 }
+
+// FieldNames lists the declared fields, in order.
+func (a *Action) FieldNames() []string { return slices.Sorted(maps.Keys(a.derivation.fields)) }

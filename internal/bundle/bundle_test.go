@@ -77,6 +77,7 @@ func TestTheExampleLoads(t *testing.T) {
 			{Name: "approve-payments", To: "group:finance", Rights: []authority.Right{"approve", "resolve"}, Actions: payments, Resources: all, Depth: 8},
 			{Name: "audit", To: "auditor", Rights: []authority.Right{"inspect"}, Actions: all, Resources: all, Depth: 8},
 			{Name: "operate", To: "operator", Rights: []authority.Right{"administer", "freeze"}, Depth: 8},
+			{Name: "oversee-all", To: "operator", Rights: []authority.Right{"inspect"}, Actions: all, Resources: all, Depth: 8},
 			{
 				Name: "pay-invoices", To: "payer", Rights: []authority.Right{"propose", "execute"}, Actions: payments, Resources: []string{"account/ops"},
 				Purposes: []string{"invoices"}, MaxAmount: map[string]int64{"EUR": 1000000}, Depth: 8,

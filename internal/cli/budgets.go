@@ -16,28 +16,46 @@ import (
 )
 
 func budgetsCommand() *cobra.Command {
-	return remote(&cobra.Command{
+	var byAgent bool
+	cmd := remote(&cobra.Command{
 		Use:     "budgets [GRANT]",
 		Short:   "Show what is spent, reserved and left",
-		Example: "  remit grant budgets --as payer",
+		Example: "  remit grant budgets --as payer\n  remit grant budgets pay-invoices --by-agent --as auditor",
 		Args:    cobra.MaximumNArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		response, err := s.Authority.GetBudgets(ctx, &remitv1.GetBudgetsRequest{Grant: cmp.Or(args...)})
+		response, err := s.Authority.GetBudgets(ctx, &remitv1.GetBudgetsRequest{Grant: cmp.Or(args...), ByAgent: byAgent})
 		if err != nil {
 			return err
 		}
 		s.show(response, func() {
-			header := []string{"GRANT", "BUDGET", "SPENT", "RESERVED", "LEFT", "RENEWS"}
-			list(s.printer, response.GetBudgets(), "No budgets.", header, func(u *remitv1.BudgetUse) []string {
-				b := u.GetBudget()
-				return []string{
-					u.GetGrant(), budgetText(b) + optional(u.GetSubject(), ": %s"),
-					quantity(b, u.GetSpent()), quantity(b, u.GetReserved()), quantity(b, u.GetLeft()), cmp.Or(stamp(u.GetRenewsAt()), "-"),
-				}
-			})
+			header := []string{"GRANT", "BUDGET", "SPENT", "RESERVED", "LEFT", "RENEWS", "HOLDER"}
+			var rows [][]string
+			for _, use := range response.GetBudgets() {
+				rows = append(rows, budgetRows(use)...)
+			}
+			list(s.printer, rows, "No budgets.", header, func(row []string) []string { return row })
 		})
 		return nil
 	})
+	cmd.Flags().BoolVar(&byAgent, "by-agent", false, "also show each agent's share")
+	return cmd
+}
+
+// budgetRows gives a budget's row, and one below it for each share.
+func budgetRows(u *remitv1.BudgetUse) [][]string {
+	b := u.GetBudget()
+	rows := [][]string{{
+		u.GetGrant(), budgetText(b) + optional(u.GetSubject(), ": %s"),
+		quantity(b, u.GetSpent()), quantity(b, u.GetReserved()), quantity(b, u.GetLeft()), cmp.Or(stamp(u.GetRenewsAt()), "-"), u.GetHolder(),
+	}}
+	for _, share := range u.GetShares() {
+		by := fmt.Sprintf("  %s by %s", counted(share.GetIntents(), "intent"), share.GetProposer())
+		rows = append(rows, []string{"", by, quantity(b, share.GetSpent()), quantity(b, share.GetReserved()), "", "", ""})
+	}
+	if rest := u.GetUnattributed(); rest > 0 {
+		rows = append(rows, []string{"", "  " + quantity(b, rest) + " by others, hidden or not listed", "", "", "", "", ""})
+	}
+	return rows
 }
 
 // quantity writes so much of what a budget counts.

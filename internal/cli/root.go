@@ -70,6 +70,7 @@ func groups() []group {
 			restoredCommand(),
 		}},
 		{"Auditors:", []*cobra.Command{
+			outcomesCommand(),
 			receiptsCommand(),
 			exportCommand(),
 			verifyCommand(),

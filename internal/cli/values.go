@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/zones"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -49,7 +50,10 @@ func (s span) proto() *durationpb.Duration {
 }
 
 // moment is a flag for a time: RFC 3339, a day in UTC, or how long ago.
-type moment struct{ at *timestamppb.Timestamp }
+type moment struct {
+	at    *timestamppb.Timestamp
+	isDay bool
+}
 
 func (m *moment) Type() string   { return "time" }
 func (m *moment) String() string { return stamp(m.at) }
@@ -57,7 +61,7 @@ func (m *moment) String() string { return stamp(m.at) }
 func (m *moment) Set(text string) error {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if at, err := time.Parse(layout, text); err == nil {
-			m.at = timestamppb.New(at)
+			*m = moment{at: timestamppb.New(at), isDay: layout == time.DateOnly}
 			return nil
 		}
 	}
@@ -65,8 +69,15 @@ func (m *moment) Set(text string) error {
 	if ago.Set(text) != nil {
 		return errors.New("write a time such as 2030-01-31T09:00:00Z, a day in UTC such as 2030-01-31, or how long ago, such as 2h")
 	}
-	m.at = timestamppb.New(time.Now().Add(-time.Duration(ago)))
+	*m = moment{at: timestamppb.New(time.Now().Add(-time.Duration(ago)))}
 	return nil
+}
+
+// placeIn makes a day begin in a zone.
+func (m *moment) placeIn(zone *time.Location) {
+	if m.isDay {
+		*m = moment{at: timestamppb.New(zones.StartOf(m.at.AsTime(), zone))}
+	}
 }
 
 // states is a flag for a list of states, in any case.

@@ -21,6 +21,7 @@ topologies:
 actions:
   expense.pay:
     summary: $"Repay {money.format(params.cents, "EUR")} to {params.to} for {params.claim}"
+    fields: {payee: params.to, claim: params.claim}
     target: bank
     policy: payments
     params:

@@ -18,6 +18,10 @@ type Intent struct {
 	authority.Request
 	ProposedAt time.Time
 	UpdatedAt  time.Time
+	// EffectAt is the time of the receipt that made it SUCCEEDED, or zero. The ledger sets it.
+	EffectAt time.Time
+	// Fields are the declared fields in Content, for the ledger to index. They are set only until the first commit.
+	Fields map[string]string
 	// Parties are the proposer, the executor, and all who created or delegated to them.
 	Parties []string
 	// Content is the detail of the first receipt: the params and the pinned call. It is nil once erased.

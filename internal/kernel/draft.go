@@ -87,6 +87,7 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 		return nil, err
 	}
 	t.in.Content = ledger.NewDetail(content)
+	t.in.Fields = t.content.Fields
 	c := intent.Propose(t.in, t.def.Rules)
 	return c, t.conclude(ctx, c, d, p.execute)
 }

@@ -34,6 +34,7 @@ targets:
 grants:
   use-tools: {to: agent, rights: [propose, execute], actions: ["*"], resources: ["*"]}
   approve-tools: {to: "group:approvers", rights: [approve, resolve], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}
 `
 

@@ -103,7 +103,8 @@ func (p people) write(api string, actions []string) []byte {
 	var operator, operate string
 	if p.withOperator {
 		operator = "  operator: {kind: human}\n"
-		operate = "  operate: {to: operator, rights: [administer, freeze]}\n"
+		operate = `  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}` + "\n" +
+			"  operate: {to: operator, rights: [administer, freeze]}\n"
 	}
 	return fmt.Appendf(nil, peopleText, p.agent, p.approver, p.group, p.useGrant, p.approveGrant, yamltext.Flow(listOf(actions)), api, operator, operate)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/ledger"
 )
 
 // BudgetUse is the present window of one budget, for one subject.
@@ -19,24 +20,54 @@ type BudgetUse struct {
 	Spent, Reserved, Left int64
 	// Renews is zero if no more will come.
 	Renews time.Time
+	// Window is what the row counts.
+	Window ledger.BudgetWindow
+	// Shares are set if the budget was split. Unattributed is what they leave of Spent and Reserved.
+	Shares       []Share
+	Unattributed int64
 }
 
 // maxBudgetRows bounds one answer.
 const maxBudgetRows = 10_000
 
-// List shows the budgets of one grant and those above it, or of every grant that the caller may see.
-func (q *Budgets) List(ctx context.Context, caller authority.Actor, name string) ([]BudgetUse, error) {
+// BudgetQuery picks budgets.
+type BudgetQuery struct {
+	// Grant picks those of one grant and the grants above it. Empty stands for every live grant.
+	Grant string
+	// Only, if set, picks one row.
+	Only    *authority.Meter
+	ByAgent bool
+}
+
+// List shows the budgets that the caller may see.
+func (q *Budgets) List(ctx context.Context, caller authority.Actor, asked BudgetQuery) ([]BudgetUse, error) {
 	who, err := q.Authority.Identify(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	grants := who.BudgetedGrants(name)
-	if grants == nil && name != "" {
-		return nil, access.NoSuchGrant(name)
+	views := map[string]authority.BudgetView{}
+	var grants []*authority.Grant
+	for _, view := range who.BudgetedGrants(asked.Grant) {
+		views[view.Grant.Name] = view
+		if asked.Only == nil || asked.Only.Grant == view.Grant.Name {
+			grants = append(grants, view.Grant)
+		}
+	}
+	if len(views) == 0 && asked.Grant != "" {
+		return nil, access.NoSuchGrant(asked.Grant)
 	}
 	uses, err := q.Of(ctx, grants)
+	if err != nil {
+		return nil, err
+	}
+	uses = slices.DeleteFunc(uses, func(use BudgetUse) bool {
+		return !views[use.Grant].Shows(use.Budget, use.Subject) || asked.Only != nil && *asked.Only != use.Window.Meter
+	})
 	if len(uses) > maxBudgetRows {
 		return nil, refusal.InvalidField("grant", "the answer would have %d rows and the limit is %d; name one grant", len(uses), maxBudgetRows)
+	}
+	if asked.ByAgent {
+		err = q.split(ctx, who, uses)
 	}
 	return uses, err
 }
@@ -89,6 +120,7 @@ func budgetUse(budget authority.Budget, meter authority.Meter, used, reserved au
 		Grant: meter.Grant, Budget: budget, Subject: meter.Subject,
 		Spent: total - open, Reserved: open, Left: max(0, budget.Limit-total),
 		Renews: budget.Renews(used[meter], max(1, total-budget.Limit+1), now),
+		Window: ledger.BudgetWindow{Meter: meter, Since: window.Oldest(), Until: window.Bucket},
 	}
 }
 

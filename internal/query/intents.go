@@ -12,7 +12,6 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
 
@@ -30,24 +29,6 @@ func (q *Intents) Get(ctx context.Context, caller authority.Actor, id string) (i
 		return intent.Intent{}, err
 	}
 	return who.IntentToAnswer(ctx, id)
-}
-
-// List reads a page of the intents that the caller may see. A zero cursor means that it is the last.
-func (q *Intents) List(ctx context.Context, caller authority.Actor, f ledger.IntentFilter, after ledger.IntentCursor, limit int) ([]intent.Intent, ledger.IntentCursor, error) {
-	who, err := q.authority.Identify(ctx, caller)
-	if err != nil {
-		return nil, after, err
-	}
-	for field, text := range map[string]string{"action": f.Action, "resource": f.Resource, "principal": f.Party, "approver": f.Approver, "unit": f.Unit, "page_token": after.ID} {
-		if err := refusal.CheckName(field, text); err != nil {
-			return nil, after, err
-		}
-	}
-	if seen := who.ActionsSeen(); !slices.Contains(seen, "*") {
-		f.Viewer = &ledger.Viewer{Party: who.ID, Actions: seen}
-	}
-	f.IDs = q.authority.IDs(f.Party, f.Approver, who.ID)
-	return q.pageOfIntents(ctx, f, after, limit, func(in *intent.Intent) bool { return who.MaySee(in) })
 }
 
 func (q *Intents) pageOfIntents(ctx context.Context, f ledger.IntentFilter, after ledger.IntentCursor, limit int, shown func(*intent.Intent) bool) ([]intent.Intent, ledger.IntentCursor, error) {
@@ -71,7 +52,7 @@ func (q *Intents) pageOfIntents(ctx context.Context, f ledger.IntentFilter, afte
 				page = append(page, in)
 				size += in.Size()
 			}
-			after = ledger.IntentCursor{ProposedAt: in.ProposedAt, ID: in.ID}
+			after = f.CursorAt(&in)
 		}
 		if len(chunk) <= length {
 			return page, ledger.IntentCursor{}, nil

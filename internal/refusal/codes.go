@@ -35,6 +35,8 @@ const (
 	NoInventory       Code = "NO_INVENTORY"
 	NoUndo            Code = "NO_UNDO"
 	TargetUnavailable Code = "TARGET_UNAVAILABLE"
+	// SearchNotReady refuses a search that would leave out the intents of an earlier release.
+	SearchNotReady Code = "SEARCH_NOT_READY"
 	// LogDamaged refuses to sign or serve a log that the database does not hold whole.
 	LogDamaged Code = "LOG_DAMAGED"
 

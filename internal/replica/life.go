@@ -21,6 +21,7 @@ func (r *Replica) Start() {
 	r.Reconciling.Start()
 	r.Erasure.Start(r.jobs)
 	r.Replies.Start(r.jobs)
+	r.Intents.Start(r.jobs)
 	r.Planning.Start()
 	r.Runs.Start()
 	r.notify.Start()

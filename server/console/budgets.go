@@ -3,7 +3,11 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -13,6 +17,14 @@ import (
 type bar struct {
 	*remitv1.BudgetUse
 	Added int64
+}
+
+// Name is the grant's own or, since that of a delegated one is made up, its holder's.
+func (b bar) Name() string {
+	if b.GetDelegatedBy() != "" {
+		return b.GetHolder()
+	}
+	return b.GetGrant()
 }
 
 // Limit is an amount or a count.
@@ -63,20 +75,50 @@ func stack(classes []string, values []int64, whole float64) (segments []segment)
 
 const maxBars = 200
 
+// SplitLink leads to the budget's split by agent. grant is that of the page's own query.
+func (b bar) SplitLink(grant string) string {
+	query := url.Values{"budget": {budgetKey(b.GetWindow())}}
+	if grant != "" {
+		query.Set("grant", grant)
+	}
+	return "/budgets?" + query.Encode()
+}
+
+// IntentsLink leads to what the budget counts of one proposer, or of all.
+func (b bar) IntentsLink(proposer string) string {
+	return searchLink("budget", budgetKey(b.GetWindow()), "proposer", proposer)
+}
+
 type budgetsData struct {
-	Bars []bar
-	All  int
+	Bars  []bar
+	All   int
+	Grant string
+	// Split says that the page has one budget, by agent.
+	Split bool
 }
 
 func (c *console) budgets(v *visit) (page, error) {
-	found, err := c.authority.GetBudgets(v.Context(), &remitv1.GetBudgetsRequest{Grant: v.URL.Query().Get("grant")})
+	f := filter{query: v.URL.Query()}
+	request := &remitv1.GetBudgetsRequest{Grant: f.text("grant"), Only: f.budget()}
+	request.ByAgent = request.GetOnly() != nil
+	if f.err != nil {
+		return page{}, f.err
+	}
+	p := page{template: "budgets", Title: "Budgets", Section: "Budgets", Source: v.here("/budgets"), Every: often}
+	if request.GetByAgent() {
+		p.Every = seldom
+	}
+	found, err := c.authority.GetBudgets(v.Context(), request)
+	if status.Code(err) == codes.FailedPrecondition { // just after an upgrade, the split is not ready
+		_, p.Problem = explain(err)
+		request.ByAgent = false
+		found, err = c.authority.GetBudgets(v.Context(), request)
+	}
 	var bars []bar
 	for _, use := range found.GetBudgets() {
 		bars = append(bars, bar{BudgetUse: use})
 	}
 	slices.SortStableFunc(bars, func(a, b bar) int { return cmp.Compare(b.fullness(), a.fullness()) })
-	return page{
-		template: "budgets", Title: "Budgets", Section: "Budgets", Source: v.here("/budgets"), Every: often,
-		Data: budgetsData{bars[:min(len(bars), maxBars)], len(bars)},
-	}, err
+	p.Data = budgetsData{Bars: bars[:min(len(bars), maxBars)], All: len(bars), Grant: request.GetGrant(), Split: request.GetOnly() != nil}
+	return p, err
 }

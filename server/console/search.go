@@ -3,114 +3,144 @@ package console
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/remit/remit/internal/money"
+	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 type searchData struct {
-	Query   url.Values
-	States  []string
-	Intents []*remitv1.Intent
-	CSV     string
-	// Narrowed says that one of the filters that are folded away is set.
-	Narrowed bool
+	Query url.Values
+	searchForm
+	States, Fields []choice
+	Intents        []*remitv1.Intent
+	Totals         *remitv1.Totals
+	// BudgetName is empty if the reader may not see the form's budget, or it has ended.
+	BudgetName string
+	// Filtered says that some filter is set, and Narrowed that one of those which are folded away is.
+	Filtered, Narrowed bool
+	// SeesOthers says that some grant shows the reader intents that are not their own.
+	SeesOthers bool
 }
+
+// choice is one option of a select.
+type choice struct {
+	Value, Name string
+	Chosen      bool
+}
+
+var (
+	foldedFilters = strings.Fields("field action resource principal proposer approver least most min max unit id")
+	openFilters   = strings.Fields("q state by since until period budget")
+)
 
 func (c *console) search(v *visit) (page, error) {
 	query := v.URL.Query()
-	query.Del("page")
-	data := searchData{Query: query, CSV: "/intents.csv?" + query.Encode()}
-	for state := remitv1.State(1); int(state) < len(remitv1.State_name); state++ {
-		data.States = append(data.States, stateName(state))
+	isSet := func(name string) bool { return query.Get(name) != "" }
+	form, err := readSearchForm(query)
+	var found *remitv1.ListIntentsResponse
+	if err == nil {
+		found, err = c.find(v, form, v.pageToken(), pageSize, form.counting)
 	}
-	for _, name := range strings.Fields("principal approver since until min max unit id") {
-		data.Narrowed = data.Narrowed || query.Get(name) != ""
-	}
-	p := page{template: "search", Title: "Search", Section: "Search"}
-	found, err := c.find(v, v.pageToken(), pageSize)
+	p := page{template: "search", Title: "Search", Section: "Search", Next: v.nextPage("/search", found.GetNextPageToken())}
 	if err != nil {
 		p.status, p.Problem = explain(err)
-	} else {
+	} else if form.counting == remitv1.Counting_COUNTING_QUICK { // a full count is too much work to repeat unasked
 		p.Source = v.here("/search")
 		p.Every = seldom
 	}
-	data.Intents = found.GetIntents()
-	p.Next = v.nextPage("/search", found.GetNextPageToken())
-	p.Data = data
+	narrowed := slices.ContainsFunc(foldedFilters, isSet)
+	p.Data = searchData{
+		Query: query, searchForm: form, Intents: found.GetIntents(), Totals: found.GetTotals(),
+		BudgetName: c.budgetName(v, form.Budget),
+		States:     choices(stateNames(), strings.ToUpper(query.Get("state")), statesInWords),
+		Fields:     choices(found.GetFieldNames(), query.Get("field"), words),
+		Filtered:   narrowed || slices.ContainsFunc(openFilters, isSet), Narrowed: narrowed,
+		SeesOthers: v.holds("inspect", "approve", "resolve", "execute", "compensate"),
+	}
 	return p, nil
 }
 
-// find reads a page of what the visit's query asks for. An id stands for itself, whatever else is set.
-func (c *console) find(v *visit, pageToken string, size int32) (*remitv1.ListIntentsResponse, error) {
-	f := filter{query: v.URL.Query()}
-	if id := f.text("id"); id != "" {
-		found, err := c.intents.GetIntent(v.Context(), &remitv1.GetIntentRequest{IntentId: id})
+// find reads a page of what the form asks for. An id stands for itself, whatever else is set.
+func (c *console) find(v *visit, form searchForm, pageToken string, size int32, counting remitv1.Counting) (*remitv1.ListIntentsResponse, error) {
+	if form.id != "" {
+		found, err := c.intents.GetIntent(v.Context(), &remitv1.GetIntentRequest{IntentId: form.id})
 		if err != nil {
 			return nil, err
 		}
 		return &remitv1.ListIntentsResponse{Intents: []*remitv1.Intent{found.GetIntent()}}, nil
 	}
-	request := &remitv1.ListIntentsRequest{
-		States: f.states(), Action: f.text("action"), Resource: f.text("resource"), Principal: f.text("principal"), Approver: f.text("approver"),
-		Since: f.day("since", 0), Until: f.day("until", 1), MinAmount: f.amount("min"), MaxAmount: f.amount("max"), Unit: f.text("unit"),
-		PageSize: size, PageToken: pageToken,
-	}
-	if request.Since != nil && request.Until != nil && !request.GetSince().AsTime().Before(request.GetUntil().AsTime()) {
-		f.refuse("the last day is before the first")
-	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	return c.intents.ListIntents(v.Context(), request)
+	form.request.PageToken = pageToken
+	form.request.PageSize = size
+	form.request.Counting = counting
+	return c.intents.ListIntents(v.Context(), form.request)
 }
 
-// filter reads the search form, and keeps the first thing that is wrong with it.
-type filter struct {
-	query url.Values
-	err   error
+func (c *console) budgetName(v *visit, w *remitv1.BudgetWindow) string {
+	if w == nil {
+		return ""
+	}
+	found, _ := c.authority.GetBudgets(v.Context(), &remitv1.GetBudgetsRequest{Only: w}) // the search is right without the name
+	if len(found.GetBudgets()) == 0 {
+		return ""
+	}
+	return bar{BudgetUse: found.GetBudgets()[0]}.Name()
 }
 
-func (f *filter) refuse(format string, args ...any) { f.err = cmp.Or(f.err, invalid(format, args...)) }
-
-func (f *filter) text(name string) string {
-	return strings.ToValidUTF8(strings.TrimSpace(f.query.Get(name)), "\uFFFD")
+// choices always has what is chosen, so that sending the form again changes nothing.
+func choices(values []string, chosen string, name func(string) string) (list []choice) {
+	if chosen != "" && !slices.Contains(values, chosen) {
+		values = append(slices.Clip(values), chosen)
+	}
+	for _, value := range values {
+		list = append(list, choice{Value: value, Name: name(value), Chosen: value == chosen})
+	}
+	return list
 }
 
-func (f *filter) states() []remitv1.State {
-	if f.text("state") == "" {
-		return nil
+func stateNames() (names []string) {
+	for state := remitv1.State(1); int(state) < len(remitv1.State_name); state++ {
+		names = append(names, stateName(state))
 	}
-	state := remitv1.State_value["STATE_"+strings.ToUpper(f.text("state"))]
-	if state == 0 {
-		f.refuse("there is no state %.40q", f.text("state"))
-	}
-	return []remitv1.State{remitv1.State(state)}
+	return names
 }
 
-// day is the start, in UTC, of the day so many after the one that was given.
-func (f *filter) day(name string, after int) *timestamppb.Timestamp {
-	if f.text(name) == "" {
-		return nil
-	}
-	day, err := time.Parse(time.DateOnly, f.text(name))
-	if err != nil {
-		f.refuse("%.40q is not a day; write one such as 2030-01-31", f.text(name))
-	}
-	return timestamppb.New(day.AddDate(0, 0, after))
+func statesInWords(list string) string { return words(strings.ReplaceAll(list, ",", " or ")) }
+
+// Local writes a time in the search's zone.
+func (d searchData) Local(t *timestamppb.Timestamp) string {
+	return t.AsTime().In(cmp.Or(d.Zone, time.UTC)).Format("2 Jan 2006, 15:04:05 MST")
 }
 
-func (f *filter) amount(name string) *int64 {
-	if f.text(name) == "" {
-		return nil
+// Count writes a number of intents.
+func (searchData) Count(n int64) string {
+	if n == 1 {
+		return "1 intent"
 	}
-	amount, err := money.ParseMinor(strings.ReplaceAll(f.text(name), " ", ""))
-	if err != nil {
-		f.refuse("%.40q is not an amount; %v", f.text(name), err)
+	return number(n) + " intents"
+}
+
+// outcomeTotal is one kind of outcome, with its amount in each unit.
+type outcomeTotal struct {
+	Name, Class string
+	Intents     int64
+	Amounts     []string
+}
+
+// Sums sets the totals out by outcome. It leaves out the outcomes that nothing had.
+func (d searchData) Sums() []outcomeTotal {
+	sums := []outcomeTotal{{Name: "Took effect", Class: "good"}, {Name: "Not final", Class: "busy"}, {Name: "No effect", Class: "quiet"}}
+	for _, unit := range d.Totals.GetUnits() {
+		for i, sum := range []*remitv1.Sum{unit.GetTookEffect(), unit.GetOpen(), unit.GetNoEffect()} {
+			sums[i].Intents += sum.GetIntents()
+			if sum.GetIntents() > 0 && unit.GetUnit() != "" {
+				sums[i].Amounts = append(sums[i].Amounts, client.FormatAmount(&sum.Amount, unit.GetUnit(), unit.Decimals))
+			}
+		}
 	}
-	return &amount
+	return slices.DeleteFunc(sums, func(s outcomeTotal) bool { return s.Intents == 0 })
 }

@@ -19,6 +19,7 @@ actions:
   payment.send:
     description: Pay one invoice.
     summary: $"Pay {money.format(params.cents, "EUR")} to {params.to} for invoice {params.invoice}"
+    fields: {payee: params.to, invoice: params.invoice}
     target: bank
     policy: payments
     params:
@@ -76,4 +77,5 @@ grants:
   treasury: {to: treasurer, rights: [propose, execute], actions: [payment.*], resources: [account/ops]}
   approve-payments: {to: "group:finance", rights: [approve, resolve], actions: [payment.*], resources: ["*"]}
   audit: {to: auditor, rights: [inspect], actions: ["*"], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

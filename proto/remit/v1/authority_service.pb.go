@@ -3124,7 +3124,11 @@ func (x *ListFreezeHistoryResponse) GetNextPageToken() string {
 type GetBudgetsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this grant and those above it. Empty means every live grant that the caller may see.
-	Grant         string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Also split each budget by agent. That reads the intents of its window, so at most 100 budgets may be in use.
+	ByAgent bool `protobuf:"varint,2,opt,name=by_agent,json=byAgent,proto3" json:"by_agent,omitempty"`
+	// Only the budget that counts this window's grant, counter and subject, in its present window.
+	Only          *BudgetWindow `protobuf:"bytes,3,opt,name=only,proto3" json:"only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3164,6 +3168,20 @@ func (x *GetBudgetsRequest) GetGrant() string {
 		return x.Grant
 	}
 	return ""
+}
+
+func (x *GetBudgetsRequest) GetByAgent() bool {
+	if x != nil {
+		return x.ByAgent
+	}
+	return false
+}
+
+func (x *GetBudgetsRequest) GetOnly() *BudgetWindow {
+	if x != nil {
+		return x.Only
+	}
+	return nil
 }
 
 // GetBudgetsResponse is the output of GetBudgets.
@@ -3228,7 +3246,17 @@ type BudgetUse struct {
 	// What remains of the limit.
 	Left int64 `protobuf:"varint,6,opt,name=left,proto3" json:"left,omitempty"`
 	// When more comes. Absent if it never does.
-	RenewsAt      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=renews_at,json=renewsAt,proto3" json:"renews_at,omitempty"`
+	RenewsAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=renews_at,json=renewsAt,proto3" json:"renews_at,omitempty"`
+	// The principal or group that holds the grant.
+	Holder string `protobuf:"bytes,8,opt,name=holder,proto3" json:"holder,omitempty"`
+	// Who made the grant, if it was delegated.
+	DelegatedBy string `protobuf:"bytes,9,opt,name=delegated_by,json=delegatedBy,proto3" json:"delegated_by,omitempty"`
+	// For ListIntents, which then lists what this row counts.
+	Window *BudgetWindow `protobuf:"bytes,10,opt,name=window,proto3" json:"window,omitempty"`
+	// With by_agent: the 1,000 largest shares, of the intents that the caller may see.
+	Shares []*BudgetShare `protobuf:"bytes,11,rep,name=shares,proto3" json:"shares,omitempty"`
+	// With by_agent: what is spent or reserved and in none of the shares.
+	Unattributed  int64 `protobuf:"varint,12,opt,name=unattributed,proto3" json:"unattributed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3312,6 +3340,114 @@ func (x *BudgetUse) GetRenewsAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *BudgetUse) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *BudgetUse) GetDelegatedBy() string {
+	if x != nil {
+		return x.DelegatedBy
+	}
+	return ""
+}
+
+func (x *BudgetUse) GetWindow() *BudgetWindow {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *BudgetUse) GetShares() []*BudgetShare {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
+func (x *BudgetUse) GetUnattributed() int64 {
+	if x != nil {
+		return x.Unattributed
+	}
+	return 0
+}
+
+// BudgetShare is what the proposals of one agent take of a budget.
+type BudgetShare struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who proposed them. A sub-agent has its own share.
+	Proposer string `protobuf:"bytes,1,opt,name=proposer,proto3" json:"proposer,omitempty"`
+	// By intents that succeeded.
+	Spent int64 `protobuf:"varint,2,opt,name=spent,proto3" json:"spent,omitempty"`
+	// By intents whose outcome is not final.
+	Reserved int64 `protobuf:"varint,3,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	// How many intents those are.
+	Intents       int64 `protobuf:"varint,4,opt,name=intents,proto3" json:"intents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BudgetShare) Reset() {
+	*x = BudgetShare{}
+	mi := &file_remit_v1_authority_service_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BudgetShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BudgetShare) ProtoMessage() {}
+
+func (x *BudgetShare) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_authority_service_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BudgetShare.ProtoReflect.Descriptor instead.
+func (*BudgetShare) Descriptor() ([]byte, []int) {
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *BudgetShare) GetProposer() string {
+	if x != nil {
+		return x.Proposer
+	}
+	return ""
+}
+
+func (x *BudgetShare) GetSpent() int64 {
+	if x != nil {
+		return x.Spent
+	}
+	return 0
+}
+
+func (x *BudgetShare) GetReserved() int64 {
+	if x != nil {
+		return x.Reserved
+	}
+	return 0
+}
+
+func (x *BudgetShare) GetIntents() int64 {
+	if x != nil {
+		return x.Intents
+	}
+	return 0
+}
+
 // CreateTokenRequest is the input of CreateToken.
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3325,7 +3461,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[44]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3337,7 +3473,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[44]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3350,7 +3486,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{44}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CreateTokenRequest) GetPrincipal() string {
@@ -3382,7 +3518,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[45]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3394,7 +3530,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[45]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3407,7 +3543,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{45}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -3444,7 +3580,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[46]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3456,7 +3592,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[46]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3469,7 +3605,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{46}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *RevokeTokenRequest) GetTokenId() string {
@@ -3495,7 +3631,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[47]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3507,7 +3643,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[47]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3520,7 +3656,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{47}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{48}
 }
 
 // ListTokensRequest is the input of ListTokens.
@@ -3538,7 +3674,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[48]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3550,7 +3686,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[48]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3563,7 +3699,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{48}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListTokensRequest) GetPrincipal() string {
@@ -3600,7 +3736,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[49]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3612,7 +3748,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[49]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3625,7 +3761,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{49}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -3659,7 +3795,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_remit_v1_authority_service_proto_msgTypes[50]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3671,7 +3807,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_authority_service_proto_msgTypes[50]
+	mi := &file_remit_v1_authority_service_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3684,7 +3820,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{50}
+	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Token) GetId() string {
@@ -3983,11 +4119,13 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"r\n" +
 	"\x19ListFreezeHistoryResponse\x12-\n" +
 	"\x06events\x18\x01 \x03(\v2\x15.remit.v1.FreezeEventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"p\n" +
 	"\x11GetBudgetsRequest\x12\x14\n" +
-	"\x05grant\x18\x01 \x01(\tR\x05grant\"C\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x19\n" +
+	"\bby_agent\x18\x02 \x01(\bR\abyAgent\x12*\n" +
+	"\x04only\x18\x03 \x01(\v2\x16.remit.v1.BudgetWindowR\x04only\"C\n" +
 	"\x12GetBudgetsResponse\x12-\n" +
-	"\abudgets\x18\x01 \x03(\v2\x13.remit.v1.BudgetUseR\abudgets\"\xe4\x01\n" +
+	"\abudgets\x18\x01 \x03(\v2\x13.remit.v1.BudgetUseR\abudgets\"\xa2\x03\n" +
 	"\tBudgetUse\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12(\n" +
 	"\x06budget\x18\x02 \x01(\v2\x10.remit.v1.BudgetR\x06budget\x12\x18\n" +
@@ -3995,7 +4133,18 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x05spent\x18\x04 \x01(\x03R\x05spent\x12\x1a\n" +
 	"\breserved\x18\x05 \x01(\x03R\breserved\x12\x12\n" +
 	"\x04left\x18\x06 \x01(\x03R\x04left\x127\n" +
-	"\trenews_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\brenewsAt\"_\n" +
+	"\trenews_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\brenewsAt\x12\x16\n" +
+	"\x06holder\x18\b \x01(\tR\x06holder\x12!\n" +
+	"\fdelegated_by\x18\t \x01(\tR\vdelegatedBy\x12.\n" +
+	"\x06window\x18\n" +
+	" \x01(\v2\x16.remit.v1.BudgetWindowR\x06window\x12-\n" +
+	"\x06shares\x18\v \x03(\v2\x15.remit.v1.BudgetShareR\x06shares\x12\"\n" +
+	"\funattributed\x18\f \x01(\x03R\funattributed\"u\n" +
+	"\vBudgetShare\x12\x1a\n" +
+	"\bproposer\x18\x01 \x01(\tR\bproposer\x12\x14\n" +
+	"\x05spent\x18\x02 \x01(\x03R\x05spent\x12\x1a\n" +
+	"\breserved\x18\x03 \x01(\x03R\breserved\x12\x18\n" +
+	"\aintents\x18\x04 \x01(\x03R\aintents\"_\n" +
 	"\x12CreateTokenRequest\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"p\n" +
@@ -4059,7 +4208,7 @@ func file_remit_v1_authority_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_authority_service_proto_rawDescData
 }
 
-var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_remit_v1_authority_service_proto_goTypes = []any{
 	(*ApplyBundleRequest)(nil),        // 0: remit.v1.ApplyBundleRequest
 	(*ApplyBundleResponse)(nil),       // 1: remit.v1.ApplyBundleResponse
@@ -4105,65 +4254,67 @@ var file_remit_v1_authority_service_proto_goTypes = []any{
 	(*GetBudgetsRequest)(nil),         // 41: remit.v1.GetBudgetsRequest
 	(*GetBudgetsResponse)(nil),        // 42: remit.v1.GetBudgetsResponse
 	(*BudgetUse)(nil),                 // 43: remit.v1.BudgetUse
-	(*CreateTokenRequest)(nil),        // 44: remit.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),       // 45: remit.v1.CreateTokenResponse
-	(*RevokeTokenRequest)(nil),        // 46: remit.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),       // 47: remit.v1.RevokeTokenResponse
-	(*ListTokensRequest)(nil),         // 48: remit.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),        // 49: remit.v1.ListTokensResponse
-	(*Token)(nil),                     // 50: remit.v1.Token
-	nil,                               // 51: remit.v1.ApplyBundleRequest.FilesEntry
-	nil,                               // 52: remit.v1.GetBundleResponse.FilesEntry
-	nil,                               // 53: remit.v1.PlanBundleRequest.FilesEntry
-	nil,                               // 54: remit.v1.StartShadowRequest.FilesEntry
-	nil,                               // 55: remit.v1.Grant.MaxAmountEntry
-	nil,                               // 56: remit.v1.Grant.DecimalsEntry
-	nil,                               // 57: remit.v1.DelegateRequest.MaxAmountEntry
-	(*Intent)(nil),                    // 58: remit.v1.Intent
-	(*timestamppb.Timestamp)(nil),     // 59: google.protobuf.Timestamp
-	(*Difference)(nil),                // 60: remit.v1.Difference
-	(*Plan)(nil),                      // 61: remit.v1.Plan
-	(*Shadow)(nil),                    // 62: remit.v1.Shadow
-	(*Reason)(nil),                    // 63: remit.v1.Reason
-	(*durationpb.Duration)(nil),       // 64: google.protobuf.Duration
-	(*Requirement)(nil),               // 65: remit.v1.Requirement
+	(*BudgetShare)(nil),               // 44: remit.v1.BudgetShare
+	(*CreateTokenRequest)(nil),        // 45: remit.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),       // 46: remit.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),        // 47: remit.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),       // 48: remit.v1.RevokeTokenResponse
+	(*ListTokensRequest)(nil),         // 49: remit.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),        // 50: remit.v1.ListTokensResponse
+	(*Token)(nil),                     // 51: remit.v1.Token
+	nil,                               // 52: remit.v1.ApplyBundleRequest.FilesEntry
+	nil,                               // 53: remit.v1.GetBundleResponse.FilesEntry
+	nil,                               // 54: remit.v1.PlanBundleRequest.FilesEntry
+	nil,                               // 55: remit.v1.StartShadowRequest.FilesEntry
+	nil,                               // 56: remit.v1.Grant.MaxAmountEntry
+	nil,                               // 57: remit.v1.Grant.DecimalsEntry
+	nil,                               // 58: remit.v1.DelegateRequest.MaxAmountEntry
+	(*Intent)(nil),                    // 59: remit.v1.Intent
+	(*timestamppb.Timestamp)(nil),     // 60: google.protobuf.Timestamp
+	(*Difference)(nil),                // 61: remit.v1.Difference
+	(*Plan)(nil),                      // 62: remit.v1.Plan
+	(*Shadow)(nil),                    // 63: remit.v1.Shadow
+	(*Reason)(nil),                    // 64: remit.v1.Reason
+	(*durationpb.Duration)(nil),       // 65: google.protobuf.Duration
+	(*Requirement)(nil),               // 66: remit.v1.Requirement
+	(*BudgetWindow)(nil),              // 67: remit.v1.BudgetWindow
 }
 var file_remit_v1_authority_service_proto_depIdxs = []int32{
-	51, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
-	58, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
-	52, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
+	52, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
+	59, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
+	53, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
 	6,  // 3: remit.v1.ListBundlesResponse.activations:type_name -> remit.v1.Activation
-	59, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
+	60, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
 	9,  // 5: remit.v1.DiffBundlesResponse.files:type_name -> remit.v1.FileChange
-	53, // 6: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
-	59, // 7: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
-	60, // 8: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
-	61, // 9: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
-	54, // 10: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
-	62, // 11: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
-	60, // 12: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
-	55, // 13: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
+	54, // 6: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
+	60, // 7: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
+	61, // 8: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
+	62, // 9: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
+	55, // 10: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
+	63, // 11: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
+	61, // 12: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
+	56, // 13: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
 	21, // 14: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
-	59, // 15: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	63, // 16: remit.v1.Grant.dead:type_name -> remit.v1.Reason
-	56, // 17: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
+	60, // 15: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	64, // 16: remit.v1.Grant.dead:type_name -> remit.v1.Reason
+	57, // 17: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
 	19, // 18: remit.v1.Grant.holders:type_name -> remit.v1.Holder
 	18, // 19: remit.v1.Grant.given:type_name -> remit.v1.Grant
 	18, // 20: remit.v1.Grant.first_below:type_name -> remit.v1.Grant
-	63, // 21: remit.v1.Holder.locked_out:type_name -> remit.v1.Reason
-	63, // 22: remit.v1.Holder.freezes:type_name -> remit.v1.Reason
-	64, // 23: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
-	65, // 24: remit.v1.Budget.over:type_name -> remit.v1.Requirement
+	64, // 21: remit.v1.Holder.locked_out:type_name -> remit.v1.Reason
+	64, // 22: remit.v1.Holder.freezes:type_name -> remit.v1.Reason
+	65, // 23: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
+	66, // 24: remit.v1.Budget.over:type_name -> remit.v1.Requirement
 	18, // 25: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
 	28, // 26: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
 	20, // 27: remit.v1.ListGrantsResponse.holders:type_name -> remit.v1.RightHolders
-	57, // 28: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
+	58, // 28: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
 	21, // 29: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
-	64, // 30: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
+	65, // 30: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
 	18, // 31: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
-	59, // 32: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
+	60, // 32: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
 	29, // 33: remit.v1.Freeze.repeats:type_name -> remit.v1.FreezeEvent
-	59, // 34: remit.v1.FreezeEvent.time:type_name -> google.protobuf.Timestamp
+	60, // 34: remit.v1.FreezeEvent.time:type_name -> google.protobuf.Timestamp
 	28, // 35: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
 	28, // 36: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
 	36, // 37: remit.v1.ListFreezesResponse.previews:type_name -> remit.v1.ThawPreview
@@ -4173,57 +4324,60 @@ var file_remit_v1_authority_service_proto_depIdxs = []int32{
 	37, // 41: remit.v1.ThawPreview.not_sent:type_name -> remit.v1.HeldIntents
 	38, // 42: remit.v1.HeldIntents.totals:type_name -> remit.v1.HeldTotal
 	29, // 43: remit.v1.ListFreezeHistoryResponse.events:type_name -> remit.v1.FreezeEvent
-	43, // 44: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
-	21, // 45: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
-	59, // 46: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
-	64, // 47: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	58, // 48: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
-	50, // 49: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
-	59, // 50: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	59, // 51: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	0,  // 52: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
-	2,  // 53: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
-	4,  // 54: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
-	7,  // 55: remit.v1.AuthorityService.DiffBundles:input_type -> remit.v1.DiffBundlesRequest
-	10, // 56: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
-	12, // 57: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
-	14, // 58: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
-	16, // 59: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
-	22, // 60: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
-	24, // 61: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
-	26, // 62: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
-	30, // 63: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
-	32, // 64: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
-	34, // 65: remit.v1.AuthorityService.ListFreezes:input_type -> remit.v1.ListFreezesRequest
-	39, // 66: remit.v1.AuthorityService.ListFreezeHistory:input_type -> remit.v1.ListFreezeHistoryRequest
-	41, // 67: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
-	44, // 68: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
-	46, // 69: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
-	48, // 70: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
-	1,  // 71: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
-	3,  // 72: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
-	5,  // 73: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
-	8,  // 74: remit.v1.AuthorityService.DiffBundles:output_type -> remit.v1.DiffBundlesResponse
-	11, // 75: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
-	13, // 76: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
-	15, // 77: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
-	17, // 78: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
-	23, // 79: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
-	25, // 80: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
-	27, // 81: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
-	31, // 82: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
-	33, // 83: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
-	35, // 84: remit.v1.AuthorityService.ListFreezes:output_type -> remit.v1.ListFreezesResponse
-	40, // 85: remit.v1.AuthorityService.ListFreezeHistory:output_type -> remit.v1.ListFreezeHistoryResponse
-	42, // 86: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
-	45, // 87: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
-	47, // 88: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
-	49, // 89: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
-	71, // [71:90] is the sub-list for method output_type
-	52, // [52:71] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	67, // 44: remit.v1.GetBudgetsRequest.only:type_name -> remit.v1.BudgetWindow
+	43, // 45: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
+	21, // 46: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
+	60, // 47: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
+	67, // 48: remit.v1.BudgetUse.window:type_name -> remit.v1.BudgetWindow
+	44, // 49: remit.v1.BudgetUse.shares:type_name -> remit.v1.BudgetShare
+	65, // 50: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	59, // 51: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
+	51, // 52: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
+	60, // 53: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	60, // 54: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	0,  // 55: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
+	2,  // 56: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
+	4,  // 57: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
+	7,  // 58: remit.v1.AuthorityService.DiffBundles:input_type -> remit.v1.DiffBundlesRequest
+	10, // 59: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
+	12, // 60: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
+	14, // 61: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
+	16, // 62: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
+	22, // 63: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
+	24, // 64: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
+	26, // 65: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
+	30, // 66: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
+	32, // 67: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
+	34, // 68: remit.v1.AuthorityService.ListFreezes:input_type -> remit.v1.ListFreezesRequest
+	39, // 69: remit.v1.AuthorityService.ListFreezeHistory:input_type -> remit.v1.ListFreezeHistoryRequest
+	41, // 70: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
+	45, // 71: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
+	47, // 72: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
+	49, // 73: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
+	1,  // 74: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
+	3,  // 75: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
+	5,  // 76: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
+	8,  // 77: remit.v1.AuthorityService.DiffBundles:output_type -> remit.v1.DiffBundlesResponse
+	11, // 78: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
+	13, // 79: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
+	15, // 80: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
+	17, // 81: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
+	23, // 82: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
+	25, // 83: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
+	27, // 84: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
+	31, // 85: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
+	33, // 86: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
+	35, // 87: remit.v1.AuthorityService.ListFreezes:output_type -> remit.v1.ListFreezesResponse
+	40, // 88: remit.v1.AuthorityService.ListFreezeHistory:output_type -> remit.v1.ListFreezeHistoryResponse
+	42, // 89: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
+	46, // 90: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
+	48, // 91: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
+	50, // 92: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
+	74, // [74:93] is the sub-list for method output_type
+	55, // [55:74] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_authority_service_proto_init() }
@@ -4248,7 +4402,7 @@ func file_remit_v1_authority_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_authority_service_proto_rawDesc), len(file_remit_v1_authority_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   58,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -283,7 +283,13 @@ type Intent struct {
 	// JSON of the tool's own result, with every number as it was written.
 	ToolResult string `protobuf:"bytes,43,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
 	// What people know it by, such as its payee, as the action declares them. They are erased with its params.
-	Fields        map[string]string `protobuf:"bytes,44,rep,name=fields,proto3" json:"fields,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Fields map[string]string `protobuf:"bytes,44,rep,name=fields,proto3" json:"fields,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// When Remit recorded that it had SUCCEEDED. After a lost reply, the target acted earlier than this.
+	EffectAt *timestamppb.Timestamp `protobuf:"bytes,50,opt,name=effect_at,json=effectAt,proto3" json:"effect_at,omitempty"`
+	// The grant that its proposal rested on at the first attempt. Empty before that.
+	Grant string `protobuf:"bytes,51,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Likewise the grant for its execution.
+	ExecuteGrant  string `protobuf:"bytes,52,opt,name=execute_grant,json=executeGrant,proto3" json:"execute_grant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +553,27 @@ func (x *Intent) GetFields() map[string]string {
 		return x.Fields
 	}
 	return nil
+}
+
+func (x *Intent) GetEffectAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectAt
+	}
+	return nil
+}
+
+func (x *Intent) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *Intent) GetExecuteGrant() string {
+	if x != nil {
+		return x.ExecuteGrant
+	}
+	return ""
 }
 
 // Evidence is one result that an intent cites. It has only a slot and a handle if the proposer was not entitled to show it.
@@ -978,6 +1005,88 @@ func (x *Call) GetBody() string {
 	return ""
 }
 
+// BudgetWindow names what one budget counted in one window. Take it from a BudgetUse.
+type BudgetWindow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant's name.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Which of the grant's budgets.
+	Counter string `protobuf:"bytes,2,opt,name=counter,proto3" json:"counter,omitempty"`
+	// With each, the resource or principal that is counted.
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// The start of the window.
+	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	// The start of the last slice of a rolling window. Otherwise the same as since.
+	LastSlice     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=last_slice,json=lastSlice,proto3" json:"last_slice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BudgetWindow) Reset() {
+	*x = BudgetWindow{}
+	mi := &file_remit_v1_intent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BudgetWindow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BudgetWindow) ProtoMessage() {}
+
+func (x *BudgetWindow) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BudgetWindow.ProtoReflect.Descriptor instead.
+func (*BudgetWindow) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BudgetWindow) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *BudgetWindow) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *BudgetWindow) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *BudgetWindow) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *BudgetWindow) GetLastSlice() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSlice
+	}
+	return nil
+}
+
 var File_remit_v1_intent_proto protoreflect.FileDescriptor
 
 const file_remit_v1_intent_proto_rawDesc = "" +
@@ -993,7 +1102,8 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	" \x03(\v2 .remit.v1.Proposal.EvidenceEntryR\bevidence\x1a;\n" +
 	"\rEvidenceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf9\t\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xed\n" +
+	"\n" +
 	"\x06Intent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x16\n" +
@@ -1032,7 +1142,10 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"targetSaid\x12\x1f\n" +
 	"\vtool_result\x18+ \x01(\tR\n" +
 	"toolResult\x124\n" +
-	"\x06fields\x18, \x03(\v2\x1c.remit.v1.Intent.FieldsEntryR\x06fields\x1a9\n" +
+	"\x06fields\x18, \x03(\v2\x1c.remit.v1.Intent.FieldsEntryR\x06fields\x127\n" +
+	"\teffect_at\x182 \x01(\v2\x1a.google.protobuf.TimestampR\beffectAt\x12\x14\n" +
+	"\x05grant\x183 \x01(\tR\x05grant\x12#\n" +
+	"\rexecute_grant\x184 \x01(\tR\fexecuteGrant\x1a9\n" +
 	"\vFieldsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
@@ -1066,7 +1179,14 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1c\n" +
 	"\toperation\x18\x03 \x01(\tR\toperation\x12\x12\n" +
-	"\x04body\x18\x04 \x01(\tR\x04body*\xac\x02\n" +
+	"\x04body\x18\x04 \x01(\tR\x04body\"\xc5\x01\n" +
+	"\fBudgetWindow\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x18\n" +
+	"\acounter\x18\x02 \x01(\tR\acounter\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x120\n" +
+	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
+	"\n" +
+	"last_slice\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tlastSlice*\xac\x02\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17STATE_AWAITING_APPROVAL\x10\x01\x12\x12\n" +
@@ -1097,7 +1217,7 @@ func file_remit_v1_intent_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_intent_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_remit_v1_intent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_remit_v1_intent_proto_goTypes = []any{
 	(State)(0),                    // 0: remit.v1.State
 	(*Proposal)(nil),              // 1: remit.v1.Proposal
@@ -1108,41 +1228,45 @@ var file_remit_v1_intent_proto_goTypes = []any{
 	(*Fallback)(nil),              // 6: remit.v1.Fallback
 	(*Approval)(nil),              // 7: remit.v1.Approval
 	(*Call)(nil),                  // 8: remit.v1.Call
-	nil,                           // 9: remit.v1.Proposal.EvidenceEntry
-	nil,                           // 10: remit.v1.Intent.FieldsEntry
-	(*structpb.Struct)(nil),       // 11: google.protobuf.Struct
-	(*structpb.Value)(nil),        // 12: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*BudgetWindow)(nil),          // 9: remit.v1.BudgetWindow
+	nil,                           // 10: remit.v1.Proposal.EvidenceEntry
+	nil,                           // 11: remit.v1.Intent.FieldsEntry
+	(*structpb.Struct)(nil),       // 12: google.protobuf.Struct
+	(*structpb.Value)(nil),        // 13: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_remit_v1_intent_proto_depIdxs = []int32{
-	11, // 0: remit.v1.Proposal.params:type_name -> google.protobuf.Struct
-	9,  // 1: remit.v1.Proposal.evidence:type_name -> remit.v1.Proposal.EvidenceEntry
+	12, // 0: remit.v1.Proposal.params:type_name -> google.protobuf.Struct
+	10, // 1: remit.v1.Proposal.evidence:type_name -> remit.v1.Proposal.EvidenceEntry
 	0,  // 2: remit.v1.Intent.state:type_name -> remit.v1.State
 	4,  // 3: remit.v1.Intent.reasons:type_name -> remit.v1.Reason
-	12, // 4: remit.v1.Intent.result:type_name -> google.protobuf.Value
-	11, // 5: remit.v1.Intent.params:type_name -> google.protobuf.Struct
+	13, // 4: remit.v1.Intent.result:type_name -> google.protobuf.Value
+	12, // 5: remit.v1.Intent.params:type_name -> google.protobuf.Struct
 	5,  // 6: remit.v1.Intent.requirements:type_name -> remit.v1.Requirement
 	7,  // 7: remit.v1.Intent.approvals:type_name -> remit.v1.Approval
 	8,  // 8: remit.v1.Intent.call:type_name -> remit.v1.Call
-	12, // 9: remit.v1.Intent.facts:type_name -> google.protobuf.Value
-	13, // 10: remit.v1.Intent.proposed_at:type_name -> google.protobuf.Timestamp
-	13, // 11: remit.v1.Intent.updated_at:type_name -> google.protobuf.Timestamp
-	13, // 12: remit.v1.Intent.deadline:type_name -> google.protobuf.Timestamp
+	13, // 9: remit.v1.Intent.facts:type_name -> google.protobuf.Value
+	14, // 10: remit.v1.Intent.proposed_at:type_name -> google.protobuf.Timestamp
+	14, // 11: remit.v1.Intent.updated_at:type_name -> google.protobuf.Timestamp
+	14, // 12: remit.v1.Intent.deadline:type_name -> google.protobuf.Timestamp
 	3,  // 13: remit.v1.Intent.evidence:type_name -> remit.v1.Evidence
-	10, // 14: remit.v1.Intent.fields:type_name -> remit.v1.Intent.FieldsEntry
-	13, // 15: remit.v1.Evidence.time:type_name -> google.protobuf.Timestamp
-	13, // 16: remit.v1.Evidence.oldest:type_name -> google.protobuf.Timestamp
-	11, // 17: remit.v1.Evidence.summary:type_name -> google.protobuf.Struct
-	6,  // 18: remit.v1.Requirement.fallback:type_name -> remit.v1.Fallback
-	14, // 19: remit.v1.Fallback.after:type_name -> google.protobuf.Duration
-	13, // 20: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
-	4,  // 21: remit.v1.Approval.void:type_name -> remit.v1.Reason
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	11, // 14: remit.v1.Intent.fields:type_name -> remit.v1.Intent.FieldsEntry
+	14, // 15: remit.v1.Intent.effect_at:type_name -> google.protobuf.Timestamp
+	14, // 16: remit.v1.Evidence.time:type_name -> google.protobuf.Timestamp
+	14, // 17: remit.v1.Evidence.oldest:type_name -> google.protobuf.Timestamp
+	12, // 18: remit.v1.Evidence.summary:type_name -> google.protobuf.Struct
+	6,  // 19: remit.v1.Requirement.fallback:type_name -> remit.v1.Fallback
+	15, // 20: remit.v1.Fallback.after:type_name -> google.protobuf.Duration
+	14, // 21: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
+	4,  // 22: remit.v1.Approval.void:type_name -> remit.v1.Reason
+	14, // 23: remit.v1.BudgetWindow.since:type_name -> google.protobuf.Timestamp
+	14, // 24: remit.v1.BudgetWindow.last_slice:type_name -> google.protobuf.Timestamp
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_proto_init() }
@@ -1157,7 +1281,7 @@ func file_remit_v1_intent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_proto_rawDesc), len(file_remit_v1_intent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

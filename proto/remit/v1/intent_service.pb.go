@@ -77,6 +77,59 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{0}
 }
 
+// Counting says how much work to spend on totals.
+type Counting int32
+
+const (
+	// None.
+	Counting_COUNTING_UNSPECIFIED Counting = 0
+	// About as much as on a page. The totals may be partial.
+	Counting_COUNTING_QUICK Counting = 1
+	// As much as it takes, up to two minutes.
+	Counting_COUNTING_ALL Counting = 2
+)
+
+// Enum value maps for Counting.
+var (
+	Counting_name = map[int32]string{
+		0: "COUNTING_UNSPECIFIED",
+		1: "COUNTING_QUICK",
+		2: "COUNTING_ALL",
+	}
+	Counting_value = map[string]int32{
+		"COUNTING_UNSPECIFIED": 0,
+		"COUNTING_QUICK":       1,
+		"COUNTING_ALL":         2,
+	}
+)
+
+func (x Counting) Enum() *Counting {
+	p := new(Counting)
+	*p = x
+	return p
+}
+
+func (x Counting) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Counting) Descriptor() protoreflect.EnumDescriptor {
+	return file_remit_v1_intent_service_proto_enumTypes[1].Descriptor()
+}
+
+func (Counting) Type() protoreflect.EnumType {
+	return &file_remit_v1_intent_service_proto_enumTypes[1]
+}
+
+func (x Counting) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Counting.Descriptor instead.
+func (Counting) EnumDescriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{1}
+}
+
 // ProposeRequest is the input of Propose.
 type ProposeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1470,7 +1523,24 @@ type ListIntentsRequest struct {
 	// The default is 100 and the most is 1,000. A page may be short although more follow.
 	PageSize int32 `protobuf:"varint,11,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,12,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,12,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// With each word of this text somewhere in its declared fields. Case and accents mean nothing, and a
+	// part of a word will do. At most 8 words.
+	Text string `protobuf:"bytes,13,opt,name=text,proto3" json:"text,omitempty"`
+	// Look for the text only in the field of this name.
+	Field string `protobuf:"bytes,14,opt,name=field,proto3" json:"field,omitempty"`
+	// Only those that took effect. Then since, until and the order go by effect_at.
+	ByEffect bool `protobuf:"varint,15,opt,name=by_effect,json=byEffect,proto3" json:"by_effect,omitempty"`
+	// Proposed by exactly this principal, and not by its sub-agents.
+	Proposer string `protobuf:"bytes,16,opt,name=proposer,proto3" json:"proposer,omitempty"`
+	// Spent or reserved in this window of a budget.
+	Budget *BudgetWindow `protobuf:"bytes,17,opt,name=budget,proto3" json:"budget,omitempty"`
+	// With at least this amount as people write it, such as "25.00". It needs a unit.
+	AtLeast string `protobuf:"bytes,18,opt,name=at_least,json=atLeast,proto3" json:"at_least,omitempty"`
+	// Likewise with at most this amount.
+	AtMost string `protobuf:"bytes,19,opt,name=at_most,json=atMost,proto3" json:"at_most,omitempty"`
+	// Whether to count the matches of all pages.
+	Counting      Counting `protobuf:"varint,20,opt,name=counting,proto3,enum=remit.v1.Counting" json:"counting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1589,6 +1659,263 @@ func (x *ListIntentsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListIntentsRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ListIntentsRequest) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *ListIntentsRequest) GetByEffect() bool {
+	if x != nil {
+		return x.ByEffect
+	}
+	return false
+}
+
+func (x *ListIntentsRequest) GetProposer() string {
+	if x != nil {
+		return x.Proposer
+	}
+	return ""
+}
+
+func (x *ListIntentsRequest) GetBudget() *BudgetWindow {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *ListIntentsRequest) GetAtLeast() string {
+	if x != nil {
+		return x.AtLeast
+	}
+	return ""
+}
+
+func (x *ListIntentsRequest) GetAtMost() string {
+	if x != nil {
+		return x.AtMost
+	}
+	return ""
+}
+
+func (x *ListIntentsRequest) GetCounting() Counting {
+	if x != nil {
+		return x.Counting
+	}
+	return Counting_COUNTING_UNSPECIFIED
+}
+
+// Totals add up the matches that the caller may see.
+type Totals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many there are.
+	Intents int64 `protobuf:"varint,1,opt,name=intents,proto3" json:"intents,omitempty"`
+	// By unit. Intents with no amount have an empty one.
+	Units []*UnitTotals `protobuf:"bytes,2,rep,name=units,proto3" json:"units,omitempty"`
+	// Each figure is a lower bound: older matches were not counted, there were over 100 units, or a sum is too large.
+	Partial       bool `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals) Reset() {
+	*x = Totals{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals) ProtoMessage() {}
+
+func (x *Totals) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals.ProtoReflect.Descriptor instead.
+func (*Totals) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Totals) GetIntents() int64 {
+	if x != nil {
+		return x.Intents
+	}
+	return 0
+}
+
+func (x *Totals) GetUnits() []*UnitTotals {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *Totals) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+// UnitTotals add up the matches in one unit.
+type UnitTotals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The unit.
+	Unit string `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	// Its decimal places, if they are known. A unit whose places have changed is listed once for each.
+	Decimals *int32 `protobuf:"varint,2,opt,name=decimals,proto3,oneof" json:"decimals,omitempty"`
+	// Those that SUCCEEDED.
+	TookEffect *Sum `protobuf:"bytes,3,opt,name=took_effect,json=tookEffect,proto3" json:"took_effect,omitempty"`
+	// Those that are not final. They may yet take effect, or have done so unseen.
+	Open *Sum `protobuf:"bytes,4,opt,name=open,proto3" json:"open,omitempty"`
+	// Those that ended in any other state.
+	NoEffect      *Sum `protobuf:"bytes,5,opt,name=no_effect,json=noEffect,proto3" json:"no_effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnitTotals) Reset() {
+	*x = UnitTotals{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnitTotals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnitTotals) ProtoMessage() {}
+
+func (x *UnitTotals) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnitTotals.ProtoReflect.Descriptor instead.
+func (*UnitTotals) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *UnitTotals) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *UnitTotals) GetDecimals() int32 {
+	if x != nil && x.Decimals != nil {
+		return *x.Decimals
+	}
+	return 0
+}
+
+func (x *UnitTotals) GetTookEffect() *Sum {
+	if x != nil {
+		return x.TookEffect
+	}
+	return nil
+}
+
+func (x *UnitTotals) GetOpen() *Sum {
+	if x != nil {
+		return x.Open
+	}
+	return nil
+}
+
+func (x *UnitTotals) GetNoEffect() *Sum {
+	if x != nil {
+		return x.NoEffect
+	}
+	return nil
+}
+
+// Sum is a number of intents and their amount.
+type Sum struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Intents int64 `protobuf:"varint,1,opt,name=intents,proto3" json:"intents,omitempty"`
+	// In minor units.
+	Amount        int64 `protobuf:"varint,2,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sum) Reset() {
+	*x = Sum{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sum) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sum) ProtoMessage() {}
+
+func (x *Sum) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sum.ProtoReflect.Descriptor instead.
+func (*Sum) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Sum) GetIntents() int64 {
+	if x != nil {
+		return x.Intents
+	}
+	return 0
+}
+
+func (x *Sum) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
 // ListIntentsResponse is the output of ListIntents.
 type ListIntentsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1596,13 +1923,17 @@ type ListIntentsResponse struct {
 	Intents []*Intent `protobuf:"bytes,1,rep,name=intents,proto3" json:"intents,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Set if the request asked for counting.
+	Totals *Totals `protobuf:"bytes,3,opt,name=totals,proto3" json:"totals,omitempty"`
+	// The fields that the active bundle declares for the actions which could match, by name. At most 200.
+	FieldNames    []string `protobuf:"bytes,4,rep,name=field_names,json=fieldNames,proto3" json:"field_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListIntentsResponse) Reset() {
 	*x = ListIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1945,7 @@ func (x *ListIntentsResponse) String() string {
 func (*ListIntentsResponse) ProtoMessage() {}
 
 func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1958,7 @@ func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsResponse.ProtoReflect.Descriptor instead.
 func (*ListIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListIntentsResponse) GetIntents() []*Intent {
@@ -1642,6 +1973,20 @@ func (x *ListIntentsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListIntentsResponse) GetTotals() *Totals {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *ListIntentsResponse) GetFieldNames() []string {
+	if x != nil {
+		return x.FieldNames
+	}
+	return nil
 }
 
 // WatchIntentsRequest is the input of WatchIntents.
@@ -1660,7 +2005,7 @@ type WatchIntentsRequest struct {
 
 func (x *WatchIntentsRequest) Reset() {
 	*x = WatchIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +2017,7 @@ func (x *WatchIntentsRequest) String() string {
 func (*WatchIntentsRequest) ProtoMessage() {}
 
 func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +2030,7 @@ func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsRequest.ProtoReflect.Descriptor instead.
 func (*WatchIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WatchIntentsRequest) GetIntentIds() []string {
@@ -1720,7 +2065,7 @@ type WatchIntentsResponse struct {
 
 func (x *WatchIntentsResponse) Reset() {
 	*x = WatchIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +2077,7 @@ func (x *WatchIntentsResponse) String() string {
 func (*WatchIntentsResponse) ProtoMessage() {}
 
 func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +2090,7 @@ func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsResponse.ProtoReflect.Descriptor instead.
 func (*WatchIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchIntentsResponse) GetIntent() *Intent {
@@ -1768,7 +2113,7 @@ type ListActionsRequest struct {
 
 func (x *ListActionsRequest) Reset() {
 	*x = ListActionsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +2125,7 @@ func (x *ListActionsRequest) String() string {
 func (*ListActionsRequest) ProtoMessage() {}
 
 func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +2138,7 @@ func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsRequest.ProtoReflect.Descriptor instead.
 func (*ListActionsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListActionsRequest) GetKnownVersions() []string {
@@ -1823,7 +2168,7 @@ type ListActionsResponse struct {
 
 func (x *ListActionsResponse) Reset() {
 	*x = ListActionsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +2180,7 @@ func (x *ListActionsResponse) String() string {
 func (*ListActionsResponse) ProtoMessage() {}
 
 func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +2193,7 @@ func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsResponse.ProtoReflect.Descriptor instead.
 func (*ListActionsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListActionsResponse) GetActions() []*Action {
@@ -1890,7 +2235,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2247,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2260,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Action) GetName() string {
@@ -2057,7 +2402,7 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x11GetIntentResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12\x1f\n" +
 	"\vfirst_reply\x18\x02 \x01(\bR\n" +
-	"firstReply\"\xc5\x03\n" +
+	"firstReply\"\xbc\x05\n" +
 	"\x12ListIntentsRequest\x12'\n" +
 	"\x06states\x18\x01 \x03(\x0e2\x0f.remit.v1.StateR\x06states\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x1a\n" +
@@ -2074,12 +2419,39 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	" \x01(\tR\x04unit\x12\x1b\n" +
 	"\tpage_size\x18\v \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\f \x01(\tR\tpageTokenB\r\n" +
+	"page_token\x18\f \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04text\x18\r \x01(\tR\x04text\x12\x14\n" +
+	"\x05field\x18\x0e \x01(\tR\x05field\x12\x1b\n" +
+	"\tby_effect\x18\x0f \x01(\bR\bbyEffect\x12\x1a\n" +
+	"\bproposer\x18\x10 \x01(\tR\bproposer\x12.\n" +
+	"\x06budget\x18\x11 \x01(\v2\x16.remit.v1.BudgetWindowR\x06budget\x12\x19\n" +
+	"\bat_least\x18\x12 \x01(\tR\aatLeast\x12\x17\n" +
+	"\aat_most\x18\x13 \x01(\tR\x06atMost\x12.\n" +
+	"\bcounting\x18\x14 \x01(\x0e2\x12.remit.v1.CountingR\bcountingB\r\n" +
 	"\v_min_amountB\r\n" +
-	"\v_max_amount\"i\n" +
+	"\v_max_amount\"h\n" +
+	"\x06Totals\x12\x18\n" +
+	"\aintents\x18\x01 \x01(\x03R\aintents\x12*\n" +
+	"\x05units\x18\x02 \x03(\v2\x14.remit.v1.UnitTotalsR\x05units\x12\x18\n" +
+	"\apartial\x18\x03 \x01(\bR\apartial\"\xcd\x01\n" +
+	"\n" +
+	"UnitTotals\x12\x12\n" +
+	"\x04unit\x18\x01 \x01(\tR\x04unit\x12\x1f\n" +
+	"\bdecimals\x18\x02 \x01(\x05H\x00R\bdecimals\x88\x01\x01\x12.\n" +
+	"\vtook_effect\x18\x03 \x01(\v2\r.remit.v1.SumR\n" +
+	"tookEffect\x12!\n" +
+	"\x04open\x18\x04 \x01(\v2\r.remit.v1.SumR\x04open\x12*\n" +
+	"\tno_effect\x18\x05 \x01(\v2\r.remit.v1.SumR\bnoEffectB\v\n" +
+	"\t_decimals\"7\n" +
+	"\x03Sum\x12\x18\n" +
+	"\aintents\x18\x01 \x01(\x03R\aintents\x12\x16\n" +
+	"\x06amount\x18\x02 \x01(\x03R\x06amount\"\xb4\x01\n" +
 	"\x13ListIntentsResponse\x12*\n" +
 	"\aintents\x18\x01 \x03(\v2\x10.remit.v1.IntentR\aintents\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"~\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12(\n" +
+	"\x06totals\x18\x03 \x01(\v2\x10.remit.v1.TotalsR\x06totals\x12\x1f\n" +
+	"\vfield_names\x18\x04 \x03(\tR\n" +
+	"fieldNames\"~\n" +
 	"\x13WatchIntentsRequest\x12\x1d\n" +
 	"\n" +
 	"intent_ids\x18\x01 \x03(\tR\tintentIds\x12'\n" +
@@ -2107,7 +2479,11 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_APPLIED\x10\x01\x12\x17\n" +
-	"\x13OUTCOME_NOT_APPLIED\x10\x022\x95\a\n" +
+	"\x13OUTCOME_NOT_APPLIED\x10\x02*J\n" +
+	"\bCounting\x12\x18\n" +
+	"\x14COUNTING_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eCOUNTING_QUICK\x10\x01\x12\x10\n" +
+	"\fCOUNTING_ALL\x10\x022\x95\a\n" +
 	"\rIntentService\x12>\n" +
 	"\aPropose\x12\x18.remit.v1.ProposeRequest\x1a\x19.remit.v1.ProposeResponse\x12>\n" +
 	"\aApprove\x12\x18.remit.v1.ApproveRequest\x1a\x19.remit.v1.ApproveResponse\x12;\n" +
@@ -2136,110 +2512,122 @@ func file_remit_v1_intent_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_intent_service_proto_rawDescData
 }
 
-var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_remit_v1_intent_service_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: remit.v1.Outcome
-	(*ProposeRequest)(nil),        // 1: remit.v1.ProposeRequest
-	(*ProposeResponse)(nil),       // 2: remit.v1.ProposeResponse
-	(*ApproveRequest)(nil),        // 3: remit.v1.ApproveRequest
-	(*ApproveResponse)(nil),       // 4: remit.v1.ApproveResponse
-	(*RejectRequest)(nil),         // 5: remit.v1.RejectRequest
-	(*RejectResponse)(nil),        // 6: remit.v1.RejectResponse
-	(*ExecuteRequest)(nil),        // 7: remit.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),       // 8: remit.v1.ExecuteResponse
-	(*StreamExecuteRequest)(nil),  // 9: remit.v1.StreamExecuteRequest
-	(*StreamExecuteResponse)(nil), // 10: remit.v1.StreamExecuteResponse
-	(*Notice)(nil),                // 11: remit.v1.Notice
-	(*CancelRequest)(nil),         // 12: remit.v1.CancelRequest
-	(*CancelResponse)(nil),        // 13: remit.v1.CancelResponse
-	(*ResolveRequest)(nil),        // 14: remit.v1.ResolveRequest
-	(*ResolveResponse)(nil),       // 15: remit.v1.ResolveResponse
-	(*CompensateRequest)(nil),     // 16: remit.v1.CompensateRequest
-	(*CompensateResponse)(nil),    // 17: remit.v1.CompensateResponse
-	(*PreviewRequest)(nil),        // 18: remit.v1.PreviewRequest
-	(*PreviewResponse)(nil),       // 19: remit.v1.PreviewResponse
-	(*GrantMatch)(nil),            // 20: remit.v1.GrantMatch
-	(*PolicyResult)(nil),          // 21: remit.v1.PolicyResult
-	(*GetIntentRequest)(nil),      // 22: remit.v1.GetIntentRequest
-	(*GetIntentResponse)(nil),     // 23: remit.v1.GetIntentResponse
-	(*ListIntentsRequest)(nil),    // 24: remit.v1.ListIntentsRequest
-	(*ListIntentsResponse)(nil),   // 25: remit.v1.ListIntentsResponse
-	(*WatchIntentsRequest)(nil),   // 26: remit.v1.WatchIntentsRequest
-	(*WatchIntentsResponse)(nil),  // 27: remit.v1.WatchIntentsResponse
-	(*ListActionsRequest)(nil),    // 28: remit.v1.ListActionsRequest
-	(*ListActionsResponse)(nil),   // 29: remit.v1.ListActionsResponse
-	(*Action)(nil),                // 30: remit.v1.Action
-	(*Proposal)(nil),              // 31: remit.v1.Proposal
-	(*Intent)(nil),                // 32: remit.v1.Intent
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
-	(*Reason)(nil),                // 34: remit.v1.Reason
-	(*Requirement)(nil),           // 35: remit.v1.Requirement
-	(State)(0),                    // 36: remit.v1.State
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 38: google.protobuf.Struct
+	(Counting)(0),                 // 1: remit.v1.Counting
+	(*ProposeRequest)(nil),        // 2: remit.v1.ProposeRequest
+	(*ProposeResponse)(nil),       // 3: remit.v1.ProposeResponse
+	(*ApproveRequest)(nil),        // 4: remit.v1.ApproveRequest
+	(*ApproveResponse)(nil),       // 5: remit.v1.ApproveResponse
+	(*RejectRequest)(nil),         // 6: remit.v1.RejectRequest
+	(*RejectResponse)(nil),        // 7: remit.v1.RejectResponse
+	(*ExecuteRequest)(nil),        // 8: remit.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),       // 9: remit.v1.ExecuteResponse
+	(*StreamExecuteRequest)(nil),  // 10: remit.v1.StreamExecuteRequest
+	(*StreamExecuteResponse)(nil), // 11: remit.v1.StreamExecuteResponse
+	(*Notice)(nil),                // 12: remit.v1.Notice
+	(*CancelRequest)(nil),         // 13: remit.v1.CancelRequest
+	(*CancelResponse)(nil),        // 14: remit.v1.CancelResponse
+	(*ResolveRequest)(nil),        // 15: remit.v1.ResolveRequest
+	(*ResolveResponse)(nil),       // 16: remit.v1.ResolveResponse
+	(*CompensateRequest)(nil),     // 17: remit.v1.CompensateRequest
+	(*CompensateResponse)(nil),    // 18: remit.v1.CompensateResponse
+	(*PreviewRequest)(nil),        // 19: remit.v1.PreviewRequest
+	(*PreviewResponse)(nil),       // 20: remit.v1.PreviewResponse
+	(*GrantMatch)(nil),            // 21: remit.v1.GrantMatch
+	(*PolicyResult)(nil),          // 22: remit.v1.PolicyResult
+	(*GetIntentRequest)(nil),      // 23: remit.v1.GetIntentRequest
+	(*GetIntentResponse)(nil),     // 24: remit.v1.GetIntentResponse
+	(*ListIntentsRequest)(nil),    // 25: remit.v1.ListIntentsRequest
+	(*Totals)(nil),                // 26: remit.v1.Totals
+	(*UnitTotals)(nil),            // 27: remit.v1.UnitTotals
+	(*Sum)(nil),                   // 28: remit.v1.Sum
+	(*ListIntentsResponse)(nil),   // 29: remit.v1.ListIntentsResponse
+	(*WatchIntentsRequest)(nil),   // 30: remit.v1.WatchIntentsRequest
+	(*WatchIntentsResponse)(nil),  // 31: remit.v1.WatchIntentsResponse
+	(*ListActionsRequest)(nil),    // 32: remit.v1.ListActionsRequest
+	(*ListActionsResponse)(nil),   // 33: remit.v1.ListActionsResponse
+	(*Action)(nil),                // 34: remit.v1.Action
+	(*Proposal)(nil),              // 35: remit.v1.Proposal
+	(*Intent)(nil),                // 36: remit.v1.Intent
+	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
+	(*Reason)(nil),                // 38: remit.v1.Reason
+	(*Requirement)(nil),           // 39: remit.v1.Requirement
+	(State)(0),                    // 40: remit.v1.State
+	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
+	(*BudgetWindow)(nil),          // 42: remit.v1.BudgetWindow
+	(*structpb.Struct)(nil),       // 43: google.protobuf.Struct
 }
 var file_remit_v1_intent_service_proto_depIdxs = []int32{
-	31, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
-	32, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
-	32, // 2: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
-	32, // 3: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
-	31, // 4: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
-	33, // 5: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
-	32, // 6: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
-	7,  // 7: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
-	11, // 8: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
-	32, // 9: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
-	32, // 10: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
+	35, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
+	36, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
+	36, // 2: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
+	36, // 3: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
+	35, // 4: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
+	37, // 5: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
+	36, // 6: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
+	8,  // 7: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
+	12, // 8: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
+	36, // 9: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
+	36, // 10: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
 	0,  // 11: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
-	32, // 12: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
-	32, // 13: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
-	31, // 14: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
-	32, // 15: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
-	20, // 16: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
-	21, // 17: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
-	34, // 18: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
-	35, // 19: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
-	32, // 20: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
-	36, // 21: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
-	37, // 22: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
-	37, // 23: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
-	32, // 24: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
-	36, // 25: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
-	32, // 26: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
-	30, // 27: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
-	38, // 28: remit.v1.Action.params:type_name -> google.protobuf.Struct
-	1,  // 29: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
-	3,  // 30: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
-	5,  // 31: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
-	7,  // 32: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
-	9,  // 33: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
-	12, // 34: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
-	14, // 35: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
-	16, // 36: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
-	18, // 37: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
-	22, // 38: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
-	24, // 39: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
-	26, // 40: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
-	28, // 41: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
-	2,  // 42: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
-	4,  // 43: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
-	6,  // 44: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
-	8,  // 45: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
-	10, // 46: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
-	13, // 47: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
-	15, // 48: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
-	17, // 49: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
-	19, // 50: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
-	23, // 51: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
-	25, // 52: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
-	27, // 53: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
-	29, // 54: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
-	42, // [42:55] is the sub-list for method output_type
-	29, // [29:42] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	36, // 12: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
+	36, // 13: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
+	35, // 14: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
+	36, // 15: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
+	21, // 16: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
+	22, // 17: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
+	38, // 18: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
+	39, // 19: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
+	36, // 20: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
+	40, // 21: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
+	41, // 22: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
+	41, // 23: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
+	42, // 24: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
+	1,  // 25: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
+	27, // 26: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
+	28, // 27: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
+	28, // 28: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
+	28, // 29: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
+	36, // 30: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
+	26, // 31: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
+	40, // 32: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
+	36, // 33: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
+	34, // 34: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
+	43, // 35: remit.v1.Action.params:type_name -> google.protobuf.Struct
+	2,  // 36: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
+	4,  // 37: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
+	6,  // 38: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
+	8,  // 39: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
+	10, // 40: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
+	13, // 41: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
+	15, // 42: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
+	17, // 43: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
+	19, // 44: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
+	23, // 45: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
+	25, // 46: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
+	30, // 47: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
+	32, // 48: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
+	3,  // 49: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
+	5,  // 50: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
+	7,  // 51: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
+	9,  // 52: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
+	11, // 53: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
+	14, // 54: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
+	16, // 55: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
+	18, // 56: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
+	20, // 57: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
+	24, // 58: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
+	29, // 59: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
+	31, // 60: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
+	33, // 61: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
+	49, // [49:62] is the sub-list for method output_type
+	36, // [36:49] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_service_proto_init() }
@@ -2257,13 +2645,14 @@ func file_remit_v1_intent_service_proto_init() {
 		(*StreamExecuteResponse_Intent)(nil),
 	}
 	file_remit_v1_intent_service_proto_msgTypes[23].OneofWrappers = []any{}
+	file_remit_v1_intent_service_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_service_proto_rawDesc), len(file_remit_v1_intent_service_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   30,
+			NumEnums:      2,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

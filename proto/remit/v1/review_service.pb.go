@@ -842,7 +842,11 @@ type CountOutcomesRequest struct {
 	// How many periods, from 1 to 1,000.
 	Periods int32 `protobuf:"varint,3,opt,name=periods,proto3" json:"periods,omitempty"`
 	// Only of actions that match this pattern.
-	Action        string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	// Only those that exactly this principal proposed.
+	Proposer string `protobuf:"bytes,5,opt,name=proposer,proto3" json:"proposer,omitempty"`
+	// Also count by proposer.
+	ByAgent       bool `protobuf:"varint,6,opt,name=by_agent,json=byAgent,proto3" json:"by_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -905,11 +909,29 @@ func (x *CountOutcomesRequest) GetAction() string {
 	return ""
 }
 
+func (x *CountOutcomesRequest) GetProposer() string {
+	if x != nil {
+		return x.Proposer
+	}
+	return ""
+}
+
+func (x *CountOutcomesRequest) GetByAgent() bool {
+	if x != nil {
+		return x.ByAgent
+	}
+	return false
+}
+
 // CountOutcomesResponse is the output of CountOutcomes.
 type CountOutcomesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By period and state. Those of zero are left out.
-	Counts        []*OutcomeCount `protobuf:"bytes,1,rep,name=counts,proto3" json:"counts,omitempty"`
+	Counts []*OutcomeCount `protobuf:"bytes,1,rep,name=counts,proto3" json:"counts,omitempty"`
+	// With by_agent: the 1,000 busiest proposers over all periods, busiest first.
+	Agents []*AgentOutcomes `protobuf:"bytes,2,rep,name=agents,proto3" json:"agents,omitempty"`
+	// With by_agent: how many of the intents are counted under none of those.
+	Unattributed  int64 `protobuf:"varint,3,opt,name=unattributed,proto3" json:"unattributed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -951,6 +973,75 @@ func (x *CountOutcomesResponse) GetCounts() []*OutcomeCount {
 	return nil
 }
 
+func (x *CountOutcomesResponse) GetAgents() []*AgentOutcomes {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
+func (x *CountOutcomesResponse) GetUnattributed() int64 {
+	if x != nil {
+		return x.Unattributed
+	}
+	return 0
+}
+
+// AgentOutcomes is where the proposals of one agent are now.
+type AgentOutcomes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who proposed them. A sub-agent is counted by itself.
+	Proposer string `protobuf:"bytes,1,opt,name=proposer,proto3" json:"proposer,omitempty"`
+	// By state. Their period is 0.
+	Counts        []*OutcomeCount `protobuf:"bytes,2,rep,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentOutcomes) Reset() {
+	*x = AgentOutcomes{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentOutcomes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentOutcomes) ProtoMessage() {}
+
+func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentOutcomes.ProtoReflect.Descriptor instead.
+func (*AgentOutcomes) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *AgentOutcomes) GetProposer() string {
+	if x != nil {
+		return x.Proposer
+	}
+	return ""
+}
+
+func (x *AgentOutcomes) GetCounts() []*OutcomeCount {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
 // OutcomeCount is how many of the intents proposed in one period are in one state.
 type OutcomeCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -966,7 +1057,7 @@ type OutcomeCount struct {
 
 func (x *OutcomeCount) Reset() {
 	*x = OutcomeCount{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1069,7 @@ func (x *OutcomeCount) String() string {
 func (*OutcomeCount) ProtoMessage() {}
 
 func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1082,7 @@ func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutcomeCount.ProtoReflect.Descriptor instead.
 func (*OutcomeCount) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OutcomeCount) GetPeriod() int32 {
@@ -1028,7 +1119,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1131,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1144,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRunsRequest) GetPageSize() int32 {
@@ -1083,7 +1174,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1186,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1199,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunSummary {
@@ -1146,7 +1237,7 @@ type RunSummary struct {
 
 func (x *RunSummary) Reset() {
 	*x = RunSummary{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1249,7 @@ func (x *RunSummary) String() string {
 func (*RunSummary) ProtoMessage() {}
 
 func (x *RunSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1262,7 @@ func (x *RunSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSummary.ProtoReflect.Descriptor instead.
 func (*RunSummary) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunSummary) GetRun() string {
@@ -1227,7 +1318,7 @@ type DrawRunRequest struct {
 
 func (x *DrawRunRequest) Reset() {
 	*x = DrawRunRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1330,7 @@ func (x *DrawRunRequest) String() string {
 func (*DrawRunRequest) ProtoMessage() {}
 
 func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1343,7 @@ func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunRequest.ProtoReflect.Descriptor instead.
 func (*DrawRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DrawRunRequest) GetRun() string {
@@ -1273,7 +1364,7 @@ type DrawRunResponse struct {
 
 func (x *DrawRunResponse) Reset() {
 	*x = DrawRunResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1376,7 @@ func (x *DrawRunResponse) String() string {
 func (*DrawRunResponse) ProtoMessage() {}
 
 func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1389,7 @@ func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunResponse.ProtoReflect.Descriptor instead.
 func (*DrawRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DrawRunResponse) GetPictures() []*Picture {
@@ -1321,7 +1412,7 @@ type Picture struct {
 
 func (x *Picture) Reset() {
 	*x = Picture{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1424,7 @@ func (x *Picture) String() string {
 func (*Picture) ProtoMessage() {}
 
 func (x *Picture) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1437,7 @@ func (x *Picture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Picture.ProtoReflect.Descriptor instead.
 func (*Picture) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Picture) GetTitle() string {
@@ -1428,14 +1519,21 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\frequirements\x18\x03 \x03(\v2\x15.remit.v1.RequirementR\frequirements\"M\n" +
 	"\fBudgetImpact\x12%\n" +
 	"\x03use\x18\x01 \x01(\v2\x13.remit.v1.BudgetUseR\x03use\x12\x16\n" +
-	"\x06amount\x18\x02 \x01(\x03R\x06amount\"\xa9\x01\n" +
+	"\x06amount\x18\x02 \x01(\x03R\x06amount\"\xe0\x01\n" +
 	"\x14CountOutcomesRequest\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12-\n" +
 	"\x04step\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04step\x12\x18\n" +
 	"\aperiods\x18\x03 \x01(\x05R\aperiods\x12\x16\n" +
-	"\x06action\x18\x04 \x01(\tR\x06action\"G\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x1a\n" +
+	"\bproposer\x18\x05 \x01(\tR\bproposer\x12\x19\n" +
+	"\bby_agent\x18\x06 \x01(\bR\abyAgent\"\x9c\x01\n" +
 	"\x15CountOutcomesResponse\x12.\n" +
-	"\x06counts\x18\x01 \x03(\v2\x16.remit.v1.OutcomeCountR\x06counts\"g\n" +
+	"\x06counts\x18\x01 \x03(\v2\x16.remit.v1.OutcomeCountR\x06counts\x12/\n" +
+	"\x06agents\x18\x02 \x03(\v2\x17.remit.v1.AgentOutcomesR\x06agents\x12\"\n" +
+	"\funattributed\x18\x03 \x01(\x03R\funattributed\"[\n" +
+	"\rAgentOutcomes\x12\x1a\n" +
+	"\bproposer\x18\x01 \x01(\tR\bproposer\x12.\n" +
+	"\x06counts\x18\x02 \x03(\v2\x16.remit.v1.OutcomeCountR\x06counts\"g\n" +
 	"\fOutcomeCount\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x05R\x06period\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x18\n" +
@@ -1490,7 +1588,7 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_remit_v1_review_service_proto_goTypes = []any{
 	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
 	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
@@ -1506,69 +1604,72 @@ var file_remit_v1_review_service_proto_goTypes = []any{
 	(*BudgetImpact)(nil),          // 11: remit.v1.BudgetImpact
 	(*CountOutcomesRequest)(nil),  // 12: remit.v1.CountOutcomesRequest
 	(*CountOutcomesResponse)(nil), // 13: remit.v1.CountOutcomesResponse
-	(*OutcomeCount)(nil),          // 14: remit.v1.OutcomeCount
-	(*ListRunsRequest)(nil),       // 15: remit.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 16: remit.v1.ListRunsResponse
-	(*RunSummary)(nil),            // 17: remit.v1.RunSummary
-	(*DrawRunRequest)(nil),        // 18: remit.v1.DrawRunRequest
-	(*DrawRunResponse)(nil),       // 19: remit.v1.DrawRunResponse
-	(*Picture)(nil),               // 20: remit.v1.Picture
-	nil,                           // 21: remit.v1.ListInboxResponse.ByActionEntry
-	nil,                           // 22: remit.v1.ListInboxResponse.ByProposerEntry
-	(*Intent)(nil),                // 23: remit.v1.Intent
-	(*Reason)(nil),                // 24: remit.v1.Reason
-	(State)(0),                    // 25: remit.v1.State
-	(*Requirement)(nil),           // 26: remit.v1.Requirement
-	(*BudgetUse)(nil),             // 27: remit.v1.BudgetUse
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(RunState)(0),                 // 30: remit.v1.RunState
+	(*AgentOutcomes)(nil),         // 14: remit.v1.AgentOutcomes
+	(*OutcomeCount)(nil),          // 15: remit.v1.OutcomeCount
+	(*ListRunsRequest)(nil),       // 16: remit.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 17: remit.v1.ListRunsResponse
+	(*RunSummary)(nil),            // 18: remit.v1.RunSummary
+	(*DrawRunRequest)(nil),        // 19: remit.v1.DrawRunRequest
+	(*DrawRunResponse)(nil),       // 20: remit.v1.DrawRunResponse
+	(*Picture)(nil),               // 21: remit.v1.Picture
+	nil,                           // 22: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 23: remit.v1.ListInboxResponse.ByProposerEntry
+	(*Intent)(nil),                // 24: remit.v1.Intent
+	(*Reason)(nil),                // 25: remit.v1.Reason
+	(State)(0),                    // 26: remit.v1.State
+	(*Requirement)(nil),           // 27: remit.v1.Requirement
+	(*BudgetUse)(nil),             // 28: remit.v1.BudgetUse
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(RunState)(0),                 // 31: remit.v1.RunState
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
 	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
-	23, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	21, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
-	22, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	24, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	22, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	23, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
 	5,  // 4: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
 	5,  // 5: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
 	5,  // 6: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
-	23, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	24, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	24, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	24, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	25, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	25, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
 	11, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	23, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	24, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
 	10, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
-	25, // 13: remit.v1.Outlook.state:type_name -> remit.v1.State
-	24, // 14: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
-	26, // 15: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
-	27, // 16: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	28, // 17: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	29, // 18: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
-	14, // 19: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
-	25, // 20: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	17, // 21: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	30, // 22: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	28, // 23: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	20, // 24: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	1,  // 25: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	3,  // 26: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	6,  // 27: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	8,  // 28: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	12, // 29: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	15, // 30: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	18, // 31: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	2,  // 32: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	4,  // 33: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	7,  // 34: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	9,  // 35: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	13, // 36: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	16, // 37: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	19, // 38: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	32, // [32:39] is the sub-list for method output_type
-	25, // [25:32] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	26, // 13: remit.v1.Outlook.state:type_name -> remit.v1.State
+	25, // 14: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	27, // 15: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	28, // 16: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	29, // 17: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	30, // 18: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	15, // 19: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
+	14, // 20: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
+	15, // 21: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
+	26, // 22: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	18, // 23: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	31, // 24: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	29, // 25: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	21, // 26: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	1,  // 27: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	3,  // 28: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	6,  // 29: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	8,  // 30: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	12, // 31: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	16, // 32: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	19, // 33: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	2,  // 34: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	4,  // 35: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	7,  // 36: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	9,  // 37: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	13, // 38: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	17, // 39: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	20, // 40: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	34, // [34:41] is the sub-list for method output_type
+	27, // [27:34] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -1585,7 +1686,7 @@ func file_remit_v1_review_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -16,6 +16,7 @@ actions:
   service.deploy:
     description: Deploy one commit of a service.
     summary: $"Deploy {params.service} at {params.commit} to {params.environment}"
+    fields: {service: params.service, commit: params.commit, environment: params.environment}
     target: deployer
     policy: deploys
     params:
@@ -47,4 +48,5 @@ grants:
     # A third deploy of one service within an hour looks like a loop, so a person is asked.
     budgets: [{count: 2, rolling: 1h, each: resource, over: {group: on-call, count: 1}}]
   oversee: {to: "group:on-call", rights: [approve, resolve, inspect], actions: [service.deploy], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

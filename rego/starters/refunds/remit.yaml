@@ -19,6 +19,7 @@ actions:
   payment.refund:
     description: Refund one payment in full.
     summary: $"Refund {money.format(facts.payment.cents, "EUR")} paid to {facts.payment.to}"
+    fields: {payee: facts.payment.to}
     target: bank
     policy: refunds
     params:
@@ -59,4 +60,5 @@ grants:
     budgets: [{unit: EUR, amount: 200_000, per: day}]
   leads-approve: {to: "group:leads", rights: [approve], actions: [payment.refund], resources: ["*"]}
   finance-approves: {to: "group:finance", rights: [approve, resolve, inspect], actions: [payment.refund], resources: ["*"]}
+  oversee-all: {to: operator, rights: [inspect], actions: ["*"], resources: ["*"]}
   operate: {to: operator, rights: [administer, freeze]}

@@ -1,0 +1,59 @@
+// Package textsearch finds a text by parts of its words, in any case and with or without accents.
+//
+// Both the text and the query are folded. The text matches if it contains each word of the query. Its
+// grams let an index pass over most texts that do not: a text has every gram of each word that it contains.
+//
+// Folded texts and grams are stored, so neither may change.
+package textsearch
+
+import (
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Words gives the folded words of a text.
+func Words(text string) []string {
+	folded := norm.NFKD.String(cases.Fold().String(norm.NFKD.String(text)))
+	return strings.Fields(norm.NFC.String(strings.Map(plain, folded)))
+}
+
+// plain drops the accents of Latin, Greek and Cyrillic letters, and evens out what keyboards differ in.
+func plain(r rune) rune {
+	switch {
+	case r >= 0x300 && r <= 0x36f, r == 0:
+		return -1
+	case r == '‘', r == '’':
+		return '\''
+	case r == 'ı':
+		return 'i'
+	}
+	return r
+}
+
+const (
+	gramLength = 3
+	// From here on are the scripts of East Asia, in which a name may be shorter than a gram.
+	firstWide = 0x2e80
+)
+
+// Grams gives a short hash for every three characters in a row, and for each East Asian one.
+func Grams(words []string) []int16 {
+	var grams []int16
+	add := func(runes []rune) { grams = append(grams, int16(crc32.ChecksumIEEE([]byte(string(runes)))>>17)) }
+	for _, word := range words {
+		runes := []rune(word)
+		for i, r := range runes {
+			if r >= firstWide {
+				add(runes[i : i+1])
+			} else if i+gramLength <= len(runes) {
+				add(runes[i : i+gramLength])
+			}
+		}
+	}
+	slices.Sort(grams)
+	return slices.Compact(grams)
+}
