@@ -94,7 +94,7 @@ func (f IntentFilter) restrictFieldTimes(q *query) {
 // matchingFields selects, through their index, the time and the id of the intents whose fields pass the filter.
 func (f IntentFilter) matchingFields(q *query) string {
 	where := q.nested(func(q *query) {
-		if grams := textsearch.Grams(f.Words); grams != nil {
+		if grams := textsearch.Needed(f.Words); grams != nil {
 			q.and(`w.grams @> ?::smallint[]`, arrayText(grams))
 		}
 		f.restrictFields(q)

@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -34,26 +35,35 @@ func plain(r rune) rune {
 	return r
 }
 
-const (
-	gramLength = 3
-	// From here on are the scripts of East Asia, in which a name may be shorter than a gram.
-	firstWide = 0x2e80
-)
+// From here on are the scripts of East Asia, in which one character may be a name.
+const firstWide = 0x2e80
 
-// Grams gives a short hash for every three characters in a row, and for each East Asian one.
-func Grams(words []string) []int16 {
-	var grams []int16
-	add := func(runes []rune) { grams = append(grams, int16(crc32.ChecksumIEEE([]byte(string(runes)))>>17)) }
+// Grams gives a short hash for each piece of a text's words: every three characters in a row, every two
+// letters, and every East Asian character.
+func Grams(words []string) []int16 { return grams(words, true) }
+
+// Needed gives grams that a text must have to match these words. It leaves out the pairs of letters of a
+// longer word, which many texts have and which add nothing.
+func Needed(words []string) []int16 { return grams(words, false) }
+
+func grams(words []string, allPairs bool) []int16 {
+	var hashes []int16
+	add := func(runes []rune) { hashes = append(hashes, int16(crc32.ChecksumIEEE([]byte(string(runes)))>>17)) }
 	for _, word := range words {
 		runes := []rune(word)
 		for i, r := range runes {
 			if r >= firstWide {
 				add(runes[i : i+1])
-			} else if i+gramLength <= len(runes) {
-				add(runes[i : i+gramLength])
+				continue
+			}
+			if i+3 <= len(runes) {
+				add(runes[i : i+3])
+			}
+			if i+2 <= len(runes) && (allPairs || len(runes) == 2) && unicode.IsLetter(r) && unicode.IsLetter(runes[i+1]) {
+				add(runes[i : i+2])
 			}
 		}
 	}
-	slices.Sort(grams)
-	return slices.Compact(grams)
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
 }

@@ -9,18 +9,19 @@ import (
 func TestWhatPeopleTypeFindsWhatWasWritten(t *testing.T) {
 	for written, typed := range map[string]string{
 		"Müller GmbH": "MULL", "Straße 5": "STRASSE", "ΟΔΟΣ": "οδός", "O’Brien": "o'b", "ＡＣＭＥ": "acme", "Işık": "ISIK", "株式会社山田": "山田", "김민준": "민준",
+		"BP p.l.c.": "bp", "Acme": "cm",
 	} {
 		text := Words(written)
 		query := Words(typed)
 		lacks := func(gram int16) bool { return !slices.Contains(Grams(text), gram) }
-		if !strings.Contains(strings.Join(text, " "), query[0]) || Grams(query) == nil || slices.ContainsFunc(Grams(query), lacks) {
+		if !strings.Contains(strings.Join(text, " "), query[0]) || Needed(query) == nil || slices.ContainsFunc(Needed(query), lacks) {
 			t.Errorf("%q does not find %q", query, text)
 		}
 	}
 }
 
 func TestStoredGramsKeepTheirValues(t *testing.T) {
-	if got := Grams(Words("Acme")); !slices.Equal(got, []int16{11309, 26051}) {
+	if got := Grams(Words("Acme")); !slices.Equal(got, []int16{7685, 11309, 22057, 26051, 29890}) {
 		t.Errorf("the grams are %v", got)
 	}
 }
