@@ -80,8 +80,8 @@ const (
 // CatchUp derives the columns of some of the rows that lack them. It returns ErrBehind if more are left.
 func (l *Ledger) CatchUp(ctx context.Context) error {
 	const doing = "preparing older intents for searches"
-	// The order keeps the planner on the index, whatever it expects of the condition.
-	_, err := first(ctx, l.unconfirmed, pgx.RowTo[bool], `SELECT true`+underived+` ORDER BY proposed_at LIMIT 1`)
+	// Only the index of these rows has this order, so the planner takes it whatever it expects of the condition.
+	_, err := first(ctx, l.unconfirmed, pgx.RowTo[bool], `SELECT true`+underived+` ORDER BY version LIMIT 1`)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (l *Ledger) CatchUp(ctx context.Context) error {
 		// One at a time, so that a row which is passed over is one that is being changed right now.
 		b := &pgx.Batch{}
 		b.Queue(`SELECT `+longLockWait+`, pg_advisory_xact_lock($1, 0)`, lockCatchUp)
-		b.Queue(`SELECT `+bareColumns+underived+` ORDER BY proposed_at LIMIT $1 FOR NO KEY UPDATE OF i SKIP LOCKED`, catchUpBatch).Query(into(&list, scanIntent))
+		b.Queue(`SELECT `+bareColumns+underived+` ORDER BY version LIMIT $1 FOR NO KEY UPDATE OF i SKIP LOCKED`, catchUpBatch).Query(into(&list, scanIntent))
 		if err := tx.send(ctx, b); err != nil {
 			return while(doing, err)
 		}

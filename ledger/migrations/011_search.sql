@@ -12,7 +12,7 @@ ALTER TABLE intents
     -- The version that they were derived from. Earlier releases leave it behind, and a replica catches up.
     ADD COLUMN derived_version bigint;
 CREATE INDEX intents_effect ON intents (effect_at) WHERE effect_at IS NOT NULL;
-CREATE INDEX intents_underived ON intents (proposed_at) WHERE derived_version IS DISTINCT FROM version;
+CREATE INDEX intents_underived ON intents (version) WHERE derived_version IS DISTINCT FROM version;
 
 -- The declared fields of the intents that have some, as package textsearch folds them. A row is written
 -- with its intent and deleted with its details.
