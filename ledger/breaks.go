@@ -39,6 +39,8 @@ type StrayRecord struct {
 	Unit     string    `json:"unit,omitempty"`
 	Decimals *int32    `json:"decimals,omitempty"`
 	Time     time.Time `json:"time,omitzero"`
+	// Key is the hash of its business key, if the inventory gives one.
+	Key string `json:"key,omitempty"`
 }
 
 // column is the record as an argument for a jsonb column.
@@ -122,4 +124,10 @@ func (l *Ledger) AlarmAgain(ctx context.Context, kind, message string) error {
 	b.Queue(`SELECT pg_advisory_xact_lock($1, 0)`, lockAlarm)
 	b.Queue(`INSERT INTO breaks (opened_at, kind, intent_id, action, message) SELECT now(), $1, '', '', $2 WHERE NOT `+isOpenAlarm, kind, message)
 	return while("opening a break", l.db.send(ctx, b))
+}
+
+// StrayWithKey gives the latest break, open or closed, whose record has one of these business keys. It is zero if there is none.
+func (l *Ledger) StrayWithKey(ctx context.Context, keys []string) (id int64, err error) {
+	err = l.db.row(ctx, `SELECT coalesce(max(id), 0) FROM (SELECT id FROM breaks WHERE stray->>'key' = ANY($1::text[]) OFFSET 0) found`, keys).Scan(&id)
+	return id, while("reading breaks", err)
 }

@@ -8,23 +8,27 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-// approvalsProto gives what an intent needs and what it has. While it waits, that is as a decision would count now.
-func (s *Server) approvalsProto(in *intent.Intent) ([]*remitv1.Requirement, []*remitv1.Approval) {
-	requirements := each(in.Needs().Requirements(), requirementProto)
-	approvals := each(in.Approvals, func(a intent.Approval) *remitv1.Approval {
+// addApprovals adds what an intent needs and what it has. While it waits, that is as a decision would count now.
+func (s *Server) addApprovals(out *remitv1.Intent, in *intent.Intent) {
+	out.Requirements = each(in.Needs().Requirements(), requirementProto)
+	out.Approvals = each(in.Approvals, func(a intent.Approval) *remitv1.Approval {
 		return &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At)}
 	})
-	if !in.State.Waiting() || len(approvals) == 0 {
-		return requirements, approvals
+	if !in.State.Waiting() || len(in.Approvals) == 0 {
+		return
 	}
 	tally := s.replica.Authority.Tally(in)
-	for _, r := range requirements {
+	for _, r := range out.GetRequirements() {
 		r.Filled = int32(tally.Filled[r.GetGroup()])
 	}
-	for i, a := range approvals {
+	for i, a := range out.GetApprovals() {
 		a.Void = obstacleProto(tally.Void[i])
 	}
-	return requirements, approvals
+	for i, r := range out.GetReasons() {
+		if r.GetCode() == string(intent.ApprovalRequired) {
+			out.Reasons[i] = reasonProto(tally.Reason())
+		}
+	}
 }
 
 func requirementProto(r authority.Requirement) *remitv1.Requirement {

@@ -142,7 +142,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		out.Grant = grants.Propose
 		out.ExecuteGrant = grants.Execute
 	}
-	out.Requirements, out.Approvals = s.approvalsProto(&in)
+	s.addApprovals(out, &in)
 	if in.Executor != nil {
 		out.Executor = in.Executor.ID
 	}

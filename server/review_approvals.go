@@ -89,10 +89,15 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 			return &remitv1.BudgetImpact{Use: s.budgetUseProto(i.BudgetUse), Amount: i.Amount}
 		}),
 	}
+	resp.Cautions = each(r.Cautions, reasonProto)
 	if r.Intent.State.Waiting() && r.Oversees {
 		resp.Outlook = s.outlookProto(ctx, r.Intent)
 	}
-	return resp, nil
+	if r.Trail != nil {
+		resp.Trail = &remitv1.Trail{CarriesId: r.Trail.CarriesID, MoreLookalikes: r.Trail.More}
+		resp.Trail.Lookalikes, err = s.intentProtos(r.Trail.Lookalikes)
+	}
+	return resp, err
 }
 
 // outlookProto is nil if the outlook cannot be had, as under load. The rest of a review is of use without it.
@@ -103,8 +108,9 @@ func (s reviewService) outlookProto(ctx context.Context, in intent.Intent) *remi
 	}
 	in.Quorum = outlook.Needs.Quorum
 	in.Terms = outlook.Needs.Terms
-	requirements, _ := s.approvalsProto(&in)
-	return &remitv1.Outlook{State: stateProto(outlook.State), Reasons: each(outlook.Reasons, reasonProto), Requirements: requirements}
+	foreseen := &remitv1.Intent{}
+	s.addApprovals(foreseen, &in)
+	return &remitv1.Outlook{State: stateProto(outlook.State), Reasons: each(outlook.Reasons, reasonProto), Requirements: foreseen.GetRequirements()}
 }
 
 func obstacleProto(why *authority.Reason) *remitv1.Reason {

@@ -114,6 +114,9 @@ func TestAnApprovalIsShownAsVoidOnceItsTokenIsRevoked(t *testing.T) {
 		t.Errorf("before: %v", in)
 	}
 	must(operator.RevokeToken(t.Context(), &remitv1.RevokeTokenRequest{TokenId: issued.GetTokenId()}))
+	if why := bed.As("payer").Get(in.GetId()).GetReasons()[0].GetMessage(); !strings.Contains(why, "2 more from finance") {
+		t.Error(why)
+	}
 	in = bed.As("approver-b").Approve(in)
 	if in.GetRequirements()[0].GetFilled() != 1 || in.GetApprovals()[0].GetVoid().GetCode() != "TOKEN_REVOKED" || in.GetApprovals()[1].GetVoid() != nil {
 		t.Errorf("after: %v", in)
@@ -143,7 +146,9 @@ func TestAFrozenApproversApprovalsAreHeldUntilAThawOrAnotherApprover(t *testing.
 		t.Errorf("approvals: %v", held.GetApprovals())
 	}
 	tb.Is(t, b.Approve(replaced), awaiting, "FROZEN")
-	tb.Is(t, payer.ExecuteID(unasked.GetId(), time.Minute), awaiting, "FROZEN")
+	if held := tb.Is(t, payer.ExecuteID(unasked.GetId(), 0), approved, "FROZEN"); !held.GetDeadline().AsTime().Equal(unasked.GetDeadline().AsTime()) {
+		t.Error("the freeze has moved the deadline")
+	}
 	bed.Paid(0, 0)
 
 	bed.As("approver-c").Approve(replaced)

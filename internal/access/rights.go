@@ -92,13 +92,16 @@ func (c Caller) CannotCancel(in *intent.Intent) *authority.Reason {
 // HasApproved is false again once what an approval rested on has lapsed, so that it can be given anew.
 func (c Caller) HasApproved(in *intent.Intent) bool { return c.of.Tally(in).Counts(c.Principal) }
 
-// IsAwaited reports whether an intent has an open seat that the caller's approval would fill.
+// IsAwaited reports whether an intent has an open seat that the caller's approval would fill, or waits only to be decided again.
 func (c Caller) IsAwaited(in *intent.Intent) bool {
 	now := c.of.lock()
 	defer c.of.unlock()
 	graph := c.of.graph
-	return in.State == intent.AwaitingApproval && now.Before(in.Deadline) &&
-		in.CannotApprove(graph, c.Principal, now) == nil && in.Tally(graph, now).HasSeatFor(c.Principal)
+	if in.State != intent.AwaitingApproval || !now.Before(in.Deadline) || in.CannotApprove(graph, c.Principal, now) != nil {
+		return false
+	}
+	tally := in.Tally(graph, now)
+	return tally.Full() || tally.HasSeatFor(c.Principal)
 }
 
 // ActionsSeen gives the patterns of the actions whose intents the caller may see without being a party.

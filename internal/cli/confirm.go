@@ -23,8 +23,10 @@ func (s *session) showAndAsk(ctx context.Context, id, question string, yes bool,
 	}
 	aside := s.aside()
 	aside.full(intent)
-	if intent.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
-		s.warnOfOutlook(ctx, id)
+	if review, err := s.Review.ReviewIntent(ctx, &remitv1.ReviewIntentRequest{IntentId: id}); err == nil {
+		aside.cautions(review)
+	} else {
+		aside.linef("Remit could not check what else you should know: %s", client.AsCallError(err).Message)
 	}
 	aside.linef("")
 	if yes {
@@ -36,11 +38,27 @@ func (s *session) showAndAsk(ctx context.Context, id, question string, yes bool,
 	return intent, nil
 }
 
-// warnOfOutlook says so if the last approval would not send the intent. With no outlook there is nothing to add.
-func (s *session) warnOfOutlook(ctx context.Context, id string) {
-	review, _ := s.Review.ReviewIntent(ctx, &remitv1.ReviewIntentRequest{IntentId: id})
+// cautions prints what a person should know before they approve or resolve.
+func (p *printer) cautions(review *remitv1.ReviewIntentResponse) {
+	for _, caution := range review.GetCautions() {
+		p.linef("Caution: %s.", caution.GetMessage())
+	}
 	for _, reason := range review.GetOutlook().GetReasons() {
-		s.aside().linef("As things stand, approving would not send it. %s", reasonText(reason))
+		p.linef("As things stand, approving would not send it. %s", reasonText(reason))
+	}
+	trail := review.GetTrail()
+	if trail == nil {
+		return
+	}
+	p.linef("Look for a record with these params and this amount, made at or after the time of the proposal.")
+	if !trail.GetCarriesId() {
+		p.linef("The call itself does not carry the intent's id, so not finding that proves nothing.")
+	}
+	for _, other := range trail.GetLookalikes() {
+		p.linef("Such a record could also be that of %s, proposed at %s: %s", other.GetId(), stamp(other.GetProposedAt()), summary(other))
+	}
+	if trail.GetMoreLookalikes() {
+		p.linef("It could also be that of another intent, which is not listed.")
 	}
 }
 

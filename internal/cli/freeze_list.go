@@ -53,7 +53,7 @@ func heldText(held *remitv1.HeldIntents) string {
 	totals := joined(held.GetTotals(), func(t *remitv1.HeldTotal) string { return client.FormatAmount(&t.Amount, t.GetUnit(), t.Decimals) })
 	text := fmt.Sprint(held.GetCount()) + optional(totals, " (%s)")
 	if held.GetUnseen() > 0 {
-		text += fmt.Sprintf(", %d hidden from you", held.GetUnseen())
+		text += fmt.Sprintf(", of which you may not see %d", held.GetUnseen())
 	}
 	return text
 }

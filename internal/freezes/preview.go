@@ -12,7 +12,7 @@ import (
 )
 
 // Preview is what would become of the intents that a freeze holds, if it alone were lifted now. It asks
-// grants, approvals, deadlines, budgets and business keys. It does not ask policy again, which a waiting
+// grants, approvals, deadlines, budgets and business keys. It does not ask policy again, which a held
 // intent does by itself under each new bundle.
 type Preview struct {
 	authority.FreezeOrder

@@ -97,6 +97,11 @@ func (c *Change) countApprovals(d Decision) {
 	in.setNeeds(seated.needs)
 	c.MustFit = d.Ruling.Charges
 	c.CommitBefore = earliest(d.Ruling.Until, in.Deadline)
+	if seated.frozen != nil && in.State == Approved {
+		// Going back would give it a new deadline, and a freeze must not make an approval last longer.
+		c.hold(d, *seated.frozen)
+		return
+	}
 	if seated.missing != nil {
 		c.awaitApprovals(d, seated)
 		return
@@ -134,7 +139,7 @@ func (c *Change) awaitApprovals(d Decision, seated seating) {
 	in.HoldReason = seated.frozen
 	c.recordNeeds("approval_required", d, seated.needs)
 	c.waitIn(AwaitingApproval, c.rules.ApproveWithin)
-	reasons := []Reason{Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(seated.missing), stamp(in.Deadline))}
+	reasons := []Reason{needsApprovals(seated.missing, in.Deadline)}
 	if seated.frozen != nil {
 		reasons = append(reasons, *seated.frozen)
 	}

@@ -2,6 +2,7 @@ package intent
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -63,6 +64,14 @@ func (r Rejection) reason() Reason {
 		return Because(RevisionRequested, "%s asks for changes%s; nothing was sent; make them, and propose it again under a new key", r.By, inParentheses(r.Note))
 	}
 	return Because(RejectedBy, "%s rejected it%s; nothing was sent", r.By, inParentheses(r.Note))
+}
+
+// WithoutAdvice is the message of a rejection, without the end that is meant for its proposer.
+func WithoutAdvice(rejection Reason) string {
+	if end := strings.LastIndex(rejection.Message, "; nothing was sent"); end >= 0 {
+		return rejection.Message[:end]
+	}
+	return rejection.Message
 }
 
 // EndedBy reports whether the intent was ended by this very rejection, and not by an earlier one.
@@ -157,7 +166,7 @@ func (c *Change) wrongDigest(digest string) error {
 }
 
 func inParentheses(note string) string {
-	if note == "" {
+	if strings.TrimSpace(note) == "" {
 		return ""
 	}
 	return " (" + note + ")"

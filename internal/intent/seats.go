@@ -59,6 +59,10 @@ func (c *Change) fallbackHasOpened() bool {
 	return !next.IsZero() && c.passed(next)
 }
 
+func needsApprovals(missing []authority.Requirement, by time.Time) Reason {
+	return Because(ApprovalRequired, "it needs %s by %s; wait, and do not propose it again", describe(missing), stamp(by))
+}
+
 func describe(missing []authority.Requirement) string {
 	parts := make([]string, len(missing))
 	for i, r := range missing {

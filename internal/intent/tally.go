@@ -18,6 +18,7 @@ type Tally struct {
 	in        *Intent
 	waited    time.Duration
 	approvers []authority.Principal
+	missing   []authority.Requirement
 }
 
 // Tally counts the approvals as a decision would now.
@@ -36,7 +37,8 @@ func (in *Intent) Tally(g *authority.Graph, now time.Time) Tally {
 			t.approvers = append(t.approvers, p)
 		}
 	}
-	seats, _ := in.Needs().Seat(t.approvers, t.waited)
+	seats, missing := in.Needs().Seat(t.approvers, t.waited)
+	t.missing = missing
 	for group, seated := range seats {
 		t.Filled[group] = len(seated)
 	}
@@ -46,6 +48,18 @@ func (in *Intent) Tally(g *authority.Graph, now time.Time) Tally {
 // Counts reports whether p has given an approval that still counts.
 func (t Tally) Counts(p authority.Principal) bool {
 	return slices.ContainsFunc(t.approvers, func(o authority.Principal) bool { return o.ID == p.ID })
+}
+
+// Full reports whether every seat is filled. An intent that still awaits approval then needs a new
+// decision, as when a bundle has put one of its approvers back in their group.
+func (t Tally) Full() bool { return t.missing == nil }
+
+// Reason says what an intent that awaits approval lacks.
+func (t Tally) Reason() Reason {
+	if t.Full() {
+		return Because(ApprovalRequired, "its seats are filled, and it goes on when an approver approves it again by %s; wait, and do not propose it again", stamp(t.in.Deadline))
+	}
+	return needsApprovals(t.missing, t.in.Deadline)
 }
 
 // HasSeatFor reports whether an approval by p would fill one more seat.

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"maps"
 	"strings"
 
 	"github.com/remit/remit/internal/access"
@@ -22,10 +23,12 @@ func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest
 		c := t.begin()
 		var err error
 		added, err = c.Approve(caller, digest, note)
-		if !added {
+		if err != nil || (!added && t.in.State != intent.AwaitingApproval) {
 			return nil, err
 		}
-		return c, t.decide(ctx, c, false)
+		// A repeat is decided too, since a new bundle may have left the intent with nothing to wait for.
+		err = t.decide(ctx, c, false)
+		return onlyIf(c, added || c.Intent.State != t.in.State || !maps.Equal(c.Intent.Quorum, t.in.Quorum)), err
 	})
 	return in, added, err
 }

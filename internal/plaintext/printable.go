@@ -23,6 +23,10 @@ func Printable(text string, most int) string {
 		return r
 	}, text)
 	if utf8.RuneCountInString(text) > most {
+		// Padding must not push what matters past the cut.
+		text = strings.Join(strings.Fields(text), " ")
+	}
+	if utf8.RuneCountInString(text) > most {
 		return string([]rune(text)[:most-1]) + "…"
 	}
 	return text

@@ -18,7 +18,10 @@ type Review struct {
 	// SeatOpen says that the principal's approval would fill a seat.
 	SeatOpen bool
 	// Oversees says that the principal may know what the intent would cost, and what would become of it.
-	Oversees    bool
+	Oversees bool
+	// Cautions are what is known against a waiting intent, though it does not stop it.
+	Cautions    []intent.Reason
+	Trail       *Trail
 	Impacts     []Impact
 	SameKey     []intent.Intent
 	MoreSameKey bool
@@ -47,7 +50,36 @@ func (q *Intents) Review(ctx context.Context, caller authority.Actor, id string)
 		}
 	}
 	r.SameKey, r.MoreSameKey, err = q.sameKey(ctx, who, in)
+	if err == nil && in.State.Waiting() && r.Oversees {
+		r.Cautions, err = q.cautions(ctx, in, r.SameKey)
+	}
+	if err == nil {
+		r.Trail, err = q.trail(ctx, who, in)
+	}
 	return r, err
+}
+
+// StrayRecord cautions that the target has a record of the same thing, which Remit did not make.
+const StrayRecord authority.Code = "STRAY_RECORD"
+
+// cautions gives the latest rejection of each kind under the intent's business key, and any stray with that key.
+func (q *Intents) cautions(ctx context.Context, in *intent.Intent, sameKey []intent.Intent) (list []intent.Reason, err error) {
+	for _, other := range sameKey {
+		if other.State != intent.Rejected || len(other.Reasons) == 0 {
+			continue
+		}
+		if why := other.Reasons[0]; !slices.ContainsFunc(list, func(r intent.Reason) bool { return r.Code == why.Code }) {
+			list = append(list, intent.Because(why.Code, "the same thing was asked for before: %s", intent.WithoutAdvice(why)))
+		}
+	}
+	if len(in.BusinessKeys) == 0 {
+		return list, nil
+	}
+	stray, err := q.ledger.StrayWithKey(ctx, in.BusinessKeys)
+	if stray != 0 {
+		list = append(list, intent.Because(StrayRecord, "the target already has a record of the same thing, which Remit did not make (break %d); this would be a second one", stray))
+	}
+	return list, err
 }
 
 const maxSameKey = 20

@@ -126,7 +126,7 @@ func (s *Service) openBreaks(ctx context.Context, by *authority.Actor, def targe
 			known, err := s.Ledger.BreaksLike(ctx, fingerprints)
 			return func(a *access.Amendment) error {
 				for i, b := range chunk {
-					stray := strayRecord(b.Stray, a.Active.Units)
+					stray := strayRecord(def.Name, b.Stray, a.Active.Units)
 					if at := slices.IndexFunc(known, func(old ledger.Break) bool { return old.Fingerprint == fingerprints[i] }); at >= 0 {
 						// Release 1 kept no records, and a long list has room for only some.
 						if old := known[at]; stray != nil && old.Stray == nil && old.ClosedAt == nil {

@@ -1,11 +1,13 @@
 package reconciling
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/refusal"
@@ -14,11 +16,14 @@ import (
 
 // strayRecord is what a break keeps of a record. Only a stray's is kept: that of any other break would
 // repeat an intent's params, out of the reach of that intent's erasure.
-func strayRecord(r *action.Record, units money.Units) *ledger.StrayRecord {
+func strayRecord(actionName string, r *action.Record, units money.Units) *ledger.StrayRecord {
 	if r == nil || r.Copy == nil {
 		return nil
 	}
-	return &ledger.StrayRecord{Text: r.Copy.Text, Cut: r.Copy.Cut, Time: r.Copy.Time, Amount: r.Amount, Unit: r.Unit, Decimals: units.Stated(r.Unit)}
+	return &ledger.StrayRecord{
+		Text: r.Copy.Text, Cut: r.Copy.Cut, Time: r.Copy.Time, Amount: r.Amount, Unit: r.Unit, Decimals: units.Stated(r.Unit),
+		Key: cmp.Or(ids.BusinessKeys(actionName, r.BusinessKey)...),
+	}
 }
 
 // EraseRecord erases a closed break's copy of the target's record, for an administrator.

@@ -7,3 +7,4 @@ ALTER TABLE freezes ADD COLUMN repeats jsonb NOT NULL DEFAULT '[]';
 ALTER TABLE breaks ADD COLUMN stray jsonb;
 ALTER TABLE breaks ALTER stray SET STATISTICS 0;
 CREATE INDEX breaks_erasable ON breaks (closed_at) WHERE stray->'text' IS NOT NULL;
+CREATE INDEX breaks_by_key ON breaks ((stray->>'key'));

@@ -13,7 +13,7 @@ func (c *console) approve(v *visit) (string, error) {
 	note := v.typed("note")
 	answer, err := c.intents.Approve(v.Context(), &remitv1.ApproveRequest{IntentId: v.PathValue("id"), Digest: v.PostFormValue("digest"), Note: note})
 	if answer.GetNotRecorded() && note != "" && !c.hasNote(v, note) {
-		return "", conflict("you had approved this before, and that approval stands; this note could not be added to it")
+		return "", conflict("you had approved this before, and a note cannot be added afterwards")
 	}
 	return decidedPath(v), err
 }

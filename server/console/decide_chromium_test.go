@@ -63,7 +63,9 @@ func TestTheInboxDoesNotMoveUnderAFingerInChromium(t *testing.T) {
 	_, before := b.centre(row)
 	bed.As("payer").Execute(payment("c", "new", 60000))
 	must(bed.As("payer").Intents.Cancel(t.Context(), &remitv1.CancelRequest{IntentId: gone.GetId()}))
+	must(bed.As("operator").Authority.Freeze(t.Context(), &remitv1.FreezeRequest{Target: "bank"}))
 	b.await("document.querySelector('.row.gone')")
+	b.awaitText("The freezes have changed")
 	if _, after := b.centre(row); after != before || b.holds("document.querySelector('#list').innerText.includes('to new')") {
 		t.Errorf("the row has moved from %v to %v, or a new one has come", before, after)
 	}

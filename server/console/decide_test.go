@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"html"
 	"net/http"
 	"regexp"
@@ -35,7 +36,7 @@ func TestTwoApprovalsPayOnce(t *testing.T) {
 	for range 2 {
 		a.approve(in, "seen the order").isAt(pathOf(in)+"?decided").says("Your approval is recorded", "seen the order", "Nothing else waits").lacks(`id="reject"`, `id="approve"`)
 	}
-	a.approve(in, "second thoughts").is(http.StatusConflict).says("that approval stands", "Your text: second thoughts")
+	a.approve(in, "second thoughts").is(http.StatusConflict).says("cannot be added afterwards", "Your text: second thoughts")
 	a.get("/").says("Nothing waits for you")
 	bed.Paid(0, 0)
 	next := bed.As("payer").Execute(payment("b", "initech", 70000))
@@ -64,7 +65,7 @@ func TestRejectingAsksFirstAndNeedsAReason(t *testing.T) {
 
 	p.IdempotencyKey, p.Note = "again", "already approved by the CFO"
 	second := bed.As("payer").Execute(p)
-	a.get(pathOf(second)).says("same business key", "rejected it (wrong payee)", "Its own claim, not checked already approved by the CFO")
+	a.get(pathOf(second)).says("has 0 The same thing was asked for before: approver-a rejected it (wrong payee).", "Its own claim, not checked already approved by the CFO")
 	a.reject(second, "revise", "make it 500").says("Your request for changes is recorded")
 	tb.Is(t, bed.As("payer").Get(second.GetId()), remitv1.State_STATE_REJECTED, "REVISION_REQUESTED")
 	bed.Paid(0, 0)
@@ -127,13 +128,21 @@ actions:
 	payer, a := bed.As("payer"), signedIn(t, bed, "approver-a")
 	earlier := payer.Execute(tb.Asking("payment.blind", "1", `{"to": "acme", "cents": 4200}`))
 	other := payer.Execute(tb.Asking("payment.blind", "2", `{"to": "initech", "cents": 4200}`))
+	otherAction := payer.Execute(payment("another action", "ACME", 4200))
 	bed.Bank.Fail(bank.LoseReply)
 	lost := tb.Is(t, payer.Execute(tb.Asking("payment.blind", "3", `{"to": "acme", "cents": 4200}`)), remitv1.State_STATE_ESCALATED)
-	a.get(pathOf(lost)).says("Look in the records of bank", "Payeeacme", "AmountEUR 42.00", "UTC, or later", "do not search for that", "Count the records").
-		lacks("Reference<", other.GetId())
-	if !strings.Contains(a.get(pathOf(lost)).body, pathOf(earlier)) {
-		t.Error("the earlier payment that looks the same is not shown")
+	for i := range 110 {
+		payer.Execute(tb.Asking("payment.blind", fmt.Sprint("run ", i), fmt.Sprintf(`{"to": "worker %d", "cents": 4200}`, i)))
 	}
+	a.get(pathOf(lost)).says("Look in the records of bank", "Payeeacme", "AmountEUR 42.00", "UTC, or later", "do not search for that", "Count the records").
+		lacks("Reference<", other.GetId(), "not listed here")
+	if body := a.get(pathOf(lost)).body; !strings.Contains(body, pathOf(earlier)) || !strings.Contains(body, pathOf(otherAction)) {
+		t.Error("an earlier payment that looks the same is not shown")
+	}
+	for i := range 5 {
+		payer.Execute(tb.Asking("payment.blind", fmt.Sprint("more ", i), `{"to": "acme", "cents": 4200}`))
+	}
+	a.get(pathOf(lost)).says("not listed here")
 	carried := escalate(bed, "carried")
 	a.get(pathOf(carried)).says("Reference"+carried.GetId(), "Not finding it is no proof")
 }
@@ -182,4 +191,57 @@ func TestNoLinkLeadsToARefusal(t *testing.T) {
 			t.Errorf("%s was shown only %v", who, seen)
 		}
 	}
+}
+
+func TestAStrayWithTheSameBusinessKeyIsAWarningOnTheDecision(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t, tb.Replace("    status:\n", `    inventory: {path: /payments, records: response.body.payments, id: record.id, intent: record.reference, once_per: record.invoice}
+    status:
+`))
+	bed.Bank.Book(bank.Payment{Reference: "by hand", Invoice: "a", From: "ops", Cents: 60000})
+	must(bed.As("auditor").Audit.Reconcile(t.Context(), &remitv1.ReconcileRequest{}))
+	a := signedIn(t, bed, "approver-a")
+	a.get(pathOf(bed.As("payer").Execute(payment("a", "acme", 60000)))).says("already has a record of the same thing")
+	a.get(pathOf(bed.As("payer").Execute(payment("b", "acme", 60000)))).lacks("already has a record")
+}
+
+func TestAnIntentWhoseSeatsABundleHasFilledCanBeSentOn(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	in := bed.As("approver-b").Approve(bed.As("payer").Execute(payment("a", "acme", 60000)))
+	bed.Install(tb.Bundle(t, tb.Replace("approver-b: {kind: human, groups: [finance]}", "approver-b: {kind: human}")))
+	bed.As("approver-a").Approve(in)
+	bed.Install(tb.Bundle(t))
+	a := signedIn(t, bed, "approver-a")
+	a.get("/").says("1 waits")
+	a.get(pathOf(in)).says("Its seats are filled", "Approve again")
+	a.approve(in, "").is(http.StatusOK)
+	bed.As("payer").Await(in.GetId(), remitv1.State_STATE_SUCCEEDED)
+	bed.Paid(1, 1)
+	bed.Verify()
+}
+
+func TestPaddingHidesNothingAndACutIsSaid(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t, withFields)
+	a := signedIn(t, bed, "approver-a")
+	a.get(pathOf(bed.As("payer").Execute(payment("a", "acme"+strings.Repeat(" ", 1100)+"EVIL", 60000)))).says("Pay 60000 cents to acme EVIL").lacks("cut short")
+	a.get(pathOf(bed.As("payer").Execute(payment("b", strings.Repeat("acme", 300), 60000)))).says("is cut short")
+}
+
+func TestAThawThatWouldSendMoreThanThePageShowedIsRefused(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	in := bed.As("approver-a").Approve(bed.As("payer").Execute(payment("a", "acme", 60000)))
+	operator := signedIn(t, bed, "operator")
+	thawFrom := func(page answer) answer {
+		releases := regexp.MustCompile(`name="thaw-releases" value="([^"]*)"`).FindStringSubmatch(page.body)[1]
+		return operator.post("/thaw", "thaw-target", "bank", "thaw-version", thawVersion.FindStringSubmatch(page.body)[1], "thaw-releases", releases, "thaw-reason", "back")
+	}
+	stale := operator.post("/freeze", "target", "bank")
+	bed.As("approver-b").Approve(in)
+	fresh := thawFrom(stale).is(http.StatusConflict).says("did not show", "Goes out1 intent")
+	bed.Paid(0, 0)
+	thawFrom(fresh).says("Thawed.")
+	bed.As("payer").Await(in.GetId(), remitv1.State_STATE_SUCCEEDED)
 }

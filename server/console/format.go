@@ -25,7 +25,8 @@ var functions = template.FuncMap{
 	"number": number, "instant": instant, "words": words, "short": short, "fields": fields, "picture": picture,
 	"state": stateName, "tone": tone, "runState": runStateName, "period": period, "join": strings.Join, "runOf": run.ID,
 	"object": structpb.NewStructValue, "splitAfter": strings.SplitAfter, "amount": client.FormatAmount, "maxAmounts": client.FormatMaxAmounts,
-	"sentence": sentence, "duration": durationText, "glance": glance, "expiresSoon": expiresSoon, "fallbackFrom": fallbackFrom, "isPast": isPast,
+	"sentence": sentence, "duration": durationText, "glance": glance, "heading": heading, "cutShort": cutShort,
+	"releases": releases, "expiresSoon": expiresSoon, "fallbackFrom": fallbackFrom, "isPast": isPast,
 	"revokePath": revokePath, "diffLines": diffLines, "indented": indented, "heldTotal": heldTotal,
 	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }

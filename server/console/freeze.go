@@ -2,7 +2,10 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -102,6 +105,9 @@ func (c *console) thaw(v *visit) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := c.checkRelease(v, version); err != nil {
+		return "", err
+	}
 	_, err = c.authority.Thaw(v.Context(), &remitv1.ThawRequest{
 		Principal: v.PostFormValue("thaw-principal"), Action: v.PostFormValue("thaw-action"), Target: v.PostFormValue("thaw-target"),
 		IfVersion: version, Reason: reason,
@@ -113,6 +119,33 @@ func (c *console) thaw(v *visit) (string, error) {
 		return "", conflict("%s", status.Convert(err).Message())
 	}
 	return "/freeze?" + thawedKey, err
+}
+
+// checkRelease refuses a thaw that would send what the page did not show. If there is no preview now,
+// the thaw goes ahead, since lifting a freeze must work under strain too.
+func (c *console) checkRelease(v *visit, version string) error {
+	ctx, cancel := context.WithTimeout(v.Context(), extrasPatience)
+	defer cancel()
+	listed, _ := c.authority.ListFreezes(ctx, &remitv1.ListFreezesRequest{})
+	shown := v.PostFormValue("thaw-releases")
+	countText, _, _ := strings.Cut(shown, " ")
+	shownCount, _ := strconv.ParseInt(countText, 10, 64) // a page with no preview showed none
+	for _, preview := range listed.GetPreviews() {
+		now := preview.GetReleased()
+		if count := int64(now.GetCount()); preview.GetFreeze().GetVersion() == version && count > 0 && count >= shownCount && releases(now) != shown {
+			return conflict("this thaw would now send something that the page did not show; look at it again")
+		}
+	}
+	return nil
+}
+
+// releases is what a preview showed, for its form to bring back: the count, and then the totals.
+func releases(held *remitv1.HeldIntents) string {
+	text := fmt.Sprint(held.GetCount())
+	for _, total := range held.GetTotals() {
+		text += " " + heldTotal(total)
+	}
+	return text
 }
 
 func heldTotal(t *remitv1.HeldTotal) string {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -18,8 +19,7 @@ type intentData struct {
 	Proof proof
 	// View is the inbox's query, which the forms pass on.
 	View string
-	// Trail is set for an escalated intent, and Recorded just after a decision.
-	Trail    trail
+	// Recorded is set just after a decision.
 	Recorded *recorded
 }
 
@@ -49,10 +49,7 @@ func (c *console) intent(v *visit) (page, error) {
 		data.Bars = append(data.Bars, bar{BudgetUse: impact.GetUse(), Added: impact.GetAmount()})
 	}
 	data.Steps, data.Proof, err = c.story(v.Context(), in)
-	if err == nil && in.GetState() == remitv1.State_STATE_ESCALATED {
-		data.Trail, err = c.trail(v, in, data.Steps)
-	}
-	if v.URL.Query().Has(decidedKey) {
+	if v.URL.Query().Has(decidedKey) && !hasVoidApproval(in, v.caller.GetPrincipal()) {
 		data.Recorded = c.recorded(v, data.Steps)
 	}
 	return page{template: "intent", Title: words(stateName(in.GetState())), Source: data.Path(""), Every: often, Data: data}, err
@@ -78,4 +75,21 @@ func glance(in *remitv1.Intent) []field {
 		return nil
 	}
 	return list
+}
+
+// heading is glance for the top of a page, where a long value that the summary has already would push the decision out of sight.
+func heading(in *remitv1.Intent) []field {
+	return slices.DeleteFunc(glance(in), func(f field) bool {
+		return len(f.Value) > maxGlanceBytes/2 && strings.Contains(in.GetSummary(), f.Value)
+	})
+}
+
+// cutShort reports whether the summary or a field was too long to be kept whole.
+func cutShort(in *remitv1.Intent) bool {
+	texts := slices.AppendSeq([]string{in.GetSummary()}, maps.Values(in.GetFields()))
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.HasSuffix(text, "…") })
+}
+
+func hasVoidApproval(in *remitv1.Intent, by string) bool {
+	return slices.ContainsFunc(in.GetApprovals(), func(a *remitv1.Approval) bool { return a.GetApprover() == by && a.GetVoid() != nil })
 }

@@ -24,9 +24,11 @@ func (d intentData) Prospect() prospect {
 	switch state := outlook.GetState(); {
 	case outlook == nil:
 		p.Text = "Remit cannot say just now what would follow. It may be sent as soon as it is approved."
-	case state == remitv1.State_STATE_EXECUTING && d.lastSeat():
+	case state == remitv1.State_STATE_EXECUTING && d.openSeats() == 0:
+		p.Text = "Its seats are filled, but it has not been decided since. Any approval now has Remit check it once more, and send it."
+	case state == remitv1.State_STATE_EXECUTING && d.openSeats() == 1 && d.GetSeatOpen() && !d.NeedsChanged():
 		return prospect{Text: "Yours is the last approval. Remit then checks it once more, and sends it."}
-	case state == remitv1.State_STATE_EXECUTING && d.NeedsChanged():
+	case state == remitv1.State_STATE_EXECUTING && d.openSeats() == 1 && d.NeedsChanged():
 		p.Text = "The approvals that it needs have changed since it was last decided, so yours may be the last. Remit then sends it."
 	case state == remitv1.State_STATE_EXECUTING:
 		return prospect{Text: "Once it has all its approvals, Remit checks it once more and sends it."}
@@ -61,12 +63,14 @@ func (d intentData) NeedsChanged() bool {
 	})
 }
 
-func (d intentData) lastSeat() bool {
-	var open int32
+// Stalled reports whether the intent needs a new decision to go on, which even a repeated approval brings about.
+func (d intentData) Stalled() bool { return d.openSeats() == 0 || d.NeedsChanged() }
+
+func (d intentData) openSeats() (open int32) {
 	for _, r := range d.Needs() {
 		open += r.GetCount() - r.GetFilled()
 	}
-	return open == 1 && d.GetSeatOpen() && !d.NeedsChanged()
+	return open
 }
 
 // fallbackFrom is when a requirement's fallback may begin to approve.

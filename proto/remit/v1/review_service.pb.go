@@ -613,8 +613,13 @@ type ReviewIntentResponse struct {
 	// While it waits: what would follow its last approval. Only for those who may approve or inspect it,
 	// and absent if that cannot be worked out now.
 	Outlook *Outlook `protobuf:"bytes,8,opt,name=outlook,proto3" json:"outlook,omitempty"`
-	// An approval by the caller would fill an open seat.
-	SeatOpen      bool `protobuf:"varint,9,opt,name=seat_open,json=seatOpen,proto3" json:"seat_open,omitempty"`
+	// An approval by the caller would fill an open seat or, if none is open, would have it decided again.
+	SeatOpen bool `protobuf:"varint,9,opt,name=seat_open,json=seatOpen,proto3" json:"seat_open,omitempty"`
+	// While it waits: what is known against it that does not stop it. The codes are REJECTED and
+	// REVISION_REQUESTED, for an earlier intent with its business key, and STRAY_RECORD.
+	Cautions []*Reason `protobuf:"bytes,10,rep,name=cautions,proto3" json:"cautions,omitempty"`
+	// While its outcome is open: how to tell its record at the target.
+	Trail         *Trail `protobuf:"bytes,11,opt,name=trail,proto3" json:"trail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +717,85 @@ func (x *ReviewIntentResponse) GetSeatOpen() bool {
 	return false
 }
 
+func (x *ReviewIntentResponse) GetCautions() []*Reason {
+	if x != nil {
+		return x.Cautions
+	}
+	return nil
+}
+
+func (x *ReviewIntentResponse) GetTrail() *Trail {
+	if x != nil {
+		return x.Trail
+	}
+	return nil
+}
+
+// Trail helps a person to find an intent's record, beside its fields, its amount and its time.
+type Trail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id is in the call itself. A header with it seldom shows in a target's records.
+	CarriesId bool `protobuf:"varint,1,opt,name=carries_id,json=carriesId,proto3" json:"carries_id,omitempty"`
+	// Up to five other intents whose records could be taken for its own, the most alike first. They went
+	// to the same target within 72 hours, with the same amount and a field or param in common.
+	Lookalikes []*Intent `protobuf:"bytes,2,rep,name=lookalikes,proto3" json:"lookalikes,omitempty"`
+	// There may be others: there are too many, or the caller may not see them.
+	MoreLookalikes bool `protobuf:"varint,3,opt,name=more_lookalikes,json=moreLookalikes,proto3" json:"more_lookalikes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Trail) Reset() {
+	*x = Trail{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trail) ProtoMessage() {}
+
+func (x *Trail) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trail.ProtoReflect.Descriptor instead.
+func (*Trail) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Trail) GetCarriesId() bool {
+	if x != nil {
+		return x.CarriesId
+	}
+	return false
+}
+
+func (x *Trail) GetLookalikes() []*Intent {
+	if x != nil {
+		return x.Lookalikes
+	}
+	return nil
+}
+
+func (x *Trail) GetMoreLookalikes() bool {
+	if x != nil {
+		return x.MoreLookalikes
+	}
+	return false
+}
+
 // Outlook is what would become of an intent if its last approval came now. It goes by the pinned facts.
 type Outlook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -728,7 +812,7 @@ type Outlook struct {
 
 func (x *Outlook) Reset() {
 	*x = Outlook{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +824,7 @@ func (x *Outlook) String() string {
 func (*Outlook) ProtoMessage() {}
 
 func (x *Outlook) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +837,7 @@ func (x *Outlook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
 func (*Outlook) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Outlook) GetState() State {
@@ -790,7 +874,7 @@ type BudgetImpact struct {
 
 func (x *BudgetImpact) Reset() {
 	*x = BudgetImpact{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +886,7 @@ func (x *BudgetImpact) String() string {
 func (*BudgetImpact) ProtoMessage() {}
 
 func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +899,7 @@ func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BudgetImpact.ProtoReflect.Descriptor instead.
 func (*BudgetImpact) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BudgetImpact) GetUse() *BudgetUse {
@@ -853,7 +937,7 @@ type CountOutcomesRequest struct {
 
 func (x *CountOutcomesRequest) Reset() {
 	*x = CountOutcomesRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +949,7 @@ func (x *CountOutcomesRequest) String() string {
 func (*CountOutcomesRequest) ProtoMessage() {}
 
 func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +962,7 @@ func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesRequest.ProtoReflect.Descriptor instead.
 func (*CountOutcomesRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CountOutcomesRequest) GetSince() *timestamppb.Timestamp {
@@ -938,7 +1022,7 @@ type CountOutcomesResponse struct {
 
 func (x *CountOutcomesResponse) Reset() {
 	*x = CountOutcomesResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1034,7 @@ func (x *CountOutcomesResponse) String() string {
 func (*CountOutcomesResponse) ProtoMessage() {}
 
 func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1047,7 @@ func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesResponse.ProtoReflect.Descriptor instead.
 func (*CountOutcomesResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CountOutcomesResponse) GetCounts() []*OutcomeCount {
@@ -1000,7 +1084,7 @@ type AgentOutcomes struct {
 
 func (x *AgentOutcomes) Reset() {
 	*x = AgentOutcomes{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1096,7 @@ func (x *AgentOutcomes) String() string {
 func (*AgentOutcomes) ProtoMessage() {}
 
 func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1109,7 @@ func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcomes.ProtoReflect.Descriptor instead.
 func (*AgentOutcomes) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AgentOutcomes) GetProposer() string {
@@ -1057,7 +1141,7 @@ type OutcomeCount struct {
 
 func (x *OutcomeCount) Reset() {
 	*x = OutcomeCount{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1153,7 @@ func (x *OutcomeCount) String() string {
 func (*OutcomeCount) ProtoMessage() {}
 
 func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1166,7 @@ func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutcomeCount.ProtoReflect.Descriptor instead.
 func (*OutcomeCount) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OutcomeCount) GetPeriod() int32 {
@@ -1119,7 +1203,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1215,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1228,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRunsRequest) GetPageSize() int32 {
@@ -1174,7 +1258,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1270,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1283,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunSummary {
@@ -1237,7 +1321,7 @@ type RunSummary struct {
 
 func (x *RunSummary) Reset() {
 	*x = RunSummary{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1333,7 @@ func (x *RunSummary) String() string {
 func (*RunSummary) ProtoMessage() {}
 
 func (x *RunSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1346,7 @@ func (x *RunSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSummary.ProtoReflect.Descriptor instead.
 func (*RunSummary) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RunSummary) GetRun() string {
@@ -1318,7 +1402,7 @@ type DrawRunRequest struct {
 
 func (x *DrawRunRequest) Reset() {
 	*x = DrawRunRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1414,7 @@ func (x *DrawRunRequest) String() string {
 func (*DrawRunRequest) ProtoMessage() {}
 
 func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1427,7 @@ func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunRequest.ProtoReflect.Descriptor instead.
 func (*DrawRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DrawRunRequest) GetRun() string {
@@ -1364,7 +1448,7 @@ type DrawRunResponse struct {
 
 func (x *DrawRunResponse) Reset() {
 	*x = DrawRunResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1460,7 @@ func (x *DrawRunResponse) String() string {
 func (*DrawRunResponse) ProtoMessage() {}
 
 func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1473,7 @@ func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunResponse.ProtoReflect.Descriptor instead.
 func (*DrawRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DrawRunResponse) GetPictures() []*Picture {
@@ -1412,7 +1496,7 @@ type Picture struct {
 
 func (x *Picture) Reset() {
 	*x = Picture{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[20]
+	mi := &file_remit_v1_review_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1508,7 @@ func (x *Picture) String() string {
 func (*Picture) ProtoMessage() {}
 
 func (x *Picture) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[20]
+	mi := &file_remit_v1_review_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1521,7 @@ func (x *Picture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Picture.ProtoReflect.Descriptor instead.
 func (*Picture) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Picture) GetTitle() string {
@@ -1502,7 +1586,7 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\x04runs\x18\x02 \x03(\tR\x04runs\x12\x18\n" +
 	"\abundles\x18\x03 \x03(\tR\abundles\"2\n" +
 	"\x13ReviewIntentRequest\x12\x1b\n" +
-	"\tintent_id\x18\x01 \x01(\tR\bintentId\"\x9b\x03\n" +
+	"\tintent_id\x18\x01 \x01(\tR\bintentId\"\xf0\x03\n" +
 	"\x14ReviewIntentResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x127\n" +
 	"\x0ecannot_approve\x18\x02 \x01(\v2\x10.remit.v1.ReasonR\rcannotApprove\x127\n" +
@@ -1512,7 +1596,17 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\bsame_key\x18\x06 \x03(\v2\x10.remit.v1.IntentR\asameKey\x12\"\n" +
 	"\rmore_same_key\x18\a \x01(\bR\vmoreSameKey\x12+\n" +
 	"\aoutlook\x18\b \x01(\v2\x11.remit.v1.OutlookR\aoutlook\x12\x1b\n" +
-	"\tseat_open\x18\t \x01(\bR\bseatOpen\"\x97\x01\n" +
+	"\tseat_open\x18\t \x01(\bR\bseatOpen\x12,\n" +
+	"\bcautions\x18\n" +
+	" \x03(\v2\x10.remit.v1.ReasonR\bcautions\x12%\n" +
+	"\x05trail\x18\v \x01(\v2\x0f.remit.v1.TrailR\x05trail\"\x81\x01\n" +
+	"\x05Trail\x12\x1d\n" +
+	"\n" +
+	"carries_id\x18\x01 \x01(\bR\tcarriesId\x120\n" +
+	"\n" +
+	"lookalikes\x18\x02 \x03(\v2\x10.remit.v1.IntentR\n" +
+	"lookalikes\x12'\n" +
+	"\x0fmore_lookalikes\x18\x03 \x01(\bR\x0emoreLookalikes\"\x97\x01\n" +
 	"\aOutlook\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12*\n" +
 	"\areasons\x18\x02 \x03(\v2\x10.remit.v1.ReasonR\areasons\x129\n" +
@@ -1588,7 +1682,7 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_remit_v1_review_service_proto_goTypes = []any{
 	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
 	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
@@ -1600,76 +1694,80 @@ var file_remit_v1_review_service_proto_goTypes = []any{
 	(*FilterVisibleResponse)(nil), // 7: remit.v1.FilterVisibleResponse
 	(*ReviewIntentRequest)(nil),   // 8: remit.v1.ReviewIntentRequest
 	(*ReviewIntentResponse)(nil),  // 9: remit.v1.ReviewIntentResponse
-	(*Outlook)(nil),               // 10: remit.v1.Outlook
-	(*BudgetImpact)(nil),          // 11: remit.v1.BudgetImpact
-	(*CountOutcomesRequest)(nil),  // 12: remit.v1.CountOutcomesRequest
-	(*CountOutcomesResponse)(nil), // 13: remit.v1.CountOutcomesResponse
-	(*AgentOutcomes)(nil),         // 14: remit.v1.AgentOutcomes
-	(*OutcomeCount)(nil),          // 15: remit.v1.OutcomeCount
-	(*ListRunsRequest)(nil),       // 16: remit.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 17: remit.v1.ListRunsResponse
-	(*RunSummary)(nil),            // 18: remit.v1.RunSummary
-	(*DrawRunRequest)(nil),        // 19: remit.v1.DrawRunRequest
-	(*DrawRunResponse)(nil),       // 20: remit.v1.DrawRunResponse
-	(*Picture)(nil),               // 21: remit.v1.Picture
-	nil,                           // 22: remit.v1.ListInboxResponse.ByActionEntry
-	nil,                           // 23: remit.v1.ListInboxResponse.ByProposerEntry
-	(*Intent)(nil),                // 24: remit.v1.Intent
-	(*Reason)(nil),                // 25: remit.v1.Reason
-	(State)(0),                    // 26: remit.v1.State
-	(*Requirement)(nil),           // 27: remit.v1.Requirement
-	(*BudgetUse)(nil),             // 28: remit.v1.BudgetUse
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(RunState)(0),                 // 31: remit.v1.RunState
+	(*Trail)(nil),                 // 10: remit.v1.Trail
+	(*Outlook)(nil),               // 11: remit.v1.Outlook
+	(*BudgetImpact)(nil),          // 12: remit.v1.BudgetImpact
+	(*CountOutcomesRequest)(nil),  // 13: remit.v1.CountOutcomesRequest
+	(*CountOutcomesResponse)(nil), // 14: remit.v1.CountOutcomesResponse
+	(*AgentOutcomes)(nil),         // 15: remit.v1.AgentOutcomes
+	(*OutcomeCount)(nil),          // 16: remit.v1.OutcomeCount
+	(*ListRunsRequest)(nil),       // 17: remit.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 18: remit.v1.ListRunsResponse
+	(*RunSummary)(nil),            // 19: remit.v1.RunSummary
+	(*DrawRunRequest)(nil),        // 20: remit.v1.DrawRunRequest
+	(*DrawRunResponse)(nil),       // 21: remit.v1.DrawRunResponse
+	(*Picture)(nil),               // 22: remit.v1.Picture
+	nil,                           // 23: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 24: remit.v1.ListInboxResponse.ByProposerEntry
+	(*Intent)(nil),                // 25: remit.v1.Intent
+	(*Reason)(nil),                // 26: remit.v1.Reason
+	(State)(0),                    // 27: remit.v1.State
+	(*Requirement)(nil),           // 28: remit.v1.Requirement
+	(*BudgetUse)(nil),             // 29: remit.v1.BudgetUse
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
+	(RunState)(0),                 // 32: remit.v1.RunState
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
 	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
-	24, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	22, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
-	23, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	25, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	23, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	24, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
 	5,  // 4: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
 	5,  // 5: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
 	5,  // 6: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
-	24, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	25, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	25, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
-	11, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	24, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
-	10, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
-	26, // 13: remit.v1.Outlook.state:type_name -> remit.v1.State
-	25, // 14: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
-	27, // 15: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
-	28, // 16: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	29, // 17: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	30, // 18: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
-	15, // 19: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
-	14, // 20: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
-	15, // 21: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
-	26, // 22: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	18, // 23: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	31, // 24: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	29, // 25: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	21, // 26: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	1,  // 27: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	3,  // 28: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	6,  // 29: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	8,  // 30: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	12, // 31: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	16, // 32: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	19, // 33: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	2,  // 34: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	4,  // 35: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	7,  // 36: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	9,  // 37: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	13, // 38: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	17, // 39: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	20, // 40: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	34, // [34:41] is the sub-list for method output_type
-	27, // [27:34] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	25, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	26, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	26, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	12, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
+	25, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	11, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
+	26, // 13: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
+	10, // 14: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
+	25, // 15: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
+	27, // 16: remit.v1.Outlook.state:type_name -> remit.v1.State
+	26, // 17: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	28, // 18: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	29, // 19: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	30, // 20: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	31, // 21: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	16, // 22: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
+	15, // 23: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
+	16, // 24: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
+	27, // 25: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	19, // 26: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	32, // 27: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	30, // 28: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	22, // 29: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	1,  // 30: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	3,  // 31: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	6,  // 32: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	8,  // 33: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	13, // 34: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	17, // 35: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	20, // 36: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	2,  // 37: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	4,  // 38: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	7,  // 39: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	9,  // 40: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	14, // 41: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	18, // 42: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	21, // 43: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	37, // [37:44] is the sub-list for method output_type
+	30, // [30:37] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -1686,7 +1784,7 @@ func file_remit_v1_review_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

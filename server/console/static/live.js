@@ -56,37 +56,45 @@ function keep(old) {
 const rowsOf = (list) => [...list.querySelectorAll(".row")].map((row) => row.getAttribute("href"));
 
 /**
- * A steady list is not rearranged until the reader asks. Rows that have left it are struck out where they are.
- * @param {Element} part @param {Element} fresh @returns {boolean} whether the list is held back
+ * A steady list is not rearranged, nor pushed down by a new notice of a freeze, until the reader asks.
+ * Rows that have left it are struck out where they are.
+ * @param {Document} page @returns {Element[]} the parts that are held back
  */
-function holdBack(part, fresh) {
-  if (part.getAttribute("data-live") !== "steady") return false;
-  const shown = rowsOf(part);
+function holdBack(page) {
+  const list = document.querySelector("[data-live=steady]");
+  const fresh = page.querySelector("[data-live=steady]");
+  const frozen = page.getElementById("frozen");
+  if (!list || !fresh || !frozen || rowsOf(list).length === 0) return [];
   const current = rowsOf(fresh);
-  const held = shown.length > 0 && shown.join() !== current.join();
   const whole = !fresh.querySelector("[rel=next]");
-  for (const row of part.querySelectorAll(".row")) row.classList.toggle("gone", whole && !current.includes(row.getAttribute("href")));
-  const offer = byID("changed");
-  offer.textContent = "The list has changed. Show it";
-  offer.hidden = !held;
-  offer.onclick = () => {
-    offer.hidden = true;
-    noteMoves(() => {
-      replace(part, fresh);
-      rewordTimes();
-    });
-    byID("main").focus({ preventScroll: true });
-  };
-  return held;
+  for (const row of list.querySelectorAll(".row")) row.classList.toggle("gone", whole && !current.includes(row.getAttribute("href")));
+  return [...(rowsOf(list).join() === current.join() ? [] : [fresh]), ...(sent.get(frozen.id) === frozen.innerHTML ? [] : [frozen])];
+}
+
+/** @param {Element[]} parts */
+function show(parts) {
+  for (const fresh of parts) {
+    const part = document.getElementById(fresh.id);
+    if (part && sent.get(fresh.id) !== fresh.innerHTML) replace(part, fresh);
+  }
 }
 
 /** @param {Document} page */
 function update(page) {
-  for (const fresh of page.querySelectorAll("[data-live]")) {
-    const part = document.getElementById(fresh.id);
-    if (part && !holdBack(part, fresh) && sent.get(fresh.id) !== fresh.innerHTML) replace(part, fresh);
-  }
+  const held = holdBack(page);
+  show([...page.querySelectorAll("[data-live]")].filter((part) => !held.includes(part)));
   document.title = page.title;
+  const offer = byID("changed");
+  offer.textContent = held.some((part) => part.id === "frozen") ? "The freezes have changed. Show it" : "The list has changed. Show it";
+  offer.hidden = held.length === 0;
+  offer.onclick = () => {
+    offer.hidden = true;
+    noteMoves(() => {
+      show(held);
+      rewordTimes();
+    });
+    byID("main").focus({ preventScroll: true });
+  };
 }
 
 /** Why a page cannot be kept current. */
