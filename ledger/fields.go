@@ -22,7 +22,7 @@ func newFieldRow(fields map[string]string) *fieldRow {
 	names := slices.Sorted(maps.Keys(fields))
 	var values, all []string
 	for _, name := range names {
-		words := textsearch.Words(fields[name])
+		words := textsearch.Indexed(fields[name])
 		values = append(values, strings.Join(words, " "))
 		all = append(all, words...)
 	}

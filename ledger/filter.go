@@ -25,7 +25,7 @@ type IntentFilter struct {
 	Field string
 	// Charged picks those that a budget counts.
 	Charged *Charged
-	// Viewer spares the caller most of the intents that it would have to hide.
+	// Viewer leaves out what the caller would have to hide.
 	Viewer *Viewer
 	IDs    IDs
 
@@ -42,12 +42,6 @@ func (ids IDs) of(name string) []string {
 		return all
 	}
 	return []string{name}
-}
-
-// Viewer can see at most the intents that it is a party to and those of some actions.
-type Viewer struct {
-	Party   string
-	Actions []string
 }
 
 // time is the column that the filter's times and its order go by.
@@ -102,8 +96,8 @@ func (f IntentFilter) restrict(q *query) {
 	if f.Unit != "" {
 		q.and(`i.unit = ?`, f.Unit)
 	}
-	if v := f.Viewer; v != nil {
-		q.and(`(i.parties && ?::text[] OR i.action LIKE ANY(?::text[]))`, f.IDs.of(v.Party), column(v.Actions, func(p *string) string { return like(*p) }))
+	if f.Viewer != nil {
+		f.Viewer.restrict(q, f.IDs)
 	}
 }
 

@@ -109,7 +109,7 @@ func (f IntentFilter) indexed() IntentFilter {
 	if party == "" {
 		party = f.Proposer
 	}
-	if party == "" && f.Viewer != nil && len(f.Viewer.Actions) == 0 {
+	if party == "" && f.Viewer != nil && len(f.Viewer.Sights) == 0 {
 		party = f.Viewer.Party
 	}
 	return IntentFilter{Party: party, IDs: f.IDs, MinAmount: f.MinAmount, MaxAmount: f.MaxAmount, Charged: f.Charged}

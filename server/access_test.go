@@ -65,7 +65,7 @@ var accessTable = map[string]access{
 	"AuthorityService/RevokeGrant": {`{"grant": "pay-invoices"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/Freeze":      {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/Thaw":        {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/GetBudgets":  {`{"grant": "pay-invoices"}`, codes.NotFound, "approver-a", codes.NotFound},
+	"AuthorityService/GetBudgets":  {`{"grant": "pay-invoices"}`, codes.NotFound, "asker", codes.NotFound},
 	"AuthorityService/CreateToken": {`{"principal": "payer"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK},

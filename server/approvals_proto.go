@@ -12,7 +12,11 @@ import (
 func (s *Server) addApprovals(out *remitv1.Intent, in *intent.Intent) {
 	out.Requirements = each(in.Needs().Requirements(), requirementProto)
 	out.Approvals = each(in.Approvals, func(a intent.Approval) *remitv1.Approval {
-		return &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At)}
+		given := &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At)}
+		if a.Uncounted {
+			given.Void = reasonProto(intent.Because(intent.NotCounted, "it had lapsed or was held when the call was sent, which rested on the others"))
+		}
+		return given
 	})
 	if !in.State.Waiting() || len(in.Approvals) == 0 {
 		return

@@ -55,7 +55,10 @@ type mailpitMessage struct {
 func (m mailpit) latest() (message mailpitMessage) {
 	m.t.Helper()
 	tb.Eventually(m.t, "a mail", func() bool {
-		response := must(http.Get(m.api + "/api/v1/message/latest"))
+		response, err := http.Get(m.api + "/api/v1/message/latest")
+		if err != nil {
+			return false
+		}
 		defer response.Body.Close()
 		return response.StatusCode == http.StatusOK && json.NewDecoder(response.Body).Decode(&message) == nil
 	})

@@ -106,7 +106,7 @@ func TestReasonsAndFieldsAreShownAndErased(t *testing.T) {
 
 func TestAnApprovalIsShownAsVoidOnceItsTokenIsRevoked(t *testing.T) {
 	t.Parallel()
-	bed := tb.New(t, tb.Options{})
+	bed := tb.New(t, tb.Options{}, morePeople)
 	operator := bed.As("operator").Authority
 	issued := must(operator.CreateToken(t.Context(), &remitv1.CreateTokenRequest{Principal: "approver-a"}))
 	in := bed.With(issued.GetToken()).Approve(bed.As("payer").Execute(tb.Payment("a", 60000)))
@@ -123,6 +123,10 @@ func TestAnApprovalIsShownAsVoidOnceItsTokenIsRevoked(t *testing.T) {
 	}
 	if !slices.Equal(inboxOf(t, bed, "approver-a"), idsOf(in)) {
 		t.Error("it is not back in the inbox")
+	}
+	bed.As("approver-c").Approve(in)
+	if given := bed.As("payer").Await(in.GetId(), succeeded).GetApprovals(); given[0].GetVoid().GetCode() != "NOT_COUNTED" || given[1].GetVoid() != nil || given[2].GetVoid() != nil {
+		t.Errorf("once paid: %v", given)
 	}
 }
 

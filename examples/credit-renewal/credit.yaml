@@ -9,6 +9,7 @@ targets:
 actions:
   credit.renew:
     description: Advance a renewed credit line.
+    fields: {borrower: params.borrower, facility: params.facility}
     summary: $"Renew {params.facility} for {params.borrower} at {money.format(params.cents, "EUR")}"
     target: bank
     policy: credit

@@ -9,6 +9,7 @@ targets:
 actions:
   provider.pay:
     description: Pay the winner of one tender for work that has been delivered.
+    fields: {provider: params.provider, tender: params.tender}
     summary: $"Pay {money.format(params.cents, "EUR")} to {params.provider} for {params.tender}"
     target: bank
     policy: market

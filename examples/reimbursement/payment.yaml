@@ -10,6 +10,7 @@ targets:
 actions:
   expense.pay:
     description: Repay one expense claim.
+    fields: {payee: params.payee, claim: params.claim}
     summary: $"Repay {money.format(params.cents, "EUR")} to {params.payee} for {params.claim}"
     target: bank
     policy: expenses

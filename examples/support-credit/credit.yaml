@@ -9,6 +9,7 @@ targets:
 actions:
   credit.issue:
     description: Credit a customer for one ticket.
+    fields: {customer: params.customer}
     summary: $"Credit {money.format(params.cents, "EUR")} to {params.customer}"
     target: bank
     policy: support

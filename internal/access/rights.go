@@ -111,6 +111,13 @@ func (c Caller) ActionsSeen() []string {
 	return c.of.graph.ActionsSeen(c.Principal, now)
 }
 
+// Sights says which intents the caller may see without being a party.
+func (c Caller) Sights() []authority.Sight {
+	now := c.of.lock()
+	defer c.of.unlock()
+	return c.of.graph.Sights(c.Principal, now)
+}
+
 // ActionsOf gives the patterns of the actions over which the caller holds a right.
 func (c Caller) ActionsOf(right authority.Right) []string {
 	now := c.of.lock()

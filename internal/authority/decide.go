@@ -46,6 +46,8 @@ type Ruling struct {
 	BudgetApprovals []Requirement
 	// Approvers are those whose approval counts now, each once.
 	Approvers []Principal
+	// Uncounted has the ids, as the question gave them, of the approvers who are not among those.
+	Uncounted []string
 	// FrozenApprovers are those whose approval would count if a freeze did not hold it. ApproversFrozen says which.
 	FrozenApprovers []Principal
 	ApproversFrozen *Reason
@@ -75,7 +77,11 @@ func (g *Graph) Decide(q Question, now time.Time) Ruling {
 	r.BudgetApprovals = total.approvals
 	r.Frozen = g.whyFrozen(r.Parties, q.Request)
 	for _, approver := range q.Approvers {
+		before := len(r.Approvers)
 		g.countApprover(&r, approver, q.Request, now)
+		if len(r.Approvers) == before {
+			r.Uncounted = append(r.Uncounted, approver.ID)
+		}
 	}
 	return r
 }

@@ -2,6 +2,7 @@ package intent
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/authority"
@@ -121,6 +122,9 @@ func (c *Change) countApprovals(d Decision) {
 		in.ChargedGrants = &d.Ruling.Grants
 		in.Charges = d.Ruling.Charges
 		in.BudgetApprovals = d.Ruling.BudgetApprovals
+		for i, a := range in.Approvals {
+			in.Approvals[i].Uncounted = slices.Contains(d.Ruling.Uncounted, a.By.ID)
+		}
 		c.Reserve = true
 		c.beginAttempt(d)
 	case d.TargetBusy:

@@ -146,6 +146,8 @@ type Progress struct {
 type Approval struct {
 	By authority.Actor
 	At time.Time
+	// Uncounted says that it did not count in the decision that allowed the first attempt.
+	Uncounted bool
 }
 
 // Attempt is one try at sending the call.

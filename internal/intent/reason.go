@@ -19,6 +19,7 @@ const (
 	FactsUnavailable  authority.Code = "FACTS_UNAVAILABLE"
 	ApprovalRequired  authority.Code = "APPROVAL_REQUIRED"
 	ApprovalLapsed    authority.Code = "APPROVAL_LAPSED"
+	NotCounted        authority.Code = "NOT_COUNTED"
 	RejectedBy        authority.Code = "REJECTED"
 	RevisionRequested authority.Code = "REVISION_REQUESTED"
 	CancelledBy       authority.Code = "CANCELLED"

@@ -22,7 +22,8 @@ func ParseMinor(text string) (int64, error) {
 }
 
 var (
-	withPoint = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?$`)
+	withPoint  = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?$`)
+	withSpaces = regexp.MustCompile(`^\d{1,3}( \d{3})+([.,]\d+)?$`)
 	// Some phones offer no point. A comma before one or two digits cannot be one that groups them.
 	withComma = regexp.MustCompile(`^(\d+),(\d{1,2})$`)
 )
@@ -31,7 +32,11 @@ var (
 // units. It refuses what could be read in two ways, and never rounds.
 func (u Units) ParseDecimal(text, unit string) (int64, error) {
 	places, _ := u.Decimals(unit)
-	text = strings.Join(strings.Fields(text), "")
+	// A space can only group thousands, so 12 50 is refused.
+	text = strings.Join(strings.Fields(text), " ")
+	if withSpaces.MatchString(text) {
+		text = strings.ReplaceAll(text, " ", "")
+	}
 	parts := withPoint.FindStringSubmatch(text)
 	if parts == nil {
 		parts = withComma.FindStringSubmatch(text)

@@ -144,7 +144,7 @@ func TestHostileTextStaysText(t *testing.T) {
 				"post": {"operationId": @, "summary": @, "parameters": [{"name": @, "in": "header"}, {"name": "a", "in": @}],
 				"requestBody": {"content": {"application/json": {"schema": {"description": @, @: @, "properties": {"a": {"enum": [@], "default": @, "format": @, "pattern": @}}}}}}}}}}`, "@", string(quoted))
 		draft, b := draftInto(t, nil, document)
-		if len(b.Grants) != 3 || len(b.Targets) != 1 || len(b.Actions) != 2 {
+		if len(b.Grants) != 4 || len(b.Targets) != 1 || len(b.Actions) != 2 {
 			t.Errorf("%q gave %q, and left out %q", text, draft.Actions, draft.LeftOut)
 		}
 		for name, content := range draft.Files {

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"slices"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
@@ -34,11 +33,7 @@ func (q *Intents) CountQueues(ctx context.Context, caller authority.Actor) (inbo
 	if err != nil {
 		return inbox, escalated, err
 	}
-	var viewer *ledger.Viewer
-	if seen := who.ActionsSeen(); !slices.Contains(seen, "*") {
-		viewer = &ledger.Viewer{Party: who.ID, Actions: seen}
-	}
-	escalated.More, err = q.eachQueued(ctx, intent.Escalated, viewer, func(in *intent.Intent) bool { return !who.MaySee(in) || escalated.add(in) })
+	escalated.More, err = q.eachQueued(ctx, intent.Escalated, viewerOf(who), func(in *intent.Intent) bool { return !who.MaySee(in) || escalated.add(in) })
 	return inbox, escalated, err
 }
 
@@ -52,11 +47,10 @@ func (n *QueueLength) add(*intent.Intent) (goOn bool) {
 
 // eachAwaiting is eachQueued for the intents that wait for one approver.
 func (q *Intents) eachAwaiting(ctx context.Context, who access.Caller, visit func(*intent.Intent) (goOn bool)) (cut bool, err error) {
-	actions := who.ActionsOf(authority.Approve)
-	if len(actions) == 0 {
+	if len(who.ActionsOf(authority.Approve)) == 0 {
 		return false, nil
 	}
-	return q.eachQueued(ctx, intent.AwaitingApproval, &ledger.Viewer{Actions: actions}, func(in *intent.Intent) bool { return !who.IsAwaited(in) || visit(in) })
+	return q.eachQueued(ctx, intent.AwaitingApproval, viewerOf(who), func(in *intent.Intent) bool { return !who.IsAwaited(in) || visit(in) })
 }
 
 // eachQueued visits the intents in a state, newest first and without their content. cut says that it did not reach the end.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/access"
@@ -12,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/background"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/internal/textsearch"
 	"github.com/remit/remit/ledger"
 )
@@ -76,19 +78,29 @@ func (q *Intents) List(ctx context.Context, caller authority.Actor, s Search, af
 	}
 	found.FieldNames = q.fieldNames(who, f.Action)
 	found.Intents, found.Next, err = q.pageOfIntents(ctx, f, after, limit, who.MaySee)
+	// An earlier bundle may have declared the field, so it is a mistake only if nothing is found.
+	if err == nil && f.Field != "" && len(found.Intents) == 0 && after.ID == "" && !slices.Contains(found.FieldNames, f.Field) {
+		return found, refusal.InvalidField("field", "no action here declares %q%s", f.Field, suggest.Hint(f.Field, found.FieldNames))
+	}
 	if err == nil && s.Counting != CountNone {
 		found.Totals, err = q.totals(ctx, who, f, s.Counting, after.ID == "", found)
 	}
 	return found, refuseIfBehind(err)
 }
 
-// seenBy spares the ledger most of what the caller may not see, and gives the filter's principals all their ids.
+// seenBy has the ledger leave out what the caller may not see, and gives the filter's principals all their ids.
 func seenBy(present *access.Authority, who access.Caller, f ledger.IntentFilter) ledger.IntentFilter {
-	if seen := who.ActionsSeen(); !slices.Contains(seen, "*") {
-		f.Viewer = &ledger.Viewer{Party: who.ID, Actions: seen}
-	}
+	f.Viewer = viewerOf(who)
 	f.IDs = present.IDs(f.Party, f.Approver, f.Proposer, who.ID)
 	return f
+}
+
+// viewerOf is nil for a caller who sees everything.
+func viewerOf(who access.Caller) *ledger.Viewer {
+	if who.InspectsAll() {
+		return nil
+	}
+	return &ledger.Viewer{Party: who.ID, Sights: who.Sights()}
 }
 
 // refuseIfBehind gives no answer, where one would leave intents out.
@@ -109,6 +121,7 @@ func (q *Intents) filterOf(ctx context.Context, s Search) (f ledger.IntentFilter
 		return f, err
 	}
 	f.Words = textsearch.Words(s.Text)
+	f.Field = strings.ToLower(f.Field)
 	switch {
 	case len(f.Words) > maxWords:
 		return f, refusal.InvalidField("text", "it has %d words and the limit is %d", len(f.Words), maxWords)
@@ -120,6 +133,9 @@ func (q *Intents) filterOf(ctx context.Context, s Search) (f ledger.IntentFilter
 		return f, err
 	}
 	f.MaxAmount, err = q.bound("at_most", s.AtMost, f.Unit, f.MaxAmount)
+	if s.AtMost != "" && err == nil && f.MinAmount != nil && *f.MinAmount > *f.MaxAmount {
+		err = refusal.InvalidField("at_most", "it is less than the least amount")
+	}
 	if err != nil || s.Budget == nil {
 		return f, err
 	}

@@ -75,7 +75,7 @@ func judgeDetails(want bundle.Expectation, in *intent.Intent) error {
 	paid := cmp.Or(in.ChargedGrants, &authority.GrantPair{}).Names()
 	switch {
 	case want.Approvals != nil && !maps.Equal(want.Approvals, in.Quorum):
-		return fmt.Errorf("expected it to need the approvals %v, but it needs %v", authority.Quorum(want.Approvals).Requirements(), in.Quorum.Requirements())
+		return fmt.Errorf("expected it to need the approvals %v, but it needs %v", seatsText(want.Approvals), seatsText(in.Quorum))
 	case want.Grant != "" && !slices.Contains(paid, want.Grant):
 		return fmt.Errorf("expected the grant %s to pay, but it was charged to %q", want.Grant, paid)
 	case want.Amount != nil && in.Amount == nil:
@@ -104,4 +104,11 @@ func explain(reasons []intent.Reason) (text string) {
 		text += fmt.Sprintf("\n%s: %s", r.Code, r.Message)
 	}
 	return text
+}
+
+func seatsText(q authority.Quorum) (seats []string) {
+	for _, r := range q.Requirements() {
+		seats = append(seats, fmt.Sprintf("{%s %d}", r.Group, r.Count))
+	}
+	return seats
 }

@@ -60,7 +60,7 @@ func TestScenarios(t *testing.T) {
 	}{
 		{name: "a refusal frees the business key", steps: []string{pay(1, "reply: refused, expect: FAILED"), pay(1, "expect: {state: SUCCEEDED, grant: pay-invoices, resources: account/ops}")}},
 		{name: "one person fills one seat", steps: []string{large, "as: approver-a, approve: big, expect: AWAITING_APPROVAL", "as: approver-a, approve: big, expect: AWAITING_APPROVAL"}},
-		{name: "approvals need the right", steps: []string{large, "as: auditor, approve: big, expect: {error: NO_GRANT}", "as: operator, approve: big, expect: {error: INTENT_NOT_FOUND}"}},
+		{name: "approvals need the right", steps: []string{large, "as: auditor, approve: big, expect: {error: NO_GRANT}", "as: outsider, approve: big, expect: {error: INTENT_NOT_FOUND}"}},
 		{name: "a revocation reaches a waiting intent", steps: []string{large, "revoke: pay-invoices", "as: approver-a, approve: big, expect: {state: DENIED, reason: GRANT_REVOKED}"}},
 		{name: "a cancelled intent stays so", steps: []string{large, "as: payer, cancel: big, expect: CANCELLED", "as: approver-a, approve: big, expect: {error: WRONG_STATE}"}},
 		{name: "propose, then execute", steps: []string{strings.Replace(pay(1, "name: p, expect: APPROVED"), "execute", "propose", 1), "as: payer, execute: p, expect: SUCCEEDED"}},
@@ -90,7 +90,7 @@ func TestScenarios(t *testing.T) {
 			if c.starter == "" {
 				c.starter = "payments"
 			}
-			b, scenarios, err := load(t, starter(t, c.starter, map[string]string{"tests/it.yaml": scenarioOf(c.steps...), c.starter + ".rego": c.rego}))
+			b, scenarios, err := load(t, starter(t, c.starter, map[string]string{"tests/it.yaml": scenarioOf(c.steps...), c.starter + ".rego": c.rego, "outsider.yaml": "principals: {outsider: {kind: human}}"}))
 			if err == nil {
 				if result := scenario.Run(t.Context(), b, scenarios[0]); result.Err != nil {
 					err = fmt.Errorf("%d: %w", result.Line, result.Err)

@@ -120,8 +120,13 @@ func loadActor(a actor) authority.Actor {
 	return authority.Actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*authority.Claim)(a.Claim)}
 }
 
-func storeApproval(a intent.Approval) approval { return approval{By: storeActor(a.By), At: a.At} }
-func loadApproval(a approval) intent.Approval  { return intent.Approval{By: loadActor(a.By), At: a.At} }
+func storeApproval(a intent.Approval) approval {
+	return approval{By: storeActor(a.By), At: a.At, Uncounted: a.Uncounted}
+}
+
+func loadApproval(a approval) intent.Approval {
+	return intent.Approval{By: loadActor(a.By), At: a.At, Uncounted: a.Uncounted}
+}
 
 func storeCharge(c authority.Charge) charge {
 	return charge{Grant: c.Grant, Budget: c.Budget, Subject: c.Subject, Bucket: c.Bucket, Amount: c.Amount}

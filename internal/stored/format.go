@@ -69,8 +69,9 @@ type reason struct {
 }
 
 type approval struct {
-	By actor     `cbor:"1,keyasint"`
-	At time.Time `cbor:"2,keyasint"`
+	By        actor     `cbor:"1,keyasint"`
+	At        time.Time `cbor:"2,keyasint"`
+	Uncounted bool      `cbor:"3,keyasint,omitempty"`
 }
 
 type requirement struct {

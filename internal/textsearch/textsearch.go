@@ -16,21 +16,51 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Words gives the folded words of a text.
+// Words gives the folded words of a query.
 func Words(text string) []string {
-	folded := norm.NFKD.String(cases.Fold().String(norm.NFKD.String(text)))
-	return strings.Fields(norm.NFC.String(strings.Map(plain, folded)))
+	// Marks that stand alone go first, since they would decompose into a space.
+	folded := norm.NFKD.String(cases.Fold().String(norm.NFKD.String(strings.Map(plain, text))))
+	return strings.Fields(norm.NFC.String(letters.Replace(strings.Map(plain, folded))))
 }
 
-// plain drops the accents of Latin, Greek and Cyrillic letters, and evens out what keyboards differ in.
-func plain(r rune) rune {
-	switch {
-	case r >= 0x300 && r <= 0x36f, r == 0:
+// numberDigits is how many digits make a text a number, such as that of an account, which people write with or without spaces.
+const numberDigits = 8
+
+// Indexed gives the folded words under which a text is found.
+func Indexed(text string) []string {
+	words := Words(text)
+	joined := strings.Join(words, "")
+	digits := len(joined) - len(strings.Map(dropDigit, joined))
+	if len(words) > 1 && digits >= numberDigits {
+		return append(words, joined)
+	}
+	return words
+}
+
+func dropDigit(r rune) rune {
+	if r >= '0' && r <= '9' {
 		return -1
-	case r == '‘', r == '’':
-		return '\''
-	case r == 'ı':
-		return 'i'
+	}
+	return r
+}
+
+// letters are those that Unicode does not take apart, as people type them who lack the key.
+var letters = strings.NewReplacer("ı", "i", "ł", "l", "ø", "o", "đ", "d", "ð", "d", "ħ", "h", "þ", "th", "æ", "ae", "œ", "oe", "ي", "ی", "ك", "ک")
+
+// plain drops accents and optional vowel marks, quotes, and whatever cannot be seen. All dashes become one.
+func plain(r rune) rune {
+	const accents, lastOptionalMark = 0x300, 0x6ff // from there to Arabic; later scripts need their marks
+	switch {
+	case unicode.IsSpace(r):
+		return ' '
+	case r >= accents && r <= lastOptionalMark && unicode.Is(unicode.Mn, r):
+		return -1
+	case unicode.Is(unicode.Quotation_Mark, r), strings.ContainsRune("´`ʼ\uFFFD", r):
+		return -1
+	case unicode.In(r, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector):
+		return -1
+	case unicode.Is(unicode.Dash, r):
+		return '-'
 	}
 	return r
 }

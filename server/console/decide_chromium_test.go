@@ -21,10 +21,10 @@ func (b *tab) centre(selector string) (x, y float64) {
 	return at[0], at[1]
 }
 
-func phone(t *testing.T, bed *tb.Bed, who string) *tab {
+func phone(t *testing.T, bed *tb.Bed) *tab {
 	b := newTab(t, bed)
 	b.do(chromedp.EmulateViewport(375, 667, chromedp.EmulateMobile))
-	b.signIn(who)
+	b.signIn("approver-a")
 	return b
 }
 
@@ -32,7 +32,7 @@ func TestAPhonesFirstScreenHasTheDecisionAndADoubleTapApprovesOnceInChromium(t *
 	t.Parallel()
 	bed := newBed(t, withFields, tb.Replace(`"count": 2`, `"count": 2, "reason": "it is over EUR 500"`))
 	first, second := bed.As("payer").Execute(payment("1042", "Northwind Paper", 60000)), bed.As("payer").Execute(payment("1043", "acme", 60000))
-	b := phone(t, bed, "approver-a")
+	b := phone(t, bed)
 	b.open(pathOf(first))
 	for _, part := range []string{"h1", ".amount", ".glance", ".needs", "#outlook", "#reject", "#approve"} {
 		if !b.holds(fmt.Sprintf("document.querySelector(%q).getBoundingClientRect().bottom <= innerHeight", part)) {
@@ -58,7 +58,7 @@ func TestTheInboxDoesNotMoveUnderAFingerInChromium(t *testing.T) {
 	t.Parallel()
 	bed := newBed(t)
 	gone, stays := bed.As("payer").Execute(payment("a", "gone", 60000)), bed.As("payer").Execute(payment("b", "stays", 60000))
-	b := phone(t, bed, "approver-a")
+	b := phone(t, bed)
 	row := fmt.Sprintf("[href=%q]", pathOf(stays))
 	_, before := b.centre(row)
 	bed.As("payer").Execute(payment("c", "new", 60000))
@@ -77,7 +77,7 @@ func TestTextOutlivesAnotherPersonsDecisionInChromium(t *testing.T) {
 	t.Parallel()
 	bed := newBed(t)
 	in := bed.As("payer").Execute(payment("a", "acme", 60000))
-	b := phone(t, bed, "approver-a")
+	b := phone(t, bed)
 	b.open(pathOf(in) + "/reject")
 	b.do(chromedp.SendKeys(chromedp.CSS("#note"), "the goods never came"))
 	must(bed.As("approver-b").Intents.Reject(t.Context(), &remitv1.RejectRequest{IntentId: in.GetId(), Note: "no order"}))
@@ -89,7 +89,7 @@ func TestATabDoesNotDecideAsWhoeverSignedInSinceInChromium(t *testing.T) {
 	t.Parallel()
 	bed := newBed(t)
 	in := bed.As("payer").Execute(payment("a", "acme", 60000))
-	b := phone(t, bed, "approver-a")
+	b := phone(t, bed)
 	b.open(pathOf(in))
 	// The browser's cookies change behind the page, as they do when another tab signs in.
 	link := must(url.Parse(console.Link(bed.Keys, bed.PublicURL(), bed.Token("approver-b")))).RequestURI()

@@ -38,6 +38,9 @@ var (
 	openFilters   = strings.Fields("q state by since until period budget")
 )
 
+// formLabels puts the form's words in place of the API's.
+var formLabels = strings.NewReplacer("at_least:", "At least:", "at_most:", "At most:")
+
 func (c *console) search(v *visit) (page, error) {
 	query := v.URL.Query()
 	isSet := func(name string) bool { return query.Get(name) != "" }
@@ -49,6 +52,7 @@ func (c *console) search(v *visit) (page, error) {
 	p := page{template: "search", Title: "Search", Section: "Search", Next: v.nextPage("/search", found.GetNextPageToken())}
 	if err != nil {
 		p.status, p.Problem = explain(err)
+		p.Problem = formLabels.Replace(p.Problem)
 	} else if form.counting == remitv1.Counting_COUNTING_QUICK { // a full count is too much work to repeat unasked
 		p.Source = v.here("/search")
 		p.Every = seldom

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/money"
 	"github.com/remit/remit/internal/zones"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -39,6 +40,9 @@ func readSearchForm(query url.Values) (searchForm, error) {
 		Principal: f.text("principal"), Proposer: f.text("proposer"), Approver: f.text("approver"), Budget: form.Budget,
 		ByEffect: f.byEffect(), Since: f.day("since", 0, form.Zone), Until: f.day("until", 1, form.Zone),
 		MinAmount: f.amount("min"), MaxAmount: f.amount("max"), AtLeast: f.text("least"), AtMost: f.text("most"), Unit: f.text("unit"),
+	}
+	if ids.IsIntent(r.GetText()) {
+		form.id = r.GetText()
 	}
 	if r.GetText() != "" {
 		r.Field = f.text("field")

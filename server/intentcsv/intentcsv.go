@@ -18,7 +18,7 @@ import (
 
 // fixedColumns keep their places for good. One column for each field follows them.
 var fixedColumns = strings.Fields(`intent proposed_at updated_at state action resources amount unit proposer executor approvers purpose summary reasons
-	amount_decimal effect_at proposed_local effect_local time_zone grant execute_grant bundle erased other_fields`)
+	amount_decimal effect_at proposed_local effect_local time_zone grant execute_grant bundle erased other_fields void_approvers`)
 
 // Writer writes pages of one search, so that any number of matches fits in memory.
 type Writer struct {
@@ -66,9 +66,13 @@ func (w *Writer) row(in *remitv1.Intent) []string {
 	if in.Amount != nil {
 		amount = strconv.FormatInt(in.GetAmount(), 10)
 	}
-	var approvers, reasons, otherFields []string
+	var approvers, voidApprovers, reasons, otherFields []string
 	for _, a := range in.GetApprovals() {
-		approvers = append(approvers, a.GetApprover())
+		if a.GetVoid() == nil {
+			approvers = append(approvers, a.GetApprover())
+		} else {
+			voidApprovers = append(voidApprovers, a.GetApprover())
+		}
 	}
 	for _, r := range in.GetReasons() {
 		reasons = append(reasons, r.GetCode())
@@ -84,6 +88,7 @@ func (w *Writer) row(in *remitv1.Intent) []string {
 		in.GetPurpose(), in.GetSummary(), strings.Join(reasons, ", "), client.DecimalAmount(in.Amount, in.GetUnit(), in.Decimals),
 		utc(in.GetEffectAt()), w.local(in.GetProposedAt()), w.local(in.GetEffectAt()), w.zone.String(),
 		in.GetGrant(), in.GetExecuteGrant(), in.GetBundle(), strconv.FormatBool(in.GetErased()), strings.Join(otherFields, "; "),
+		strings.Join(voidApprovers, ", "),
 	}
 	for _, name := range w.fields {
 		cells = append(cells, in.GetFields()[name])

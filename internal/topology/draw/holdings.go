@@ -108,18 +108,29 @@ func present(holdings []Holding, demands func(action string) []string) *panel {
 		if h.DelegatedBy == "" {
 			principal(h.Principal)
 		} else if from, to := principal(h.DelegatedBy), principal(h.Principal); from != to {
-			p.join(arrow{from: from, to: to, lines: []string{"delegated"}, dormant: true})
+			p.join(arrow{from: from, to: to, lines: []string{"delegated"}})
 		}
 	}
-	for _, h := range holdings {
+	last := map[string]int{}
+	for i, h := range holdings {
+		if h.Stopped == "" {
+			last[h.limitsKey()] = i
+		}
+	}
+	for i, h := range holdings {
 		action := actionBox(h.Action, demands(h.Action))
 		a := arrow{from: principal(h.Principal), to: p.add("do "+h.Action, action), dormant: h.Stopped != "", alarm: h.leak, lines: []string{h.label()}}
-		if h.Stopped == "" && !boxes[h.Principal].shared {
+		// The rights of one grant share an arrow, so its limits come once, after the last of them.
+		if h.Stopped == "" && !boxes[h.Principal].shared && last[h.limitsKey()] == i {
 			a.lines = append(a.lines, h.Limits...)
 		}
 		p.join(a)
 	}
 	return p
+}
+
+func (h Holding) limitsKey() string {
+	return strings.Join(append([]string{h.Principal, h.Action}, h.Limits...), "\n")
 }
 
 func (h Holding) depth() int { return strings.Count(h.Principal, "/") + min(len(h.DelegatedBy), 1) }

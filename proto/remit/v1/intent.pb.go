@@ -875,7 +875,8 @@ type Approval struct {
 	Approver string `protobuf:"bytes,1,opt,name=approver,proto3" json:"approver,omitempty"`
 	// When.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
-	// While the intent waits: why this approval does not count now. With the code FROZEN, it will again after a thaw.
+	// Why this approval does not count now or, with the code NOT_COUNTED, did not for the first attempt.
+	// With the code FROZEN, it will again after a thaw.
 	Void          *Reason `protobuf:"bytes,3,opt,name=void,proto3" json:"void,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
