@@ -68,7 +68,7 @@ func TestSearchFindsPartsOfFields(t *testing.T) {
 	finds(t, auditor, &listing{Text: "MULL"}, percent, mueller)
 	finds(t, auditor, &listing{Text: "mull", ByEffect: true}, percent, mueller)
 	finds(t, auditor, &listing{Text: "mull", Field: "payee"}, mueller)
-	finds(t, auditor, &listing{Text: "mull", Field: "iban"})
+	finds(t, auditor, &listing{Text: "mull", Field: "Invoice"}, percent)
 	finds(t, auditor, &listing{Text: "sohne 17"}, mueller)
 	finds(t, auditor, &listing{Text: "%"}, percent)
 	finds(t, auditor, &listing{Text: "payee"})

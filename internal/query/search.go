@@ -79,8 +79,10 @@ func (q *Intents) List(ctx context.Context, caller authority.Actor, s Search, af
 	found.FieldNames = q.fieldNames(who, f.Action)
 	found.Intents, found.Next, err = q.pageOfIntents(ctx, f, after, limit, who.MaySee)
 	// An earlier bundle may have declared the field, so it is a mistake only if nothing is found.
-	if err == nil && f.Field != "" && len(found.Intents) == 0 && after.ID == "" && !slices.Contains(found.FieldNames, f.Field) {
-		return found, refusal.InvalidField("field", "no action here declares %q%s", f.Field, suggest.Hint(f.Field, found.FieldNames))
+	if err == nil && f.Field != "" && len(found.Intents) == 0 && after.ID == "" {
+		if declared := q.fieldNames(who, ""); !slices.Contains(declared, f.Field) {
+			return found, refusal.InvalidField("field", "no action here declares %q%s", f.Field, suggest.Hint(f.Field, declared))
+		}
 	}
 	if err == nil && s.Counting != CountNone {
 		found.Totals, err = q.totals(ctx, who, f, s.Counting, after.ID == "", found)

@@ -40,7 +40,7 @@ func (c *console) rejection(v *visit) (page, error) {
 
 func (c *console) reject(v *visit) (string, error) {
 	kind := v.PostFormValue("kind")
-	if kind != "final" && kind != "revise" {
+	if v.fromPage() && kind != "final" && kind != "revise" {
 		return "", errAsk
 	}
 	note, err := v.required("note", "why, or what should be changed")

@@ -56,14 +56,14 @@ func (c *console) submit(write writer, read reader) http.Handler {
 
 // checkShownTo refuses a form from a tab that still shows whoever was signed in before.
 func (v *visit) checkShownTo() error {
-	switch shownTo := v.PostFormValue(shownToField); {
-	case shownTo == "":
-		return conflict("the page was out of date; look at it again")
-	case shownTo != v.caller.GetPrincipal():
+	if shownTo := v.PostFormValue(shownToField); v.fromPage() && shownTo != v.caller.GetPrincipal() {
 		return conflict("that page was for %.100s, and this browser is now signed in as %s", shownTo, v.caller.GetPrincipal())
 	}
 	return nil
 }
+
+// fromPage is false of a program that posts the fields of release 1. It has seen no page that could be out of date.
+func (v *visit) fromPage() bool { return v.PostForm.Has(shownToField) }
 
 // conflict refuses a form that was made for a state of things which has passed.
 func conflict(format string, args ...any) error { return status.Errorf(codes.Aborted, format, args...) }

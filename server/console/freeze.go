@@ -98,7 +98,7 @@ func (c *console) freeze(v *visit) (string, error) {
 // thaw names the freeze that the page showed, never the one that is in force now.
 func (c *console) thaw(v *visit) (string, error) {
 	version := v.PostFormValue("thaw-version")
-	if version == "" {
+	if version == "" && v.fromPage() {
 		return "", conflict("the page was out of date; look at it again")
 	}
 	reason, err := v.required("thaw-reason", "why it is safe again")

@@ -32,7 +32,7 @@ func TestSearchInChromiumTakesTheBrowsersZoneAndExportsWhatTheFormShows(t *testi
 		fetch(event.submitter.formAction + '?' + new URLSearchParams(new FormData(event.target))).then((r) => r.text()).then((text) => window.csv = text);
 	})`)
 	b.do(chromedp.SendKeys(chromedp.CSS("#find"), "north"))
-	b.tap("[formaction]")
+	b.tap("[formaction='/intents.csv']")
 	b.await("window.csv")
 	if !b.holds("csv.includes('Northwind') && csv.includes('Asia/Tokyo') && !csv.includes('Contoso')") {
 		t.Error("the CSV does not go by what was typed")

@@ -85,7 +85,7 @@ var namedControl = regexp.MustCompile(`<(?:input|select)[^>]* name="(\w+)"`)
 func TestTheSearchFormShowsEveryFilterAndTheCSVGoesByIt(t *testing.T) {
 	t.Parallel()
 	bed := newBed(t, payeeAndInvoice)
-	query := must(url.ParseQuery("q=a&field=iban&state=denied,failed&by=effect&since=2030-01-01&until=2030-01-02&zone=Asia/Tokyo&min=1&max=2&unit=EUR" +
+	query := must(url.ParseQuery("q=a&field=payee&state=denied,failed&by=effect&since=2030-01-01&until=2030-01-02&zone=Asia/Tokyo&min=1&max=2&unit=EUR" +
 		"&action=a&resource=r&principal=p&proposer=p&approver=p&period=2030-01-01T00:00:00Z/2030-01-02T00:00:00Z&budget=" + totalBudget))
 	page := signedIn(t, bed, "auditor").get("/search?" + query.Encode()).is(http.StatusOK).lacks(`href="/intents.csv`)
 	_, form, _ := strings.Cut(page.body, `<form id="filters"`)
@@ -96,7 +96,7 @@ func TestTheSearchFormShowsEveryFilterAndTheCSVGoesByIt(t *testing.T) {
 	if len(query) > 0 || strings.Contains(form, `type="hidden"`) {
 		t.Errorf("the form does not show %v, or hides a filter", query)
 	}
-	for _, want := range []string{`formaction="/intents.csv"`, `value="DENIED,FAILED" selected`, `value="iban" selected`} {
+	for _, want := range []string{`formaction="/intents.csv"`, `value="DENIED,FAILED" selected`, `value="payee" selected`} {
 		if !strings.Contains(form, want) {
 			t.Errorf("the form lacks %s", want)
 		}

@@ -55,11 +55,28 @@ func TestAFormIsRefusedOnceSomeoneElseHasSignedIn(t *testing.T) {
 	bed := newBed(t)
 	in, p := bed.As("payer").Execute(payment("a", "acme", 60000)), signedIn(t, bed, "approver-a")
 	p.post("/signin", "token", bed.Token("approver-b"))
-	for shownTo, cause := range map[string]string{"approver-a": "was for approver-a, and this browser is now signed in as approver-b", "": "out of date"} {
-		p.shownTo = shownTo
-		p.approve(in, "fine").is(http.StatusConflict).says("Nothing was recorded.", cause)
-	}
+	p.shownTo = "approver-a"
+	p.approve(in, "fine").is(http.StatusConflict).says("Nothing was recorded.", "was for approver-a, and this browser is now signed in as approver-b")
 	noApprovals(t, bed, in)
+}
+
+func TestAProgramThatPostsTheFieldsOfRelease1StillWorks(t *testing.T) {
+	t.Parallel()
+	bed := newBed(t)
+	in := bed.As("payer").Execute(payment("a", "acme", 60000))
+	post := func(who, path string, fields url.Values) {
+		request := must(http.NewRequest(http.MethodPost, bed.PublicURL()+path, strings.NewReader(fields.Encode())))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		signedIn(t, bed, who).do(request).is(http.StatusOK)
+	}
+	post("operator", "/freeze", url.Values{"target": {"bank"}})
+	post("operator", "/thaw", url.Values{"thaw-target": {"bank"}, "thaw-reason": {"back"}})
+	post("approver-a", pathOf(in)+"/approve", url.Values{"digest": {in.GetDigest()}})
+	post("approver-b", pathOf(in)+"/reject", url.Values{"digest": {in.GetDigest()}, "note": {"no"}})
+	if got := tb.Is(t, bed.As("payer").Get(in.GetId()), remitv1.State_STATE_REJECTED); len(got.GetApprovals()) != 1 {
+		t.Errorf("approvals: %v", got.GetApprovals())
+	}
+	tb.Is(t, bed.As("payer").Execute(payment("b", "acme", 1)), remitv1.State_STATE_SUCCEEDED)
 }
 
 func TestDecidingAfterTheSessionEndedRecordsNothingAndKeepsTheText(t *testing.T) {
