@@ -48,7 +48,7 @@ var bugs = []bug{{
 	file: "internal/intent/reply.go",
 	old:  "case OutcomeRefused:", planted: "case OutcomeRefused:\nif a == in.latest() { c.move(Failed) }",
 	checks: []check{
-		transcript("dedupe"), simulation("dedupe", "false answer: FAILED"),
+		transcript("dedupe"), simulation("dedupe", "false answer: FAILED|a FAILED intent has no open attempt"),
 		faults("TestARefusalOfAttemptTwo", "the intent is STATE_FAILED"),
 	},
 }, {
