@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"runtime"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
@@ -41,12 +42,19 @@ const smallAnswer = 4 * memory.KiB
 
 // encode keeps a call's tab open until its answer has been written, which a slow reader can put off long
 // after the handler has returned. page is the room that was taken for the answer, if any.
-func encode(tab *memory.Tab, page *memory.Hold, answer proto.Message) (any, error) {
-	if proto.Size(answer) <= smallAnswer {
+func (r *room) encode(ctx context.Context, page *memory.Hold, answer proto.Message) (any, error) {
+	size := proto.Size(answer)
+	if size <= smallAnswer {
 		return answer, nil
+	}
+	tab := memory.TabOf(ctx)
+	var turn *memory.Hold
+	if page == nil && size > memory.Small && tab.HasAdopted() {
+		turn = r.awaitReaders(ctx, tab.Owner(), size)
 	}
 	data, err := proto.MarshalOptions{UseCachedSize: true}.Marshal(answer)
 	if err != nil {
+		turn.Release()
 		return nil, err
 	}
 	if page != nil {
@@ -54,10 +62,28 @@ func encode(tab *memory.Tab, page *memory.Hold, answer proto.Message) (any, erro
 	} else {
 		tab.Settle(len(data))
 	}
-	done := whenWritten(sync.OnceFunc(tab.Share().Close))
+	shared := tab.Share()
+	done := whenWritten(sync.OnceFunc(func() {
+		turn.Release()
+		shared.Close()
+	}))
 	// The library does not free what is still queued when a connection breaks.
 	runtime.AddCleanup(&data[0], func(done whenWritten) { done() }, done)
 	return &encoded{mem.BufferSlice{mem.NewBuffer(&data, done)}}, nil
+}
+
+// readerPatience is how long a target's reply waits for its caller to read earlier ones.
+const readerPatience = time.Minute
+
+// awaitReaders holds back an answer that carries a target's reply. The reply keeps its room meanwhile, so
+// later ones stay on the wire. In the end the answer goes anyway: it tells of something that has been done,
+// and a caller who never reads must not keep a target's room.
+func (r *room) awaitReaders(ctx context.Context, owner string, size int) *memory.Hold {
+	turn, err := r.unread.TakeWithin(ctx, readerPatience, owner, size)
+	if err != nil {
+		return r.unread.Force(owner, size)
+	}
+	return turn
 }
 
 // whenWritten is the pool to which the library returns one answer's bytes.

@@ -40,7 +40,7 @@ func (s *Server) startHTTP(ctx context.Context) (err error) {
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.ForceCodecV2(newCodec())),
-		grpc.WithUnaryInterceptor(s.room.meterAnswer), grpc.WithStreamInterceptor(meterStream),
+		grpc.WithUnaryInterceptor(s.room.meterAnswer), grpc.WithStreamInterceptor(s.room.meterStream),
 		// A window that grew would fill with what a slow reader has not taken.
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
 	)

@@ -68,7 +68,7 @@ func (s *Server) guardUnary(method string, handler grpc.MethodHandler) grpc.Meth
 				return err
 			}, nil)
 			if err == nil {
-				answer, err = encode(memory.TabOf(ctx), page, response.(proto.Message))
+				answer, err = s.room.encode(ctx, page, response.(proto.Message))
 			}
 			return err
 		})

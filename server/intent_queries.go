@@ -83,7 +83,7 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 			return err
 		}
 		if in.Reply != nil {
-			return sendCounted(stream, &remitv1.WatchIntentsResponse{Intent: out})
+			return s.sendCounted(stream, &remitv1.WatchIntentsResponse{Intent: out})
 		}
 		return stream.Send(&remitv1.WatchIntentsResponse{Intent: out})
 	})

@@ -44,8 +44,8 @@ func (s *Server) replyProto(in intent.Intent, asToolResult bool) (*remitv1.Inten
 }
 
 // sendCounted sends a message that may be very large, and keeps room for it until it has been written.
-func sendCounted(stream grpc.ServerStream, message proto.Message) error {
-	answer, err := encode(memory.TabOf(stream.Context()), nil, message)
+func (s *Server) sendCounted(stream grpc.ServerStream, message proto.Message) error {
+	answer, err := s.room.encode(stream.Context(), nil, message)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (s intentService) StreamExecute(req *remitv1.StreamExecuteRequest, stream r
 	if err != nil {
 		return err
 	}
-	return sendCounted(stream, &remitv1.StreamExecuteResponse{Message: &remitv1.StreamExecuteResponse_Intent{Intent: resp.GetIntent()}})
+	return s.sendCounted(stream, &remitv1.StreamExecuteResponse{Message: &remitv1.StreamExecuteResponse_Intent{Intent: resp.GetIntent()}})
 }
 
 // relay sends notices until done is closed and none is left.

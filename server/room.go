@@ -48,6 +48,8 @@ type room struct {
 	// open is for the methods that need no credential.
 	open, calls, streams, web memory.Calls
 	urgent, urgentWeb, pages  *memory.Pool
+	// unread counts the large answers that have been sent, until their caller or the HTTP port has taken them.
+	unread *memory.Pool
 }
 
 func newRoom() *room {
@@ -65,6 +67,7 @@ func newRoom() *room {
 		urgent:    memory.NewPool(32*memory.MiB, 0.5),
 		urgentWeb: memory.NewPool(32*memory.MiB, 0.5),
 		pages:     memory.NewPool(64*memory.MiB, 0.75),
+		unread:    memory.NewPool(32*memory.MiB, 0.75),
 	}
 }
 

@@ -210,7 +210,7 @@ func (r *room) meterAnswer(ctx context.Context, method string, request, answer a
 	data := raw.data[0].ReadOnlyData()
 	if answerCosts[method] == 0 {
 		// Something may have been stored, so this answer is not refused.
-		return parseAnswer(ctx, data, answer)
+		return r.parseInTurn(ctx, data, answer)
 	}
 	if len(data) > memory.Small {
 		waiting, err := r.web.Bytes.Try(memory.TabOf(ctx).Owner(), len(data))
@@ -224,17 +224,18 @@ func (r *room) meterAnswer(ctx context.Context, method string, request, answer a
 	return parseAnswer(patient, data, answer)
 }
 
-func meterStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (r *room) meterStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	stream, err := open(ctx, desc, conn, method, options...)
 	if err != nil {
 		return nil, err
 	}
-	return meteredStream{ClientStream: stream, ctx: ctx}, nil
+	return meteredStream{ClientStream: stream, ctx: ctx, room: r}, nil
 }
 
 type meteredStream struct {
 	grpc.ClientStream
-	ctx context.Context
+	ctx  context.Context
+	room *room
 }
 
 func (s meteredStream) RecvMsg(answer any) error {
@@ -243,7 +244,15 @@ func (s meteredStream) RecvMsg(answer any) error {
 	if err := s.ClientStream.RecvMsg(&raw); err != nil {
 		return err
 	}
-	return parseAnswer(s.ctx, raw.data[0].ReadOnlyData(), answer)
+	return s.room.parseInTurn(s.ctx, raw.data[0].ReadOnlyData(), answer)
+}
+
+// parseInTurn counts an answer as unread while it waits, which holds back those that would follow it.
+func (r *room) parseInTurn(ctx context.Context, data []byte, answer any) error {
+	if len(data) > memory.Small {
+		defer r.unread.Force(memory.TabOf(ctx).Owner(), len(data)).Release()
+	}
+	return parseAnswer(ctx, data, answer)
 }
 
 func parseAnswer(ctx context.Context, data []byte, answer any) error {

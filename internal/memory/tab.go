@@ -191,6 +191,16 @@ func (t *Tab) Adopt(h *Hold) {
 	t.adopted = append(t.adopted, h)
 }
 
+// HasAdopted reports whether the tab keeps room that other work took.
+func (t *Tab) HasAdopted() bool {
+	if t == nil {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.adopted) > 0
+}
+
 // Share adds a user, such as work that goes on after the caller has been answered.
 func (t *Tab) Share() *Tab {
 	if t != nil {
