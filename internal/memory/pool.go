@@ -10,6 +10,7 @@
 //
 // Whoever waits for room in a pool holds none in that pool. Pools are entered in this order, so waits
 // cannot form a ring: a call's or a turn's own room, then bundles, then replies, then Parsing.
+// One wait is out of that order, and so has a time limit: an answer's, for earlier ones to be read.
 //
 // docs/memory.md lists the pools and their sizes.
 package memory
