@@ -1,3 +1,5 @@
+//go:build slow
+
 package server_test
 
 import (
@@ -161,4 +163,33 @@ func TestDeepParamsMeetASchemaWithTwoRecursiveBranches(t *testing.T) {
 	_, err := bed.As("payer").Intents.Execute(t.Context(), tb.Executing(nested("neither"), 0))
 	tb.Refused(t, err, codes.InvalidArgument, "INVALID_PARAMS")
 	tb.Is(t, bed.As("payer").Execute(nested(true)), remitv1.State_STATE_SUCCEEDED)
+}
+
+func TestPlanGivesUpOnAPolicyThatRunsForEver(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{})
+	for i := range 24 {
+		bed.As("payer").Execute(tb.Payment(fmt.Sprint(i), 1))
+	}
+	_, err := planFor(t, bed.As("operator"), &remitv1.PlanBundleRequest{Files: tb.Bundle(t, tb.File("slow.rego", `package payments
+digits := [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+deny contains "never" if {
+	input.amount > 0
+	(digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_]) < 0
+}`))})
+	tb.Refused(t, err, codes.InvalidArgument, "INVALID_BUNDLE")
+	wantLines(t, []string{err.Error()}, "keeps running past its limit")
+}
+
+func TestAShadowOutlastsLoad(t *testing.T) {
+	bed := tb.New(t, tb.Options{})
+	operator := bed.As("operator")
+	candidate := tb.Bundle(t, tb.Replace(blockedRule, `deny contains "large" if { input.amount > 200; count(numbers.range(1, 60000)) > 0 }`))
+	must(operator.Authority.StartShadow(t.Context(), &remitv1.StartShadowRequest{Files: candidate}))
+	leave := occupy(t)
+	paid := tb.Is(t, bed.As("payer").Execute(tb.Payment("a", 300)), succeeded)
+	// This is longer than one round of a background job may take.
+	time.Sleep(35 * time.Second)
+	leave()
+	wantDifferences(t, shadowOf(t, operator, 1).GetDifferences(), differs(paid, "blocked POLICY_DENIED"))
 }

@@ -198,21 +198,6 @@ func TestPlanSaysWhatItCouldNotReplay(t *testing.T) {
 	wantLines(t, planOf(t, bed, tb.Bundle(t, withFact("/payments?reference=other"))).GetPlan().GetSummary(), "2 decisions: a bundle needs facts")
 }
 
-func TestPlanGivesUpOnAPolicyThatRunsForEver(t *testing.T) {
-	t.Parallel()
-	bed := tb.New(t, tb.Options{})
-	for i := range 24 {
-		bed.As("payer").Execute(tb.Payment(fmt.Sprint(i), 1))
-	}
-	_, err := planFor(t, bed.As("operator"), &remitv1.PlanBundleRequest{Files: tb.Bundle(t, tb.File("slow.rego", `package payments
-digits := [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
-deny contains "never" if {
-	input.amount > 0
-	(digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_] + digits[_]) < 0
-}`))})
-	tb.Refused(t, err, codes.InvalidArgument, "INVALID_BUNDLE")
-	wantLines(t, []string{err.Error()}, "keeps running past its limit")
-}
 
 func shadowOf(t *testing.T, c *tb.Caller, decisions int64) (resp *remitv1.GetShadowResponse) {
 	t.Helper()

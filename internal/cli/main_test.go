@@ -57,7 +57,7 @@ func (sh *shell) withBank(edits ...testbed.Edit) *shell {
 func devShell(t *testing.T, edits ...testbed.Edit) *shell {
 	t.Helper()
 	sh := newShell(t).withBank(edits...)
-	sh.dev("bundle", "--database-url", pgtest.URL(t))
+	sh.dev("bundle", "--database-url", testbed.Database(t))
 	return sh
 }
 

@@ -24,7 +24,6 @@ import (
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/localpg"
-	"github.com/remit/remit/internal/tests/pgtest"
 	"github.com/remit/remit/internal/tests/testbed"
 )
 
@@ -157,7 +156,7 @@ func (r *reader) localize(command string) string {
 	})
 	if strings.HasPrefix(command, "remit dev") {
 		// A new database is far cheaper than a new private server.
-		command += " --database-url " + shellWord(pgtest.URL(r.t))
+		command += " --database-url " + shellWord(testbed.Database(r.t))
 	}
 	return r.names.apply(command)
 }

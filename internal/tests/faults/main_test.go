@@ -40,7 +40,7 @@ type rig struct {
 
 func newRig(t *testing.T, options tb.Options, edits ...tb.Edit) *rig {
 	t.Helper()
-	r := &rig{t: t, direct: pgtest.URL(t)}
+	r := &rig{t: t, direct: tb.Database(t)}
 	r.proxy = pgproxy.Start(t, r.direct)
 	options.DatabaseURL = r.proxy.URL()
 	r.Bed = tb.New(t, options, edits...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ var (
 			"full_page_writes": "off",
 			"autovacuum":       "off",
 			"jit":              "off",
+			"wal_init_zero":    "off",
 		}})
 		started.Store(c)
 		return c, err
@@ -37,6 +39,7 @@ func Main(m interface{ Run() int }) {
 	// These tests spend about half their time waiting, so more run at once than there are cores.
 	// The command line is parsed later, so -parallel still wins.
 	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))) // package testing has that flag
+	debug.SetGCPercent(400)                                              // as `remit serve` does
 	code := m.Run()
 	if c := started.Load(); c != nil {
 		if err := c.Stop(); err != nil {
@@ -55,7 +58,7 @@ func URL(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	name := fmt.Sprintf("test_%d", databases.Add(1))
+	name := newName()
 	url, err := c.CreateDatabase(context.Background(), name)
 	if err != nil {
 		t.Fatal(err)
@@ -68,12 +71,20 @@ func URL(t testing.TB) string {
 	return url
 }
 
+func newName() string { return fmt.Sprintf("test_%d", databases.Add(1)) }
+
 func drop(ctx context.Context, c *localpg.Cluster, name string) error {
-	conn, err := pgx.Connect(ctx, c.URL())
+	return connected(ctx, c.URL(), func(conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "DROP DATABASE "+name+" WITH (FORCE)")
+		return err
+	})
+}
+
+func connected(ctx context.Context, url string, use func(*pgx.Conn) error) error {
+	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, "DROP DATABASE "+name+" WITH (FORCE)")
-	return err
+	return use(conn)
 }

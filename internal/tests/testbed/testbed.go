@@ -17,7 +17,6 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/demo/bank"
 	"github.com/remit/remit/internal/keyring"
-	"github.com/remit/remit/internal/tests/pgtest"
 	"github.com/remit/remit/server"
 )
 
@@ -62,7 +61,7 @@ func New(t testing.TB, options Options, edits ...Edit) *Bed {
 	b.Env.Store("BANK_URL", target.URL)
 	b.Env.Store("BANK_TOKEN", BankToken)
 	if b.DatabaseURL == "" {
-		b.DatabaseURL = pgtest.URL(t)
+		b.DatabaseURL = Database(t)
 	}
 	secret, public, err := keyring.Generate()
 	b.must(err)
