@@ -56,6 +56,7 @@ type Client struct {
 	Audit     remitv1.AuditServiceClient
 	Exchange  remitv1.ExchangeServiceClient
 	Review    remitv1.ReviewServiceClient
+	Identity  remitv1.IdentityServiceClient
 
 	conn     *grpc.ClientConn
 	retryFor time.Duration
@@ -93,6 +94,7 @@ func New(config Config) (*Client, error) {
 		Audit:     remitv1.NewAuditServiceClient(conn),
 		Exchange:  remitv1.NewExchangeServiceClient(conn),
 		Review:    remitv1.NewReviewServiceClient(conn),
+		Identity:  remitv1.NewIdentityServiceClient(conn),
 		conn:      conn,
 		retryFor:  cmp.Or(config.RetryFor, 15*time.Second),
 	}, nil

@@ -9,6 +9,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// BreakTampered is the kind of break for rows that no replica wrote, or that the log does not bear out.
+const BreakTampered = "tampered"
+
 // Break is a stored disagreement.
 type Break struct {
 	ID       int64

@@ -29,10 +29,10 @@ func sizeOf(list []encodedReceipt) (size int) {
 	return size
 }
 
-// chainEnd is the end of a chain.
-type chainEnd struct {
-	length int64
-	hash   string
+// Tip is the end of a chain.
+type Tip struct {
+	Length int64
+	Hash   string
 }
 
 // NewDetail salts data, which is JSON, for a place beside a receipt.
@@ -45,18 +45,18 @@ func NewDetail(data []byte) []byte {
 
 // encodeReceipts turns steps into the receipts that follow h, and moves h past them. These bytes are what
 // is stored and hashed. A step that already names the hash of its detail gets content as that detail.
-func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte) ([]encodedReceipt, error) {
+func (l *Ledger) encodeReceipts(h *Tip, steps []intent.Step, content []byte) ([]encodedReceipt, error) {
 	out := make([]encodedReceipt, len(steps))
 	r := new(receipts.Receipt)
 	for i := range steps {
 		step := &steps[i]
 		c := &out[i]
 		c.Receipt = &step.Receipt
-		c.seq = h.length
+		c.seq = h.Length
 		*r = step.Receipt
 		r.Version = receipts.Version
-		r.Seq = h.length
-		r.Prev = h.hash
+		r.Seq = h.Length
+		r.Prev = h.Hash
 		if r.Detail != "" {
 			c.detail = content
 		} else if !step.Notes.Empty() {
@@ -73,8 +73,8 @@ func (l *Ledger) encodeReceipts(h *chainEnd, steps []intent.Step, content []byte
 			return nil, fmt.Errorf("encoding a receipt: %w", err)
 		}
 		c.mac = l.keys.MAC(c.body)
-		h.length++
-		h.hash = receipts.Hash(c.body)
+		h.Length++
+		h.Hash = receipts.Hash(c.body)
 	}
 	return out, nil
 }

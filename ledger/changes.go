@@ -31,6 +31,7 @@ func (a *Amendment) queueChange(b *pgx.Batch, version int64) {
 	r := a.Steps[0].Receipt
 	if a.Bundle != "" {
 		queueBundle(b, a.Bundle, a.Files)
+		b.Queue(`UPDATE installation SET bundle = $1`, a.Bundle)
 		b.Queue(`INSERT INTO activations (version, digest, time, actor, intent_id) VALUES ($1, $2, $3, $4, $5)`, version, a.Bundle, r.Time, r.Actor, a.Enacts)
 	}
 	if a.Enacts != "" {

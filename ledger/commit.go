@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/rowmac"
 	"github.com/remit/remit/internal/stored"
 )
 
@@ -27,6 +29,8 @@ type Conflict struct {
 	Late bool
 	// locked says that another transaction holds one of its rows. Only the ledger sees this, and tries again.
 	locked bool
+	// rekeyed says that the row key has changed since its MAC was made. The same goes for this.
+	rekeyed bool
 	// Holder is the intent that holds one of the business keys.
 	Holder string
 	// Usage is what the change's meters hold, if a charge did not fit.
@@ -54,6 +58,10 @@ type write struct {
 	derived          derived
 	// fields is nil unless the write creates an intent that has some.
 	fields *fieldRow
+	// digest and replyDigest are what the MACs of its row and of its reply cover, and keys what they are made with.
+	digest, replyDigest rowmac.Digest
+	keys                *rowmac.Keys
+	mac                 []byte
 
 	// The batch fills in these two.
 	conflict *Conflict
@@ -78,7 +86,7 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 		size += len(w.fields.words) + len(w.fields.grams)
 		defer l.storedFields.Store(true)
 	}
-	if err := untilUnlocked(func() error { return l.changes.submit(w, size) }); err != nil {
+	if err := untilUnlocked(func() error { return l.submit(w, size) }); err != nil {
 		return Committed{}, err
 	}
 	done := Committed{Intent: &w.next}
@@ -88,12 +96,28 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 	return done, nil
 }
 
+// submit has a batch commit the write, once more if the row key turns out to have changed.
+func (l *Ledger) submit(w *write, size int) error {
+	for {
+		w.keys = l.rowKeys.Load()
+		w.mac = w.keys.MAC(w.digest)
+		err := l.changes.submit(w, size)
+		if conflict, ok := errors.AsType[*Conflict](err); !ok || !conflict.rekeyed {
+			return err
+		}
+		if err := l.catchUpRowKeys(context.Background()); err != nil {
+			return err
+		}
+	}
+}
+
 // encode works out the bytes to store. It runs before the write joins a batch, so it holds up no others.
 func (l *Ledger) encode(w *write) (err error) {
 	if w.next.Unreadable != nil {
 		return w.next.Unreadable
 	}
-	end := chainEnd{length: w.next.ReceiptCount, hash: w.next.LastReceiptHash}
+	end := Tip{w.next.ReceiptCount, w.next.LastReceiptHash}
+	w.RecordGuards()
 	w.receipts, err = l.encodeReceipts(&end, w.Steps, w.next.Content)
 	if err != nil {
 		return err
@@ -107,9 +131,13 @@ func (l *Ledger) encode(w *write) (err error) {
 	w.fields = newFieldRow(w.next.Fields)
 	w.next.Fields = nil
 	w.next.Version++
-	w.next.ReceiptCount = end.length
-	w.next.LastReceiptHash = end.hash
+	w.next.ReceiptCount = end.Length
+	w.next.LastReceiptHash = end.Hash
 	w.progress, err = stored.Encode(&w.next.Progress)
+	w.digest = intentDigest(&w.next, w.progress)
+	if w.PutAside != nil {
+		w.replyDigest = replyDigest(w.next.ID, w.PutAside.Body)
+	}
 	return err
 }
 

@@ -91,6 +91,8 @@ type batchGuards struct {
 	// The decisions read authority between these two versions.
 	oldest, newest int64
 	before         *time.Time
+	// keyVersion is that of the oldest row key that one of the MACs was made with.
+	keyVersion int64
 	// room is the most that each window may have counted.
 	room map[window]int64
 }
@@ -105,7 +107,7 @@ type window struct {
 // mergeGuards gathers the guards of a batch. It checks each write against an imagined database that
 // holds only the writes before it, and compatible is false if one has a conflict even there.
 func mergeGuards(writes []*write, now time.Time) (g batchGuards, compatible bool) {
-	g = batchGuards{oldest: math.MaxInt64, room: map[window]int64{}}
+	g = batchGuards{oldest: math.MaxInt64, keyVersion: math.MaxInt64, room: map[window]int64{}}
 	s := newSnapshot()
 	s.authorityVersion = math.MaxInt64
 	s.clock.at = now
@@ -131,6 +133,7 @@ func (g *batchGuards) add(w *write, reserved authority.Usage) {
 	} else {
 		g.current = append(g.current, w)
 	}
+	g.keyVersion = min(g.keyVersion, w.keyVersion())
 	if w.CheckAuthority {
 		g.oldest = min(g.oldest, w.authorityVersion)
 		g.newest = max(g.newest, w.authorityVersion)
@@ -152,10 +155,7 @@ func (g *batchGuards) add(w *write, reserved authority.Usage) {
 
 // condition is SQL for whether the guards hold. It reads the clock last, after any wait for a lock.
 func (g *batchGuards) condition(q *query) string {
-	met := []string{`true`}
-	if g.oldest <= g.newest {
-		met = append(met, q.bind(`(SELECT epoch <= ? AND version >= ? FROM installation)`, g.oldest, g.newest))
-	}
+	met := []string{q.bind(`(SELECT epoch <= ? AND version >= ? AND key_version <= ? FROM installation)`, g.oldest, g.newest, g.keyVersion)}
 	if g.absent != nil {
 		met = append(met, q.bind(`NOT EXISTS (SELECT FROM intents WHERE id = ANY(?))`, g.absent))
 	}

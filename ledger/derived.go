@@ -93,7 +93,7 @@ func (l *Ledger) CatchUp(ctx context.Context) error {
 		// One at a time, so that a row which is passed over is one that is being changed right now.
 		b := &pgx.Batch{}
 		b.Queue(`SELECT `+longLockWait+`, pg_advisory_xact_lock($1, 0)`, lockCatchUp)
-		b.Queue(`SELECT `+bareColumns+underived+` ORDER BY version LIMIT $1 FOR NO KEY UPDATE OF i SKIP LOCKED`, catchUpBatch).Query(into(&list, scanIntent))
+		b.Queue(`SELECT `+bareColumns+underived+` ORDER BY version LIMIT $1 FOR NO KEY UPDATE OF i SKIP LOCKED`, catchUpBatch).Query(into(&list, l.scanIntent))
 		if err := tx.send(ctx, b); err != nil {
 			return while(doing, err)
 		}

@@ -8,7 +8,8 @@
 //
 //   - Intents, one row each, with the business keys and the budget that they have reserved.
 //     [Ledger.Commit] changes them.
-//   - Authority: bundles, delegations, tokens and freezes. [Ledger.Amend] changes it.
+//   - Authority: bundles, delegations, tokens and freezes. [Ledger.Amend] changes it. Replicas learn it
+//     from its chain of receipts. Its tables are only a copy, for lists and for release 1.
 //   - Runs, whose events are receipts. [Runs.Append] adds to them.
 //   - Receipts, which record every change to those three. They form chains: one for each intent, one for
 //     each run, and one for authority.
@@ -42,6 +43,13 @@
 // also sets the epoch to that version. A decision commits only if the version that it read is at least
 // the epoch. Every batch holds the epoch's lock shared, and a narrowing amendment takes it exclusively,
 // so no batch can check the old epoch and commit after the new one.
+//
+// # Rows that no replica wrote
+//
+// Somebody else may write to the database. So each receipt, and each row of an intent, a run or a reply,
+// carries a MAC that the database cannot make (package rowmac), and a row without a good one is never acted on.
+// A MAC cannot show that a row was deleted, or replaced by an old copy. Package tamper looks for that
+// through an [Inspection].
 //
 // # Invariants
 //

@@ -16,6 +16,7 @@ type snapshot struct {
 	clock clockReading
 	// A decision holds if the version of authority that it read is between these two.
 	epoch, authorityVersion int64
+	keyVersion              int64
 	// versions gives each intent's version, and holders the intent that holds each business key.
 	versions map[string]int64
 	holders  map[string]string
@@ -90,8 +91,8 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	if keys != nil {
 		b.Queue(holdersSQL, keys).Query(intoMap(s.holders))
 	}
-	b.Queue(`SELECT epoch, version, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&s.epoch, &s.authorityVersion, &s.clock.at)
+	b.Queue(`SELECT epoch, version, key_version, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&s.epoch, &s.authorityVersion, &s.keyVersion, &s.clock.at)
 	})
 	return s
 }
@@ -150,6 +151,8 @@ func (s *snapshot) check(w *write) *Conflict {
 	switch {
 	case s.hasLockedRow(w):
 		return &Conflict{locked: true}
+	case s.keyVersion > w.keyVersion():
+		return &Conflict{rekeyed: true}
 	case s.versions[w.next.ID] != w.Intent.Version:
 		return &Conflict{Stale: true}
 	case w.CheckAuthority && (w.authorityVersion < s.epoch || w.authorityVersion > s.authorityVersion):
@@ -172,6 +175,14 @@ func (s *snapshot) check(w *write) *Conflict {
 		usage[c.Meter] = slices.Clone(s.usage[c.Meter])
 	}
 	return &Conflict{Usage: usage}
+}
+
+// keyVersion is zero for a write that is only tried out, and so has no MAC.
+func (w *write) keyVersion() int64 {
+	if w.keys == nil {
+		return 0
+	}
+	return w.keys.Version
 }
 
 func (s *snapshot) hasLockedRow(w *write) bool {

@@ -78,12 +78,3 @@ func (l *Ledger) newOrigin(ctx context.Context, tx transaction, b *pgx.Batch, no
 	l.queueHead(b, head)
 	return err
 }
-
-// macHeadWithOwnKey gives the head a MAC under the key that this replica writes with. From then on a replica that
-// lacks that key cannot seal, so it never takes this one's receipts for forgeries.
-func (l *Ledger) macHeadWithOwnKey(ctx context.Context) error {
-	return l.Seal(ctx, func(_ context.Context, s *Sealing) error {
-		l.queueHead(s.writes, s.Head)
-		return nil
-	})
-}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/rowmac"
 	"github.com/remit/remit/internal/stored"
 )
 
@@ -16,7 +18,7 @@ import (
 // of more than 256 KiB, since a page of the largest would not fit in memory.
 const (
 	ownColumns = `i.id, i.version, i.state, i.proposed_at, i.updated_at, i.action, i.target, i.purpose, i.amount, i.unit,
-		i.resources, i.parties, i.progress, i.result, ` + effectTime
+		i.resources, i.parties, i.progress, i.result, i.mac, ` + effectTime
 	// bareColumns leave out the content altogether.
 	bareColumns      = ownColumns + `, ''::bytea, 0`
 	fromFirstReceipt = ` FROM receipts WHERE chain = i.id AND seq = 0)`
@@ -25,15 +27,36 @@ const (
 		`, coalesce((SELECT length(detail)` + fromFirstReceipt + `, 0)`
 )
 
-// scanIntent never fails, or one bad row would hide all that are read with it. It marks that one instead.
-func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
-	var in intent.Intent
+// intentDigest covers every column that a replica acts on or answers with. The content is covered by
+// the digest in progress. The other columns only say when and where to look.
+func intentDigest(in *intent.Intent, progress []byte) rowmac.Digest {
+	f := rowmac.Of("intents").Text(in.ID, string(in.State), in.Action, in.Target, in.Purpose, in.Unit).Int(in.Version)
+	f = f.Time(in.ProposedAt).Time(in.UpdatedAt).List(in.Resources).List(in.Parties).Flag(in.Amount != nil)
+	if in.Amount != nil {
+		f = f.Int(*in.Amount)
+	}
+	return f.Bytes(progress).Bytes(in.Result).Digest()
+}
+
+// intentRow is an intent as its row tells it, true or not.
+type intentRow struct {
+	intent.Intent
+	digest rowmac.Digest
+	mac    []byte
+	// damage says why it could not be read whole.
+	damage error
+}
+
+// scan reads the row's columns of an intent, and any that follow them into more.
+func (r *intentRow) scan(row pgx.CollectableRow, more ...any) {
+	in := &r.Intent
 	var progress []byte
 	var contentBytes int
 	var effectAt *time.Time
-	err := pgx.ScanRow(row.(pgx.Rows).Conn().TypeMap(), row.FieldDescriptions(), row.RawValues(),
-		&in.ID, &in.Version, &in.State, &in.ProposedAt, &in.UpdatedAt, &in.Action, &in.Target, &in.Purpose,
-		&in.Amount, &in.Unit, &in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &effectAt, &in.Content, &contentBytes)
+	r.damage = pgx.ScanRow(row.(pgx.Rows).Conn().TypeMap(), row.FieldDescriptions(), row.RawValues(), append([]any{
+		&in.ID, &in.Version, &in.State, &in.ProposedAt, &in.UpdatedAt, &in.Action, &in.Target, &in.Purpose, &in.Amount, &in.Unit,
+		&in.Resources, &in.Parties, &progress, (*[]byte)(&in.Result), &r.mac, &effectAt, &in.Content, &contentBytes,
+	}, more...)...)
 	if len(in.Content) == 0 {
 		in.UnreadBytes = contentBytes
 	}
@@ -42,17 +65,41 @@ func scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
 	if effectAt != nil {
 		in.EffectAt = effectAt.UTC()
 	}
-	if err == nil {
-		in.Progress, err = stored.Decode(progress)
+	if r.damage == nil {
+		r.digest = intentDigest(in, progress)
+		in.Progress, r.damage = stored.Decode(progress)
 	}
-	if err != nil {
-		in.MarkUnreadable(err)
+}
+
+// errLaterKey marks a row that is not believed, and that is left alone in case this replica is only behind.
+var errLaterKey = errors.Join(intent.ErrForged, intent.ErrNewer)
+
+// scanIntent never fails, or one bad row would hide all that are read with it. It marks that one instead.
+func (l *Ledger) scanIntent(row pgx.CollectableRow) (intent.Intent, error) {
+	var r intentRow
+	r.scan(row)
+	if keys := l.rowKeys.Load(); keys.Required {
+		switch err := keys.Check(r.mac, r.digest); {
+		case errors.Is(err, rowmac.ErrLater):
+			r.damage = errLaterKey
+		case err != nil:
+			r.damage = intent.ErrForged
+		}
 	}
-	return in, nil
+	if r.damage != nil {
+		r.MarkUnreadable(r.damage)
+	}
+	return r.Intent, nil
 }
 
 func (l *Ledger) queryIntents(ctx context.Context, sql string, args ...any) ([]intent.Intent, error) {
-	list, err := collect(ctx, l.db, scanIntent, sql, args...)
+	list, err := collect(ctx, l.db, l.scanIntent, sql, args...)
+	if err == nil && slices.ContainsFunc(list, func(in intent.Intent) bool { return errors.Is(in.Unreadable, errLaterKey) }) {
+		if err := l.catchUpRowKeys(ctx); err != nil {
+			return nil, err
+		}
+		list, err = collect(ctx, l.db, l.scanIntent, sql, args...)
+	}
 	return list, while("reading intents", err)
 }
 
@@ -100,7 +147,7 @@ func (l *Ledger) SomeNewer(ctx context.Context, versions map[string]int64, limit
 // ClaimDue reads up to limit intents that are due, longest overdue first, and hides them from other
 // claims for the lease. It passes over the busy targets. The intents may need Complete.
 func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, busy []string) ([]intent.Intent, error) {
-	list, err := collect(ctx, l.unconfirmed, scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
+	list, err := collect(ctx, l.unconfirmed, l.scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM intents WHERE due <= now() AND target <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/rowmac"
 	"github.com/remit/remit/receipts"
 )
 
@@ -23,6 +24,7 @@ type Ledger struct {
 	unconfirmed database
 
 	keys         *keyring.Keyring
+	rowKeys      atomic.Pointer[rowmac.Keys]
 	installation string
 	clock        clock
 	// confirmedHead is the latest head of the log that is known to be durable.
@@ -72,7 +74,7 @@ func (l *Ledger) start(ctx context.Context) error {
 	if _, err := l.AuthorityVersion(ctx); err != nil {
 		return err
 	}
-	return l.macHeadWithOwnKey(ctx)
+	return l.takeOverKeys(ctx)
 }
 
 // Close finishes the commit that is under way, refuses the rest, and disconnects.

@@ -32,7 +32,7 @@ func GrantServing(ctx context.Context, url, role string) error {
 			return fmt.Errorf("it owns the tables or can act as their owner, so nothing would limit it")
 		}
 		to := pgx.Identifier{role}.Sanitize()
-		statements := `GRANT USAGE ON SCHEMA ` + pgx.Identifier{schema}.Sanitize() + ` TO ` + to + `; GRANT EXECUTE ON FUNCTION erase_details, merge_field_index TO ` + to
+		statements := `GRANT USAGE ON SCHEMA ` + pgx.Identifier{schema}.Sanitize() + ` TO ` + to + `; GRANT EXECUTE ON FUNCTION erase_details, erase_note, merge_field_index TO ` + to
 		for _, table := range tables {
 			rights := "SELECT, INSERT, UPDATE, DELETE"
 			if table == versionTable {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/remit/remit/internal/rowmac"
 	"github.com/remit/remit/receipts"
 )
 
@@ -27,10 +28,41 @@ func (l *Ledger) Runs() *Runs {
 // ErrErased is the ErrNotFound of a run whose events have been erased.
 var ErrErased = fmt.Errorf("%w: it has been erased", ErrNotFound)
 
-// Tip is the end of a run's chain.
-type Tip struct {
-	Length int64
-	Hash   string
+// runRow is the part of a run's row that a replica acts on.
+type runRow struct {
+	id              string
+	tip             Tip
+	narrowed        int64
+	erased          bool
+	bundle, subject string
+	ordinal         int64
+	mac             []byte
+}
+
+const runColumns = `id, receipts, head, narrowed, erased, bundle, subject, ordinal, mac`
+
+func (r *runRow) scan(row pgx.Row) error {
+	return row.Scan(&r.id, &r.tip.Length, &r.tip.Hash, &r.narrowed, &r.erased, &r.bundle, &r.subject, &r.ordinal, &r.mac)
+}
+
+func scanRun(row pgx.CollectableRow) (r runRow, err error) {
+	err = r.scan(row)
+	return r, err
+}
+
+func (r *runRow) digest() rowmac.Digest {
+	return rowmac.Of("runs").Text(r.id, r.tip.Hash, r.bundle, r.subject).Int(r.tip.Length).Int(r.narrowed).Int(r.ordinal).Flag(r.erased).Digest()
+}
+
+// vouchFor returns an error unless a replica wrote the row, or the database does not require that yet.
+func (r *Runs) vouchFor(ctx context.Context, row *runRow) error {
+	if !r.RequiresMACs() {
+		return nil
+	}
+	if err := r.checkMAC(ctx, row.mac, row.digest()); err != nil {
+		return fmt.Errorf("reading the row of run %s: %w", row.id, err)
+	}
+	return nil
 }
 
 // RunNews is what a run has gained since some point.
@@ -45,17 +77,14 @@ type RunNews struct {
 // so that no event from before this moment can appear later.
 func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (RunNews, error) {
 	news := RunNews{From: from, Tip: from}
-	var stored Tip
-	var erased bool
+	var row runRow
 	var list []storedEvent
 	b := &pgx.Batch{}
 	if settle {
 		b.Queue(`SELECT ` + longLockWait)
 		b.Queue(`SELECT FROM runs WHERE id = $1 FOR SHARE`, id)
 	}
-	b.Queue(`SELECT bundle, receipts, head, erased FROM runs WHERE id = $1`, id).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&news.Bundle, &stored.Length, &stored.Hash, &erased)
-	})
+	b.Queue(`SELECT `+runColumns+` FROM runs WHERE id = $1`, id).QueryRow(row.scan)
 	b.Queue(`SELECT body, detail FROM receipts WHERE chain = $1 AND seq >= $2 ORDER BY seq`, id, from.Length).Query(func(rows pgx.Rows) (err error) {
 		list, err = pgx.CollectRows(rows, pgx.RowToStructByPos[storedEvent])
 		return err
@@ -63,9 +92,14 @@ func (r *Runs) Since(ctx context.Context, id string, from Tip, settle bool) (Run
 	if err := r.db.send(ctx, b); err != nil {
 		return news, while("reading a run", err)
 	}
-	if erased {
+	if err := r.vouchFor(ctx, &row); err != nil {
+		return news, err
+	}
+	if row.erased {
 		return news, ErrErased
 	}
+	news.Bundle = row.bundle
+	stored := row.tip
 	// What was committed between the two reads is left for the next.
 	err := news.follow(list[:max(0, min(int64(len(list)), stored.Length-from.Length))])
 	switch {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/rowmac"
 	"github.com/remit/remit/receipts"
 )
 
@@ -48,16 +50,17 @@ type RunEvent struct {
 
 type runWrite struct {
 	Append
-	tip      chainEnd
+	tip      Tip
 	receipts []encodedReceipt
-	ordinal  int
-	refusal  error
+	// row is the run's as the append leaves it.
+	row     runRow
+	refusal error
 }
 
 // Append makes events durable, or returns a *Conflict or ErrSubjectFull. After any other error they
 // may or may not have committed. Like Commit, it shares its transaction and takes no context.
 func (r *Runs) Append(a Append) (Tip, error) {
-	w := &runWrite{Append: a, tip: chainEnd{a.After.Length, a.After.Hash}}
+	w := &runWrite{Append: a, tip: a.After}
 	for _, e := range a.Events {
 		detail := NewDetail(e.Data)
 		e.Receipt.Chain = a.Run
@@ -73,7 +76,7 @@ func (r *Runs) Append(a Append) (Tip, error) {
 	for _, body := range a.Bodies {
 		size += len(body)
 	}
-	return Tip{w.tip.length, w.tip.hash}, untilUnlocked(func() error { return r.appends.submit(w, size) })
+	return w.tip, untilUnlocked(func() error { return r.appends.submit(w, size) })
 }
 
 func (r *Runs) commitAppends(writes []*runWrite) []error {
@@ -90,14 +93,17 @@ func (r *Runs) commitAppends(writes []*runWrite) []error {
 // lockedHead stands for the head of a run whose row another transaction has locked.
 const lockedHead = "locked"
 
-// tryAppends locks nothing but runs, and waits for none of them.
+// tryAppends waits for no run. It holds the epoch only so that the row key cannot change under it.
 func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runWrite) error {
 	heads := map[string]string{}
 	opened := map[string]int{}
+	ids := field(batch, func(w *runWrite) string { return w.Run })
+	var stored []runRow
+	var installation installationRow
 	var clock clockReading
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite + `, ` + shortLockWait)
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), `+shortLockWait, lockEpoch)
 	// Subjects are counted before the heads are read. If another replica has just opened this very run
 	// and the count includes it, the heads do too, so the append is told that it is stale and not that
 	// the subject is full.
@@ -105,18 +111,30 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 		b.Queue(`SELECT subject, max(ordinal) + 1 FROM runs WHERE subject = ANY($1) GROUP BY subject`, subjects).Query(intoMap(opened))
 	}
 	b.Queue(`SELECT id, coalesce((SELECT head FROM runs WHERE id = r.id FOR NO KEY UPDATE SKIP LOCKED), $2) FROM runs r WHERE id = ANY($1)`,
-		field(batch, func(w *runWrite) string { return w.Run }), lockedHead).Query(intoMap(heads))
+		ids, lockedHead).Query(intoMap(heads))
+	b.Queue(`SELECT `+runColumns+` FROM runs WHERE id = ANY($1)`, ids).Query(into(&stored, scanRun))
+	b.Queue(selectInstallation).QueryRow(installation.scan)
 	b.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.at) })
 	if err := r.sendReadingClock(ctx, conn, b, &clock); err != nil {
 		return err
 	}
 
+	keys := r.learnRowKeys(&installation)
+	if keys.Version < installation.keyVersion {
+		return unavailable(ErrForeignRowKey)
+	}
+	rows := map[string]runRow{}
+	for _, row := range stored {
+		rows[row.id] = row
+	}
 	var admitted []runWrite
 	for _, w := range batch {
 		w.refusal = w.check(heads[w.Run], opened[w.Subject], clock.at)
 		if w.refusal == nil {
+			w.refusal = w.advance(rows[w.Run], opened[w.Subject], keys)
+		}
+		if w.refusal == nil {
 			// A second append to the run in this batch cannot have known the first.
-			w.ordinal = opened[w.Subject]
 			heads[w.Run] = "taken"
 			opened[w.Subject]++
 			admitted = append(admitted, *w)
@@ -139,6 +157,23 @@ func (w *runWrite) check(head string, opened int, now time.Time) error {
 	return nil
 }
 
+// advance works out the run's next row from its present one, which a new MAC must not vouch for if it is forged.
+func (w *runWrite) advance(row runRow, opened int, keys *rowmac.Keys) error {
+	if w.After.Length == 0 {
+		row = runRow{id: w.Run, bundle: w.Bundle, subject: w.Subject, ordinal: int64(opened)}
+	} else if err := keys.Check(row.mac, row.digest()); err != nil && keys.Required {
+		return fmt.Errorf("reading the row of run %s: %w", w.Run, err)
+	}
+	row.tip = w.tip
+	row.erased = row.erased || w.Erases
+	if w.Narrows {
+		row.narrowed = w.tip.Length
+	}
+	row.mac = keys.MAC(row.digest())
+	w.row = row
+	return nil
+}
+
 func runWrites(ws []runWrite) *pgx.Batch {
 	b := &pgx.Batch{}
 	var updated []runWrite
@@ -148,8 +183,8 @@ func runWrites(ws []runWrite) *pgx.Batch {
 		if w.After.Length > 0 {
 			updated = append(updated, w)
 		} else {
-			b.Queue(`INSERT INTO runs (id, receipts, head, bundle, subject, ordinal) VALUES ($1, $2, $3, $4, $5, $6)`,
-				w.Run, w.tip.length, w.tip.hash, w.Bundle, w.Subject, w.ordinal)
+			b.Queue(`INSERT INTO runs (id, receipts, head, narrowed, bundle, subject, ordinal, mac) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+				w.Run, w.tip.Length, w.tip.Hash, w.row.narrowed, w.Bundle, w.Subject, w.row.ordinal, w.row.mac)
 		}
 		if w.Erases {
 			b.Queue(`SELECT erase_details($1, $2)`, w.Run, w.After.Length)
@@ -161,15 +196,15 @@ func runWrites(ws []runWrite) *pgx.Batch {
 		}
 	}
 	if len(updated) > 0 {
-		b.Queue(`UPDATE runs r SET receipts = n.receipts, head = n.head, delivered = n.delivered,
-				narrowed = CASE WHEN n.narrows THEN n.receipts ELSE r.narrowed END
-			FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::boolean[]) n (id, receipts, head, delivered, narrows)
+		b.Queue(`UPDATE runs r SET receipts = n.receipts, head = n.head, delivered = n.delivered, narrowed = n.narrowed, mac = n.mac
+			FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::bigint[], $6::bytea[]) n (id, receipts, head, delivered, narrowed, mac)
 			WHERE r.id = ANY($1) AND r.id = n.id`,
 			column(updated, func(w *runWrite) string { return w.Run }),
-			column(updated, func(w *runWrite) int64 { return w.tip.length }),
-			column(updated, func(w *runWrite) string { return w.tip.hash }),
+			column(updated, func(w *runWrite) int64 { return w.tip.Length }),
+			column(updated, func(w *runWrite) string { return w.tip.Hash }),
 			column(updated, func(w *runWrite) int { return w.Delivered }),
-			column(updated, func(w *runWrite) bool { return w.Narrows }))
+			column(updated, func(w *runWrite) int64 { return w.row.narrowed }),
+			column(updated, func(w *runWrite) []byte { return w.row.mac }))
 	}
 	queueReceipts(b, list)
 	// The caller acts on a refusal, so what was read must be durable even if nothing is written.

@@ -39,19 +39,36 @@ func (s *Sealing) summarize(ctx context.Context, leaves []Leaf) error {
 	}
 	for position := s.Head.Size; len(leaves) > 0; {
 		n := min(len(leaves), int(receipts.TileWidth-position%receipts.TileWidth))
-		sum := summary{earliest: leaves[0].time, terms: map[leafTerms]bool{}, resources: map[string]bool{}}
-		for i := range leaves[:n] {
-			sum.add(&leaves[i], resources[leaves[i].chain])
-		}
-		sum.queue(s.writes, position/receipts.TileWidth)
+		summarize(leaves[:n], resources).queue(s.writes, position/receipts.TileWidth)
 		position = position + int64(n)
 		leaves = leaves[n:]
 	}
 	return nil
 }
 
+func summarize(leaves []Leaf, resources map[string][]string) *summary {
+	sum := &summary{earliest: leaves[0].time, terms: map[leafTerms]bool{}, resources: map[string]bool{}}
+	for i := range leaves {
+		sum.add(&leaves[i], resources[leaves[i].chain])
+	}
+	return sum
+}
+
+// Summarizes reports whether a tile's summary would let every search find these leaves of it.
+func (r LogReader) Summarizes(ctx context.Context, tile int64, leaves []Leaf) (bool, error) {
+	resources, err := r.resources(ctx, leaves)
+	if err != nil {
+		return false, err
+	}
+	sum := summarize(leaves, resources)
+	found, err := collect(ctx, r.db, pgx.RowTo[bool], `SELECT true FROM log_summaries WHERE tile = $1 AND earliest <= $2 AND latest >= $3
+		AND min_amount <= ALL($4::bigint[]) AND max_amount >= ALL($4) AND starts_with(terms, E'\n') AND right(terms, 1) = E'\n'
+		AND string_to_array(terms, E'\n') @> $5::text[] COLLATE "C"`, tile, sum.earliest, sum.latest, append([]int64{}, sum.amounts...), sum.lines())
+	return len(found) == 1, err
+}
+
 // resources gives the resources of each leaf's intent. Only an intent's first receipt names them.
-func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]string, error) {
+func (r LogReader) resources(ctx context.Context, leaves []Leaf) (map[string][]string, error) {
 	known := make(map[string][]string, len(leaves)/2)
 	var earlier []string
 	for i := range leaves {
@@ -63,7 +80,7 @@ func (s *Sealing) resources(ctx context.Context, leaves []Leaf) (map[string][]st
 			}
 		}
 	}
-	if err := s.db.query(ctx, intoMap(known), `SELECT id, resources FROM intents WHERE id = ANY($1)`, earlier); err != nil {
+	if err := r.db.query(ctx, intoMap(known), `SELECT id, resources FROM intents WHERE id = ANY($1)`, earlier); err != nil {
 		return nil, while("sealing receipts", err)
 	}
 	return known, nil

@@ -58,10 +58,10 @@ func lines(list []string) string { return strings.Join(list, "\n") }
 
 // The columns that every version of an intent sets: their names, their types on the way in, and their values in a row n.
 const (
-	changingColumns = `version, state, updated_at, due, held, unheld_key, parties, approvers, progress, result, ` + derivedColumns
-	changingTypes   = `bigint, text, timestamptz, timestamptz, boolean, text, text, text, bytea, bytea, ` + derivedTypes
+	changingColumns = `version, state, updated_at, due, held, unheld_key, parties, approvers, progress, result, mac, ` + derivedColumns
+	changingTypes   = `bigint, text, timestamptz, timestamptz, boolean, text, text, text, bytea, bytea, bytea, ` + derivedTypes
 	changingValues  = `n.version, n.state, n.updated_at, n.due, n.held, nullif(n.unheld_key, ''),
-		string_to_array(n.parties, E'\n'), string_to_array(n.approvers, E'\n'), n.progress, n.result, ` + derivedValues
+		string_to_array(n.parties, E'\n'), string_to_array(n.approvers, E'\n'), n.progress, n.result, n.mac, ` + derivedValues
 )
 
 func changingArrays(ws []*write) []any {
@@ -73,12 +73,15 @@ func changingArrays(ws []*write) []any {
 		field(ws, func(w *write) bool { return w.next.HoldReason != nil }),
 		field(ws, func(w *write) string { return unheldKey(&w.next) }),
 		field(ws, func(w *write) string { return lines(w.next.Parties) }),
-		field(ws, func(w *write) string {
-			return lines(column(w.next.Approvals, func(a *intent.Approval) string { return a.By.ID }))
-		}),
+		field(ws, func(w *write) string { return approverLines(&w.next) }),
 		field(ws, func(w *write) []byte { return w.progress }),
 		field(ws, func(w *write) []byte { return w.next.Result }),
+		field(ws, func(w *write) []byte { return w.mac }),
 	}, derivedArrays(field(ws, func(w *write) derived { return w.derived }))...)
+}
+
+func approverLines(in *intent.Intent) string {
+	return lines(column(in.Approvals, func(a *intent.Approval) string { return a.By.ID }))
 }
 
 // unheldKey is the first business key of an intent that has not claimed it yet, or has given it up.

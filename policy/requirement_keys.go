@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -11,7 +12,7 @@ import (
 	"github.com/remit/remit/internal/suggest"
 )
 
-var requirementKeys = []string{"group", "count", "reason", "fallback"}
+var requirementKeys = []string{"group", "count", "reason", "signed", "fallback"}
 
 // ErrFallbackShape is the error of a requirement whose fallback is not one.
 var ErrFallbackShape = errors.New(`a fallback is {"group": NAME, "after": DURATION}, with a duration such as "4h"`)
@@ -24,7 +25,7 @@ func CheckRequirementKeys(keys []string) error {
 	}
 	for _, key := range keys {
 		if !slices.Contains(requirementKeys, key) {
-			return fmt.Errorf("%s, and may have a reason and a fallback, but no %.40q%s", shape, key, suggest.Hint(key, requirementKeys))
+			return fmt.Errorf("%s, and may have reason, signed and fallback, but no %.40q%s", shape, key, suggest.Hint(key, requirementKeys))
 		}
 	}
 	return nil
@@ -50,10 +51,13 @@ func checkRequirement(rule *ast.Rule) []Problem {
 	return nil
 }
 
-// checkTerms looks at a reason and a fallback, as far as they are written out.
+// checkTerms looks at the optional keys, as far as they are written out.
 func checkTerms(requirement ast.Object) error {
 	if reason := requirement.Get(ast.StringTerm("reason")); isOtherThan[ast.String](reason) {
 		return errors.New("a reason is a string")
+	}
+	if signed := requirement.Get(ast.StringTerm("signed")); isOtherThan[ast.Boolean](signed) {
+		return errors.New("signed is true or false")
 	}
 	term := requirement.Get(ast.StringTerm("fallback"))
 	if term == nil {
@@ -86,4 +90,28 @@ func isOtherThan[Wanted ast.Value](term *ast.Term) bool {
 	}
 	_, wanted := term.Value.(Wanted)
 	return !wanted
+}
+
+// AsksForSignatures finds a requirement that may be signed: the first in the Rego, or else one in the
+// data, for which it names no file.
+func (p *Program) AsksForSignatures() (file string, line int, found bool) {
+	var at *ast.Term
+	look := func(term *ast.Term) bool {
+		if object, ok := term.Value.(ast.Object); ok && at == nil && object.Get(ast.StringTerm("group")) != nil {
+			if signed := object.Get(ast.StringTerm("signed")); signed != nil && !signed.Equal(ast.BooleanTerm(false)) {
+				at = term
+			}
+		}
+		return at != nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.compiler.Modules)) {
+		ast.WalkTerms(p.compiler.Modules[name], look)
+	}
+	if at == nil && p.data != nil {
+		ast.WalkTerms(p.data, look)
+	}
+	if at == nil || at.Location == nil {
+		return "", 0, at != nil
+	}
+	return at.Location.File, at.Location.Row, true
 }

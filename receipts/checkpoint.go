@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"strings"
 
 	"github.com/transparency-dev/formats/log"
 	"golang.org/x/mod/sumdb/tlog"
@@ -52,4 +53,11 @@ func Root(leaves []tlog.Hash) tlog.Hash {
 	}
 	left := 1 << (bits.Len(uint(len(leaves)-1)) - 1)
 	return tlog.NodeHash(Root(leaves[:left]), Root(leaves[left:]))
+}
+
+// Installation is the id of the installation whose log this is. It stays the same across restores.
+func (c Checkpoint) Installation() string {
+	_, rest, _ := strings.Cut(c.Origin, "/")
+	id, _, _ := strings.Cut(rest, "/")
+	return id
 }

@@ -34,6 +34,38 @@ type Header struct {
 	// Intent is set if the export is about one intent.
 	Intent  string   `json:"intent,omitempty"`
 	Earlier *Earlier `json:"earlier,omitempty"`
+	// More may be nil. In the file, its keys stand beside the others.
+	*More
+}
+
+// More is the keys of a header that hold lists.
+type More struct {
+	// Intents holds the others if the export is about several, and AlsoEarlier the other earlier trees.
+	Intents     []string  `json:"intents,omitempty"`
+	AlsoEarlier []Earlier `json:"also_earlier,omitempty"`
+	// Withheld lists what the export leaves out on purpose.
+	Withheld []Part `json:"withheld,omitempty"`
+}
+
+// Part is something that an export can withhold. The hashes that stand for it remain.
+type Part string
+
+// The parts.
+const (
+	// PartNotes is the details of the authority chain.
+	PartNotes Part = "notes"
+	// PartDetails is all details.
+	PartDetails Part = "details"
+	// PartAuthority is the authority chain, with its bundles.
+	PartAuthority Part = "authority"
+)
+
+// Parts lists what an export can withhold.
+func Parts() []Part { return []Part{PartNotes, PartDetails, PartAuthority} }
+
+// WithholdsDetails reports whether an export that withholds these parts leaves out a chain's details.
+func WithholdsDetails(withheld []Part, chain string) bool {
+	return slices.Contains(withheld, PartDetails) || (chain == AuthorityChain && slices.Contains(withheld, PartNotes))
 }
 
 // Earlier proves that the log begins with a smaller tree.

@@ -48,7 +48,8 @@ const AuthorityChain = "authority"
 const (
 	// OutcomeBundleApplied makes the bundle in Subject the active one.
 	OutcomeBundleApplied = "bundle_applied"
-	// OutcomeErased says that details of the chain's earlier receipts have been removed.
+	// OutcomeErased says that details of the chain's earlier receipts have been removed: those that
+	// Erases lists, or else all.
 	OutcomeErased = "erased"
 )
 
@@ -66,11 +67,14 @@ type Receipt struct {
 	Time time.Time `json:"time"`
 	Kind Kind      `json:"kind"`
 	// Actor is empty when Remit acted by itself.
-	Actor   string `json:"actor,omitempty"`
-	Action  string `json:"action,omitempty"`
-	Amount  *int64 `json:"amount,omitempty"`
-	Unit    string `json:"unit,omitempty"`
-	Outcome string `json:"outcome"`
+	Actor string `json:"actor,omitempty"`
+	// Credential is what the actor signed in with: a token's id, a certificate's SPIFFE id, or
+	// "issuer:NAME:SUBJECT". Release 1 did not record it.
+	Credential string `json:"credential,omitempty"`
+	Action     string `json:"action,omitempty"`
+	Amount     *int64 `json:"amount,omitempty"`
+	Unit       string `json:"unit,omitempty"`
+	Outcome    string `json:"outcome"`
 	// State is where the step moved the intent, if it moved it.
 	State string `json:"state,omitempty"`
 	// Reasons holds stable codes. Their messages are in the detail.
@@ -97,6 +101,18 @@ type Receipt struct {
 	Seats    map[string][]string `json:"seats,omitempty"`
 	// Fallbacks says, for a group of Requires, who else may fill its seats.
 	Fallbacks map[string]Fallback `json:"fallbacks,omitempty"`
+	// Signed lists the groups of Requires whose seats only a signed approval fills.
+	Signed []string `json:"signed,omitempty"`
+	// Assertion is the signature of a signed approval.
+	Assertion *Assertion `json:"assertion,omitempty"`
+
+	// Takes is what the step reserved for the intent, and Returns what it gave back.
+	Takes   *Holding `json:"takes,omitempty"`
+	Returns *Holding `json:"returns,omitempty"`
+	// Breaks lists the kinds of the breaks that the step opened.
+	Breaks []string `json:"breaks,omitempty"`
+	// Erases lists, by Seq, the receipts of the authority chain whose details this one removes.
+	Erases []int64 `json:"erases,omitempty"`
 
 	Attempt int `json:"attempt,omitempty"`
 	// Status is the status code of a target's reply.
@@ -157,4 +173,29 @@ func Parse(body []byte) (Receipt, error) {
 type Fallback struct {
 	Group string    `json:"group"`
 	From  time.Time `json:"from"`
+}
+
+// Holding is business keys and budget that an intent takes or returns.
+type Holding struct {
+	// Keys are the hashes of its business keys.
+	Keys []string `json:"keys,omitempty"`
+	// Presumed says that a restore took them for an effect that may have happened already, so that other
+	// intents may hold the same keys, and no limit was checked.
+	Presumed bool     `json:"presumed,omitempty"`
+	Charges  []Charge `json:"charges,omitempty"`
+}
+
+// Charge is an amount on one budget's running total.
+type Charge struct {
+	Grant string `json:"grant"`
+	// Budget says what is counted and in which windows, as in "EUR/day".
+	Budget string `json:"budget"`
+	// Subject is the resource or principal, if the budget counts each apart.
+	Subject string `json:"subject,omitempty"`
+	// Bucket is the start of the stretch of time that is charged. From is the first that counts, in a rolling window.
+	Bucket time.Time `json:"bucket"`
+	From   time.Time `json:"from,omitzero"`
+	Amount int64     `json:"amount"`
+	// Limit is what the window had to stay within. It is nil if nothing limited this charge.
+	Limit *int64 `json:"limit,omitempty"`
 }

@@ -1,35 +1,51 @@
 package receipts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// treeCheck ties receipts to the checkpoint, and the checkpoint to the one that the auditor kept.
+// treeCheck ties receipts to the checkpoint, and the checkpoint to those that the auditor kept.
 type treeCheck struct {
 	head Checkpoint
 	// proof is the latest, and unused says that no receipt has followed it yet.
 	proof  Proof
 	unused bool
-	// kept is the auditor's checkpoint, until the export has passed all its leaves. Meanwhile tiles gathers
-	// the roots of their tiles, from which its root is worked out.
-	kept  *Checkpoint
+	// kept holds the auditor's checkpoints, smallest first, until the export has passed all their leaves.
+	// Meanwhile tiles gathers the roots of whole tiles, from which their roots are worked out.
+	kept  []Checkpoint
 	tiles []tlog.Hash
 }
 
-func (t *treeCheck) begin(head Checkpoint, earlier *Earlier, kept *Checkpoint, complete bool) error {
+var errNoProofOfKept = errors.New("a part of the log cannot be compared with this kept checkpoint; give the same --checkpoint to `remit export`, or export the whole log")
+
+func (t *treeCheck) begin(head Checkpoint, earlier []Earlier, kept []Checkpoint, complete bool) error {
 	t.head = head
-	if earlier != nil && tlog.CheckTree(earlier.Path, head.Size, head.Root, earlier.Size, earlier.Root) != nil {
-		return errors.New("its proof of an earlier tree does not lead to the checkpoint")
+	roots := map[int64]tlog.Hash{head.Size: head.Root}
+	for _, e := range earlier {
+		if tlog.CheckTree(e.Path, head.Size, head.Root, e.Size, e.Root) != nil {
+			return errors.New("its proof of an earlier tree does not lead to the checkpoint")
+		}
+		roots[e.Size] = e.Root
 	}
+	for _, k := range slices.SortedFunc(slices.Values(kept), func(a, b Checkpoint) int { return cmp.Compare(a.Size, b.Size) }) {
+		if err := t.keep(&k, roots, complete); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep compares a kept checkpoint with the root of its size, or notes that the leaves must give that.
+func (t *treeCheck) keep(kept *Checkpoint, roots map[int64]tlog.Hash, complete bool) error {
+	head := t.head
+	root, known := roots[kept.Size]
 	switch {
-	case kept == nil:
-		return nil
-	case installation(kept.Origin) != installation(head.Origin):
+	case kept.Installation() != head.Installation():
 		return fmt.Errorf("the kept checkpoint is of %s, another installation than %s", kept.Origin, head.Origin)
 	case kept.Origin > head.Origin:
 		return fmt.Errorf("the kept checkpoint is of %s, which came after %s: the export is from before a restore; export again", kept.Origin, head.Origin)
@@ -39,21 +55,13 @@ func (t *treeCheck) begin(head Checkpoint, earlier *Earlier, kept *Checkpoint, c
 		return t.diverges(kept)
 	case kept.Size == 0:
 		return nil
-	case kept.Size == head.Size:
-		return t.compare(kept, head.Root)
-	case earlier != nil && earlier.Size == kept.Size:
-		return t.compare(kept, earlier.Root)
+	case known:
+		return t.compare(kept, root)
 	case !complete:
-		return errors.New("a part of the log cannot be compared with this kept checkpoint; give the same --checkpoint to `remit export`, or export the whole log")
+		return errNoProofOfKept
 	}
-	t.kept = kept
+	t.kept = append(t.kept, *kept)
 	return nil
-}
-
-// installation is an origin without the time of its restore.
-func installation(origin string) string {
-	parts := strings.SplitN(origin, "/", 3)
-	return strings.Join(parts[:min(2, len(parts))], "/")
 }
 
 func (t *treeCheck) compare(kept *Checkpoint, root tlog.Hash) error {
@@ -87,43 +95,46 @@ func (t *treeCheck) accept(p *Proof) error {
 	}
 	t.proof = *p
 	t.unused = true
-	return t.feedKeptRoot(p)
+	return t.feedKeptRoots(p)
 }
 
-// feedKeptRoot works out the kept checkpoint's root from the proofs of a complete export.
-func (t *treeCheck) feedKeptRoot(p *Proof) error {
-	kept := t.kept
-	if kept == nil {
+// feedKeptRoots works out the kept checkpoints' roots from the proofs of a complete export.
+func (t *treeCheck) feedKeptRoots(p *Proof) error {
+	if len(t.kept) == 0 {
 		return nil
 	}
-	if len(p.Leaves) == 1 {
-		return errors.New("an export of the whole log must prove whole tiles")
+	if len(p.Leaves) == 1 || p.From != int64(len(t.tiles))*TileWidth {
+		return fmt.Errorf("it lacks the proof of a whole tile, and %w", errNoProofOfKept)
 	}
-	t.tiles = append(t.tiles, Root(p.Leaves[:min(int64(len(p.Leaves)), kept.Size-p.From)]))
-	if p.From+int64(len(p.Leaves)) < kept.Size {
-		return nil
-	}
-	t.kept = nil
-	return t.compare(kept, Root(t.tiles))
-}
-
-func (t *treeCheck) holds(position int64, body []byte) error {
-	i := position - t.proof.From
-	if i < 0 || i >= int64(len(t.proof.Leaves)) {
-		return errors.New("no proof covers it, so it is not in the log")
-	}
-	if hash := tlog.RecordHash(body); hash != t.proof.Leaves[i] {
-		if slices.Contains(t.proof.Leaves, hash) {
-			return errors.New("it has been moved here from another position")
+	for len(t.kept) > 0 && t.kept[0].Size <= p.From+int64(len(p.Leaves)) {
+		kept := &t.kept[0]
+		t.kept = t.kept[1:]
+		if err := t.compare(kept, Root(append(t.tiles, Root(p.Leaves[:kept.Size-p.From])))); err != nil {
+			return err
 		}
-		return errors.New("it is not the receipt that the log has at this position: it was altered or forged")
 	}
-	t.unused = false
+	t.tiles = append(t.tiles, Root(p.Leaves))
 	return nil
 }
 
+func (t *treeCheck) covers(position int64) bool {
+	return position >= t.proof.From && position < t.proof.From+int64(len(t.proof.Leaves))
+}
+
+// holds checks a receipt at a position that the latest proof covers.
+func (t *treeCheck) holds(position int64, body []byte) error {
+	t.unused = false
+	switch hash := tlog.RecordHash(body); {
+	case hash == t.proof.Leaves[position-t.proof.From]:
+		return nil
+	case slices.Contains(t.proof.Leaves, hash):
+		return errors.New("it has been moved here from another position")
+	}
+	return errors.New("it is not the receipt that the log has at this position: it was altered or forged")
+}
+
 func (t *treeCheck) extend(head Checkpoint, path []tlog.Hash) error {
-	if t.kept != nil || t.unused || head.Size <= t.head.Size || head.Origin != t.head.Origin || tlog.CheckTree(path, head.Size, head.Root, t.head.Size, t.head.Root) != nil {
+	if len(t.kept) > 0 || t.unused || head.Size <= t.head.Size || head.Origin != t.head.Origin || tlog.CheckTree(path, head.Size, head.Root, t.head.Size, t.head.Root) != nil {
 		return errors.New("the later checkpoint is out of place, or does not extend the first")
 	}
 	t.head = head

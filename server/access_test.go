@@ -35,6 +35,7 @@ type access struct {
 
 const (
 	aboutIntent = `{"intent_id": "INTENT"}`
+	aPasskey    = `{"site": "localhost", "credential_id": "AQ==", "public_key": "MCowBQYDK2VwAyEAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="}`
 	aProposal   = `{"proposal": {"action": "payment.send", "idempotency_key": "a", "params": {"invoice": "a", "from": "ops", "to": "other", "cents": 1}}}`
 )
 
@@ -93,6 +94,11 @@ var accessTable = map[string]access{
 	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK},
 	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK},
 
+	"IdentityService/EnrolPasskey":   {aPasskey, codes.PermissionDenied, "payer", codes.PermissionDenied},
+	"IdentityService/ConfirmPasskey": {`{"fingerprint": "pk_a"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"IdentityService/RevokePasskey":  {`{"fingerprint": "pk_a"}`, codes.NotFound, "auditor", codes.NotFound},
+	"IdentityService/ListPasskeys":   {`{}`, codes.OK, "approver-a", codes.OK},
+
 	"AuditService/Reconcile":     {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
 	"AuditService/ListBreaks":    {`{}`, codes.OK, "payer", codes.OK},
 	"AuditService/CloseBreak":    {`{"break_id": 1, "note": "x"}`, codes.NotFound, "payer", codes.NotFound},
@@ -102,7 +108,8 @@ var accessTable = map[string]access{
 	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
 	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},
 	"AuditService/GetProof":      {`{"size": 2, "position": 0}`, codes.OK, "operator", codes.OK},
-	"AuditService/Export":        {aboutIntent, codes.PermissionDenied, "operator", codes.PermissionDenied},
+	"AuditService/Export":        {aboutIntent, codes.NotFound, "operator", codes.NotFound},
+	"AuditService/Acknowledge":   {`{"findings": ["1"], "note": "x"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
 }
 
 // served asks the server itself for its methods, as grpcurl does.

@@ -12,7 +12,7 @@ import (
 func (s *Server) addApprovals(out *remitv1.Intent, in *intent.Intent) {
 	out.Requirements = each(in.Needs().Requirements(), requirementProto)
 	out.Approvals = each(in.Approvals, func(a intent.Approval) *remitv1.Approval {
-		given := &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At)}
+		given := &remitv1.Approval{Approver: a.By.ID, Time: timeProto(a.At), Passkey: a.By.Passkey}
 		if a.Uncounted {
 			given.Void = reasonProto(intent.Because(intent.NotCounted, "it had lapsed or was held when the call was sent, which rested on the others"))
 		}
@@ -36,7 +36,7 @@ func (s *Server) addApprovals(out *remitv1.Intent, in *intent.Intent) {
 }
 
 func requirementProto(r authority.Requirement) *remitv1.Requirement {
-	out := &remitv1.Requirement{Group: r.Group, Count: int32(r.Count), Reason: r.Reason}
+	out := &remitv1.Requirement{Group: r.Group, Count: int32(r.Count), Reason: r.Reason, Signed: r.Signed}
 	if r.Fallback.Group != "" {
 		out.Fallback = &remitv1.Fallback{Group: r.Fallback.Group, After: durationpb.New(r.Fallback.After)}
 	}

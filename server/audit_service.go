@@ -6,10 +6,11 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/exports"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/internal/witness"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
@@ -58,9 +59,22 @@ func (s auditService) WatchReceipts(req *remitv1.WatchReceiptsRequest, stream re
 	})
 }
 
-func (s auditService) GetCheckpoint(ctx context.Context, _ *remitv1.GetCheckpointRequest) (*remitv1.GetCheckpointResponse, error) {
-	c, err := s.replica.Log.Checkpoint(ctx, caller(ctx))
-	return &remitv1.GetCheckpointResponse{Checkpoint: c.Note, Origin: c.Origin, Size: c.Size, Root: c.Root[:]}, err
+func (s auditService) GetCheckpoint(ctx context.Context, req *remitv1.GetCheckpointRequest) (_ *remitv1.GetCheckpointResponse, err error) {
+	var c witness.Cosigned
+	if req.GetWitnessed() {
+		c, err = s.replica.Exports.Checkpoint(ctx, caller(ctx))
+	} else {
+		c.Signed, err = s.replica.Log.Checkpoint(ctx, caller(ctx))
+	}
+	return &remitv1.GetCheckpointResponse{Checkpoint: c.Note, Origin: c.Origin, Size: c.Size, Root: c.Root[:], Witnesses: each(c.Answers, cosigningProto)}, err
+}
+
+func cosigningProto(a witness.Answer) *remitv1.Cosigning {
+	out := &remitv1.Cosigning{Witness: a.Witness}
+	if a.Problem != nil {
+		out.Problem = a.Problem.Error()
+	}
+	return out
 }
 
 func (s auditService) GetProof(ctx context.Context, req *remitv1.GetProofRequest) (_ *remitv1.GetProofResponse, err error) {
@@ -83,10 +97,30 @@ func (s auditService) Export(req *remitv1.ExportRequest, stream remitv1.AuditSer
 		return err
 	}
 	ctx := stream.Context()
-	scope := audit.Scope{Intent: req.GetIntentId(), Since: since, Until: until, Earlier: req.GetEarlierSize()}
-	return s.replica.Log.Export(ctx, caller(ctx), scope, func(c audit.Chunk) error {
-		return stream.Send(&remitv1.ExportResponse{Data: c.Data, Done: c.Done, Total: c.Total})
+	r := exports.Request{
+		Intents: withFirst(req.GetIntentId(), req.GetIntentIds()), Earlier: withFirst(req.GetEarlierSize(), req.GetEarlierSizes()),
+		Since: since, Until: until, Visible: req.GetVisible(),
+		Withhold: each(req.GetWithhold(), func(part string) receipts.Part { return receipts.Part(part) }),
+	}
+	return s.replica.Exports.Export(ctx, caller(ctx), r, func(c exports.Chunk) error {
+		return stream.Send(&remitv1.ExportResponse{
+			Data: c.Data, Done: c.Done, Total: c.Total,
+			Withheld: each(c.Withheld, func(part receipts.Part) string { return string(part) }), Witnesses: each(c.Witnesses, cosigningProto),
+		})
 	})
+}
+
+// withFirst joins a field for one value to the list that was added beside it.
+func withFirst[T comparable](first T, rest []T) []T {
+	var unset T
+	if first == unset {
+		return rest
+	}
+	return append([]T{first}, rest...)
+}
+
+func (s auditService) Acknowledge(ctx context.Context, req *remitv1.AcknowledgeRequest) (*remitv1.AcknowledgeResponse, error) {
+	return &remitv1.AcknowledgeResponse{}, s.replica.Reconciling.Acknowledge(ctx, caller(ctx), req.GetFindings(), req.GetNote())
 }
 
 func receiptProto(stored query.Receipt) (*remitv1.Receipt, error) {

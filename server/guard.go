@@ -47,12 +47,13 @@ func (s *Server) guard(ctx context.Context, method string, calls *memory.Calls, 
 	if err != nil {
 		return err
 	}
-	tab, err := s.room.begin(signedIn, method, calls, s.room.urgent, cost)
+	ctx = signedIn
+	tab, err := s.room.begin(ctx, method, calls, s.room.urgent, cost)
 	if err != nil {
 		return err
 	}
 	defer tab.Close()
-	return handle(memory.WithTab(signedIn, tab))
+	return handle(memory.WithTab(ctx, tab))
 }
 
 func (s *Server) guardUnary(method string, handler grpc.MethodHandler) grpc.MethodHandler {

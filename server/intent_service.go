@@ -66,7 +66,8 @@ func (s intentService) execute(ctx context.Context, req *remitv1.ExecuteRequest,
 }
 
 func (s intentService) Approve(ctx context.Context, req *remitv1.ApproveRequest) (*remitv1.ApproveResponse, error) {
-	in, added, err := s.replica.Kernel.Approve(ctx, caller(ctx), req.GetIntentId(), req.GetDigest(), req.GetNote())
+	approval := kernel.Approval{Digest: req.GetDigest(), Note: req.GetNote(), Assertion: readAssertion(req.GetAssertion())}
+	in, added, err := s.replica.Kernel.Approve(ctx, caller(ctx), req.GetIntentId(), approval)
 	out, err := s.answer(in, err)
 	return &remitv1.ApproveResponse{Intent: out, NotRecorded: !added}, err
 }

@@ -18,7 +18,7 @@ func (s *Server) listenForMetrics() (err error) {
 		return fmt.Errorf("listening for metrics: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.replica.Metrics())
+	mux.Handle("GET /metrics", s.replica.Metrics.Handler())
 	s.metrics.Handler = mux
 	s.metrics.ReadHeaderTimeout = 10 * time.Second
 	s.metrics.MaxHeaderBytes = maxHeaderBytes

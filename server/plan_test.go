@@ -198,7 +198,6 @@ func TestPlanSaysWhatItCouldNotReplay(t *testing.T) {
 	wantLines(t, planOf(t, bed, tb.Bundle(t, withFact("/payments?reference=other"))).GetPlan().GetSummary(), "2 decisions: a bundle needs facts")
 }
 
-
 func shadowOf(t *testing.T, c *tb.Caller, decisions int64) (resp *remitv1.GetShadowResponse) {
 	t.Helper()
 	tb.Eventually(t, "the shadow to catch up", func() bool {

@@ -83,7 +83,7 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 		return nil, err
 	}
 	resp := &remitv1.ReviewIntentResponse{
-		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey,
+		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey, Receipts: r.Intent.ReceiptCount,
 		CannotApprove: obstacleProto(r.CannotApprove), CannotResolve: obstacleProto(r.CannotResolve), Approved: r.Approved, SeatOpen: r.SeatOpen,
 		Budgets: each(r.Impacts, func(i query.Impact) *remitv1.BudgetImpact {
 			return &remitv1.BudgetImpact{Use: s.budgetUseProto(i.BudgetUse), Amount: i.Amount}
@@ -92,6 +92,9 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 	resp.Cautions = each(r.Cautions, reasonProto)
 	if r.Intent.State.Waiting() && r.Oversees {
 		resp.Outlook = s.outlookProto(ctx, r.Intent)
+	}
+	if r.Challenge != nil {
+		resp.Signing = &remitv1.Signing{Challenge: r.Challenge, Passkeys: each(r.Passkeys, passkeyProto)}
 	}
 	if r.Trail != nil {
 		resp.Trail = &remitv1.Trail{CarriesId: r.Trail.CarriesID, MoreLookalikes: r.Trail.More}

@@ -74,13 +74,14 @@ func newRoom() *room {
 // urgent methods take authority away, or are what the console calls before it can. They have room of
 // their own, which nothing else can fill, and they wait for it instead of being refused.
 var urgent = map[string]bool{
-	remitv1.AuthorityService_Freeze_FullMethodName:      true,
-	remitv1.AuthorityService_RevokeGrant_FullMethodName: true,
-	remitv1.AuthorityService_RevokeToken_FullMethodName: true,
-	remitv1.AuthorityService_ListGrants_FullMethodName:  true,
-	remitv1.IntentService_Cancel_FullMethodName:         true,
-	remitv1.IntentService_Reject_FullMethodName:         true,
-	remitv1.IdentityService_GetCaller_FullMethodName:    true,
+	remitv1.AuthorityService_Freeze_FullMethodName:       true,
+	remitv1.AuthorityService_RevokeGrant_FullMethodName:  true,
+	remitv1.AuthorityService_RevokeToken_FullMethodName:  true,
+	remitv1.AuthorityService_ListGrants_FullMethodName:   true,
+	remitv1.IntentService_Cancel_FullMethodName:          true,
+	remitv1.IntentService_Reject_FullMethodName:          true,
+	remitv1.IdentityService_GetCaller_FullMethodName:     true,
+	remitv1.IdentityService_RevokePasskey_FullMethodName: true,
 }
 
 // answerCosts lists the methods that may read much more than they were sent, with the room that each

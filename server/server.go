@@ -57,6 +57,8 @@ type Config struct {
 	Log    *slog.Logger
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
+	// FreezeOnTamper freezes everything once the database is found to have been tampered with.
+	FreezeOnTamper bool
 }
 
 // Server is a running replica.
@@ -66,7 +68,8 @@ type Server struct {
 	replica *replica.Replica
 	room    *room
 	// outage keeps the log to a line a second while every call fails.
-	outage rate.Sometimes
+	outage   rate.Sometimes
+	refusals map[string]*refusalLog
 
 	// public serves the gRPC port. inner serves the same methods to the HTTP port, in memory.
 	public, inner *grpc.Server
@@ -90,7 +93,7 @@ const (
 
 // Start migrates the database, listens, and serves until Shutdown.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	s := &Server{config: config, room: newRoom(), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	s := &Server{config: config, room: newRoom(), refusals: newRefusalLogs(), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	s.outage.Interval = time.Second
 	var undo []func()
 	defer func() {
@@ -114,7 +117,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.replica, err = replica.Open(ctx, replica.Config{
 		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
-		Retain: config.Retain, PublicURL: config.PublicURL, Traces: config.Traces, RelayURL: config.RelayURL,
+		Retain: config.Retain, PublicURL: config.PublicURL, Traces: config.Traces, RelayURL: config.RelayURL, FreezeOnTamper: config.FreezeOnTamper,
 	})
 	if err != nil {
 		return nil, err

@@ -34,11 +34,16 @@ func (s *Server) status(ctx context.Context, method string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if refused := refusal.Of(err); refused != nil {
+	refused := refusal.Of(err)
+	if wrong, ok := errors.AsType[*intent.Refusal](err); ok && refused == nil {
+		refused = refusal.New(refusal.Precondition, wrong.Code, "%s", wrong.Message)
+	}
+	if refused != nil {
+		s.noteRefusal(ctx, method, refused)
 		return statusOf(refused)
 	}
-	if refused, ok := errors.AsType[*intent.Refusal](err); ok {
-		return statusOf(refusal.New(refusal.Precondition, refused.Code, "%s", refused.Message))
+	if errors.Is(err, ledger.ErrChainBroken) {
+		return statusOf(refusal.New(refusal.Precondition, refusal.LogDamaged, "%v", ledger.ErrChainBroken))
 	}
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()

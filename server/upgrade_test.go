@@ -117,6 +117,10 @@ func openRelease(t *testing.T, dir string) {
 	}
 	tb.Is(t, payer.Execute(withKey(tb.Payment(invoiceFor(succeeded), 100), "anew")), duplicate)
 
+	if did := must(bed.Parts().Tamper.Adopt(t.Context(), false)); did.Intents == 0 && !did.Already {
+		t.Error("nothing was adopted")
+	}
+
 	// One of its two approvals was given before the upgrade.
 	bed.With(tokens["approver-b"]).Approve(payer.Get(ids[awaiting]))
 	payer.ExecuteID(ids[approved], 0)

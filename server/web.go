@@ -31,7 +31,7 @@ func (s *Server) admitJSON(next http.Handler, refuse func(*http.Request, *status
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		admitted, err := s.admit(w, r)
 		if err != nil {
-			code, body := refuse(r, status.Convert(s.status(r.Context(), r.URL.Path, overloaded(err))), w.Header())
+			code, body := refuse(r, status.Convert(s.status(asCall(r), r.URL.Path, overloaded(err))), w.Header())
 			answerUnread(w, r, code, body)
 			return
 		}
@@ -42,8 +42,7 @@ func (s *Server) admitJSON(next http.Handler, refuse func(*http.Request, *status
 
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, error) {
 	method := r.URL.Path
-	asCall := metadata.NewIncomingContext(peer.NewContext(r.Context(), &peer.Peer{Addr: innerAddr{}}), credential(r))
-	ctx, err := s.signIn(asCall, method)
+	ctx, err := s.signIn(asCall(r), method)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +61,12 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, e
 	admitted := r.WithContext(memory.WithTab(r.Context(), tab))
 	admitted.Body = io.NopCloser(bytes.NewReader(body))
 	return admitted, nil
+}
+
+// asCall is the context that the request would have as a call from the HTTP port.
+func asCall(r *http.Request) context.Context {
+	told := metadata.Join(credential(r), metadata.Pairs(forwardedFor, r.RemoteAddr))
+	return metadata.NewIncomingContext(peer.NewContext(r.Context(), &peer.Peer{Addr: innerAddr{}}), told)
 }
 
 // innerAddr marks a call whose certificate, if any, the HTTP port has verified.
@@ -187,7 +192,8 @@ func (s *Server) admitConsole(console http.Handler) http.Handler {
 		}
 		tab := s.room.web.Free("console")
 		defer tab.Close()
-		console.ServeHTTP(w, r.WithContext(memory.WithTab(r.Context(), tab)))
+		ctx := metadata.AppendToOutgoingContext(r.Context(), forwardedFor, r.RemoteAddr)
+		console.ServeHTTP(w, r.WithContext(memory.WithTab(ctx, tab)))
 	})
 }
 

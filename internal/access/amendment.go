@@ -22,6 +22,7 @@ type Amendment struct {
 	By authority.Principal
 	ledger.Amendment
 
+	actor   authority.Actor
 	bundles *Bundles
 }
 
@@ -39,8 +40,8 @@ func (a *Authority) ReadAndAmend(ctx context.Context, caller *authority.Actor, r
 	if err := a.Sync(ctx); err != nil {
 		return err
 	}
-	err := a.ledger.Amend(ctx, func(ctx context.Context, version int64, now time.Time) (ledger.Amendment, error) {
-		if err := a.catchUp(ctx, version, false); err != nil {
+	err := a.ledger.Amend(ctx, func(ctx context.Context, standing ledger.Standing, now time.Time) (ledger.Amendment, error) {
+		if err := a.catchUp(ctx, func(end ledger.Tip) bool { return end == standing.End }); err != nil {
 			return ledger.Amendment{}, err
 		}
 		decide, err := read(ctx)
@@ -61,6 +62,7 @@ func (a *Authority) decide(caller *authority.Actor, now time.Time, decide Decisi
 	defer a.unlock()
 	amendment := &Amendment{Graph: a.graph, Active: a.active.Bundle, Now: now, bundles: a.Bundles}
 	if caller != nil {
+		amendment.actor = *caller
 		amendment.By, err = principalOf(a.graph, *caller, now)
 		if err != nil {
 			return ledger.Amendment{}, err
@@ -85,14 +87,17 @@ func (a *Amendment) MustAdminister() error {
 // Record adds a receipt to the amendment.
 func (a *Amendment) Record(outcome, subject, note string) *receipts.Receipt {
 	a.Steps = append(a.Steps, intent.Step{
-		Receipt: receipts.Receipt{Kind: receipts.KindAuthority, Actor: a.By.ID, Outcome: outcome, Subject: subject},
-		Notes:   intent.Notes{Note: note},
+		Receipt: receipts.Receipt{
+			Kind: receipts.KindAuthority, Outcome: outcome, Subject: subject,
+			Actor: a.By.ID, Credential: a.actor.Credential(), Claim: (*receipts.Claim)(a.actor.Claim),
+		},
+		Notes: intent.Notes{Note: note},
 	})
 	return &a.Steps[len(a.Steps)-1].Receipt
 }
 
-// recordTerms adds a receipt that spells out its subject.
-func recordTerms[Terms authority.Grant | authority.Token | authority.Scope](a *Amendment, outcome, subject, note string, terms Terms) (err error) {
+// RecordTerms adds a receipt that spells out its subject.
+func RecordTerms[Terms any](a *Amendment, outcome, subject, note string, terms Terms) (err error) {
 	a.Record(outcome, subject, note).Terms, err = json.Marshal(terms)
 	return err
 }

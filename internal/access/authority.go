@@ -25,8 +25,10 @@ type Authority struct {
 	// Bundles has the active bundle, and the earlier ones that intents and runs have pinned.
 	Bundles *Bundles
 
-	ledger     *ledger.Ledger
+	ledger *ledger.Ledger
+	// catchingUp guards chain, which is where the copy stands in the authority chain.
 	catchingUp sync.Mutex
+	chain      position
 
 	mu     sync.RWMutex
 	graph  *authority.Graph
@@ -73,39 +75,7 @@ func (a *Authority) Sync(ctx context.Context) error {
 	if err != nil || version == had {
 		return err
 	}
-	return a.catchUp(ctx, version, version < had)
-}
-
-// catchUp reads what is new. If the database has gone back in time, it reads everything.
-func (a *Authority) catchUp(ctx context.Context, version int64, wentBack bool) error {
-	a.catchingUp.Lock()
-	defer a.catchingUp.Unlock()
-	from := a.Active()
-	if wentBack {
-		from = Active{Bundle: &bundle.Bundle{}}
-	} else if from.Version >= version {
-		return nil
-	}
-	changes, err := a.ledger.AuthoritySince(ctx, from.Version)
-	if err != nil {
-		return err
-	}
-	active := from.Bundle
-	if changes.Bundle != active.Digest {
-		active, err = a.Bundles.GetUrgently(ctx, changes.Bundle)
-		if err != nil {
-			return err
-		}
-		changes.Declared = new(active.Declared())
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if wentBack {
-		a.graph = authority.NewGraph()
-	}
-	a.graph.Apply(changes.Update)
-	a.active = Active{Version: changes.Version, Bundle: active}
-	return nil
+	return a.catchUp(ctx, func(ledger.Tip) bool { return a.Active().Version >= version && version > had })
 }
 
 // Prune forgets the grants and tokens that have expired.

@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/receipts"
 )
 
 // Applied is the result of asking for a bundle to be made active.
@@ -110,5 +111,5 @@ func (a *Amendment) Activate(b *bundle.Bundle, note string) {
 	a.bundles.shelf.Keep(b)
 	a.Bundle = b.Digest
 	a.Files = b.Files
-	a.Record("bundle_applied", b.Digest, note).Terms = a.activationTerms(b)
+	a.Record(receipts.OutcomeBundleApplied, b.Digest, note).Terms = a.activationTerms(b)
 }

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
@@ -35,6 +36,9 @@ func (s *Service) Bundle(ctx context.Context, caller authority.Actor, digest str
 		return StoredBundle{}, err
 	}
 	files, err := s.Ledger.BundleFiles(ctx, full)
+	if got := bundle.Files(files).Digest(); err == nil && got != full {
+		return StoredBundle{}, fmt.Errorf("the stored files of bundle %s have digest %s", full, got)
+	}
 	return StoredBundle{Digest: full, Files: files, Active: full == s.Authority.Bundle().Digest}, err
 }
 

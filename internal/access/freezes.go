@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
 )
@@ -39,7 +40,7 @@ func (s *Service) Freeze(ctx context.Context, caller authority.Actor, scope auth
 			a.Freeze = &authority.FreezeOrder{Scope: scope, Reason: reason, By: a.By.ID, At: a.Now}
 		}
 		did.Recorded = true
-		return recordTerms(a, "frozen", scope.String(), reason, scope)
+		return RecordTerms(a, chronicle.Frozen, scope.String(), reason, scope)
 	})
 	return did, err
 }
@@ -75,7 +76,7 @@ func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope author
 				standing.Latest().By, scope)
 		}
 		a.Thaw = &scope
-		return recordTerms(a, "thawed", scope.String(), reason, scope)
+		return RecordTerms(a, chronicle.Thawed, scope.String(), reason, scope)
 	})
 }
 

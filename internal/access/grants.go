@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/refusal"
 )
-
-const delegatedPrefix = "dg_"
 
 var subAgentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
@@ -24,7 +24,7 @@ func (s *Service) Delegate(ctx context.Context, caller authority.Actor, d author
 	if err := s.Requests.Charge(caller); err != nil {
 		return grant, issued, err
 	}
-	d.Name = delegatedPrefix + strings.ToLower(rand.Text()[:16])
+	d.Name = ids.DelegatedPrefix + strings.ToLower(rand.Text()[:16])
 	err = s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
 		d.To = a.Graph.Canonical(d.To)
 		if subAgent != "" {
@@ -44,7 +44,7 @@ func (s *Service) Delegate(ctx context.Context, caller authority.Actor, d author
 			return refusal.InvalidField("new_principal", "its id would be longer than %d bytes", refusal.MaxName)
 		}
 		a.Grant = &grant
-		if err := recordTerms(a, "grant_delegated", grant.Name, "", grant); err != nil || subAgent == "" {
+		if err := RecordTerms(a, chronicle.GrantDelegated, grant.Name, "", grant); err != nil || subAgent == "" {
 			return err
 		}
 		var madeWith []string
@@ -107,7 +107,7 @@ func (s *Service) RevokeGrant(ctx context.Context, caller authority.Actor, name,
 	err = s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
 		grant := a.Graph.Grant(name)
 		switch {
-		case grant == nil && a.Graph.Revoked(name) && strings.HasPrefix(name, delegatedPrefix):
+		case grant == nil && a.Graph.Revoked(name) && strings.HasPrefix(name, ids.DelegatedPrefix):
 			// The graph has forgotten who could revoke it. Nobody can guess such a name.
 			return nil
 		case (grant == nil || !a.Graph.HoldsOrDelegated(a.By, a.Graph.Chain(grant))) && !a.administers():
@@ -118,7 +118,7 @@ func (s *Service) RevokeGrant(ctx context.Context, caller authority.Actor, name,
 			return NoSuchGrant(name)
 		}
 		a.Revoke = name
-		a.Record("grant_revoked", name, reason)
+		a.Record(chronicle.GrantRevoked, name, reason)
 		recorded = true
 		return nil
 	})

@@ -90,7 +90,7 @@ func (c Caller) CannotCancel(in *intent.Intent) *authority.Reason {
 }
 
 // HasApproved is false again once what an approval rested on has lapsed, so that it can be given anew.
-func (c Caller) HasApproved(in *intent.Intent) bool { return c.of.Tally(in).Counts(c.Principal) }
+func (c Caller) HasApproved(in *intent.Intent) bool { return c.of.Tally(in).Complete(c.Principal) }
 
 // IsAwaited reports whether an intent has an open seat that the caller's approval would fill, or waits only to be decided again.
 func (c Caller) IsAwaited(in *intent.Intent) bool {

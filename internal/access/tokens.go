@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
@@ -89,7 +90,7 @@ func (a *Amendment) Expiry(ttl time.Duration) time.Time {
 func (a *Amendment) AdmitToken(hash []byte, principal string, expires time.Time, madeWith ...string) error {
 	token := authority.Token{ID: ids.Token(hash), Hash: hash, Principal: principal, Created: a.Now, Expires: expires, MadeWith: madeWith}
 	a.Tokens = append(a.Tokens, token)
-	return recordTerms(a, "token_created", token.ID, "", token)
+	return RecordTerms(a, chronicle.TokenCreated, token.ID, "", token)
 }
 
 // RevokeToken ends a token, and with it whatever still rests on it.
@@ -108,17 +109,22 @@ func (s *Service) RevokeToken(ctx context.Context, caller authority.Actor, id, r
 			return nil, err
 		}
 		return func(a *Amendment) error {
+			known, isKnown := a.Graph.Token(id)
+			if isKnown {
+				token = known
+				missing = false
+			}
 			switch {
 			case (missing || !owns(a.Graph, a.By, token)) && !a.administers():
 				return lacks(a.By.ID, authority.Administer)
 			case missing:
 				return refusal.New(refusal.NotFound, refusal.TokenNotFound, "there is no token with id %.64q", id)
-			case token.Revoked:
+			case known.Revoked:
 				return nil
 			}
 			token.Revoked = true
 			a.Tokens = append(a.Tokens, token)
-			return recordTerms(a, "token_revoked", id, reason, token)
+			return RecordTerms(a, chronicle.TokenRevoked, id, reason, token)
 		}, nil
 	})
 }

@@ -49,6 +49,13 @@ func requirement(member any) (r authority.Requirement, err error) {
 		}
 		r.Reason = plaintext.Printable(reason, maxReasonRunes)
 	}
+	if value, given := fields["signed"]; given {
+		signed, isBoolean := value.(bool)
+		if !isBoolean {
+			return r, errors.New("its signed must be true or false")
+		}
+		r.Signed = signed
+	}
 	if value, given := fields["fallback"]; given {
 		r.Fallback, err = fallback(value)
 	}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
 
@@ -29,18 +33,57 @@ type OwnerChange struct {
 
 var errNoRestore = errors.New("only a restore does this, and the log records none before it")
 
-// amendment reads a receipt of the authority chain.
+// amendment reads a receipt of the authority chain. What it says counts from here on, even if it is a fault.
 func (r *reader) amendment(e *receipts.Entry) (err error) {
-	switch e.Outcome {
-	case "restored", "restore_finished":
-		err = r.restore(e)
-	case receipts.OutcomeBundleApplied, "token_created":
-		err = r.change(e)
+	if r.history.withheld {
+		return errors.New("the export says that it withholds the authority chain")
 	}
-	if err != nil {
+	if r.Then != nil && e.Time.After(r.At) {
+		r.showAuthority(r.Then)
+		r.Then = nil
+	}
+	r.findings.AuthorityUntil = e.Time
+	switch e.Outcome {
+	case chronicle.Restored, chronicle.RestoreFinished:
+		err = r.restore(e)
+	case receipts.OutcomeBundleApplied, chronicle.TokenCreated:
+		err = r.change(e)
+	case chronicle.PasskeyEnrolled:
+		err = r.enrolment(e)
+	case chronicle.PasskeyConfirmed:
+		err = cmp.Or(r.confirmation(e), r.change(e))
+	case chronicle.Exported:
+		err = r.exported(e)
+	case chronicle.Acknowledged:
+		err = r.findings.acknowledge(e)
+	case chronicle.BreakOpened:
+		if terms, _ := chronicle.Terms[chronicle.Break](&e.Receipt); terms.Kind == ledger.BreakTampered && r.books != nil {
+			r.findings.Tampered = append(r.findings.Tampered, e.Time)
+		}
+	}
+	return cmp.Or(ifJudgeable(err), r.history.apply(e))
+}
+
+func (r *reader) enrolment(e *receipts.Entry) error {
+	key, err := chronicle.Terms[authority.Passkey](&e.Receipt)
+	_, known := r.history.graph.Passkey(key.Fingerprint)
+	if err == nil && (known || key.Principal != e.Actor || key.Fingerprint != ids.Passkey(key.Principal, key.Site, key.PublicKey)) {
+		return errors.New("its passkey is not new, is not its actor's, or has another fingerprint")
+	}
+	return err
+}
+
+func (r *reader) confirmation(e *receipts.Entry) error {
+	if _, err := r.history.bundle(); err != nil {
 		return err
 	}
-	return r.history.apply(e)
+	graph := r.history.graph
+	key, known := graph.Passkey(e.Subject)
+	by, gone := graph.Principal(actor(&e.Receipt), e.Time)
+	if !known || gone != nil || by.ID == key.Principal || !graph.Administers(by, e.Time) {
+		return errors.New("only an administrator other than its owner can confirm a passkey, and only one that was enrolled")
+	}
+	return nil
 }
 
 func (r *reader) restore(e *receipts.Entry) error {
@@ -50,7 +93,7 @@ func (r *reader) restore(e *receipts.Entry) error {
 			return fmt.Errorf("reading its terms: %w", err)
 		}
 	}
-	if e.Outcome == "restored" {
+	if e.Outcome == chronicle.Restored {
 		r.findings.Restores = append(r.findings.Restores, Restore{At: e.Time, Since: terms.Since})
 		return nil
 	}
@@ -67,9 +110,9 @@ func (r *reader) restore(e *receipts.Entry) error {
 	return nil
 }
 
-// change holds a new bundle or token to the active bundle's rule, if it has one.
+// change holds a new bundle, token or passkey to the active bundle's rule, if it has one.
 func (r *reader) change(e *receipts.Entry) error {
-	if r.history.files == nil {
+	if r.history.chain.Bundle == "" {
 		return nil
 	}
 	active, err := r.history.bundle()
@@ -78,7 +121,11 @@ func (r *reader) change(e *receipts.Entry) error {
 	}
 	action := authority.ApplyBundle
 	resource := "bundle/" + e.Subject
-	if e.Outcome != receipts.OutcomeBundleApplied {
+	if e.Outcome == chronicle.PasskeyConfirmed {
+		action = authority.ConfirmPasskey
+		resource = "passkey/" + e.Subject
+	}
+	if e.Outcome == chronicle.TokenCreated {
 		var token authority.Token
 		if err := json.Unmarshal(e.Terms, &token); err != nil {
 			return fmt.Errorf("reading its terms: %w", err)
@@ -93,7 +140,7 @@ func (r *reader) change(e *receipts.Entry) error {
 	switch {
 	case e.Actor == "":
 		r.findings.ByOwner = append(r.findings.ByOwner, OwnerChange{At: e.Time, Outcome: e.Outcome, Subject: e.Subject})
-	case s == nil && e.Link != "" && r.seen <= e.Position:
+	case s == nil && e.Link != "" && !r.whole:
 		// The intent may be among the receipts that this part of the log leaves out.
 		r.findings.UncheckedChanges++
 	case s == nil || s.enacted || s.Digest != e.Digest || s.Action != action || !slices.Contains(s.Resources, resource) || !s.had(active.Changes.Quorum):

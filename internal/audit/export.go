@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math/bits"
 	"slices"
-	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -15,14 +13,6 @@ import (
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
-
-// Scope says what to export. The zero Scope is the whole log.
-type Scope struct {
-	Intent       string
-	Since, Until time.Time
-	// Earlier is the size of a checkpoint to prove consistency with.
-	Earlier int64
-}
 
 // Chunk is the next piece of an export.
 type Chunk struct {
@@ -35,9 +25,10 @@ const chunkBytes = 512 << 10
 
 // exporter writes one export. It holds no transaction open, so a slow reader costs the database nothing.
 type exporter struct {
-	log  *Log
-	tree *tree
-	send func(Chunk) error
+	log   *Log
+	scope Scope
+	tree  *tree
+	send  func(Chunk) error
 	Chunk
 
 	header receipts.Header
@@ -50,22 +41,34 @@ type exporter struct {
 }
 
 // Export sends a file that receipts.Verifier can check. It writes what the database holds, right or
-// wrong, so that the verifier can name the first bad receipt.
+// wrong, so that the verifier can name each bad receipt.
 func (l *Log) Export(ctx context.Context, scope Scope, send func(Chunk) error) error {
-	head, err := l.Checkpoint(ctx)
+	if scope.Sign == nil {
+		scope.Sign = l.Checkpoint
+	}
+	period, err := l.locate(ctx, &scope)
 	if err != nil {
 		return err
 	}
-	e := &exporter{log: l, tree: newTree(ctx, l.ledger.Log()), send: send, size: head.Size, overtaken: map[string]bool{}}
-	e.header = receipts.Header{Version: receipts.Version, Checkpoint: head.Note, Intent: scope.Intent}
-	e.header.Earlier, err = e.earlier(scope.Earlier)
+	if err := scope.record(ctx, period); err != nil {
+		return err
+	}
+	head, err := scope.Sign(ctx)
 	if err != nil {
 		return err
 	}
-	others, err := e.plan(ctx, scope)
+	e := &exporter{log: l, scope: scope, tree: newTree(ctx, l.ledger.Log()), send: send, size: head.Size, overtaken: map[string]bool{}}
+	if err := e.describe(head); err != nil {
+		return err
+	}
+	others, err := e.plan(ctx, period)
 	if err != nil {
 		return err
 	}
+	return e.write(ctx, others, head.Origin)
+}
+
+func (e *exporter) write(ctx context.Context, others []int64, origin string) error {
 	from := e.header.From
 	to := e.header.To
 	others = slices.DeleteFunc(others, func(position int64) bool { return position >= from && position < to })
@@ -81,46 +84,7 @@ func (l *Log) Export(ctx context.Context, scope Scope, send func(Chunk) error) e
 	if err := e.scattered(ctx, others[split:]); err != nil {
 		return err
 	}
-	return e.finish(ctx, head.Origin)
-}
-
-func (e *exporter) earlier(size int64) (*receipts.Earlier, error) {
-	if size <= 0 || size >= e.size {
-		return nil, nil
-	}
-	root, rootErr := tlog.TreeHash(size, e.tree)
-	path, pathErr := tlog.ProveTree(e.size, size, e.tree)
-	return &receipts.Earlier{Size: size, Root: root, Path: path}, errors.Join(rootErr, pathErr)
-}
-
-// plan sets the header's range, and lists the other positions that its stories need: the rest of each
-// chain, and the history of authority.
-func (e *exporter) plan(ctx context.Context, scope Scope) (others []int64, err error) {
-	store := e.tree.store
-	h := &e.header
-	switch {
-	case scope.Intent != "":
-		chains, err := e.log.withEvidence(ctx, scope.Intent, receipts.AuthorityChain)
-		if err != nil {
-			return nil, err
-		}
-		return store.Positions(ctx, chains, 0, e.size)
-	case scope.Since.IsZero() && scope.Until.IsZero():
-		h.To = e.size
-		return nil, nil
-	}
-	h.From, h.To, err = store.Stretch(ctx, scope.Since, scope.Until, e.size)
-	if err != nil {
-		return nil, err
-	}
-	others, err = store.Around(ctx, h.From, h.To, e.size)
-	if err != nil {
-		return nil, err
-	}
-	history, err := store.Positions(ctx, []string{receipts.AuthorityChain}, 0, e.size)
-	others = append(others, history...)
-	slices.Sort(others)
-	return slices.Compact(others), err
+	return e.finish(ctx, origin)
 }
 
 // scattered writes the receipts at these positions, reading each run of neighbours at once.
@@ -175,6 +139,9 @@ func (e *exporter) receipt(ctx context.Context, r ledger.Receipt) error {
 	if r.Seq == 0 && bytes.Contains(r.Body, builtInAction) {
 		e.changes = append(e.changes, r.Chain)
 	}
+	if receipts.WithholdsDetails(e.scope.Withheld, r.Chain) {
+		r.Detail = nil
+	}
 	e.Data = receipts.AppendReceipt(e.Data, r.Position, r.Body, r.Detail)
 	e.Done++
 	return e.flush(chunkBytes)
@@ -189,16 +156,11 @@ func (e *exporter) prove(position int64) error {
 		from = tile
 		n = min(receipts.TileWidth, e.size-tile)
 	}
-	path, err := tlog.ProveRecord(e.size, from, e.tree)
+	proof, err := e.tree.prove(from, n, e.size)
 	if err != nil {
 		return err
 	}
-	leaves, err := e.tree.leaves(from, n)
-	if err != nil {
-		return err
-	}
-	// The path of a tile is that of its first leaf, without the steps inside the tile.
-	e.Data = receipts.Line{Proof: &receipts.Proof{From: from, Leaves: leaves, Path: path[bits.Len64(uint64(n-1)):]}}.Append(e.Data)
+	e.Data = receipts.Line{Proof: proof}.Append(e.Data)
 	e.proved = from + n
 	return nil
 }
@@ -225,7 +187,7 @@ func (e *exporter) bundle(ctx context.Context, r ledger.Receipt) error {
 func (e *exporter) noteErasures(ctx context.Context, batch []ledger.Receipt) error {
 	var erased []string
 	for _, r := range batch {
-		if r.Detail == nil && bytes.Contains(r.Body, []byte(`,"detail":"`)) {
+		if r.Detail == nil && bytes.Contains(r.Body, []byte(`,"detail":"`)) && !receipts.WithholdsDetails(e.scope.Withheld, r.Chain) {
 			erased = append(erased, r.Chain)
 		}
 	}
@@ -243,7 +205,7 @@ func (e *exporter) noteErasures(ctx context.Context, batch []ledger.Receipt) err
 func (e *exporter) finish(ctx context.Context, origin string) error {
 	const mostRounds = 8
 	for round := 0; len(e.overtaken) > 0; round++ {
-		head, err := e.log.Checkpoint(ctx)
+		head, err := e.scope.Sign(ctx)
 		if err != nil {
 			return err
 		}
@@ -262,12 +224,15 @@ func (e *exporter) finish(ctx context.Context, origin string) error {
 // changes need the approvals of the intents that made them. Those intents go on in every round, since
 // positions only rise and a chain that was left behind once could never catch up.
 func (e *exporter) later(ctx context.Context, head Signed) error {
-	newChanges, err := e.changesBegunSince(ctx, head)
-	if err != nil {
-		return err
-	}
-	chains := slices.Concat([]string{receipts.AuthorityChain}, slices.Collect(maps.Keys(e.overtaken)), e.changes, newChanges)
+	chains := slices.Collect(maps.Keys(e.overtaken))
 	clear(e.overtaken)
+	if !e.scope.withholds(receipts.PartAuthority) {
+		newChanges, err := e.changesBegunSince(ctx, head)
+		if err != nil {
+			return err
+		}
+		chains = slices.Concat(chains, []string{receipts.AuthorityChain}, e.changes, newChanges)
+	}
 	positions, err := e.tree.store.Positions(ctx, chains, e.size, head.Size)
 	if err != nil || len(positions) == 0 {
 		return err
@@ -298,7 +263,7 @@ func (e *exporter) changesBegunSince(ctx context.Context, head Signed) (chains [
 		for _, r := range found {
 			// A receipt that cannot be read has no link. The verifier will name it.
 			parsed, _ := receipts.Parse(r.Body)
-			if parsed.Link == "" {
+			if parsed.Link == "" || parsed.Digest == "" {
 				continue
 			}
 			earlier, err := store.Positions(ctx, []string{parsed.Link}, 0, e.size)

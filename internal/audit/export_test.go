@@ -26,7 +26,7 @@ func export(t testing.TB, bed *tb.Bed, request *remitv1.ExportRequest) []byte {
 func verify(t testing.TB, bed *tb.Bed, file []byte, kept *remitv1.GetCheckpointResponse) (findings audit.Findings, stories []*audit.Story, err error) {
 	check := audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey)), Decisions: true, Each: func(s *audit.Story) { stories = append(stories, s) }}
 	if kept != nil {
-		check.Kept = new(must(check.Keys.Open(kept.GetCheckpoint())))
+		check.Kept = []receipts.Checkpoint{must(check.Keys.Open(kept.GetCheckpoint()))}
 	}
 	findings, err = audit.Verify(t.Context(), bytes.NewReader(file), check)
 	return findings, stories, err

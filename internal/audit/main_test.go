@@ -63,7 +63,7 @@ func openLog(t testing.TB, url string, keys *keyring.Keyring) (*ledger.Ledger, *
 func amend(t testing.TB, bed *tb.Bed, a ledger.Amendment) {
 	store, _ := openLog(t, bed.DatabaseURL, bed.Keys)
 	a.Steps = []intent.Step{{Receipt: receipts.Receipt{Kind: receipts.KindAuthority, Outcome: "restored"}}}
-	if err := store.Amend(t.Context(), func(context.Context, int64, time.Time) (ledger.Amendment, error) { return a, nil }); err != nil {
+	if err := store.Amend(t.Context(), func(context.Context, ledger.Standing, time.Time) (ledger.Amendment, error) { return a, nil }); err != nil {
 		t.Fatal(err)
 	}
 }

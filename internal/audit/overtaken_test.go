@@ -109,7 +109,7 @@ func TestAnErasureAndAnApprovedChangeOvertakeAnExport(t *testing.T) {
 	t.Run("the export is of another intent", func(t *testing.T) {
 		r, last := newRace(t)
 		change := r.proposeBundle("b")
-		found, _ := r.export(audit.Scope{Intent: last.GetId()}, func() {
+		found, _ := r.export(audit.Scope{Intents: []string{last.GetId()}}, func() {
 			r.approve(change)
 			r.erase(last)
 		})

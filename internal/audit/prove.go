@@ -2,9 +2,11 @@ package audit
 
 import (
 	"context"
+	"math/bits"
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
 
@@ -36,4 +38,44 @@ func (l *Log) Consistency(ctx context.Context, earlier, size int64) ([]tlog.Hash
 		return nil, nil
 	}
 	return tlog.ProveTree(size, earlier, newTree(ctx, l.ledger.Log()))
+}
+
+// Tiles proves the hashes of receipts against a head, from tables that it does not trust.
+type Tiles struct {
+	tree *tree
+	head receipts.Checkpoint
+}
+
+// NewTiles reads through store, for as long as ctx lasts.
+func NewTiles(ctx context.Context, store ledger.LogReader, head receipts.Checkpoint) Tiles {
+	return Tiles{newTree(ctx, store), head}
+}
+
+// Leaves gives the hashes of the tile that starts at a position, or a *Damaged if they do not lead to the head.
+func (t Tiles) Leaves(first int64) ([]tlog.Hash, error) {
+	t.tree.forget()
+	n := min(receipts.TileWidth, t.head.Size-first)
+	proof, err := t.tree.prove(first, n, t.head.Size)
+	if err != nil {
+		return nil, err
+	}
+	tiles := (t.head.Size + receipts.TileWidth - 1) / receipts.TileWidth
+	if tlog.CheckRecord(proof.Path, tiles, t.head.Root, first/receipts.TileWidth, receipts.Root(proof.Leaves)) != nil {
+		return nil, damaged("the hashes from position %d do not lead to its head", first)
+	}
+	return proof.Leaves, nil
+}
+
+// prove covers one leaf, or the n of a whole tile.
+func (t *tree) prove(from, n, size int64) (*receipts.Proof, error) {
+	path, err := tlog.ProveRecord(size, from, t)
+	if err != nil {
+		return nil, err
+	}
+	leaves, err := t.leaves(from, n)
+	if err != nil {
+		return nil, err
+	}
+	// The path of a tile is that of its first leaf, without the steps inside the tile.
+	return &receipts.Proof{From: from, Leaves: leaves, Path: path[bits.Len64(uint64(n-1)):]}, nil
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/receipts"
@@ -20,7 +22,7 @@ func (r *reader) replay(s *Story, e *receipts.Entry) error {
 	if !allowed && !denied {
 		return nil
 	}
-	if s.detail == nil || (e.Beside == nil && e.Detail != "") {
+	if _, err := r.history.bundle(); !s.hasInput(e) || errors.Is(err, errNoFiles) {
 		r.findings.NotReplayed++
 		return nil
 	}
@@ -36,6 +38,9 @@ func (r *reader) replay(s *Story, e *receipts.Entry) error {
 		if allowed && e.Requires[need.Group] < need.Count {
 			return fmt.Errorf("evaluated again, the policy asks for %d approvals from %s, not %d", need.Count, need.Group, e.Requires[need.Group])
 		}
+		if allowed && need.Signed && !slices.Contains(e.Signed, need.Group) {
+			return fmt.Errorf("evaluated again, the policy asks that the approvals from %s be signed", need.Group)
+		}
 		fallback, has := e.Fallbacks[need.Group]
 		if has && (fallback.Group != need.Fallback.Group || fallback.From.Before(s.ProposedAt.Add(need.Fallback.After))) {
 			return fmt.Errorf("evaluated again, the policy does not let %s stand in for %s from %s", fallback.Group, need.Group, fallback.From.Format(time.RFC3339))
@@ -50,13 +55,9 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	if err != nil {
 		return action.Verdict{}, err
 	}
-	declared := active.Action(s.Action)
-	if declared == nil {
-		return action.Verdict{}, fmt.Errorf("its bundle has no action %s", s.Action)
-	}
-	var detail struct{ Data intent.Seen }
-	if e.Proposer == nil || (e.Beside != nil && json.Unmarshal(e.Beside, &detail) != nil) {
-		return action.Verdict{}, errors.New("it does not record what the policy was given")
+	instance, seen, err := bindAt(active, s, e)
+	if err != nil {
+		return action.Verdict{}, err
 	}
 	proposer, gone := r.history.graph.Principal(s.Proposer, e.Time)
 	if told := e.Proposer; gone != nil || r.history.graph.Canonical(told.ID) != proposer.ID || told.Kind != string(proposer.Kind) || !slices.Equal(told.Groups, proposer.Groups) {
@@ -64,19 +65,68 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	}
 	// Release 1 told it of a renamed principal's sub-agent by the old name.
 	proposer.ID = e.Proposer.ID
-	instance, err := declared.Rebind(s.Content().Params, s.ID, s.ProposedAt)
-	if err != nil {
-		return action.Verdict{}, err
-	}
-	if err := instance.SetFacts(detail.Data.Facts); err != nil {
-		return action.Verdict{}, err
-	}
 	arithmetic, err := policy.ArithmeticNamed(e.Arithmetic)
 	if err != nil {
 		return action.Verdict{}, err
 	}
 	return instance.Decide(r.ctx, action.Circumstances{
 		Derived: action.Derived{Resources: s.Resources, Amount: s.Amount, Unit: s.Unit},
-		Purpose: s.Purpose, Proposer: proposer, Now: e.Time, Evidence: detail.Data.Evidence, Arithmetic: arithmetic,
+		Purpose: s.Purpose, Proposer: proposer, Now: e.Time, Evidence: seen.Evidence, Arithmetic: arithmetic,
 	})
+}
+
+// hasInput reports whether the export has all that a decision was made on.
+func (s *Story) hasInput(decision *receipts.Entry) bool {
+	return s.detail != nil && (decision.Beside != nil || decision.Detail == "")
+}
+
+// bindAt binds an intent's params to a bundle's action, with the facts that a decision saw.
+func bindAt(b *bundle.Bundle, s *Story, decision *receipts.Entry) (*action.Instance, intent.Seen, error) {
+	var detail struct{ Data intent.Seen }
+	if decision.Proposer == nil || (decision.Beside != nil && json.Unmarshal(decision.Beside, &detail) != nil) {
+		return nil, detail.Data, errors.New("it does not record what the policy was given")
+	}
+	instance, err := bind(b, s, detail.Data.Facts)
+	return instance, detail.Data, err
+}
+
+func bind(b *bundle.Bundle, s *Story, facts json.RawMessage) (*action.Instance, error) {
+	declared := b.Action(s.Action)
+	if declared == nil {
+		return nil, fmt.Errorf("its bundle has no action %s", s.Action)
+	}
+	instance, err := declared.Rebind(s.Content().Params, s.ID, s.ProposedAt)
+	if err != nil {
+		return nil, err
+	}
+	return instance, instance.SetFacts(facts)
+}
+
+// derive works out an intent's amount and business keys from its params again, and holds its first attempt to them.
+func (r *reader) derive(s *Story, attempt *receipts.Entry) error {
+	if s.detail == nil || s.bundle == nil || s.unrecorded {
+		return nil
+	}
+	content := s.Content()
+	instance, err := bind(s.bundle, s, content.Facts)
+	if err != nil {
+		return err
+	}
+	derived, err := instance.Under(content.Arithmetic).Derive(r.ctx)
+	if err != nil {
+		return err
+	}
+	if !sameAmount(derived.Amount, s.Amount) || derived.Unit != s.Unit || !slices.Equal(derived.Resources, s.Resources) {
+		return errors.New("worked out again, its params give another amount or resource")
+	}
+	keys := ids.BusinessKeys(s.Action, derived.BusinessKey)
+	if content.Compensates != "" {
+		keys = append(keys, ids.UndoKey(content.Compensates))
+	}
+	for _, key := range keys {
+		if attempt.Takes == nil || !slices.Contains(attempt.Takes.Keys, key) {
+			return fmt.Errorf("it did not take the business key %s, which its params give", key)
+		}
+	}
+	return nil
 }

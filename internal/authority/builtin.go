@@ -9,12 +9,13 @@ import (
 
 // The built-in actions change Remit's own authority, where a bundle asks that others approve that.
 const (
-	BuiltInPrefix = "remit."
-	ApplyBundle   = BuiltInPrefix + "apply_bundle"
-	CreateToken   = BuiltInPrefix + "create_token"
+	BuiltInPrefix  = "remit."
+	ApplyBundle    = BuiltInPrefix + "apply_bundle"
+	CreateToken    = BuiltInPrefix + "create_token"
+	ConfirmPasskey = BuiltInPrefix + "confirm_passkey"
 )
 
-// builtInResources covers every resource of each built-in action.
+// builtInResources covers every resource of the built-in actions that no installation can do without.
 var builtInResources = map[string]string{ApplyBundle: "bundle/*", CreateToken: "principal/*"}
 
 // BuiltIn reports whether an action's name is one of those that Remit keeps for itself.

@@ -16,6 +16,8 @@ type Question struct {
 	Parties []string
 	// ChargedGrants is set once the first attempt has reserved its budget. Only those grants may then be used.
 	ChargedGrants *GrantPair
+	// Reprice works out the charges under those grants again, as for the first attempt. A verifier asks for that.
+	Reprice bool
 	// Usage is what the caller knows to have been spent.
 	Usage Usage
 }
@@ -59,7 +61,7 @@ type Ruling struct {
 
 // Decide answers a question at one moment.
 func (g *Graph) Decide(q Question, now time.Time) Ruling {
-	r := Ruling{Parties: union(q.Parties, Lineage(q.Proposer.ID))}
+	r := Ruling{Parties: union(q.Parties, append(Lineage(q.Proposer.ID), g.passkeyOwners(q.Request)...))}
 	var total bill
 	var charged GrantPair
 	if q.ChargedGrants != nil {
@@ -103,7 +105,7 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 		if len(g.gaps(chain, right, q.Request, now)) > 0 {
 			continue
 		}
-		if charged == "" {
+		if charged == "" || q.Reprice {
 			cost, noRoom := g.price(chain, p, q.Request, q.Usage, now)
 			if noRoom != nil {
 				full = append(full, *noRoom)
@@ -131,7 +133,7 @@ func (g *Graph) authorize(r *Ruling, total *bill, q Question, a Actor, right Rig
 
 // countApprover adds the actor to the ruling's approvers, if their approval still counts.
 func (g *Graph) countApprover(r *Ruling, a Actor, req Request, now time.Time) {
-	p, gone := g.Principal(a, now)
+	p, gone := g.Approver(a, now)
 	same := func(o Principal) bool { return o.ID == p.ID }
 	if gone != nil || g.isParty(p, r.Parties) || slices.ContainsFunc(r.Approvers, same) || slices.ContainsFunc(r.FrozenApprovers, same) {
 		return

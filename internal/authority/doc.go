@@ -54,6 +54,7 @@
 //   - A retry rests on the grants that the first attempt charged, or is denied.
 //   - Revoking a token takes away what was done with it: its proposals and approvals stop counting, and
 //     its delegations die. A token that merely expires takes nothing away.
+//   - A [Passkey] counts once it is confirmed. Revoking it takes away the approvals that it signed.
 //   - What was delegated under an outside sign-in ends when that sign-in stops counting.
 //   - A renamed principal stays the same principal: its grants, its spending and its place as a party
 //     follow it, as long as the old id is one of its aliases.

@@ -35,6 +35,13 @@ type Update struct {
 	Delegated []Grant
 	Revoked   []string
 	Tokens    []Token
+	// RevokedAt is when the revoked ones among Tokens were revoked. Those that they made go with them,
+	// unless they had expired by then.
+	RevokedAt time.Time
+	// These three each change one passkey.
+	Enrolled       *Passkey
+	Confirmed      *Confirmation
+	RevokedPasskey string
 	// Freezes replaces all freezes.
 	Freezes []FreezeOrder
 	// Restoring holds every intent, until an operator has finished with a restore.
@@ -55,6 +62,8 @@ type Graph struct {
 	revoked    map[string]bool
 	tokens     map[string]Token
 	tokensOf   map[string][]string // token ids, by FoldCase of the principal
+	madeWith   map[string][]string // token ids, by each token that had a hand in making them
+	passkeys   map[string]Passkey
 	freezes    []FreezeOrder
 	restoring  bool
 }
@@ -68,6 +77,8 @@ func NewGraph() *Graph {
 		revoked:   map[string]bool{},
 		tokens:    map[string]Token{},
 		tokensOf:  map[string][]string{},
+		madeWith:  map[string][]string{},
+		passkeys:  map[string]Passkey{},
 	}
 }
 
@@ -87,7 +98,11 @@ func (g *Graph) Apply(u Update) {
 	}
 	for _, token := range makersFirst(u.Tokens) {
 		g.addToken(g.withRootSignIn(token))
+		if token.Revoked {
+			g.revokeMadeWith(token.ID, u.RevokedAt)
+		}
 	}
+	g.applyPasskeys(u)
 	g.freezes = u.Freezes
 	g.restoring = u.Restoring
 }
@@ -116,8 +131,21 @@ func (g *Graph) addToken(t Token) {
 	if _, known := g.tokens[t.ID]; !known {
 		name := FoldCase(t.Principal)
 		g.tokensOf[name] = append(g.tokensOf[name], t.ID)
+		for _, maker := range t.MadeWith {
+			g.madeWith[maker] = append(g.madeWith[maker], t.ID)
+		}
 	}
 	g.tokens[t.ID] = t
+}
+
+// revokeMadeWith leaves alone the tokens that have expired, since a revoked one is remembered for good.
+func (g *Graph) revokeMadeWith(maker string, at time.Time) {
+	for _, id := range g.madeWith[maker] {
+		if token := g.tokens[id]; token.Live(at) {
+			token.Revoked = true
+			g.tokens[id] = token
+		}
+	}
 }
 
 // Prune forgets the delegated grants that were revoked, and the grants and tokens that ran out more than
@@ -125,7 +153,6 @@ func (g *Graph) addToken(t Token) {
 func (g *Graph) Prune(now time.Time) {
 	cutoff := now.Add(-SubAgentGrace)
 	grants := g.delegated
-	tokens := g.tokens
 	kept := newIndex()
 	for _, grant := range grants.byName {
 		if !passed(grant.Expires, cutoff) && every(g.Chain(grant), func(link *Grant) bool { return !g.revoked[link.Name] }) {
@@ -133,6 +160,14 @@ func (g *Graph) Prune(now time.Time) {
 		}
 	}
 	g.delegated = kept
+	g.PruneTokens(now)
+}
+
+// PruneTokens is Prune for the tokens alone.
+func (g *Graph) PruneTokens(now time.Time) {
+	cutoff := now.Add(-SubAgentGrace)
+	tokens := g.tokens
+	g.madeWith = map[string][]string{}
 	g.tokens = map[string]Token{}
 	g.tokensOf = map[string][]string{}
 	for _, token := range tokens {

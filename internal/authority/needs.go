@@ -13,6 +13,8 @@ type Terms struct {
 	Reason string
 	// Fallback is zero if only the group's own members will do.
 	Fallback Fallback
+	// Signed says that only an approval which a passkey has signed fills a seat.
+	Signed bool
 }
 
 // Fallback lets the members of another group fill a group's seats, once an intent has waited so long.
@@ -31,8 +33,8 @@ type Needs struct {
 	Terms map[string]Terms
 }
 
-// NewNeeds merges the requirements on each group to the strictest: the larger count, and a fallback
-// only if all name the same group, after the longest wait.
+// NewNeeds merges the requirements on each group to the strictest: the larger count, signed if any says
+// so, and a fallback only if all name the same group, after the longest wait.
 func NewNeeds(lists ...[]Requirement) Needs {
 	needs := Needs{Quorum: NewQuorum(lists...)}
 	if needs.Quorum == nil {
@@ -72,7 +74,8 @@ func mergeTerms(asked []Requirement) Terms {
 	if len(reasons) > maxReasons {
 		reasons = append(reasons[:maxReasons], "and more")
 	}
-	return Terms{Reason: strings.Join(reasons, "; "), Fallback: fallback}
+	signed := slices.ContainsFunc(asked, func(r Requirement) bool { return r.Signed })
+	return Terms{Reason: strings.Join(reasons, "; "), Fallback: fallback, Signed: signed}
 }
 
 // Requirements lists the needs by group.
@@ -99,7 +102,37 @@ func (n Needs) Fallbacks() map[string]Fallback {
 	return fallbacks
 }
 
-// Admits reports whether p could fill one of the seats of an intent that has waited so long.
+// SignedGroups lists the groups whose seats only a signed approval fills.
+func (n Needs) SignedGroups() (groups []string) {
+	for group, terms := range n.Terms {
+		if terms.Signed {
+			groups = append(groups, group)
+		}
+	}
+	slices.Sort(groups)
+	return groups
+}
+
+// WantsSignature reports whether p could fill a seat that only a signed approval fills.
+func (n Needs) WantsSignature(p Principal, waited time.Duration) bool {
+	return slices.ContainsFunc(n.standingIn(p, waited).Groups, func(group string) bool { return n.Terms[group].Signed })
+}
+
+// LacksSignature reports whether p's approval is not signed, and would have to be for every seat that p could fill.
+func (n Needs) LacksSignature(p Principal, waited time.Duration) bool {
+	return n.Admits(p, waited) && !n.Quorum.Admits(n.asSeated(p, waited))
+}
+
+// asSeated gives p just the groups for which its approval can fill a seat.
+func (n Needs) asSeated(p Principal, waited time.Duration) Principal {
+	p = n.standingIn(p, waited)
+	if !p.Signed && n.Terms != nil {
+		p.Groups = slices.DeleteFunc(slices.Clone(p.Groups), func(group string) bool { return n.Terms[group].Signed })
+	}
+	return p
+}
+
+// Admits reports whether p could fill one of the seats of an intent that has waited so long, signing if need be.
 func (n Needs) Admits(p Principal, waited time.Duration) bool {
 	return n.Quorum.Admits(n.standingIn(p, waited))
 }
@@ -108,7 +141,7 @@ func (n Needs) Admits(p Principal, waited time.Duration) bool {
 func (n Needs) Seat(approvers []Principal, waited time.Duration) (seats map[string][]string, missing []Requirement) {
 	widened := make([]Principal, len(approvers))
 	for i, p := range approvers {
-		widened[i] = n.standingIn(p, waited)
+		widened[i] = n.asSeated(p, waited)
 	}
 	return n.Quorum.Seat(widened)
 }

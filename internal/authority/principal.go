@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type Principal struct {
 	Groups []string `json:"groups,omitempty"`
 	// Aliases are other names under which the same principal signs in.
 	Aliases []string `json:"-"`
+	// Signed is set only for an approver whose approval a passkey has signed.
+	Signed bool `json:"-"`
 }
 
 // Root is the principal that a sub-agent descends from. Any other principal is its own root.
@@ -71,6 +74,19 @@ type Actor struct {
 	Alias string `json:"alias,omitempty"`
 	// Claim is what an outside issuer said about it, if one signed it in.
 	Claim *Claim `json:"claim,omitempty"`
+	// Passkey is the fingerprint of the passkey that signed an approval. It is set only once the signature has been checked.
+	Passkey string `json:"-"`
+}
+
+// Credential names what the actor signed in with, for a receipt. It is empty for the owner of the database.
+func (a Actor) Credential() string {
+	switch {
+	case a.Token != "":
+		return a.Token
+	case a.Claim != nil:
+		return "issuer:" + a.Claim.Issuer + ":" + cmp.Or(a.Alias, a.ID)
+	}
+	return a.Alias
 }
 
 // Claim is an outside issuer's word about an actor.
@@ -84,7 +100,7 @@ type Claim struct {
 // Token is a bearer token without its secret.
 type Token struct {
 	ID        string    `json:"id"`
-	Hash      []byte    `json:"-"`
+	Hash      []byte    `json:"sha256,omitempty"`
 	Principal string    `json:"principal"`
 	Created   time.Time `json:"created"`
 	Expires   time.Time `json:"expires,omitzero"`

@@ -19,6 +19,8 @@ const (
 	NothingLeft        Code = "NOTHING_LEFT"
 	NoCredential       Code = "NO_CREDENTIAL"
 	BudgetExceeded     Code = "BUDGET_EXCEEDED"
+	PasskeyRevoked     Code = "PASSKEY_REVOKED"
+	NotSigned          Code = "SIGNATURE_REQUIRED"
 	TokenRevoked       Code = "TOKEN_REVOKED"
 	UnknownPrincipal   Code = "UNKNOWN_PRINCIPAL"
 	GroupsLapsed       Code = "GROUPS_LAPSED"

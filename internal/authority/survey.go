@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -90,6 +91,12 @@ func (g *Graph) Survey(viewer Principal, f GrantFilter, targets iter.Seq2[string
 	}
 	survey.Grants = picked
 	return survey
+}
+
+// Overview lists all the live grants that the filter picks, with their holders, as one who sees everything would find them.
+func (g *Graph) Overview(f GrantFilter, targets iter.Seq2[string, string], now time.Time) []GrantStatus {
+	v := surveyor{Graph: g, GrantFilter: f, targets: targets, now: now, oversees: true}
+	return v.next(g.candidates(Principal{}, f.Principal), math.MaxInt)
 }
 
 // all picks the bundle's grants and the first maxSurveyed delegated ones.

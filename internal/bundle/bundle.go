@@ -41,6 +41,9 @@ type Bundle struct {
 	// Evidence is by action, for those that demand some.
 	Evidence map[string]*topology.Evidence
 
+	// Witnesses are asked to cosign checkpoints.
+	Witnesses map[string]Witness
+
 	// Changes is nil unless the bundle asks that others approve its successor.
 	Changes *Changes
 
@@ -72,6 +75,7 @@ var sections = []section{
 	{"actions", (*loader).actions},
 	{"grants", (*loader).grants},
 	{"notify", (*loader).notify},
+	{"witnesses", (*loader).witnesses},
 	{"changes", (*loader).changes},
 }
 
@@ -127,6 +131,7 @@ func (l *loader) load() *loader {
 	l.compileTopologies()
 	l.review(declared)
 	l.reviewReminders(declared["actions"])
+	l.reviewSignatures()
 	l.findCredentials(declared)
 	l.reviewLayout()
 	if !l.stored && len(l.errors) == 0 {

@@ -27,7 +27,7 @@ type changesSpec struct {
 	Deadline  time.Duration     `yaml:"deadline"`
 }
 
-// Changes is a bundle's rule that others approve its successor, and any new token.
+// Changes is a bundle's rule that others approve its successor, and any new token or passkey.
 type Changes struct {
 	Quorum   authority.Quorum
 	Deadline time.Duration
@@ -141,6 +141,13 @@ func builtInSpecs() map[string]action.Spec {
 			Resource:    `$"principal/{params.principal}"`,
 			Call:        action.CallSpec{Request: ownconn.Call("params")},
 		},
+		authority.ConfirmPasskey: {
+			Description: "Let a passkey sign a person's approvals.",
+			Params:      textsSchema("", "active", "principal", "fingerprint", "site"),
+			Summary:     `$"Let the passkey {params.fingerprint} sign approvals as {params.principal}"`,
+			Resource:    `$"passkey/{params.fingerprint}"`,
+			Call:        action.CallSpec{Request: ownconn.Call("params")},
+		},
 	}
 }
 
@@ -162,6 +169,17 @@ func textsSchema(lines string, names ...string) map[string]any {
 
 // namesBuiltIn reports whether a grant's pattern is meant for the built-in actions.
 func namesBuiltIn(pattern string) bool {
-	return authority.BuiltIn(pattern) &&
-		slices.ContainsFunc([]string{authority.ApplyBundle, authority.CreateToken}, func(name string) bool { return authority.Match(pattern, name) })
+	names := []string{authority.ApplyBundle, authority.CreateToken, authority.ConfirmPasskey}
+	return authority.BuiltIn(pattern) && slices.ContainsFunc(names, func(name string) bool { return authority.Match(pattern, name) })
+}
+
+// reviewSignatures warns of signed approvals that would prove less than they seem to.
+func (l *loader) reviewSignatures() {
+	if l.bundle.Changes != nil || len(l.errors) > 0 || l.graphs.program == nil {
+		return
+	}
+	if file, line, found := l.graphs.program.AsksForSignatures(); found {
+		l.warnings = append(l.warnings, Problem{File: file, Line: line, Message: "approvals are signed, but one administrator could sign as anyone, " +
+			"by making their token and confirming a passkey for them; add a `changes` rule, so that others must approve both"})
+	}
 }

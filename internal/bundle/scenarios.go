@@ -40,6 +40,8 @@ type Step struct {
 	Params   map[string]any `yaml:"params"`
 	Purpose  string         `yaml:"purpose"`
 	Evidence map[string]any `yaml:"evidence"`
+	// Signed says that a confirmed passkey signs the approval.
+	Signed bool `yaml:"signed"`
 	// Facts is what the target says from this step on.
 	Facts  map[string]any `yaml:"facts"`
 	Reply  intent.Outcome `yaml:"reply"`
@@ -81,7 +83,7 @@ var (
 	stepKeys = map[string]string{
 		"propose": "as name params purpose evidence facts expect",
 		"execute": "as name params purpose evidence facts reply expect",
-		"approve": "as facts reply expect",
+		"approve": "as signed facts reply expect",
 		"reject":  "as expect",
 		"cancel":  "as expect",
 		"get":     "expect",

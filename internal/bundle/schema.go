@@ -24,6 +24,7 @@ var sectionSpecs = map[string]reflect.Type{
 	"topologies": reflect.TypeFor[topology.Topology](),
 	"actions":    reflect.TypeFor[action.Spec](),
 	"grants":     reflect.TypeFor[grantSpec](),
+	"witnesses":  reflect.TypeFor[Witness](),
 	"notify":     reflect.TypeFor[action.HookSpec](),
 }
 

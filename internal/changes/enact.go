@@ -13,9 +13,11 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/ownconn"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/passkeys"
 	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
@@ -31,9 +33,10 @@ type Target struct {
 type change struct {
 	Active, Candidate    string
 	Principal, Hash, TTL string
+	Fingerprint          string
 }
 
-// enacted is the result of a change: the digest of the bundle, or the id of the token.
+// enacted is the result of a change: the digest of the bundle, or the id of the token or the passkey.
 type enacted struct {
 	Subject string `json:"subject"`
 }
@@ -95,8 +98,11 @@ func (t Target) prepare(ctx context.Context, action string, req connector.Reques
 	if json.Unmarshal(ownconn.Change(req), &c) != nil || c.Active == "" {
 		return nil, connector.ErrBadRequest
 	}
-	if action == authority.CreateToken {
+	switch action {
+	case authority.CreateToken:
 		return c.createToken()
+	case authority.ConfirmPasskey:
+		return c.confirmPasskey, nil
 	}
 	b, err := t.Authority.Bundles.GetUrgently(ctx, c.Candidate)
 	return func(a *access.Amendment) error { return replace(a, c.Active, b) }, err
@@ -125,6 +131,18 @@ func (c change) createToken() (access.Decision, error) {
 		}
 		return a.AdmitToken(hash, c.Principal, a.Expiry(ttl))
 	}, nil
+}
+
+func (c change) confirmPasskey(a *access.Amendment) error {
+	key, err := passkeys.Confirmable(a, c.Fingerprint)
+	switch {
+	case err != nil:
+		return err
+	case a.Active.Digest != c.Active:
+		return refusal.New(refusal.Precondition, refusal.BundleChanged, "another bundle has become active, under which %s may be someone else", c.Principal)
+	}
+	a.Record(chronicle.PasskeyConfirmed, key.Fingerprint, "")
+	return nil
 }
 
 // Read gives the record of the change, if it was made.

@@ -1,4 +1,4 @@
-// Package changes makes a new bundle or token wait for approval, where the active bundle has a `changes`
+// Package changes makes a new bundle, token or passkey wait for approval, where the active bundle has a `changes`
 // rule. The change becomes an ordinary intent of a built-in action: [Proposer] proposes it, people approve
 // it like a payment, and the kernel sends it to [Target], which amends authority.
 package changes
@@ -91,6 +91,13 @@ func (p *Proposer) ProposeToken(ctx context.Context, caller authority.Actor, act
 	})
 	issued.Intent = in
 	return issued, err
+}
+
+// ProposePasskey asks for a passkey's confirmation to be approved.
+func (p *Proposer) ProposePasskey(ctx context.Context, caller authority.Actor, active *bundle.Bundle, key authority.Passkey, note string) (*intent.Intent, error) {
+	return p.Kernel.ProposeBuiltIn(ctx, caller, authority.ConfirmPasskey, note, map[string]any{
+		"active": active.Digest, "principal": key.Principal, "fingerprint": key.Fingerprint, "site": key.Site,
+	})
 }
 
 const untilRevoked = "until revoked"

@@ -5,19 +5,28 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/receipts"
 )
 
 // answer gathers the intents that an auditor asked about. They wait in a file that has no name, since
 // none may be shown before the whole export has verified.
 type answer struct {
+	*filters
+	// last is authority as the export leaves it.
+	last *authority.Graph
+
 	spool  *os.File
 	buffer *bufio.Writer
 	rows   *json.Encoder
@@ -46,12 +55,12 @@ type answerRow struct {
 
 var answerHeader = strings.Fields("intent proposed_at ended_at state action resources amount unit proposer executor approvers attempts caveat summary amount_decimal")
 
-func newAnswer() (*answer, error) {
+func newAnswer(f *filters) (*answer, error) {
 	spool, err := os.CreateTemp("", "remit-answer")
 	if err != nil {
 		return nil, err
 	}
-	a := &answer{spool: spool, buffer: bufio.NewWriter(spool)}
+	a := &answer{filters: f, last: authority.NewGraph(), spool: spool, buffer: bufio.NewWriter(spool)}
 	a.rows = json.NewEncoder(a.buffer)
 	a.rows.SetEscapeHTML(false)
 	// Where an open file cannot be removed, close does it.
@@ -64,7 +73,17 @@ func (a *answer) close() {
 	os.Remove(a.spool.Name())
 }
 
+func (a *answer) listen(check *audit.Check) {
+	check.Each = a.add
+	check.AtEnd = func(g *authority.Graph, _ *bundle.Bundle) { a.last = g }
+}
+
+func (a *answer) lacks(f audit.Findings) error { return a.lacksIntents(f) }
+
 func (a *answer) add(s *audit.Story) {
+	if !a.pickByRequest(s) || (s.State.Final() && !s.AfterGap && !a.pickByState(string(s.State))) {
+		return
+	}
 	content := s.Content()
 	row := answerRow{
 		Intent: s.ID, ProposedAt: s.ProposedAt, EndedAt: s.EndedAt, State: string(s.State), Action: s.Action, Resources: s.Resources,
@@ -78,45 +97,64 @@ func (a *answer) add(s *audit.Story) {
 	if s.RestsOn != "" {
 		caveats = append(caveats, "rests on "+s.RestsOn)
 	}
-	if content.Action == "" && s.Digest != "" {
-		caveats = append(caveats, "erased")
+	if s.Faulty {
+		caveats = append(caveats, "has a faulty receipt")
 	}
-	row.Caveat = commas(caveats)
-	a.err = cmp.Or(a.err, a.rows.Encode(row))
+	spooled := spooledRow{answerRow: row, Caveats: caveats, NoContent: content.Action == "" && s.Digest != "", AfterGap: s.AfterGap}
+	a.err = cmp.Or(a.err, a.rows.Encode(spooled))
 }
 
-// print writes the rows that are wanted, as JSON Lines or CSV, and counts them.
-func (a *answer) print(w io.Writer, asJSON bool, wanted func(answerRow) bool) (count int64, err error) {
+// spooledRow has what can be judged only at the export's end.
+type spooledRow struct {
+	answerRow
+	Caveats             []string
+	NoContent, AfterGap bool
+}
+
+// each calls do with the rows that pass the filters. A part of the log may have cut an open intent short,
+// and so may a gap, so such a row is never left out for what it lacks.
+func (a *answer) each(f audit.Findings, caveats []string, do func(answerRow) error) error {
 	flushErr := a.buffer.Flush()
 	_, seekErr := a.spool.Seek(0, io.SeekStart)
-	if err := errors.Join(cmp.Or(a.err, flushErr), seekErr); err != nil {
-		return 0, err
-	}
-	buffer := bufio.NewWriter(w)
-	out := printer{w: buffer, json: asJSON}
-	if !asJSON {
-		out.csv(answerHeader...)
-	}
-	for rows := json.NewDecoder(a.spool); out.err == nil; {
-		var row answerRow
-		err := rows.Decode(&row)
-		if errors.Is(err, io.EOF) {
-			break
+	err := errors.Join(cmp.Or(a.err, flushErr), seekErr)
+	for rows := json.NewDecoder(a.spool); err == nil && rows.More(); {
+		var row spooledRow
+		if err := rows.Decode(&row); err != nil {
+			return err
 		}
-		if err != nil {
-			return count, err
-		}
-		if !wanted(row) {
+		unsure := row.AfterGap || (!f.Complete && row.EndedAt.IsZero())
+		if !unsure && (!a.pickByState(row.State) || !a.pickByName(a.last, row.answerRow)) {
 			continue
 		}
-		count++
-		out.show(row, func() {
-			out.csv(row.Intent, second(row.ProposedAt), second(row.EndedAt), row.State, row.Action, commas(row.Resources), number(row.Amount),
-				row.Unit, row.Proposer, row.Executor, commas(row.Approvers), strconv.Itoa(row.Attempts), row.Caveat, row.Summary,
-				client.DecimalAmount(row.Amount, row.Unit, row.Decimals))
-		})
+		if unsure {
+			row.Caveats = append(row.Caveats, unsureCaveat)
+		}
+		if row.NoContent && slices.Contains(f.Withheld, receipts.PartDetails) {
+			row.Caveats = append(row.Caveats, "withheld")
+		} else if row.NoContent {
+			row.Caveats = append(row.Caveats, "erased")
+		}
+		row.Caveat = commas(slices.Concat(caveats, row.Caveats))
+		err = do(row.answerRow)
 	}
-	return count, cmp.Or(out.err, buffer.Flush())
+	return err
+}
+
+const unsureCaveat = "its story may go on"
+
+func (a *answer) print(to *sheet, f audit.Findings, caveats []string) (string, error) {
+	buffer := bufio.NewWriter(to.w)
+	out := &sheet{printer: &printer{w: buffer}, asCSV: to.asCSV, asJSON: to.asJSON}
+	out.header(answerHeader...)
+	var count int64
+	err := a.each(f, caveats, func(row answerRow) error {
+		count++
+		out.row(row, row.Intent, second(row.ProposedAt), second(row.EndedAt), row.State, row.Action, commas(row.Resources), number(row.Amount),
+			row.Unit, row.Proposer, row.Executor, commas(row.Approvers), strconv.Itoa(row.Attempts), row.Caveat, row.Summary,
+			client.DecimalAmount(row.Amount, row.Unit, row.Decimals))
+		return out.err
+	})
+	return fmt.Sprintf("Listed %d of %s", count, counted(f.Intents, "intent")), cmp.Or(err, out.end(), buffer.Flush())
 }
 
 func approverIDs(s *audit.Story) []string {

@@ -23,7 +23,7 @@ operator cannot reach them: ` + "`remit verify --checkpoint`" + ` then proves th
 		if err := refuseEmpty(s.cmd, "out"); err != nil {
 			return err
 		}
-		head, err := s.Audit.GetCheckpoint(ctx, &remitv1.GetCheckpointRequest{})
+		head, err := s.Audit.GetCheckpoint(ctx, &remitv1.GetCheckpointRequest{Witnessed: true})
 		if err == nil && out != "" {
 			err = createWhole(out, func(w io.Writer) error {
 				_, err := io.WriteString(w, head.GetCheckpoint())
@@ -33,6 +33,7 @@ operator cannot reach them: ` + "`remit verify --checkpoint`" + ` then proves th
 		if err != nil {
 			return err
 		}
+		s.warnOfWitnesses(head.GetWitnesses())
 		s.show(head, func() {
 			if out != "" {
 				s.linef("Wrote a checkpoint of %d receipts to %s.", head.GetSize(), out)
@@ -46,4 +47,12 @@ operator cannot reach them: ` + "`remit verify --checkpoint`" + ` then proves th
 	})
 	cmd.Flags().StringVar(&out, "out", "", "write it to this new `file`")
 	return cmd
+}
+
+func (s *session) warnOfWitnesses(answers []*remitv1.Cosigning) {
+	for _, answer := range answers {
+		if answer.GetProblem() != "" {
+			s.aside().linef("The witness %s has not cosigned it: %s.", answer.GetWitness(), answer.GetProblem())
+		}
+	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/demo"
+	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/localpg"
 	"github.com/remit/remit/internal/replica"
 	"github.com/remit/remit/server"
@@ -109,11 +110,14 @@ func (d *dev) firstBundle() (*bundle.Bundle, error) {
 
 func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	// The bundle and the tokens come before the ports, so whoever finds a port open finds them too.
-	owner, err := replica.Open(ctx, replica.Config{DatabaseURL: d.config.DatabaseURL, Keys: d.config.Keys})
+	owner, err := replica.Open(ctx, replica.Config{DatabaseURL: d.config.DatabaseURL, Keys: d.config.Keys.ForAdopting()})
 	if err != nil {
 		return err
 	}
-	err = d.install(ctx, owner, first)
+	err = d.adopt(ctx, owner)
+	if err == nil {
+		err = d.install(ctx, owner, first)
+	}
 	if owner.Close(ctx); err != nil {
 		return err
 	}
@@ -134,6 +138,19 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 		err = d.data.setServing(addr, false)
 	}
 	return errors.Join(err, shutDown(running, defaultDrain))
+}
+
+// adopt goes on despite findings: they become breaks, and a developer's own edits must not lock them out.
+func (d *dev) adopt(ctx context.Context, owner *replica.Replica) error {
+	return d.data.exclusively(func() error {
+		if err := owner.Authority.Sync(ctx); err != nil {
+			return err
+		}
+		if _, err := owner.Tamper.Adopt(ctx, true); err != nil {
+			return err
+		}
+		return keyring.MarkAdopted(d.data.path(signingKeyFile))
+	})
 }
 
 func (d *dev) install(ctx context.Context, owner *replica.Replica, b *bundle.Bundle) error {

@@ -45,11 +45,14 @@ func (f *filters) check(cmd *cobra.Command) error {
 
 func filtered(cmd *cobra.Command) bool { return slices.ContainsFunc(filterFlags, cmd.Flags().Changed) }
 
-// pick applies the filters that name nobody.
-func (f *filters) pick(s *audit.Story) bool {
+func (f *filters) pickByState(name string) bool {
+	return f.states == nil || slices.ContainsFunc(f.states, func(state remitv1.State) bool { return stateName(state) == name })
+}
+
+// pickByRequest applies the filters that an intent's first receipt settles.
+func (f *filters) pickByRequest(s *audit.Story) bool {
 	matches := func(resource string) bool { return authority.Match(f.resource, resource) }
-	return (f.states == nil || slices.ContainsFunc(f.states, func(state remitv1.State) bool { return stateName(state) == string(s.State) })) &&
-		(f.action == "" || authority.Match(f.action, s.Action)) &&
+	return (f.action == "" || authority.Match(f.action, s.Action)) &&
 		(f.resource == "" || slices.ContainsFunc(s.Resources, matches)) &&
 		(f.unit == "" || f.unit == s.Unit) &&
 		(f.since.at == nil || !s.ProposedAt.Before(f.since.at.AsTime())) &&

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,9 +42,50 @@ func prepareFlags(cmd *cobra.Command) error {
 // refuseEmpty is for flags that narrow what a command does. A script's unset variable must not widen it.
 func refuseEmpty(cmd *cobra.Command, names ...string) error {
 	for _, name := range names {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), `[]"`) == "" {
+		flag := cmd.Flags().Lookup(name)
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if flag.Changed && (len(values) == 0 || slices.Contains(values, "")) {
 			return usagef("--%s is empty; give it a value, or leave it out", name)
 		}
 	}
 	return nil
+}
+
+// refuseRepeats reads the command line again, since parsing keeps only the last of a flag's values.
+func refuseRepeats(cmd *cobra.Command, args []string) error {
+	_, own, err := cmd.Root().Find(args)
+	if err != nil || cmd.DisableFlagParsing {
+		return err
+	}
+	given := map[string]string{}
+	return cmd.Flags().ParseAll(own, func(flag *pflag.Flag, value string) error {
+		for _, s := range settingsOf(flag, value) {
+			if earlier, repeat := given[s.name]; repeat && earlier != s.value {
+				return fmt.Errorf("%s is given twice, and takes one value; leave one out", s.name)
+			}
+			given[s.name] = s.value
+		}
+		return nil
+	})
+}
+
+// setting is something that can have only one value.
+type setting struct{ name, value string }
+
+// settingsOf is empty for a flag that makes a list.
+func settingsOf(flag *pflag.Flag, value string) (settings []setting) {
+	switch flag.Value.Type() {
+	case "stringArray", "stringSlice", "states", "budget":
+	case "stringToString", "amounts":
+		for _, pair := range splitPairs(value) {
+			key, value, _ := strings.Cut(pair, "=")
+			settings = append(settings, setting{"--" + flag.Name + " " + key, value})
+		}
+	default:
+		settings = []setting{{"--" + flag.Name, value}}
+	}
+	return settings
 }

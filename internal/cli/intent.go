@@ -124,6 +124,9 @@ func reasonText(r *remitv1.Reason) string { return r.GetCode() + ": " + r.GetMes
 
 func requirementText(r *remitv1.Requirement) string {
 	text := fmt.Sprintf("%d of %s", r.GetCount(), r.GetGroup())
+	if r.GetSigned() {
+		text += ", signed"
+	}
 	if fallback := r.GetFallback(); fallback != nil {
 		text += fmt.Sprintf(" (or of %s, after %s)", fallback.GetGroup(), durations.Format(fallback.GetAfter().AsDuration()))
 	}
@@ -141,7 +144,7 @@ func approvalReasons(requirements []*remitv1.Requirement) string {
 }
 
 func approvalText(a *remitv1.Approval) string {
-	return a.GetApprover() + optional(a.GetVoid().GetMessage(), " (does not count: %s)")
+	return a.GetApprover() + optional(a.GetPasskey(), " (signed with %s)") + optional(a.GetVoid().GetMessage(), " (does not count: %s)")
 }
 
 func valueText(value *structpb.Value) string {

@@ -61,27 +61,54 @@ Then restart each replica with FILE. Every key in it signs checkpoints, so audit
 
 func keyRetireCommand() *cobra.Command {
 	var yes bool
-	cmd := local(&cobra.Command{
+	var database databaseFlags
+	var cmd *cobra.Command
+	cmd = local(&cobra.Command{
 		Use:   "retire FILE --yes",
 		Short: "Drop the old keys from a key file",
 		Long: `Retire leaves only the newest key in FILE and FILE.pub. Run it once every replica has restarted after a
-rotation. Auditors keep the old public keys, for the checkpoints that those signed.`,
-		Example: "  remit key retire remit.key --yes",
+rotation. Given the database, it first renews the MAC of every row, so that the old key can forge none.
+Auditors keep the old public keys, for the checkpoints that those signed.`,
+		Example: "  remit key retire remit.key --yes --database-url postgres://remit@db.example.com/remit",
 		Args:    cobra.ExactArgs(1),
-	}, func(_ context.Context, out *printer, args []string) error {
+	}, func(ctx context.Context, out *printer, args []string) error {
 		if !yes {
 			return usagef("a database that has not yet been served with the new key, such as an older backup, opens only with the old one; " +
 				"keep a copy of the file with those backups, and give --yes")
+		}
+		database.keyFile = args[0]
+		renewed, err := renewMACs(ctx, database)
+		if err != nil {
+			return err
 		}
 		dropped, err := keyring.Retire(args[0], args[0]+".pub")
 		if err != nil {
 			return err
 		}
-		out.show(map[string]int{"retired": dropped}, func() {
+		out.show(map[string]int{"retired": dropped, "renewed": renewed}, func() {
+			if database.url != "" {
+				out.linef("Renewed the MACs of %s.", counted(renewed, "row"))
+			}
 			out.linef("Dropped %s from %s. Restart every replica with it.", counted(dropped, "old key"), args[0])
 		})
+		if database.url == "" {
+			asideOf(cmd).linef("No MAC was renewed, so an old key and an old backup together could still forge rows. Run this again with --database-url.")
+		}
 		return nil
 	})
+	database.addURL(cmd.Flags())
 	cmd.Flags().BoolVar(&yes, "yes", false, "every replica has restarted with the new key")
 	return cmd
+}
+
+func renewMACs(ctx context.Context, database databaseFlags) (rows int, err error) {
+	if database.url == "" {
+		return 0, nil
+	}
+	owner, err := database.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer owner.Close(ctx)
+	return owner.Tamper.Renew(ctx)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"strconv"
 	"strings"
 
@@ -19,6 +18,7 @@ type listing struct {
 	kinds              []string
 	limit              uint
 	from               int64
+	resume             string
 	csv, lines, follow bool
 }
 
@@ -32,7 +32,7 @@ oldest first. --state picks the receipts that moved an intent there, --principal
 --approver that person's approvals and rejections. --csv and --jsonl list all that match, unless you give --limit.`,
 		Example: `  remit receipts ID --as payer
   remit receipts --kind approval --since 30d --csv --as auditor
-  remit receipts --follow --from 0 --jsonl --as auditor`,
+  remit receipts --follow --from 0 --resume receipts.place --jsonl --as auditor`,
 		Args: cobra.MaximumNArgs(1),
 	}, l.run)
 	l.addFlags(cmd, "written")
@@ -43,13 +43,14 @@ oldest first. --state picks the receipts that moved an intent there, --principal
 	flags.BoolVar(&l.lines, "jsonl", false, "print one JSON object for each receipt")
 	flags.BoolVar(&l.follow, "follow", false, "print every new receipt, with no gap, until interrupted")
 	flags.Int64Var(&l.from, "from", 0, "with --follow: start at this `position` of the log, not at its end")
+	flags.StringVar(&l.resume, "resume", "", "with --follow: keep the position in this `file`, and go on from there next time")
 	cmd.MarkFlagsMutuallyExclusive("csv", "jsonl", "json")
 	return cmd
 }
 
 func (l *listing) run(ctx context.Context, s *session, args []string) error {
 	changed := s.cmd.Flags().Changed
-	switch err := errors.Join(l.check(s.cmd), refuseEmpty(s.cmd, "kind")); {
+	switch err := errors.Join(l.check(s.cmd), refuseEmpty(s.cmd, "kind", "resume")); {
 	case err != nil:
 		return err
 	case len(args) == 1 && args[0] == "":
@@ -58,8 +59,8 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 		return usagef("--follow prints every receipt, so that none is missed; it takes no id, filter or limit")
 	case l.follow:
 		return l.watch(ctx, s)
-	case changed("from"):
-		return usagef("--from needs --follow")
+	case changed("from") || changed("resume"):
+		return usagef("--from and --resume need --follow")
 	}
 	request := &remitv1.ListReceiptsRequest{
 		IntentId: strings.Join(args, ""), Since: l.since.at, Until: l.until.at, Kinds: l.kinds, States: l.states, Principal: l.principal,
@@ -113,35 +114,6 @@ func (l *listing) stream(s *session, fetch func(int32, string) ([]*client.Receip
 		}
 		return make([]struct{}, len(page)), next, s.err
 	})
-	return err
-}
-
-func (l *listing) watch(ctx context.Context, s *session) error {
-	request := &remitv1.WatchReceiptsRequest{}
-	if s.cmd.Flags().Changed("from") {
-		request.FromPosition = &l.from
-	}
-	l.header(s.printer)
-	var last *client.Receipt
-	stream, err := s.Audit.WatchReceipts(ctx, request)
-	for err == nil {
-		var update *remitv1.WatchReceiptsResponse
-		update, err = stream.Recv()
-		if err == nil {
-			last = update.GetReceipt()
-			l.row(s.printer, last)
-			err = s.err
-		}
-	}
-	if last != nil {
-		s.aside().linef("To go on with no gap: --follow --from %d", last.GetPosition()+1)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return s.err
-	case errors.Is(err, io.EOF):
-		return errors.New("the server ended the stream")
-	}
 	return err
 }
 

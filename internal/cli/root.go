@@ -7,6 +7,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -33,6 +34,7 @@ func groups() []group {
 			keyCommand(),
 			bootstrapCommand(),
 			migrateCommand(),
+			adoptCommand(),
 		}},
 		{"Agents and approvers:", []*cobra.Command{
 			executeCommand(),
@@ -65,6 +67,7 @@ func groups() []group {
 			drillCommand(),
 			grantCommand(),
 			tokenCommand(),
+			passkeyCommand(),
 			freezeCommand(),
 			thawCommand(),
 			restoredCommand(),
@@ -74,6 +77,7 @@ func groups() []group {
 			receiptsCommand(),
 			exportCommand(),
 			verifyCommand(),
+			acknowledgeCommand(),
 			checkpointCommand(),
 			reconcileCommand(),
 			breaksCommand(),
@@ -102,7 +106,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetErr(stderr)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := prepareFlags(cmd)
+		err := errors.Join(refuseRepeats(cmd, args), prepareFlags(cmd))
 		started = err == nil
 		return err
 	}

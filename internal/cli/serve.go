@@ -24,6 +24,7 @@ type serveFlags struct {
 	tls      serverTLS
 	drain    span
 	level    slog.Level
+	onTamper string
 }
 
 func serveCommand() *cobra.Command {
@@ -53,10 +54,11 @@ from ` + "`remit bootstrap`, and later bundles from `remit apply`.",
 	flags.StringSliceVar(&f.config.Secrets.Env, "allow-env", nil, "let bundles read the variables that match these `patterns`")
 	flags.StringSliceVar(&f.config.Secrets.Dirs, "allow-dir", nil, "let bundles read the files in these `folders`")
 	flags.Var((*span)(&f.config.Retain), "retain", "erase an intent's personal data once it has been final for this long")
+	flags.StringVar(&f.onTamper, "on-tamper", "break", "what to `do` if the database has been tampered with: open a break, or also freeze")
 	flags.StringVar(&f.config.MetricsAddr, "metrics-addr", "", "serve Prometheus metrics on this `host:port`")
 	flags.Var(&f.drain, "drain", "how long to wait for work under way when stopping")
 	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
-	fromEnv(flags, "allow-env", "allow-dir", "retain", "metrics-addr", "drain", "log-level")
+	fromEnv(flags, "allow-env", "allow-dir", "retain", "on-tamper", "metrics-addr", "drain", "log-level")
 	return cmd
 }
 
@@ -65,6 +67,10 @@ func (f *serveFlags) complete() (err error) {
 	c := &f.config
 	if err := checkReplicaFlags(*c); err != nil {
 		return err
+	}
+	c.FreezeOnTamper = f.onTamper == "freeze"
+	if !c.FreezeOnTamper && f.onTamper != "break" {
+		return fmt.Errorf("--on-tamper must be break or freeze")
 	}
 	for _, pattern := range c.Secrets.Env {
 		if _, err := path.Match(pattern, ""); err != nil {

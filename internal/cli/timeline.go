@@ -59,6 +59,12 @@ func describe(receipt *client.Receipt) string {
 	add(joined(slices.Sorted(maps.Keys(r.Requires)), func(group string) string {
 		return fmt.Sprintf("%d of %s", r.Requires[group], group)
 	}), "needs %s")
+	if r.Assertion != nil {
+		add(r.Assertion.Passkey, "signed with %s")
+	}
+	if r.Chain == receipts.AuthorityChain && receipt.GetDetail() != "" {
+		add(strconv.FormatInt(r.Seq, 10), "note authority/%s")
+	}
 	add(joined(r.Closes, strconv.Itoa), "closes attempt %s")
 	add(r.RestsOn, "rests on %s")
 	add(r.Link, "see %s")

@@ -5,6 +5,7 @@ package erasure
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/access"
@@ -17,6 +18,7 @@ import (
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
 )
 
 // Service erases.
@@ -36,7 +38,8 @@ func (s *Service) Start(jobs *background.Jobs) {
 	}
 }
 
-// Erase removes the personal data of a final intent, or of a run that is over, for an administrator.
+// Erase removes the personal data of a final intent, of a run that is over or of a receipt of the
+// authority chain, for an administrator.
 func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note string) error {
 	if err := refusal.CheckNote("note", note); err != nil {
 		return err
@@ -45,15 +48,18 @@ func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note st
 	if err != nil {
 		return err
 	}
+	if seq, isNote := strings.CutPrefix(id, receipts.AuthorityChain+"/"); isNote {
+		return s.eraseNote(ctx, caller, seq, note)
+	}
 	if ids.IsRun(id) {
-		return s.Runs.Erase(ctx, who, id, note)
+		return s.Runs.Erase(ctx, caller, id, note)
 	}
 	// An administrator may erase what it may not read, so this does not ask whether it may see it.
 	in, err := who.AnyIntent(ctx, id)
 	if err != nil {
 		return err
 	}
-	return s.Kernel.Erase(ctx, in, who.ID, note)
+	return s.Kernel.Erase(ctx, in, caller, note)
 }
 
 const (
@@ -84,7 +90,7 @@ func (s *Service) eraseOld(ctx context.Context) error {
 			if damaged || !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
 				return nil
 			}
-			return s.Kernel.Erase(ctx, in, "", "")
+			return s.Kernel.Erase(ctx, in, authority.Actor{}, "")
 		})
 		if err != nil {
 			return err

@@ -33,7 +33,7 @@ func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id strin
 	}
 	defer release()
 	if c.run == nil {
-		err = x.open(c, active, by, opening)
+		err = x.open(ctx, c, active, by, opening)
 		if err == nil {
 			return nil
 		}
@@ -47,14 +47,14 @@ func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id strin
 		return err
 	case errors.Is(loadErr, ledger.ErrNotFound):
 		// The database has gone back to before the run.
-		return x.open(c, active, by, opening)
+		return x.open(ctx, c, active, by, opening)
 	case loadErr == nil && c.run.Opening != opening:
 		return refuse(run.KeyReused, "this idempotency key opened run %s, with another topology or subject; use a new key", id)
 	}
 	return loadErr
 }
 
-func (x *Exchange) open(c *replica, active *bundle.Bundle, by string, opening run.Opening) error {
+func (x *Exchange) open(ctx context.Context, c *replica, active *bundle.Bundle, by string, opening run.Opening) error {
 	t := active.Topologies[opening.Topology]
 	if t == nil {
 		var theirs []string
@@ -72,7 +72,7 @@ func (x *Exchange) open(c *replica, active *bundle.Bundle, by string, opening ru
 	c.run = run.Open(c.id, t.Plan, by, opening.Subject, x.ledger.Now())
 	c.bundle = active.Digest
 	subject := receipts.Hash([]byte(t.Name + "\n" + opening.Subject))
-	err := x.commit(c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
+	err := x.commit(ctx, c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
 	if errors.Is(err, ledger.ErrSubjectFull) {
 		return refuse(SubjectFull, "this subject has had the %d runs of %s that runs_per_subject allows; go on with one of them", t.RunsPerSubject, t.Name)
 	}

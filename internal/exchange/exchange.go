@@ -75,7 +75,7 @@ func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error
 		answer := act(h)
 		decided := len(c.run.Events()) > int(c.tip.Length)
 		if decided {
-			err := x.commit(c, ledger.Append{Bodies: h.bodies, Before: before.Until, Narrows: c.run.NarrowedSince(before, now)})
+			err := x.commit(ctx, c, ledger.Append{Bodies: h.bodies, Before: before.Until, Narrows: c.run.NarrowedSince(before, now)})
 			if _, conflict := errors.AsType[*ledger.Conflict](err); !conflict {
 				return cmp.Or(err, answer)
 			}
@@ -88,12 +88,12 @@ func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error
 }
 
 // commit stores the events that the copy has beyond its tip, or else takes them out of it.
-func (x *Exchange) commit(c *replica, a ledger.Append) error {
+func (x *Exchange) commit(ctx context.Context, c *replica, a ledger.Append) error {
 	a.Run = c.id
 	a.After = c.tip
 	a.Delivered = len(c.run.Deliveries())
 	for _, e := range c.run.Events()[c.tip.Length:] {
-		a.Events = append(a.Events, ledger.RunEvent{Receipt: receiptOf(e, c.bundle), Data: encode(e)})
+		a.Events = append(a.Events, ledger.RunEvent{Receipt: receiptOf(ctx, e, c.bundle), Data: encode(e)})
 	}
 	tip, err := x.ledger.Append(a)
 	if err != nil {

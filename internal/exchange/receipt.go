@@ -2,15 +2,25 @@ package exchange
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/receipts"
 )
 
+// credentialOf is the key under which a context holds one principal's credential.
+type credentialOf string
+
+// WithCredential says how the caller signed in, for the receipts of its events. A run itself never learns that.
+func WithCredential(ctx context.Context, principal, credential string) context.Context {
+	return context.WithValue(ctx, credentialOf(principal), credential)
+}
+
 // receiptOf holds only names from the bundle. The subject and every artefact lie in the detail.
-func receiptOf(e run.Event, bundle string) receipts.Receipt {
+func receiptOf(ctx context.Context, e run.Event, bundle string) receipts.Receipt {
 	r := receipts.Receipt{Time: e.At, Actor: e.By}
+	r.Credential, _ = ctx.Value(credentialOf(e.By)).(string)
 	switch {
 	case e.Opened != nil:
 		r.Outcome = "opened"

@@ -3,13 +3,14 @@
 package freezes
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
@@ -60,11 +61,8 @@ func readEvent(stored ledger.Receipt) (Event, error) {
 	if err != nil {
 		return Event{}, err
 	}
-	event := Event{Thawed: r.Outcome == "thawed", By: r.Actor, At: r.Time}
-	var detail struct{ Data struct{ Note string } }
-	if receipts.Hash(stored.Detail) == r.Detail && json.Unmarshal(stored.Detail, &detail) == nil {
-		event.Reason = detail.Data.Note
-	}
-	err = json.Unmarshal(r.Terms, &event.Scope)
-	return event, err
+	scope, err := chronicle.Terms[authority.Scope](&r)
+	return Event{
+		Scope: *scope, Thawed: r.Outcome == chronicle.Thawed, By: cmp.Or(r.Actor, chronicle.Remit), Reason: chronicle.Note(&r, stored.Detail), At: r.Time,
+	}, err
 }

@@ -44,8 +44,11 @@ func Run(installation, principal, key string) string {
 // IsRun reports whether id has the form of a run's.
 func IsRun(id string) bool { return runPattern.MatchString(id) }
 
+// TokenPrefix begins the id of every token.
+const TokenPrefix = "tk_"
+
 // Token is the id of the token whose secret has this SHA-256 hash.
-func Token(hash []byte) string { return "tk_" + encoding.EncodeToString(hash[:10]) }
+func Token(hash []byte) string { return TokenPrefix + encoding.EncodeToString(hash[:10]) }
 
 // BusinessKeys lists the key for an action's once_per value, or none if that is nil.
 func BusinessKeys(action string, oncePer []byte) []string {
@@ -57,3 +60,11 @@ func BusinessKeys(action string, oncePer []byte) []string {
 
 // UndoKey is the business key that lets an intent be undone only once.
 func UndoKey(intent string) string { return Hash("undo", intent) }
+
+// Passkey is the fingerprint of a principal's public key on a site.
+func Passkey(principal, site string, publicKey []byte) string {
+	return "pk_" + Hash("passkey", principal, site, string(publicKey))
+}
+
+// DelegatedPrefix begins the name of every delegated grant.
+const DelegatedPrefix = "dg_"

@@ -25,6 +25,14 @@ func (in *Intent) CannotApprove(g *authority.Graph, p authority.Principal, now t
 	return new(Because(authority.NoSeat, "%s is in none of the groups whose approval this intent needs", p.ID))
 }
 
+// NeedsSignature says why an approval that p has not signed could fill no seat, or returns nil.
+func (in *Intent) NeedsSignature(p authority.Principal, now time.Time) *Reason {
+	if in.State != AwaitingApproval || !in.Needs().LacksSignature(p, now.Sub(in.ProposedAt)) {
+		return nil
+	}
+	return new(Because(authority.NotSigned, "this intent needs approvals that are signed with a passkey, so approve it on its page in the console"))
+}
+
 // CannotCancel says why p may not cancel the intent, or returns nil. A party may since have become another's alias.
 func (in *Intent) CannotCancel(g *authority.Graph, p authority.Principal) *Reason {
 	if slices.ContainsFunc(in.Parties, func(party string) bool { return g.Canonical(party) == p.ID }) {

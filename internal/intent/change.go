@@ -128,6 +128,7 @@ func Propose(in Intent, rules Rules) *Change {
 	r.Purpose = in.Purpose
 	r.Link = in.Compensates
 	r.Detail = in.Digest
+	r.Credential = in.Proposer.Credential()
 	r.Claim = (*receipts.Claim)(in.Proposer.Claim)
 	return c
 }
@@ -144,6 +145,15 @@ func (c *Change) record(kind receipts.Kind, outcome, actor string) *Step {
 		Action: in.Action, Amount: in.Amount, Unit: in.Unit,
 	}})
 	return &c.Steps[len(c.Steps)-1]
+}
+
+// NameCredential says how an actor signed in, on those of the change's receipts that are that actor's.
+func (c *Change) NameCredential(id string, by authority.Actor) {
+	for i := range c.Steps {
+		if r := &c.Steps[i].Receipt; r.Actor == id && r.Credential == "" {
+			r.Credential = by.Credential()
+		}
+	}
 }
 
 // move changes the state and writes it on the latest receipt. Each receipt shows at most one move,

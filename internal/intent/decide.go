@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -199,6 +200,7 @@ func (c *Change) recordNeeds(outcome string, d Decision, needs authority.Needs) 
 	if needs.Terms == nil {
 		return &step.Receipt
 	}
+	step.Receipt.Signed = needs.SignedGroups()
 	step.Receipt.Fallbacks = map[string]receipts.Fallback{}
 	for group, fallback := range needs.Fallbacks() {
 		step.Receipt.Fallbacks[group] = receipts.Fallback{Group: fallback.Group, From: c.Intent.ProposedAt.Add(fallback.After).UTC()}
@@ -232,11 +234,9 @@ func (c *Change) markDuplicate(d Decision) {
 }
 
 func (c *Change) recordDecision(outcome string, d Decision) *receipts.Receipt {
-	actor := c.Intent.Proposer.ID
-	if c.Intent.Executor != nil {
-		actor = c.Intent.Executor.ID
-	}
-	step := c.record(receipts.KindDecision, outcome, actor)
+	actor := cmp.Or(c.Intent.Executor, &c.Intent.Proposer)
+	step := c.record(receipts.KindDecision, outcome, actor.ID)
+	step.Receipt.Credential = actor.Credential()
 	step.Receipt.Bundle = d.Bundle
 	if p := d.Ruling.Proposer; d.Seen != nil {
 		step.Receipt.Proposer = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}
@@ -259,6 +259,7 @@ func (c *Change) beginAttempt(d Decision) {
 	c.CommitBefore = earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
 	r.Attempt = a.Number
+	r.Credential = in.Executor.Credential()
 	r.Claim = (*receipts.Claim)(in.Executor.Claim)
 	c.move(Executing)
 }

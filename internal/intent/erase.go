@@ -38,7 +38,8 @@ func (c *Change) Erase(by, note string) error {
 func withoutReasons(terms map[string]authority.Terms) map[string]authority.Terms {
 	kept := maps.Clone(terms)
 	for group, t := range kept {
-		kept[group] = authority.Terms{Fallback: t.Fallback}
+		t.Reason = ""
+		kept[group] = t
 	}
 	return kept
 }

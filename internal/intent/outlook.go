@@ -23,7 +23,7 @@ func (c *Change) Suppose(d Decision) Outlook {
 	d.Ruling.Approvers = nil
 	for group, count := range needs.Quorum {
 		for seat := range count {
-			d.Ruling.Approvers = append(d.Ruling.Approvers, authority.Principal{ID: fmt.Sprint(group, " ", seat), Groups: []string{group}})
+			d.Ruling.Approvers = append(d.Ruling.Approvers, authority.Principal{ID: fmt.Sprint(group, " ", seat), Groups: []string{group}, Signed: true})
 		}
 	}
 	d.Token = "supposed"

@@ -22,7 +22,7 @@ func (c *Change) RequestExecution(by authority.Actor) bool {
 
 func sameProof(a, b authority.Actor) bool {
 	if a.Claim != nil && b.Claim != nil {
-		return a.ID == b.ID && a.Alias == b.Alias && a.Claim.Issuer == b.Claim.Issuer && a.Claim.GroupsUntil.Equal(b.Claim.GroupsUntil)
+		return a.ID == b.ID && a.Alias == b.Alias && a.Passkey == b.Passkey && a.Claim.Issuer == b.Claim.Issuer && a.Claim.GroupsUntil.Equal(b.Claim.GroupsUntil)
 	}
 	return a == b
 }
@@ -30,7 +30,15 @@ func sameProof(a, b authority.Actor) bool {
 // Approve adds an approval from someone who may give one. Decide must follow if it reports true.
 // Approving again adds nothing, unless it renews the approver's proof of who they are.
 func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) {
+	return c.ApproveSigned(by, digest, note, nil)
+}
+
+// ApproveSigned is Approve with the approver's assertion, which the caller has checked. It may be nil.
+func (c *Change) ApproveSigned(by authority.Actor, digest, note string, assertion *receipts.Assertion) (bool, error) {
 	in := &c.Intent
+	if assertion != nil {
+		by.Passkey = assertion.Passkey
+	}
 	if digest != in.Digest {
 		return false, c.wrongDigest(digest)
 	}
@@ -47,7 +55,9 @@ func (c *Change) Approve(by authority.Actor, digest, note string) (bool, error) 
 	in.Approvals = append(in.Approvals, Approval{By: by, At: c.now})
 	step := c.record(receipts.KindApproval, "approved", by.ID)
 	step.Receipt.Digest = digest
+	step.Receipt.Credential = by.Credential()
 	step.Receipt.Claim = (*receipts.Claim)(by.Claim)
+	step.Receipt.Assertion = assertion
 	step.Notes.Note = note
 	return true, nil
 }

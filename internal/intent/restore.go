@@ -77,7 +77,17 @@ func (c *Change) AddMissingCharges(charges []authority.Charge) bool {
 	}
 	c.ExtraCharges = slices.DeleteFunc(charges, func(charge authority.Charge) bool { return had[charge.Meter] })
 	in.Charges = slices.Concat(in.Charges, c.ExtraCharges)
+	if len(c.ExtraCharges) > 0 {
+		c.recordPresumption()
+	}
 	return len(c.ExtraCharges) > 0
+}
+
+// recordPresumption gives a change that only takes more keys or budget a receipt to say so on.
+func (c *Change) recordPresumption() {
+	if len(c.Steps) == 0 {
+		c.record(receipts.KindResolution, "presumed", "")
+	}
 }
 
 // AddOtherAction gives a recovered intent the keys of one more action that could have made its record.
@@ -89,6 +99,7 @@ func (c *Change) AddOtherAction(action string, keys []string) bool {
 	in.OtherActions = append(slices.Clip(in.OtherActions), action)
 	in.BusinessKeys = slices.Concat(in.BusinessKeys, keys)
 	c.ShareKeys = in.State != Failed
+	c.recordPresumption()
 	return true
 }
 

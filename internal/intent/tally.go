@@ -25,12 +25,15 @@ type Tally struct {
 func (in *Intent) Tally(g *authority.Graph, now time.Time) Tally {
 	t := Tally{in: in, waited: now.Sub(in.ProposedAt), Filled: map[string]int{}}
 	for _, approval := range in.Approvals {
-		p, void := g.Principal(approval.By, now)
+		p, void := g.Approver(approval.By, now)
 		if void == nil {
 			void = g.CannotJudge(p, authority.Approve, in.Parties, in.Request, now)
 		}
 		if void == nil && len(in.Quorum) > 0 && !in.Needs().Admits(p, t.waited) {
 			void = new(Because(authority.NoSeat, "%s is no longer in a group whose approval this intent needs", p.ID))
+		}
+		if void == nil && in.Needs().LacksSignature(p, t.waited) {
+			void = new(Because(authority.NotSigned, "this intent now needs approvals that are signed with a passkey, and that of %s is not", p.ID))
 		}
 		t.Void = append(t.Void, void)
 		if void == nil && !t.Counts(p) {
@@ -43,6 +46,14 @@ func (in *Intent) Tally(g *authority.Graph, now time.Time) Tally {
 		t.Filled[group] = len(seated)
 	}
 	return t
+}
+
+// Complete reports whether p has given an approval that still counts, and that a signature would add nothing to.
+func (t Tally) Complete(p authority.Principal) bool { return t.Counts(p) && !t.HasSeatFor(p) }
+
+// Signed reports whether p has given a signed approval that still counts.
+func (t Tally) Signed(p authority.Principal) bool {
+	return slices.ContainsFunc(t.approvers, func(o authority.Principal) bool { return o.ID == p.ID && o.Signed })
 }
 
 // Counts reports whether p has given an approval that still counts.
@@ -62,13 +73,12 @@ func (t Tally) Reason() Reason {
 	return needsApprovals(t.missing, t.in.Deadline)
 }
 
-// HasSeatFor reports whether an approval by p would fill one more seat.
+// HasSeatFor reports whether an approval by p, signed if need be, would fill one more seat.
 func (t Tally) HasSeatFor(p authority.Principal) bool {
-	if t.Counts(p) {
-		return false
-	}
+	p.Signed = true
+	others := slices.DeleteFunc(slices.Clone(t.approvers), func(o authority.Principal) bool { return o.ID == p.ID })
 	more := 0
-	seats, _ := t.in.Needs().Seat(append(slices.Clip(t.approvers), p), t.waited)
+	seats, _ := t.in.Needs().Seat(append(others, p), t.waited)
 	for group, seated := range seats {
 		more += len(seated) - t.Filled[group]
 	}

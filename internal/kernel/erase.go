@@ -3,17 +3,20 @@ package kernel
 import (
 	"context"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 )
 
 // Erase removes the personal data of a final intent. The caller has checked the right to.
-func (k *Kernel) Erase(ctx context.Context, in intent.Intent, by, note string) error {
+func (k *Kernel) Erase(ctx context.Context, in intent.Intent, by authority.Actor, note string) error {
 	t := &turn{k: k}
 	if err := t.adopt(ctx, in); err != nil {
 		return err
 	}
 	return t.run(ctx, func(context.Context) (*intent.Change, error) {
 		c := t.begin()
-		return ifChanged(c, c.Erase(by, note))
+		err := c.Erase(by.ID, note)
+		c.NameCredential(by.ID, by)
+		return ifChanged(c, err)
 	})
 }

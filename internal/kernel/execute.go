@@ -77,6 +77,7 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 		c, err := do(ctx, t, who)
 		if c != nil {
 			c.CheckAuthority = true // the caller's right is a decision too
+			c.NameCredential(who.ID, caller)
 		}
 		return c, err
 	})

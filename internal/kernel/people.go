@@ -9,20 +9,28 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/receipts"
 )
 
-// Approve adds the caller's approval of exactly this digest. added is false if it had been given before.
-func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest, note string) (in intent.Intent, added bool, err error) {
-	in, err = k.byPerson(ctx, caller, id, note, func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
+// Approval is what an approver sends.
+type Approval struct {
+	Digest, Note string
+	// Assertion is nil unless a passkey has signed it.
+	Assertion *receipts.Assertion
+}
+
+// Approve adds the caller's approval of exactly one digest. added is false if it had been given before.
+func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id string, a Approval) (in intent.Intent, added bool, err error) {
+	in, err = k.byPerson(ctx, caller, id, a.Note, func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
 		if err := access.Forbid(who.CannotApprove(&t.in)); err != nil {
 			return nil, err
 		}
-		if digest == "" {
+		if a.Digest == "" {
 			return nil, refusal.InvalidField("digest", "it is required; name the digest of the intent as you read it")
 		}
 		c := t.begin()
 		var err error
-		added, err = c.Approve(caller, digest, note)
+		added, err = t.approve(c, caller, who, a)
 		if err != nil || (!added && t.in.State != intent.AwaitingApproval) {
 			return nil, err
 		}
@@ -31,6 +39,21 @@ func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id, digest
 		return onlyIf(c, added || c.Intent.State != t.in.State || !maps.Equal(c.Intent.Quorum, t.in.Quorum)), err
 	})
 	return in, added, err
+}
+
+func (t *turn) approve(c *intent.Change, caller authority.Actor, who access.Caller, a Approval) (added bool, err error) {
+	switch {
+	case a.Assertion != nil:
+		err = who.CheckAssertion(a.Assertion, receipts.Approved{Intent: t.in.ID, Digest: a.Digest})
+	case a.Digest == t.in.Digest && t.in.State.Waiting() && who.HasSigned(&t.in):
+		return false, nil // a repeat must not take the signature away
+	default:
+		err = access.Forbid(t.in.NeedsSignature(who.Principal, c.Now()))
+	}
+	if err != nil {
+		return false, err
+	}
+	return c.ApproveSigned(caller, a.Digest, a.Note, a.Assertion)
 }
 
 // Reject ends an intent that the caller could approve. stands is false if another rejection had ended it.

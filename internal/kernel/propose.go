@@ -186,5 +186,5 @@ func (t *turn) replay(ctx context.Context, d *draft) (*intent.Change, error) {
 }
 
 func refuseBuiltIn(name string) error {
-	return refusal.New(refusal.Invalid, refusal.UnknownAction, "action: %s is not proposed by hand; ApplyBundle and CreateToken do that when the bundle asks for approval", name).At("action")
+	return refusal.New(refusal.Invalid, refusal.UnknownAction, "action: %s is not proposed by hand; ApplyBundle, CreateToken and ConfirmPasskey do that when the bundle asks for approval", name).At("action")
 }

@@ -1,7 +1,8 @@
 // Package keyring holds the secrets that all replicas share and the database never sees.
 //
 // A key file has one Ed25519 signing key on each line, in the form of golang.org/x/mod/sumdb/note.
-// The first marks receipts; the others are kept so that what they marked can still be checked.
+// The first marks receipts; the others are kept so that what they marked can still be checked. A line
+// with the word ADOPTED says that the database must have MACs on its rows.
 package keyring
 
 import (
@@ -24,8 +25,15 @@ const macSize = 16
 
 // Keyring is the content of a key file.
 type Keyring struct {
-	keys []key
+	keys    []key
+	adopted bool
 }
+
+const adoptedLine = "ADOPTED"
+
+// Adopted reports whether the file is for a database that requires MACs. The database says so too, but
+// whoever can write to it could take that away, and pass it off as one from release 1.
+func (r *Keyring) Adopted() bool { return r.adopted }
 
 type key struct {
 	line   string
@@ -44,6 +52,10 @@ func Generate() (secret, public string, err error) {
 func Parse(text string) (*Keyring, error) {
 	var ring Keyring
 	for i, line := range strings.Fields(strings.TrimPrefix(text, "\uFEFF")) {
+		if line == adoptedLine {
+			ring.adopted = true
+			continue
+		}
 		signer, err := note.NewSigner(line)
 		if err != nil {
 			return nil, fmt.Errorf("key %d is not a signing key made by `remit key new`", i+1)
@@ -77,7 +89,7 @@ func Create(path, publicPath string) error {
 	if err != nil {
 		return err
 	}
-	draft, err := writeDraft(path, secret)
+	draft, err := writeDraft(path, secret+"\n"+adoptedLine)
 	if err != nil {
 		return err
 	}

@@ -17,10 +17,11 @@ const maxKeys = 8
 
 // Rotate puts a new key first in a key file, writes the public keys of all, and returns the new one.
 func Rotate(path, publicPath string) (public string, err error) {
-	lines, err := readLines(path)
+	ring, err := Load(path)
 	if err != nil {
 		return "", err
 	}
+	lines := ring.lines()
 	if len(lines) >= maxKeys {
 		return "", fmt.Errorf("%s holds %d keys, which is the limit; retire the old ones first", path, len(lines))
 	}
@@ -28,31 +29,39 @@ func Rotate(path, publicPath string) (public string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return public, rewrite(path, publicPath, append([]string{secret}, lines...))
+	return public, rewrite(path, publicPath, append([]string{secret}, lines...), ring.adopted)
 }
 
 // Retire drops all keys but the first from a key file, and says how many that was.
 func Retire(path, publicPath string) (dropped int, err error) {
-	lines, err := readLines(path)
+	ring, err := Load(path)
 	if err != nil {
 		return 0, err
 	}
-	return len(lines) - 1, rewrite(path, publicPath, lines[:1])
+	return len(ring.keys) - 1, rewrite(path, publicPath, ring.lines()[:1], ring.adopted)
 }
 
-func readLines(path string) ([]string, error) {
+// MarkAdopted records in a key file that its database requires MACs.
+func MarkAdopted(path string) error {
 	ring, err := Load(path)
-	if err != nil {
-		return nil, err
+	if err != nil || ring.adopted {
+		return err
 	}
-	lines := make([]string, len(ring.keys))
-	for i, k := range ring.keys {
+	if err := replace(path, append(ring.lines(), adoptedLine)); err != nil {
+		return fmt.Errorf("%s could not be changed; add a line with the word %s to it, wherever it is kept: %w", path, adoptedLine, err)
+	}
+	return nil
+}
+
+func (r *Keyring) lines() []string {
+	lines := make([]string, len(r.keys))
+	for i, k := range r.keys {
 		lines[i] = k.line
 	}
-	return lines, nil
+	return lines
 }
 
-func rewrite(path, publicPath string, lines []string) error {
+func rewrite(path, publicPath string, lines []string, adopted bool) error {
 	var publics strings.Builder
 	for _, line := range lines {
 		public, err := publicOf(line)
@@ -61,6 +70,16 @@ func rewrite(path, publicPath string, lines []string) error {
 		}
 		publics.WriteString(public + "\n")
 	}
+	if adopted {
+		lines = append(lines, adoptedLine)
+	}
+	if err := replace(path, lines); err != nil {
+		return err
+	}
+	return os.WriteFile(publicPath, []byte(publics.String()), 0o644)
+}
+
+func replace(path string, lines []string) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err
@@ -70,10 +89,7 @@ func rewrite(path, publicPath string, lines []string) error {
 		return err
 	}
 	defer os.Remove(draft)
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return os.WriteFile(publicPath, []byte(publics.String()), 0o644)
+	return os.Rename(draft, path)
 }
 
 // writeDraft puts secrets in a durable file beside path, which only its owner may read.
@@ -99,3 +115,6 @@ func publicOf(line string) (string, error) {
 	}
 	return note.NewEd25519VerifierKey(parts[2], ed25519.PublicKey(ed25519.NewKeyFromSeed(data[1:])[ed25519.SeedSize:]))
 }
+
+// ForAdopting gives the same keys without their demand for an adopted database.
+func (r *Keyring) ForAdopting() *Keyring { return &Keyring{keys: r.keys} }

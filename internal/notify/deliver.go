@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/expr"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/pace"
 	"github.com/remit/remit/ledger"
@@ -105,6 +107,10 @@ func (s *Service) tell(ctx context.Context, n *ledger.Notification) error {
 	// Nobody is asked for an approval that can no longer be given. A program is still owed each change of state.
 	decided := n.State == action.AwaitingState && event.Data.State != action.AwaitingState
 	if decided && (hook.Mails() || n.Cause != action.CauseFirst) {
+		return nil
+	}
+	// A final state never changes, so a row that announces another was not written by a replica.
+	if intent.State(strings.ToUpper(n.State)).Final() && event.Data.State != n.State {
 		return nil
 	}
 	wanted, err := hook.Wants(ctx, event)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -9,29 +8,17 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// amend repeats a change of authority in both worlds. Each keeps its own bundle throughout.
-func (r *Replay) amend(receipt receipts.Receipt) (err error) {
-	u := authority.Update{Freezes: r.worlds[0].graph.Freezes()}
-	switch receipt.Outcome {
-	case "grant_delegated":
-		u.Delegated = make([]authority.Grant, 1)
-		err = json.Unmarshal(receipt.Terms, &u.Delegated[0])
-		u.Delegated[0].FillVouchedUntil(receipt.Time)
-	case "grant_revoked":
-		u.Revoked = []string{receipt.Subject}
-	case "token_revoked":
-		u.Tokens = []authority.Token{{ID: receipt.Subject, Revoked: true}}
-	case "frozen", "thawed":
-		order := authority.FreezeOrder{By: receipt.Actor, At: receipt.Time}
-		err = json.Unmarshal(receipt.Terms, &order.Scope)
-		u.Freezes = slices.DeleteFunc(slices.Clone(u.Freezes), func(f authority.FreezeOrder) bool { return f.Scope == order.Scope })
-		if receipt.Outcome == "frozen" {
-			u.Freezes = append(u.Freezes, order)
-		}
-	}
+func (r *Replay) amend(receipt receipts.Receipt) error {
+	u, err := r.chain.Read(&receipt, nil)
 	if err != nil {
 		return err
 	}
+	for i := range u.Delegated {
+		u.Delegated[i].FillVouchedUntil(receipt.Time)
+	}
+	// A restore holds every intent under either bundle, and what a bundle retires depends on the one before it.
+	u.Restoring = false
+	u.Activated = nil
 	for _, w := range r.worlds {
 		w.graph.Apply(u)
 	}

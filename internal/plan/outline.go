@@ -66,6 +66,7 @@ func edits(active, candidate *bundle.Bundle) []string {
 		compare("target", active.Targets, candidate.Targets, same, nil),
 		compare("action", active.Actions, candidate.Actions, func(a *action.Action) action.Spec { return a.Spec }, nil),
 		compare("webhook", active.Notify, candidate.Notify, same, nil),
+		compare("witness", active.Witnesses, candidate.Witnesses, same, nil),
 		compare("topology", active.Topologies, candidate.Topologies, func(t *bundle.Topology) topology.Topology { return t.Declared }, nil),
 		compare("artefact", active.Artefacts, candidate.Artefacts, same, nil),
 		compare("file", active.Files, candidate.Files, same, nil))

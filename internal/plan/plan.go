@@ -33,6 +33,7 @@ type Verdict struct {
 	Outcome   Outcome                       `json:"outcome"`
 	Quorum    authority.Quorum              `json:"quorum,omitempty"`
 	Fallbacks map[string]authority.Fallback `json:"fallbacks,omitempty"`
+	Signed    []string                      `json:"signed,omitempty"`
 	Reasons   []authority.Reason            `json:"reasons,omitempty"`
 	Amount    *int64                        `json:"amount,omitempty"`
 	Unit      string                        `json:"unit,omitempty"`
@@ -42,11 +43,12 @@ type Verdict struct {
 
 func (v Verdict) stopped() bool { return v.Outcome == Denied || v.Outcome == Duplicate }
 
-// Requirements lists the quorum by group, with its fallbacks.
+// Requirements lists the quorum by group, with its terms.
 func (v Verdict) Requirements() []authority.Requirement {
 	list := v.Quorum.Requirements()
 	for i := range list {
 		list[i].Fallback = v.Fallbacks[list[i].Group]
+		list[i].Signed = slices.Contains(v.Signed, list[i].Group)
 	}
 	return list
 }
@@ -54,7 +56,7 @@ func (v Verdict) Requirements() []authority.Requirement {
 // asksMore reports whether v wants an approval that o does not.
 func (v Verdict) asksMore(o Verdict) bool {
 	for group, count := range v.Quorum {
-		if count > o.Quorum[group] {
+		if count > o.Quorum[group] || (slices.Contains(v.Signed, group) && !slices.Contains(o.Signed, group)) {
 			return true
 		}
 		own := v.Fallbacks[group]

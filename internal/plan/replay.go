@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
 )
@@ -40,6 +41,7 @@ type Replay struct {
 	config Config
 	// worlds holds the active bundle's and then the candidate's.
 	worlds       [2]*world
+	chain        chronicle.Reader
 	derivesAlike map[string]bool
 	// pinnings holds, for each pinning that was met, whether its two actions derive alike.
 	pinnings   sync.Map

@@ -77,6 +77,7 @@ func (w *world) judge(read reading, q authority.Question, proposedAt, at time.Ti
 		needs := authority.NewNeeds(read.approvals, ruling.BudgetApprovals)
 		f.Quorum = needs.Quorum
 		f.Fallbacks = needs.Fallbacks()
+		f.Signed = needs.SignedGroups()
 		f.charges = ruling.Charges
 		if _, missing := needs.Seat(ruling.Approvers, at.Sub(proposedAt)); missing != nil {
 			f.Outcome = NeedsApproval

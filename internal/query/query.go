@@ -1,5 +1,5 @@
-// Package query answers the requests that only read: lists and streams of intents and receipts, proofs,
-// exports, and budgets. Each shows only what its caller may see, and bounds what it reads and holds.
+// Package query answers the requests that only read: lists and streams of intents and receipts, proofs
+// and budgets. Each shows only what its caller may see, and bounds what it reads and holds.
 package query
 
 import (
@@ -19,8 +19,8 @@ type Log struct {
 	jobs      *background.Jobs
 	receipts  *audit.Log
 
-	synced         logSync
-	tails, exports admission.Places
+	synced logSync
+	tails  admission.Places
 	// streams counts the large messages that are on their way to readers, by principal.
 	streams *memory.Pool
 }
@@ -33,7 +33,6 @@ func NewLog(store *ledger.Ledger, present *access.Authority, jobs *background.Jo
 		jobs:      jobs,
 		receipts:  receipts,
 		tails:     admission.NewPlaces(1024, 0.25, "streams that follow the log"),
-		exports:   admission.NewPlaces(6, 0.6, "exports"),
 		streams:   memory.NewPool(48*memory.MiB, 0.5),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/receipts"
 )
 
 // Review is an intent with what one principal needs to judge it.
@@ -25,6 +26,9 @@ type Review struct {
 	Impacts     []Impact
 	SameKey     []intent.Intent
 	MoreSameKey bool
+	// Challenge is set if the principal could fill a seat that must be signed for, with one of Passkeys.
+	Challenge []byte
+	Passkeys  []authority.Passkey
 }
 
 // Review reads an intent for whoever may see it.
@@ -42,6 +46,10 @@ func (q *Intents) Review(ctx context.Context, caller authority.Actor, id string)
 	r.CannotResolve = who.CannotResolve(in)
 	r.Approved = who.HasApproved(in)
 	r.SeatOpen = who.IsAwaited(in)
+	if in.State == intent.AwaitingApproval && r.CannotApprove == nil && in.Needs().WantsSignature(who.Principal, q.ledger.Now().Sub(in.ProposedAt)) {
+		r.Challenge = who.Challenge(receipts.Approved{Intent: in.ID, Digest: in.Digest})
+		r.Passkeys = who.SigningKeys()
+	}
 	r.Oversees = who.May(authority.Approve, in.Request) || who.May(authority.Inspect, in.Request)
 	if in.State.Waiting() && r.Oversees {
 		r.Impacts, err = q.impacts(ctx, in)

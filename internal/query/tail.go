@@ -21,7 +21,8 @@ import (
 const maxPosition = 1 << 60
 
 // logError words the log's own errors for a caller.
-func logError(err error) error {
+// LogError words damage to the log for a caller.
+func LogError(err error) error {
 	if _, ok := errors.AsType[*audit.Damaged](err); ok {
 		return refusal.New(refusal.Precondition, refusal.LogDamaged, "%v", err)
 	}
@@ -41,7 +42,7 @@ func (q *Log) tail(ctx context.Context, caller authority.Actor, from *int64, eac
 	defer place.Release()
 	head, err := q.receipts.Seal(ctx)
 	if err != nil {
-		return logError(err)
+		return LogError(err)
 	}
 	if from == nil {
 		from = &head.Size
@@ -67,7 +68,7 @@ func (q *Log) tail(ctx context.Context, caller authority.Actor, from *int64, eac
 	if q.jobs.Draining() {
 		return refusal.ErrStopping
 	}
-	return logError(err)
+	return LogError(err)
 }
 
 // logSync is how much of the log this replica's copy of authority is known to reflect.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/reconcile"
@@ -97,7 +98,7 @@ func closeBreak(a *access.Amendment, b *ledger.Break, in *intent.Intent, note st
 	b.ClosedAt = &a.Now
 	b.ClosedBy = a.By.ID
 	b.Note = note
-	return recordBreak(a, "break_closed", *b, note)
+	return recordBreak(a, chronicle.BreakClosed, *b, note)
 }
 
 func recordBreak(a *access.Amendment, outcome string, b ledger.Break, note string) (err error) {
@@ -109,7 +110,7 @@ func recordBreak(a *access.Amendment, outcome string, b ledger.Break, note strin
 	r := a.Record(outcome, subject, note)
 	r.Action = b.Action
 	r.Link = b.IntentID
-	r.Terms, err = json.Marshal(map[string]string{"kind": b.Kind, "record": b.Record})
+	r.Terms, err = json.Marshal(chronicle.Break{Kind: b.Kind, Record: b.Record})
 	return err
 }
 
@@ -138,7 +139,7 @@ func (s *Service) openBreaks(ctx context.Context, by *authority.Actor, def targe
 						OpenedAt: a.Now, Kind: b.Kind, IntentID: b.Intent, Action: def.Name, Record: b.Record, Message: b.Message,
 						Fingerprint: fingerprints[i], Stray: stray,
 					}
-					if err := recordBreak(a, "break_opened", stored, ""); err != nil {
+					if err := recordBreak(a, chronicle.BreakOpened, stored, ""); err != nil {
 						return err
 					}
 				}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/refusal"
@@ -41,7 +42,7 @@ func (s *Service) MarkRestored(ctx context.Context, since time.Time) (restore le
 		restore.At = a.Now
 		a.Restore = &restore
 		a.NewOrigin = true
-		a.Record("restored", "", "").Terms, err = json.Marshal(map[string]time.Time{"since": restore.Since.UTC()})
+		a.Record(chronicle.Restored, "", "").Terms, err = json.Marshal(chronicle.Restore{Since: restore.Since.UTC()})
 		return err
 	})
 	if err == nil {
@@ -105,7 +106,7 @@ func (s *Service) FinishRestore(ctx context.Context, caller authority.Actor, unp
 				return refusal.New(refusal.Precondition, intent.WrongState, "the restore was finished or marked again meanwhile")
 			}
 			a.Restore = &ledger.Restore{}
-			a.Record("restore_finished", "", "").Terms, err = json.Marshal(map[string][]string{"unproven": unproven})
+			a.Record(chronicle.RestoreFinished, "", "").Terms, err = json.Marshal(map[string][]string{"unproven": unproven})
 			return errors.Join(a.MustAdminister(), err)
 		}, err
 	})

@@ -12,6 +12,7 @@ const (
 
 	InvalidToken       Code = "INVALID_TOKEN"
 	InvalidCertificate Code = "INVALID_CERTIFICATE"
+	InvalidSignature   Code = "INVALID_SIGNATURE"
 	IssuerUnavailable  Code = "ISSUER_UNAVAILABLE"
 	// CredentialExpired ends a stream. The same call with a renewed credential will work.
 	CredentialExpired Code = "CREDENTIAL_EXPIRED"
@@ -24,6 +25,8 @@ const (
 	BreakNotFound    Code = "BREAK_NOT_FOUND"
 	RunNotFound      Code = "RUN_NOT_FOUND"
 	ArtefactNotFound Code = "ARTEFACT_NOT_FOUND"
+	PasskeyNotFound  Code = "PASSKEY_NOT_FOUND"
+	ReceiptNotFound  Code = "RECEIPT_NOT_FOUND"
 	NoShadow         Code = "NO_SHADOW"
 
 	KeyReused       Code = "IDEMPOTENCY_KEY_REUSED"

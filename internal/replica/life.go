@@ -26,6 +26,8 @@ func (r *Replica) Start() {
 	r.Runs.Start()
 	r.notify.Start()
 	r.targets.Start()
+	r.Tamper.Start()
+	r.witnesses.Start(r.jobs)
 	r.jobs.Every(sealEvery, "sealing receipts", r.seal)
 	r.jobs.Every(syncEvery, "following authority", r.Authority.Sync)
 	r.jobs.Every(stalledEvery, "ending stalled transactions", r.endStalled)

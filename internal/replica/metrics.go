@@ -2,14 +2,10 @@ package replica
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/telemetry"
 )
-
-// Metrics serves this replica's metrics.
-func (r *Replica) Metrics() http.Handler { return r.metrics.Handler() }
 
 // maxBudgetSeries bounds the budgets that metrics show: the first by grant name.
 const maxBudgetSeries = 1000
@@ -23,9 +19,10 @@ func (r *Replica) standing(ctx context.Context) (telemetry.Standing, error) {
 		Open: backlog.Open, OldestUnknown: backlog.OldestUnknown, LogLag: backlog.LogLag, Breaks: backlog.Breaks,
 		Budgets: map[telemetry.Budget]telemetry.Use{},
 	}
+	standing.SinceRound, standing.SinceLap = r.Tamper.Ages()
 	b := r.Authority.Bundle()
 	for name := range b.Actions {
-		r.metrics.Declare(name)
+		r.Metrics.Declare(name)
 	}
 	var grants []*authority.Grant
 	for i, series := 0, 0; i < len(b.Grants) && series < maxBudgetSeries; i++ {

@@ -17,18 +17,22 @@ import (
 	"github.com/remit/remit/internal/changes"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/erasure"
+	"github.com/remit/remit/internal/exports"
 	"github.com/remit/remit/internal/freezes"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/notify"
+	"github.com/remit/remit/internal/passkeys"
 	"github.com/remit/remit/internal/planning"
 	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/reconciling"
 	"github.com/remit/remit/internal/replies"
 	"github.com/remit/remit/internal/runs"
+	"github.com/remit/remit/internal/tamper"
 	"github.com/remit/remit/internal/targets"
 	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/internal/watch"
+	"github.com/remit/remit/internal/witness"
 	"github.com/remit/remit/ledger"
 )
 
@@ -47,6 +51,8 @@ type Config struct {
 	Retain time.Duration
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
+	// FreezeOnTamper freezes everything once the database is found to have been tampered with.
+	FreezeOnTamper bool
 }
 
 // Replica has one field for each group of requests.
@@ -64,15 +70,19 @@ type Replica struct {
 	Erasure     *erasure.Service
 	Freezes     *freezes.Service
 	Runs        *runs.Service
+	Passkeys    *passkeys.Service
+	Exports     *exports.Service
+	Tamper      *tamper.Service
+	Metrics     *telemetry.Metrics
 
-	ledger   *ledger.Ledger
-	jobs     *background.Jobs
-	requests *admission.Requests
-	metrics  *telemetry.Metrics
-	receipts *audit.Log
-	watchers *watch.Watchers
-	targets  *targets.Targets
-	notify   *notify.Service
+	ledger    *ledger.Ledger
+	jobs      *background.Jobs
+	requests  *admission.Requests
+	witnesses *witness.Service
+	receipts  *audit.Log
+	watchers  *watch.Watchers
+	targets   *targets.Targets
+	notify    *notify.Service
 }
 
 // Open brings the schema up to date and connects. The replica does no work of its own until it is started.
@@ -103,7 +113,7 @@ func (r *Replica) buildBase(ctx context.Context, config Config) (err error) {
 	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	r.jobs = background.New(ctx, log)
 	r.requests = admission.NewRequests(config.Limits)
-	r.metrics = telemetry.NewMetrics(r.standing)
+	r.Metrics = telemetry.NewMetrics(r.standing)
 	r.receipts = audit.NewLog(r.ledger, config.Keys, log)
 	r.watchers = watch.New(r.ledger)
 	r.Authority = access.NewAuthority(r.ledger)
@@ -116,7 +126,7 @@ func (r *Replica) buildBase(ctx context.Context, config Config) (err error) {
 func (r *Replica) buildKernel(config Config) {
 	parts := kernel.Parts{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
-		Targets: r.targets, Runs: r.Runs, Watchers: r.watchers, Metrics: r.metrics,
+		Targets: r.targets, Runs: r.Runs, Watchers: r.watchers, Metrics: r.Metrics,
 	}
 	if config.Traces != nil {
 		parts.Tracer = config.Traces.Tracer("remit")
@@ -131,13 +141,17 @@ func (r *Replica) buildServices(config Config) {
 	r.Replies = replies.New(r.ledger, r.Authority)
 	r.Budgets = &query.Budgets{Ledger: r.ledger, Authority: r.Authority}
 	r.Planning = planning.New(r.ledger, r.Authority, r.jobs)
-	r.Access = &access.Service{
-		Ledger: r.ledger, Authority: r.Authority, Requests: r.requests,
-		Proposer: &changes.Proposer{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Planning: r.Planning},
-	}
+	proposer := &changes.Proposer{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Planning: r.Planning}
+	r.Access = &access.Service{Ledger: r.ledger, Authority: r.Authority, Requests: r.requests, Proposer: proposer}
+	r.Passkeys = &passkeys.Service{Authority: r.Authority, Requests: r.requests, Propose: proposer.ProposePasskey}
+	r.witnesses = &witness.Service{Ledger: r.ledger, Authority: r.Authority, Receipts: r.receipts, Metrics: r.Metrics}
+	r.Exports = exports.New(exports.Parts{
+		Authority: r.Authority, Requests: r.requests, Jobs: r.jobs, Receipts: r.receipts, Intents: r.Intents, Witnesses: r.witnesses,
+	})
+	r.Tamper = &tamper.Service{Ledger: r.ledger, Authority: r.Authority, Receipts: r.receipts, Jobs: r.jobs, Freeze: config.FreezeOnTamper}
 	r.Reconciling = reconciling.New(reconciling.Parts{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
-		Targets: r.targets, Kernel: r.Kernel, Metrics: r.metrics,
+		Targets: r.targets, Kernel: r.Kernel, Metrics: r.Metrics,
 	})
 	r.Freezes = &freezes.Service{Ledger: r.ledger, Authority: r.Authority}
 	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Runs: r.Runs, Retain: config.Retain}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/ids"
@@ -24,7 +23,7 @@ func (s *Service) Open(ctx context.Context, caller authority.Actor, topology, su
 		}
 	}
 	id := ids.Run(s.ledger.Installation(), caller.ID, key)
-	return id, s.changeRun(ctx, caller, id, func(by string) error {
+	return id, s.changeRun(ctx, caller, id, func(ctx context.Context, by string) error {
 		return s.exchange.Open(ctx, s.authority.Bundle(), by, id, run.Opening{Topology: topology, Subject: subject})
 	})
 }
@@ -34,7 +33,7 @@ func (s *Service) Send(ctx context.Context, caller authority.Actor, id string, r
 	if err := refusal.CheckName("idempotency_key", req.Key); err != nil {
 		return nil, err
 	}
-	err = s.changeRun(ctx, caller, id, func(by string) (err error) {
+	err = s.changeRun(ctx, caller, id, func(ctx context.Context, by string) (err error) {
 		sent, err = s.exchange.Send(ctx, by, id, req, bodies)
 		return err
 	})
@@ -52,7 +51,7 @@ func (s *Service) SendEnvelopes(ctx context.Context, caller authority.Actor, id,
 			return nil, err
 		}
 	}
-	err = s.changeRun(ctx, caller, id, func(by string) (err error) {
+	err = s.changeRun(ctx, caller, id, func(ctx context.Context, by string) (err error) {
 		sent, err = s.exchange.SendEnvelopes(ctx, by, id, task, envelopes)
 		return err
 	})
@@ -61,7 +60,7 @@ func (s *Service) SendEnvelopes(ctx context.Context, caller authority.Actor, id,
 
 // Gather gives a task's owner its inputs.
 func (s *Service) Gather(ctx context.Context, caller authority.Actor, id string, place run.Place, wait time.Duration) (g run.Gathered, err error) {
-	err = s.awaitRun(ctx, caller, id, wait, func(by string, wait exchange.Wait) (err error) {
+	err = s.awaitRun(ctx, caller, id, wait, func(ctx context.Context, by string, wait exchange.Wait) (err error) {
 		g, err = s.exchange.Gather(ctx, by, id, place, wait)
 		return err
 	})
@@ -73,7 +72,7 @@ func (s *Service) Receive(ctx context.Context, caller authority.Actor, id string
 	if after < 0 {
 		return mail, refusal.InvalidField("after", "it is negative")
 	}
-	err = s.awaitRun(ctx, caller, id, wait, func(by string, wait exchange.Wait) (err error) {
+	err = s.awaitRun(ctx, caller, id, wait, func(ctx context.Context, by string, wait exchange.Wait) (err error) {
 		mail, err = s.exchange.Receive(ctx, by, id, after, wait)
 		return err
 	})
@@ -85,12 +84,12 @@ func (s *Service) ActivateRoute(ctx context.Context, caller authority.Actor, id,
 	if err := refusal.CheckNote("reason", reason); err != nil {
 		return err
 	}
-	return s.changeRun(ctx, caller, id, func(by string) error { return s.exchange.Activate(ctx, by, id, route, reason) })
+	return s.changeRun(ctx, caller, id, func(ctx context.Context, by string) error { return s.exchange.Activate(ctx, by, id, route, reason) })
 }
 
-// Erase removes the personal data of a run that is over, for an administrator.
-func (s *Service) Erase(ctx context.Context, by access.Caller, id, note string) error {
-	return runError(id, s.exchange.Erase(ctx, by.ID, id, note))
+// Erase removes the personal data of a run that is over. The caller has checked the right to.
+func (s *Service) Erase(ctx context.Context, by authority.Actor, id, note string) error {
+	return runError(id, s.exchange.Erase(ctx, by.ID, by.Credential(), id, note))
 }
 
 // TakesPart reports whether the caller takes part in a topology of the active bundle, and so may send artefacts.

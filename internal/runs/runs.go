@@ -99,19 +99,21 @@ func (s *Service) inRun(ctx context.Context, caller authority.Actor, id string, 
 }
 
 // changeRun is inRun for a call that counts against its caller's rate.
-func (s *Service) changeRun(ctx context.Context, caller authority.Actor, id string, call func(by string) error) error {
+func (s *Service) changeRun(ctx context.Context, caller authority.Actor, id string, call func(ctx context.Context, by string) error) error {
 	leave, err := s.requests.Admit(caller, "")
 	if err != nil {
 		return err
 	}
 	defer leave()
-	return s.inRun(ctx, caller, id, func(who access.Caller) error { return call(who.ID) })
+	return s.inRun(ctx, caller, id, func(who access.Caller) error {
+		return call(exchange.WithCredential(ctx, who.ID, caller.Credential()), who.ID)
+	})
 }
 
 // awaitRun is inRun for a call that may outlast the token that made it.
-func (s *Service) awaitRun(ctx context.Context, caller authority.Actor, id string, wait time.Duration, call func(by string, wait exchange.Wait) error) error {
+func (s *Service) awaitRun(ctx context.Context, caller authority.Actor, id string, wait time.Duration, call func(ctx context.Context, by string, wait exchange.Wait) error) error {
 	return s.inRun(ctx, caller, id, func(who access.Caller) error {
-		err := call(who.ID, exchange.Wait{For: wait, Stop: s.jobs.UntilDrain().Done()})
+		err := call(exchange.WithCredential(ctx, who.ID, caller.Credential()), who.ID, exchange.Wait{For: wait, Stop: s.jobs.UntilDrain().Done()})
 		_, gone := s.authority.StillSignedIn(caller)
 		return cmp.Or(gone, err)
 	})

@@ -34,6 +34,9 @@ func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
 	case step.Execute != "":
 		again = c.RequestExecution(actor) || h.HoldReason != nil
 	case step.Approve != "":
+		if step.Signed {
+			actor.Passkey = w.passkeyOf(p.ID)
+		}
 		again, err = c.Approve(actor, h.Digest, "")
 	case step.Reject != "":
 		err = c.Reject(intent.Rejection{By: p.ID}, "")
@@ -58,8 +61,17 @@ func (w *world) forbids(p authority.Principal, h *held, step bundle.Step) *autho
 		return nil
 	case step.Cancel != "":
 		return h.CannotCancel(w.graph, p)
+	case step.Approve != "" && !step.Signed:
+		return cmp.Or(h.CannotApprove(w.graph, p, w.now), h.NeedsSignature(p, w.now))
 	}
 	return h.CannotApprove(w.graph, p, w.now)
+}
+
+// passkeyOf takes the scenario's word that a principal has a confirmed passkey.
+func (w *world) passkeyOf(principal string) (fingerprint string) {
+	key := authority.Passkey{Fingerprint: "the passkey of " + principal, Principal: principal, Confirmed: true}
+	w.graph.Apply(authority.Update{Enrolled: &key})
+	return key.Fingerprint
 }
 
 // decide asks grants and policy, and if the core then begins an attempt, answers it.

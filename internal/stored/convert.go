@@ -113,11 +113,11 @@ func hashes(p *intent.Progress) [3]*string {
 }
 
 func storeActor(a authority.Actor) actor {
-	return actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*claim)(a.Claim)}
+	return actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*claim)(a.Claim), Passkey: a.Passkey}
 }
 
 func loadActor(a actor) authority.Actor {
-	return authority.Actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*authority.Claim)(a.Claim)}
+	return authority.Actor{ID: a.ID, Token: a.Token, Alias: a.Alias, Claim: (*authority.Claim)(a.Claim), Passkey: a.Passkey}
 }
 
 func storeApproval(a intent.Approval) approval {
@@ -152,11 +152,11 @@ func loadRequirement(r requirement) authority.Requirement {
 }
 
 func storeTerms(t authority.Terms) terms {
-	return terms{Reason: t.Reason, FallbackGroup: t.Fallback.Group, FallbackAfter: t.Fallback.After}
+	return terms{Reason: t.Reason, FallbackGroup: t.Fallback.Group, FallbackAfter: t.Fallback.After, Signed: t.Signed}
 }
 
 func loadTerms(t terms) authority.Terms {
-	return authority.Terms{Reason: t.Reason, Fallback: authority.Fallback{Group: t.FallbackGroup, After: t.FallbackAfter}}
+	return authority.Terms{Reason: t.Reason, Fallback: authority.Fallback{Group: t.FallbackGroup, After: t.FallbackAfter}, Signed: t.Signed}
 }
 
 func storeAttempt(a intent.Attempt) attempt { return attempt(a) }

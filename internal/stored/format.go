@@ -51,10 +51,11 @@ type progress struct {
 }
 
 type actor struct {
-	ID    string `cbor:"1,keyasint"`
-	Token string `cbor:"2,keyasint,omitempty"`
-	Alias string `cbor:"3,keyasint,omitempty"`
-	Claim *claim `cbor:"4,keyasint,omitempty"`
+	ID      string `cbor:"1,keyasint"`
+	Token   string `cbor:"2,keyasint,omitempty"`
+	Alias   string `cbor:"3,keyasint,omitempty"`
+	Claim   *claim `cbor:"4,keyasint,omitempty"`
+	Passkey string `cbor:"5,keyasint,omitempty"`
 }
 
 type claim struct {
@@ -84,6 +85,7 @@ type terms struct {
 	Reason        string        `cbor:"1,keyasint,omitempty"`
 	FallbackGroup string        `cbor:"2,keyasint,omitempty"`
 	FallbackAfter time.Duration `cbor:"3,keyasint,omitempty"`
+	Signed        bool          `cbor:"4,keyasint,omitempty"`
 }
 
 type grantPair struct {

@@ -23,6 +23,8 @@ type Metrics struct {
 	decisions, policyErrors, attempts, entered, incomplete *prometheus.CounterVec
 	calls                                                  *prometheus.HistogramVec
 	commits                                                prometheus.Histogram
+	refusals                                               *prometheus.CounterVec
+	unwitnessed                                            *prometheus.GaugeVec
 }
 
 // NewMetrics also reports, at each scrape, what read says of the ledger.
@@ -41,6 +43,8 @@ func NewMetrics(read func(context.Context) (Standing, error)) *Metrics {
 		attempts:     counter("remit_attempts_total", "Outcomes of attempts recorded by this replica.", "action", "outcome"),
 		entered:      counter("remit_intents_total", "Intents that this replica moved to a state, such as SUCCEEDED or ESCALATED.", "action", "state"),
 		incomplete:   counter("remit_reconcile_errors_total", "Scheduled comparisons with a target's inventory that did not finish.", "action"),
+		refusals:     counter("remit_refusals_total", "Failed sign-ins, and refused approvals, changes and exports.", "kind", "reason"),
+		unwitnessed:  add.NewGaugeVec(prometheus.GaugeOpts{Name: "remit_unwitnessed_receipts", Help: "Sealed receipts that a witness has not yet cosigned."}, []string{"witness"}),
 		calls:        add.NewHistogramVec(prometheus.HistogramOpts{Name: "remit_call_seconds", Help: "How long attempts took at their target.", Buckets: seconds}, []string{"target"}),
 		commits:      add.NewHistogram(prometheus.HistogramOpts{Name: "remit_commit_seconds", Help: "How long changes waited for their commit.", Buckets: seconds}),
 	}
@@ -83,4 +87,12 @@ func (m *Metrics) Committed(steps []intent.Step, took time.Duration) {
 // Called times one attempt.
 func (m *Metrics) Called(target string, took time.Duration) {
 	m.calls.WithLabelValues(target).Observe(took.Seconds())
+}
+
+// Refused counts a request that was turned away.
+func (m *Metrics) Refused(kind, reason string) { m.refusals.WithLabelValues(kind, reason).Inc() }
+
+// Witnessed notes how far a witness is behind the log.
+func (m *Metrics) Witnessed(witness string, behind int64) {
+	m.unwitnessed.WithLabelValues(witness).Set(float64(behind))
 }

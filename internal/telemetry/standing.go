@@ -16,6 +16,8 @@ type Standing struct {
 	OldestUnknown, LogLag time.Duration
 	Breaks                int64
 	Budgets               map[Budget]Use
+	// SinceRound and SinceLap say how long ago the search for tampering last finished one of each.
+	SinceRound, SinceLap time.Duration
 }
 
 // Budget names a budget of the bundle.
@@ -30,6 +32,7 @@ var (
 	oldestUnknown = prometheus.NewDesc("remit_oldest_unknown_seconds", "Age of the oldest UNKNOWN intent, from its first attempt.", nil, nil)
 	breaksOpen    = prometheus.NewDesc("remit_breaks_open", "Breaks that nobody has closed.", nil, nil)
 	logLag        = prometheus.NewDesc("remit_log_lag_seconds", "Age of the oldest receipt that is not sealed.", nil, nil)
+	tamperAge     = prometheus.NewDesc("remit_tamper_search_age_seconds", "How long ago the search for tampering last finished with the recent rows, and with all.", []string{"rows"}, nil)
 	budgetUsed    = prometheus.NewDesc("remit_budget_used", "Spent and reserved in the present window, by the subject that has used most.", []string{"grant", "budget"}, nil)
 	budgetLimit   = prometheus.NewDesc("remit_budget_limit", "The budget's limit.", []string{"grant", "budget"}, nil)
 )
@@ -39,7 +42,7 @@ type standing struct {
 }
 
 func (standing) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ledgerUp, intentsOpen, oldestUnknown, breaksOpen, logLag, budgetUsed, budgetLimit} {
+	for _, desc := range []*prometheus.Desc{ledgerUp, intentsOpen, oldestUnknown, breaksOpen, logLag, tamperAge, budgetUsed, budgetLimit} {
 		descs <- desc
 	}
 }
@@ -60,6 +63,8 @@ func (c standing) Collect(metrics chan<- prometheus.Metric) {
 	gauge(oldestUnknown, s.OldestUnknown.Seconds())
 	gauge(breaksOpen, float64(s.Breaks))
 	gauge(logLag, s.LogLag.Seconds())
+	gauge(tamperAge, s.SinceRound.Seconds(), "recent")
+	gauge(tamperAge, s.SinceLap.Seconds(), "all")
 	for state, n := range s.Open {
 		gauge(intentsOpen, float64(n), state)
 	}

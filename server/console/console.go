@@ -2,7 +2,7 @@
 //
 // It is a client of the API like any other: each call carries the signed-in person's own credential, so
 // it can do nothing that they could not. All that it stores is which sessions were signed out of,
-// and every page works without JavaScript.
+// and all but passkeys works without JavaScript.
 package console
 
 import (
@@ -79,6 +79,9 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /authority", c.show(c.grants))
 	mux.Handle("GET /grants/{name}/revoke", c.show(c.revocation))
 	mux.Handle("POST /grants/{name}/revoke", c.submit(c.revokeGrant, c.revocation))
+	mux.Handle("GET /passkeys", c.show(c.passkeys))
+	mux.Handle("POST /passkeys", c.submit(c.enrol, c.passkeys))
+	mux.Handle("POST /passkeys/{fingerprint}/revoke", c.submit(c.revokePasskey, c.passkeys))
 	mux.Handle("GET /runs", c.show(c.runs))
 	mux.Handle("GET /runs/{id}", c.show(c.run))
 	mux.Handle("GET /bundle", c.show(c.bundle))

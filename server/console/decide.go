@@ -11,7 +11,7 @@ import (
 // approve names the digest that the page showed, never the one that is stored now.
 func (c *console) approve(v *visit) (string, error) {
 	note := v.typed("note")
-	answer, err := c.intents.Approve(v.Context(), &remitv1.ApproveRequest{IntentId: v.PathValue("id"), Digest: v.PostFormValue("digest"), Note: note})
+	answer, err := c.intents.Approve(v.Context(), &remitv1.ApproveRequest{IntentId: v.PathValue("id"), Digest: v.PostFormValue("digest"), Note: note, Assertion: v.assertion()})
 	if answer.GetNotRecorded() && note != "" && !c.hasNote(v, note) {
 		return "", conflict("you had approved this before, and a note cannot be added afterwards")
 	}

@@ -34,6 +34,7 @@ func (c *console) frame(v *visit, p page) frame {
 		{Name: "Authority", Path: "/authority", Key: "a"},
 		{Name: "Runs", Path: "/runs", Key: "r"},
 		{Name: "Bundle", Path: "/bundle", Key: "u", hidden: !v.caller.GetReadsBundle()},
+		{Name: "Passkeys", Path: "/passkeys", Key: "p", hidden: v.caller.GetKind() != "human"},
 		{Name: "Freeze", Path: "/freeze", Key: "f"},
 	}
 	return frame{page: p, Caller: v.caller, Links: slices.DeleteFunc(links, func(l link) bool { return l.hidden }), Freezes: v.freezes}

@@ -48,7 +48,7 @@ func (c *console) intent(v *visit) (page, error) {
 	for _, impact := range review.GetBudgets() {
 		data.Bars = append(data.Bars, bar{BudgetUse: impact.GetUse(), Added: impact.GetAmount()})
 	}
-	data.Steps, data.Proof, err = c.story(v.Context(), in)
+	data.Steps, data.Proof, err = c.story(v.Context(), review)
 	if v.URL.Query().Has(decidedKey) && !hasVoidApproval(in, v.caller.GetPrincipal()) {
 		data.Recorded = c.recorded(v, data.Steps)
 	}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -21,7 +20,7 @@ type proof struct {
 	Broken, Unchecked string
 }
 
-func checkChain(in *remitv1.Intent, steps []step) error {
+func checkChain(in *remitv1.Intent, steps []step, whole bool) error {
 	previous := ""
 	for i, s := range steps {
 		if s.Said.Chain != in.GetId() || s.Said.Seq != int64(i) || s.Said.Prev != previous {
@@ -30,25 +29,11 @@ func checkChain(in *remitv1.Intent, steps []step) error {
 		if s.GetDetail() != "" && receipts.Hash([]byte(s.GetDetail())) != s.Said.Detail {
 			return fmt.Errorf("the detail of receipt %d does not match its digest", i)
 		}
+		erased := slices.ContainsFunc(steps[i+1:], func(later step) bool { return later.Said.Outcome == receipts.OutcomeErased })
+		if s.GetDetail() == "" && s.Said.Detail != "" && whole && !erased {
+			return fmt.Errorf("the detail of receipt %d is gone, and no receipt erases it", i)
+		}
 		previous = receipts.Hash([]byte(s.GetBody()))
-	}
-	return nil
-}
-
-// checkClaims holds what the page says of an intent to its receipts. They were read later, so they may
-// have gone past its state.
-func checkClaims(in *remitv1.Intent, steps []step, whole bool) error {
-	if len(steps) == 0 {
-		return errors.New("it has no receipt")
-	}
-	first := steps[0]
-	switch {
-	case first.Said.Detail != in.GetDigest():
-		return errors.New("its first receipt names another digest")
-	case first.GetAction() != in.GetAction() || first.GetAmount() != in.GetAmount() || first.GetUnit() != in.GetUnit():
-		return errors.New("its first receipt names another action or amount")
-	case whole && !slices.ContainsFunc(steps, func(s step) bool { return s.GetState() == in.GetState() }):
-		return errors.New("no receipt puts it in this state")
 	}
 	return nil
 }

@@ -22,7 +22,8 @@ type step struct {
 }
 
 // story reads an intent's first receipts, up to a page of them, and checks them.
-func (c *console) story(ctx context.Context, in *remitv1.Intent) ([]step, proof, error) {
+func (c *console) story(ctx context.Context, review *remitv1.ReviewIntentResponse) ([]step, proof, error) {
+	in := review.GetIntent()
 	// Asking for a checkpoint first gives every receipt so far its position.
 	head, headErr := c.audit.GetCheckpoint(ctx, &remitv1.GetCheckpointRequest{})
 	found, err := c.audit.ListReceipts(ctx, &remitv1.ListReceiptsRequest{IntentId: in.GetId(), PageSize: maxAPIPage})
@@ -38,7 +39,7 @@ func (c *console) story(ctx context.Context, in *remitv1.Intent) ([]step, proof,
 	}
 	var p proof
 	whole := found.GetNextPageToken() == ""
-	if err := cmp.Or(checkChain(in, steps), checkClaims(in, steps, whole)); err != nil {
+	if err := cmp.Or(checkChain(in, steps, whole), checkClaims(review, steps, whole), c.checkNotOld(ctx, review, steps)); err != nil {
 		p.Broken = err.Error()
 	} else if headErr != nil {
 		_, p.Unchecked = explain(headErr)

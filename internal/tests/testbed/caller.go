@@ -24,6 +24,8 @@ type Caller struct {
 	Authority remitv1.AuthorityServiceClient
 	Audit     remitv1.AuditServiceClient
 	Exchange  remitv1.ExchangeServiceClient
+	Identity  remitv1.IdentityServiceClient
+	Review    remitv1.ReviewServiceClient
 	bed       *Bed
 }
 
@@ -36,6 +38,7 @@ func (r *Replica) With(token string) *Caller {
 	return &Caller{
 		ClientConnInterface: conn, bed: r.bed, Exchange: remitv1.NewExchangeServiceClient(conn),
 		Intents: remitv1.NewIntentServiceClient(conn), Authority: remitv1.NewAuthorityServiceClient(conn), Audit: remitv1.NewAuditServiceClient(conn),
+		Identity: remitv1.NewIdentityServiceClient(conn), Review: remitv1.NewReviewServiceClient(conn),
 	}
 }
 

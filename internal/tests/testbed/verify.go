@@ -8,14 +8,16 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/tamper"
 	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
 )
 
-// Verify exports the whole log and fails the test unless it verifies, story and decisions included. It
-// reads the database by itself, so it works whatever became of the replicas and of the
+// Verify exports the whole log and fails the test unless it verifies, story and decisions included, and
+// the tables agree with it. It reads the database by itself, so it works whatever became of the replicas and of the
 // auditor's grant.
 func (b *Bed) Verify() audit.Findings {
 	b.t.Helper()
@@ -28,7 +30,20 @@ func (b *Bed) Verify() audit.Findings {
 		export.Write(c.Data)
 		return nil
 	}))
+	if found := b.examine(ctx, store); len(found) > 0 {
+		b.t.Fatalf("an honest installation looks tampered with: %v", found)
+	}
 	return verifyWhole(b.t, export.Bytes(), b.PublicKey)
+}
+
+func (b *Bed) examine(ctx context.Context, store *ledger.Ledger) []tamper.Finding {
+	b.t.Helper()
+	if !store.RequiresMACs() {
+		return nil
+	}
+	found, err := tamper.Examine(ctx, store, access.NewAuthority(store).Bundles)
+	b.must(err)
+	return found
 }
 
 // VerifyServer is Verify for a server that runs elsewhere. The client's principal must inspect everything,

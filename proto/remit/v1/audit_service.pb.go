@@ -507,7 +507,9 @@ func (x *WatchReceiptsResponse) GetReceipt() *Receipt {
 
 // GetCheckpointRequest is the input of GetCheckpoint.
 type GetCheckpointRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Also ask the bundle's witnesses to cosign it, and wait up to 5 seconds for them.
+	Witnessed     bool `protobuf:"varint,1,opt,name=witnessed,proto3" json:"witnessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,6 +544,13 @@ func (*GetCheckpointRequest) Descriptor() ([]byte, []int) {
 	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{5}
 }
 
+func (x *GetCheckpointRequest) GetWitnessed() bool {
+	if x != nil {
+		return x.Witnessed
+	}
+	return false
+}
+
 // GetCheckpointResponse is the output of GetCheckpoint. The fields after checkpoint repeat parts of it.
 type GetCheckpointResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -552,7 +561,9 @@ type GetCheckpointResponse struct {
 	// The number of receipts that it covers.
 	Size int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	// The root of their tree.
-	Root          []byte `protobuf:"bytes,4,opt,name=root,proto3" json:"root,omitempty"`
+	Root []byte `protobuf:"bytes,4,opt,name=root,proto3" json:"root,omitempty"`
+	// With witnessed: what each witness did.
+	Witnesses     []*Cosigning `protobuf:"bytes,5,rep,name=witnesses,proto3" json:"witnesses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -615,6 +626,68 @@ func (x *GetCheckpointResponse) GetRoot() []byte {
 	return nil
 }
 
+func (x *GetCheckpointResponse) GetWitnesses() []*Cosigning {
+	if x != nil {
+		return x.Witnesses
+	}
+	return nil
+}
+
+// Cosigning is one witness's answer to a checkpoint.
+type Cosigning struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name in the bundle.
+	Witness string `protobuf:"bytes,1,opt,name=witness,proto3" json:"witness,omitempty"`
+	// Why the checkpoint lacks its cosignature. Empty if it has it.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cosigning) Reset() {
+	*x = Cosigning{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cosigning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cosigning) ProtoMessage() {}
+
+func (x *Cosigning) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cosigning.ProtoReflect.Descriptor instead.
+func (*Cosigning) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Cosigning) GetWitness() string {
+	if x != nil {
+		return x.Witness
+	}
+	return ""
+}
+
+func (x *Cosigning) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 // GetProofRequest is the input of GetProof.
 type GetProofRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -633,7 +706,7 @@ type GetProofRequest struct {
 
 func (x *GetProofRequest) Reset() {
 	*x = GetProofRequest{}
-	mi := &file_remit_v1_audit_service_proto_msgTypes[7]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +718,7 @@ func (x *GetProofRequest) String() string {
 func (*GetProofRequest) ProtoMessage() {}
 
 func (x *GetProofRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_audit_service_proto_msgTypes[7]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +731,7 @@ func (x *GetProofRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProofRequest.ProtoReflect.Descriptor instead.
 func (*GetProofRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetProofRequest) GetSize() int64 {
@@ -722,7 +795,7 @@ type GetProofResponse struct {
 
 func (x *GetProofResponse) Reset() {
 	*x = GetProofResponse{}
-	mi := &file_remit_v1_audit_service_proto_msgTypes[8]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +807,7 @@ func (x *GetProofResponse) String() string {
 func (*GetProofResponse) ProtoMessage() {}
 
 func (x *GetProofResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_audit_service_proto_msgTypes[8]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +820,7 @@ func (x *GetProofResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProofResponse.ProtoReflect.Descriptor instead.
 func (*GetProofResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetProofResponse) GetHashes() [][]byte {
@@ -767,14 +840,23 @@ type ExportRequest struct {
 	// Only the stretch of the log that holds the receipts before this time.
 	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
 	// The size of a checkpoint that the auditor kept. The export then proves that the log extends it.
-	EarlierSize   int64 `protobuf:"varint,4,opt,name=earlier_size,json=earlierSize,proto3" json:"earlier_size,omitempty"`
+	EarlierSize int64 `protobuf:"varint,4,opt,name=earlier_size,json=earlierSize,proto3" json:"earlier_size,omitempty"`
+	// More intents, beside intent_id; at most 1,000.
+	IntentIds []string `protobuf:"bytes,5,rep,name=intent_ids,json=intentIds,proto3" json:"intent_ids,omitempty"`
+	// More sizes, beside earlier_size; at most 100.
+	EarlierSizes []int64 `protobuf:"varint,6,rep,packed,name=earlier_sizes,json=earlierSizes,proto3" json:"earlier_sizes,omitempty"`
+	// Only the intents that the caller may see, of the period if there is one.
+	Visible bool `protobuf:"varint,7,opt,name=visible,proto3" json:"visible,omitempty"`
+	// What to leave out behind its hashes: "notes" of the authority chain, all "details", or the
+	// "authority" chain with its bundles. That last is always withheld from a caller who may not inspect everything.
+	Withhold      []string `protobuf:"bytes,8,rep,name=withhold,proto3" json:"withhold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_remit_v1_audit_service_proto_msgTypes[9]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +868,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_audit_service_proto_msgTypes[9]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +881,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExportRequest) GetIntentId() string {
@@ -830,6 +912,34 @@ func (x *ExportRequest) GetEarlierSize() int64 {
 	return 0
 }
 
+func (x *ExportRequest) GetIntentIds() []string {
+	if x != nil {
+		return x.IntentIds
+	}
+	return nil
+}
+
+func (x *ExportRequest) GetEarlierSizes() []int64 {
+	if x != nil {
+		return x.EarlierSizes
+	}
+	return nil
+}
+
+func (x *ExportRequest) GetVisible() bool {
+	if x != nil {
+		return x.Visible
+	}
+	return false
+}
+
+func (x *ExportRequest) GetWithhold() []string {
+	if x != nil {
+		return x.Withhold
+	}
+	return nil
+}
+
 // ExportResponse is one message of Export.
 type ExportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -838,14 +948,18 @@ type ExportResponse struct {
 	// How many receipts have been sent.
 	Done int64 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
 	// About how many there will be.
-	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	Total int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	// In the first message: what the export withholds.
+	Withheld []string `protobuf:"bytes,4,rep,name=withheld,proto3" json:"withheld,omitempty"`
+	// In the first message: what each of the bundle's witnesses did.
+	Witnesses     []*Cosigning `protobuf:"bytes,5,rep,name=witnesses,proto3" json:"witnesses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_remit_v1_audit_service_proto_msgTypes[10]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +971,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_audit_service_proto_msgTypes[10]
+	mi := &file_remit_v1_audit_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +984,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExportResponse) GetData() []byte {
@@ -892,6 +1006,112 @@ func (x *ExportResponse) GetTotal() int64 {
 		return x.Total
 	}
 	return 0
+}
+
+func (x *ExportResponse) GetWithheld() []string {
+	if x != nil {
+		return x.Withheld
+	}
+	return nil
+}
+
+func (x *ExportResponse) GetWitnesses() []*Cosigning {
+	if x != nil {
+		return x.Witnesses
+	}
+	return nil
+}
+
+// AcknowledgeRequest is the input of Acknowledge.
+type AcknowledgeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each finding by its positions, exactly as `remit verify` names it: "8" or "120-4688". At most 1,000.
+	Findings []string `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
+	// What happened, and what was done. Required.
+	Note          string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeRequest) Reset() {
+	*x = AcknowledgeRequest{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeRequest) ProtoMessage() {}
+
+func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeRequest.ProtoReflect.Descriptor instead.
+func (*AcknowledgeRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *AcknowledgeRequest) GetFindings() []string {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *AcknowledgeRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// AcknowledgeResponse is the output of Acknowledge.
+type AcknowledgeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeResponse) Reset() {
+	*x = AcknowledgeResponse{}
+	mi := &file_remit_v1_audit_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeResponse) ProtoMessage() {}
+
+func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_audit_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeResponse.ProtoReflect.Descriptor instead.
+func (*AcknowledgeResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_audit_service_proto_rawDescGZIP(), []int{13}
 }
 
 var File_remit_v1_audit_service_proto protoreflect.FileDescriptor
@@ -947,37 +1167,54 @@ const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\rfrom_position\x18\x01 \x01(\x03H\x00R\ffromPosition\x88\x01\x01B\x10\n" +
 	"\x0e_from_position\"D\n" +
 	"\x15WatchReceiptsResponse\x12+\n" +
-	"\areceipt\x18\x01 \x01(\v2\x11.remit.v1.ReceiptR\areceipt\"\x16\n" +
-	"\x14GetCheckpointRequest\"w\n" +
+	"\areceipt\x18\x01 \x01(\v2\x11.remit.v1.ReceiptR\areceipt\"4\n" +
+	"\x14GetCheckpointRequest\x12\x1c\n" +
+	"\twitnessed\x18\x01 \x01(\bR\twitnessed\"\xaa\x01\n" +
 	"\x15GetCheckpointResponse\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\tR\n" +
 	"checkpoint\x12\x16\n" +
 	"\x06origin\x18\x02 \x01(\tR\x06origin\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x12\n" +
-	"\x04root\x18\x04 \x01(\fR\x04root\"q\n" +
+	"\x04root\x18\x04 \x01(\fR\x04root\x121\n" +
+	"\twitnesses\x18\x05 \x03(\v2\x13.remit.v1.CosigningR\twitnesses\"?\n" +
+	"\tCosigning\x12\x18\n" +
+	"\awitness\x18\x01 \x01(\tR\awitness\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"q\n" +
 	"\x0fGetProofRequest\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x1c\n" +
 	"\bposition\x18\x02 \x01(\x03H\x00R\bposition\x12#\n" +
 	"\fearlier_size\x18\x03 \x01(\x03H\x00R\vearlierSizeB\a\n" +
 	"\x05claim\"*\n" +
 	"\x10GetProofResponse\x12\x16\n" +
-	"\x06hashes\x18\x01 \x03(\fR\x06hashes\"\xb3\x01\n" +
+	"\x06hashes\x18\x01 \x03(\fR\x06hashes\"\xad\x02\n" +
 	"\rExportRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12!\n" +
-	"\fearlier_size\x18\x04 \x01(\x03R\vearlierSize\"N\n" +
+	"\fearlier_size\x18\x04 \x01(\x03R\vearlierSize\x12\x1d\n" +
+	"\n" +
+	"intent_ids\x18\x05 \x03(\tR\tintentIds\x12#\n" +
+	"\rearlier_sizes\x18\x06 \x03(\x03R\fearlierSizes\x12\x18\n" +
+	"\avisible\x18\a \x01(\bR\avisible\x12\x1a\n" +
+	"\bwithhold\x18\b \x03(\tR\bwithhold\"\x9d\x01\n" +
 	"\x0eExportResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total2\xe9\x05\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\x12\x1a\n" +
+	"\bwithheld\x18\x04 \x03(\tR\bwithheld\x121\n" +
+	"\twitnesses\x18\x05 \x03(\v2\x13.remit.v1.CosigningR\twitnesses\"D\n" +
+	"\x12AcknowledgeRequest\x12\x1a\n" +
+	"\bfindings\x18\x01 \x03(\tR\bfindings\x12\x12\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\"\x15\n" +
+	"\x13AcknowledgeResponse2\xb5\x06\n" +
 	"\fAuditService\x12M\n" +
 	"\fListReceipts\x12\x1d.remit.v1.ListReceiptsRequest\x1a\x1e.remit.v1.ListReceiptsResponse\x12R\n" +
 	"\rWatchReceipts\x12\x1e.remit.v1.WatchReceiptsRequest\x1a\x1f.remit.v1.WatchReceiptsResponse0\x01\x12P\n" +
 	"\rGetCheckpoint\x12\x1e.remit.v1.GetCheckpointRequest\x1a\x1f.remit.v1.GetCheckpointResponse\x12A\n" +
 	"\bGetProof\x12\x19.remit.v1.GetProofRequest\x1a\x1a.remit.v1.GetProofResponse\x12=\n" +
-	"\x06Export\x12\x17.remit.v1.ExportRequest\x1a\x18.remit.v1.ExportResponse0\x01\x12D\n" +
+	"\x06Export\x12\x17.remit.v1.ExportRequest\x1a\x18.remit.v1.ExportResponse0\x01\x12J\n" +
+	"\vAcknowledge\x12\x1c.remit.v1.AcknowledgeRequest\x1a\x1d.remit.v1.AcknowledgeResponse\x12D\n" +
 	"\tReconcile\x12\x1a.remit.v1.ReconcileRequest\x1a\x1b.remit.v1.ReconcileResponse\x12G\n" +
 	"\n" +
 	"ListBreaks\x12\x1b.remit.v1.ListBreaksRequest\x1a\x1c.remit.v1.ListBreaksResponse\x12G\n" +
@@ -998,7 +1235,7 @@ func file_remit_v1_audit_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_audit_service_proto_rawDescData
 }
 
-var file_remit_v1_audit_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_remit_v1_audit_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_remit_v1_audit_service_proto_goTypes = []any{
 	(*Receipt)(nil),               // 0: remit.v1.Receipt
 	(*ListReceiptsRequest)(nil),   // 1: remit.v1.ListReceiptsRequest
@@ -1007,58 +1244,65 @@ var file_remit_v1_audit_service_proto_goTypes = []any{
 	(*WatchReceiptsResponse)(nil), // 4: remit.v1.WatchReceiptsResponse
 	(*GetCheckpointRequest)(nil),  // 5: remit.v1.GetCheckpointRequest
 	(*GetCheckpointResponse)(nil), // 6: remit.v1.GetCheckpointResponse
-	(*GetProofRequest)(nil),       // 7: remit.v1.GetProofRequest
-	(*GetProofResponse)(nil),      // 8: remit.v1.GetProofResponse
-	(*ExportRequest)(nil),         // 9: remit.v1.ExportRequest
-	(*ExportResponse)(nil),        // 10: remit.v1.ExportResponse
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(State)(0),                    // 12: remit.v1.State
-	(*ReconcileRequest)(nil),      // 13: remit.v1.ReconcileRequest
-	(*ListBreaksRequest)(nil),     // 14: remit.v1.ListBreaksRequest
-	(*CloseBreakRequest)(nil),     // 15: remit.v1.CloseBreakRequest
-	(*FinishRestoreRequest)(nil),  // 16: remit.v1.FinishRestoreRequest
-	(*EraseRequest)(nil),          // 17: remit.v1.EraseRequest
-	(*ReconcileResponse)(nil),     // 18: remit.v1.ReconcileResponse
-	(*ListBreaksResponse)(nil),    // 19: remit.v1.ListBreaksResponse
-	(*CloseBreakResponse)(nil),    // 20: remit.v1.CloseBreakResponse
-	(*FinishRestoreResponse)(nil), // 21: remit.v1.FinishRestoreResponse
-	(*EraseResponse)(nil),         // 22: remit.v1.EraseResponse
+	(*Cosigning)(nil),             // 7: remit.v1.Cosigning
+	(*GetProofRequest)(nil),       // 8: remit.v1.GetProofRequest
+	(*GetProofResponse)(nil),      // 9: remit.v1.GetProofResponse
+	(*ExportRequest)(nil),         // 10: remit.v1.ExportRequest
+	(*ExportResponse)(nil),        // 11: remit.v1.ExportResponse
+	(*AcknowledgeRequest)(nil),    // 12: remit.v1.AcknowledgeRequest
+	(*AcknowledgeResponse)(nil),   // 13: remit.v1.AcknowledgeResponse
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(State)(0),                    // 15: remit.v1.State
+	(*ReconcileRequest)(nil),      // 16: remit.v1.ReconcileRequest
+	(*ListBreaksRequest)(nil),     // 17: remit.v1.ListBreaksRequest
+	(*CloseBreakRequest)(nil),     // 18: remit.v1.CloseBreakRequest
+	(*FinishRestoreRequest)(nil),  // 19: remit.v1.FinishRestoreRequest
+	(*EraseRequest)(nil),          // 20: remit.v1.EraseRequest
+	(*ReconcileResponse)(nil),     // 21: remit.v1.ReconcileResponse
+	(*ListBreaksResponse)(nil),    // 22: remit.v1.ListBreaksResponse
+	(*CloseBreakResponse)(nil),    // 23: remit.v1.CloseBreakResponse
+	(*FinishRestoreResponse)(nil), // 24: remit.v1.FinishRestoreResponse
+	(*EraseResponse)(nil),         // 25: remit.v1.EraseResponse
 }
 var file_remit_v1_audit_service_proto_depIdxs = []int32{
-	11, // 0: remit.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	12, // 1: remit.v1.Receipt.state:type_name -> remit.v1.State
-	11, // 2: remit.v1.ListReceiptsRequest.since:type_name -> google.protobuf.Timestamp
-	11, // 3: remit.v1.ListReceiptsRequest.until:type_name -> google.protobuf.Timestamp
-	12, // 4: remit.v1.ListReceiptsRequest.states:type_name -> remit.v1.State
+	14, // 0: remit.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	15, // 1: remit.v1.Receipt.state:type_name -> remit.v1.State
+	14, // 2: remit.v1.ListReceiptsRequest.since:type_name -> google.protobuf.Timestamp
+	14, // 3: remit.v1.ListReceiptsRequest.until:type_name -> google.protobuf.Timestamp
+	15, // 4: remit.v1.ListReceiptsRequest.states:type_name -> remit.v1.State
 	0,  // 5: remit.v1.ListReceiptsResponse.receipts:type_name -> remit.v1.Receipt
 	0,  // 6: remit.v1.WatchReceiptsResponse.receipt:type_name -> remit.v1.Receipt
-	11, // 7: remit.v1.ExportRequest.since:type_name -> google.protobuf.Timestamp
-	11, // 8: remit.v1.ExportRequest.until:type_name -> google.protobuf.Timestamp
-	1,  // 9: remit.v1.AuditService.ListReceipts:input_type -> remit.v1.ListReceiptsRequest
-	3,  // 10: remit.v1.AuditService.WatchReceipts:input_type -> remit.v1.WatchReceiptsRequest
-	5,  // 11: remit.v1.AuditService.GetCheckpoint:input_type -> remit.v1.GetCheckpointRequest
-	7,  // 12: remit.v1.AuditService.GetProof:input_type -> remit.v1.GetProofRequest
-	9,  // 13: remit.v1.AuditService.Export:input_type -> remit.v1.ExportRequest
-	13, // 14: remit.v1.AuditService.Reconcile:input_type -> remit.v1.ReconcileRequest
-	14, // 15: remit.v1.AuditService.ListBreaks:input_type -> remit.v1.ListBreaksRequest
-	15, // 16: remit.v1.AuditService.CloseBreak:input_type -> remit.v1.CloseBreakRequest
-	16, // 17: remit.v1.AuditService.FinishRestore:input_type -> remit.v1.FinishRestoreRequest
-	17, // 18: remit.v1.AuditService.Erase:input_type -> remit.v1.EraseRequest
-	2,  // 19: remit.v1.AuditService.ListReceipts:output_type -> remit.v1.ListReceiptsResponse
-	4,  // 20: remit.v1.AuditService.WatchReceipts:output_type -> remit.v1.WatchReceiptsResponse
-	6,  // 21: remit.v1.AuditService.GetCheckpoint:output_type -> remit.v1.GetCheckpointResponse
-	8,  // 22: remit.v1.AuditService.GetProof:output_type -> remit.v1.GetProofResponse
-	10, // 23: remit.v1.AuditService.Export:output_type -> remit.v1.ExportResponse
-	18, // 24: remit.v1.AuditService.Reconcile:output_type -> remit.v1.ReconcileResponse
-	19, // 25: remit.v1.AuditService.ListBreaks:output_type -> remit.v1.ListBreaksResponse
-	20, // 26: remit.v1.AuditService.CloseBreak:output_type -> remit.v1.CloseBreakResponse
-	21, // 27: remit.v1.AuditService.FinishRestore:output_type -> remit.v1.FinishRestoreResponse
-	22, // 28: remit.v1.AuditService.Erase:output_type -> remit.v1.EraseResponse
-	19, // [19:29] is the sub-list for method output_type
-	9,  // [9:19] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	7,  // 7: remit.v1.GetCheckpointResponse.witnesses:type_name -> remit.v1.Cosigning
+	14, // 8: remit.v1.ExportRequest.since:type_name -> google.protobuf.Timestamp
+	14, // 9: remit.v1.ExportRequest.until:type_name -> google.protobuf.Timestamp
+	7,  // 10: remit.v1.ExportResponse.witnesses:type_name -> remit.v1.Cosigning
+	1,  // 11: remit.v1.AuditService.ListReceipts:input_type -> remit.v1.ListReceiptsRequest
+	3,  // 12: remit.v1.AuditService.WatchReceipts:input_type -> remit.v1.WatchReceiptsRequest
+	5,  // 13: remit.v1.AuditService.GetCheckpoint:input_type -> remit.v1.GetCheckpointRequest
+	8,  // 14: remit.v1.AuditService.GetProof:input_type -> remit.v1.GetProofRequest
+	10, // 15: remit.v1.AuditService.Export:input_type -> remit.v1.ExportRequest
+	12, // 16: remit.v1.AuditService.Acknowledge:input_type -> remit.v1.AcknowledgeRequest
+	16, // 17: remit.v1.AuditService.Reconcile:input_type -> remit.v1.ReconcileRequest
+	17, // 18: remit.v1.AuditService.ListBreaks:input_type -> remit.v1.ListBreaksRequest
+	18, // 19: remit.v1.AuditService.CloseBreak:input_type -> remit.v1.CloseBreakRequest
+	19, // 20: remit.v1.AuditService.FinishRestore:input_type -> remit.v1.FinishRestoreRequest
+	20, // 21: remit.v1.AuditService.Erase:input_type -> remit.v1.EraseRequest
+	2,  // 22: remit.v1.AuditService.ListReceipts:output_type -> remit.v1.ListReceiptsResponse
+	4,  // 23: remit.v1.AuditService.WatchReceipts:output_type -> remit.v1.WatchReceiptsResponse
+	6,  // 24: remit.v1.AuditService.GetCheckpoint:output_type -> remit.v1.GetCheckpointResponse
+	9,  // 25: remit.v1.AuditService.GetProof:output_type -> remit.v1.GetProofResponse
+	11, // 26: remit.v1.AuditService.Export:output_type -> remit.v1.ExportResponse
+	13, // 27: remit.v1.AuditService.Acknowledge:output_type -> remit.v1.AcknowledgeResponse
+	21, // 28: remit.v1.AuditService.Reconcile:output_type -> remit.v1.ReconcileResponse
+	22, // 29: remit.v1.AuditService.ListBreaks:output_type -> remit.v1.ListBreaksResponse
+	23, // 30: remit.v1.AuditService.CloseBreak:output_type -> remit.v1.CloseBreakResponse
+	24, // 31: remit.v1.AuditService.FinishRestore:output_type -> remit.v1.FinishRestoreResponse
+	25, // 32: remit.v1.AuditService.Erase:output_type -> remit.v1.EraseResponse
+	22, // [22:33] is the sub-list for method output_type
+	11, // [11:22] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_audit_service_proto_init() }
@@ -1071,7 +1315,7 @@ func file_remit_v1_audit_service_proto_init() {
 	file_remit_v1_audit_service_proto_msgTypes[0].OneofWrappers = []any{}
 	file_remit_v1_audit_service_proto_msgTypes[1].OneofWrappers = []any{}
 	file_remit_v1_audit_service_proto_msgTypes[3].OneofWrappers = []any{}
-	file_remit_v1_audit_service_proto_msgTypes[7].OneofWrappers = []any{
+	file_remit_v1_audit_service_proto_msgTypes[8].OneofWrappers = []any{
 		(*GetProofRequest_Position)(nil),
 		(*GetProofRequest_EarlierSize)(nil),
 	}
@@ -1081,7 +1325,7 @@ func file_remit_v1_audit_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_audit_service_proto_rawDesc), len(file_remit_v1_audit_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	AuditService_GetCheckpoint_FullMethodName = "/remit.v1.AuditService/GetCheckpoint"
 	AuditService_GetProof_FullMethodName      = "/remit.v1.AuditService/GetProof"
 	AuditService_Export_FullMethodName        = "/remit.v1.AuditService/Export"
+	AuditService_Acknowledge_FullMethodName   = "/remit.v1.AuditService/Acknowledge"
 	AuditService_Reconcile_FullMethodName     = "/remit.v1.AuditService/Reconcile"
 	AuditService_ListBreaks_FullMethodName    = "/remit.v1.AuditService/ListBreaks"
 	AuditService_CloseBreak_FullMethodName    = "/remit.v1.AuditService/CloseBreak"
@@ -46,8 +47,11 @@ type AuditServiceClient interface {
 	GetCheckpoint(ctx context.Context, in *GetCheckpointRequest, opts ...grpc.CallOption) (*GetCheckpointResponse, error)
 	// GetProof returns an RFC 6962 proof of inclusion or of consistency.
 	GetProof(ctx context.Context, in *GetProofRequest, opts ...grpc.CallOption) (*GetProofResponse, error)
-	// Export streams a file that can be verified offline. It needs the right to inspect everything.
+	// Export streams a file that can be verified offline, and leaves a receipt. A stretch of the log needs
+	// the right to inspect everything; chosen or visible intents need only the right to see them.
 	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
+	// Acknowledge owns up, in the log, to faults that verification finds in it. It needs administer.
+	Acknowledge(ctx context.Context, in *AcknowledgeRequest, opts ...grpc.CallOption) (*AcknowledgeResponse, error)
 	// Reconcile compares intents with their targets' records both ways, and opens a break for each new
 	// disagreement. It needs administer, or inspect over everything.
 	Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error)
@@ -137,6 +141,16 @@ func (c *auditServiceClient) Export(ctx context.Context, in *ExportRequest, opts
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AuditService_ExportClient = grpc.ServerStreamingClient[ExportResponse]
 
+func (c *auditServiceClient) Acknowledge(ctx context.Context, in *AcknowledgeRequest, opts ...grpc.CallOption) (*AcknowledgeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AcknowledgeResponse)
+	err := c.cc.Invoke(ctx, AuditService_Acknowledge_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *auditServiceClient) Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReconcileResponse)
@@ -202,8 +216,11 @@ type AuditServiceServer interface {
 	GetCheckpoint(context.Context, *GetCheckpointRequest) (*GetCheckpointResponse, error)
 	// GetProof returns an RFC 6962 proof of inclusion or of consistency.
 	GetProof(context.Context, *GetProofRequest) (*GetProofResponse, error)
-	// Export streams a file that can be verified offline. It needs the right to inspect everything.
+	// Export streams a file that can be verified offline, and leaves a receipt. A stretch of the log needs
+	// the right to inspect everything; chosen or visible intents need only the right to see them.
 	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
+	// Acknowledge owns up, in the log, to faults that verification finds in it. It needs administer.
+	Acknowledge(context.Context, *AcknowledgeRequest) (*AcknowledgeResponse, error)
 	// Reconcile compares intents with their targets' records both ways, and opens a break for each new
 	// disagreement. It needs administer, or inspect over everything.
 	Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error)
@@ -239,6 +256,9 @@ func (UnimplementedAuditServiceServer) GetProof(context.Context, *GetProofReques
 }
 func (UnimplementedAuditServiceServer) Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error {
 	return status.Error(codes.Unimplemented, "method Export not implemented")
+}
+func (UnimplementedAuditServiceServer) Acknowledge(context.Context, *AcknowledgeRequest) (*AcknowledgeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Acknowledge not implemented")
 }
 func (UnimplementedAuditServiceServer) Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reconcile not implemented")
@@ -352,6 +372,24 @@ func _AuditService_Export_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AuditService_ExportServer = grpc.ServerStreamingServer[ExportResponse]
 
+func _AuditService_Acknowledge_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AcknowledgeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AuditServiceServer).Acknowledge(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AuditService_Acknowledge_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AuditServiceServer).Acknowledge(ctx, req.(*AcknowledgeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AuditService_Reconcile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReconcileRequest)
 	if err := dec(in); err != nil {
@@ -460,6 +498,10 @@ var AuditService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetProof",
 			Handler:    _AuditService_GetProof_Handler,
+		},
+		{
+			MethodName: "Acknowledge",
+			Handler:    _AuditService_Acknowledge_Handler,
 		},
 		{
 			MethodName: "Reconcile",

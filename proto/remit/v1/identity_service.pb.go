@@ -342,11 +342,533 @@ func (x *GetCallerResponse) GetReadsBundle() bool {
 	return false
 }
 
+// Passkey is the public half of a person's WebAuthn credential.
+type Passkey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of its owner, its site and its public key.
+	Fingerprint string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Its owner.
+	Principal string `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The host name on whose pages it signs.
+	Site string `protobuf:"bytes,3,opt,name=site,proto3" json:"site,omitempty"`
+	// The authenticator's own name for it.
+	CredentialId []byte `protobuf:"bytes,4,opt,name=credential_id,json=credentialId,proto3" json:"credential_id,omitempty"`
+	// When it was enrolled.
+	EnrolledAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=enrolled_at,json=enrolledAt,proto3" json:"enrolled_at,omitempty"`
+	// The administrator who vouched for it. While this is empty, it signs nothing.
+	ConfirmedBy   string `protobuf:"bytes,6,opt,name=confirmed_by,json=confirmedBy,proto3" json:"confirmed_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Passkey) Reset() {
+	*x = Passkey{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Passkey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Passkey) ProtoMessage() {}
+
+func (x *Passkey) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Passkey.ProtoReflect.Descriptor instead.
+func (*Passkey) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Passkey) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *Passkey) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Passkey) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Passkey) GetCredentialId() []byte {
+	if x != nil {
+		return x.CredentialId
+	}
+	return nil
+}
+
+func (x *Passkey) GetEnrolledAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EnrolledAt
+	}
+	return nil
+}
+
+func (x *Passkey) GetConfirmedBy() string {
+	if x != nil {
+		return x.ConfirmedBy
+	}
+	return ""
+}
+
+// EnrolPasskeyRequest is the input of EnrolPasskey.
+type EnrolPasskeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host name that the authenticator bound it to, which WebAuthn calls the RP ID.
+	Site string `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	// A DER SubjectPublicKeyInfo of P-256, Ed25519 or RSA, as a browser's getPublicKey() gives it.
+	PublicKey []byte `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	// The credential's rawId; at most 1,023 bytes.
+	CredentialId  []byte `protobuf:"bytes,3,opt,name=credential_id,json=credentialId,proto3" json:"credential_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnrolPasskeyRequest) Reset() {
+	*x = EnrolPasskeyRequest{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnrolPasskeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnrolPasskeyRequest) ProtoMessage() {}
+
+func (x *EnrolPasskeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnrolPasskeyRequest.ProtoReflect.Descriptor instead.
+func (*EnrolPasskeyRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EnrolPasskeyRequest) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *EnrolPasskeyRequest) GetPublicKey() []byte {
+	if x != nil {
+		return x.PublicKey
+	}
+	return nil
+}
+
+func (x *EnrolPasskeyRequest) GetCredentialId() []byte {
+	if x != nil {
+		return x.CredentialId
+	}
+	return nil
+}
+
+// EnrolPasskeyResponse is the output of EnrolPasskey.
+type EnrolPasskeyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The passkey. Its owner tells the fingerprint to an administrator.
+	Passkey       *Passkey `protobuf:"bytes,1,opt,name=passkey,proto3" json:"passkey,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnrolPasskeyResponse) Reset() {
+	*x = EnrolPasskeyResponse{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnrolPasskeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnrolPasskeyResponse) ProtoMessage() {}
+
+func (x *EnrolPasskeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnrolPasskeyResponse.ProtoReflect.Descriptor instead.
+func (*EnrolPasskeyResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *EnrolPasskeyResponse) GetPasskey() *Passkey {
+	if x != nil {
+		return x.Passkey
+	}
+	return nil
+}
+
+// ConfirmPasskeyRequest is the input of ConfirmPasskey.
+type ConfirmPasskeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As its owner gave it.
+	Fingerprint string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// How you know that it is theirs. It is shown to approvers, and kept beside the receipt.
+	Note          string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmPasskeyRequest) Reset() {
+	*x = ConfirmPasskeyRequest{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmPasskeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmPasskeyRequest) ProtoMessage() {}
+
+func (x *ConfirmPasskeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmPasskeyRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmPasskeyRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ConfirmPasskeyRequest) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *ConfirmPasskeyRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// ConfirmPasskeyResponse is the output of ConfirmPasskey.
+type ConfirmPasskeyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The passkey as it stands.
+	Passkey *Passkey `protobuf:"bytes,1,opt,name=passkey,proto3" json:"passkey,omitempty"`
+	// Set if others must approve. The passkey signs nothing until they have.
+	Intent        *Intent `protobuf:"bytes,2,opt,name=intent,proto3" json:"intent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmPasskeyResponse) Reset() {
+	*x = ConfirmPasskeyResponse{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmPasskeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmPasskeyResponse) ProtoMessage() {}
+
+func (x *ConfirmPasskeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmPasskeyResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmPasskeyResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ConfirmPasskeyResponse) GetPasskey() *Passkey {
+	if x != nil {
+		return x.Passkey
+	}
+	return nil
+}
+
+func (x *ConfirmPasskeyResponse) GetIntent() *Intent {
+	if x != nil {
+		return x.Intent
+	}
+	return nil
+}
+
+// RevokePasskeyRequest is the input of RevokePasskey.
+type RevokePasskeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The passkey.
+	Fingerprint string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Kept beside the receipt.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokePasskeyRequest) Reset() {
+	*x = RevokePasskeyRequest{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokePasskeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokePasskeyRequest) ProtoMessage() {}
+
+func (x *RevokePasskeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokePasskeyRequest.ProtoReflect.Descriptor instead.
+func (*RevokePasskeyRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RevokePasskeyRequest) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *RevokePasskeyRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// RevokePasskeyResponse is the output of RevokePasskey.
+type RevokePasskeyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokePasskeyResponse) Reset() {
+	*x = RevokePasskeyResponse{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokePasskeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokePasskeyResponse) ProtoMessage() {}
+
+func (x *RevokePasskeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokePasskeyResponse.ProtoReflect.Descriptor instead.
+func (*RevokePasskeyResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{11}
+}
+
+// ListPasskeysRequest is the input of ListPasskeys.
+type ListPasskeysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only this principal's.
+	Principal string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The default is 100 and the most is 1,000.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous page.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPasskeysRequest) Reset() {
+	*x = ListPasskeysRequest{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPasskeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPasskeysRequest) ProtoMessage() {}
+
+func (x *ListPasskeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPasskeysRequest.ProtoReflect.Descriptor instead.
+func (*ListPasskeysRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListPasskeysRequest) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *ListPasskeysRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListPasskeysRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListPasskeysResponse is the output of ListPasskeys.
+type ListPasskeysResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One page, by fingerprint.
+	Passkeys []*Passkey `protobuf:"bytes,1,rep,name=passkeys,proto3" json:"passkeys,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPasskeysResponse) Reset() {
+	*x = ListPasskeysResponse{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPasskeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPasskeysResponse) ProtoMessage() {}
+
+func (x *ListPasskeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPasskeysResponse.ProtoReflect.Descriptor instead.
+func (*ListPasskeysResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListPasskeysResponse) GetPasskeys() []*Passkey {
+	if x != nil {
+		return x.Passkeys
+	}
+	return nil
+}
+
+func (x *ListPasskeysResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_remit_v1_identity_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fremit/v1/identity_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x14\n" +
+	"\x1fremit/v1/identity_service.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\"\x14\n" +
 	"\x12ListIssuersRequest\"A\n" +
 	"\x13ListIssuersResponse\x12*\n" +
 	"\aissuers\x18\x01 \x03(\v2\x10.remit.v1.IssuerR\aissuers\"\xb1\x01\n" +
@@ -367,10 +889,47 @@ const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\n" +
 	"former_ids\x18\x06 \x03(\tR\tformerIds\x12!\n" +
 	"\finspects_all\x18\a \x01(\bR\vinspectsAll\x12!\n" +
-	"\freads_bundle\x18\b \x01(\bR\vreadsBundle2\xa3\x01\n" +
+	"\freads_bundle\x18\b \x01(\bR\vreadsBundle\"\xe2\x01\n" +
+	"\aPasskey\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x1c\n" +
+	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x12\n" +
+	"\x04site\x18\x03 \x01(\tR\x04site\x12#\n" +
+	"\rcredential_id\x18\x04 \x01(\fR\fcredentialId\x12;\n" +
+	"\venrolled_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"enrolledAt\x12!\n" +
+	"\fconfirmed_by\x18\x06 \x01(\tR\vconfirmedBy\"m\n" +
+	"\x13EnrolPasskeyRequest\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1d\n" +
+	"\n" +
+	"public_key\x18\x02 \x01(\fR\tpublicKey\x12#\n" +
+	"\rcredential_id\x18\x03 \x01(\fR\fcredentialId\"C\n" +
+	"\x14EnrolPasskeyResponse\x12+\n" +
+	"\apasskey\x18\x01 \x01(\v2\x11.remit.v1.PasskeyR\apasskey\"M\n" +
+	"\x15ConfirmPasskeyRequest\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x12\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\"o\n" +
+	"\x16ConfirmPasskeyResponse\x12+\n" +
+	"\apasskey\x18\x01 \x01(\v2\x11.remit.v1.PasskeyR\apasskey\x12(\n" +
+	"\x06intent\x18\x02 \x01(\v2\x10.remit.v1.IntentR\x06intent\"P\n" +
+	"\x14RevokePasskeyRequest\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x17\n" +
+	"\x15RevokePasskeyResponse\"o\n" +
+	"\x13ListPasskeysRequest\x12\x1c\n" +
+	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"m\n" +
+	"\x14ListPasskeysResponse\x12-\n" +
+	"\bpasskeys\x18\x01 \x03(\v2\x11.remit.v1.PasskeyR\bpasskeys\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xe8\x03\n" +
 	"\x0fIdentityService\x12J\n" +
 	"\vListIssuers\x12\x1c.remit.v1.ListIssuersRequest\x1a\x1d.remit.v1.ListIssuersResponse\x12D\n" +
-	"\tGetCaller\x12\x1a.remit.v1.GetCallerRequest\x1a\x1b.remit.v1.GetCallerResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
+	"\tGetCaller\x12\x1a.remit.v1.GetCallerRequest\x1a\x1b.remit.v1.GetCallerResponse\x12M\n" +
+	"\fEnrolPasskey\x12\x1d.remit.v1.EnrolPasskeyRequest\x1a\x1e.remit.v1.EnrolPasskeyResponse\x12S\n" +
+	"\x0eConfirmPasskey\x12\x1f.remit.v1.ConfirmPasskeyRequest\x1a .remit.v1.ConfirmPasskeyResponse\x12P\n" +
+	"\rRevokePasskey\x12\x1e.remit.v1.RevokePasskeyRequest\x1a\x1f.remit.v1.RevokePasskeyResponse\x12M\n" +
+	"\fListPasskeys\x12\x1d.remit.v1.ListPasskeysRequest\x1a\x1e.remit.v1.ListPasskeysResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
 	file_remit_v1_identity_service_proto_rawDescOnce sync.Once
@@ -384,28 +943,51 @@ func file_remit_v1_identity_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_identity_service_proto_rawDescData
 }
 
-var file_remit_v1_identity_service_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_remit_v1_identity_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_remit_v1_identity_service_proto_goTypes = []any{
-	(*ListIssuersRequest)(nil),    // 0: remit.v1.ListIssuersRequest
-	(*ListIssuersResponse)(nil),   // 1: remit.v1.ListIssuersResponse
-	(*Issuer)(nil),                // 2: remit.v1.Issuer
-	(*GetCallerRequest)(nil),      // 3: remit.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),     // 4: remit.v1.GetCallerResponse
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*ListIssuersRequest)(nil),     // 0: remit.v1.ListIssuersRequest
+	(*ListIssuersResponse)(nil),    // 1: remit.v1.ListIssuersResponse
+	(*Issuer)(nil),                 // 2: remit.v1.Issuer
+	(*GetCallerRequest)(nil),       // 3: remit.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),      // 4: remit.v1.GetCallerResponse
+	(*Passkey)(nil),                // 5: remit.v1.Passkey
+	(*EnrolPasskeyRequest)(nil),    // 6: remit.v1.EnrolPasskeyRequest
+	(*EnrolPasskeyResponse)(nil),   // 7: remit.v1.EnrolPasskeyResponse
+	(*ConfirmPasskeyRequest)(nil),  // 8: remit.v1.ConfirmPasskeyRequest
+	(*ConfirmPasskeyResponse)(nil), // 9: remit.v1.ConfirmPasskeyResponse
+	(*RevokePasskeyRequest)(nil),   // 10: remit.v1.RevokePasskeyRequest
+	(*RevokePasskeyResponse)(nil),  // 11: remit.v1.RevokePasskeyResponse
+	(*ListPasskeysRequest)(nil),    // 12: remit.v1.ListPasskeysRequest
+	(*ListPasskeysResponse)(nil),   // 13: remit.v1.ListPasskeysResponse
+	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
+	(*Intent)(nil),                 // 15: remit.v1.Intent
 }
 var file_remit_v1_identity_service_proto_depIdxs = []int32{
-	2, // 0: remit.v1.ListIssuersResponse.issuers:type_name -> remit.v1.Issuer
-	5, // 1: remit.v1.GetCallerResponse.expires:type_name -> google.protobuf.Timestamp
-	5, // 2: remit.v1.GetCallerResponse.groups_until:type_name -> google.protobuf.Timestamp
-	0, // 3: remit.v1.IdentityService.ListIssuers:input_type -> remit.v1.ListIssuersRequest
-	3, // 4: remit.v1.IdentityService.GetCaller:input_type -> remit.v1.GetCallerRequest
-	1, // 5: remit.v1.IdentityService.ListIssuers:output_type -> remit.v1.ListIssuersResponse
-	4, // 6: remit.v1.IdentityService.GetCaller:output_type -> remit.v1.GetCallerResponse
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	2,  // 0: remit.v1.ListIssuersResponse.issuers:type_name -> remit.v1.Issuer
+	14, // 1: remit.v1.GetCallerResponse.expires:type_name -> google.protobuf.Timestamp
+	14, // 2: remit.v1.GetCallerResponse.groups_until:type_name -> google.protobuf.Timestamp
+	14, // 3: remit.v1.Passkey.enrolled_at:type_name -> google.protobuf.Timestamp
+	5,  // 4: remit.v1.EnrolPasskeyResponse.passkey:type_name -> remit.v1.Passkey
+	5,  // 5: remit.v1.ConfirmPasskeyResponse.passkey:type_name -> remit.v1.Passkey
+	15, // 6: remit.v1.ConfirmPasskeyResponse.intent:type_name -> remit.v1.Intent
+	5,  // 7: remit.v1.ListPasskeysResponse.passkeys:type_name -> remit.v1.Passkey
+	0,  // 8: remit.v1.IdentityService.ListIssuers:input_type -> remit.v1.ListIssuersRequest
+	3,  // 9: remit.v1.IdentityService.GetCaller:input_type -> remit.v1.GetCallerRequest
+	6,  // 10: remit.v1.IdentityService.EnrolPasskey:input_type -> remit.v1.EnrolPasskeyRequest
+	8,  // 11: remit.v1.IdentityService.ConfirmPasskey:input_type -> remit.v1.ConfirmPasskeyRequest
+	10, // 12: remit.v1.IdentityService.RevokePasskey:input_type -> remit.v1.RevokePasskeyRequest
+	12, // 13: remit.v1.IdentityService.ListPasskeys:input_type -> remit.v1.ListPasskeysRequest
+	1,  // 14: remit.v1.IdentityService.ListIssuers:output_type -> remit.v1.ListIssuersResponse
+	4,  // 15: remit.v1.IdentityService.GetCaller:output_type -> remit.v1.GetCallerResponse
+	7,  // 16: remit.v1.IdentityService.EnrolPasskey:output_type -> remit.v1.EnrolPasskeyResponse
+	9,  // 17: remit.v1.IdentityService.ConfirmPasskey:output_type -> remit.v1.ConfirmPasskeyResponse
+	11, // 18: remit.v1.IdentityService.RevokePasskey:output_type -> remit.v1.RevokePasskeyResponse
+	13, // 19: remit.v1.IdentityService.ListPasskeys:output_type -> remit.v1.ListPasskeysResponse
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_identity_service_proto_init() }
@@ -413,13 +995,14 @@ func file_remit_v1_identity_service_proto_init() {
 	if File_remit_v1_identity_service_proto != nil {
 		return
 	}
+	file_remit_v1_intent_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_identity_service_proto_rawDesc), len(file_remit_v1_identity_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,20 +19,35 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	IdentityService_ListIssuers_FullMethodName = "/remit.v1.IdentityService/ListIssuers"
-	IdentityService_GetCaller_FullMethodName   = "/remit.v1.IdentityService/GetCaller"
+	IdentityService_ListIssuers_FullMethodName    = "/remit.v1.IdentityService/ListIssuers"
+	IdentityService_GetCaller_FullMethodName      = "/remit.v1.IdentityService/GetCaller"
+	IdentityService_EnrolPasskey_FullMethodName   = "/remit.v1.IdentityService/EnrolPasskey"
+	IdentityService_ConfirmPasskey_FullMethodName = "/remit.v1.IdentityService/ConfirmPasskey"
+	IdentityService_RevokePasskey_FullMethodName  = "/remit.v1.IdentityService/RevokePasskey"
+	IdentityService_ListPasskeys_FullMethodName   = "/remit.v1.IdentityService/ListPasskeys"
 )
 
 // IdentityServiceClient is the client API for IdentityService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// IdentityService helps callers to sign in.
+// IdentityService helps callers to sign in, and people to sign approvals.
 type IdentityServiceClient interface {
 	// ListIssuers returns the OIDC providers at which people can sign in. It needs no credential.
 	ListIssuers(ctx context.Context, in *ListIssuersRequest, opts ...grpc.CallOption) (*ListIssuersResponse, error)
 	// GetCaller says whom the call's credential signs in.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error)
+	// EnrolPasskey records a passkey of the caller, who must be a person. It signs nothing until it is confirmed.
+	EnrolPasskey(ctx context.Context, in *EnrolPasskeyRequest, opts ...grpc.CallOption) (*EnrolPasskeyResponse, error)
+	// ConfirmPasskey vouches that a passkey is its owner's own. It needs administer, and someone other
+	// than the owner. If the active bundle asks that others approve changes, it makes an intent instead.
+	ConfirmPasskey(ctx context.Context, in *ConfirmPasskeyRequest, opts ...grpc.CallOption) (*ConfirmPasskeyResponse, error)
+	// RevokePasskey ends a passkey, and voids the waiting approvals that it signed. It needs administer,
+	// unless the passkey is the caller's.
+	RevokePasskey(ctx context.Context, in *RevokePasskeyRequest, opts ...grpc.CallOption) (*RevokePasskeyResponse, error)
+	// ListPasskeys returns the passkeys that are not revoked: all of them to administrators and to those
+	// who may inspect everything, and to others their own.
+	ListPasskeys(ctx context.Context, in *ListPasskeysRequest, opts ...grpc.CallOption) (*ListPasskeysResponse, error)
 }
 
 type identityServiceClient struct {
@@ -63,16 +78,67 @@ func (c *identityServiceClient) GetCaller(ctx context.Context, in *GetCallerRequ
 	return out, nil
 }
 
+func (c *identityServiceClient) EnrolPasskey(ctx context.Context, in *EnrolPasskeyRequest, opts ...grpc.CallOption) (*EnrolPasskeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EnrolPasskeyResponse)
+	err := c.cc.Invoke(ctx, IdentityService_EnrolPasskey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *identityServiceClient) ConfirmPasskey(ctx context.Context, in *ConfirmPasskeyRequest, opts ...grpc.CallOption) (*ConfirmPasskeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfirmPasskeyResponse)
+	err := c.cc.Invoke(ctx, IdentityService_ConfirmPasskey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *identityServiceClient) RevokePasskey(ctx context.Context, in *RevokePasskeyRequest, opts ...grpc.CallOption) (*RevokePasskeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokePasskeyResponse)
+	err := c.cc.Invoke(ctx, IdentityService_RevokePasskey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *identityServiceClient) ListPasskeys(ctx context.Context, in *ListPasskeysRequest, opts ...grpc.CallOption) (*ListPasskeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPasskeysResponse)
+	err := c.cc.Invoke(ctx, IdentityService_ListPasskeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // IdentityServiceServer is the server API for IdentityService service.
 // All implementations must embed UnimplementedIdentityServiceServer
 // for forward compatibility.
 //
-// IdentityService helps callers to sign in.
+// IdentityService helps callers to sign in, and people to sign approvals.
 type IdentityServiceServer interface {
 	// ListIssuers returns the OIDC providers at which people can sign in. It needs no credential.
 	ListIssuers(context.Context, *ListIssuersRequest) (*ListIssuersResponse, error)
 	// GetCaller says whom the call's credential signs in.
 	GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error)
+	// EnrolPasskey records a passkey of the caller, who must be a person. It signs nothing until it is confirmed.
+	EnrolPasskey(context.Context, *EnrolPasskeyRequest) (*EnrolPasskeyResponse, error)
+	// ConfirmPasskey vouches that a passkey is its owner's own. It needs administer, and someone other
+	// than the owner. If the active bundle asks that others approve changes, it makes an intent instead.
+	ConfirmPasskey(context.Context, *ConfirmPasskeyRequest) (*ConfirmPasskeyResponse, error)
+	// RevokePasskey ends a passkey, and voids the waiting approvals that it signed. It needs administer,
+	// unless the passkey is the caller's.
+	RevokePasskey(context.Context, *RevokePasskeyRequest) (*RevokePasskeyResponse, error)
+	// ListPasskeys returns the passkeys that are not revoked: all of them to administrators and to those
+	// who may inspect everything, and to others their own.
+	ListPasskeys(context.Context, *ListPasskeysRequest) (*ListPasskeysResponse, error)
 	mustEmbedUnimplementedIdentityServiceServer()
 }
 
@@ -88,6 +154,18 @@ func (UnimplementedIdentityServiceServer) ListIssuers(context.Context, *ListIssu
 }
 func (UnimplementedIdentityServiceServer) GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
+}
+func (UnimplementedIdentityServiceServer) EnrolPasskey(context.Context, *EnrolPasskeyRequest) (*EnrolPasskeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EnrolPasskey not implemented")
+}
+func (UnimplementedIdentityServiceServer) ConfirmPasskey(context.Context, *ConfirmPasskeyRequest) (*ConfirmPasskeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConfirmPasskey not implemented")
+}
+func (UnimplementedIdentityServiceServer) RevokePasskey(context.Context, *RevokePasskeyRequest) (*RevokePasskeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokePasskey not implemented")
+}
+func (UnimplementedIdentityServiceServer) ListPasskeys(context.Context, *ListPasskeysRequest) (*ListPasskeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPasskeys not implemented")
 }
 func (UnimplementedIdentityServiceServer) mustEmbedUnimplementedIdentityServiceServer() {}
 func (UnimplementedIdentityServiceServer) testEmbeddedByValue()                         {}
@@ -146,6 +224,78 @@ func _IdentityService_GetCaller_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _IdentityService_EnrolPasskey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EnrolPasskeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IdentityServiceServer).EnrolPasskey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IdentityService_EnrolPasskey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IdentityServiceServer).EnrolPasskey(ctx, req.(*EnrolPasskeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IdentityService_ConfirmPasskey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfirmPasskeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IdentityServiceServer).ConfirmPasskey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IdentityService_ConfirmPasskey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IdentityServiceServer).ConfirmPasskey(ctx, req.(*ConfirmPasskeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IdentityService_RevokePasskey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokePasskeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IdentityServiceServer).RevokePasskey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IdentityService_RevokePasskey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IdentityServiceServer).RevokePasskey(ctx, req.(*RevokePasskeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IdentityService_ListPasskeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPasskeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IdentityServiceServer).ListPasskeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IdentityService_ListPasskeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IdentityServiceServer).ListPasskeys(ctx, req.(*ListPasskeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // IdentityService_ServiceDesc is the grpc.ServiceDesc for IdentityService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +310,22 @@ var IdentityService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetCaller",
 			Handler:    _IdentityService_GetCaller_Handler,
+		},
+		{
+			MethodName: "EnrolPasskey",
+			Handler:    _IdentityService_EnrolPasskey_Handler,
+		},
+		{
+			MethodName: "ConfirmPasskey",
+			Handler:    _IdentityService_ConfirmPasskey_Handler,
+		},
+		{
+			MethodName: "RevokePasskey",
+			Handler:    _IdentityService_RevokePasskey_Handler,
+		},
+		{
+			MethodName: "ListPasskeys",
+			Handler:    _IdentityService_ListPasskeys_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

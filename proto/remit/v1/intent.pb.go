@@ -743,7 +743,9 @@ type Requirement struct {
 	// Who else may fill these seats. Only a policy can name one.
 	Fallback *Fallback `protobuf:"bytes,4,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	// While the intent waits: how many of these seats are filled by approvals that count now.
-	Filled        int32 `protobuf:"varint,5,opt,name=filled,proto3" json:"filled,omitempty"`
+	Filled int32 `protobuf:"varint,5,opt,name=filled,proto3" json:"filled,omitempty"`
+	// Only an approval that a passkey has signed fills one of these seats.
+	Signed        bool `protobuf:"varint,6,opt,name=signed,proto3" json:"signed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -813,6 +815,13 @@ func (x *Requirement) GetFilled() int32 {
 	return 0
 }
 
+func (x *Requirement) GetSigned() bool {
+	if x != nil {
+		return x.Signed
+	}
+	return false
+}
+
 // Fallback lets the members of another group fill a requirement's seats, if they may approve the intent.
 type Fallback struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -877,7 +886,9 @@ type Approval struct {
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// Why this approval does not count now or, with the code NOT_COUNTED, did not for the first attempt.
 	// With the code FROZEN, it will again after a thaw.
-	Void          *Reason `protobuf:"bytes,3,opt,name=void,proto3" json:"void,omitempty"`
+	Void *Reason `protobuf:"bytes,3,opt,name=void,proto3" json:"void,omitempty"`
+	// The fingerprint of the passkey that signed it, if one did.
+	Passkey       string `protobuf:"bytes,4,opt,name=passkey,proto3" json:"passkey,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -931,6 +942,13 @@ func (x *Approval) GetVoid() *Reason {
 		return x.Void
 	}
 	return nil
+}
+
+func (x *Approval) GetPasskey() string {
+	if x != nil {
+		return x.Passkey
+	}
+	return ""
 }
 
 // Call is the pinned request to a target.
@@ -1162,20 +1180,22 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x06digest\x18\a \x01(\tR\x06digest\"6\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x99\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xb1\x01\n" +
 	"\vRequirement\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12.\n" +
 	"\bfallback\x18\x04 \x01(\v2\x12.remit.v1.FallbackR\bfallback\x12\x16\n" +
-	"\x06filled\x18\x05 \x01(\x05R\x06filled\"Q\n" +
+	"\x06filled\x18\x05 \x01(\x05R\x06filled\x12\x16\n" +
+	"\x06signed\x18\x06 \x01(\bR\x06signed\"Q\n" +
 	"\bFallback\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12/\n" +
-	"\x05after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05after\"|\n" +
+	"\x05after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05after\"\x96\x01\n" +
 	"\bApproval\x12\x1a\n" +
 	"\bapprover\x18\x01 \x01(\tR\bapprover\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12$\n" +
-	"\x04void\x18\x03 \x01(\v2\x10.remit.v1.ReasonR\x04void\"j\n" +
+	"\x04void\x18\x03 \x01(\v2\x10.remit.v1.ReasonR\x04void\x12\x18\n" +
+	"\apasskey\x18\x04 \x01(\tR\apasskey\"j\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1c\n" +

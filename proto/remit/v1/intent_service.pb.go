@@ -230,7 +230,9 @@ type ApproveRequest struct {
 	// The digest of what the approver saw. Required.
 	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Kept beside the receipt.
-	Note          string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	// A passkey's signature of the challenge that ReviewIntent gives. Required where the seats are signed.
+	Assertion     *Assertion `protobuf:"bytes,4,opt,name=assertion,proto3" json:"assertion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +288,86 @@ func (x *ApproveRequest) GetNote() string {
 	return ""
 }
 
+func (x *ApproveRequest) GetAssertion() *Assertion {
+	if x != nil {
+		return x.Assertion
+	}
+	return nil
+}
+
+// Assertion is what a WebAuthn authenticator answers when it signs.
+type Assertion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The passkey's fingerprint.
+	Passkey string `protobuf:"bytes,1,opt,name=passkey,proto3" json:"passkey,omitempty"`
+	// The response's authenticatorData; at most 1 KiB.
+	AuthenticatorData []byte `protobuf:"bytes,2,opt,name=authenticator_data,json=authenticatorData,proto3" json:"authenticator_data,omitempty"`
+	// The response's clientDataJSON; at most 1 KiB.
+	ClientData []byte `protobuf:"bytes,3,opt,name=client_data,json=clientData,proto3" json:"client_data,omitempty"`
+	// The response's signature; at most 1 KiB.
+	Signature     []byte `protobuf:"bytes,4,opt,name=signature,proto3" json:"signature,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Assertion) Reset() {
+	*x = Assertion{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Assertion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Assertion) ProtoMessage() {}
+
+func (x *Assertion) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Assertion.ProtoReflect.Descriptor instead.
+func (*Assertion) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Assertion) GetPasskey() string {
+	if x != nil {
+		return x.Passkey
+	}
+	return ""
+}
+
+func (x *Assertion) GetAuthenticatorData() []byte {
+	if x != nil {
+		return x.AuthenticatorData
+	}
+	return nil
+}
+
+func (x *Assertion) GetClientData() []byte {
+	if x != nil {
+		return x.ClientData
+	}
+	return nil
+}
+
+func (x *Assertion) GetSignature() []byte {
+	if x != nil {
+		return x.Signature
+	}
+	return nil
+}
+
 // ApproveResponse is the output of Approve.
 type ApproveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -299,7 +381,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[3]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +393,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[3]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +406,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{3}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ApproveResponse) GetIntent() *Intent {
@@ -359,7 +441,7 @@ type RejectRequest struct {
 
 func (x *RejectRequest) Reset() {
 	*x = RejectRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[4]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +453,7 @@ func (x *RejectRequest) String() string {
 func (*RejectRequest) ProtoMessage() {}
 
 func (x *RejectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[4]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +466,7 @@ func (x *RejectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectRequest.ProtoReflect.Descriptor instead.
 func (*RejectRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RejectRequest) GetIntentId() string {
@@ -428,7 +510,7 @@ type RejectResponse struct {
 
 func (x *RejectResponse) Reset() {
 	*x = RejectResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +522,7 @@ func (x *RejectResponse) String() string {
 func (*RejectResponse) ProtoMessage() {}
 
 func (x *RejectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +535,7 @@ func (x *RejectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectResponse.ProtoReflect.Descriptor instead.
 func (*RejectResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RejectResponse) GetIntent() *Intent {
@@ -491,7 +573,7 @@ type ExecuteRequest struct {
 
 func (x *ExecuteRequest) Reset() {
 	*x = ExecuteRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +585,7 @@ func (x *ExecuteRequest) String() string {
 func (*ExecuteRequest) ProtoMessage() {}
 
 func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +598,7 @@ func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExecuteRequest) GetSubject() isExecuteRequest_Subject {
@@ -587,7 +669,7 @@ type ExecuteResponse struct {
 
 func (x *ExecuteResponse) Reset() {
 	*x = ExecuteResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +681,7 @@ func (x *ExecuteResponse) String() string {
 func (*ExecuteResponse) ProtoMessage() {}
 
 func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +694,7 @@ func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExecuteResponse) GetIntent() *Intent {
@@ -633,7 +715,7 @@ type StreamExecuteRequest struct {
 
 func (x *StreamExecuteRequest) Reset() {
 	*x = StreamExecuteRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +727,7 @@ func (x *StreamExecuteRequest) String() string {
 func (*StreamExecuteRequest) ProtoMessage() {}
 
 func (x *StreamExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +740,7 @@ func (x *StreamExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExecuteRequest.ProtoReflect.Descriptor instead.
 func (*StreamExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StreamExecuteRequest) GetExecute() *ExecuteRequest {
@@ -684,7 +766,7 @@ type StreamExecuteResponse struct {
 
 func (x *StreamExecuteResponse) Reset() {
 	*x = StreamExecuteResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +778,7 @@ func (x *StreamExecuteResponse) String() string {
 func (*StreamExecuteResponse) ProtoMessage() {}
 
 func (x *StreamExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +791,7 @@ func (x *StreamExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExecuteResponse.ProtoReflect.Descriptor instead.
 func (*StreamExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StreamExecuteResponse) GetMessage() isStreamExecuteResponse_Message {
@@ -768,7 +850,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +862,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +875,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Notice) GetKind() string {
@@ -823,7 +905,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +917,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +930,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CancelRequest) GetIntentId() string {
@@ -876,7 +958,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +970,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +983,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CancelResponse) GetIntent() *Intent {
@@ -928,7 +1010,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1022,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1035,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResolveRequest) GetIntentId() string {
@@ -995,7 +1077,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1089,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1102,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResolveResponse) GetIntent() *Intent {
@@ -1047,7 +1129,7 @@ type CompensateRequest struct {
 
 func (x *CompensateRequest) Reset() {
 	*x = CompensateRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1141,7 @@ func (x *CompensateRequest) String() string {
 func (*CompensateRequest) ProtoMessage() {}
 
 func (x *CompensateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1154,7 @@ func (x *CompensateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompensateRequest.ProtoReflect.Descriptor instead.
 func (*CompensateRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CompensateRequest) GetIntentId() string {
@@ -1114,7 +1196,7 @@ type CompensateResponse struct {
 
 func (x *CompensateResponse) Reset() {
 	*x = CompensateResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1208,7 @@ func (x *CompensateResponse) String() string {
 func (*CompensateResponse) ProtoMessage() {}
 
 func (x *CompensateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1221,7 @@ func (x *CompensateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompensateResponse.ProtoReflect.Descriptor instead.
 func (*CompensateResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CompensateResponse) GetIntent() *Intent {
@@ -1160,7 +1242,7 @@ type PreviewRequest struct {
 
 func (x *PreviewRequest) Reset() {
 	*x = PreviewRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1254,7 @@ func (x *PreviewRequest) String() string {
 func (*PreviewRequest) ProtoMessage() {}
 
 func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1267,7 @@ func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PreviewRequest) GetProposal() *Proposal {
@@ -1210,7 +1292,7 @@ type PreviewResponse struct {
 
 func (x *PreviewResponse) Reset() {
 	*x = PreviewResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1304,7 @@ func (x *PreviewResponse) String() string {
 func (*PreviewResponse) ProtoMessage() {}
 
 func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1317,7 @@ func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
 func (*PreviewResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PreviewResponse) GetIntent() *Intent {
@@ -1274,7 +1356,7 @@ type GrantMatch struct {
 
 func (x *GrantMatch) Reset() {
 	*x = GrantMatch{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1368,7 @@ func (x *GrantMatch) String() string {
 func (*GrantMatch) ProtoMessage() {}
 
 func (x *GrantMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1381,7 @@ func (x *GrantMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantMatch.ProtoReflect.Descriptor instead.
 func (*GrantMatch) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GrantMatch) GetGrant() string {
@@ -1338,7 +1420,7 @@ type PolicyResult struct {
 
 func (x *PolicyResult) Reset() {
 	*x = PolicyResult{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1432,7 @@ func (x *PolicyResult) String() string {
 func (*PolicyResult) ProtoMessage() {}
 
 func (x *PolicyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1445,7 @@ func (x *PolicyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyResult.ProtoReflect.Descriptor instead.
 func (*PolicyResult) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PolicyResult) GetAllow() bool {
@@ -1400,7 +1482,7 @@ type GetIntentRequest struct {
 
 func (x *GetIntentRequest) Reset() {
 	*x = GetIntentRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1494,7 @@ func (x *GetIntentRequest) String() string {
 func (*GetIntentRequest) ProtoMessage() {}
 
 func (x *GetIntentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1507,7 @@ func (x *GetIntentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIntentRequest.ProtoReflect.Descriptor instead.
 func (*GetIntentRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetIntentRequest) GetIntentId() string {
@@ -1455,7 +1537,7 @@ type GetIntentResponse struct {
 
 func (x *GetIntentResponse) Reset() {
 	*x = GetIntentResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1549,7 @@ func (x *GetIntentResponse) String() string {
 func (*GetIntentResponse) ProtoMessage() {}
 
 func (x *GetIntentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1562,7 @@ func (x *GetIntentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIntentResponse.ProtoReflect.Descriptor instead.
 func (*GetIntentResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetIntentResponse) GetIntent() *Intent {
@@ -1547,7 +1629,7 @@ type ListIntentsRequest struct {
 
 func (x *ListIntentsRequest) Reset() {
 	*x = ListIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1641,7 @@ func (x *ListIntentsRequest) String() string {
 func (*ListIntentsRequest) ProtoMessage() {}
 
 func (x *ListIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1654,7 @@ func (x *ListIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsRequest.ProtoReflect.Descriptor instead.
 func (*ListIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListIntentsRequest) GetStates() []State {
@@ -1730,7 +1812,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1824,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1837,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Totals) GetIntents() int64 {
@@ -1798,7 +1880,7 @@ type UnitTotals struct {
 
 func (x *UnitTotals) Reset() {
 	*x = UnitTotals{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1892,7 @@ func (x *UnitTotals) String() string {
 func (*UnitTotals) ProtoMessage() {}
 
 func (x *UnitTotals) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1905,7 @@ func (x *UnitTotals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitTotals.ProtoReflect.Descriptor instead.
 func (*UnitTotals) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *UnitTotals) GetUnit() string {
@@ -1874,7 +1956,7 @@ type Sum struct {
 
 func (x *Sum) Reset() {
 	*x = Sum{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +1968,7 @@ func (x *Sum) String() string {
 func (*Sum) ProtoMessage() {}
 
 func (x *Sum) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +1981,7 @@ func (x *Sum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sum.ProtoReflect.Descriptor instead.
 func (*Sum) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Sum) GetIntents() int64 {
@@ -1933,7 +2015,7 @@ type ListIntentsResponse struct {
 
 func (x *ListIntentsResponse) Reset() {
 	*x = ListIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +2027,7 @@ func (x *ListIntentsResponse) String() string {
 func (*ListIntentsResponse) ProtoMessage() {}
 
 func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2040,7 @@ func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsResponse.ProtoReflect.Descriptor instead.
 func (*ListIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListIntentsResponse) GetIntents() []*Intent {
@@ -2005,7 +2087,7 @@ type WatchIntentsRequest struct {
 
 func (x *WatchIntentsRequest) Reset() {
 	*x = WatchIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2099,7 @@ func (x *WatchIntentsRequest) String() string {
 func (*WatchIntentsRequest) ProtoMessage() {}
 
 func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2112,7 @@ func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsRequest.ProtoReflect.Descriptor instead.
 func (*WatchIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchIntentsRequest) GetIntentIds() []string {
@@ -2065,7 +2147,7 @@ type WatchIntentsResponse struct {
 
 func (x *WatchIntentsResponse) Reset() {
 	*x = WatchIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2159,7 @@ func (x *WatchIntentsResponse) String() string {
 func (*WatchIntentsResponse) ProtoMessage() {}
 
 func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2172,7 @@ func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsResponse.ProtoReflect.Descriptor instead.
 func (*WatchIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchIntentsResponse) GetIntent() *Intent {
@@ -2113,7 +2195,7 @@ type ListActionsRequest struct {
 
 func (x *ListActionsRequest) Reset() {
 	*x = ListActionsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2125,7 +2207,7 @@ func (x *ListActionsRequest) String() string {
 func (*ListActionsRequest) ProtoMessage() {}
 
 func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2138,7 +2220,7 @@ func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsRequest.ProtoReflect.Descriptor instead.
 func (*ListActionsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{30}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListActionsRequest) GetKnownVersions() []string {
@@ -2168,7 +2250,7 @@ type ListActionsResponse struct {
 
 func (x *ListActionsResponse) Reset() {
 	*x = ListActionsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2180,7 +2262,7 @@ func (x *ListActionsResponse) String() string {
 func (*ListActionsResponse) ProtoMessage() {}
 
 func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2193,7 +2275,7 @@ func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsResponse.ProtoReflect.Descriptor instead.
 func (*ListActionsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{31}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListActionsResponse) GetActions() []*Action {
@@ -2235,7 +2317,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2247,7 +2329,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2260,7 +2342,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{32}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Action) GetName() string {
@@ -2327,11 +2409,18 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x0eProposeRequest\x12.\n" +
 	"\bproposal\x18\x01 \x01(\v2\x12.remit.v1.ProposalR\bproposal\";\n" +
 	"\x0fProposeResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"Y\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\x8c\x01\n" +
 	"\x0eApproveRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
-	"\x04note\x18\x03 \x01(\tR\x04note\"^\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x121\n" +
+	"\tassertion\x18\x04 \x01(\v2\x13.remit.v1.AssertionR\tassertion\"\x93\x01\n" +
+	"\tAssertion\x12\x18\n" +
+	"\apasskey\x18\x01 \x01(\tR\apasskey\x12-\n" +
+	"\x12authenticator_data\x18\x02 \x01(\fR\x11authenticatorData\x12\x1f\n" +
+	"\vclient_data\x18\x03 \x01(\fR\n" +
+	"clientData\x12\x1c\n" +
+	"\tsignature\x18\x04 \x01(\fR\tsignature\"^\n" +
 	"\x0fApproveResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12!\n" +
 	"\fnot_recorded\x18\x02 \x01(\bR\vnotRecorded\"p\n" +
@@ -2513,121 +2602,123 @@ func file_remit_v1_intent_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_remit_v1_intent_service_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: remit.v1.Outcome
 	(Counting)(0),                 // 1: remit.v1.Counting
 	(*ProposeRequest)(nil),        // 2: remit.v1.ProposeRequest
 	(*ProposeResponse)(nil),       // 3: remit.v1.ProposeResponse
 	(*ApproveRequest)(nil),        // 4: remit.v1.ApproveRequest
-	(*ApproveResponse)(nil),       // 5: remit.v1.ApproveResponse
-	(*RejectRequest)(nil),         // 6: remit.v1.RejectRequest
-	(*RejectResponse)(nil),        // 7: remit.v1.RejectResponse
-	(*ExecuteRequest)(nil),        // 8: remit.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),       // 9: remit.v1.ExecuteResponse
-	(*StreamExecuteRequest)(nil),  // 10: remit.v1.StreamExecuteRequest
-	(*StreamExecuteResponse)(nil), // 11: remit.v1.StreamExecuteResponse
-	(*Notice)(nil),                // 12: remit.v1.Notice
-	(*CancelRequest)(nil),         // 13: remit.v1.CancelRequest
-	(*CancelResponse)(nil),        // 14: remit.v1.CancelResponse
-	(*ResolveRequest)(nil),        // 15: remit.v1.ResolveRequest
-	(*ResolveResponse)(nil),       // 16: remit.v1.ResolveResponse
-	(*CompensateRequest)(nil),     // 17: remit.v1.CompensateRequest
-	(*CompensateResponse)(nil),    // 18: remit.v1.CompensateResponse
-	(*PreviewRequest)(nil),        // 19: remit.v1.PreviewRequest
-	(*PreviewResponse)(nil),       // 20: remit.v1.PreviewResponse
-	(*GrantMatch)(nil),            // 21: remit.v1.GrantMatch
-	(*PolicyResult)(nil),          // 22: remit.v1.PolicyResult
-	(*GetIntentRequest)(nil),      // 23: remit.v1.GetIntentRequest
-	(*GetIntentResponse)(nil),     // 24: remit.v1.GetIntentResponse
-	(*ListIntentsRequest)(nil),    // 25: remit.v1.ListIntentsRequest
-	(*Totals)(nil),                // 26: remit.v1.Totals
-	(*UnitTotals)(nil),            // 27: remit.v1.UnitTotals
-	(*Sum)(nil),                   // 28: remit.v1.Sum
-	(*ListIntentsResponse)(nil),   // 29: remit.v1.ListIntentsResponse
-	(*WatchIntentsRequest)(nil),   // 30: remit.v1.WatchIntentsRequest
-	(*WatchIntentsResponse)(nil),  // 31: remit.v1.WatchIntentsResponse
-	(*ListActionsRequest)(nil),    // 32: remit.v1.ListActionsRequest
-	(*ListActionsResponse)(nil),   // 33: remit.v1.ListActionsResponse
-	(*Action)(nil),                // 34: remit.v1.Action
-	(*Proposal)(nil),              // 35: remit.v1.Proposal
-	(*Intent)(nil),                // 36: remit.v1.Intent
-	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
-	(*Reason)(nil),                // 38: remit.v1.Reason
-	(*Requirement)(nil),           // 39: remit.v1.Requirement
-	(State)(0),                    // 40: remit.v1.State
-	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
-	(*BudgetWindow)(nil),          // 42: remit.v1.BudgetWindow
-	(*structpb.Struct)(nil),       // 43: google.protobuf.Struct
+	(*Assertion)(nil),             // 5: remit.v1.Assertion
+	(*ApproveResponse)(nil),       // 6: remit.v1.ApproveResponse
+	(*RejectRequest)(nil),         // 7: remit.v1.RejectRequest
+	(*RejectResponse)(nil),        // 8: remit.v1.RejectResponse
+	(*ExecuteRequest)(nil),        // 9: remit.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),       // 10: remit.v1.ExecuteResponse
+	(*StreamExecuteRequest)(nil),  // 11: remit.v1.StreamExecuteRequest
+	(*StreamExecuteResponse)(nil), // 12: remit.v1.StreamExecuteResponse
+	(*Notice)(nil),                // 13: remit.v1.Notice
+	(*CancelRequest)(nil),         // 14: remit.v1.CancelRequest
+	(*CancelResponse)(nil),        // 15: remit.v1.CancelResponse
+	(*ResolveRequest)(nil),        // 16: remit.v1.ResolveRequest
+	(*ResolveResponse)(nil),       // 17: remit.v1.ResolveResponse
+	(*CompensateRequest)(nil),     // 18: remit.v1.CompensateRequest
+	(*CompensateResponse)(nil),    // 19: remit.v1.CompensateResponse
+	(*PreviewRequest)(nil),        // 20: remit.v1.PreviewRequest
+	(*PreviewResponse)(nil),       // 21: remit.v1.PreviewResponse
+	(*GrantMatch)(nil),            // 22: remit.v1.GrantMatch
+	(*PolicyResult)(nil),          // 23: remit.v1.PolicyResult
+	(*GetIntentRequest)(nil),      // 24: remit.v1.GetIntentRequest
+	(*GetIntentResponse)(nil),     // 25: remit.v1.GetIntentResponse
+	(*ListIntentsRequest)(nil),    // 26: remit.v1.ListIntentsRequest
+	(*Totals)(nil),                // 27: remit.v1.Totals
+	(*UnitTotals)(nil),            // 28: remit.v1.UnitTotals
+	(*Sum)(nil),                   // 29: remit.v1.Sum
+	(*ListIntentsResponse)(nil),   // 30: remit.v1.ListIntentsResponse
+	(*WatchIntentsRequest)(nil),   // 31: remit.v1.WatchIntentsRequest
+	(*WatchIntentsResponse)(nil),  // 32: remit.v1.WatchIntentsResponse
+	(*ListActionsRequest)(nil),    // 33: remit.v1.ListActionsRequest
+	(*ListActionsResponse)(nil),   // 34: remit.v1.ListActionsResponse
+	(*Action)(nil),                // 35: remit.v1.Action
+	(*Proposal)(nil),              // 36: remit.v1.Proposal
+	(*Intent)(nil),                // 37: remit.v1.Intent
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(*Reason)(nil),                // 39: remit.v1.Reason
+	(*Requirement)(nil),           // 40: remit.v1.Requirement
+	(State)(0),                    // 41: remit.v1.State
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*BudgetWindow)(nil),          // 43: remit.v1.BudgetWindow
+	(*structpb.Struct)(nil),       // 44: google.protobuf.Struct
 }
 var file_remit_v1_intent_service_proto_depIdxs = []int32{
-	35, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
-	36, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
-	36, // 2: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
-	36, // 3: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
-	35, // 4: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
-	37, // 5: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
-	36, // 6: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
-	8,  // 7: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
-	12, // 8: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
-	36, // 9: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
-	36, // 10: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
-	0,  // 11: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
-	36, // 12: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
-	36, // 13: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
-	35, // 14: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
-	36, // 15: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
-	21, // 16: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
-	22, // 17: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
-	38, // 18: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
-	39, // 19: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
-	36, // 20: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
-	40, // 21: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
-	41, // 22: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
-	41, // 23: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
-	42, // 24: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
-	1,  // 25: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
-	27, // 26: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
-	28, // 27: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
-	28, // 28: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
-	28, // 29: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
-	36, // 30: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
-	26, // 31: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
-	40, // 32: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
-	36, // 33: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
-	34, // 34: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
-	43, // 35: remit.v1.Action.params:type_name -> google.protobuf.Struct
-	2,  // 36: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
-	4,  // 37: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
-	6,  // 38: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
-	8,  // 39: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
-	10, // 40: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
-	13, // 41: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
-	15, // 42: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
-	17, // 43: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
-	19, // 44: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
-	23, // 45: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
-	25, // 46: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
-	30, // 47: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
-	32, // 48: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
-	3,  // 49: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
-	5,  // 50: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
-	7,  // 51: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
-	9,  // 52: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
-	11, // 53: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
-	14, // 54: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
-	16, // 55: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
-	18, // 56: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
-	20, // 57: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
-	24, // 58: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
-	29, // 59: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
-	31, // 60: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
-	33, // 61: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
-	49, // [49:62] is the sub-list for method output_type
-	36, // [36:49] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	36, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
+	37, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
+	5,  // 2: remit.v1.ApproveRequest.assertion:type_name -> remit.v1.Assertion
+	37, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
+	37, // 4: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
+	36, // 5: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
+	38, // 6: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
+	37, // 7: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
+	9,  // 8: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
+	13, // 9: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
+	37, // 10: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
+	37, // 11: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
+	0,  // 12: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
+	37, // 13: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
+	37, // 14: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
+	36, // 15: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
+	37, // 16: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
+	22, // 17: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
+	23, // 18: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
+	39, // 19: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
+	40, // 20: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
+	37, // 21: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
+	41, // 22: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
+	42, // 23: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
+	42, // 24: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
+	43, // 25: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
+	1,  // 26: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
+	28, // 27: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
+	29, // 28: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
+	29, // 29: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
+	29, // 30: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
+	37, // 31: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
+	27, // 32: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
+	41, // 33: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
+	37, // 34: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
+	35, // 35: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
+	44, // 36: remit.v1.Action.params:type_name -> google.protobuf.Struct
+	2,  // 37: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
+	4,  // 38: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
+	7,  // 39: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
+	9,  // 40: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
+	11, // 41: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
+	14, // 42: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
+	16, // 43: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
+	18, // 44: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
+	20, // 45: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
+	24, // 46: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
+	26, // 47: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
+	31, // 48: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
+	33, // 49: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
+	3,  // 50: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
+	6,  // 51: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
+	8,  // 52: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
+	10, // 53: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
+	12, // 54: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
+	15, // 55: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
+	17, // 56: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
+	19, // 57: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
+	21, // 58: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
+	25, // 59: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
+	30, // 60: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
+	32, // 61: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
+	34, // 62: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
+	50, // [50:63] is the sub-list for method output_type
+	37, // [37:50] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_service_proto_init() }
@@ -2636,23 +2727,23 @@ func file_remit_v1_intent_service_proto_init() {
 		return
 	}
 	file_remit_v1_intent_proto_init()
-	file_remit_v1_intent_service_proto_msgTypes[6].OneofWrappers = []any{
+	file_remit_v1_intent_service_proto_msgTypes[7].OneofWrappers = []any{
 		(*ExecuteRequest_Proposal)(nil),
 		(*ExecuteRequest_IntentId)(nil),
 	}
-	file_remit_v1_intent_service_proto_msgTypes[9].OneofWrappers = []any{
+	file_remit_v1_intent_service_proto_msgTypes[10].OneofWrappers = []any{
 		(*StreamExecuteResponse_Notice)(nil),
 		(*StreamExecuteResponse_Intent)(nil),
 	}
-	file_remit_v1_intent_service_proto_msgTypes[23].OneofWrappers = []any{}
-	file_remit_v1_intent_service_proto_msgTypes[25].OneofWrappers = []any{}
+	file_remit_v1_intent_service_proto_msgTypes[24].OneofWrappers = []any{}
+	file_remit_v1_intent_service_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_service_proto_rawDesc), len(file_remit_v1_intent_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

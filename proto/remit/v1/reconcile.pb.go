@@ -829,7 +829,7 @@ func (x *FinishRestoreResponse) GetReconciliations() []*Reconciliation {
 // EraseRequest is the input of Erase.
 type EraseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The intent.
+	// An intent, a run, or "authority/SEQ" for the note of that receipt of the authority chain.
 	IntentId string `protobuf:"bytes,1,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
 	// Kept beside the receipt, so it should hold nothing personal.
 	Note string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`

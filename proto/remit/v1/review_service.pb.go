@@ -619,7 +619,11 @@ type ReviewIntentResponse struct {
 	// REVISION_REQUESTED, for an earlier intent with its business key, and STRAY_RECORD.
 	Cautions []*Reason `protobuf:"bytes,10,rep,name=cautions,proto3" json:"cautions,omitempty"`
 	// While its outcome is open: how to tell its record at the target.
-	Trail         *Trail `protobuf:"bytes,11,opt,name=trail,proto3" json:"trail,omitempty"`
+	Trail *Trail `protobuf:"bytes,11,opt,name=trail,proto3" json:"trail,omitempty"`
+	// Set if the caller could fill a seat that only a signed approval fills.
+	Signing *Signing `protobuf:"bytes,12,opt,name=signing,proto3" json:"signing,omitempty"`
+	// How many receipts the intent had when it was as shown here.
+	Receipts      int64 `protobuf:"varint,13,opt,name=receipts,proto3" json:"receipts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -731,6 +735,75 @@ func (x *ReviewIntentResponse) GetTrail() *Trail {
 	return nil
 }
 
+func (x *ReviewIntentResponse) GetSigning() *Signing {
+	if x != nil {
+		return x.Signing
+	}
+	return nil
+}
+
+func (x *ReviewIntentResponse) GetReceipts() int64 {
+	if x != nil {
+		return x.Receipts
+	}
+	return 0
+}
+
+// Signing is what an authenticator needs to sign the caller's approval of one intent.
+type Signing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of the installation, the caller, and the intent's id and digest.
+	Challenge []byte `protobuf:"bytes,1,opt,name=challenge,proto3" json:"challenge,omitempty"`
+	// The caller's confirmed passkeys.
+	Passkeys      []*Passkey `protobuf:"bytes,2,rep,name=passkeys,proto3" json:"passkeys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Signing) Reset() {
+	*x = Signing{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Signing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Signing) ProtoMessage() {}
+
+func (x *Signing) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Signing.ProtoReflect.Descriptor instead.
+func (*Signing) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Signing) GetChallenge() []byte {
+	if x != nil {
+		return x.Challenge
+	}
+	return nil
+}
+
+func (x *Signing) GetPasskeys() []*Passkey {
+	if x != nil {
+		return x.Passkeys
+	}
+	return nil
+}
+
 // Trail helps a person to find an intent's record, beside its fields, its amount and its time.
 type Trail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -747,7 +820,7 @@ type Trail struct {
 
 func (x *Trail) Reset() {
 	*x = Trail{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +832,7 @@ func (x *Trail) String() string {
 func (*Trail) ProtoMessage() {}
 
 func (x *Trail) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +845,7 @@ func (x *Trail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trail.ProtoReflect.Descriptor instead.
 func (*Trail) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Trail) GetCarriesId() bool {
@@ -812,7 +885,7 @@ type Outlook struct {
 
 func (x *Outlook) Reset() {
 	*x = Outlook{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +897,7 @@ func (x *Outlook) String() string {
 func (*Outlook) ProtoMessage() {}
 
 func (x *Outlook) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +910,7 @@ func (x *Outlook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
 func (*Outlook) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Outlook) GetState() State {
@@ -874,7 +947,7 @@ type BudgetImpact struct {
 
 func (x *BudgetImpact) Reset() {
 	*x = BudgetImpact{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +959,7 @@ func (x *BudgetImpact) String() string {
 func (*BudgetImpact) ProtoMessage() {}
 
 func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +972,7 @@ func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BudgetImpact.ProtoReflect.Descriptor instead.
 func (*BudgetImpact) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BudgetImpact) GetUse() *BudgetUse {
@@ -937,7 +1010,7 @@ type CountOutcomesRequest struct {
 
 func (x *CountOutcomesRequest) Reset() {
 	*x = CountOutcomesRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1022,7 @@ func (x *CountOutcomesRequest) String() string {
 func (*CountOutcomesRequest) ProtoMessage() {}
 
 func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1035,7 @@ func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesRequest.ProtoReflect.Descriptor instead.
 func (*CountOutcomesRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CountOutcomesRequest) GetSince() *timestamppb.Timestamp {
@@ -1022,7 +1095,7 @@ type CountOutcomesResponse struct {
 
 func (x *CountOutcomesResponse) Reset() {
 	*x = CountOutcomesResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1107,7 @@ func (x *CountOutcomesResponse) String() string {
 func (*CountOutcomesResponse) ProtoMessage() {}
 
 func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1120,7 @@ func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesResponse.ProtoReflect.Descriptor instead.
 func (*CountOutcomesResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CountOutcomesResponse) GetCounts() []*OutcomeCount {
@@ -1084,7 +1157,7 @@ type AgentOutcomes struct {
 
 func (x *AgentOutcomes) Reset() {
 	*x = AgentOutcomes{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1169,7 @@ func (x *AgentOutcomes) String() string {
 func (*AgentOutcomes) ProtoMessage() {}
 
 func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1182,7 @@ func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcomes.ProtoReflect.Descriptor instead.
 func (*AgentOutcomes) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AgentOutcomes) GetProposer() string {
@@ -1141,7 +1214,7 @@ type OutcomeCount struct {
 
 func (x *OutcomeCount) Reset() {
 	*x = OutcomeCount{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1226,7 @@ func (x *OutcomeCount) String() string {
 func (*OutcomeCount) ProtoMessage() {}
 
 func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1239,7 @@ func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutcomeCount.ProtoReflect.Descriptor instead.
 func (*OutcomeCount) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OutcomeCount) GetPeriod() int32 {
@@ -1203,7 +1276,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1215,7 +1288,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1228,7 +1301,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListRunsRequest) GetPageSize() int32 {
@@ -1258,7 +1331,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1343,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1356,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunSummary {
@@ -1321,7 +1394,7 @@ type RunSummary struct {
 
 func (x *RunSummary) Reset() {
 	*x = RunSummary{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1406,7 @@ func (x *RunSummary) String() string {
 func (*RunSummary) ProtoMessage() {}
 
 func (x *RunSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1419,7 @@ func (x *RunSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSummary.ProtoReflect.Descriptor instead.
 func (*RunSummary) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunSummary) GetRun() string {
@@ -1402,7 +1475,7 @@ type DrawRunRequest struct {
 
 func (x *DrawRunRequest) Reset() {
 	*x = DrawRunRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1487,7 @@ func (x *DrawRunRequest) String() string {
 func (*DrawRunRequest) ProtoMessage() {}
 
 func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1500,7 @@ func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunRequest.ProtoReflect.Descriptor instead.
 func (*DrawRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DrawRunRequest) GetRun() string {
@@ -1448,7 +1521,7 @@ type DrawRunResponse struct {
 
 func (x *DrawRunResponse) Reset() {
 	*x = DrawRunResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[20]
+	mi := &file_remit_v1_review_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1533,7 @@ func (x *DrawRunResponse) String() string {
 func (*DrawRunResponse) ProtoMessage() {}
 
 func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[20]
+	mi := &file_remit_v1_review_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1546,7 @@ func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunResponse.ProtoReflect.Descriptor instead.
 func (*DrawRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DrawRunResponse) GetPictures() []*Picture {
@@ -1496,7 +1569,7 @@ type Picture struct {
 
 func (x *Picture) Reset() {
 	*x = Picture{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[21]
+	mi := &file_remit_v1_review_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1581,7 @@ func (x *Picture) String() string {
 func (*Picture) ProtoMessage() {}
 
 func (x *Picture) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[21]
+	mi := &file_remit_v1_review_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1594,7 @@ func (x *Picture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Picture.ProtoReflect.Descriptor instead.
 func (*Picture) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Picture) GetTitle() string {
@@ -1542,7 +1615,7 @@ var File_remit_v1_review_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x17remit/v1/exchange.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
+	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
 	"\x10ListInboxRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -1586,7 +1659,7 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\x04runs\x18\x02 \x03(\tR\x04runs\x12\x18\n" +
 	"\abundles\x18\x03 \x03(\tR\abundles\"2\n" +
 	"\x13ReviewIntentRequest\x12\x1b\n" +
-	"\tintent_id\x18\x01 \x01(\tR\bintentId\"\xf0\x03\n" +
+	"\tintent_id\x18\x01 \x01(\tR\bintentId\"\xb9\x04\n" +
 	"\x14ReviewIntentResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x127\n" +
 	"\x0ecannot_approve\x18\x02 \x01(\v2\x10.remit.v1.ReasonR\rcannotApprove\x127\n" +
@@ -1599,7 +1672,12 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\tseat_open\x18\t \x01(\bR\bseatOpen\x12,\n" +
 	"\bcautions\x18\n" +
 	" \x03(\v2\x10.remit.v1.ReasonR\bcautions\x12%\n" +
-	"\x05trail\x18\v \x01(\v2\x0f.remit.v1.TrailR\x05trail\"\x81\x01\n" +
+	"\x05trail\x18\v \x01(\v2\x0f.remit.v1.TrailR\x05trail\x12+\n" +
+	"\asigning\x18\f \x01(\v2\x11.remit.v1.SigningR\asigning\x12\x1a\n" +
+	"\breceipts\x18\r \x01(\x03R\breceipts\"V\n" +
+	"\aSigning\x12\x1c\n" +
+	"\tchallenge\x18\x01 \x01(\fR\tchallenge\x12-\n" +
+	"\bpasskeys\x18\x02 \x03(\v2\x11.remit.v1.PasskeyR\bpasskeys\"\x81\x01\n" +
 	"\x05Trail\x12\x1d\n" +
 	"\n" +
 	"carries_id\x18\x01 \x01(\bR\tcarriesId\x120\n" +
@@ -1682,7 +1760,7 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_remit_v1_review_service_proto_goTypes = []any{
 	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
 	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
@@ -1694,80 +1772,84 @@ var file_remit_v1_review_service_proto_goTypes = []any{
 	(*FilterVisibleResponse)(nil), // 7: remit.v1.FilterVisibleResponse
 	(*ReviewIntentRequest)(nil),   // 8: remit.v1.ReviewIntentRequest
 	(*ReviewIntentResponse)(nil),  // 9: remit.v1.ReviewIntentResponse
-	(*Trail)(nil),                 // 10: remit.v1.Trail
-	(*Outlook)(nil),               // 11: remit.v1.Outlook
-	(*BudgetImpact)(nil),          // 12: remit.v1.BudgetImpact
-	(*CountOutcomesRequest)(nil),  // 13: remit.v1.CountOutcomesRequest
-	(*CountOutcomesResponse)(nil), // 14: remit.v1.CountOutcomesResponse
-	(*AgentOutcomes)(nil),         // 15: remit.v1.AgentOutcomes
-	(*OutcomeCount)(nil),          // 16: remit.v1.OutcomeCount
-	(*ListRunsRequest)(nil),       // 17: remit.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 18: remit.v1.ListRunsResponse
-	(*RunSummary)(nil),            // 19: remit.v1.RunSummary
-	(*DrawRunRequest)(nil),        // 20: remit.v1.DrawRunRequest
-	(*DrawRunResponse)(nil),       // 21: remit.v1.DrawRunResponse
-	(*Picture)(nil),               // 22: remit.v1.Picture
-	nil,                           // 23: remit.v1.ListInboxResponse.ByActionEntry
-	nil,                           // 24: remit.v1.ListInboxResponse.ByProposerEntry
-	(*Intent)(nil),                // 25: remit.v1.Intent
-	(*Reason)(nil),                // 26: remit.v1.Reason
-	(State)(0),                    // 27: remit.v1.State
-	(*Requirement)(nil),           // 28: remit.v1.Requirement
-	(*BudgetUse)(nil),             // 29: remit.v1.BudgetUse
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
-	(RunState)(0),                 // 32: remit.v1.RunState
+	(*Signing)(nil),               // 10: remit.v1.Signing
+	(*Trail)(nil),                 // 11: remit.v1.Trail
+	(*Outlook)(nil),               // 12: remit.v1.Outlook
+	(*BudgetImpact)(nil),          // 13: remit.v1.BudgetImpact
+	(*CountOutcomesRequest)(nil),  // 14: remit.v1.CountOutcomesRequest
+	(*CountOutcomesResponse)(nil), // 15: remit.v1.CountOutcomesResponse
+	(*AgentOutcomes)(nil),         // 16: remit.v1.AgentOutcomes
+	(*OutcomeCount)(nil),          // 17: remit.v1.OutcomeCount
+	(*ListRunsRequest)(nil),       // 18: remit.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 19: remit.v1.ListRunsResponse
+	(*RunSummary)(nil),            // 20: remit.v1.RunSummary
+	(*DrawRunRequest)(nil),        // 21: remit.v1.DrawRunRequest
+	(*DrawRunResponse)(nil),       // 22: remit.v1.DrawRunResponse
+	(*Picture)(nil),               // 23: remit.v1.Picture
+	nil,                           // 24: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 25: remit.v1.ListInboxResponse.ByProposerEntry
+	(*Intent)(nil),                // 26: remit.v1.Intent
+	(*Reason)(nil),                // 27: remit.v1.Reason
+	(*Passkey)(nil),               // 28: remit.v1.Passkey
+	(State)(0),                    // 29: remit.v1.State
+	(*Requirement)(nil),           // 30: remit.v1.Requirement
+	(*BudgetUse)(nil),             // 31: remit.v1.BudgetUse
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
+	(RunState)(0),                 // 34: remit.v1.RunState
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
 	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
-	25, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	23, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
-	24, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	26, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	24, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	25, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
 	5,  // 4: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
 	5,  // 5: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
 	5,  // 6: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
-	25, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	26, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	26, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
-	12, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	25, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
-	11, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
-	26, // 13: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
-	10, // 14: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
-	25, // 15: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
-	27, // 16: remit.v1.Outlook.state:type_name -> remit.v1.State
-	26, // 17: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
-	28, // 18: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
-	29, // 19: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	30, // 20: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	31, // 21: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
-	16, // 22: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
-	15, // 23: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
-	16, // 24: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
-	27, // 25: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	19, // 26: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	32, // 27: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	30, // 28: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	22, // 29: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	1,  // 30: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	3,  // 31: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	6,  // 32: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	8,  // 33: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	13, // 34: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	17, // 35: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	20, // 36: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	2,  // 37: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	4,  // 38: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	7,  // 39: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	9,  // 40: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	14, // 41: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	18, // 42: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	21, // 43: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	37, // [37:44] is the sub-list for method output_type
-	30, // [30:37] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	26, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	27, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	27, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	13, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
+	26, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	12, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
+	27, // 13: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
+	11, // 14: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
+	10, // 15: remit.v1.ReviewIntentResponse.signing:type_name -> remit.v1.Signing
+	28, // 16: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
+	26, // 17: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
+	29, // 18: remit.v1.Outlook.state:type_name -> remit.v1.State
+	27, // 19: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	30, // 20: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	31, // 21: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	32, // 22: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	33, // 23: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	17, // 24: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
+	16, // 25: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
+	17, // 26: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
+	29, // 27: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	20, // 28: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	34, // 29: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	32, // 30: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	23, // 31: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	1,  // 32: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	3,  // 33: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	6,  // 34: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	8,  // 35: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	14, // 36: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	18, // 37: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	21, // 38: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	2,  // 39: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	4,  // 40: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	7,  // 41: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	9,  // 42: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	15, // 43: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	19, // 44: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	22, // 45: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	39, // [39:46] is the sub-list for method output_type
+	32, // [32:39] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -1777,6 +1859,7 @@ func file_remit_v1_review_service_proto_init() {
 	}
 	file_remit_v1_authority_service_proto_init()
 	file_remit_v1_exchange_proto_init()
+	file_remit_v1_identity_service_proto_init()
 	file_remit_v1_intent_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1784,7 +1867,7 @@ func file_remit_v1_review_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

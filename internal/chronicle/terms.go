@@ -1,0 +1,51 @@
+package chronicle
+
+import (
+	"time"
+
+	"github.com/remit/remit/receipts"
+)
+
+// Export is the terms of an Exported receipt.
+type Export struct {
+	// Intents are the chosen ones. Visible says that it holds just the intents that the actor may inspect.
+	Intents  []string        `json:"intents,omitempty"`
+	Visible  bool            `json:"visible,omitempty"`
+	Withheld []receipts.Part `json:"withheld,omitempty"`
+	// Period says where an export of a period lies. One that picks intents holds only some of that.
+	Period *Period `json:"period,omitempty"`
+}
+
+// Period is the log's own word on where the receipts of some time lie: among its first Size receipts,
+// all those from Since up to Until have positions from From up to To. Either time may be zero.
+// Times need not rise along the log, so a part of the log could not show that by itself. The whole
+// log shows whether it is true.
+type Period struct {
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	From  int64     `json:"from"`
+	To    int64     `json:"to"`
+	Size  int64     `json:"size"`
+}
+
+// Acknowledgement is the terms of an Acknowledged receipt.
+type Acknowledgement struct {
+	// Findings names each by its receipts' positions, as in "8" or "120-4688".
+	Findings []string `json:"findings"`
+}
+
+// Break is the terms of a BreakOpened or BreakClosed receipt.
+type Break struct {
+	Kind   string `json:"kind"`
+	Record string `json:"record"`
+}
+
+// Adoption is the terms of an Adopted receipt.
+type Adoption struct {
+	Intents int64 `json:"intents"`
+	Runs    int64 `json:"runs"`
+	// Rows is a hash over the rows that were given a MAC.
+	Rows string `json:"rows"`
+	// Findings counts the differences between the tables and the log that the operator let stand.
+	Findings int `json:"findings,omitempty"`
+}
