@@ -99,8 +99,6 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 // submit has a batch commit the write, once more if the row key turns out to have changed.
 func (l *Ledger) submit(w *write, size int) error {
 	for {
-		w.keys = l.rowKeys.Load()
-		w.mac = w.keys.MAC(w.digest)
 		err := l.changes.submit(w, size)
 		if conflict, ok := errors.AsType[*Conflict](err); !ok || !conflict.rekeyed {
 			return err
@@ -108,7 +106,13 @@ func (l *Ledger) submit(w *write, size int) error {
 		if err := l.catchUpRowKeys(context.Background()); err != nil {
 			return err
 		}
+		l.mark(w)
 	}
+}
+
+func (l *Ledger) mark(w *write) {
+	w.keys = l.rowKeys.Load()
+	w.mac = w.keys.MAC(w.digest)
 }
 
 // encode works out the bytes to store. It runs before the write joins a batch, so it holds up no others.
@@ -135,6 +139,7 @@ func (l *Ledger) encode(w *write) (err error) {
 	w.next.LastReceiptHash = end.Hash
 	w.progress, err = stored.Encode(&w.next.Progress)
 	w.digest = intentDigest(&w.next, w.progress)
+	l.mark(w)
 	if w.PutAside != nil {
 		w.replyDigest = replyDigest(w.next.ID, w.PutAside.Body)
 	}

@@ -95,7 +95,7 @@ type SearchState struct {
 
 // SearchState reads the state.
 func (i *Inspection) SearchState(ctx context.Context) (s SearchState, err error) {
-	s.sealed, err = first(ctx, i.tx, pgx.RowTo[[]byte], `SELECT state FROM tamper_search`)
+	s.sealed, err = first(ctx, i.tx, pgx.RowTo[[]byte], `SELECT state FROM tamper_search WHERE only_row`)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return s, err
 	}

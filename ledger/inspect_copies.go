@@ -44,8 +44,17 @@ var copySQL = map[string]string{
 	"breaks": `SELECT fingerprint, concat_ws('|', kind, action, intent_id, record) FROM breaks WHERE fingerprint IS NOT NULL
 		UNION ALL SELECT 'the closing of ' || coalesce(fingerprint, id::text), closed_by FROM breaks WHERE closed_at IS NOT NULL`,
 	"installation": `SELECT 'authority', concat_ws('|', receipts, head, coalesce(bundle, ''), ` + micros("restored_at") + `, ` + micros("forgotten_since") + `) FROM installation
-		UNION ALL SELECT 'id', id FROM installation`,
-	"read_lock": `SELECT 'its row', '' FROM read_lock`,
+		UNION ALL SELECT 'id', id FROM installation UNION ALL ` + onlyRow("installation"),
+	"read_lock":     onlyRow("read_lock"),
+	"log_head":      onlyRow("log_head"),
+	"tamper_search": onlyRow("tamper_search"),
+}
+
+// onlyRowKey stands for the row of a table that must have exactly one.
+const onlyRowKey = "its only row"
+
+func onlyRow(table string) string {
+	return `SELECT '` + onlyRowKey + `', '' FROM ` + table + ` HAVING count(*) = 1 AND bool_and(only_row)`
 }
 
 func micros(column string) string {
@@ -64,10 +73,12 @@ func cells(texts ...string) string { return strings.Join(texts, "|") }
 // NewCopies stands before the first receipt.
 func NewCopies() *Copies {
 	c := &Copies{rows: map[string]map[string]copyRow{}, ErasedNotes: map[int64]bool{}}
-	for table := range copySQL {
+	for table, sql := range copySQL {
 		c.rows[table] = map[string]copyRow{}
+		if strings.Contains(sql, onlyRowKey) {
+			c.rows[table][onlyRowKey] = copyRow{}
+		}
 	}
-	c.rows["read_lock"]["its row"] = copyRow{}
 	return c
 }
 

@@ -50,7 +50,7 @@ func (i *Inspection) Intents(ctx context.Context, ids []string) (map[string]*Ins
 		return r, nil
 	}, `SELECT `+ownColumns+`, CASE WHEN length(first.detail) > 16384 THEN '' ELSE first.detail END, coalesce(length(first.detail), 0), `+lastReceiptColumns+`,
 			array_to_string(i.approvers, E'\n'), coalesce(i.unheld_key, ''), i.held,
-			i.derived_version IS NOT DISTINCT FROM i.version, coalesce(i.proposer, ''), i.decimals, coalesce(i.charges::text, '{}'),
+			i.derived_version IS NOT DISTINCT FROM i.version, i.effect_at IS NOT NULL, coalesce(i.proposer, ''), i.decimals, coalesce(i.charges::text, '{}'),
 			coalesce(array_to_string(f.names, E'\n'), ''), coalesce(f.words, ''), coalesce(f.grams::text, ''),
 			coalesce((SELECT string_agg(run || ' ' || array_to_string(handles, ' '), E'\n') FROM citations WHERE intent_id = i.id), '')
 		FROM unnest($1::text[]) w (id) JOIN LATERAL (SELECT * FROM intents WHERE id = w.id OFFSET 0) i ON true
@@ -62,9 +62,9 @@ func (i *Inspection) Intents(ctx context.Context, ids []string) (map[string]*Ins
 func (i *Inspection) scanInspected(row pgx.CollectableRow) *InspectedIntent {
 	r := &InspectedIntent{}
 	var approvers, unheld string
-	var held, caughtUp bool
+	var held, caughtUp, hasEffect bool
 	var d derived
-	r.row.scan(row, &r.Last.Length, &r.Last.Hash, &approvers, &unheld, &held, &caughtUp, &d.proposer, &d.decimals, &d.charges,
+	r.row.scan(row, &r.Last.Length, &r.Last.Hash, &approvers, &unheld, &held, &caughtUp, &hasEffect, &d.proposer, &d.decimals, &d.charges,
 		&r.fields.names, &r.fields.words, &r.fields.grams, &r.Cites)
 	r.Intent = r.row.Intent
 	r.Vouched = i.vouchedFor(r.row.mac, r.row.digest)
@@ -72,7 +72,7 @@ func (i *Inspection) scanInspected(row pgx.CollectableRow) *InspectedIntent {
 	want := derive(&r.Intent)
 	sameDecimals := d.decimals == want.decimals || (d.decimals != nil && want.decimals != nil && *d.decimals == *want.decimals)
 	r.Findable = approvers == approverLines(&r.Intent) && unheld == unheldKey(&r.Intent) && held == (r.HoldReason != nil) &&
-		(!caughtUp || (d.proposer == want.proposer && d.charges == want.charges && sameDecimals))
+		(!caughtUp || (d.proposer == want.proposer && d.charges == want.charges && sameDecimals && hasEffect == (r.State == intent.Succeeded)))
 	return r
 }
 

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	amending "github.com/remit/remit/internal/access"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -175,9 +175,10 @@ func TestRevokingATokenSignsOutTheSubAgentsThatItMade(t *testing.T) {
 	revoke := tokenOf(t, bed, "payer")
 
 	// A replica that starts now has never heard of the maker's token.
-	db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
-	defer db.Close(t.Context())
-	must(db.Exec(t.Context(), `UPDATE tokens SET expires = now() - interval '1 day' WHERE id = $1`, revoke.GetTokenId()))
+	must(0, bed.Parts().Authority.Amend(t.Context(), nil, func(a *amending.Amendment) error {
+		token, _ := a.Graph.Token(revoke.GetTokenId())
+		return a.AdmitToken(token.Hash, token.Principal, a.Now.AddDate(0, 0, -30))
+	}))
 	fresh := bed.Start()
 	tb.Is(t, fresh.With(grandchild.GetToken()).Execute(tb.Payment("a", 1)), succeeded)
 	must(fresh.As("operator").Authority.RevokeToken(t.Context(), revoke))

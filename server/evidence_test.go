@@ -279,11 +279,11 @@ func TestAnAttemptCannotOutrunARevision(t *testing.T) {
 	bed := expensesBed(t)
 	c := openClaim(bed, "c-1").work()
 	in := c.approved(t)
-	// With the epoch's lock taken, the attempt is decided on good evidence and then waits to commit.
+	// With the meters locked, the attempt is decided on good evidence and then waits to commit.
 	conn := must(pgx.Connect(t.Context(), bed.DatabaseURL))
 	defer conn.Close(t.Context())
 	lock := must(conn.Begin(t.Context()))
-	must(lock.Exec(t.Context(), `SELECT pg_advisory_xact_lock(x'52454d01'::int, 0)`))
+	must(lock.Exec(t.Context(), `LOCK TABLE meters IN EXCLUSIVE MODE`))
 	answer := make(chan *remitv1.ExecuteResponse, 1)
 	go func() {
 		response, _ := bed.As("payroll").Intents.Execute(t.Context(), tb.ExecutingID(in.GetId(), tb.Patience))

@@ -31,7 +31,7 @@ func TestAnExportDisclosesOnlyWhatItWasAskedFor(t *testing.T) {
 	ctx, payer := t.Context(), bed.As("payer")
 	a, b := payer.Execute(withParam(tb.Payment("a", 1), "to", "alice")), payer.Execute(withParam(tb.Payment("b", 2), "to", "bruno"))
 	payer.Execute(withParam(tb.Payment("c", 3), "to", "carla"))
-	hidden := bed.As("stranger").Execute(withParam(tb.Payment("d", 4), "to", "dmitri"))
+	hidden := bed.As("stranger").Execute(withParam(withParam(tb.Payment("d", 4), "from", "payroll"), "to", "dmitri"))
 	must(bed.As("operator").Authority.Freeze(ctx, &remitv1.FreezeRequest{Principal: "stranger", Reason: "gossip"}))
 	const bundles = `{"bundle":`
 	two := []string{a.GetId(), b.GetId()}
@@ -120,7 +120,7 @@ func TestANoteOnTheAuthorityChainCanBeErased(t *testing.T) {
 
 func TestRefusalsAreAllCountedAndLoggedAtABoundedRate(t *testing.T) {
 	t.Parallel()
-	var log lockedBuffer
+	var log tb.Log
 	bed := tb.New(t, tb.Options{Configure: func(c *server.Config) {
 		c.MetricsAddr = "127.0.0.1:0"
 		c.Log = slog.New(slog.NewTextHandler(&log, nil))

@@ -1,28 +1,33 @@
 package server_test
 
 import (
-	"context"
 	"fmt"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
+	amending "github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-// BenchmarkAmongGrants puts other delegated grants straight into the ledger. It then times a whole
+// BenchmarkAmongGrants puts other delegated grants straight onto the authority chain. It then times a whole
 // decision, and a delegation and its revocation until a second replica has learnt of each.
 func BenchmarkAmongGrants(b *testing.B) {
 	for _, grants := range []int{10, 100_000} {
 		bed := tb.New(b, tb.Options{}, mayDelegate)
-		db := must(pgx.Connect(b.Context(), bed.DatabaseURL))
-		must(db.Exec(b.Context(), `INSERT INTO delegated_grants (name, body, version)
-			SELECT 'g' || n, convert_to(json_build_object('name', 'g' || n, 'to', 'payer', 'parent', 'audit', 'by', '{"id": "auditor"}'::json,
-				'rights', '["propose"]'::json, 'actions', '["*"]'::json, 'resources', json_build_array('other/' || n || '/*'))::text, 'UTF8'), 1
-			FROM generate_series(1, $1::int) n`, grants))
-		must(db.Exec(b.Context(), `ANALYZE`))
-		db.Close(context.Background())
+		for first := 0; first < grants; first += 1000 {
+			must(0, bed.Parts().Authority.Amend(b.Context(), nil, func(a *amending.Amendment) (err error) {
+				for n := first; n < min(first+1000, grants) && err == nil; n++ {
+					grant := authority.Grant{
+						Name: fmt.Sprint("g", n), To: "payer", Parent: "audit", By: &authority.Actor{ID: "auditor"},
+						Rights: []authority.Right{authority.Propose}, Actions: []string{"*"}, Resources: []string{fmt.Sprintf("other/%d/*", n)},
+					}
+					err = amending.RecordTerms(a, chronicle.GrantDelegated, grant.Name, "", grant)
+				}
+				return err
+			}))
+		}
 		bed.Kill()
 		bed.Replica = bed.Start()
 		payer, elsewhere := bed.As("payer"), bed.Start().As("payer")

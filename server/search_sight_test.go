@@ -61,6 +61,7 @@ func TestManyHiddenMatchesNeitherShowNorHideAnything(t *testing.T) {
 		ALTER TABLE copies DROP n;
 		INSERT INTO intents SELECT * FROM copies;
 		INSERT INTO intent_fields SELECT c.proposed_at, c.id, names, words, grams FROM copies c, intent_fields w WHERE w.id = '`+hidden.GetId()+`'`))
+	bed.Vouch()
 	reader := bed.As("r0").Intents
 	for text, want := range map[string][]string{"": idsOf(seen), "geheim": nil, "geheix": nil} {
 		page := must(reader.ListIntents(t.Context(), &remitv1.ListIntentsRequest{Text: text, Counting: remitv1.Counting_COUNTING_QUICK}))

@@ -160,6 +160,7 @@ func copyIntent(t *testing.T, bed *tb.Bed, in *remitv1.Intent, copies int, chang
 		UPDATE copies SET id = id || n, proposed_at = proposed_at - n * interval '1s', %s;
 		ALTER TABLE copies DROP n;
 		INSERT INTO intents SELECT * FROM copies`, copies, in.GetId(), changes)))
+	bed.Vouch()
 }
 
 func TestASearchIsRefusedWhileItWouldLeaveOldIntentsOut(t *testing.T) {

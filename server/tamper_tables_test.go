@@ -107,6 +107,7 @@ var tamperings = map[string]tampering{
 			`UPDATE intents SET parties = '{}' WHERE id = ` + waitingIntent, `UPDATE intents SET mac = NULL WHERE id = ` + paidIntent,
 			`UPDATE intents SET progress = (SELECT progress FROM intents WHERE id = ` + paidIntent + `) WHERE id = ` + waitingIntent,
 			`UPDATE intents SET approvers = '{}' WHERE id = ` + paidIntent, `UPDATE intents SET proposed_at = 'infinity' WHERE id = ` + paidIntent,
+			`UPDATE intents SET effect_at = NULL`, `UPDATE intents SET effect_at = effect_at - interval '1 month'`,
 			`UPDATE intents SET resources = '{NULL}' WHERE id = ` + paidIntent,
 		},
 	},
@@ -130,7 +131,7 @@ var tamperings = map[string]tampering{
 		insert: []string{copyRow("meters", "true", "bucket = bucket + interval '1 day', used = -5")},
 		change: []string{`UPDATE meters SET used = used - 1`, `UPDATE meters SET bucket = bucket - interval '1 day'`},
 	},
-	"read_lock": {insert: secondRow("read_lock"), change: []string{`ALTER TABLE read_lock DROP CONSTRAINT read_lock_only_row_check; UPDATE read_lock SET only_row = false; DELETE FROM read_lock`}},
+	"read_lock": {insert: secondRow("read_lock"), change: []string{`ALTER TABLE read_lock DROP CONSTRAINT read_lock_only_row_check; UPDATE read_lock SET only_row = false`}},
 	"receipts": {
 		insert: []string{copyRow("receipts", "kind = 'approval'", "id = 99999, seq = 99"), copyRow("receipts", "chain = 'authority'", "id = -1, seq = 999")},
 		change: []string{
@@ -172,12 +173,15 @@ type crimeScene struct {
 	t             *testing.T
 	db            *pgx.Conn
 	paid, waiting *remitv1.Intent
+	// paidFor is the claim that was last paid.
+	paidFor *claim
 }
 
 func newCrimeScene(t *testing.T) *crimeScene {
 	edits := []tb.Edit{
-		tb.Replace("rights: [execute]", "rights: [execute, delegate]"), tb.Replace("rights: [administer]", "rights: [administer, freeze]"),
-		tb.Replace("    recovery: {dedupe", "    inventory: {path: '/payments?since={since}&until={until}', records: response.body.payments, id: record.id, intent: record.reference, more: 'false'}\n    recovery: {dedupe"),
+		tb.Replace("rights: [execute]", "rights: [execute, delegate]"), tb.Replace("execute: [payroll]", "execute: [payroll], delegate: [payroll]"),
+		tb.Replace("rights: [administer]", "rights: [administer, freeze]"),
+		tb.Replace("    recovery: {dedupe", "    inventory: {path: '/payments?since={since}&until={until}', records: response.body.payments, id: record.id, intent: record.reference, amount: record.cents}\n    recovery: {dedupe"),
 	}
 	t.Parallel()
 	// The test alters the schema, so its database is lent to no other.
@@ -186,7 +190,8 @@ func newCrimeScene(t *testing.T) *crimeScene {
 	t.Cleanup(func() { s.db.Close(context.Background()) })
 	ctx, operator := t.Context(), bed.As("operator")
 	pay := func(subject string) *remitv1.Intent {
-		return tb.Is(t, bed.As("payroll").ExecuteID(openClaim(bed, subject).work().approved(t).GetId(), tb.Patience), succeeded)
+		s.paidFor = openClaim(bed, subject).work()
+		return tb.Is(t, bed.As("payroll").ExecuteID(s.paidFor.approved(t).GetId(), tb.Patience), succeeded)
 	}
 	erased := pay("c-1")
 	s.snapshot("earlier")
@@ -294,7 +299,7 @@ func TestP11TamperingWithAnyTableInAnyWayIsFound(t *testing.T) {
 
 func TestP11TamperingWithTheOtherTablesChangesNoEffectAndNoAnswer(t *testing.T) {
 	s := newCrimeScene(t)
-	again := openClaim(s.Bed, "c-2").work().proposal()
+	again := s.paidFor.proposal()
 	for table, how := range tamperings {
 		if how.harmless == "" {
 			continue

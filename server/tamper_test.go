@@ -158,7 +158,7 @@ func TestAdoptionVouchesForNoRowThatItsReceiptsContradict(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantLines(t, []string{fmt.Sprint(did.Findings)}, "its receipts tell of another state", "tk_forged: the authority chain knows of no such row")
-	if did := must(adopt(true)); did.Already || did.Intents != 11 {
+	if did := must(adopt(true)); did.Already || did.Intents != 12 {
 		t.Errorf("%+v", did)
 	}
 	store := must(ledger.Open(t.Context(), url, must(keyring.Load(keyFile))))
@@ -168,7 +168,7 @@ func TestAdoptionVouchesForNoRowThatItsReceiptsContradict(t *testing.T) {
 
 func TestAnAdoptedDatabaseCannotPassForOneFromRelease1(t *testing.T) {
 	url, keyFile, adopt := oldInstallation(t)
-	if did := must(adopt(false)); did.Intents != 12 || !must(adopt(false)).Already {
+	if did := must(adopt(false)); did.Intents != 13 || !must(adopt(false)).Already {
 		t.Fatalf("%+v", did)
 	}
 	must(0, keyring.MarkAdopted(keyFile))

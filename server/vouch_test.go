@@ -1,19 +1,21 @@
 package server_test
 
 import (
-	"context"
+	"encoding/json"
+	"regexp"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	amending "github.com/remit/remit/internal/access"
 	idt "github.com/remit/remit/internal/tests/identitytest"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/receipts"
 	"github.com/remit/remit/server"
 )
 
@@ -137,13 +139,17 @@ func TestWhatRelease1DelegatedOnAProvidersWordEndsToo(t *testing.T) {
 	belowOld := delegate(t, bed.With(old.GetToken()), subAgent(old.GetGrant().GetName(), "below"))
 	byToken := delegate(t, bed.As("ann"), subAgent("ann-pays", "lasting"))
 
-	// Release 1 stored the same rows, with no end.
-	db := must(pgx.Connect(t.Context(), bed.DatabaseURL))
-	defer db.Close(context.Background())
-	must(db.Exec(t.Context(), `UPDATE tokens SET expires = NULL;
-		UPDATE delegated_grants SET expires = NULL, body = convert_to((convert_from(body, 'UTF8')::jsonb - 'expires' - 'vouched_until')::text, 'UTF8')`))
-
-	upgraded := bed.Start()
+	// Release 1 wrote the same receipts, with no end.
+	upgraded := tb.New(t, tb.Options{}, trusting(p, "groups_valid: 1h, delegations_valid: 30d"), annPays)
+	for _, stored := range bed.As("auditor").Receipts("") {
+		r := must(receipts.Parse([]byte(stored.GetBody())))
+		if r.Outcome == "grant_delegated" || r.Outcome == "token_created" {
+			endless := regexp.MustCompile(`,"(expires|vouched_until)":"[^"]*"`).ReplaceAll(r.Terms, nil)
+			must(0, upgraded.Parts().Authority.Amend(t.Context(), nil, func(a *amending.Amendment) error {
+				return amending.RecordTerms(a, r.Outcome, r.Subject, "", json.RawMessage(endless))
+			}))
+		}
+	}
 	for _, ended := range []*remitv1.DelegateResponse{old, belowOld} {
 		_, err := whoIs(t, upgraded.With(ended.GetToken()))
 		tb.Refused(t, err, codes.Unauthenticated, "INVALID_TOKEN")

@@ -50,8 +50,8 @@ func startLitewitness(t *testing.T) *litewitness {
 	return w
 }
 
-func (w *litewitness) start(name string, args ...string) *lockedBuffer {
-	cmd, log := exec.CommandContext(w.t.Context(), name, args...), &lockedBuffer{}
+func (w *litewitness) start(name string, args ...string) *tb.Log {
+	cmd, log := exec.CommandContext(w.t.Context(), name, args...), &tb.Log{}
 	cmd.Dir, cmd.Stderr = w.dir, log
 	must(0, cmd.Start())
 	w.t.Cleanup(func() { _ = cmd.Wait() })

@@ -62,6 +62,7 @@ func fill(b *testing.B, bed *tb.Bed, start time.Time) {
 			FROM intents i, unnest($2::text[], $3::timestamptz[], $4::bigint[]) n (id, at, amount) WHERE i.id = $1`, id, ids, times, amounts))
 		must(db.CopyFrom(b.Context(), pgx.Identifier{"receipts"}, []string{"time", "seq", "chain", "kind", "actor", "mac", "body", "detail"}, pgx.CopyFromRows(rows)))
 	}
+	bed.Vouch()
 	must(db.Exec(b.Context(), `ANALYZE`))
 }
 

@@ -62,7 +62,7 @@ func TestForgedReceiptsAreNeverSealed(t *testing.T) {
 	if shown := bed.As("auditor").Receipts(id); len(shown) != 4 {
 		t.Errorf("the intent shows %d receipts", len(shown))
 	}
-	bed.Verify()
+	bed.VerifyLog()
 
 	before := checkpoint(t, bed.Replica).GetSize()
 	must(db.Exec(t.Context(), `WITH old AS (DELETE`+last+` RETURNING *) `+insertReceipt+`SELECT time, seq, chain, kind, actor, mac, body, detail FROM old`, id))

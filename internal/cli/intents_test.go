@@ -15,7 +15,7 @@ func TestExitCodesTellOutcomesApart(t *testing.T) {
 	sh.run(exitOK, "execute"+pay("1", "100")).says(id, "State SUCCEEDED")
 	sh.run(exitOK, "receipts --as payer", id).says("effect - UNKNOWN", "readback - SUCCEEDED")
 	sh.run(exitUsage, "execute"+pay("1", "200"))
-	sh.run(exitDuplicate, "execute"+pay("1", "100")+" --key other").says("Duplicate of " + id)
+	sh.run(exitDuplicate, "execute"+strings.Replace(pay("1", "100"), "--key 1", "--key other", 1)).says("Duplicate of " + id)
 	sh.run(exitDenied, "execute"+strings.Replace(pay("2", "100"), "ops", "hr", 1)).says("RESOURCE_NOT_COVERED")
 	sh.run(exitWaiting, "execute"+pay("3", "90000")).says("Needs 2 of finance")
 	sh.bank.Fail(bank.Status(422), bank.LoseRequest)
@@ -131,20 +131,21 @@ func TestParamsComeInEveryFormOrAreRefused(t *testing.T) {
 	piped.start().exits(exitOK).says(id)
 
 	for args, message := range map[string]string{
-		"--params @saved.json to=x":             "to is given twice",
-		`--params {"to":"a","to":"b"}`:          "params.to is given twice",
-		"cents:=9007199254740993":               "send it as a string",
-		"to:=acme":                              "write to=acme",
-		"acme":                                  "is not a param",
-		"--params @absent.json":                 "no such file",
-		"--params @wide.json":                   "save it as UTF-8",
-		"--key 2 --params @saved.json cents=10": "params.cents",
-		"--key=":                                "--key is required",
-		"--wait 5":                              "with its unit",
-		"--as nobody":                           "it has approver-a",
+		"--params @saved.json to=x":    "to is given twice",
+		`--params {"to":"a","to":"b"}`: "params.to is given twice",
+		"cents:=9007199254740993":      "send it as a string",
+		"to:=acme":                     "write to=acme",
+		"acme":                         "is not a param",
+		"--params @absent.json":        "no such file",
+		"--params @wide.json":          "save it as UTF-8",
+		"--key=2":                      "--key is given twice",
+		"--wait 5":                     "with its unit",
 	} {
 		sh.run(exitUsage, execute+args).says(message)
 	}
+	sh.run(exitUsage, "execute payment.send --as payer --key 2 --params @saved.json cents=10").says("params.cents")
+	sh.run(exitUsage, "execute payment.send --as payer --key=").says("--key is required")
+	sh.run(exitUsage, "execute payment.send --as nobody --key 1").says("it has approver-a")
 	sh.paid(1)
 }
 

@@ -83,6 +83,6 @@ func TestErase(t *testing.T) {
 	sh.run(exitOK, "export --out log --as auditor")
 	sh.run(exitOK, "verify log --key .remit/verifier.key --checkpoint kept --decisions").says("records the erasure")
 	sh.run(exitUsage, "execute"+toHer("1", "100")).says("erased")
-	sh.run(exitDuplicate, "execute"+toHer("1", "100")+" --key again")
+	sh.run(exitDuplicate, "execute"+strings.Replace(toHer("1", "100"), "--key 1", "--key again", 1))
 	sh.paid(1)
 }

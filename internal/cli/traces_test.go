@@ -17,12 +17,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/tests/pgtest"
+	"github.com/remit/remit/internal/tests/testbed"
 )
 
 // receiver serves OTLP over HTTP and gRPC, and writes down in words what it is sent.
 type receiver struct {
 	collector.UnimplementedTraceServiceServer
-	heard transcript
+	heard testbed.Log
 	// urls replaces HTTP and GRPC in a variable.
 	urls *strings.Replacer
 }
@@ -87,7 +88,7 @@ var (
 func payInATrace(t *testing.T, variables string) (received, atTheBank, output string) {
 	sh := production(t)
 	r := newReceiver(sh)
-	var headers transcript
+	var headers testbed.Log
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		_ = request.Header.Write(&headers)
 		sh.bank.ServeHTTP(w, request)

@@ -43,7 +43,7 @@ func (s *search) catchUpCopies(ctx context.Context, i *ledger.Inspection) error 
 		s.copies = nil
 	}
 	if errors.Is(err, ledger.ErrChainBroken) {
-		s.note(chainFinding(err))
+		s.note(Finding{Table: "receipts", Key: receipts.AuthorityChain, What: err.Error()})
 		return nil
 	}
 	return err

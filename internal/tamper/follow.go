@@ -19,11 +19,8 @@ const followFor = 8 * time.Second
 // receipts never change, so this needs no single moment.
 func (s *search) follow(ctx context.Context, deadline time.Time) error {
 	head, _, err := s.ledger.LogHead(ctx)
-	if errors.Is(err, ledger.ErrForeignHead) {
-		return nil // the round reports that
-	}
 	if err != nil || s.Followed >= head.Size {
-		return err
+		return unlessForTheRound(err)
 	}
 	f := &following{search: s, log: s.ledger.Log()}
 	tiles := audit.NewTiles(ctx, f.log, head)
@@ -34,8 +31,12 @@ func (s *search) follow(ctx context.Context, deadline time.Time) error {
 	if err != nil {
 		s.follower = nil
 	}
-	if errors.Is(err, ledger.ErrChainBroken) {
-		s.note(chainFinding(err))
+	return unlessForTheRound(err)
+}
+
+// unlessForTheRound drops an error that is a sign of tampering, since the round makes a finding of it.
+func unlessForTheRound(err error) error {
+	if errors.Is(err, ledger.ErrForeignHead) || errors.Is(err, ledger.ErrChainBroken) || errors.Is(err, ledger.ErrNotFound) {
 		return nil
 	}
 	return err
@@ -123,8 +124,4 @@ func (f *following) check(ctx context.Context, e *sealed) error {
 		f.note(findingf("receipts", "position "+strconv.FormatInt(e.Position, 10), "of %s, it fails verification: %v", e.Chain, fault).always())
 	}
 	return f.unloaded
-}
-
-func chainFinding(broken error) Finding {
-	return Finding{Table: "receipts", Key: receipts.AuthorityChain, What: broken.Error()}
 }

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
@@ -147,6 +149,9 @@ func chainsOf(entries []sealed, wanted func(chain string) bool) (chains []string
 
 // checkColumns looks at what a receipt's row holds beside its body.
 func (s *search) checkColumns(e *sealed, o owners) {
+	if in := o.intents[e.Chain]; in != nil && intent.State(e.State) == intent.Succeeded && !in.EffectAt.IsZero() && in.EffectAt.Sub(e.Time).Abs() >= time.Microsecond {
+		s.note(Finding{Table: "intents", Key: in.ID, What: "the time of its effect is not that of its receipt"})
+	}
 	erased, known := s.isErased(e, o)
 	what := ""
 	switch held := e.row.DetailHash; {

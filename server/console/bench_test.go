@@ -47,6 +47,7 @@ func load(b *testing.B, bed *tb.Bed) (waiting *remitv1.Intent) {
 			FROM copies GROUP BY n / 64`, *benchIntents, waiting.GetId(), denied.GetId(), paid.GetId())))
 	loadFields(b, db)
 	must(db.Exec(b.Context(), `ALTER TABLE copies DROP n, DROP copy; INSERT INTO intents SELECT * FROM copies ORDER BY proposed_at; DROP TABLE copies`))
+	bed.Vouch()
 	must(db.Exec(b.Context(), `VACUUM ANALYZE`))
 	return waiting
 }

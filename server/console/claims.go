@@ -17,7 +17,7 @@ func checkClaims(review *remitv1.ReviewIntentResponse, steps []step, whole bool)
 	if len(steps) == 0 {
 		return errors.New("it has no receipt")
 	}
-	if slices.ContainsFunc(in.GetReasons(), func(r *remitv1.Reason) bool { return r.GetCode() == "ROW_DAMAGED" }) {
+	if isDamaged(in) {
 		return errors.New("its row in the database is not as Remit wrote it")
 	}
 	if err := checkRequest(in, steps[0].Said); err != nil || !whole {

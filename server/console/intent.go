@@ -31,6 +31,13 @@ func (d intentData) Recounted() bool {
 	})
 }
 
+// Damaged reports whether nothing that the intent's row says of its progress can be believed.
+func (d intentData) Damaged() bool { return isDamaged(d.GetIntent()) }
+
+func isDamaged(in *remitv1.Intent) bool {
+	return slices.ContainsFunc(in.GetReasons(), func(r *remitv1.Reason) bool { return r.GetCode() == "ROW_DAMAGED" })
+}
+
 // Path is the address of the intent's page, or of one of its forms.
 func (d intentData) Path(form string) string {
 	return "/intents/" + d.GetIntent().GetId() + form + d.View

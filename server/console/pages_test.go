@@ -89,11 +89,25 @@ func TestAChangedRecordFailsItsProof(t *testing.T) {
 		must(db.Exec(t.Context(), `UPDATE receipts SET body = body || ' ' WHERE chain = $1 AND kind = $2`, in.GetId(), kind))
 		auditor.get(pathOf(in)).says("Proof fails", cause).lacks("checks out")
 	}
-	for change, cause := range map[string]string{"amount = 1": "another action or amount", "state = 'FAILED'": "no receipt puts it"} {
-		in := bed.As("payer").Execute(payment(change, "acme", 4321))
+	for change, cause := range map[string]string{
+		"amount = 1": "another action or amount", "state = 'FAILED'": "another state", "resources = '{account/other}'": "another purpose or resource",
+		"progress = overlay(progress PLACING 'x' FROM position('approver-a' IN progress) + 9)": "no receipt has that approval",
+	} {
+		in := bed.As("payer").Execute(payment(change, "acme", 60000))
+		bed.As("approver-a").Approve(in)
 		must(db.Exec(t.Context(), `UPDATE intents SET `+change+` WHERE id = $1`, in.GetId()))
+		auditor.get(pathOf(in)).says("Proof fails", "not as Remit wrote it").lacks("never sent", "Did it happen")
+		// Rows from release 1 have no MAC to give them away.
+		bed.Vouch()
 		auditor.get(pathOf(in)).says("Proof fails", cause)
 	}
+	in := bed.As("payer").Execute(payment("old", "acme", 60000))
+	must(db.Exec(t.Context(), `CREATE TEMP TABLE old AS SELECT * FROM intents WHERE id = '`+in.GetId()+`'`))
+	must(bed.As("approver-a").Intents.Reject(t.Context(), &remitv1.RejectRequest{IntentId: in.GetId(), Note: "no"}))
+	must(db.Exec(t.Context(), `DELETE FROM intents WHERE id IN (SELECT id FROM old); INSERT INTO intents TABLE old`))
+	auditor.get(pathOf(in)).says("Proof fails", "an old copy")
+	must(db.Exec(t.Context(), `UPDATE receipts SET detail = NULL WHERE chain = $1 AND kind = 'approval'`, in.GetId()))
+	auditor.get(pathOf(in)).says("Proof fails", "no receipt erases it")
 }
 
 func TestAnErasedIntentStillProves(t *testing.T) {

@@ -212,7 +212,7 @@ func TestADamagedRowStopsOnlyItsOwnIntent(t *testing.T) {
 	r.sql(admin, `UPDATE intents SET due = now()`)
 	auditor := r.Start().With(token)
 	auditor.Await(ids[2], succeeded)
-	tb.Is(t, auditor.Get(ids[0]), unknown, "ROW_DAMAGED")
+	tb.Is(t, auditor.Get(ids[0]), remitv1.State_STATE_ESCALATED, "ROW_DAMAGED")
 	if list, err := auditor.Intents.ListIntents(t.Context(), &remitv1.ListIntentsRequest{}); len(list.GetIntents()) != 3 {
 		t.Errorf("the list has %d intents: %v", len(list.GetIntents()), err)
 	}
@@ -221,7 +221,7 @@ func TestADamagedRowStopsOnlyItsOwnIntent(t *testing.T) {
 	}
 	tb.Eventually(t, "a break for each", func() bool {
 		list, _ := auditor.Audit.ListBreaks(t.Context(), &remitv1.ListBreaksRequest{})
-		return len(list.GetBreaks()) == 2
+		return len(slices.DeleteFunc(list.GetBreaks(), func(b *remitv1.Break) bool { return b.GetIntentId() == "" })) == 2
 	})
 }
 
@@ -231,6 +231,7 @@ func TestAnIntentWithFieldsOfANewerReleaseIsShownAndLeftAlone(t *testing.T) {
 	id := r.payer.Propose(tb.Payment("a", 100)).GetId()
 	// One more entry in the CBOR map, whose first byte counts them: field 99 is true.
 	r.sql(r.admin(), `UPDATE intents SET progress = set_byte(progress, 0, get_byte(progress, 0) + 1) || '\x1863f5'::bytea`)
+	r.Vouch()
 	_, err := r.payer.Intents.Execute(t.Context(), tb.ExecutingID(id, time.Minute))
 	tb.Refused(t, err, codes.Unavailable, "REPLICA_OUTDATED")
 	if in := r.get(id); in.GetState() != remitv1.State_STATE_APPROVED || in.GetProposer() != "payer" {

@@ -16,10 +16,28 @@ import (
 	"github.com/remit/remit/receipts"
 )
 
-// Verify exports the whole log and fails the test unless it verifies, story and decisions included, and
-// the tables agree with it. It reads the database by itself, so it works whatever became of the replicas and of the
-// auditor's grant.
+// Verify is VerifyLog, and also fails the test unless the tables agree with the log.
 func (b *Bed) Verify() audit.Findings {
+	b.t.Helper()
+	findings := b.VerifyLog()
+	ctx := context.WithoutCancel(b.t.Context())
+	store, err := ledger.Open(ctx, b.DatabaseURL, b.Keys)
+	b.must(err)
+	defer store.Close()
+	if !store.RequiresMACs() {
+		return findings
+	}
+	found, err := tamper.Examine(ctx, store, access.NewAuthority(store).Bundles)
+	if b.must(err); len(found) > 0 {
+		b.t.Fatalf("an honest installation looks tampered with: %v", found)
+	}
+	return findings
+}
+
+// VerifyLog exports the whole log and fails the test unless it verifies, story and decisions included. It
+// reads the database by itself, so it works whatever became of the replicas and of the
+// auditor's grant.
+func (b *Bed) VerifyLog() audit.Findings {
 	b.t.Helper()
 	ctx := context.WithoutCancel(b.t.Context())
 	store, err := ledger.Open(ctx, b.DatabaseURL, b.Keys)
@@ -30,20 +48,7 @@ func (b *Bed) Verify() audit.Findings {
 		export.Write(c.Data)
 		return nil
 	}))
-	if found := b.examine(ctx, store); len(found) > 0 {
-		b.t.Fatalf("an honest installation looks tampered with: %v", found)
-	}
 	return verifyWhole(b.t, export.Bytes(), b.PublicKey)
-}
-
-func (b *Bed) examine(ctx context.Context, store *ledger.Ledger) []tamper.Finding {
-	b.t.Helper()
-	if !store.RequiresMACs() {
-		return nil
-	}
-	found, err := tamper.Examine(ctx, store, access.NewAuthority(store).Bundles)
-	b.must(err)
-	return found
 }
 
 // VerifyServer is Verify for a server that runs elsewhere. The client's principal must inspect everything,
@@ -54,7 +59,11 @@ func VerifyServer(t testing.TB, client remitv1.AuditServiceClient, publicKey str
 	if err != nil {
 		t.Fatalf("exporting the log: %v", err)
 	}
-	return verifyWhole(t, export, publicKey)
+	findings := verifyWhole(t, export, publicKey)
+	if findings.Tampered != nil {
+		t.Fatalf("an honest installation opened a break for tampering at %v", findings.Tampered)
+	}
+	return findings
 }
 
 func verifyWhole(t testing.TB, export []byte, publicKey string) audit.Findings {
