@@ -25,6 +25,15 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations: {summary: Receipts are not being sealed. The replicas' logs say why.}
+      - alert: RemitTamperSearchStalled
+        expr: min(remit_tamper_search_age_seconds{rows="recent"}) > 300 or min(remit_tamper_search_age_seconds{rows="all"}) > 2 * 86400
+        labels: {severity: page}
+        annotations: {summary: "Nothing is holding the tables to the log. The replicas' logs say why; a database from release 1 needs `remit adopt`."}
+      - alert: RemitWitnessBehind
+        expr: max by (witness) (remit_unwitnessed_receipts > 0 and resets(remit_unwitnessed_receipts[15m]) == 0)
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "The witness {{ $labels.witness }} has not caught up with the log. `remit checkpoint` says why."}
       - alert: RemitPolicyErrors
         expr: sum by (action) (increase(remit_policy_errors_total[10m])) > 0
         labels: {severity: ticket}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -353,4 +354,27 @@ func TestEvidenceEndsWithTheTopologyThatItsRunPinned(t *testing.T) {
 	tb.Is(t, bed.As("payroll").ExecuteID(in.GetId(), tb.Patience), denied, "EVIDENCE_WRONG_RUN")
 	bed.Paid(0, 0)
 	bed.Verify()
+}
+
+func TestVerifyJudgesEvidenceAgain(t *testing.T) {
+	bed := expensesBed(t)
+	tb.Is(t, bed.As("payroll").ExecuteID(openClaim(bed, "c-1").work().approved(t).GetId(), tb.Patience), succeeded)
+	honest, origin := bed.Entries()
+	for _, lie := range []struct{ was, is, says string }{
+		{"", "", ""},
+		{`"cents":4200`, `"cents":42`, "does not hold"},
+		{`"subject":"c-1"`, `"subject":"c-2"`, "judged again"},
+	} {
+		told := slices.Clone(honest)
+		for i, e := range told {
+			if e.Kind == receipts.KindExchange {
+				told[i].Beside = bytes.ReplaceAll(e.Beside, []byte(lie.was), []byte(lie.is))
+				told[i].Detail = receipts.Hash(told[i].Beside)
+			}
+		}
+		f, err := audit.Verify(t.Context(), bytes.NewReader(tb.Resign(t, told, origin, bed.Keys)), audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey))})
+		if lie.says == "" && (err != nil || f.Evidence != 1) || !strings.Contains(fmt.Sprint(err), lie.says) {
+			t.Errorf("with %s, verify checks the evidence of %d attempts and says %v", lie.is, f.Evidence, err)
+		}
+	}
 }

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/demo/bank"
@@ -56,26 +54,10 @@ func TestEveryReleaseVerifiesTheFixture(t *testing.T) {
 	}
 }
 
-// resign is what a server that lies could do: chain any receipts, and sign them.
-func resign(entries []receipts.Entry) ([]byte, receipts.Keys) {
-	var lines []byte
-	var leaves []tlog.Hash
-	seq, prev := map[string]int64{}, map[string]string{}
-	for i, e := range entries {
-		e.Seq, e.Prev = seq[e.Chain], prev[e.Chain]
-		body := must(json.Marshal(e.Receipt))
-		seq[e.Chain], prev[e.Chain], leaves = e.Seq+1, receipts.Hash(body), append(leaves, tlog.RecordHash(body))
-		if e.Files != nil {
-			lines = receipts.Line{Bundle: e.Files}.Append(lines)
-		}
-		lines = receipts.AppendReceipt(lines, int64(i), body, e.Beside)
-	}
+// resign signs receipts with a key of its own.
+func resign(t *testing.T, entries []receipts.Entry) ([]byte, receipts.Keys) {
 	secret, public, _ := keyring.Generate()
-	size := int64(len(leaves))
-	signed := must(must(keyring.Parse(secret)).Sign(receipts.Checkpoint{Origin: "remit/x", Size: size, Root: receipts.Root(leaves)}.Text()))
-	file := receipts.Line{Export: &receipts.Header{Version: 1, Checkpoint: signed, To: size}}.Append(nil)
-	file = append(receipts.Line{Proof: &receipts.Proof{Leaves: leaves}}.Append(file), lines...)
-	return receipts.Line{End: &receipts.End{Receipts: size}}.Append(file), must(receipts.ParseKeys(public))
+	return tb.Resign(t, entries, "remit/x", must(keyring.Parse(secret))), must(receipts.ParseKeys(public))
 }
 
 func TestAWellSignedLieIsCaught(t *testing.T) {
@@ -139,7 +121,7 @@ func TestAWellSignedLieIsCaught(t *testing.T) {
 			return l
 		}},
 	} {
-		file, keys := resign(c.lie(slices.Clone(honest)))
+		file, keys := resign(t, c.lie(slices.Clone(honest)))
 		_, err := audit.Verify(t.Context(), bytes.NewReader(file), audit.Check{Keys: keys, Decisions: true})
 		if (err == nil) != (c.words == "") || err != nil && !strings.Contains(err.Error(), c.words) {
 			t.Errorf("got %v; want %q", err, c.words)
@@ -199,7 +181,7 @@ grants:
 		for i := range log {
 			log[i].Version, log[i].Chain, log[i].Kind, log[i].Time = 1, receipts.AuthorityChain, receipts.KindAuthority, time.Now()
 		}
-		file, keys := resign(log)
+		file, keys := resign(t, log)
 		f, err := audit.Verify(t.Context(), bytes.NewReader(file), audit.Check{Keys: keys})
 		if (err != nil) != c.fails || len(f.ByOwner) != c.byOwner || c.fails && !strings.Contains(err.Error(), "links to no intent") {
 			t.Errorf("%s: %v, %v", name, f.ByOwner, err)

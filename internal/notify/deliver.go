@@ -110,7 +110,7 @@ func (s *Service) tell(ctx context.Context, n *ledger.Notification) error {
 		return nil
 	}
 	// A final state never changes, so a row that announces another was not written by a replica.
-	if intent.State(strings.ToUpper(n.State)).Final() && event.Data.State != n.State {
+	if n.State != action.BreakState && intent.State(strings.ToUpper(n.State)).Final() && event.Data.State != n.State {
 		return nil
 	}
 	wanted, err := hook.Wants(ctx, event)

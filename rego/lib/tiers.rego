@@ -1,5 +1,5 @@
 # Approvals that grow with the amount. A tier is {"above": AMOUNT, "group": NAME, "count": NUMBER}, and may
-# have a reason and a fallback:
+# have reason, signed and fallback:
 #
 #	approvals contains need if some need in tiers.required(input.amount, data.tiers)
 package lib.tiers
@@ -15,7 +15,7 @@ required(amount, table) := {object.remove(tier, ["above"]) |
 	is_number(amount)
 	is_array(table)
 	every tier in table {
-		object.keys(tier) - {"reason", "fallback"} == {"above", "group", "count"}
+		object.keys(tier) - {"reason", "signed", "fallback"} == {"above", "group", "count"}
 		is_number(tier.above)
 	}
 } else := {"lib.tiers needs a number, and a list of tiers that each have above, group and count"}

@@ -5,11 +5,17 @@ package faultrun_test
 import (
 	"context"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/tamper"
+	"github.com/remit/remit/ledger"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
 )
@@ -38,10 +44,31 @@ func (r *run) keepCheckpoints() (stop func() map[string]bool) {
 	}
 }
 
+// judgeTables makes the whole lap that a short run leaves the replicas no time for.
+func (r *run) judgeTables() {
+	const variable = "REMIT_DATABASE_URL="
+	url := r.env[slices.IndexFunc(r.env, func(v string) bool { return strings.HasPrefix(v, variable) })][len(variable):]
+	keys, err := keyring.Load(r.path("remit.key"))
+	must(r.t, err)
+	store, err := ledger.Open(r.t.Context(), url, keys)
+	must(r.t, err)
+	defer store.Close()
+	found, err := tamper.Examine(r.t.Context(), store, access.NewAuthority(store).Bundles)
+	must(r.t, err)
+	if len(found) > 0 {
+		r.t.Errorf("the tables disagree with the log in %d places, such as %v", len(found), found[0])
+	}
+}
+
 // judgeLog runs the check that an auditor runs, and wants the log to extend every kept checkpoint.
 func (r *run) judgeLog(kept map[string]bool) {
 	r.as("auditor", "export", "--out", "log.export")
-	r.t.Log(r.remit("verify", "log.export", "--key", "remit.key.pub"))
+	verdict := r.remit("verify", "log.export", "--key", "remit.key.pub")
+	r.t.Log(verdict)
+	if strings.Contains(verdict, "tampered") {
+		r.t.Error("the faults were taken for tampering")
+	}
+	r.judgeTables()
 
 	public, err := os.ReadFile(r.path("remit.key.pub"))
 	must(r.t, err)
