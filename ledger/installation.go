@@ -147,7 +147,7 @@ type Rekeying func(rowmac.Keys) *rowmac.Keys
 
 // rekeyingPause is long enough for replicas to hear of a new row key, and for reads under way to end.
 // Nothing but availability depends on it.
-const rekeyingPause = time.Second
+const rekeyingPause = 1500 * time.Millisecond
 
 // checkMAC returns rowmac.ErrForged unless a replica made the MAC, under the latest row key if need be.
 func (l *Ledger) checkMAC(ctx context.Context, mac []byte, d rowmac.Digest) error {

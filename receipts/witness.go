@@ -18,7 +18,7 @@ type Witness struct{ verifier note.Verifier }
 func ParseWitness(text string) (Witness, error) {
 	verifier, err := cosignature.NewVerifierForCosignatureV1(strings.TrimSpace(normalizeText(text)))
 	if err != nil {
-		return Witness{}, errors.New("it is not a witness's verifier key; one looks like witness.example.com+1a2b3c4d+BA...")
+		return Witness{}, errors.New("it is not a witness's verifier key; one is a name, a key id and the key, with + between them")
 	}
 	return Witness{verifier}, nil
 }

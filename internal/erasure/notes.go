@@ -42,5 +42,5 @@ func (s *Service) eraseNote(ctx context.Context, caller authority.Actor, number,
 }
 
 func inForce(freezes []authority.FreezeOrder, scope string, at time.Time) bool {
-	return slices.ContainsFunc(freezes, func(f authority.FreezeOrder) bool { return f.Scope.String() == scope && !at.Before(f.At) })
+	return slices.ContainsFunc(freezes, func(f authority.FreezeOrder) bool { return f.String() == scope && !at.Before(f.At) })
 }

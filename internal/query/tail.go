@@ -20,8 +20,7 @@ import (
 // maxPosition keeps sums of positions far from overflow.
 const maxPosition = 1 << 60
 
-// logError words the log's own errors for a caller.
-// LogError words damage to the log for a caller.
+// LogError words the log's own errors for a caller.
 func LogError(err error) error {
 	if _, ok := errors.AsType[*audit.Damaged](err); ok {
 		return refusal.New(refusal.Precondition, refusal.LogDamaged, "%v", err)

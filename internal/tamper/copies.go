@@ -39,6 +39,11 @@ func (s *search) catchUpCopies(ctx context.Context, i *ledger.Inspection) error 
 		return nil
 	}
 	err := i.Follow(ctx, s.copies, s.ledger.Now())
+	if errors.Is(err, ledger.ErrChainBroken) {
+		// An earlier inspection may have seen a change that was never acknowledged, and that a failover took back.
+		s.copies = ledger.NewCopies()
+		err = i.Follow(ctx, s.copies, s.ledger.Now())
+	}
 	if err != nil {
 		s.copies = nil
 	}

@@ -93,7 +93,7 @@ func (s *search) load(ctx context.Context) error {
 		s.copies = nil
 		switch {
 		case headErr != nil:
-			return nil // the round reports that
+			return nil //nolint:nilerr // the round reports that
 		case s.Followed > head.Size:
 			s.note(findingf("log_head", "", "the log had %d receipts, and has gone back to %d", s.Followed, head.Size).always())
 			return s.rebase(ctx, i, head)

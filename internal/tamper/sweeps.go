@@ -79,7 +79,9 @@ func (s *search) sweepKeys(ctx context.Context, i *ledger.Inspection, _ receipts
 
 func (s *search) checkKey(ctx context.Context, i *ledger.Inspection, row ledger.KeyRow, holders map[string]*ledger.InspectedIntent) error {
 	for _, id := range row.Intents {
-		if in := holders[id]; in == nil || (in.Understood && !(in.State.Holds() && slices.Contains(in.BusinessKeys, row.Key))) {
+		in := holders[id]
+		claims := in != nil && (!in.Understood || (in.State.Holds() && slices.Contains(in.BusinessKeys, row.Key)))
+		if !claims {
 			s.note(findingf("business_keys", row.Key, "it is held for %s, which has no claim to it", id))
 		}
 	}
