@@ -3,6 +3,7 @@ module github.com/remit/remit
 go 1.26.0
 
 require (
+	filippo.io/edwards25519 v1.2.0
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/aws/aws-sdk-go-v2 v1.51.2
 	github.com/bojanz/currency v1.5.1

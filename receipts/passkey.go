@@ -16,6 +16,8 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+
+	"filippo.io/edwards25519"
 )
 
 // Assertion is what a WebAuthn authenticator answered when it was asked to sign a Challenge.
@@ -96,7 +98,11 @@ func verifierOf(publicKey []byte) (func(message, signature []byte) bool, error) 
 	parsed, _ := x509.ParsePKIXPublicKey(publicKey) // nil is no known kind of key
 	switch key := parsed.(type) {
 	case ed25519.PublicKey:
-		return func(message, signature []byte) bool { return ed25519.Verify(key, message, signature) }, nil
+		// Anyone can sign for a point of small order.
+		point, err := new(edwards25519.Point).SetBytes(key)
+		if err == nil && point.MultByCofactor(point).Equal(edwards25519.NewIdentityPoint()) == 0 {
+			return func(message, signature []byte) bool { return ed25519.Verify(key, message, signature) }, nil
+		}
 	case *ecdsa.PublicKey:
 		if key.Curve == elliptic.P256() {
 			return func(message, signature []byte) bool {

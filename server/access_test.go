@@ -35,7 +35,7 @@ type access struct {
 
 const (
 	aboutIntent = `{"intent_id": "INTENT"}`
-	aPasskey    = `{"site": "localhost", "credential_id": "AQ==", "public_key": "MCowBQYDK2VwAyEAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="}`
+	aPasskey    = `{"site": "localhost", "credential_id": "AQ==", "public_key": "MCowBQYDK2VwAyEAWGZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmY="}`
 	aProposal   = `{"proposal": {"action": "payment.send", "idempotency_key": "a", "params": {"invoice": "a", "from": "ops", "to": "other", "cents": 1}}}`
 )
 

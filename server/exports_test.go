@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +31,8 @@ func TestAnExportDisclosesOnlyWhatItWasAskedFor(t *testing.T) {
 	bed := tb.New(t, tb.Options{})
 	ctx, payer := t.Context(), bed.As("payer")
 	a, b := payer.Execute(withParam(tb.Payment("a", 1), "to", "alice")), payer.Execute(withParam(tb.Payment("b", 2), "to", "bruno"))
-	payer.Execute(withParam(tb.Payment("c", 3), "to", "carla"))
+	other := payer.Execute(withParam(tb.Payment("c", 3), "to", "carla"))
+	exported(t, bed, "auditor", &remitv1.ExportRequest{IntentId: other.GetId()})
 	hidden := bed.As("stranger").Execute(withParam(withParam(tb.Payment("d", 4), "from", "payroll"), "to", "dmitri"))
 	must(bed.As("operator").Authority.Freeze(ctx, &remitv1.FreezeRequest{Principal: "stranger", Reason: "gossip"}))
 	const bundles = `{"bundle":`
@@ -42,7 +44,7 @@ func TestAnExportDisclosesOnlyWhatItWasAskedFor(t *testing.T) {
 		holds, without string
 	}{
 		{"auditor", &remitv1.ExportRequest{IntentIds: two}, 2, "alice bruno gossip " + bundles, "carla"},
-		{"auditor", &remitv1.ExportRequest{IntentIds: two, Withhold: []string{"notes"}}, 2, "alice " + bundles, "gossip carla"},
+		{"auditor", &remitv1.ExportRequest{IntentIds: two, Withhold: []string{"notes"}}, 2, "alice " + bundles, "gossip carla " + other.GetId()},
 		{"auditor", &remitv1.ExportRequest{IntentIds: two, Withhold: []string{"authority"}}, 2, "alice", "gossip stranger " + bundles},
 		{"auditor", &remitv1.ExportRequest{Withhold: []string{"details"}}, 4, bundles, "alice gossip dmitri"},
 		{"payer", &remitv1.ExportRequest{IntentId: a.GetId()}, 1, "alice", "bruno stranger " + bundles},
@@ -62,7 +64,7 @@ func TestAnExportDisclosesOnlyWhatItWasAskedFor(t *testing.T) {
 	tb.Refused(t, err, codes.NotFound, "INTENT_NOT_FOUND")
 	_, err = tb.Export(ctx, payer.Audit, &remitv1.ExportRequest{})
 	tb.Refused(t, err, codes.PermissionDenied, "NO_GRANT")
-	if whole, _ := exported(t, bed, "auditor", &remitv1.ExportRequest{}); strings.Count(whole, `"outcome":"exported"`) != 7 {
+	if whole, _ := exported(t, bed, "auditor", &remitv1.ExportRequest{}); strings.Count(whole, `"outcome":"exported"`) != 8 {
 		t.Error("not every export has left a receipt")
 	}
 }
@@ -136,8 +138,37 @@ func TestRefusalsAreAllCountedAndLoggedAtABoundedRate(t *testing.T) {
 	_, _ = payer.Authority.Freeze(ctx, &remitv1.FreezeRequest{})
 	wantLines(t, []string{scrape(t, bed)}, `remit_refusals_total{kind="sign_in",reason="INVALID_TOKEN"} 300`,
 		`remit_refusals_total{kind="approval",reason="OWN_INTENT"} 1`, `remit_refusals_total{kind="change",reason="NO_GRANT"} 1`)
-	wantLines(t, []string{log.String()}, "kind=approval reason=OWN_INTENT method=/remit.v1.IntentService/Approve principal=payer credential=tk_", "kind=change", "from=127.0.0.1:")
+	wantLines(t, []string{log.String()}, "kind=approval reason=OWN_INTENT method=/remit.v1.IntentService/Approve principal=payer credential=tk_", "kind=change", "from=127.0.0.1 ")
 	if lines := strings.Count(log.String(), "kind=sign_in"); lines == 0 || lines > most || strings.Contains(log.String(), "GUESSED") {
 		t.Errorf("%d lines for failed sign-ins:\n%s", lines, &log)
+	}
+}
+
+func TestAnEarlierExportOfAPeriodThatWentOnProvesNothingOfTheRest(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{})
+	since := bed.As("payer").Execute(tb.Payment("early", 1)).GetProposedAt()
+	until := time.Now().Add(time.Hour)
+	_, early := exported(t, bed, "auditor", &remitv1.ExportRequest{Since: since, Until: timestamppb.New(until)})
+	if !early.HasAllOf(since.AsTime(), until) {
+		t.Fatalf("%+v", early)
+	}
+	late := bed.As("payer").Execute(tb.Payment("late", 9000))
+	whole, f := exported(t, bed, "auditor", &remitv1.ExportRequest{})
+	lines := slices.DeleteFunc(strings.SplitAfter(whole, "\n"), func(line string) bool { return strings.Contains(line, late.GetId()) })
+	cut := strings.NewReplacer(
+		fmt.Sprintf(`"from":0,"to":%d`, f.To), fmt.Sprintf(`"from":%d,"to":%d`, early.From, early.Period.To),
+		fmt.Sprintf(`{"receipts":%d}`, f.To), fmt.Sprintf(`{"receipts":%d}`, f.To-4),
+	).Replace(strings.Join(lines, ""))
+	if f := must(audit.Verify(t.Context(), strings.NewReader(cut), audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey))})); f.HasAllOf(since.AsTime(), until) {
+		t.Error("it passes for the whole period")
+	}
+
+	ended := late.GetProposedAt()
+	if _, f := exported(t, bed, "auditor", &remitv1.ExportRequest{Since: since, Until: ended}); !f.HasAllOf(since.AsTime(), ended.AsTime()) || f.Intents != 1 {
+		t.Errorf("a period that has ended gives %+v", f)
+	}
+	if _, f := exported(t, bed, "auditor", &remitv1.ExportRequest{Since: timestamppb.New(until)}); !f.HasAllOf(until, time.Time{}) || f.Intents != 0 {
+		t.Errorf("a period that has not begun gives %+v", f)
 	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net"
 	"strings"
 	"sync/atomic"
 
@@ -84,11 +85,15 @@ func (s *Server) noteRefusal(ctx context.Context, method string, refused *refusa
 // forwardedFor is where the HTTP port says whom it is calling for. It adds that last, after what the client claims.
 const forwardedFor = "x-forwarded-for"
 
+// remoteAddr is the caller's IP address.
 func remoteAddr(ctx context.Context) string {
-	p, ok := peer.FromContext(ctx)
-	if ok && p.Addr.Network() != innerNetwork {
-		return p.Addr.String()
-	}
 	hops := strings.Join(metadata.ValueFromIncomingContext(ctx, forwardedFor), ",")
-	return plaintext.Printable(strings.TrimSpace(hops[strings.LastIndex(hops, ",")+1:]), 100)
+	addr := strings.TrimSpace(hops[strings.LastIndex(hops, ",")+1:])
+	if p, ok := peer.FromContext(ctx); ok && p.Addr.Network() != innerNetwork {
+		addr = p.Addr.String()
+	}
+	if host, _, err := net.SplitHostPort(addr); err == nil {
+		addr = host
+	}
+	return plaintext.Printable(addr, 100)
 }

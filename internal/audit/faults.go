@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ type Faults struct {
 	Stopped bool
 	// Acknowledged are faults as well. A log cannot be mended, so an administrator has owned up to them in it.
 	Acknowledged []Acknowledged
+	// Unmatched lists the positions that are acknowledged although this export has no such fault.
+	Unmatched []string
 
 	// owned holds the first acknowledgement of each fault's positions.
 	owned map[string]Acknowledged
@@ -77,4 +80,8 @@ func (f *Faults) settle() {
 		f.Acknowledged = append(f.Acknowledged, owned)
 		return true
 	})
+	for _, a := range f.Acknowledged {
+		delete(f.owned, a.Fault.Positions())
+	}
+	f.Unmatched = slices.Sorted(maps.Keys(f.owned))
 }

@@ -53,16 +53,21 @@ func (p *periods) check(claim *chronicle.Period) error {
 	return nil
 }
 
-// exported reads the receipt of an export. If that is this very export of a period, it proves it whole.
+// exported reads the receipt of an export. If this export covers the same stretch, that proves its period whole.
 func (r *reader) exported(e *receipts.Entry) error {
 	terms, err := chronicle.Terms[chronicle.Export](&e.Receipt)
 	claim := terms.Period
-	switch f := &r.findings; {
+	f := &r.findings
+	switch {
 	case err != nil || claim == nil || r.periods == nil:
 		return err
 	case f.Complete:
 		return r.periods.check(claim)
-	case f.Intent == "" && !terms.Visible && !r.history.withheld && claim.From == f.From && claim.To == f.To:
+	case f.Intent != "" || terms.Visible || r.history.withheld || claim.From != f.From || claim.To > f.To:
+		return nil
+	}
+	// A claim says nothing of what came after it. If the period went on, the export must hold all of that.
+	if claim.EndedBy(e.Time) || f.To == f.Checkpoint.Size {
 		f.Period = claim
 	}
 	return nil
@@ -71,8 +76,9 @@ func (r *reader) exported(e *receipts.Entry) error {
 // HasAllOf reports whether the export is proved to hold every intent that was proposed in a period, up
 // to the time of the export. Either end may be zero.
 func (f *Findings) HasAllOf(since, until time.Time) bool {
-	if f.Complete || f.Period == nil {
-		return f.Complete
+	if f.Complete || f.Period == nil || f.Lost > 0 {
+		return f.Complete && f.Lost == 0
 	}
+	since = nextMicrosecond(since)
 	return !since.Before(f.Period.Since) && (f.Period.Until.IsZero() || (!until.IsZero() && !until.After(f.Period.Until)))
 }

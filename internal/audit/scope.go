@@ -28,6 +28,9 @@ type Scope struct {
 	Record func(context.Context, chronicle.Export) error
 	// Sign, unless nil, stands in for Log.Checkpoint.
 	Sign func(context.Context) (Signed, error)
+
+	// goesOn says that the period had not ended, so that the export runs up to its checkpoint.
+	goesOn bool
 }
 
 func (s *Scope) withholds(part receipts.Part) bool { return slices.Contains(s.Withheld, part) }
@@ -42,6 +45,7 @@ func (l *Log) locate(ctx context.Context, s *Scope) (*chronicle.Period, error) {
 	if s.Since.IsZero() && s.Until.IsZero() {
 		return nil, nil
 	}
+	now := l.ledger.Now()
 	head, err := l.Seal(ctx)
 	if err != nil {
 		return nil, err
@@ -49,6 +53,11 @@ func (l *Log) locate(ctx context.Context, s *Scope) (*chronicle.Period, error) {
 	// Receipts have times in whole microseconds, and Postgres would round the ends to those.
 	p := &chronicle.Period{Since: nextMicrosecond(s.Since), Until: nextMicrosecond(s.Until), Size: head.Size}
 	p.From, p.To, err = l.ledger.Log().Stretch(ctx, p.Since, p.Until, head.Size)
+	s.goesOn = !p.EndedBy(now)
+	if s.goesOn && p.From == p.To {
+		p.From = head.Size
+		p.To = head.Size
+	}
 	return p, err
 }
 
@@ -60,7 +69,7 @@ func (s *Scope) record(ctx context.Context, period *chronicle.Period) error {
 	if s.Record == nil {
 		return nil
 	}
-	return s.Record(ctx, chronicle.Export{Intents: s.Intents, Visible: s.Pick != nil, Withheld: s.Withheld, Period: period})
+	return s.Record(ctx, chronicle.Export{Intents: len(s.Intents), Visible: s.Pick != nil, Withheld: s.Withheld, Period: period})
 }
 
 // describe fills in the header, apart from its range.
@@ -98,6 +107,9 @@ func (e *exporter) plan(ctx context.Context, period *chronicle.Period) (others [
 	from, to := int64(0), e.size
 	if period != nil {
 		from, to = period.From, period.To
+	}
+	if e.scope.goesOn {
+		to = e.size
 	}
 	var chains []string
 	if e.scope.picksIntents() {

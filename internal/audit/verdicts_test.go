@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/keyring"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
@@ -118,6 +120,19 @@ var lies = []struct {
 		h[h.last("succeeded")].Returns = h[h.last("begun")].Takes
 		return h
 	}},
+	{verdict{"success-without-attempt", 13, "never begun"}, func(h history) history { return slices.Delete(h, h.last("begun"), h.last("begun")+1) }},
+	{verdict{"restored-without-a-restore", 13, "records none before it"}, func(h history) history { h[h.last("proposed")].Outcome = "recovered"; return h }},
+	{verdict{"token-without-approval", 15, "links to no intent"}, func(h history) history {
+		applied := h[h.first("bundle_applied")]
+		applied.Files = maps.Clone(applied.Files)
+		applied.Files["changes.yaml"] = []byte(`
+changes: {approvals: {group: finance, count: 1}}
+grants: {changes: {to: "group:finance", rights: [approve], actions: [remit.*], resources: ["*"]}}`)
+		applied.Subject = receipts.BundleDigest(applied.Files)
+		h = append(h, applied, h[h.first("token_created")])
+		h[len(h)-1].Actor = "operator"
+		return h
+	}},
 	{verdict{"passkey-confirmed-by-its-owner", 14, "other than its owner"}, func(h history) history {
 		h[h.first("passkey_confirmed")].Actor = "approver-a"
 		return h
@@ -146,10 +161,14 @@ func writeVerdicts(t *testing.T) {
 	for _, lie := range lies {
 		add(lie.verdict, tb.Resign(t, lie.tell(slices.Clone(honest)), origin, bed.Keys))
 	}
+	stranger, _, _ := keyring.Generate()
 	good := tb.Resign(t, honest, origin, bed.Keys)
 	lines := bytes.SplitAfter(good, []byte("\n"))
 	add(verdict{"altered", 2, "altered or forged"}, bytes.Replace(good, []byte(`"amount":60000`), []byte(`"amount":600`), 1))
 	add(verdict{"cut-out", 3, "missing"}, bytes.Join(slices.Delete(lines, len(lines)-4, len(lines)-3), nil))
+	add(verdict{"another-key", 1, "checkpoint"}, tb.Resign(t, honest, origin, must(keyring.Parse(stranger))))
+	add(verdict{"altered-bundle", 6, "bundle"}, bytes.Replace(good, []byte(`"payments.rego"`), []byte(`"payment.rego"`), 1))
+	add(verdict{"absent-intent", 8, "in_aaaa"}, bytes.Replace(good, []byte("}}\n"), []byte(`,"intent":"in_aaaaaaaaaaaaaaaaaaaaaaaa"}}`+"\n"), 1))
 	must(0, os.WriteFile(verdicts+"verifier.key", []byte(bed.PublicKey+"\n"), 0o644))
 	must(0, os.WriteFile(verdicts+"verdicts.json", append(must(json.MarshalIndent(list, "", "  ")), '\n'), 0o644))
 }

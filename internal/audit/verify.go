@@ -36,6 +36,8 @@ type Check struct {
 type Findings struct {
 	receipts.Report
 	Faults
+	// Lost counts the receipts from From up to To that are missing or altered, even if that is acknowledged.
+	Lost     int64
 	Withheld []receipts.Part
 	// Cosigned says when each of the check's witnesses cosigned.
 	Cosigned []time.Time
@@ -127,6 +129,7 @@ func (r *reader) beginExport(claims receipts.Opening) {
 	r.findings.Report = claims.Report
 	r.findings.Withheld = claims.Withheld
 	r.findings.Cosigned = claims.Cosigned
+	r.findings.Lost = claims.To - claims.From
 	r.installation = claims.Checkpoint.Installation()
 	r.whole = claims.Complete
 	r.history.withheld = slices.Contains(claims.Withheld, receipts.PartAuthority)
@@ -152,6 +155,9 @@ func (r *reader) showAuthority(show func(*authority.Graph, *bundle.Bundle)) {
 }
 
 func (r *reader) read(e *receipts.Entry) error {
+	if e.Position >= r.findings.From && e.Position < r.findings.To {
+		r.findings.Lost--
+	}
 	if r.periods != nil && r.findings.Complete {
 		r.periods.note(e)
 		// Past the checkpoint, the export has only some chains.

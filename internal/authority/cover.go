@@ -45,6 +45,9 @@ func (g *Graph) isParty(p Principal, parties []string) bool {
 
 // CannotJudge says why p may not approve or resolve an intent with these parties, or returns nil.
 func (g *Graph) CannotJudge(p Principal, right Right, parties []string, req Request, now time.Time) *Reason {
+	if slices.Contains(g.passkeyOwners(req), p.ID) {
+		return reason(OwnIntent, "%s may not %s the confirmation of their own passkey; someone else must", p.ID, right)
+	}
 	if g.isParty(p, parties) {
 		return reason(OwnIntent, "%s may not %s an intent that it, or a principal acting for it, proposed or executes; someone else must", p.ID, right)
 	}

@@ -8,8 +8,9 @@ import (
 
 // Export is the terms of an Exported receipt.
 type Export struct {
-	// Intents are the chosen ones. Visible says that it holds just the intents that the actor may inspect.
-	Intents  []string        `json:"intents,omitempty"`
+	// Intents counts the chosen ones. Their ids are in the note, which other exports can withhold.
+	Intents int `json:"intents,omitempty"`
+	// Visible says that it holds just the intents that the actor may inspect.
 	Visible  bool            `json:"visible,omitempty"`
 	Withheld []receipts.Part `json:"withheld,omitempty"`
 	// Period says where an export of a period lies. One that picks intents holds only some of that.
@@ -27,6 +28,9 @@ type Period struct {
 	To    int64     `json:"to"`
 	Size  int64     `json:"size"`
 }
+
+// EndedBy reports whether the period was over at a time.
+func (p *Period) EndedBy(t time.Time) bool { return !p.Until.IsZero() && !p.Until.After(t) }
 
 // Acknowledgement is the terms of an Acknowledged receipt.
 type Acknowledgement struct {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -26,6 +27,8 @@ type answer struct {
 	*filters
 	// last is authority as the export leaves it.
 	last *authority.Graph
+	// named holds, by filter, the values that some intent has.
+	named map[string]map[string]bool
 
 	spool  *os.File
 	buffer *bufio.Writer
@@ -61,6 +64,7 @@ func newAnswer(f *filters) (*answer, error) {
 		return nil, err
 	}
 	a := &answer{filters: f, last: authority.NewGraph(), spool: spool, buffer: bufio.NewWriter(spool)}
+	a.named = map[string]map[string]bool{"unit": {}, "action": {}, "principal": {}, "approver": {}}
 	a.rows = json.NewEncoder(a.buffer)
 	a.rows.SetEscapeHTML(false)
 	// Where an open file cannot be removed, close does it.
@@ -80,7 +84,38 @@ func (a *answer) listen(check *audit.Check) {
 
 func (a *answer) lacks(f audit.Findings) error { return a.lacksIntents(f) }
 
+func (a *answer) noteNames(s *audit.Story) {
+	a.named["unit"][s.Unit] = true
+	a.named["action"][s.Action] = true
+	if a.principal != "" {
+		for _, id := range append(authority.Lineage(s.Proposer.ID), authority.Lineage(s.Executor)...) {
+			a.named["principal"][id] = true
+		}
+	}
+	for _, approver := range s.Approvers {
+		a.named["approver"][approver.ID] = true
+	}
+}
+
+// misspelt warns of a filter that no intent passes, since a slip would look like a proof that there is none.
+func (a *answer) misspelt() (warning string) {
+	sameName := func(wanted, id string) bool { return a.last.Canonical(wanted) == a.last.Canonical(id) }
+	for _, f := range []struct {
+		flag, wanted string
+		matches      func(wanted, value string) bool
+	}{
+		{"unit", a.unit, func(wanted, unit string) bool { return wanted == unit }}, {"action", a.action, authority.Match},
+		{"principal", a.principal, sameName}, {"approver", a.approver, sameName},
+	} {
+		if f.wanted != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(a.named[f.flag])), func(value string) bool { return f.matches(f.wanted, value) }) {
+			warning += fmt.Sprintf("; no intent at all has --%s %s, so check its spelling", f.flag, f.wanted)
+		}
+	}
+	return warning
+}
+
 func (a *answer) add(s *audit.Story) {
+	a.noteNames(s)
 	if !a.pickByRequest(s) || (s.State.Final() && !s.AfterGap && !a.pickByState(string(s.State))) {
 		return
 	}
@@ -154,7 +189,7 @@ func (a *answer) print(to *sheet, f audit.Findings, caveats []string) (string, e
 			client.DecimalAmount(row.Amount, row.Unit, row.Decimals))
 		return out.err
 	})
-	return fmt.Sprintf("Listed %d of %s", count, counted(f.Intents, "intent")), cmp.Or(err, out.end(), buffer.Flush())
+	return fmt.Sprintf("Listed %d of %s%s", count, counted(f.Intents, "intent"), a.misspelt()), cmp.Or(err, out.end(), buffer.Flush())
 }
 
 func approverIDs(s *audit.Story) []string {

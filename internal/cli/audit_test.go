@@ -133,7 +133,7 @@ func TestAListFromAPartCannotPassForTheWhole(t *testing.T) {
 	since := paid[1].GetProposedAt().AsTime().Format(time.RFC3339Nano)
 	sh.run(exitOK, "export --out period --since", since)
 	sh.run(exitError, "verify period --key key --csv").says("ask with --since " + since)
-	sh.run(exitOK, "verify period --key key --csv --since", since).says("It holds every receipt of the period", paid[1].GetId()).omits("from a part")
+	sh.run(exitOK, "verify period --key key --csv --since", since).says("It holds every receipt that the log has so far of the period", paid[1].GetId()).omits("from a part")
 }
 
 func TestEveryFindingIsListedUntilItIsAcknowledgedAndAfter(t *testing.T) {
@@ -155,12 +155,18 @@ func TestEveryFindingIsListedUntilItIsAcknowledgedAndAfter(t *testing.T) {
 	sh.run(exitError, "verify log --key key --csv --despite-findings").says(paid[1].GetId(), "NOT VERIFIED")
 
 	sh.run(exitDenied, "acknowledge --note mine", failure.Findings[0].Positions)
-	operator.run(exitOK, "acknowledge --note", "incident 7", failure.Findings[0].Positions, "0-1000", "5000")
+	operator.run(exitOK, "acknowledge --note", "incident 7", failure.Findings[0].Positions, "0-3")
+	for _, wrong := range []string{"5000", "3-1", "3-3", "03"} {
+		operator.run(exitUsage, "acknowledge --note no", wrong)
+	}
 	sh.run(exitOK, "export --out half")
 	sh.run(exitError, "verify half --key key").says("Acknowledged faults", "receipt "+failure.Findings[1].Positions)
 	operator.run(exitOK, "acknowledge --note", "incident 8", failure.Findings[1].Positions)
 	sh.run(exitOK, "export --out all")
-	sh.run(exitOK, "verify all --key key --csv").says("EXCEPT for 2 acknowledged faults", `operator acknowledged it`, `"incident 7"`, paid[1].GetId(), "the log has acknowledged faults")
+	sh.run(exitOK, "verify all --key key").says("EXCEPT for 2 acknowledged faults", "operator acknowledged it", `"incident 7"`, "Why the positions 0-3 are acknowledged")
+	sh.run(exitOK, "verify all --key key --json").says(`"complete":false`, `"lost":5`)
+	sh.run(exitError, "verify all --key key --csv").says("it has lost 5 receipts")
+	sh.run(exitOK, "verify all --key key --csv --partial").says(paid[1].GetId(), "the log has acknowledged faults")
 }
 
 func TestTotalsAndPastAuthorityComeFromAnExport(t *testing.T) {
@@ -172,6 +178,8 @@ func TestTotalsAndPastAuthorityComeFromAnExport(t *testing.T) {
 	at := paid[0].GetProposedAt().AsTime()
 	sh.run(exitOK, "verify log --key key --totals --by agent,action --csv").says(",payer,payment.send,EUR,SUCCEEDED,3,40107,401.07,", "Added up 3 of 4").omits("DENIED")
 	sh.run(exitOK, "verify log --key key --totals --state denied --jsonl").says(`"month":"20`, `"state":"DENIED","intents":1,"amount":2000000`)
+
+	sh.run(exitOK, "verify log --key key --totals --unit eur --principal payer").says("no intent at all has --unit eur").omits("has --principal")
 
 	ask := "verify log --key key --action payment.send --csv --authority-at"
 	sh.run(exitOK, ask, at.Format(time.RFC3339Nano)).says(`payer,"propose, execute",pay-invoices`, "up to EUR 10,000.00 each", "approver-a,,approve-payments", "has no token")

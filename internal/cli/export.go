@@ -70,7 +70,7 @@ func (e *exporting) run(ctx context.Context, s *session, _ []string) error {
 			s.linef("It withholds: %s.", commas(done.Withheld))
 		}
 		if e.intents != nil && !slices.Contains(done.Withheld, string(receipts.PartAuthority)) {
-			s.linef("It holds every bundle, grant and token id, to prove authority. To leave those out, add --withhold authority.")
+			s.linef("It holds every bundle, and who has changed authority or exported, to prove authority. To leave those out, add --withhold authority.")
 		}
 	})
 	return nil

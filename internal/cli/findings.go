@@ -44,6 +44,11 @@ func (c *claims) completeness(f audit.Findings) {
 	if f.From < f.To {
 		times = fmt.Sprintf(", from %s to %s", second(f.Earliest), second(f.Latest))
 	}
+	if f.Lost > 0 {
+		c.provef("Each receipt that is there is in the signed log of %d, unaltered.", f.Checkpoint.Size)
+		c.doubtf("Completeness: it has lost %s, which may have recorded anything.", counted(f.Lost, "receipt"))
+		return
+	}
 	if f.Complete {
 		c.provef("This is the whole log under its signed checkpoint%s: no receipt is missing, altered or out of order.", times)
 		return
@@ -53,7 +58,7 @@ func (c *claims) completeness(f audit.Findings) {
 		c.provef("No receipt is missing from position %d to %d%s.", f.From, f.To-1, times)
 	}
 	if f.Period != nil {
-		c.provef("It holds every receipt of %s: the signed log itself says where they lie.", periodText(f))
+		c.provef("It holds every receipt that the log has so far of %s: the signed log itself says where they lie.", periodText(f))
 		c.doubtf("Anything outside that period, such as an earlier use of a business key or a budget, or how an open intent went on. Export the whole log to rule that out.")
 		return
 	}
@@ -92,7 +97,7 @@ func (c *claims) books(f audit.Findings) {
 	recorded := f.Attempts - f.Unrecorded
 	switch {
 	case recorded == 0:
-	case f.Complete:
+	case f.Complete && f.Lost == 0:
 		c.provef("No revoked token was used, no budget overspent and no business key taken twice (%s).", counted(recorded, "attempt"))
 	default:
 		c.provef("No revoked token was used (%s).", counted(recorded, "attempt"))
@@ -163,6 +168,9 @@ func exceptions(f audit.Findings) (unproved []string) {
 	}
 	if f.AfterLapse > 0 {
 		unproved = append(unproved, fmt.Sprintf("That rules by group would have allowed %s, which came after claimed groups had lapsed. Release 1 decided without those groups.", counted(f.AfterLapse, "attempt")))
+	}
+	if f.Unmatched != nil && f.Complete {
+		unproved = append(unproved, fmt.Sprintf("Why the positions %s are acknowledged: this export has no such fault. Keep it, since a later one could lose those receipts and still verify.", commas(f.Unmatched)))
 	}
 	for _, at := range f.Tampered {
 		unproved = append(unproved, fmt.Sprintf("That the tables were sound: at %s the server found that they had been tampered with, and opened a break.", second(at)))

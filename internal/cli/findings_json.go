@@ -43,13 +43,15 @@ type verifiedJSON struct {
 	Evidence     int64                `json:"evidence,omitempty"`
 	Unjudged     int64                `json:"unjudged,omitempty"`
 	Unrecorded   int64                `json:"unrecorded,omitempty"`
+	Lost         int64                `json:"lost,omitempty"`
+	Unmatched    []string             `json:"unmatched,omitempty"`
 	Tampered     []time.Time          `json:"tampered,omitempty"`
 	Acknowledged []acknowledgedJSON   `json:"acknowledged,omitempty"`
 }
 
 func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
 	out := verifiedJSON{
-		Verified: true, Complete: f.Complete, Origin: f.Checkpoint.Origin, Size: f.Checkpoint.Size, Root: f.Checkpoint.Root.String(),
+		Verified: true, Complete: f.Complete && f.Lost == 0, Lost: f.Lost, Unmatched: f.Unmatched, Origin: f.Checkpoint.Origin, Size: f.Checkpoint.Size, Root: f.Checkpoint.Root.String(),
 		From: f.From, To: f.To, Earliest: f.Earliest, Latest: f.Latest, Receipts: f.Receipts, Erased: f.Erased,
 		Intents: f.Intents, Open: f.Open, Recovered: f.Recovered, Attempts: f.Attempts, Approvals: f.Approvals,
 		Replayed: f.Replayed, NotReplayed: f.NotReplayed,

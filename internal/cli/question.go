@@ -56,7 +56,7 @@ func (v *verifying) answer(ctx context.Context, out *printer, path string, check
 		}
 		caveats = append(caveats, "NOT VERIFIED")
 	}
-	if lack := q.lacks(findings); lack != nil && !v.partial {
+	if lack := q.lacks(findings); lack != nil && !v.partial && failure == nil {
 		return fmt.Errorf("%s cannot answer that: %w; export more, or add --partial to see what it has", path, lack)
 	} else if lack != nil {
 		caveats = append(caveats, "from a part of the log")
@@ -84,6 +84,8 @@ func (f *filters) lacksIntents(found audit.Findings) error {
 	switch {
 	case found.HasAllOf(since, until):
 		return nil
+	case found.Lost > 0:
+		return fmt.Errorf("it has lost %s, and intents that match may be among those", counted(found.Lost, "receipt"))
 	case found.Period != nil:
 		return fmt.Errorf("it is proved whole only for %s, so ask with %s", periodText(found), periodFlags(found))
 	}

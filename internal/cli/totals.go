@@ -99,7 +99,7 @@ func (t *totals) print(out *sheet, f audit.Findings, caveats []string) (string, 
 	for _, sum := range slices.SortedFunc(maps.Values(sums), func(a, b *total) int { return slices.Compare(a.names(), b.names()) }) {
 		sum.print(out, caveats)
 	}
-	return fmt.Sprintf("Added up %d of %s", count, counted(f.Intents, "intent")), out.end()
+	return fmt.Sprintf("Added up %d of %s%s", count, counted(f.Intents, "intent"), t.misspelt()), out.end()
 }
 
 func (k totalKey) names() []string {

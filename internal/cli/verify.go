@@ -173,6 +173,8 @@ func incomplete(f audit.Findings) error {
 	switch {
 	case !f.Complete:
 		return errors.New("it holds only a part of the log, and --complete asks for the whole")
+	case f.Lost > 0:
+		return fmt.Errorf("it has lost %s, and --complete asks for the whole", counted(f.Lost, "receipt"))
 	case f.Withheld != nil:
 		return fmt.Errorf("it withholds %v, and --complete asks for the whole", f.Withheld)
 	}

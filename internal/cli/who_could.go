@@ -87,6 +87,8 @@ func (p *pastAuthority) lacks(f audit.Findings) error {
 		until = f.Latest
 	}
 	switch {
+	case f.Lost > 0:
+		return fmt.Errorf("it has lost %s, and changes of authority may be among those", counted(f.Lost, "receipt"))
 	case until.IsZero():
 		return errors.New("it withholds the authority chain")
 	case p.at.After(until):

@@ -28,10 +28,14 @@ func (s *Service) eraseNote(ctx context.Context, caller authority.Actor, number,
 			return nil, refusal.New(refusal.NotFound, refusal.ReceiptNotFound, "the authority chain has no receipt number %d", seq)
 		}
 		return func(a *access.Amendment) error {
-			if err := a.MustAdminister(); err != nil || r.Beside == nil {
+			switch err := a.MustAdminister(); {
+			case err != nil:
 				return err
-			}
-			if r.Outcome == chronicle.Frozen && inForce(a.Graph.Freezes(), r.Subject, r.Time) {
+			case r.Detail == "":
+				return refusal.New(refusal.Precondition, intent.WrongState, "receipt number %d of the authority chain has no note; it records %s", seq, r.Outcome)
+			case r.Beside == nil:
+				return nil
+			case r.Outcome == chronicle.Frozen && inForce(a.Graph.Freezes(), r.Subject, r.Time):
 				return refusal.New(refusal.Precondition, intent.WrongState, "that is the reason for a freeze in force, and whoever thaws it needs it; thaw it first")
 			}
 			a.EraseNote = &r.Receipt

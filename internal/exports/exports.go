@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/access"
@@ -95,7 +96,9 @@ func (s *Service) Export(ctx context.Context, caller authority.Actor, r Request,
 	}
 	defer leave()
 	next := Chunk{Withheld: scope.Withheld}
-	scope.Record = func(ctx context.Context, terms chronicle.Export) error { return s.record(ctx, caller, terms) }
+	scope.Record = func(ctx context.Context, terms chronicle.Export) error {
+		return s.record(ctx, caller, terms, scope.Intents)
+	}
 	scope.Sign = func(ctx context.Context) (audit.Signed, error) {
 		c, err := s.Witnesses.Checkpoint(ctx)
 		next.Witnesses = c.Answers
@@ -144,8 +147,10 @@ func (s *Service) mayGoOn(caller authority.Actor, wide bool) error {
 }
 
 // record goes on without a receipt if the authority chain can take none: that is when an export is needed most.
-func (s *Service) record(ctx context.Context, caller authority.Actor, terms chronicle.Export) error {
-	err := s.Authority.Amend(ctx, &caller, func(a *access.Amendment) error { return access.RecordTerms(a, chronicle.Exported, "", "", terms) })
+func (s *Service) record(ctx context.Context, caller authority.Actor, terms chronicle.Export, intents []string) error {
+	err := s.Authority.Amend(ctx, &caller, func(a *access.Amendment) error {
+		return access.RecordTerms(a, chronicle.Exported, "", strings.Join(intents, " "), terms)
+	})
 	if errors.Is(err, ledger.ErrChainBroken) {
 		s.Jobs.Log.Error("an export leaves no receipt", "principal", caller.ID, "error", err)
 		return nil
