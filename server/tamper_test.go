@@ -172,8 +172,65 @@ func TestAnAdoptedDatabaseCannotPassForOneFromRelease1(t *testing.T) {
 		t.Fatalf("%+v", did)
 	}
 	must(0, keyring.MarkAdopted(keyFile))
-	intruder(t, url)(`UPDATE installation SET row_keys = NULL, key_version = 0, mac = NULL, closed_to_release_1 = false`)
+	intruder(t, url)(passForRelease1)
 	if _, err := ledger.Open(t.Context(), url, must(keyring.Load(keyFile))); !errors.Is(err, ledger.ErrNotAdopted) {
 		t.Errorf("it opens with %v", err)
 	}
+}
+
+const passForRelease1 = `UPDATE installation SET row_keys = NULL, key_version = 0, mac = NULL, closed_to_release_1 = false;
+	UPDATE intents SET mac = NULL, after_release_1 = false`
+
+func TestADatabaseIsAdoptedOnlyOnce(t *testing.T) {
+	url, _, adopt := oldInstallation(t)
+	must(adopt(false))
+	intruder(t, url)(passForRelease1)
+	if did, err := adopt(true); !errors.Is(err, tamper.ErrAdoptedBefore) {
+		t.Errorf("%+v, %v", did, err)
+	}
+}
+
+func TestAdoptionVouchesForNoRowThatShouldHaveHadAMAC(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{})
+	paid := bed.As("payer").Execute(tb.Payment("a", 1))
+	bed.Stop(tb.Patience)
+	intruder(t, bed.DatabaseURL)(passForRelease1)
+	owner := must(replica.Open(t.Context(), replica.Config{DatabaseURL: bed.DatabaseURL, Keys: bed.Keys.ForAdopting()}))
+	defer owner.Close(t.Context())
+	did, err := owner.Tamper.Adopt(t.Context(), false)
+	if !errors.Is(err, tamper.ErrFindings) {
+		t.Fatalf("%+v, %v", did, err)
+	}
+	wantLines(t, []string{fmt.Sprint(did.Findings)}, paid.GetId()+": a later release wrote it")
+}
+
+func TestP11ADatabaseThatGoesBackUnderAReplicaIsFrozen(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{Configure: func(c *server.Config) { c.FreezeOnTamper = true }})
+	sql, payer := intruder(t, bed.DatabaseURL), bed.As("payer")
+	seal := func() { must(bed.As("auditor").Audit.GetCheckpoint(t.Context(), &remitv1.GetCheckpointRequest{})) }
+	seal()
+	sql(`CREATE TEMP TABLE before AS TABLE log_head`)
+	payer.Execute(tb.Payment("a", 1))
+	seal()
+	sql(`DELETE FROM log_head; INSERT INTO log_head TABLE before`)
+	tb.Eventually(t, "a freeze for the damage", func() bool {
+		return strings.Contains(fmt.Sprint(must(bed.As("operator").Authority.ListFreezeHistory(t.Context(), &remitv1.ListFreezeHistoryRequest{}))), "may have gone back")
+	})
+	tb.Is(t, payer.Execute(tb.Payment("b", 1)), denied, "FROZEN")
+}
+
+func TestTheGuideMendsTheMeters(t *testing.T) {
+	t.Parallel()
+	bed := tb.New(t, tb.Options{}, tb.Budgets("[{unit: EUR, amount: 250, per: total}, {unit: EUR, amount: 900, per: day}]"))
+	sql, payer := intruder(t, bed.DatabaseURL), bed.As("payer")
+	payer.Execute(tb.Payment("a", 150))
+	payer.Execute(tb.Payment("b", 50))
+	_, mend, _ := strings.Cut(string(must(os.ReadFile("../docs/guides/tampering.md"))), "```sql")
+	mend, _, _ = strings.Cut(mend, "```")
+	sql(`DELETE FROM meters WHERE budget LIKE '%day'; UPDATE meters SET used = 0;` + mend)
+	tb.Is(t, payer.Execute(tb.Payment("c", 51)), denied)
+	tb.Is(t, payer.Execute(tb.Payment("d", 50)), succeeded)
+	bed.Verify()
 }

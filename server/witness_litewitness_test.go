@@ -119,6 +119,13 @@ func TestLitewitnessCosignsOneLogAndRefusesItsFork(t *testing.T) {
 	tb.Is(t, forked.As("payer").Execute(tb.Payment("goes on", 1)), succeeded)
 	wantLines(t, []string{fmt.Sprint(must(forked.As("auditor").Audit.ListBreaks(t.Context(), &remitv1.ListBreaksRequest{})))}, "witness_refused", "forked or rolled back")
 
+	wary := bed.Start(func(c *server.Config) { c.DatabaseURL, c.FreezeOnTamper = copied, true })
+	problem(wary)
+	tb.Eventually(t, "a freeze for the fork", func() bool {
+		return len(must(wary.As("operator").Authority.ListFreezes(t.Context(), &remitv1.ListFreezesRequest{})).GetPreviews()) == 1
+	})
+	wary.Stop(tb.Patience)
+
 	// A restore is an open fork. It needs the witness's operator to agree.
 	forked.Stop(tb.Patience)
 	owner := must(replica.Open(t.Context(), replica.Config{DatabaseURL: copied, Keys: bed.Keys}))

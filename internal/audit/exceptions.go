@@ -56,6 +56,8 @@ func (r *reader) amendment(e *receipts.Entry) (err error) {
 		err = r.exported(e)
 	case chronicle.Acknowledged:
 		err = r.findings.acknowledge(e)
+	case chronicle.Adopted:
+		r.findings.Adopted = append(r.findings.Adopted, e.Time)
 	case chronicle.BreakOpened:
 		if terms, _ := chronicle.Terms[chronicle.Break](&e.Receipt); terms.Kind == ledger.BreakTampered && r.books != nil {
 			r.findings.Tampered = append(r.findings.Tampered, e.Time)

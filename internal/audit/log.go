@@ -28,9 +28,9 @@ type Log struct {
 	keys   *keyring.Keyring
 	logger *slog.Logger
 
-	// sealing has room for one. Its holder alone changes newest, and owns alarmed and lastWhole.
+	// sealing has room for one. Its holder alone changes newest and alarmed, and owns lastWhole.
 	sealing chan struct{}
-	alarmed bool
+	alarmed atomic.Bool
 	// passes counts the passes of Seal that have begun, and lastWhole is the latest that succeeded.
 	passes    atomic.Int64
 	lastWhole int64
@@ -108,13 +108,16 @@ func errMissing(position int64) error {
 	return damaged("the receipt at position %d has been deleted from the database; put it back from a backup", position)
 }
 
+// Damaged reports whether sealing has opened a break for damage, and has not succeeded since.
+func (l *Log) Damaged() bool { return l.alarmed.Load() }
+
 // raise opens one break for each spell of damage.
 func (l *Log) raise(ctx context.Context, err error) {
 	if err == nil {
-		l.alarmed = false
-	} else if damage, ok := errors.AsType[*Damaged](err); ok && !l.alarmed {
+		l.alarmed.Store(false)
+	} else if damage, ok := errors.AsType[*Damaged](err); ok && !l.alarmed.Load() {
 		l.logger.Error("a break was opened, and no checkpoint will be signed", "kind", BreakDamaged, "message", damage.Error())
-		l.alarmed = l.ledger.Alarm(ctx, BreakDamaged, damage.Error()) == nil
+		l.alarmed.Store(l.ledger.Alarm(ctx, BreakDamaged, damage.Error()) == nil)
 	}
 }
 

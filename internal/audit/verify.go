@@ -65,6 +65,8 @@ type Findings struct {
 	AfterLapse int64
 	Restores   []Restore
 	ByOwner    []OwnerChange
+	// Adopted lists when rows from release 1 were given MACs.
+	Adopted []time.Time
 	// Tampered lists when the server found that somebody had written to its database.
 	Tampered []time.Time
 	// UncheckedChanges counts the changes of authority whose approving intent is not in this part of the log.

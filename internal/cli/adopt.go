@@ -45,7 +45,7 @@ It adds a line to the key file, so give the changed file to every replica afterw
 			}
 		})
 		if err != nil {
-			return fmt.Errorf("nothing was adopted; put those rows back from a backup, or give --despite-findings to leave them without a MAC, which opens breaks")
+			return fmt.Errorf("nothing was adopted, though release 1 can write no more; put those rows back from a backup, or give --despite-findings to leave them without a MAC, which opens breaks")
 		}
 		return markAdopted(out, database.keyFile, keys)
 	})

@@ -172,6 +172,9 @@ func exceptions(f audit.Findings) (unproved []string) {
 	if f.Unmatched != nil && f.Complete {
 		unproved = append(unproved, fmt.Sprintf("Why the positions %s are acknowledged: this export has no such fault. Keep it, since a later one could lose those receipts and still verify.", commas(f.Unmatched)))
 	}
+	for _, at := range f.Adopted {
+		unproved = append(unproved, fmt.Sprintf("That the tables were sound before %s, when they were adopted from release 1 as they stood.", second(at)))
+	}
 	for _, at := range f.Tampered {
 		unproved = append(unproved, fmt.Sprintf("That the tables were sound: at %s the server found that they had been tampered with, and opened a break.", second(at)))
 	}

@@ -45,6 +45,7 @@ type verifiedJSON struct {
 	Unrecorded   int64                `json:"unrecorded,omitempty"`
 	Lost         int64                `json:"lost,omitempty"`
 	Unmatched    []string             `json:"unmatched,omitempty"`
+	Adopted      []time.Time          `json:"adopted,omitempty"`
 	Tampered     []time.Time          `json:"tampered,omitempty"`
 	Acknowledged []acknowledgedJSON   `json:"acknowledged,omitempty"`
 }
@@ -57,7 +58,7 @@ func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
 		Replayed: f.Replayed, NotReplayed: f.NotReplayed,
 		Restores: f.Restores, ByOwner: f.ByOwner, UncheckedChanges: f.UncheckedChanges, UncheckedEvidence: f.UncheckedEvidence,
 		AfterLapse: f.AfterLapse, Cosigned: map[string]time.Time{}, Period: f.Period, Withheld: f.Withheld, Signed: f.Signed, Evidence: f.Evidence,
-		Unjudged: f.Unjudged, Unrecorded: f.Unrecorded, Tampered: f.Tampered, Acknowledged: acknowledgementsJSON(f.Acknowledged),
+		Unjudged: f.Unjudged, Unrecorded: f.Unrecorded, Adopted: f.Adopted, Tampered: f.Tampered, Acknowledged: acknowledgementsJSON(f.Acknowledged),
 	}
 	for _, kept := range check.Kept {
 		out.KeptSize = &kept.Size

@@ -148,7 +148,10 @@ func (r *Replica) buildServices(config Config) {
 	r.Exports = exports.New(exports.Parts{
 		Authority: r.Authority, Requests: r.requests, Jobs: r.jobs, Receipts: r.receipts, Intents: r.Intents, Witnesses: r.witnesses,
 	})
-	r.Tamper = &tamper.Service{Ledger: r.ledger, Authority: r.Authority, Receipts: r.receipts, Jobs: r.jobs, Freeze: config.FreezeOnTamper}
+	r.Tamper = &tamper.Service{
+		Ledger: r.ledger, Authority: r.Authority, Receipts: r.receipts, Jobs: r.jobs,
+		Forked: r.witnesses.Forked, Freeze: config.FreezeOnTamper,
+	}
 	r.Reconciling = reconciling.New(reconciling.Parts{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
 		Targets: r.targets, Kernel: r.Kernel, Metrics: r.Metrics,

@@ -29,6 +29,10 @@ type Adopted struct {
 // ErrFindings says that nothing was adopted, because the tables disagree with the log.
 var ErrFindings = errors.New("the tables disagree with the log")
 
+// ErrAdoptedBefore keeps an intruder from having forged rows adopted, by passing them off as release 1's.
+var ErrAdoptedBefore = errors.New("the log says that this database was adopted before, and its table installation says that it was not, " +
+	"so somebody has altered it; restore it from a backup")
+
 type adoption struct {
 	Adopted
 	rows hash.Hash
@@ -46,6 +50,9 @@ func (s *Service) Adopt(ctx context.Context, despiteFindings bool) (Adopted, err
 	if _, err := s.Receipts.Seal(ctx); err != nil {
 		return Adopted{}, err
 	}
+	if err := s.checkNeverAdopted(ctx); err != nil {
+		return Adopted{}, err
+	}
 	search := newSearch(s.Ledger, s.Authority.Bundles)
 	a := &adoption{rows: sha256.New()}
 	search.adoption = a
@@ -59,6 +66,19 @@ func (s *Service) Adopt(ctx context.Context, despiteFindings bool) (Adopted, err
 		return a.Adopted, ErrFindings
 	}
 	return a.Adopted, s.require(ctx, search)
+}
+
+func (s *Service) checkNeverAdopted(ctx context.Context) error {
+	standing, err := s.Ledger.Standing(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Ledger.AuthorityChain(ctx, ledger.Tip{}, standing.End, func(page []ledger.Amended) error {
+		if slices.ContainsFunc(page, func(a ledger.Amended) bool { return a.Outcome == chronicle.Adopted }) {
+			return ErrAdoptedBefore
+		}
+		return nil
+	})
 }
 
 func (s *Service) require(ctx context.Context, search *search) error {
@@ -99,10 +119,14 @@ func (s *search) adopt(ctx context.Context, i *ledger.Inspection, entries []seal
 	}
 	var intents []*ledger.InspectedIntent
 	for _, id := range begun {
-		if what := contradiction(&o.intents[id].Intent, chains[id]); what != "" {
+		in := o.intents[id]
+		switch what := contradiction(&in.Intent, chains[id]); {
+		case what != "":
 			s.note(findingf("intents", id, "its receipts tell of another %s", what))
-		} else {
-			intents = append(intents, o.intents[id])
+		case !in.Vouched && slices.ContainsFunc(chains[id], afterRelease1):
+			s.note(findingf("intents", id, "a later release wrote it, which gave it a MAC, and that is gone or wrong"))
+		default:
+			intents = append(intents, in)
 		}
 	}
 	digests, err := s.ledger.Vouch(ctx, intents, runs)
@@ -112,6 +136,12 @@ func (s *search) adopt(ctx context.Context, i *ledger.Inspection, entries []seal
 	s.adoption.Intents += int64(len(intents))
 	s.adoption.Runs += int64(len(runs))
 	return err
+}
+
+// afterRelease1 reports whether a receipt has something that release 1 did not record.
+func afterRelease1(body []byte) bool {
+	r, _ := receipts.Parse(body) // the walk reports one that cannot be read
+	return r.Credential != "" || r.Arithmetic != "" || r.Takes != nil || r.Returns != nil
 }
 
 // contradiction names something in an intent's row that its receipts do not bear out, if there is such a thing.

@@ -3,6 +3,7 @@ package tamper
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
@@ -28,7 +29,7 @@ func (s *search) checkCopies(ctx context.Context, i *ledger.Inspection, _ receip
 		} else if !d.Stored {
 			what = "the row is gone"
 		}
-		s.note(Finding{Table: d.Table, Key: d.Key, What: what})
+		s.note(Finding{Table: d.Table, Key: strings.Trim(d.Key, "|"), What: what})
 	}
 	return s.checkBundle(ctx, i, s.copies.ActiveBundle())
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/access"
-	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/plaintext"
@@ -105,7 +104,7 @@ func (s *Service) raise(ctx context.Context, findings []Finding) error {
 			}
 		}
 		if s.Freeze {
-			return freezeEverything(a)
+			return freezeEverything(a, "the database has been tampered with; see the breaks")
 		}
 		return nil
 	})
@@ -139,13 +138,4 @@ func breaksOf(findings []Finding) (breaks []ledger.Break) {
 		})
 	}
 	return breaks
-}
-
-func freezeEverything(a *access.Amendment) error {
-	var everything authority.Scope
-	if slices.ContainsFunc(a.Graph.Freezes(), func(f authority.FreezeOrder) bool { return f.Scope == everything }) {
-		return nil
-	}
-	a.Freeze = &authority.FreezeOrder{By: chronicle.Remit, At: a.Now, Reason: "the database has been tampered with; see the breaks"}
-	return access.RecordTerms(a, chronicle.Frozen, everything.String(), a.Freeze.Reason, everything)
 }

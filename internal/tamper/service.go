@@ -26,9 +26,13 @@ type Service struct {
 	Authority *access.Authority
 	Receipts  *audit.Log
 	Jobs      *background.Jobs
-	// Freeze makes a finding freeze everything.
+	// Forked reports whether a witness has seen receipts that the database lacks.
+	Forked func() bool
+	// Freeze makes a finding freeze everything, and so does a sign that the database has gone back.
 	Freeze bool
 
+	// suspected is what freezeIfGoneBack last saw.
+	suspected bool
 	// The loop owns these two. search is nil while another replica holds the lease.
 	name   string
 	search *search
@@ -45,6 +49,7 @@ func (s *Service) Start() {
 		s.Jobs.Log.Warn("this database is from release 1, so its rows have no MACs and nothing looks for tampering; once the old replicas have stopped, run `remit adopt`")
 	}
 	s.Jobs.Every(turnEvery, "looking for tampering", s.turn)
+	s.Jobs.Every(time.Second, "freezing a database that has gone back", s.freezeIfGoneBack)
 }
 
 // Ages says how long ago any replica last finished a round, and a lap.

@@ -15,7 +15,7 @@ import (
 func (s *search) noteOrphans(ctx context.Context, i *ledger.Inspection, after *int64, head receipts.Checkpoint) (last *int64, err error) {
 	orphans, last, err := i.Orphans(ctx, after, page, head.Size)
 	for _, id := range orphans {
-		s.note(Finding{Table: "receipts", Key: fmt.Sprint("row ", id), What: "it is not in the log, and does not wait to be sealed"})
+		s.note(Finding{Table: "receipts", Key: fmt.Sprint("the row with id ", id), What: "it is not in the log, and does not wait to be sealed"})
 	}
 	return last, err
 }

@@ -36,8 +36,7 @@ func (r refused) Error() string { return string(r) }
 
 const (
 	errFork       refused = "it has cosigned a checkpoint that this log does not extend, so the log has been forked or rolled back"
-	errUnknownLog refused = "it does not know the log's origin, which its operator must add, as after every restore"
-	errUnknownKey refused = "it trusts none of the keys that sign this log, so its operator must add the present one"
+	errUnknownLog refused = "it does not know the log's origin or its present key; its operator must add both, at first and after every restore"
 	errNotItsKey  refused = "its answer has no cosignature under the key that the bundle gives"
 )
 
@@ -62,10 +61,8 @@ func addCheckpoint(ctx context.Context, w bundle.Witness, old int64, proof []tlo
 		return "", otherSize(size)
 	case http.StatusUnprocessableEntity:
 		return "", errFork
-	case http.StatusNotFound:
-		return "", errUnknownLog
-	case http.StatusForbidden:
-		return "", errUnknownKey
+	case http.StatusNotFound, http.StatusForbidden:
+		return "", errUnknownLog // litewitness answers 403 for either
 	}
 	return "", fmt.Errorf("it answered with status %d", status)
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -44,6 +45,7 @@ type Service struct {
 	Metrics   *telemetry.Metrics
 
 	asking singleflight.Group
+	forked atomic.Bool
 	mu     sync.Mutex
 	// latest is the last checkpoint that each witness is known to have cosigned.
 	latest map[bundle.Witness]receipts.Checkpoint
@@ -69,6 +71,9 @@ type Answer struct {
 func (s *Service) Start(jobs *background.Jobs) {
 	jobs.Every(askEvery, "asking the witnesses", s.keepUp)
 }
+
+// Forked reports whether a witness, when last asked, had seen receipts that the log lacks.
+func (s *Service) Forked() bool { return s.forked.Load() }
 
 func (s *Service) keepUp(ctx context.Context) error {
 	head, _ := s.Receipts.Newest()
@@ -116,6 +121,9 @@ func (s *Service) cosign(ctx context.Context) (c Cosigned, err error) {
 		if err != nil || !overtaken {
 			break
 		}
+	}
+	if err == nil {
+		s.forked.Store(slices.ContainsFunc(c.Answers, func(a Answer) bool { return errors.Is(a.Problem, errFork) }))
 	}
 	for _, answer := range c.Answers {
 		if !strings.Contains(c.Note, answer.line) {
