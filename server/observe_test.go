@@ -118,7 +118,10 @@ func TestATraceGoesOnThroughTheHTTPPort(t *testing.T) {
 
 func TestMetricsShowWhatAlertsNeed(t *testing.T) {
 	t.Parallel()
-	bed, _ := observe(t, inventory(""))
+	witness := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	t.Cleanup(witness.Close)
+	bed, _ := observe(t, inventory(""), witnessAt(witness.URL, "witness.example.com+a4b8d171+BG9XsATDEz/3J2V153JkjbVu7f5NrhdlHuvr9Khl44EI"))
+	tb.Eventually(t, "the witness to be asked", func() bool { return strings.Contains(scrape(t, bed), `{witness="notary"}`) })
 	payer := bed.As("payer")
 	payer.Execute(tb.Payment("a", 100))
 	payer.Execute(withParam(tb.Payment("b", 100), "to", "blocked"))

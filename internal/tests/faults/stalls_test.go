@@ -221,7 +221,7 @@ func TestADamagedRowStopsOnlyItsOwnIntent(t *testing.T) {
 	}
 	tb.Eventually(t, "a break for each", func() bool {
 		list, _ := auditor.Audit.ListBreaks(t.Context(), &remitv1.ListBreaksRequest{})
-		return len(slices.DeleteFunc(list.GetBreaks(), func(b *remitv1.Break) bool { return b.GetIntentId() == "" })) == 2
+		return len(slices.DeleteFunc(list.GetBreaks(), func(b *remitv1.Break) bool { return b.GetKind() != "damaged_intent" })) == 2
 	})
 }
 
