@@ -105,6 +105,7 @@ func TestLitewitnessCosignsOneLogAndRefusesItsFork(t *testing.T) {
 		}
 	})
 
+	bed.As("operator") // so that the fork has its token
 	copied := fork(t, bed)
 	bed.As("payer").Execute(tb.Payment("shown to nobody", 9000))
 	must(0, verify(bed.Replica))
