@@ -41,7 +41,8 @@ type Story struct {
 	Faulty, AfterGap bool
 
 	detail []byte
-	// bundle is the one that it was proposed under, or nil.
+	// bundle is the one that it was proposed under. It is kept only with the detail, or a replica's
+	// follower would hold every open intent's bundle in memory.
 	bundle *bundle.Bundle
 	// took says that it holds what it has taken, of which these are the charges. unrecorded says that
 	// release 1 may have taken more for it.
@@ -85,12 +86,14 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 	}
 	active, err := r.history.bundle()
 	if err == nil {
-		s.bundle = active
 		s.Units = active.Units.Only(e.Unit)
 		s.Target = targetOf(active, e.Action)
 	}
 	if e.Seq == 0 && (r.Each != nil || r.Decisions || (err == nil && active.Evidence[e.Action] != nil)) {
 		s.detail = bytes.Clone(e.Beside)
+	}
+	if s.detail != nil {
+		s.bundle = active
 	}
 	switch {
 	case e.Kind != receipts.KindIntent || (e.Outcome != "proposed" && e.Outcome != "recovered"):
