@@ -133,10 +133,14 @@ func TestWaitingForAPlaceUsesUpNeitherTimeoutNorAttempts(t *testing.T) {
 
 func TestAnIntentThatWaitsForAPlaceCanBeCancelledOrExpire(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, tb.Options{}, rate("1/h"), tb.Replace("execute: 1h", "execute: 5s"))
+	r := newRig(t, tb.Options{}, rate("1/h"))
 	tb.Is(t, r.execute(tb.Payment("first", 100)), succeeded)
 	withdrawn := tb.Is(t, r.payer.Start(tb.Payment("withdrawn", 100)), remitv1.State_STATE_APPROVED, "TARGET_BUSY")
 	if _, err := r.payer.Intents.Cancel(t.Context(), &remitv1.CancelRequest{IntentId: withdrawn.GetId()}); err != nil {
+		t.Fatal(err)
+	}
+	hasty := tb.Bundle(t, rate("1/h"), tb.Replace("execute: 1h", "execute: 2s"))
+	if _, err := r.As("operator").Authority.ApplyBundle(t.Context(), &remitv1.ApplyBundleRequest{Files: hasty}); err != nil {
 		t.Fatal(err)
 	}
 	tb.Is(t, r.execute(tb.Payment("late", 100)), remitv1.State_STATE_EXPIRED)
