@@ -96,7 +96,7 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 	return done, nil
 }
 
-// submit has a batch commit the write, once more if the row key turns out to have changed.
+// submit has a batch commit the write, and again whenever the row key turns out to have changed.
 func (l *Ledger) submit(w *write, size int) error {
 	for {
 		err := l.changes.submit(w, size)

@@ -49,7 +49,9 @@ func (s *Service) Start() {
 		s.Jobs.Log.Warn("this database is from release 1, so its rows have no MACs and nothing looks for tampering; once the old replicas have stopped, run `remit adopt`")
 	}
 	s.Jobs.Every(turnEvery, "looking for tampering", s.turn)
-	s.Jobs.Every(time.Second, "freezing a database that has gone back", s.freezeIfGoneBack)
+	if s.Freeze {
+		s.Jobs.Every(time.Second, "freezing a database that has gone back", s.freezeIfGoneBack)
+	}
 }
 
 // Ages says how long ago any replica last finished a round, and a lap.

@@ -45,6 +45,8 @@ func TestEnrollingAPasskeyAndSigningOnAPhoneInChromium(t *testing.T) {
 	b.do(chromedp.EmulateViewport(375, 667, chromedp.EmulateMobile))
 	fingerprint := must(chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.querySelector("#own h3").innerText`)))
 	must(bed.As("operator").Identity.ConfirmPasskey(t.Context(), &remitv1.ConfirmPasskeyRequest{Fingerprint: fingerprint}))
+	// The refresh that shows this moves the button, and the page drops a click on what has just moved.
+	b.awaitText("and confirmed by")
 	b.tap("#enrol")
 	b.awaitText("already holds one of your passkeys")
 
