@@ -25,6 +25,8 @@ type Conflict struct {
 	Narrowed bool
 	// Revised says that some evidence from the run that the change cites has ceased to count.
 	Revised bool
+	// Moved says that another row which the change relies on, or changes along with its own, is not as it was read.
+	Moved bool
 	// Late says that the change's time limit has passed.
 	Late bool
 	// locked says that another transaction holds one of its rows. Only the ledger sees this, and tries again.
@@ -42,6 +44,8 @@ func (c *Conflict) Error() string { return fmt.Sprintf("conflict: %+v", *c) }
 // Committed is a change that is durable.
 type Committed struct {
 	Intent *intent.Intent
+	// Along is the other intent that it changed, or nil.
+	Along *intent.Intent
 	// SendBy is the deadline of the change's attempt on this process's clock, erring early.
 	SendBy time.Time
 }
@@ -62,6 +66,8 @@ type write struct {
 	digest, replyDigest rowmac.Digest
 	keys                *rowmac.Keys
 	mac                 []byte
+	// along is the write of the change's Along, or nil.
+	along *write
 
 	// The batch fills in these two.
 	conflict *Conflict
@@ -90,6 +96,9 @@ func (l *Ledger) Commit(c *intent.Change, authorityVersion int64, due time.Time)
 		return Committed{}, err
 	}
 	done := Committed{Intent: &w.next}
+	if w.along != nil {
+		done.Along = &w.along.next
+	}
 	if c.Send != nil {
 		done.SendBy = w.clock.local(c.Send.Deadline)
 	}
@@ -113,12 +122,21 @@ func (l *Ledger) submit(w *write, size int) error {
 func (l *Ledger) mark(w *write) {
 	w.keys = l.rowKeys.Load()
 	w.mac = w.keys.MAC(w.digest)
+	if w.along != nil {
+		l.mark(w.along)
+	}
 }
 
 // encode works out the bytes to store. It runs before the write joins a batch, so it holds up no others.
 func (l *Ledger) encode(w *write) (err error) {
 	if w.next.Unreadable != nil {
 		return w.next.Unreadable
+	}
+	if w.Along != nil {
+		w.along = &write{Change: w.Along, next: w.Along.Intent}
+		if err := l.encode(w.along); err != nil {
+			return err
+		}
 	}
 	end := Tip{w.next.ReceiptCount, w.next.LastReceiptHash}
 	w.RecordGuards()
@@ -153,6 +171,14 @@ func (l *Ledger) commitChanges(writes []*write) []error {
 		err := l.retryCollisions(ctx, func(conn *pgxpool.Conn) error { return l.tryChanges(ctx, conn, writes) })
 		return field(writes, (*write).outcome), while("committing", err)
 	})
+}
+
+// withAlong lists the writes that commit as this one.
+func (w *write) withAlong() []*write {
+	if w.along == nil {
+		return []*write{w}
+	}
+	return []*write{w, w.along}
 }
 
 func (w *write) outcome() error {
@@ -225,7 +251,7 @@ func (l *Ledger) commitLocked(ctx context.Context, conn *pgxpool.Conn, writes []
 		w.conflict = seen.check(w)
 		if w.conflict == nil {
 			seen.apply(w)
-			admitted = append(admitted, w)
+			admitted = append(admitted, w.withAlong()...)
 		}
 	}
 	b = &pgx.Batch{}

@@ -10,9 +10,10 @@
 //     [Ledger.Commit] changes them.
 //   - Authority: bundles, delegations, tokens and freezes. [Ledger.Amend] changes it. Replicas learn it
 //     from its chain of receipts. Its tables are only a copy, for lists and for release 1.
+//   - Users' batches, one row each beside those of their members. [Ledger.CreateBatch] stores one whole.
 //   - Runs, whose events are receipts. [Runs.Append] adds to them.
-//   - Receipts, which record every change to those three. They form chains: one for each intent, one for
-//     each run, and one for authority.
+//   - Receipts, which record every change to those four. They form chains: one for each intent, batch
+//     and run, and one for authority.
 //   - The log, a Merkle tree over all receipts. [Ledger.Seal] gives receipts their positions in it
 //     shortly after they commit, so that commits need not take turns at the tree.
 //   - Breaks, which are disagreements that a person must look at, and the queues of background work.
@@ -28,8 +29,8 @@
 //   - Any other error: the change may or may not have committed. The caller must not act on it, and
 //     above all must not send its attempt.
 //
-// The changes that are waiting on one replica share a transaction, which is called a batch. Each passes
-// or fails alone, and sees the ones before it.
+// The changes that are waiting on one replica share a transaction, which is called a batch here too, but
+// has nothing to do with a user's. Each passes or fails alone, and sees the ones before it.
 //
 // The locked commit can take any batch. It locks and reads what the guards ask about, checks each change
 // in Go (guards.go), and writes those that pass (write.go). The fast commit (commit_fast.go) is a
@@ -46,7 +47,7 @@
 //
 // # Rows that no replica wrote
 //
-// Somebody else may write to the database. So each receipt, and each row of an intent, a run or a reply,
+// Somebody else may write to the database. So each receipt, and each row of an intent, a batch, a run or a reply,
 // carries a MAC that the database cannot make (package rowmac), and a row without a good one is never acted on.
 // A MAC cannot show that a row was deleted, or replaced by an old copy. Package tamper looks for that
 // through an [Inspection].
@@ -65,6 +66,6 @@
 //     such as a claim of due work, leave out that wait.
 //   - An intent whose row is damaged, or was written by a newer release, can be shown and is never changed.
 //   - Deadlines are judged by the database's clock. [Ledger.Now] follows it, and errs early.
-//   - Locks are taken in one order: the epoch, then budgets, then intents and runs. A row that someone
+//   - Locks are taken in one order: the epoch, then users' batches, then budgets, then intents and runs. A row that someone
 //     else keeps locked delays the changes that need it, and holds up the others only briefly.
 package ledger

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/ids"
 )
 
 // snapshot is what a batch's guards are checked against. It starts as what the database holds, and takes in
@@ -17,7 +18,7 @@ type snapshot struct {
 	// A decision holds if the version of authority that it read is between these two.
 	epoch, authorityVersion int64
 	keyVersion              int64
-	// versions gives each intent's version, and holders the intent that holds each business key.
+	// versions gives the version of each intent and batch, and holders the intent that holds each business key.
 	versions map[string]int64
 	holders  map[string]string
 	// runRevisedAt gives the length that each run had when some of its evidence last ceased to count.
@@ -31,22 +32,31 @@ func newSnapshot() *snapshot {
 	return &snapshot{versions: map[string]int64{}, runRevisedAt: map[string]int64{}, holders: map[string]string{}, usage: authority.Usage{}}
 }
 
-// begin starts a batch's transaction. Every batch takes its locks in the same order: the epoch and
-// meters here, from left to right, then intents and runs. Rows that do not exist yet cannot be locked;
+// begin starts a batch's transaction. Every batch takes its locks in the same order: the epoch, users'
+// batches and meters here, from left to right, then intents and runs. Rows that do not exist yet cannot be locked;
 // their unique indexes decide. The guards must be read by a later statement, whose snapshot shows what
 // the locks' last holders wrote.
 func begin(writes []*write) *pgx.Batch {
 	locks := []int32{}
+	batchLocks := []int32{}
 	for _, w := range writes {
+		for id := range w.Relies.Versions {
+			if ids.IsBatch(id) {
+				batchLocks = append(batchLocks, batchLock(id))
+			}
+		}
 		for _, c := range slices.Concat(w.MustFit, w.touchedCharges()) {
 			locks = append(locks, meterLock(c.Meter))
 		}
 	}
 	slices.Sort(locks)
+	slices.Sort(batchLocks)
 	b := &pgx.Batch{}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0), (SELECT count(pg_advisory_xact_lock($2, n)) FROM unnest($3::integer[]) n), `+shortLockWait,
-		lockEpoch, lockMeter, slices.Compact(locks))
+	b.Queue(prepareWrite+`, pg_advisory_xact_lock_shared($1, 0),
+		(SELECT count(pg_advisory_xact_lock_shared($2, n)) FROM unnest($3::integer[]) n),
+		(SELECT count(pg_advisory_xact_lock($4, n)) FROM unnest($5::integer[]) n), `+shortLockWait,
+		lockEpoch, lockBatch, slices.Compact(batchLocks), lockMeter, slices.Compact(locks))
 	return b
 }
 
@@ -62,10 +72,11 @@ func (w *write) touchedCharges() []authority.Charge {
 // else has locked keeps only its own write from passing.
 func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	s := newSnapshot()
-	var ids, keys, runs []string
+	var changed, keys, runs []string
 	var charges, charged []authority.Charge
 	for _, w := range writes {
-		ids = append(ids, w.next.ID)
+		changed = append(changed, field(w.withAlong(), func(w *write) string { return w.next.ID })...)
+		keys = slices.AppendSeq(keys, maps.Keys(w.Relies.Holders))
 		charges = append(charges, w.MustFit...)
 		charged = append(charged, w.touchedCharges()...)
 		if w.CheckKeys {
@@ -76,7 +87,8 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 		}
 	}
 	b.Queue(`SELECT id, coalesce((SELECT version FROM intents WHERE id = i.id FOR NO KEY UPDATE SKIP LOCKED), $2)
-		FROM intents i WHERE id = ANY($1)`, ids, lockedRow).Query(intoMap(s.versions))
+		FROM intents i WHERE id = ANY($1)`, changed, lockedRow).Query(intoMap(s.versions))
+	s.queueReliedOn(b, writes)
 	if runs != nil {
 		// With this lock a revision either comes after an attempt's commit, or stops it.
 		b.Queue(`SELECT id, coalesce((SELECT narrowed FROM runs WHERE id = r.id FOR SHARE SKIP LOCKED), $2)
@@ -91,10 +103,45 @@ func queueSnapshot(b *pgx.Batch, writes []*write) *snapshot {
 	if keys != nil {
 		b.Queue(holdersSQL, keys).Query(intoMap(s.holders))
 	}
+	s.queueInstallation(b)
+	return s
+}
+
+func (s *snapshot) queueInstallation(b *pgx.Batch) {
 	b.Queue(`SELECT epoch, version, key_version, clock_timestamp() FROM installation`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&s.epoch, &s.authorityVersion, &s.keyVersion, &s.clock.at)
 	})
-	return s
+}
+
+// queueReliedOn reads the versions of the rows that attempts rest on. With these locks, and those that begin
+// has taken, a change to such a row either comes after an attempt's commit or stops it.
+func (s *snapshot) queueReliedOn(b *pgx.Batch, writes []*write) {
+	var intents, batches []string
+	for _, w := range writes {
+		for id := range w.Relies.Versions {
+			if ids.IsBatch(id) {
+				batches = append(batches, id)
+			} else {
+				intents = append(intents, id)
+			}
+		}
+	}
+	if intents != nil {
+		b.Queue(`SELECT id, coalesce((SELECT version FROM intents WHERE id = i.id FOR SHARE SKIP LOCKED), $2)
+			FROM intents i WHERE id = ANY($1)`, intents, lockedRow).Query(s.intoVersions)
+	}
+	if batches != nil {
+		b.Queue(`SELECT id, version FROM batches WHERE id = ANY($1)`, batches).Query(intoMap(s.versions))
+	}
+}
+
+// intoVersions keeps what the lock for writing found, since a row can be shared and still not be had for that.
+func (s *snapshot) intoVersions(rows pgx.Rows) error {
+	read := map[string]int64{}
+	err := intoMap(read)(rows)
+	maps.Copy(read, s.versions)
+	maps.Copy(s.versions, read)
+	return err
 }
 
 func (s *snapshot) queueLockedMeters(b *pgx.Batch, charges []authority.Charge) {
@@ -159,6 +206,8 @@ func (s *snapshot) check(w *write) *Conflict {
 		return &Conflict{Narrowed: true}
 	case w.Cites != nil && s.runRevisedAt[w.Cites.Run] > w.Cites.EventsSeen:
 		return &Conflict{Revised: true}
+	case s.hasMoved(w):
+		return &Conflict{Moved: true}
 	case !w.CommitBefore.IsZero() && !s.clock.at.Before(w.CommitBefore):
 		return &Conflict{Late: true}
 	}
@@ -177,6 +226,20 @@ func (s *snapshot) check(w *write) *Conflict {
 	return &Conflict{Usage: usage}
 }
 
+func (s *snapshot) hasMoved(w *write) bool {
+	for id, version := range w.Relies.Versions {
+		if s.versions[id] != version {
+			return true
+		}
+	}
+	for key, holder := range w.Relies.Holders {
+		if s.holders[key] != holder {
+			return true
+		}
+	}
+	return w.along != nil && s.versions[w.along.next.ID] != w.along.Intent.Version
+}
+
 // keyVersion is zero for a write that is only tried out, and so has no MAC.
 func (w *write) keyVersion() int64 {
 	if w.keys == nil {
@@ -189,17 +252,24 @@ func (s *snapshot) hasLockedRow(w *write) bool {
 	switch {
 	case w.Intent.Version == 0 && s.versions[w.next.ID] != 0:
 		return false // it exists, which is all that a repeated proposal needs to know
-	case s.versions[w.next.ID] == lockedRow:
+	case s.versions[w.next.ID] == lockedRow, w.along != nil && s.versions[w.along.next.ID] == lockedRow:
 		return true
 	case w.Cites != nil && s.runRevisedAt[w.Cites.Run] == lockedRow:
 		return true
+	}
+	for id := range w.Relies.Versions {
+		if s.versions[id] == lockedRow {
+			return true
+		}
 	}
 	return slices.ContainsFunc(w.touchedCharges(), func(c authority.Charge) bool { return slices.Contains(s.lockedMeters, c.Meter) })
 }
 
 // apply lets later changes of the batch see this one. What it releases is free only from the next batch on.
 func (s *snapshot) apply(w *write) {
-	s.versions[w.next.ID] = w.next.Version
+	for _, each := range w.withAlong() {
+		s.versions[each.next.ID] = each.next.Version
+	}
 	if w.claimsKeys() || w.ShareKeys {
 		for _, key := range w.next.BusinessKeys {
 			s.holders[key] = w.next.ID
@@ -209,11 +279,6 @@ func (s *snapshot) apply(w *write) {
 		return
 	}
 	for _, c := range w.next.Charges {
-		buckets := s.usage[c.Meter]
-		if last := len(buckets) - 1; last >= 0 && buckets[last].Start.Equal(c.Bucket) {
-			buckets[last].Used += c.Amount
-		} else {
-			s.usage[c.Meter] = append(buckets, authority.Bucket{Start: c.Bucket, Used: c.Amount})
-		}
+		s.usage.Add(c)
 	}
 }

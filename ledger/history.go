@@ -97,7 +97,7 @@ type Stretch struct{ First, End int64 }
 func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Recorded, Stretch, error) {
 	list, cut, err := l.readRecorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3
 		AND (seq > 0 OR position('"outcome":"recovered"'::bytea IN body) > 0)
-		AND kind NOT IN ('authority', 'exchange', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
+		AND kind NOT IN ('authority', 'exchange', 'batch', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
 	s.First = s.End
 	if cut {
 		s.First = list[len(list)-1].ID + 1

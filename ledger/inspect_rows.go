@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -49,7 +50,7 @@ func (i *Inspection) Intents(ctx context.Context, ids []string) (map[string]*Ins
 		found[r.ID] = r
 		return r, nil
 	}, `SELECT `+ownColumns+`, CASE WHEN length(first.detail) > 16384 THEN '' ELSE first.detail END, coalesce(length(first.detail), 0), `+lastReceiptColumns+`,
-			array_to_string(i.approvers, E'\n'), coalesce(i.unheld_key, ''), i.held,
+			array_to_string(i.approvers, E'\n'), coalesce(i.unheld_key, ''), i.held, coalesce(i.batch_id, ''), coalesce(i.batch_index, -1),
 			i.derived_version IS NOT DISTINCT FROM i.version, i.effect_at IS NOT NULL, coalesce(i.proposer, ''), i.decimals, coalesce(i.charges::text, '{}'),
 			coalesce(array_to_string(f.names, E'\n'), ''), coalesce(f.words, ''), coalesce(f.grams::text, ''),
 			coalesce((SELECT string_agg(run || ' ' || array_to_string(handles, ' '), E'\n') FROM citations WHERE intent_id = i.id), '')
@@ -64,14 +65,15 @@ func (i *Inspection) scanInspected(row pgx.CollectableRow) *InspectedIntent {
 	var approvers, unheld string
 	var held, caughtUp, hasEffect bool
 	var d derived
-	r.row.scan(row, &r.Last.Length, &r.Last.Hash, &approvers, &unheld, &held, &caughtUp, &hasEffect, &d.proposer, &d.decimals, &d.charges,
+	var at place
+	r.row.scan(row, &r.Last.Length, &r.Last.Hash, &approvers, &unheld, &held, &at.batch, &at.index, &caughtUp, &hasEffect, &d.proposer, &d.decimals, &d.charges,
 		&r.fields.names, &r.fields.words, &r.fields.grams, &r.Cites)
 	r.Intent = r.row.Intent
 	r.Vouched = i.vouchedFor(r.row.mac, r.row.digest)
 	r.Understood = r.row.damage == nil
 	want := derive(&r.Intent)
 	sameDecimals := d.decimals == want.decimals || (d.decimals != nil && want.decimals != nil && *d.decimals == *want.decimals)
-	r.Findable = approvers == approverLines(&r.Intent) && unheld == unheldKey(&r.Intent) && held == (r.HoldReason != nil) &&
+	r.Findable = approvers == approverLines(&r.Intent) && unheld == unheldKey(&r.Intent) && held == (r.HoldReason != nil) && at == placeOf(&r.Intent) &&
 		(!caughtUp || (d.proposer == want.proposer && d.charges == want.charges && sameDecimals && hasEffect == (r.State == intent.Succeeded)))
 	return r
 }
@@ -104,6 +106,35 @@ func (i *Inspection) Runs(ctx context.Context, ids []string) (map[string]*Inspec
 		}
 		return id, err
 	}, `SELECT i.id, `+lastReceiptColumns+` FROM runs i`+lastReceipt+` WHERE i.id = ANY($1)`, ids)
+	return found, err
+}
+
+// InspectedBatch is a batch as its row tells it.
+type InspectedBatch struct {
+	batch.Batch
+	// These four are as for an intent.
+	Vouched, Understood, Findable bool
+	Last                          Tip
+}
+
+// Batches reads those of the batches that have a row.
+func (i *Inspection) Batches(ctx context.Context, ids []string) (map[string]*InspectedBatch, error) {
+	found := map[string]*InspectedBatch{}
+	_, err := collect(ctx, i.tx, func(row pgx.CollectableRow) (*InspectedBatch, error) {
+		var r batchRow
+		var root string
+		var size int
+		var scheduled bool
+		b := &InspectedBatch{}
+		err := row.Scan(append(r.targets(), &root, &size, &scheduled, &b.Last.Length, &b.Last.Hash)...)
+		var damage error
+		b.Batch, damage = r.decode()
+		b.Vouched = i.vouchedFor(r.mac, r.digest())
+		b.Understood = damage == nil
+		b.Findable = root == authority.Root(b.Proposer.ID) && size == b.Size && scheduled != b.State.Final()
+		found[r.id] = b
+		return b, err
+	}, `SELECT `+batchColumns+`, i.root, i.size, i.due IS NOT NULL, `+lastReceiptColumns+` FROM batches i`+lastReceipt+` WHERE i.id = ANY($1)`, ids)
 	return found, err
 }
 
@@ -146,10 +177,11 @@ func (i *Inspection) OpenIntents(ctx context.Context, n int) ([]string, error) {
 // Chained is a table whose rows each have a chain of receipts.
 type Chained string
 
-// The two such tables.
+// Those tables.
 const (
 	IntentsTable Chained = "intents"
 	RunsTable    Chained = "runs"
+	BatchesTable Chained = "batches"
 )
 
 // IDs lists up to n ids of a table, in order.

@@ -23,8 +23,10 @@ const (
 	bareColumns      = ownColumns + `, ''::bytea, 0`
 	fromFirstReceipt = ` FROM receipts WHERE chain = i.id AND seq = 0)`
 	intentColumns    = ownColumns + `, (SELECT detail` + fromFirstReceipt + `, 0`
-	outlineColumns   = ownColumns + `, (SELECT CASE WHEN length(detail) > 262144 THEN '' ELSE detail END` + fromFirstReceipt +
-		`, coalesce((SELECT length(detail)` + fromFirstReceipt + `, 0)`
+	contentLength    = `, coalesce((SELECT length(detail)` + fromFirstReceipt + `, 0)`
+	outlineColumns   = ownColumns + `, (SELECT CASE WHEN length(detail) > 262144 THEN '' ELSE detail END` + fromFirstReceipt + contentLength
+	// memberColumns leave out more, since very many batches may each hold a page at once.
+	memberColumns = ownColumns + `, (SELECT CASE WHEN length(detail) > 8192 THEN '' ELSE detail END` + fromFirstReceipt + contentLength
 )
 
 // intentDigest covers every column that a replica acts on or answers with. The content is covered by
@@ -165,12 +167,22 @@ func (l *Ledger) Postpone(ctx context.Context, versions map[string]int64, d time
 	return while("postponing intents", err)
 }
 
-// CountAwaiting counts the intents that await approval and have a party with one of these ids.
+// MembersPerPlace is how many members of a batch that awaits approval count as one intent that does.
+const MembersPerPlace = 100
+
+// CountAwaiting counts the intents and batches that await approval for a principal with one of these ids.
 func (l *Ledger) CountAwaiting(ctx context.Context, ids []string) (int, error) {
 	var n int
-	err := l.db.row(ctx, `SELECT count(*) FROM intents WHERE state = 'AWAITING_APPROVAL' AND parties && $1::text[]`, ids).Scan(&n)
+	err := l.db.row(ctx, `SELECT (SELECT count(*) FROM intents WHERE state = 'AWAITING_APPROVAL' AND batch_id IS NULL AND parties && $1::text[]) +
+		(SELECT coalesce(sum((size + $2 - 1) / $2), 0) FROM batches WHERE state = 'AWAITING_APPROVAL' AND root = ANY($1))`, ids, MembersPerPlace).Scan(&n)
 	if err != nil {
 		return 0, while("counting intents", err)
 	}
 	return n, nil
+}
+
+// Existing picks the ids that an intent has.
+func (l *Ledger) Existing(ctx context.Context, ids []string) ([]string, error) {
+	found, err := collect(ctx, l.db, pgx.RowTo[string], `SELECT w.id FROM unnest($1::text[]) w (id) WHERE (SELECT true FROM intents WHERE id = w.id)`, ids)
+	return found, while("reading intents", err)
 }

@@ -18,13 +18,17 @@ const (
 	lockMeter
 	lockAlarm
 	lockCatchUp
+	// lockBatch is shared by the first attempts of a batch's members, and exclusive to a change of that batch.
+	lockBatch
 )
 
-// Meters share this many locks, which keeps a batch within Postgres's lock table.
-const meterLocks = 256
+// Meters share this many locks, and so do users' batches. That keeps a transaction within Postgres's lock table.
+const sharedLocks = 256
+
+func batchLock(id string) int32 { return int32(crc32.ChecksumIEEE([]byte(id)) % sharedLocks) }
 
 func meterLock(m authority.Meter) int32 {
-	return int32(crc32.ChecksumIEEE([]byte(m.Grant+"\n"+m.Budget+"\n"+m.Subject)) % meterLocks)
+	return int32(crc32.ChecksumIEEE([]byte(m.Grant+"\n"+m.Budget+"\n"+m.Subject)) % sharedLocks)
 }
 
 // prepareWrite follows BEGIN in every transaction that holds a lock across a round trip. A replica

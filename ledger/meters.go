@@ -15,13 +15,24 @@ import (
 // Peek tells which conflict a change's business keys and charges would meet now. It locks nothing.
 func (l *Ledger) Peek(ctx context.Context, c *intent.Change) (*Conflict, error) {
 	s := newSnapshot()
-	b := &pgx.Batch{}
-	b.Queue(holdersSQL, c.Intent.BusinessKeys).Query(intoMap(s.holders))
-	queueUsage(b, c.MustFit, s.usage)
-	if err := l.db.send(ctx, b); err != nil {
-		return nil, while("reading budgets", err)
+	var err error
+	s.holders, s.usage, err = l.Holdings(ctx, c.Intent.BusinessKeys, c.MustFit)
+	if err != nil {
+		return nil, err
 	}
 	return s.check(&write{Change: c, next: c.Intent}), nil
+}
+
+// Holdings reads who holds some business keys, and what the meters of some charges have counted.
+func (l *Ledger) Holdings(ctx context.Context, keys []string, charges []authority.Charge) (holders map[string]string, usage authority.Usage, err error) {
+	holders = map[string]string{}
+	usage = authority.Usage{}
+	b := &pgx.Batch{}
+	b.Queue(holdersSQL, keys).Query(intoMap(holders))
+	if charges != nil {
+		queueUsage(b, charges, usage)
+	}
+	return holders, usage, while("reading business keys and budgets", l.db.send(ctx, b))
 }
 
 // Spending reads, at one moment, what some budgets have counted from a time on, for all their

@@ -12,6 +12,9 @@ import (
 func (l *Ledger) Queue(ctx context.Context, state intent.State, viewer *Viewer, ids IDs, after IntentCursor, limit int) ([]intent.Intent, error) {
 	var q query
 	q.and(`i.state = ?`, string(state))
+	if state == intent.AwaitingApproval {
+		q.and(`i.batch_id IS NULL`) // a batch waits as one
+	}
 	IntentFilter{Viewer: viewer, IDs: ids}.restrict(&q)
 	if after.ID != "" {
 		q.and(`i.proposed_at <= ? AND (i.proposed_at < ? OR i.id < ?)`, after.ProposedAt, after.ProposedAt, after.ID)

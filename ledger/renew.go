@@ -41,6 +41,7 @@ type macTable struct{ name, key, also string }
 
 var (
 	intentMACs = macTable{"intents", "id", ", after_release_1 = true"}
+	batchMACs  = macTable{"batches", "id", ""}
 	runMACs    = macTable{"runs", "id", ""}
 	replyMACs  = macTable{"replies", "intent_id", ""}
 )
@@ -73,7 +74,7 @@ const renewalPage = 500
 // vouches for nothing new: a row that was altered stays so, and a forged MAC is left as it is.
 func (l *Ledger) RenewMACs(ctx context.Context) (renewed int, err error) {
 	pause(ctx, rekeyingPause)
-	for _, t := range []macTable{intentMACs, runMACs, replyMACs} {
+	for _, t := range []macTable{intentMACs, batchMACs, runMACs, replyMACs} {
 		n, err := l.renewTable(ctx, t)
 		if err != nil {
 			return renewed, err

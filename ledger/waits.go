@@ -24,20 +24,25 @@ type Wait struct {
 type Asking struct {
 	IntentID string
 	At       time.Time
-	// Seats is nil if the intent was awaiting approval already. Otherwise a new wait began with them.
-	Seats []string
+	// Begins is false if the intent was awaiting approval already. Otherwise a new wait began, with Seats
+	// if those are known.
+	Begins bool
+	Seats  []string
 }
 
-// NoteAskings begins a wait for each asking that has seats, and makes the waits of the others due.
+// NoteAskings begins a wait for each asking that does, and makes the waits of the others due.
 // Noting one again changes nothing that people would see.
 func (l *Ledger) NoteAskings(ctx context.Context, list []Asking) error {
 	if len(list) == 0 {
 		return nil
 	}
 	b := &pgx.Batch{}
+	list = slices.SortedStableFunc(slices.Values(list), func(a, b Asking) int { return strings.Compare(a.IntentID, b.IntentID) })
+	// All the members of a batch ask in its name.
+	list = slices.CompactFunc(list, func(a, b Asking) bool { return a.IntentID == b.IntentID && !a.Begins && !b.Begins })
 	// Rows are locked in one order, here and in AdoptWaits, so that two replicas cannot deadlock.
-	for _, a := range slices.SortedStableFunc(slices.Values(list), func(a, b Asking) int { return strings.Compare(a.IntentID, b.IntentID) }) {
-		if a.Seats == nil {
+	for _, a := range list {
+		if !a.Begins {
 			b.Queue(`UPDATE waits SET version = version + 1, due = now() WHERE intent_id = $1`, a.IntentID)
 			continue
 		}
@@ -48,10 +53,11 @@ func (l *Ledger) NoteAskings(ctx context.Context, list []Asking) error {
 	return while("noting waits for approval", l.db.send(ctx, b))
 }
 
-// AdoptWaits gives a wait to each intent that awaits approval and has none.
+// AdoptWaits gives a wait to each intent and batch that awaits approval and has none.
 func (l *Ledger) AdoptWaits(ctx context.Context) error {
 	err := l.db.exec(ctx, `INSERT INTO waits (intent_id, began_at, told_at)
-		SELECT id, updated_at, updated_at FROM intents WHERE state = 'AWAITING_APPROVAL' ORDER BY id ON CONFLICT DO NOTHING`)
+		SELECT id, updated_at, updated_at FROM intents WHERE state = 'AWAITING_APPROVAL' AND batch_id IS NULL
+		UNION ALL SELECT id, proposed_at, proposed_at FROM batches WHERE state = 'AWAITING_APPROVAL' ORDER BY id ON CONFLICT DO NOTHING`)
 	return while("noting waits for approval", err)
 }
 

@@ -86,7 +86,7 @@ func approverLines(in *intent.Intent) string {
 
 // unheldKey is the first business key of an intent that has not claimed it yet, or has given it up.
 func unheldKey(in *intent.Intent) string {
-	if in.State.Waiting() || (in.State.Final() && in.State != intent.Succeeded) {
+	if !in.State.Holds() || in.FreedKeys != nil {
 		return cmp.Or(in.BusinessKeys...)
 	}
 	return ""
@@ -97,10 +97,11 @@ func createIntents(q *query, ws []*write) string {
 		return ""
 	}
 	slices.SortFunc(ws, byID)
-	const columns = changingColumns + `, id, proposed_at, action, target, purpose, amount, unit, resources`
+	const columns = changingColumns + `, id, proposed_at, action, target, purpose, amount, unit, resources, batch_id, batch_index`
 	return q.bind(`INSERT INTO intents (after_release_1, derived_version, `+columns+`)
-		SELECT true, n.version, `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n')
-		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text`)+` n (`+columns+`)
+		SELECT true, n.version, `+changingValues+`, id, proposed_at, action, target, purpose, amount, unit, string_to_array(resources, E'\n'),
+			nullif(batch_id, ''), nullif(batch_index, -1)
+		FROM `+unnested(changingTypes+`, text, timestamptz, text, text, text, bigint, text, text, text, integer`)+` n (`+columns+`)
 		WHERE `+guardsHold,
 		append(changingArrays(ws),
 			field(ws, func(w *write) string { return w.next.ID }),
@@ -111,6 +112,8 @@ func createIntents(q *query, ws []*write) string {
 			field(ws, func(w *write) *int64 { return w.next.Amount }),
 			field(ws, func(w *write) string { return w.next.Unit }),
 			field(ws, func(w *write) string { return lines(w.next.Resources) }),
+			field(ws, func(w *write) string { return placeOf(&w.next).batch }),
+			field(ws, func(w *write) int32 { return placeOf(&w.next).index }),
 		)...)
 }
 

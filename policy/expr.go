@@ -202,6 +202,32 @@ func (e *Expr) Keys() (keys []string, fixed bool) {
 	return texts(object.Keys())
 }
 
+// SameThrough reports whether the expression is sure to give what other does, if the variable name holds
+// the object that via makes. It goes by their text, so false proves nothing.
+func (e *Expr) SameThrough(name string, via, other *Expr) bool {
+	if e.term == nil || via.term == nil || other.term == nil {
+		return false
+	}
+	object, written := via.term.Value.(ast.Object)
+	if !written {
+		return false
+	}
+	whole := true
+	replaced := e.term.Copy()
+	ast.WalkTerms(replaced, func(term *ast.Term) bool {
+		ref, isRef := term.Value.(ast.Ref)
+		switch {
+		case isRef && len(ref) == 2 && ref[0].Equal(ast.VarTerm(name)) && object.Get(ref[1]) != nil:
+			term.Value = object.Get(ref[1]).Value
+			return true
+		case term.Equal(ast.VarTerm(name)):
+			whole = false
+		}
+		return false
+	})
+	return whole && replaced.String() == other.term.String()
+}
+
 // Eval returns the expression's one value as decoded JSON, which may share parts with the scope.
 // Undefined is ErrUndefined.
 func (e *Expr) Eval(ctx context.Context, scope *Scope) (_ any, err error) {

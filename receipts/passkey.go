@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +26,8 @@ type Assertion struct {
 	AuthenticatorData []byte `json:"authenticator_data"`
 	ClientData        []byte `json:"client_data"`
 	Signature         []byte `json:"signature"`
+	// Among is set if it approves several members of a batch.
+	Among *Among `json:"among,omitempty"`
 }
 
 // Approved is an intent as its approver saw it.
@@ -38,12 +39,19 @@ func Challenge(installation, approver string, intents ...Approved) []byte {
 	for _, approved := range intents {
 		parts = append(parts, approved.Intent, approved.Digest)
 	}
-	hash := sha256.New()
-	for _, part := range parts {
-		hash.Write(binary.BigEndian.AppendUint64(nil, uint64(len(part))))
-		hash.Write([]byte(part))
+	sum := sha256.Sum256(framed(parts...))
+	return sum[:]
+}
+
+// Approves is Check for one approver's approval of one intent, alone or among the members of a batch.
+func (a *Assertion) Approves(installation, approver string, approved Approved, publicKey []byte, site string) error {
+	if a.Among != nil {
+		if err := a.Among.check(approved); err != nil {
+			return err
+		}
+		approved = a.Among.signed()
 	}
-	return hash.Sum(nil)
+	return a.Check(Challenge(installation, approver, approved), publicKey, site)
 }
 
 // Authenticator data begins with the hash of the site's name, a byte of flags and a counter.

@@ -34,11 +34,12 @@ const (
 	KindResolution Kind = "resolution"
 	KindAuthority  Kind = "authority"
 	KindExchange   Kind = "exchange"
+	KindBatch      Kind = "batch"
 )
 
 // Kinds lists the kinds of receipt.
 func Kinds() []Kind {
-	return []Kind{KindIntent, KindDecision, KindApproval, KindAttempt, KindEffect, KindReadback, KindResolution, KindAuthority, KindExchange}
+	return []Kind{KindIntent, KindDecision, KindApproval, KindAttempt, KindEffect, KindReadback, KindResolution, KindAuthority, KindExchange, KindBatch}
 }
 
 // AuthorityChain is the chain of the installation's own receipts.
@@ -53,13 +54,20 @@ const (
 	OutcomeErased = "erased"
 )
 
+// The outcomes with which a SUCCEEDED intent's chain follows the undo that Link names.
+const (
+	OutcomeUndoBegun  = "undo_begun"
+	OutcomeUndoFailed = "undo_failed"
+	OutcomeUndone     = "undone"
+)
+
 // DecimalArithmetic is the Arithmetic of every decision since release 1.
 const DecimalArithmetic = "decimal"
 
 // Receipt is the record of one step.
 type Receipt struct {
 	Version int `json:"v"`
-	// Chain is the id of an intent or a run, or AuthorityChain.
+	// Chain is the id of an intent, a batch or a run, or AuthorityChain.
 	Chain string `json:"chain"`
 	Seq   int64  `json:"seq"`
 	// Prev is the Hash of the chain's previous receipt. The first has none.
@@ -85,7 +93,7 @@ type Receipt struct {
 
 	Resources []string `json:"resources,omitempty"`
 	Purpose   string   `json:"purpose,omitempty"`
-	// Link names another intent: the one that this undoes, or the one that it duplicates.
+	// Link names another intent: the one that this undoes, that undoes it, or that it duplicates.
 	Link string `json:"link,omitempty"`
 	// Digest names the intent that is approved or carried out. It is the Detail of that intent's first receipt.
 	Digest string `json:"digest,omitempty"`
@@ -105,6 +113,14 @@ type Receipt struct {
 	Signed []string `json:"signed,omitempty"`
 	// Assertion is the signature of a signed approval.
 	Assertion *Assertion `json:"assertion,omitempty"`
+
+	// Prerequisites are those that a decision's policy was given, by name.
+	Prerequisites map[string]Prerequisite `json:"prerequisites,omitempty"`
+	// Batch is on every receipt of a batch's member, and Member on the first.
+	Batch  string  `json:"batch,omitempty"`
+	Member *Member `json:"member,omitempty"`
+	// BatchState is where a step of a batch's own chain moved the batch, if it moved it.
+	BatchState string `json:"batch_state,omitempty"`
 
 	// Takes is what the step reserved for the intent, and Returns what it gave back.
 	Takes   *Holding `json:"takes,omitempty"`
@@ -198,4 +214,15 @@ type Charge struct {
 	Amount int64     `json:"amount"`
 	// Limit is what the window had to stay within. It is nil if nothing limited this charge.
 	Limit *int64 `json:"limit,omitempty"`
+}
+
+// Prerequisite is the intent whose success another one rests on.
+type Prerequisite struct {
+	Intent string `json:"intent"`
+	// Key is the hash of the business key that it holds.
+	Key    string `json:"key"`
+	Amount *int64 `json:"amount,omitempty"`
+	Unit   string `json:"unit,omitempty"`
+	// Promised says that it is an earlier member of the same sequence, which has yet to succeed.
+	Promised bool `json:"promised,omitempty"`
 }

@@ -134,7 +134,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Summary: content.Summary, Note: content.Note, Params: structProto(content.Params),
 		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
-		TargetSaid: in.TargetSaid,
+		TargetSaid: in.TargetSaid, UndoneBy: in.UndoneBy(), DuplicateOfUndoneBy: in.HolderUndoneBy, Url: s.pageURL("/intents/" + in.ID),
 		Fields:     content.Fields,
 		ProposedAt: timeProto(in.ProposedAt), UpdatedAt: timeProto(in.UpdatedAt), EffectAt: timeProto(in.EffectAt),
 	}
@@ -149,10 +149,19 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 	if in.State.Waiting() {
 		out.Deadline = timeProto(in.Deadline)
 	}
-	if base := s.config.PublicURL; base != "" {
-		out.Url = strings.TrimSuffix(base, "/") + "/intents/" + in.ID
+	if in.Batch != nil {
+		out.BatchId = in.Batch.ID
+		out.BatchIndex = int32(in.Batch.Index)
 	}
 	return out, nil
+}
+
+// pageURL is the address of a page of the console, or empty if the server has no public one.
+func (s *Server) pageURL(path string) string {
+	if s.config.PublicURL == "" {
+		return ""
+	}
+	return strings.TrimSuffix(s.config.PublicURL, "/") + path
 }
 
 func callProto(target string, content pin.Content) *remitv1.Call {

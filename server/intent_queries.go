@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -21,6 +22,9 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 		return nil, err
 	}
 	explained, err := s.replica.Kernel.Preview(ctx, caller(ctx), proposal)
+	if err == nil {
+		err = s.replica.Undos.Mark(ctx, &explained.Intent)
+	}
 	in, err := s.answer(explained.Intent, err)
 	if err != nil {
 		return nil, err
@@ -39,6 +43,9 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 
 func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequest) (*remitv1.GetIntentResponse, error) {
 	in, err := s.replica.Intents.Get(ctx, caller(ctx), req.GetIntentId())
+	if err == nil {
+		err = s.replica.Undos.Mark(ctx, &in)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +57,10 @@ func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequ
 	return &remitv1.GetIntentResponse{Intent: out, FirstReply: first}, err
 }
 
-func (s *Server) intentProtos(list []intent.Intent) (out []*remitv1.Intent, err error) {
+func (s *Server) intentProtos(ctx context.Context, list []intent.Intent) (out []*remitv1.Intent, err error) {
+	if err := s.replica.Undos.MarkAll(ctx, list); err != nil {
+		return nil, err
+	}
 	out = make([]*remitv1.Intent, len(list))
 	for i, in := range list {
 		out[i], err = s.intentProto(in)
@@ -67,6 +77,7 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 		return err
 	}
 	ctx := stream.Context()
+	began := time.Now()
 	return s.replica.Intents.Watch(ctx, caller(ctx), req.GetIntentIds(), func(in intent.Intent) error {
 		if states != nil && !slices.Contains(states, in.State) {
 			return nil
@@ -78,6 +89,7 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 				return err
 			}
 		}
+		s.markUndone(ctx, &in, began)
 		out, err := s.replyProto(in, false)
 		if err != nil {
 			return err

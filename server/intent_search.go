@@ -20,7 +20,7 @@ func (s intentService) ListIntents(ctx context.Context, req *remitv1.ListIntents
 	if err != nil {
 		return nil, err
 	}
-	intents, err := s.intentProtos(found.Intents)
+	intents, err := s.intentProtos(ctx, found.Intents)
 	return &remitv1.ListIntentsResponse{
 		Intents: intents, NextPageToken: pageToken(found.Next), Totals: totalsProto(found.Totals), FieldNames: found.FieldNames,
 	}, err

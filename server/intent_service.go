@@ -28,8 +28,19 @@ func (s intentService) Propose(ctx context.Context, req *remitv1.ProposeRequest)
 	if err != nil {
 		return nil, err
 	}
-	in, err := s.answer(s.replica.Kernel.Propose(ctx, caller(ctx), proposal))
-	return &remitv1.ProposeResponse{Intent: in}, err
+	began := time.Now()
+	in, err := s.replica.Kernel.Propose(ctx, caller(ctx), proposal)
+	s.markUndone(ctx, &in, began)
+	out, err := s.answer(in, err)
+	return &remitv1.ProposeResponse{Intent: out}, err
+}
+
+// markUndone looks for an undo that an intent's own row does not know of. It spares that query an intent
+// which has taken effect since the request began, and its failure does not keep an outcome from a caller.
+func (s *Server) markUndone(ctx context.Context, in *intent.Intent, began time.Time) {
+	if in.EffectAt.Before(s.replica.Undos.Ledger.Now().Add(-time.Since(began))) {
+		_ = s.replica.Undos.Mark(ctx, in)
+	}
 }
 
 const (
@@ -44,10 +55,12 @@ func (s intentService) Execute(ctx context.Context, req *remitv1.ExecuteRequest)
 	if err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	in, err := s.execute(ctx, req, wait)
 	if err != nil {
 		return nil, err
 	}
+	s.markUndone(ctx, &in, began)
 	// The outcome matters more than a reply that cannot be had now. That stays for the next call.
 	_, _ = s.addReply(ctx, &in)
 	out, err := s.replyProto(in, req.GetToolResult())

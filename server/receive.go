@@ -65,7 +65,7 @@ func (s *Server) receive(ctx context.Context, method string, request proto.Messa
 		return err
 	}
 	cost := parsedCost(request.ProtoReflect().Descriptor(), data)
-	if err := checkCost(cost, len(data)); err != nil {
+	if err := checkCost(method, cost, len(data)); err != nil {
 		return err
 	}
 	if err := tab.Parse(ctx, cost); err != nil {

@@ -33,10 +33,10 @@ func (s reviewService) ListInbox(ctx context.Context, req *remitv1.ListInboxRequ
 	if err != nil {
 		return nil, err
 	}
-	intents, err := s.intentProtos(box.Page)
+	intents, err := s.intentProtos(ctx, box.Page)
 	return &remitv1.ListInboxResponse{
 		Intents: intents, NextPageToken: pageToken(box.Next), Matching: int32(box.Matching), Total: int32(box.Total),
-		ByAction: box.ByAction, ByProposer: box.ByProposer, Incomplete: box.Incomplete,
+		ByAction: box.ByAction, ByProposer: box.ByProposer, Incomplete: box.Incomplete, Batches: each(box.Batches, waitingProto),
 	}, err
 }
 
@@ -78,16 +78,14 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 	if err != nil {
 		return nil, err
 	}
-	intents, err := s.intentProtos(append([]intent.Intent{r.Intent}, r.SameKey...))
+	intents, err := s.intentProtos(ctx, append([]intent.Intent{r.Intent}, r.SameKey...))
 	if err != nil {
 		return nil, err
 	}
 	resp := &remitv1.ReviewIntentResponse{
 		Intent: intents[0], SameKey: intents[1:], MoreSameKey: r.MoreSameKey, Receipts: r.Intent.ReceiptCount,
 		CannotApprove: obstacleProto(r.CannotApprove), CannotResolve: obstacleProto(r.CannotResolve), Approved: r.Approved, SeatOpen: r.SeatOpen,
-		Budgets: each(r.Impacts, func(i query.Impact) *remitv1.BudgetImpact {
-			return &remitv1.BudgetImpact{Use: s.budgetUseProto(i.BudgetUse), Amount: i.Amount}
-		}),
+		Budgets: each(r.Impacts, s.impactProto),
 	}
 	resp.Cautions = each(r.Cautions, reasonProto)
 	if r.Intent.State.Waiting() && r.Oversees {
@@ -98,9 +96,13 @@ func (s reviewService) ReviewIntent(ctx context.Context, req *remitv1.ReviewInte
 	}
 	if r.Trail != nil {
 		resp.Trail = &remitv1.Trail{CarriesId: r.Trail.CarriesID, MoreLookalikes: r.Trail.More}
-		resp.Trail.Lookalikes, err = s.intentProtos(r.Trail.Lookalikes)
+		resp.Trail.Lookalikes, err = s.intentProtos(ctx, r.Trail.Lookalikes)
 	}
 	return resp, err
+}
+
+func (s reviewService) impactProto(i query.Impact) *remitv1.BudgetImpact {
+	return &remitv1.BudgetImpact{Use: s.budgetUseProto(i.BudgetUse), Amount: i.Amount}
 }
 
 // outlookProto is nil if the outlook cannot be had, as under load. The rest of a review is of use without it.

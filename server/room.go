@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -22,6 +23,9 @@ const (
 	maxOpenBytes     = 16 * memory.KiB
 	// maxParsedCost is what a request may take once parsed, beside its text. The costliest params take half of it.
 	maxParsedCost = 48 * memory.MiB
+	// These two leave room for the largest batch with thirty params in each member.
+	maxBatchBytes      = 16 * memory.MiB
+	maxParsedBatchCost = 128 * memory.MiB
 )
 
 // sendingTime is how long a caller may take to send a request of this size, while room is held for it.
@@ -79,6 +83,7 @@ var urgent = map[string]bool{
 	remitv1.AuthorityService_RevokeToken_FullMethodName:  true,
 	remitv1.AuthorityService_ListGrants_FullMethodName:   true,
 	remitv1.IntentService_Cancel_FullMethodName:          true,
+	remitv1.IntentService_CancelBatch_FullMethodName:     true,
 	remitv1.IntentService_Reject_FullMethodName:          true,
 	remitv1.IdentityService_GetCaller_FullMethodName:     true,
 	remitv1.IdentityService_RevokePasskey_FullMethodName: true,
@@ -101,6 +106,7 @@ var answerCosts = map[string]int{
 	remitv1.ReviewService_ListInbox_FullMethodName:            pageCost,
 	remitv1.ReviewService_CountQueues_FullMethodName:          pageCost,
 	remitv1.ReviewService_ReviewIntent_FullMethodName:         pageCost,
+	remitv1.ReviewService_ReviewBatch_FullMethodName:          pageCost,
 	remitv1.ReviewService_CountOutcomes_FullMethodName:        pageCost,
 	remitv1.ReviewService_ListRuns_FullMethodName:             pageCost,
 	remitv1.ReviewService_DrawRun_FullMethodName:              pageCost,
@@ -151,10 +157,15 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 			return err
 		}
 		limit = maxRequestBytes
+	case carriesBatch[method]:
+		limit = maxBatchBytes
 	case carriesParams[method]:
 		limit += s.raisedParamsLimit()
 	case method == remitv1.ExchangeService_Send_FullMethodName && s.replica.Runs.TakesPart(caller(ctx)):
 		limit = maxRequestBytes
+	}
+	if size > limit && carriesBatch[method] {
+		return refusal.InvalidField("proposals", "they are larger than %d MiB, the limit for a batch; split it", limit/memory.MiB)
 	}
 	if size > limit {
 		return refusal.InvalidField("request", "it is larger than %d KiB, the limit for this call; send a reference to the data instead", limit/memory.KiB)
@@ -170,6 +181,12 @@ var carriesParams = map[string]bool{
 	"/mcp": true,
 }
 
+var carriesBatch = map[string]bool{
+	remitv1.IntentService_ProposeBatch_FullMethodName: true,
+	remitv1.IntentService_ExecuteBatch_FullMethodName: true,
+	remitv1.IntentService_PreviewBatch_FullMethodName: true,
+}
+
 // raisedParamsLimit is the highest limit that an action has raised for its params, or zero.
 func (s *Server) raisedParamsLimit() int {
 	highest := 0
@@ -180,8 +197,11 @@ func (s *Server) raisedParamsLimit() int {
 }
 
 // checkCost refuses a request of so many small values that no room would hold it.
-func checkCost(cost, size int) error {
-	if cost-memory.TextCost*size > maxParsedCost {
+func checkCost(method string, cost, size int) error {
+	switch cost -= memory.TextCost * size; {
+	case carriesBatch[method] && cost > maxParsedBatchCost:
+		return refusal.InvalidField("proposals", "they hold more values than a batch may, which has at most %d members; split it", batch.MaxSize)
+	case !carriesBatch[method] && cost > maxParsedCost:
 		return refusal.InvalidField("request", "it holds far more values than any call may; send a reference to the data instead")
 	}
 	return nil

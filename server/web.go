@@ -98,7 +98,7 @@ func (s *Server) readBody(ctx context.Context, w http.ResponseWriter, r *http.Re
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	cost := memory.JSONCost(body)
-	if err := checkCost(cost, len(body)); err != nil {
+	if err := checkCost(r.URL.Path, cost, len(body)); err != nil {
 		return nil, err
 	}
 	return body, tab.Parse(ctx, cost)

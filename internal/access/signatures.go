@@ -39,7 +39,7 @@ func (c Caller) CheckAssertion(a *receipts.Assertion, approved receipts.Approved
 	if i < 0 {
 		return refusal.New(refusal.Forbidden, refusal.InvalidSignature, "%.64q is not a confirmed passkey of %s", a.Passkey, c.ID)
 	}
-	if err := a.Check(c.Challenge(approved), keys[i].PublicKey, keys[i].Site); err != nil {
+	if err := a.Approves(c.of.ledger.Installation(), c.ID, approved, keys[i].PublicKey, keys[i].Site); err != nil {
 		return refusal.New(refusal.Forbidden, refusal.InvalidSignature, "the signature is refused: %v", err)
 	}
 	return nil

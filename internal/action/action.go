@@ -7,11 +7,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/conform"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/expr"
@@ -51,6 +48,7 @@ type Action struct {
 	fence      *request
 	undoParams *expr.Expr
 	demand     demand
+	requires   map[string]*expr.Expr
 }
 
 // Use is what the action's policy must be checked against.
@@ -111,23 +109,3 @@ func (i *Instance) Under(arithmetic policy.Arithmetic) *Instance {
 
 // timestamp has whole seconds in UTC, so that it survives any store and sorts as text.
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// UndoParams gives the params of the undo action, from the result of this one.
-func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[string]any, error) {
-	if i.action.undoParams == nil {
-		return nil, fmt.Errorf("%s declares no undo", i.action.Name)
-	}
-	scope := i.scope
-	if len(result) > 0 {
-		value, err := Decode(result)
-		if err != nil {
-			return nil, fmt.Errorf("the intent's result: %w", err)
-		}
-		scope = scope.With(nameResult, value)
-	}
-	params, err := expr.As[map[string]any](ctx, i.action.undoParams, scope, "an object")
-	if mark := []byte(connector.Redacted); bytes.Contains(result, mark) && bytes.Contains(canonical.Encode(params), mark) {
-		return nil, errors.New("undo.params reads a part of the result that was redacted as a credential")
-	}
-	return params, err
-}

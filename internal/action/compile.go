@@ -70,6 +70,7 @@ func Compile(name string, spec Spec, targets map[string]connector.Target, progra
 	c.scope = scope{nameParams: c.params(spec.Params), nameIntentID: textShape, nameProposedAt: textShape}
 	c.scope = c.scope.with(nameFacts, c.facts(spec.Facts))
 	c.derivation(spec)
+	c.requires(spec.Requires)
 	c.policy(spec)
 	c.call(spec)
 	c.outcomes(spec)
@@ -139,6 +140,7 @@ func (c *compiler) policy(spec Spec) {
 	input := scope{
 		"action": textShape, nameParams: c.scope[nameParams], nameFacts: c.scope[nameFacts], "resources": textsShape,
 		"resource": textShape, "purpose": textShape, "proposer": proposerShape, "now": textShape, "evidence": nil,
+		"requires": objectShape(scope{}),
 	}
 	if resource := a.derivation.resource; resource != nil && resource.Kind != policy.KindString {
 		input["resource"] = &policy.Shape{Kind: resource.Kind & (policy.KindString | policy.KindArray), Items: textShape}
@@ -151,6 +153,8 @@ func (c *compiler) policy(spec Spec) {
 		}
 	}
 	a.use = policy.Use{Action: a.Name, Package: spec.Policy, Input: objectShape(input)}
+	totals := &policy.Shape{Kind: policy.KindObject, Open: true}
+	a.use.Input.Fields["batch"] = policy.Field{Shape: objectShape(scope{"size": numberShape, "totals": totals}), Optional: true}
 	if resource := input["resource"]; resource.Kind == policy.KindString|policy.KindArray {
 		a.use.Input.Fields["resource"] = policy.Field{
 			Shape: resource, Caution: "is a string for one resource and a list for several, so this rule may silently not fire; read input.resources, which is always a list",

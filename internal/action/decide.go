@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/plaintext"
 	"github.com/remit/remit/policy"
+	"github.com/remit/remit/receipts"
 )
 
 const (
@@ -29,6 +30,9 @@ type Circumstances struct {
 	Now      time.Time
 	// Evidence is JSON. Policy sees {} if it is nil.
 	Evidence json.RawMessage
+	// Requires has the prerequisites, by name. Batch is nil outside one.
+	Requires map[string]receipts.Prerequisite
+	Batch    *receipts.Member
 	// Arithmetic is set only to replay a decision of release 1.
 	Arithmetic policy.Arithmetic
 }
@@ -53,7 +57,7 @@ func (i *Instance) Decide(ctx context.Context, c Circumstances) (verdict Verdict
 		verdict, err = i.action.Judge(ctx, input)
 	}
 	verdict.Failure = err
-	verdict.Seen = &intent.Seen{Facts: i.facts, Evidence: c.Evidence}
+	verdict.Seen = &intent.Seen{Facts: i.facts, Evidence: c.Evidence, Prerequisites: c.Requires}
 	return verdict, err
 }
 
@@ -66,15 +70,18 @@ func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 	fields := map[string]any{
 		"action": i.action.Name, "resource": resources, "resources": resources, "purpose": c.Purpose, "now": timestamp(c.Now),
 		"proposer": map[string]any{"id": c.Proposer.ID, "kind": string(c.Proposer.Kind), "groups": anys(c.Proposer.Groups), "root": authority.Root(c.Proposer.ID)},
-		"evidence": map[string]any{}, nameParams: params, nameFacts: facts,
+		"evidence": map[string]any{}, nameParams: params, nameFacts: facts, "requires": requiresInput(c.Requires),
 	}
 	if len(resources) == 1 && i.action.derivation.resource.Kind&policy.KindString != 0 {
 		fields["resource"] = resources[0]
 	}
 	// With no amount the fields are absent, not null: Rego holds that null <= 100.
 	if amount := c.Derived.Amount; amount != nil {
-		fields["amount"] = json.Number(strconv.FormatInt(*amount, 10))
+		fields["amount"] = number(*amount)
 		fields["unit"] = c.Derived.Unit
+	}
+	if c.Batch != nil {
+		fields["batch"] = batchInput(c.Batch)
 	}
 	if len(c.Evidence) > 0 {
 		fields["evidence"], err = Decode(c.Evidence)
@@ -84,6 +91,29 @@ func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 	}
 	input, err = policy.NewInput(fields)
 	return input.Under(c.Arithmetic), errors.Join(err, i.needFacts())
+}
+
+func number(n int64) json.Number { return json.Number(strconv.FormatInt(n, 10)) }
+
+func requiresInput(met map[string]receipts.Prerequisite) map[string]any {
+	byName := make(map[string]any, len(met))
+	for name, p := range met {
+		fields := map[string]any{"intent": p.Intent}
+		if p.Amount != nil {
+			fields["amount"] = number(*p.Amount)
+			fields["unit"] = p.Unit
+		}
+		byName[name] = fields
+	}
+	return byName
+}
+
+func batchInput(m *receipts.Member) map[string]any {
+	totals := make(map[string]any, len(m.Totals))
+	for unit, total := range m.Totals {
+		totals[unit] = number(total)
+	}
+	return map[string]any{"size": number(int64(m.Size)), "totals": totals}
 }
 
 // Judge is the second half of Decide.

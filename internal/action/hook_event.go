@@ -46,6 +46,10 @@ type EventData struct {
 	Reminder  int      `json:"reminder"`
 	Message   string   `json:"message"`
 	URL       string   `json:"url"`
+	// BatchID is that of a member's batch, or of the batch that the event is about. Members then counts
+	// those of its members that await approval.
+	BatchID string `json:"batch_id"`
+	Members int    `json:"members"`
 }
 
 // Seats is what an intent asks of one group.
@@ -57,6 +61,9 @@ type Seats struct {
 	StandIn string `json:"stand_in"`
 	Reason  string `json:"reason"`
 }
+
+// BatchEventType is that of the one event which stands for a batch's members that await approval.
+const BatchEventType = "batch." + AwaitingState
 
 // EventType is the type of the events of one of a hook's states.
 func EventType(state string) string {
@@ -91,6 +98,9 @@ func (s Subjects) eventShape(states []string) *policy.Shape {
 	var types []string
 	for _, state := range states {
 		types = append(types, EventType(state))
+		if state == AwaitingState {
+			types = append(types, BatchEventType)
+		}
 	}
 	intentStates := slices.DeleteFunc(slices.Clone(hookStates), func(state string) bool { return state == BreakState })
 	seats := objectShape(scope{"group": textShape, "count": numberShape, "open": numberShape, "stand_in": textShape, "reason": textShape})
@@ -113,6 +123,8 @@ func (s Subjects) eventShape(states []string) *policy.Shape {
 		"reminder":         numberShape,
 		"message":          textShape,
 		"url":              textShape,
+		"batch_id":         textShape,
+		"members":          numberShape,
 	})})
 }
 

@@ -24,19 +24,20 @@ type Spec struct {
 	UnitFrom Source `yaml:"unit_from"`
 	OncePer  Source `yaml:"once_per"`
 
-	Deadlines DeadlinesSpec       `yaml:"deadlines"`
-	Facts     map[string]FactSpec `yaml:"facts"`
-	Call      CallSpec            `yaml:"call,required"`
-	Replies   *RepliesSpec        `yaml:"replies"`
-	Status    *StatusSpec         `yaml:"status"`
-	Poll      Source              `yaml:"poll"`
-	Readback  *ReadbackSpec       `yaml:"readback"`
-	Recovery  RecoverySpec        `yaml:"recovery"`
-	Confirm   bool                `yaml:"confirm"`
-	ReadOnly  bool                `yaml:"read_only"`
-	Undo      *UndoSpec           `yaml:"undo"`
-	Inventory *InventorySpec      `yaml:"inventory"`
-	Evidence  *EvidenceSpec       `yaml:"evidence"`
+	Deadlines DeadlinesSpec           `yaml:"deadlines"`
+	Facts     map[string]FactSpec     `yaml:"facts"`
+	Call      CallSpec                `yaml:"call,required"`
+	Replies   *RepliesSpec            `yaml:"replies"`
+	Status    *StatusSpec             `yaml:"status"`
+	Poll      Source                  `yaml:"poll"`
+	Readback  *ReadbackSpec           `yaml:"readback"`
+	Recovery  RecoverySpec            `yaml:"recovery"`
+	Confirm   bool                    `yaml:"confirm"`
+	ReadOnly  bool                    `yaml:"read_only"`
+	Undo      *UndoSpec               `yaml:"undo"`
+	Inventory *InventorySpec          `yaml:"inventory"`
+	Evidence  *EvidenceSpec           `yaml:"evidence"`
+	Requires  map[string]RequiresSpec `yaml:"requires"`
 
 	Result ResultForm `yaml:"result"`
 	Limits LimitsSpec `yaml:"limits"`
@@ -140,4 +141,12 @@ type FenceSpec struct {
 type UndoSpec struct {
 	Action string `yaml:"action,required"`
 	Params Source `yaml:"params,required"`
+	// Releases frees the business keys of both once the undo has succeeded.
+	Releases bool `yaml:"releases"`
+}
+
+// RequiresSpec names an effect that must stand, by its action and its business key.
+type RequiresSpec struct {
+	Action  string `yaml:"action,required"`
+	OncePer Source `yaml:"once_per,required"`
 }

@@ -4,8 +4,10 @@ package admission
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 )
 
 // Limits are what an operator can set. A zero Rate means no limit; any other zero means the default.
@@ -28,6 +30,8 @@ type Requests struct {
 
 	gate  *Gate
 	rates rates
+	// members meters the proposals that are stored in batches.
+	members rates
 }
 
 // NewRequests fills in the defaults.
@@ -36,15 +40,28 @@ func NewRequests(limits Limits) *Requests {
 	limits.MaxInFlight = cmp.Or(limits.MaxInFlight, DefaultLimits.MaxInFlight)
 	limits.MaxPerTarget = cmp.Or(limits.MaxPerTarget, DefaultLimits.MaxPerTarget)
 	return &Requests{
-		Limits: limits,
-		gate:   NewGate(limits.MaxInFlight, limits.MaxPerTarget),
-		rates:  rates{perSecond: limits.Rate},
+		Limits:  limits,
+		gate:    NewGate(limits.MaxInFlight, limits.MaxPerTarget),
+		rates:   rates{perSecond: limits.Rate, leastBurst: 1},
+		members: rates{perSecond: limits.Rate, leastBurst: batch.MaxSize},
 	}
 }
 
 // Charge counts a request against its caller's rate.
 func (r *Requests) Charge(caller authority.Actor) error {
-	return r.rates.take(authority.Root(caller.ID))
+	return r.rates.take(authority.Root(caller.ID), 1)
+}
+
+// ChargeMembers counts the members of a new batch. They have a bucket of their own, which holds the largest
+// batch and fills at the caller's rate.
+func (r *Requests) ChargeMembers(caller authority.Actor, n int) error {
+	return r.members.take(authority.Root(caller.ID), n)
+}
+
+// AwaitRate waits until a batch may start one more member, which counts as one change by its executor. It
+// leaves half of that principal's burst to its other requests.
+func (r *Requests) AwaitRate(ctx context.Context, executor authority.Actor) error {
+	return r.rates.takeSpare(ctx, authority.Root(executor.ID))
 }
 
 // Admit charges a request and takes a place for it, among those of the target that it may call.
@@ -70,4 +87,7 @@ func (r *Requests) Shut() { r.gate.Shut() }
 func (r *Requests) Wait() { r.gate.Wait() }
 
 // Prune forgets the principals that have been idle.
-func (r *Requests) Prune() { r.rates.prune() }
+func (r *Requests) Prune() {
+	r.rates.prune()
+	r.members.prune()
+}

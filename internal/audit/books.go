@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
 )
@@ -20,6 +21,8 @@ type books struct {
 	// very many, so keys and intents are known by hashes that nobody can aim at.
 	holders map[keyHash]uint64
 	sharers map[keyHash][]uint64
+	// effects has what became of each intent that SUCCEEDED and holds a key, or that undoes another.
+	effects map[uint64]effect
 	seeds   [2]maphash.Seed
 }
 
@@ -27,7 +30,7 @@ type keyHash [2]uint64
 
 func newBooks() *books {
 	return &books{
-		usage: authority.Usage{}, holders: map[keyHash]uint64{}, sharers: map[keyHash][]uint64{},
+		usage: authority.Usage{}, holders: map[keyHash]uint64{}, sharers: map[keyHash][]uint64{}, effects: map[uint64]effect{},
 		seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
 	}
 }
@@ -112,9 +115,12 @@ func (b *books) keep(s *Story, e *receipts.Entry) error {
 	if e.Takes != nil {
 		s.charges = append(s.charges, e.Takes.Charges...)
 		s.took = true
+		s.hasKeys = s.hasKeys || e.Takes.Keys != nil
 	}
 	switch {
 	case e.Returns == nil:
+	case s.State == intent.Succeeded && s.Compensates != "" && e.Returns.Charges == nil && !slices.Contains(e.Returns.Keys, ids.UndoKey(s.Compensates)):
+		b.giveBack(e) // an undo with releases
 	case s.State.Holds():
 		return fmt.Errorf("it gives back its business keys and budget although the intent is %s", s.State)
 	case s.took && !s.unrecorded && !sameCharges(e.Returns.Charges, s.charges):

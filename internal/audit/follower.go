@@ -10,7 +10,8 @@ import (
 )
 
 // Follower makes Verify's checks on a log as it grows, from any position on. It keeps only authority and
-// the open intents, so it leaves out what needs all of history: business keys, budgets and evidence.
+// the open intents, so it leaves out what needs all of history: business keys, budgets, evidence,
+// prerequisites and batches.
 type Follower struct {
 	r    *reader
 	load func(digest string) (*bundle.Bundle, error)
@@ -30,7 +31,7 @@ func (f *Follower) Needs(e *receipts.Entry) (chain string) {
 	switch {
 	case e.Chain == receipts.AuthorityChain && e.Digest != "":
 		chain = e.Link
-	case e.Chain != receipts.AuthorityChain && e.Kind != receipts.KindExchange && e.Seq > 0 && afterTheEnd(e) != nil:
+	case e.Chain != receipts.AuthorityChain && e.Kind != receipts.KindExchange && e.Kind != receipts.KindBatch && e.Seq > 0 && afterTheEnd(e) != nil:
 		chain = e.Chain
 	}
 	if f.r.open[chain] != nil {

@@ -186,8 +186,8 @@ func (h *history) signed(r *receipts.Receipt, installation string) error {
 	if !key.Signs() || key.Principal != h.graph.Canonical(r.Actor) {
 		return fmt.Errorf("%.64s was not a confirmed passkey of %s", r.Assertion.Passkey, r.Actor)
 	}
-	challenge := receipts.Challenge(installation, r.Actor, receipts.Approved{Intent: r.Chain, Digest: r.Digest})
-	if err := r.Assertion.Check(challenge, key.PublicKey, key.Site); err != nil {
+	approved := receipts.Approved{Intent: r.Chain, Digest: r.Digest}
+	if err := r.Assertion.Approves(installation, r.Actor, approved, key.PublicKey, key.Site); err != nil {
 		return fmt.Errorf("its signature is bad: %w", err)
 	}
 	return nil

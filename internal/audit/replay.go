@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
@@ -59,6 +60,11 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	if err != nil {
 		return action.Verdict{}, err
 	}
+	if len(active.Action(s.Action).Spec.Requires) > 0 {
+		if err := r.checkRequired(s, instance, e); err != nil {
+			return action.Verdict{}, err
+		}
+	}
 	proposer, gone := r.history.graph.Principal(s.Proposer, e.Time)
 	if told := e.Proposer; gone != nil || r.history.graph.Canonical(told.ID) != proposer.ID || told.Kind != string(proposer.Kind) || !slices.Equal(told.Groups, proposer.Groups) {
 		return action.Verdict{}, fmt.Errorf("the policy was told of another proposer than the bundle makes of %s", s.Proposer.ID)
@@ -72,7 +78,19 @@ func (r *reader) evaluate(s *Story, e *receipts.Entry) (action.Verdict, error) {
 	return instance.Decide(r.ctx, action.Circumstances{
 		Derived: action.Derived{Resources: s.Resources, Amount: s.Amount, Unit: s.Unit},
 		Purpose: s.Purpose, Proposer: proposer, Now: e.Time, Evidence: seen.Evidence, Arithmetic: arithmetic,
+		Requires: e.Prerequisites, Batch: s.member,
 	})
+}
+
+// checkRequired holds the business keys that a decision names as prerequisites to those that its params give.
+func (r *reader) checkRequired(s *Story, instance *action.Instance, e *receipts.Entry) error {
+	required, err := instance.Under(s.Content().Arithmetic).Requires(r.ctx)
+	for _, p := range required {
+		if e.Prerequisites[p.Name].Key != p.Key {
+			return fmt.Errorf("worked out again, its params require another business key as %s", p.Name)
+		}
+	}
+	return err
 }
 
 // hasInput reports whether the export has all that a decision was made on.
@@ -116,7 +134,7 @@ func (r *reader) derive(s *Story, attempt *receipts.Entry) error {
 	if err != nil {
 		return err
 	}
-	if !sameAmount(derived.Amount, s.Amount) || derived.Unit != s.Unit || !slices.Equal(derived.Resources, s.Resources) {
+	if !authority.SameAmount(derived.Amount, s.Amount) || derived.Unit != s.Unit || !slices.Equal(derived.Resources, s.Resources) {
 		return errors.New("worked out again, its params give another amount or resource")
 	}
 	keys := ids.BusinessKeys(s.Action, derived.BusinessKey)

@@ -16,7 +16,9 @@ import (
 
 // Scope says what to export. The zero Scope is the whole log.
 type Scope struct {
-	Intents      []string
+	Intents []string
+	// Also lists the intents that go with the batches among those.
+	Also         []string
 	Since, Until time.Time
 	// Pick, unless nil, is given the ids of intents, and returns those to export.
 	Pick     func(ctx context.Context, intents []string) ([]string, error)
@@ -148,7 +150,7 @@ var ErrTooManyIntents = errors.New("too many intents for one export")
 // chosen lists the chains of the scope's own intents, or of those that it picks from a stretch of the log.
 func (e *exporter) chosen(ctx context.Context, from, to int64) ([]string, error) {
 	if e.scope.Intents != nil {
-		return e.withEvidence(ctx, e.scope.Intents)
+		return e.withEvidence(ctx, slices.Concat(e.scope.Intents, e.scope.Also))
 	}
 	picked := map[string]bool{}
 	for ; from < to; from += receipts.TileWidth - from%receipts.TileWidth {

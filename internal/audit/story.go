@@ -33,6 +33,11 @@ type Story struct {
 	Executor            string
 	Approvers           []authority.Actor
 	Attempts            int
+	// Batch is the id of its batch, if any, and member its place there.
+	Batch  string
+	member *receipts.Member
+	// Compensates is the intent that it undoes, if any.
+	Compensates string
 	// RestsOn is what its final state assumes, if anything.
 	RestsOn string
 	// Recovered says that a restore lost its attempt, so that the log cannot show that attempt's authority.
@@ -47,6 +52,7 @@ type Story struct {
 	// took says that it holds what it has taken, of which these are the charges. unrecorded says that
 	// release 1 may have taken more for it.
 	took, unrecorded bool
+	hasKeys          bool
 	charges          []receipts.Charge
 	evidence         evidenceState
 	// allowed is the previous receipt, if that was a decision which allowed.
@@ -82,7 +88,7 @@ func (r *reader) begin(e *receipts.Entry) (*Story, error) {
 	s := &Story{
 		ID: e.Chain, Digest: e.Detail, Position: e.Position, ProposedAt: e.Time, Proposer: actor(&e.Receipt), Recovered: e.Outcome == "recovered",
 		Request:    authority.Request{Action: e.Action, Resources: e.Resources, Purpose: e.Purpose, Amount: e.Amount, Unit: e.Unit},
-		unrecorded: e.Credential == "",
+		unrecorded: e.Credential == "", Batch: e.Batch, member: e.Member, Compensates: e.Link,
 	}
 	active, err := r.history.bundle()
 	if err == nil {
@@ -130,12 +136,15 @@ func (r *reader) step(s *Story, e *receipts.Entry) error {
 		}
 	}
 	moved := s.move(e)
-	return cmp.Or(fits, ifJudgeable(err), moved, r.books.keep(s, e))
+	return cmp.Or(fits, ifJudgeable(err), moved, r.books.keep(s, e), r.memberStep(s, e))
 }
 
 func (r *reader) fits(s *Story, e *receipts.Entry) error {
-	if e.Action != s.Action || e.Unit != s.Unit || !sameAmount(e.Amount, s.Amount) {
+	if e.Action != s.Action || e.Unit != s.Unit || !authority.SameAmount(e.Amount, s.Amount) {
 		return errors.New("its action or amount is not the one that was proposed")
+	}
+	if e.Batch != s.Batch || (s.Batch == "") != (s.member == nil) {
+		return errors.New("it names another batch than the intent's")
 	}
 	lost := e.Outcome == "recovered" || e.Outcome == "restored" || (intent.State(e.State) == intent.Unknown && s.Attempts == 0) ||
 		(e.Takes != nil && e.Takes.Presumed)
@@ -144,8 +153,6 @@ func (r *reader) fits(s *Story, e *receipts.Entry) error {
 	}
 	return nil
 }
-
-func sameAmount(a, b *int64) bool { return a == b || (a != nil && b != nil && *a == *b) }
 
 func (r *reader) approval(s *Story, e *receipts.Entry) error {
 	if e.Outcome == "approved" {
@@ -206,6 +213,9 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 	if errors.Is(err, errNoFiles) {
 		r.findings.Unjudged++
 	}
+	if err == nil {
+		err = r.prerequisitesStand(s, allowed)
+	}
 	if err == nil && priced && r.Decisions {
 		return r.derive(s, e)
 	}
@@ -248,9 +258,10 @@ func (s *Story) move(e *receipts.Entry) (err error) {
 	return err
 }
 
-// afterTheEnd accepts what may follow a final state: late news, notes and erasure.
+// afterTheEnd accepts what may follow a final state: late news, notes, erasure, and word of an undo.
 func afterTheEnd(e *receipts.Entry) error {
-	if e.State != "" || e.Returns != nil || !slices.Contains([]receipts.Kind{receipts.KindEffect, receipts.KindReadback, receipts.KindResolution}, e.Kind) {
+	freesKeys := e.Outcome == receipts.OutcomeUndone && e.Returns != nil && e.Returns.Charges == nil
+	if e.State != "" || (e.Returns != nil && !freesKeys) || !slices.Contains([]receipts.Kind{receipts.KindEffect, receipts.KindReadback, receipts.KindResolution}, e.Kind) {
 		return errors.New("the intent had already ended")
 	}
 	return nil

@@ -47,6 +47,8 @@ type Findings struct {
 	AuthorityUntil time.Time
 
 	Intents, Attempts, Approvals int64
+	// Batches counts those whose order and outcome were checked against their members.
+	Batches int64
 	// Signed counts the approvals whose signature was checked.
 	Signed int64
 	// Open counts the intents that are not final. Recovered counts those whose attempt a restore lost,
@@ -86,6 +88,7 @@ type reader struct {
 	// These grow with the log, so a server's Follower does without them.
 	books   *books
 	runs    *runs
+	batches map[string]*batchStory
 	periods *periods
 }
 
@@ -93,7 +96,7 @@ type reader struct {
 // receipt. If a fault has not been acknowledged, the error is the first such, as a *receipts.Failure,
 // and the findings list them all.
 func Verify(ctx context.Context, export io.Reader, check Check) (Findings, error) {
-	r := &reader{Check: check, ctx: ctx, history: newHistory(), open: map[string]*Story{}, books: newBooks(), runs: newRuns(), periods: &periods{}}
+	r := &reader{Check: check, ctx: ctx, history: newHistory(), open: map[string]*Story{}, books: newBooks(), runs: newRuns(), batches: map[string]*batchStory{}, periods: &periods{}}
 	report, err := receipts.Verifier{
 		Keys: check.Keys, AlsoKept: check.Kept, Witnesses: check.Witnesses, Began: r.beginExport, Each: r.read, Found: r.findings.add,
 	}.Verify(untilDone{ctx, export})
@@ -169,11 +172,13 @@ func (r *reader) read(e *receipts.Entry) error {
 	switch {
 	case e.Chain == receipts.AuthorityChain:
 		return r.amendment(e)
+	case s == nil && e.Kind == receipts.KindBatch:
+		return r.batchStep(e)
 	case s == nil && e.Kind == receipts.KindExchange:
 		r.runs.follow(e, &r.history)
 		return nil
 	case s == nil && e.Seq > 0 && !e.AfterGap:
-		return errors.Join(afterTheEnd(e), r.books.take(e))
+		return errors.Join(afterTheEnd(e), r.books.take(e), r.followUndo(e))
 	}
 	var err error
 	if s == nil {
@@ -198,6 +203,7 @@ func (r *reader) conclude(s *Story) {
 	if s.Recovered {
 		r.findings.Recovered++
 	}
+	r.books.end(s)
 	if r.Each != nil {
 		r.Each(s)
 	}

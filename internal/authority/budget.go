@@ -215,3 +215,13 @@ func location(name string) (*time.Location, error) {
 	}
 	return zone, err
 }
+
+// Add counts a charge that is no older than those which its meter holds.
+func (u Usage) Add(c Charge) {
+	buckets := u[c.Meter]
+	if len(buckets) == 0 || !buckets[len(buckets)-1].Start.Equal(c.Bucket) {
+		buckets = append(buckets, Bucket{Start: c.Bucket})
+	}
+	buckets[len(buckets)-1].Used += c.Amount
+	u[c.Meter] = buckets
+}

@@ -11,3 +11,6 @@ type Units interface {
 type bareCounts struct{}
 
 func (bareCounts) Format(minor int64, unit string) string { return fmt.Sprintf("%d %s", minor, unit) }
+
+// SameAmount reports whether two amounts are equal, or both absent.
+func SameAmount(a, b *int64) bool { return a == b || (a != nil && b != nil && *a == *b) }

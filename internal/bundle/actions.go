@@ -3,6 +3,7 @@ package bundle
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/remit/remit/internal/action"
@@ -38,8 +39,20 @@ func (l *loader) actions(declarations []*node) {
 		if undo != "" && refer(l, at, "action", undo, l.bundle.Actions) && l.bundle.Actions[undo].Rules.ReadOnly {
 			l.errorf(at, "%s is read_only, so it can undo nothing", undo)
 		}
+		l.prerequisites(n)
 	}
 	l.addRego(program.Check(uses))
+}
+
+func (l *loader) prerequisites(n *node) {
+	a := l.bundle.Actions[n.name]
+	for _, name := range slices.Sorted(maps.Keys(a.Spec.Requires)) {
+		wanted := a.Spec.Requires[name].Action
+		if wanted != "" && refer(l, n.at("requires."+name+".action"), "action", wanted, l.bundle.Actions) {
+			required := l.bundle.Actions[wanted]
+			l.addProblems(n, a.Require(name, required, l.bundle.Actions[required.Undo]))
+		}
+	}
 }
 
 // maxSchemaDigits is far more than any param has. Reading a number takes time by the square of its length.

@@ -1,4 +1,4 @@
-// Package erasure removes personal data from intents and runs that are over: when an administrator asks,
+// Package erasure removes personal data from intents, batches and runs that are over: when an administrator asks,
 // or when an intent has been final for longer than the retention. The log still verifies afterwards.
 package erasure
 
@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/kernel"
@@ -26,6 +27,7 @@ type Service struct {
 	Ledger    *ledger.Ledger
 	Authority *access.Authority
 	Kernel    *kernel.Kernel
+	Batches   *batches.Service
 	Runs      *runs.Service
 	// Retain, if set, is how long a final intent keeps its personal data.
 	Retain time.Duration
@@ -38,7 +40,7 @@ func (s *Service) Start(jobs *background.Jobs) {
 	}
 }
 
-// Erase removes the personal data of a final intent, of a run that is over or of a receipt of the
+// Erase removes the personal data of a final intent or batch, of a run that is over or of a receipt of the
 // authority chain, for an administrator.
 func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note string) error {
 	if err := refusal.CheckNote("note", note); err != nil {
@@ -54,12 +56,31 @@ func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note st
 	if ids.IsRun(id) {
 		return s.Runs.Erase(ctx, caller, id, note)
 	}
+	if ids.IsBatch(id) {
+		return s.Batches.Erase(ctx, id, caller, note)
+	}
 	// An administrator may erase what it may not read, so this does not ask whether it may see it.
 	in, err := who.AnyIntent(ctx, id)
 	if err != nil {
 		return err
 	}
+	open, err := s.inOpenBatch(ctx, &in)
+	if err != nil {
+		return err
+	}
+	if open {
+		return refusal.New(refusal.Precondition, intent.WrongState, "the intent is a member of batch %s, which is open; it can be erased once that has ended", in.Batch.ID)
+	}
 	return s.Kernel.Erase(ctx, in, caller, note)
+}
+
+// inOpenBatch reports whether a batch may still need an intent's params, to undo it.
+func (s *Service) inOpenBatch(ctx context.Context, in *intent.Intent) (bool, error) {
+	if in.Batch == nil {
+		return false, nil
+	}
+	ended, err := s.Batches.EndedAt(ctx, in.Batch.ID)
+	return ended.IsZero(), err
 }
 
 const (
@@ -81,18 +102,7 @@ func (s *Service) eraseOld(ctx context.Context) error {
 		if err != nil || last == after {
 			return err
 		}
-		intents, err := s.Ledger.SomeNewer(ctx, chains, len(chains))
-		if err != nil {
-			return err
-		}
-		err = safely.ForEach(intents, kernel.ChangesAtOnce, func(in intent.Intent) error {
-			damaged := in.Unreadable != nil && !errors.Is(in.Unreadable, intent.ErrNewer)
-			if damaged || !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
-				return nil
-			}
-			return s.Kernel.Erase(ctx, in, authority.Actor{}, "")
-		})
-		if err != nil {
+		if err := errors.Join(s.eraseOldIntents(ctx, chains, cutoff), s.eraseOldBatches(ctx, chains, cutoff)); err != nil {
 			return err
 		}
 		if err := s.Ledger.SaveChore(ctx, retentionChore, last); err != nil {
@@ -101,4 +111,39 @@ func (s *Service) eraseOld(ctx context.Context) error {
 		after = last
 	}
 	return err
+}
+
+// eraseOldIntents leaves a batch's members to be erased with it.
+func (s *Service) eraseOldIntents(ctx context.Context, chains map[string]int64, cutoff time.Time) error {
+	intents, err := s.Ledger.SomeNewer(ctx, chains, len(chains))
+	if err != nil {
+		return err
+	}
+	return safely.ForEach(intents, kernel.ChangesAtOnce, func(in intent.Intent) error {
+		damaged := in.Unreadable != nil && !errors.Is(in.Unreadable, intent.ErrNewer)
+		withItsBatch := in.Batch != nil && in.ReceiptsAtErasure == 0
+		if damaged || withItsBatch || !in.State.Final() || !in.UpdatedAt.Before(cutoff) {
+			return nil
+		}
+		return s.Kernel.Erase(ctx, in, authority.Actor{}, "")
+	})
+}
+
+func (s *Service) eraseOldBatches(ctx context.Context, chains map[string]int64, cutoff time.Time) error {
+	for id := range chains {
+		if !ids.IsBatch(id) {
+			continue
+		}
+		ended, err := s.Batches.EndedAt(ctx, id)
+		if refused := refusal.Of(err); errors.Is(err, ledger.ErrNotFound) || (refused != nil && refused.Code == refusal.Code(intent.RowDamaged)) {
+			continue // the search for tampering reports it
+		}
+		if err == nil && !ended.IsZero() && ended.Before(cutoff) {
+			err = s.Batches.Erase(ctx, id, authority.Actor{}, "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/chronicle"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/internal/witness"
@@ -34,6 +36,7 @@ type Parts struct {
 	Jobs      *background.Jobs
 	Receipts  *audit.Log
 	Intents   *query.Intents
+	Batches   *batches.Service
 	Witnesses *witness.Service
 }
 
@@ -172,8 +175,13 @@ func (s *Service) scope(ctx context.Context, who access.Caller, wide bool, r Req
 	}
 	scope := audit.Scope{Intents: distinct(r.Intents), Since: r.Since, Until: r.Until, Withheld: distinct(r.Withhold), Earlier: distinct(r.Earlier)}
 	for _, id := range scope.Intents {
-		if _, err := who.Intent(ctx, id); err != nil {
+		parts, err := s.partsOf(ctx, who, id)
+		if err != nil {
 			return scope, err
+		}
+		scope.Also = append(scope.Also, parts...)
+		if len(scope.Also) > audit.MaxPicked {
+			return scope, refusal.InvalidField("intent_ids", "those batches hold more than %d intents; export fewer", audit.MaxPicked)
 		}
 	}
 	if r.Visible {
@@ -182,6 +190,15 @@ func (s *Service) scope(ctx context.Context, who access.Caller, wide bool, r Req
 		}
 	}
 	return scope, nil
+}
+
+// partsOf checks that the caller may see an intent or a batch, and lists the intents that make up a batch.
+func (s *Service) partsOf(ctx context.Context, who access.Caller, id string) ([]string, error) {
+	if ids.IsBatch(id) {
+		return s.Batches.Intents(ctx, who, id)
+	}
+	_, err := who.Intent(ctx, id)
+	return nil, err
 }
 
 func (r *Request) check() error {

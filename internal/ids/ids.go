@@ -14,6 +14,7 @@ import (
 var (
 	encoding      = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 	intentPattern = regexp.MustCompile(`^in_[a-z2-7]{24}$`)
+	batchPattern  = regexp.MustCompile(`^ba_[a-z2-7]{24}$`)
 	runPattern    = regexp.MustCompile(`^run_[a-z2-7]{24}$`)
 )
 
@@ -35,6 +36,14 @@ func Intent(installation, principal, key string) string {
 
 // IsIntent reports whether id has the form of an intent's.
 func IsIntent(id string) bool { return intentPattern.MatchString(id) }
+
+// Batch is the id of the batch that a principal's idempotency key makes.
+func Batch(installation, principal, key string) string {
+	return "ba_" + Hash("batch", installation, principal, key)
+}
+
+// IsBatch reports whether id has the form of a batch's.
+func IsBatch(id string) bool { return batchPattern.MatchString(id) }
 
 // Run is the id of the run that a principal's idempotency key opens.
 func Run(installation, principal, key string) string {

@@ -22,11 +22,15 @@ type Change struct {
 	Guards
 	// Send is the attempt that may go out once this change's commit has been acknowledged.
 	Send *Attempt
+	// Along, unless nil, is a change to another intent. The two commit together or not at all.
+	Along *Change
 
 	rules Rules
 	now   time.Time
 	// sendAt is when an attempt's timeout would begin.
 	sendAt time.Time
+	// offered says that its batch has offered the intent its turn.
+	offered bool
 }
 
 // Guards are what the ledger checks and does in the change's transaction. It always checks, too, that
@@ -42,11 +46,15 @@ type Guards struct {
 	MustFit []authority.Charge
 	// Cites, if set, demands that no evidence from that run has ceased to count since the decision read it.
 	Cites *Cites
+	// Relies must be unchanged.
+	Relies Reliance
 
 	// Reserve takes the intent's charges from their budgets. With CheckKeys it also claims the business keys.
 	Reserve bool
 	// Release gives back the charges and the business keys.
 	Release bool
+	// FreeKeys gives back these business keys, and no charge.
+	FreeKeys []string
 	// ExtraCharges lists those of the intent's charges that are taken now, on top of an earlier reservation.
 	ExtraCharges []authority.Charge
 	// ShareKeys claims the business keys even if others hold them. After a restore, several intents may
@@ -127,6 +135,7 @@ func Propose(in Intent, rules Rules) *Change {
 	r.Resources = in.Resources
 	r.Purpose = in.Purpose
 	r.Link = in.Compensates
+	r.Member = in.Batch.Told()
 	r.Detail = in.Digest
 	r.Credential = in.Proposer.Credential()
 	r.Claim = (*receipts.Claim)(in.Proposer.Claim)
@@ -144,7 +153,11 @@ func (c *Change) record(kind receipts.Kind, outcome, actor string) *Step {
 		Chain: in.ID, Time: c.now, Kind: kind, Outcome: outcome, Actor: actor,
 		Action: in.Action, Amount: in.Amount, Unit: in.Unit,
 	}})
-	return &c.Steps[len(c.Steps)-1]
+	step := &c.Steps[len(c.Steps)-1]
+	if in.Batch != nil {
+		step.Receipt.Batch = in.Batch.ID
+	}
+	return step
 }
 
 // NameCredential says how an actor signed in, on those of the change's receipts that are that actor's.

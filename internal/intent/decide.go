@@ -26,6 +26,10 @@ type Decision struct {
 	Seen *Seen
 	// Cites is nil unless the decision read evidence from a run.
 	Cites *Cites
+	// Relies is what it read of prerequisites and of the intent's batch.
+	Relies Reliance
+	// Turn matters only to a member of a batch that has had no attempt.
+	Turn Turn
 	// KeyHolder is the intent that is known to hold one of the business keys.
 	KeyHolder string
 	// Token lets the change begin an attempt. Without one, an attempt is left for later.
@@ -36,11 +40,13 @@ type Decision struct {
 	FinishedAt time.Time
 }
 
-// Seen is the part of a policy's input that came from outside: from the target, and from a run.
+// Seen is the part of a policy's input that came from outside: from the target, a run, and other intents.
 // The rest is the intent itself, and the time and the proposer on the decision's receipt.
 type Seen struct {
 	Facts    json.RawMessage `json:"facts,omitempty"`
 	Evidence json.RawMessage `json:"evidence,omitempty"`
+	// Prerequisites hold nothing personal, so they go on the receipt itself.
+	Prerequisites map[string]receipts.Prerequisite `json:"-"`
 }
 
 // Decide applies a decision, and begins an attempt if one is wanted and allowed.
@@ -70,6 +76,9 @@ func (c *Change) WouldSend(d Decision) bool {
 // decideWaiting decides on an intent that has had no attempt.
 func (c *Change) decideWaiting(d Decision) {
 	in := &c.Intent
+	if in.Batch != nil {
+		d = c.takeTurn(d)
+	}
 	denied := d.denial()
 	if in.State == undecided && denied == nil && d.obstacle() != nil {
 		denied = []Reason{*d.obstacle()}
@@ -130,6 +139,8 @@ func (c *Change) countApprovals(d Decision) {
 		c.beginAttempt(d)
 	case d.TargetBusy:
 		in.Reasons = []Reason{Because(TargetBusy, "it waits for its turn at the target, and will be sent by itself; do not propose it again")}
+	case in.awaitsTurn():
+		in.Reasons = []Reason{in.waitsForBatch()}
 	}
 }
 
@@ -137,6 +148,7 @@ func (c *Change) countApprovals(d Decision) {
 // the thaw wakes it. Others can approve in the frozen approver's place meanwhile.
 func (c *Change) awaitApprovals(d Decision, seated seating) {
 	in := &c.Intent
+	in.HasTurn = false
 	stillHeld := seated.frozen != nil && in.HoldReason != nil && *in.HoldReason == *seated.frozen
 	if stillHeld && in.State == AwaitingApproval && len(c.Steps) == 0 && !c.fallbackHasOpened() {
 		return
@@ -153,8 +165,12 @@ func (c *Change) awaitApprovals(d Decision, seated seating) {
 
 // waitIn moves to a state that has a deadline. Deciding again in that state does not extend it.
 func (c *Change) waitIn(state State, within time.Duration) {
-	if c.Intent.State != state {
-		c.Intent.Deadline = c.now.Add(within)
+	switch in := &c.Intent; {
+	case in.State == state:
+	case state == Approved && in.awaitsEarlierSteps():
+		in.Deadline = time.Time{}
+	default:
+		in.Deadline = c.now.Add(within)
 	}
 	c.move(state)
 }
@@ -241,6 +257,7 @@ func (c *Change) recordDecision(outcome string, d Decision) *receipts.Receipt {
 	if p := d.Ruling.Proposer; d.Seen != nil {
 		step.Receipt.Proposer = &receipts.Principal{ID: p.ID, Kind: string(p.Kind), Groups: p.Groups}
 		step.Receipt.Arithmetic = receipts.DecimalArithmetic
+		step.Receipt.Prerequisites = d.Seen.Prerequisites
 		step.Notes.Seen = *d.Seen
 	}
 	if d.Ruling.Denied == nil {
@@ -256,6 +273,8 @@ func (c *Change) beginAttempt(d Decision) {
 	in.RetryAt = time.Time{}
 	in.resetReadback()
 	c.Send = &a
+	c.Relies = d.Relies
+	in.HasTurn = false
 	c.CommitBefore = earliest(a.Deadline, d.Ruling.Until, in.Deadline)
 	r := &c.record(receipts.KindAttempt, "begun", in.Executor.ID).Receipt
 	r.Attempt = a.Number

@@ -22,6 +22,9 @@ func (c *Change) RecordGuards() {
 	if c.Release {
 		last.Returns = holding(in.BusinessKeys, in.Charges, false)
 	}
+	if c.FreeKeys != nil {
+		last.Returns = holding(c.FreeKeys, nil, false)
+	}
 	last.Breaks = nil
 	for _, opened := range c.Breaks {
 		last.Breaks = append(last.Breaks, opened.Kind)

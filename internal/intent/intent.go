@@ -33,6 +33,9 @@ type Intent struct {
 	Result json.RawMessage
 	// Reply is the whole reply of success, where Result is not. It is set only on the way to a caller.
 	Reply json.RawMessage
+	// HolderUndoneBy is, for a DUPLICATE, the intent that has undone the one that it duplicates. It is set
+	// only on the way to a caller.
+	HolderUndoneBy string
 	// Unreadable says why Progress is incomplete. Such an intent can be shown, and must not be changed.
 	Unreadable error
 	Progress
@@ -58,6 +61,10 @@ type Progress struct {
 	BusinessKeys []string
 	// Compensates is the id of the intent that this one undoes, if any.
 	Compensates string
+	// Releases says that its success frees the business keys of that intent, and its own.
+	Releases bool
+	// Batch is nil unless it is a member of one.
+	Batch *Membership
 
 	// What was decided.
 
@@ -76,6 +83,8 @@ type Progress struct {
 	// HoldReason is why the latest decision could neither allow nor deny, as under a freeze. While it
 	// is set, the intent is decided again from time to time.
 	HoldReason *Reason
+	// HasTurn says that a waiting member's batch has let it go, so that it goes on by itself.
+	HasTurn bool
 
 	// What the first attempt reserved. Later attempts reserve nothing more.
 
@@ -117,6 +126,15 @@ type Progress struct {
 	AsideBytes int
 	// PassesThrough says that the call was answered with success, and that agents get that reply as it is.
 	PassesThrough bool
+
+	// What followed its success.
+
+	// Undo is nil unless an intent that Compensate made of this one has begun, and has not failed.
+	Undo *Undo
+	// UndoKey is the business key that its undo would hold, from when the params that give it were erased.
+	UndoKey string
+	// FreedKeys are those of its business keys that an undo's success has freed.
+	FreedKeys []string
 
 	// What a restore from a backup did.
 

@@ -30,8 +30,11 @@ func (in *Intent) stateInvariants() []invariant {
 	}
 	final := in.State.Final()
 	return []invariant{{
-		"a waiting intent has a deadline",
-		implies(in.State.Waiting(), !in.Deadline.IsZero()),
+		"a waiting intent has a deadline, unless it is approved and waits for earlier members of a sequence",
+		implies(in.State.Waiting(), !in.Deadline.IsZero() || (in.State == Approved && in.awaitsEarlierSteps())),
+	}, {
+		"only a SUCCEEDED intent is undone, or has had keys freed",
+		implies(in.Undo != nil || in.FreedKeys != nil, in.State == Succeeded),
 	}, {
 		"a final intent has no deadline, hold, backoff or polling",
 		implies(final, in.Deadline.IsZero() && in.HoldReason == nil && in.RetryAt.IsZero() && !in.LastReadbackEmpty && in.Polls == 0),

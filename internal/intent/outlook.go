@@ -27,6 +27,7 @@ func (c *Change) Suppose(d Decision) Outlook {
 		}
 	}
 	d.Token = "supposed"
+	d.Turn = TurnCome
 	c.Tick()
 	c.Decide(d)
 	in := &c.Intent

@@ -47,6 +47,7 @@ func (c *Change) resume() {
 	state := in.ResumeState
 	in.ResumeState = ""
 	in.Executor = nil
+	in.HasTurn = false
 	in.Attempts = nil
 	in.NoRetryReasons = nil
 	in.resetReadback()

@@ -23,7 +23,7 @@ func (c *Change) Work() Work {
 	case in.State.Final() || in.Recovered:
 		return NoWork
 	case in.State.Waiting():
-		if in.HoldReason != nil || (in.State == Approved && in.Executor != nil) || c.fallbackHasOpened() {
+		if in.HoldReason != nil || in.readyToSend() || c.offered || c.fallbackHasOpened() {
 			return DecideWork
 		}
 		return NoWork
@@ -43,7 +43,7 @@ func (c *Change) Due() time.Time {
 		return time.Time{}
 	case in.State.Waiting() && in.HoldReason != nil:
 		return earliest(c.nextPoll(in.ProposedAt), in.Deadline)
-	case in.State == Approved && in.Executor != nil:
+	case in.readyToSend():
 		return earliest(c.notBeforeNow(c.nextAttemptAt()), in.Deadline)
 	case in.State.Waiting():
 		return earliest(in.nextFallback(), in.Deadline)
@@ -59,6 +59,10 @@ func (c *Change) Due() time.Time {
 		return c.now
 	}
 	return earliest(c.nextPoll(c.firstAttemptAt()), c.nextMilestone())
+}
+
+func (in *Intent) readyToSend() bool {
+	return in.State == Approved && in.Executor != nil && !in.awaitsTurn()
 }
 
 func (c *Change) notBeforeNow(t time.Time) time.Time {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -27,6 +26,12 @@ func (t *turn) decide(ctx context.Context, c *intent.Change, mayStart bool) erro
 
 func (t *turn) decideAgain(ctx context.Context, c *intent.Change, mayStart bool) error {
 	d := t.askGraph(&c.Intent, c.Now())
+	if mayStart && c.Intent.Batch != nil && c.Intent.State.Waiting() {
+		if err := t.askBatch(ctx, &d); err != nil {
+			return err
+		}
+		mayStart = d.Turn == intent.TurnCome
+	}
 	if d.Ruling.Denied == nil && (d.Ruling.Frozen == nil || c.Intent.State.Waiting()) {
 		if instance := t.bindToActive(ctx, &d); instance != nil {
 			if _, err := t.askConditions(ctx, &d, instance, &c.Intent, c.Now()); err != nil {
@@ -58,24 +63,24 @@ func recallAmount(reasons []authority.Reason, in *intent.Intent, active money.Un
 	}
 }
 
-// askConditions checks the evidence and then, if that holds, asks the policy.
+// askConditions checks the evidence and the prerequisites and then, if they hold, asks the policy.
 func (t *turn) askConditions(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, now time.Time) (*action.Verdict, error) {
 	evidence, holds, err := t.checkEvidence(ctx, d, instance, now)
 	if !holds {
 		return nil, err
 	}
+	met, holds, err := t.checkPrerequisites(ctx, d, instance)
+	if !holds {
+		return nil, err
+	}
 	ctx, end := t.span(ctx, "policy")
 	defer end()
-	return new(askPolicy(ctx, d, instance, in, evidence, now)), nil
-}
-
-func askPolicy(ctx context.Context, d *intent.Decision, instance *action.Instance, in *intent.Intent, evidence json.RawMessage, now time.Time) action.Verdict {
 	verdict, err := instance.Decide(ctx, action.Circumstances{
 		Derived: action.Derived{Resources: in.Resources, Amount: in.Amount, Unit: in.Unit},
-		Purpose: in.Purpose, Proposer: d.Ruling.Proposer, Now: now, Evidence: evidence,
+		Purpose: in.Purpose, Proposer: d.Ruling.Proposer, Now: now, Evidence: evidence, Requires: met, Batch: in.Batch.Told(),
 	})
 	verdict.Inform(d, err)
-	return verdict
+	return &verdict, nil
 }
 
 // conclude hands the decision to the core. A denial is final, so it first makes sure that no grant
@@ -183,6 +188,5 @@ func (t *turn) derivesSame(ctx context.Context, d *intent.Decision, instance *ac
 }
 
 func sameEffect(a, b authority.Request) bool {
-	sameAmount := a.Amount == b.Amount || (a.Amount != nil && b.Amount != nil && *a.Amount == *b.Amount)
-	return sameAmount && a.Unit == b.Unit && slices.Equal(a.Resources, b.Resources)
+	return authority.SameAmount(a.Amount, b.Amount) && a.Unit == b.Unit && slices.Equal(a.Resources, b.Resources)
 }

@@ -24,6 +24,7 @@ type draft struct {
 	asked    pin.Content
 	params   action.Params
 	execute  bool
+	releases bool
 	// verdict is what the policy last said, if it was asked.
 	verdict *action.Verdict
 }
@@ -66,6 +67,11 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 	if err := t.derive(ctx, p, proposer); err != nil {
 		return nil, err
 	}
+	return t.decideDerived(ctx, p, proposer)
+}
+
+// decideDerived makes a draft's first decision.
+func (t *turn) decideDerived(ctx context.Context, p *draft, proposer access.Caller) (c *intent.Change, err error) {
 	d := t.askGraph(&t.in, t.in.ProposedAt)
 	switch {
 	case d.Ruling.Denied == nil && t.in.Resources == nil:
@@ -88,8 +94,8 @@ func (t *turn) decideDraft(ctx context.Context, p *draft) (*intent.Change, error
 	}
 	t.in.Content = ledger.NewDetail(content)
 	t.in.Fields = t.content.Fields
-	c := intent.Propose(t.in, t.def.Rules)
-	return c, t.conclude(ctx, c, d, p.execute)
+	c = intent.Propose(t.in, t.def.Rules)
+	return c, t.conclude(ctx, c, d, p.execute && t.in.Batch == nil)
 }
 
 // derive works out, from the params and the facts, all that Remit does not take from the agent.
@@ -111,7 +117,7 @@ func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (er
 	t.in = intent.Intent{
 		ID: p.id, ProposedAt: now,
 		Request:  authority.Request{Action: t.def.Name, Target: t.def.Target, Purpose: p.asked.Purpose},
-		Progress: intent.Progress{Bundle: t.active.Bundle.Digest, Proposer: p.proposer, Compensates: p.asked.Compensates},
+		Progress: intent.Progress{Bundle: t.active.Bundle.Digest, Proposer: p.proposer, Compensates: p.asked.Compensates, Releases: p.releases},
 	}
 	if p.execute {
 		t.in.Executor = &p.proposer

@@ -7,15 +7,21 @@ import (
 	"github.com/remit/remit/internal/intent"
 )
 
-// Erase removes the personal data of a final intent. The caller has checked the right to.
+// Erase removes the personal data of a final intent. The caller has checked the right to, and that it is
+// no member of an open batch.
 func (k *Kernel) Erase(ctx context.Context, in intent.Intent, by authority.Actor, note string) error {
 	t := &turn{k: k}
 	if err := t.adopt(ctx, in); err != nil {
 		return err
 	}
-	return t.run(ctx, func(context.Context) (*intent.Change, error) {
+	return t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
+		undoKey, err := k.Undos.Key(ctx, t.active.Bundle, t.in)
+		if err != nil {
+			return nil, err
+		}
 		c := t.begin()
-		err := c.Erase(by.ID, note)
+		c.Intent.UndoKey = undoKey
+		err = c.Erase(by.ID, note)
 		c.NameCredential(by.ID, by)
 		return ifChanged(c, err)
 	})

@@ -69,8 +69,16 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 	if err != nil {
 		return nil, nil, err
 	}
-	err = t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
-		who, err := k.Authority.Caller(caller)
+	if err := t.runAs(ctx, caller, do); err != nil {
+		leave()
+		return nil, nil, err
+	}
+	return t, leave, nil
+}
+
+func (t *turn) runAs(ctx context.Context, caller authority.Actor, do act) error {
+	return t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
+		who, err := t.k.Authority.Caller(caller)
 		if err != nil {
 			return nil, err
 		}
@@ -81,11 +89,6 @@ func (k *Kernel) request(ctx context.Context, caller authority.Actor, id string,
 		}
 		return c, err
 	})
-	if err != nil {
-		leave()
-		return nil, nil, err
-	}
-	return t, leave, nil
 }
 
 // await lets the turn go on by itself, so that a caller who hangs up changes nothing, and returns the

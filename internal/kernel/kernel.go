@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/targets"
 	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/internal/undos"
 	"github.com/remit/remit/internal/watch"
 	"github.com/remit/remit/ledger"
 )
@@ -22,8 +23,11 @@ type Parts struct {
 	Requests  *admission.Requests
 	Targets   *targets.Targets
 	Runs      *runs.Service
+	Undos     *undos.Finder
 	Watchers  *watch.Watchers
 	Metrics   *telemetry.Metrics
+	// MemberChanged is told the batch of each member that has a new version. It must not block.
+	MemberChanged func(batch string)
 	// Tracer may be nil.
 	Tracer trace.Tracer
 }

@@ -75,8 +75,7 @@ func (t *turn) waitForPace(ctx context.Context) (bool, error) {
 
 // willCall reports whether the intent's next step is likely to call its target.
 func (t *turn) willCall() bool {
-	c := t.begin()
-	c.Tick()
+	c := t.beginStep()
 	if len(c.Steps) > 0 {
 		return false
 	}

@@ -21,7 +21,12 @@ type Approval struct {
 
 // Approve adds the caller's approval of exactly one digest. added is false if it had been given before.
 func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id string, a Approval) (in intent.Intent, added bool, err error) {
-	in, err = k.byPerson(ctx, caller, id, a.Note, func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
+	in, err = k.byPerson(ctx, caller, id, a.Note, approving(caller, a, &added))
+	return in, added, err
+}
+
+func approving(caller authority.Actor, a Approval, added *bool) act {
+	return func(ctx context.Context, t *turn, who access.Caller) (*intent.Change, error) {
 		if err := access.Forbid(who.CannotApprove(&t.in)); err != nil {
 			return nil, err
 		}
@@ -30,15 +35,14 @@ func (k *Kernel) Approve(ctx context.Context, caller authority.Actor, id string,
 		}
 		c := t.begin()
 		var err error
-		added, err = t.approve(c, caller, who, a)
-		if err != nil || (!added && t.in.State != intent.AwaitingApproval) {
+		*added, err = t.approve(c, caller, who, a)
+		if err != nil || (!*added && t.in.State != intent.AwaitingApproval) {
 			return nil, err
 		}
 		// A repeat is decided too, since a new bundle may have left the intent with nothing to wait for.
 		err = t.decide(ctx, c, false)
-		return onlyIf(c, added || c.Intent.State != t.in.State || !maps.Equal(c.Intent.Quorum, t.in.Quorum)), err
-	})
-	return in, added, err
+		return onlyIf(c, *added || c.Intent.State != t.in.State || !maps.Equal(c.Intent.Quorum, t.in.Quorum)), err
+	}
 }
 
 func (t *turn) approve(c *intent.Change, caller authority.Actor, who access.Caller, a Approval) (added bool, err error) {
@@ -61,15 +65,20 @@ func (k *Kernel) Reject(ctx context.Context, caller authority.Actor, id, digest 
 	if r.Revise && strings.TrimSpace(r.Note) == "" {
 		return in, false, refusal.InvalidField("note", "it is required with revise; say what should be changed")
 	}
-	in, err = k.byPerson(ctx, caller, id, r.Note, func(_ context.Context, t *turn, who access.Caller) (*intent.Change, error) {
+	in, err = k.byPerson(ctx, caller, id, r.Note, rejecting(&r, digest))
+	return in, in.EndedBy(r), err
+}
+
+// rejecting fills in who rejects.
+func rejecting(r *intent.Rejection, digest string) act {
+	return func(_ context.Context, t *turn, who access.Caller) (*intent.Change, error) {
 		if err := access.Forbid(who.CannotApprove(&t.in)); err != nil {
 			return nil, err
 		}
 		r.By = who.ID
 		c := t.begin()
-		return ifChanged(c, c.Reject(r, digest))
-	})
-	return in, in.EndedBy(r), err
+		return ifChanged(c, c.Reject(*r, digest))
+	}
 }
 
 // Cancel withdraws an intent that the caller is a party to.

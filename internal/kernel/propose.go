@@ -25,7 +25,10 @@ type Proposal struct {
 	Evidence map[string]string
 
 	compensates string
+	releases    bool
 	builtIn     bool
+	// patient has it refused, and not denied, for what may pass, such as a freeze.
+	patient bool
 }
 
 func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*draft, error) {
@@ -51,7 +54,7 @@ func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*dr
 		return nil, err
 	}
 	return &draft{
-		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute, params: params,
+		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute, params: params, releases: p.releases,
 		asked: pin.Content{Action: p.Action, Params: params.JSON, Purpose: p.Purpose, Note: p.Note, Compensates: p.compensates, Evidence: evidence},
 	}, nil
 }
@@ -114,6 +117,9 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 		if err == nil && c.Intent.State == intent.AwaitingApproval {
 			err = k.checkAwaiting(ctx, authority.Root(caller.ID))
 		}
+		if err == nil && p.patient {
+			err = passingDenial(&c.Intent)
+		}
 		if _, refused := errors.AsType[*refusal.Error](err); refused {
 			return nil, t.reconsider(ctx, d.id, err)
 		}
@@ -131,6 +137,11 @@ func (k *Kernel) targetOf(name string) string {
 		return act.Target
 	}
 	return ""
+}
+
+// CheckAwaiting refuses a principal that has as much awaiting approval as it may.
+func (m Members) CheckAwaiting(ctx context.Context, root string) error {
+	return m.Kernel.checkAwaiting(ctx, root)
 }
 
 func (k *Kernel) checkAwaiting(ctx context.Context, root string) error {

@@ -153,8 +153,7 @@ func (t *turn) step(ctx context.Context) error {
 		if t.in.Version != claimed {
 			return nil, nil // whoever changed it has also said what comes next
 		}
-		c := t.begin()
-		c.Tick()
+		c := t.beginStep()
 		if len(c.Steps) > 0 {
 			return c, nil
 		}
@@ -168,8 +167,19 @@ func (t *turn) step(ctx context.Context) error {
 			return c, nil // it was early; this puts it back for the right time
 		}
 	})
+	t.offer = nil
 	if err != nil || !readBack {
 		return err
 	}
 	return t.readBack(ctx)
+}
+
+// beginStep starts a change with what follows from the time, and from its batch's offer.
+func (t *turn) beginStep() *intent.Change {
+	c := t.begin()
+	c.Tick()
+	if t.offer != nil {
+		c.OfferTurn(t.offer.Executor)
+	}
+	return c
 }

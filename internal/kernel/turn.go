@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pace"
@@ -39,6 +40,8 @@ type turn struct {
 	// holder and usage are what conflicts have revealed.
 	holder string
 	usage  authority.Usage
+	// batch is that of a member as it was last read, or nil. offer is set while it is offering the member its turn.
+	batch, offer *batch.Batch
 
 	// waiter is the request that began the turn, if it waits for the outcome.
 	waiter *waiter
@@ -79,6 +82,9 @@ func (t *turn) run(ctx context.Context, happen event) error {
 			continue
 		}
 		if err != nil || c == nil {
+			return err
+		}
+		if err := t.tellOriginal(ctx, c); err != nil {
 			return err
 		}
 		err = t.commit(ctx, c)
@@ -123,6 +129,11 @@ func (t *turn) commit(ctx context.Context, c *intent.Change) error {
 	if !t.def.Rules.ReadOnly || t.in.State != intent.Succeeded {
 		t.k.Watchers.Publish(done.Intent)
 	}
+	for _, in := range []*intent.Intent{done.Intent, done.Along} {
+		if in != nil && in.Batch != nil && len(c.Steps) > 0 {
+			t.k.MemberChanged(in.Batch.ID)
+		}
+	}
 	return nil
 }
 
@@ -144,6 +155,8 @@ func (t *turn) learn(ctx context.Context, conflict *ledger.Conflict) error {
 	case conflict.Narrowed:
 		t.synced = true
 		return t.k.Authority.Sync(ctx)
+	case conflict.Moved:
+		t.batch = nil
 	case conflict.Holder != "":
 		t.holder = conflict.Holder
 	}
@@ -186,6 +199,14 @@ func unreadable(cause error) error {
 		return refusal.New(refusal.Unavailable, refusal.ReplicaOutdated, "%v; call again, to reach a replica that has been upgraded", cause)
 	}
 	return refusal.New(refusal.Precondition, intent.RowDamaged, "%v; an operator must put its row back from a backup", cause)
+}
+
+// UnreadableBatch words the ledger's failure to read a batch for a caller.
+func UnreadableBatch(cause error) error {
+	if errors.Is(cause, intent.ErrNewer) || errors.Is(cause, intent.ErrForged) {
+		return unreadable(cause)
+	}
+	return cause
 }
 
 // open reads the pinned content, which must be what the digest names, and binds it.

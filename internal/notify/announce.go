@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
@@ -53,22 +55,19 @@ func (s *Service) announceFrom(ctx context.Context, hooks []*action.Hook, from, 
 	if hooks == nil {
 		return end, nil
 	}
-	batch, err := s.Receipts.Read(ctx, from, end)
+	page, err := s.Receipts.Read(ctx, from, end)
 	if err != nil {
 		return from, err
 	}
 	var due []ledger.Notification
 	var askings []ledger.Asking
 	reminds := wanting(hooks, action.AwaitingState) != nil
-	for _, stored := range batch {
+	for _, stored := range page {
 		r, err := receipts.Parse(stored.Body)
 		if err != nil {
 			return from, err
 		}
-		if !ids.IsIntent(r.Chain) {
-			continue
-		}
-		state := strings.ToLower(r.State)
+		state := announced(&r)
 		for _, hook := range wanting(hooks, state) {
 			id := "msg_" + ids.Hash(hook, r.Chain, strconv.FormatInt(r.Seq, 10), r.Prev)
 			due = append(due, ledger.Notification{ID: id, Hook: hook, State: state, IntentID: r.Chain, HappenedAt: r.Time})
@@ -80,7 +79,18 @@ func (s *Service) announceFrom(ctx context.Context, hooks []*action.Hook, from, 
 	if err := s.Ledger.NoteAskings(ctx, askings); err != nil {
 		return from, err
 	}
-	return from + int64(len(batch)), s.Ledger.Notify(ctx, due)
+	return from + int64(len(page)), s.Ledger.Notify(ctx, due)
+}
+
+// announced is the state that hooks are told of for a receipt, or empty.
+func announced(r *receipts.Receipt) string {
+	switch {
+	case r.BatchState == string(batch.AwaitingApproval):
+		return action.AwaitingState
+	case !ids.IsIntent(r.Chain), r.Batch != "" && r.State == string(intent.AwaitingApproval):
+		return ""
+	}
+	return strings.ToLower(r.State)
 }
 
 func wanting(hooks []*action.Hook, state string) (names []string) {

@@ -106,7 +106,7 @@ func (s *Service) tell(ctx context.Context, n *ledger.Notification) error {
 	}
 	// Nobody is asked for an approval that can no longer be given. A program is still owed each change of state.
 	decided := n.State == action.AwaitingState && event.Data.State != action.AwaitingState
-	if decided && (hook.Mails() || n.Cause != action.CauseFirst) {
+	if decided && (hook.Mails() || n.Cause != action.CauseFirst || event.Type == action.BatchEventType) {
 		return nil
 	}
 	// A final state never changes, so a row that announces another was not written by a replica.

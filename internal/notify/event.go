@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
@@ -18,7 +19,15 @@ func (s *Service) event(ctx context.Context, n ledger.Notification) (action.Even
 	event := action.Event{Type: action.EventType(n.State), Timestamp: n.HappenedAt.UTC()}
 	data := &event.Data
 	page := "/breaks"
-	if n.IntentID != "" {
+	if ids.IsBatch(n.IntentID) {
+		var err error
+		*data, err = s.describeBatch(ctx, n.IntentID)
+		if err != nil {
+			return event, err
+		}
+		event.Type = action.BatchEventType
+		page = "/batches/" + n.IntentID
+	} else if n.IntentID != "" {
 		in, err := s.Ledger.Intent(ctx, n.IntentID)
 		if err != nil {
 			return event, err
@@ -58,6 +67,9 @@ func describe(in *intent.Intent, filled map[string]int, now time.Time) action.Ev
 		FormattedAmount: in.FormatAmount(),
 		Proposer:        in.Proposer.ID,
 		Approvals:       seatsOf(in, filled, now),
+	}
+	if in.Batch != nil {
+		data.BatchID = in.Batch.ID
 	}
 	if in.Amount != nil {
 		data.Amount = *in.Amount

@@ -20,6 +20,7 @@ const maxSubjectQuote = 80
 // headlines are by the type of event.
 var headlines = map[string]string{
 	"intent.awaiting_approval": "Approval needed",
+	action.BatchEventType:      "Approval needed for a batch",
 	"intent.escalated":         "Someone must check the outcome",
 	"intent.approved":          "Approved",
 	"intent.processing":        "In progress",
@@ -43,6 +44,7 @@ func headline(event action.Event) string {
 		line = "Reminder, approval needed"
 	case data.Cause == action.CauseFallback:
 		line = "Approval needed, stand-ins may now give it"
+	case event.Type == action.BatchEventType:
 	case data.State != "" && event.Type != action.EventType(action.BreakState) && event.Type != action.EventType(data.State):
 		line += " (since then: " + strings.ReplaceAll(data.State, "_", " ") + ")"
 	}
@@ -62,7 +64,7 @@ func subject(event action.Event) string {
 
 func text(event action.Event) string {
 	data := event.Data
-	awaiting := event.Type == action.EventType(action.AwaitingState)
+	awaiting := event.Type == action.EventType(action.AwaitingState) || event.Type == action.BatchEventType
 	lines := []string{headline(event)}
 	if data.FormattedAmount != "" {
 		lines = append(lines, "Action: "+data.Action)
@@ -74,8 +76,8 @@ func text(event action.Event) string {
 	switch {
 	case data.URL != "":
 		lines = append(lines, "Open it in Remit (opening decides nothing):", data.URL)
-	case data.IntentID != "":
-		lines = append(lines, "Find it in Remit's console as "+data.IntentID+".")
+	case data.IntentID != "" || data.BatchID != "":
+		lines = append(lines, "Find it in Remit's console as "+cmp.Or(data.IntentID, data.BatchID)+".")
 	default:
 		lines = append(lines, "Find it in Remit's console, under Breaks.")
 	}

@@ -9,6 +9,8 @@
 // asks another group. For those the ledger keeps a wait for each intent that awaits approval, with what
 // people have been told. Any replica claims a wait that is due, and saves it together with its
 // notifications, so each is made once.
+//
+// A batch waits for approval as one, so it has the wait and the notifications that its members would have had.
 package notify
 
 import (
@@ -16,6 +18,7 @@ import (
 	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/targets"
 	"github.com/remit/remit/ledger"
 )
@@ -26,6 +29,7 @@ type Service struct {
 	Authority *access.Authority
 	Jobs      *background.Jobs
 	Targets   *targets.Targets
+	Batches   *batches.Service
 	Receipts  *audit.Log
 	// PublicURL is where people reach the console, for links.
 	PublicURL string

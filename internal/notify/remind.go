@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/batch"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
@@ -58,16 +61,19 @@ func (s *Service) lookAtAll(ctx context.Context, waits []ledger.Wait) error {
 	var failures []error
 	for _, w := range waits {
 		i := slices.IndexFunc(intents, func(in intent.Intent) bool { return in.ID == w.IntentID })
-		if i < 0 || intents[i].State != intent.AwaitingApproval {
+		switch {
+		case ids.IsBatch(w.IntentID):
+			failures = append(failures, s.lookAtBatch(ctx, w))
+		case i < 0 || intents[i].State != intent.AwaitingApproval:
 			failures = append(failures, s.Ledger.EndWait(ctx, w))
-		} else {
-			failures = append(failures, s.lookAt(ctx, w, &intents[i]))
+		default:
+			failures = append(failures, s.lookAt(ctx, w, &intents[i], s.Authority.Tally(&intents[i]).Filled))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func (s *Service) lookAt(ctx context.Context, w ledger.Wait, in *intent.Intent) error {
+func (s *Service) lookAt(ctx context.Context, w ledger.Wait, in *intent.Intent, filled map[string]int) error {
 	if in.Unreadable != nil {
 		return in.Unreadable
 	}
@@ -80,7 +86,7 @@ func (s *Service) lookAt(ctx context.Context, w ledger.Wait, in *intent.Intent) 
 		return err
 	}
 	every := pinned.Spec.Deadlines.Remind
-	w, cause := advance(w, seatsOf(in, s.Authority.Tally(in).Filled, now), every, now)
+	w, cause := advance(w, seatsOf(in, filled, now), every, now)
 	again := ledger.Retelling{State: action.AwaitingState, Cause: cause}
 	if cause != "" {
 		again.Hooks = wanting(s.Authority.Bundle().Hooks, action.AwaitingState)
@@ -150,10 +156,15 @@ func standInSeat(group, standIn string) string { return group + "\n" + standIn }
 
 // askingIn reads a receipt of a decision that asked for approvals.
 func askingIn(r *receipts.Receipt) (ledger.Asking, bool) {
-	asking := ledger.Asking{IntentID: r.Chain, At: r.Time}
-	if r.State != string(intent.AwaitingApproval) {
+	asking := ledger.Asking{IntentID: cmp.Or(r.Batch, r.Chain), At: r.Time}
+	if r.BatchState == string(batch.AwaitingApproval) {
+		asking.Begins = true
+		return asking, true
+	}
+	if r.State != string(intent.AwaitingApproval) || r.Batch != "" {
 		return asking, r.Outcome == "approval_required"
 	}
+	asking.Begins = true
 	// The first notification tells of these.
 	asking.Seats = slices.AppendSeq([]string{}, maps.Keys(r.Requires))
 	for group, fallback := range r.Fallbacks {

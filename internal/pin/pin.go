@@ -7,9 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/kinds"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/receipts"
 )
@@ -47,6 +50,15 @@ type stored[Call any] struct {
 // words it anew each time.
 func (c Content) AsksSame(o Content) bool {
 	return c.Action == o.Action && c.Purpose == o.Purpose && c.Compensates == o.Compensates && bytes.Equal(c.Params, o.Params) && c.citesSame(o)
+}
+
+// Asked is a hash that two proposals share just if they ask for the same thing.
+func (c Content) Asked() string {
+	parts := []string{c.Action, c.Purpose, c.Compensates, string(c.Params)}
+	for _, slot := range slices.Sorted(maps.Keys(c.Evidence)) {
+		parts = append(parts, slot, c.Evidence[slot].Handle)
+	}
+	return ids.Hash(parts...)
 }
 
 // Encode gives the content as JSON in which the params keep their canonical bytes.

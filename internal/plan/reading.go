@@ -99,7 +99,12 @@ func (r *Replay) read(ctx context.Context, d *decision, at time.Time, pinned boo
 		if bound == nil || !r.derivesAlike[q.Action] {
 			bound = r.bind(ctx, act, q, seen.Facts)
 		}
-		d.readings[i] = bound.ask(ctx, w, act, q, seen.Evidence)
+		var unmet []authority.Reason
+		seen.Prerequisites, unmet, err = r.prerequisites(ctx, d, bound, at)
+		if err != nil {
+			return err
+		}
+		d.readings[i] = bound.ask(ctx, w, act, q, seen, unmet)
 	}
 	d.judged = true
 	return ctx.Err()
@@ -168,18 +173,19 @@ func (r *Replay) bindAfresh(ctx context.Context, act *action.Action, q asked, fa
 	return err
 }
 
-func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked, evidence json.RawMessage) reading {
+func (b *binding) ask(ctx context.Context, w *world, act *action.Action, q asked, seen intent.Seen, unmet []authority.Reason) reading {
 	out := b.reading
 	if !q.pinned && out.refused == nil {
 		out.units = w.bundle.Units.Only(out.request.Unit)
 	}
 	proposer, gone := w.people.Proposer(q.Proposer, q.at)
-	if out.refused != nil || gone != nil {
+	if out.refused != nil || gone != nil || unmet != nil {
+		out.denied = unmet
 		return out
 	}
 	verdict, err := b.judge(ctx, act, action.Circumstances{
 		Derived: action.Derived{Resources: out.request.Resources, Amount: out.request.Amount, Unit: out.request.Unit},
-		Purpose: q.Purpose, Proposer: proposer, Now: q.at, Evidence: evidence,
+		Purpose: q.Purpose, Proposer: proposer, Now: q.at, Evidence: seen.Evidence, Requires: seen.Prerequisites, Batch: q.Batch.Told(),
 	})
 	var said intent.Decision
 	if verdict.Inform(&said, err); said.Unfinished != nil {

@@ -34,6 +34,8 @@ type Config struct {
 	Workers int
 	// Action gives an action as an earlier bundle declared it, or nil.
 	Action func(digest, name string) (*action.Action, error)
+	// Holders gives the intents that hold a business key or have held it, each with its Undo.
+	Holders func(ctx context.Context, key string) ([]intent.Intent, error)
 }
 
 // Replay takes history in order. It keeps only the budgets' present windows and the intents that are open.

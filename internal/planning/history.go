@@ -8,7 +8,9 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/undos"
 	"github.com/remit/remit/ledger"
 )
 
@@ -28,7 +30,7 @@ type replayer struct {
 // newReplayer also gives the stretch of history that the replay needs, to know its budgets at since.
 func (s *Service) newReplayer(ctx context.Context, active, candidate *bundle.Bundle, since time.Time, workers int) (*replayer, ledger.Stretch, error) {
 	r := &replayer{service: s, since: since, Replay: plan.New(plan.Config{
-		Active: active, Candidate: candidate, Since: since, Workers: workers, Action: s.earlierAction,
+		Active: active, Candidate: candidate, Since: since, Workers: workers, Action: s.earlierAction, Holders: s.holders,
 	})}
 	delegated, err := s.ledger.DelegatedBudgets(ctx, since)
 	if err != nil {
@@ -47,6 +49,16 @@ func (s *Service) earlierAction(digest, name string) (*action.Action, error) {
 		return nil, err
 	}
 	return b.Actions[name], nil
+}
+
+func (s *Service) holders(ctx context.Context, key string) ([]intent.Intent, error) {
+	const formerHolders = 20
+	found, err := s.ledger.SameKey(ctx, key, formerHolders)
+	if err != nil {
+		return nil, err
+	}
+	finder := undos.Finder{Ledger: s.ledger, Authority: s.authority}
+	return found, finder.MarkAll(ctx, found)
 }
 
 // read gives the first page of a stretch, and what is left of it.

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"
@@ -63,6 +65,8 @@ func (order InboxOrder) placeOf(in *intent.Intent) InboxPlace {
 // Inbox is one page of what waits for an approver, with counts of the whole.
 type Inbox struct {
 	Page []intent.Intent
+	// Batches is set on the first page.
+	Batches []batches.Waiting
 	// Next is zero on the last page.
 	Next InboxPlace
 	// Matching counts those that pass the filter. The rest count them all.
@@ -80,17 +84,12 @@ func (q *Intents) Inbox(ctx context.Context, caller authority.Actor, f InboxFilt
 		return Inbox{}, err
 	}
 	box := Inbox{ByAction: map[string]int32{}, ByProposer: map[string]int32{}}
-	wanted := q.authority.Canonical(f.Proposer)
+	f.Proposer = q.authority.Canonical(f.Proposer)
 	var places []InboxPlace
 	box.Incomplete, err = q.eachAwaiting(ctx, who, func(in *intent.Intent) bool {
-		proposer := q.authority.Canonical(in.Proposer.ID)
-		box.Total++
-		box.ByAction[in.Action]++
-		box.ByProposer[authority.Root(proposer)]++
-		if (f.Action != "" && !authority.Match(f.Action, in.Action)) || (wanted != "" && !slices.Contains(authority.Lineage(proposer), wanted)) {
+		if !box.count(f, q.authority.Canonical(in.Proposer.ID), in.Action) {
 			return true
 		}
-		box.Matching++
 		if place := f.Order.placeOf(in); after.ID == "" || after.compare(place) < 0 {
 			places = append(places, place)
 		}
@@ -102,8 +101,57 @@ func (q *Intents) Inbox(ctx context.Context, caller authority.Actor, f InboxFilt
 	if err != nil {
 		return Inbox{}, err
 	}
+	if err := q.addBatches(ctx, who, f, after.ID == "", &box); err != nil {
+		return Inbox{}, err
+	}
 	box.Page, box.Next, err = q.intentsAt(ctx, firstPlaces(places, limit+1), limit)
 	return box, err
+}
+
+// count takes in an intent or a batch, and reports whether it passes the filter.
+func (box *Inbox) count(f InboxFilter, proposer, action string) bool {
+	box.Total++
+	box.ByAction[action]++
+	box.ByProposer[authority.Root(proposer)]++
+	if (f.Action != "" && !authority.Match(f.Action, action)) || (f.Proposer != "" && !slices.Contains(authority.Lineage(proposer), f.Proposer)) {
+		return false
+	}
+	box.Matching++
+	return true
+}
+
+const maxInboxBatches = 100
+
+// addBatches counts and orders each batch as its first member that waits for the caller.
+func (q *Intents) addBatches(ctx context.Context, who access.Caller, f InboxFilter, list bool, box *Inbox) error {
+	awaited, cut, err := q.batches.Awaiting(ctx, who)
+	box.Incomplete = box.Incomplete || cut
+	awaited = slices.DeleteFunc(awaited, func(b batches.Awaited) bool {
+		return !box.count(f, q.authority.Canonical(b.Member.Proposer.ID), b.Member.Action)
+	})
+	if err != nil || !list {
+		return err
+	}
+	slices.SortFunc(awaited, func(a, b batches.Awaited) int {
+		return f.Order.placeOfBatch(a.Member).compare(f.Order.placeOfBatch(b.Member))
+	})
+	for _, b := range awaited[:min(len(awaited), maxInboxBatches)] {
+		waiting, err := q.batches.Waiting(ctx, b.ID, who.IsAwaited)
+		if err != nil && refusal.Of(err) == nil { // one damaged row must not hide the rest
+			return err
+		}
+		if waiting.First != nil {
+			box.Batches = append(box.Batches, waiting)
+		}
+	}
+	return nil
+}
+
+func (order InboxOrder) placeOfBatch(member intent.Intent) InboxPlace {
+	if member.Amount != nil {
+		member.Amount = new(member.Batch.Totals[member.Unit])
+	}
+	return order.placeOf(&member)
 }
 
 func firstPlaces(places []InboxPlace, n int) []InboxPlace {

@@ -7,6 +7,7 @@ import (
 	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/watch"
 	"github.com/remit/remit/ledger"
@@ -18,6 +19,7 @@ type Log struct {
 	authority *access.Authority
 	jobs      *background.Jobs
 	receipts  *audit.Log
+	batches   *batches.Service
 
 	synced logSync
 	tails  admission.Places
@@ -26,12 +28,13 @@ type Log struct {
 }
 
 // NewLog returns a reader of the log that receipts keeps.
-func NewLog(store *ledger.Ledger, present *access.Authority, jobs *background.Jobs, receipts *audit.Log) *Log {
+func NewLog(store *ledger.Ledger, present *access.Authority, jobs *background.Jobs, receipts *audit.Log, lists *batches.Service) *Log {
 	return &Log{
 		ledger:    store,
 		authority: present,
 		jobs:      jobs,
 		receipts:  receipts,
+		batches:   lists,
 		tails:     admission.NewPlaces(1024, 0.25, "streams that follow the log"),
 		streams:   memory.NewPool(48*memory.MiB, 0.5),
 	}
@@ -42,6 +45,7 @@ type Intents struct {
 	ledger    *ledger.Ledger
 	authority *access.Authority
 	log       *Log
+	batches   *batches.Service
 	watchers  *watch.Watchers
 	watched   admission.Places
 }
@@ -52,6 +56,7 @@ func NewIntents(log *Log, watchers *watch.Watchers) *Intents {
 		ledger:    log.ledger,
 		authority: log.authority,
 		log:       log,
+		batches:   log.batches,
 		watchers:  watchers,
 		watched:   admission.NewPlaces(100_000, 0.5, "watched intents"),
 	}

@@ -23,7 +23,7 @@ type QueueLength struct {
 	More  bool
 }
 
-// CountQueues counts the intents that wait for the caller's approval, and the escalated ones that it may see.
+// CountQueues counts the intents and batches that wait for the caller's approval, and the escalated ones that it may see.
 func (q *Intents) CountQueues(ctx context.Context, caller authority.Actor) (inbox, escalated QueueLength, err error) {
 	who, err := q.authority.Identify(ctx, caller)
 	if err != nil {
@@ -33,6 +33,12 @@ func (q *Intents) CountQueues(ctx context.Context, caller authority.Actor) (inbo
 	if err != nil {
 		return inbox, escalated, err
 	}
+	awaited, cut, err := q.batches.Awaiting(ctx, who)
+	if err != nil {
+		return inbox, escalated, err
+	}
+	inbox.More = inbox.More || cut || inbox.Count+len(awaited) > MaxQueueLength
+	inbox.Count = min(inbox.Count+len(awaited), MaxQueueLength)
 	escalated.More, err = q.eachQueued(ctx, intent.Escalated, viewerOf(who), func(in *intent.Intent) bool { return !who.MaySee(in) || escalated.add(in) })
 	return inbox, escalated, err
 }

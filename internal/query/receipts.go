@@ -65,12 +65,7 @@ func checkReceiptFilter(f ledger.ReceiptFilter, from int64) error {
 }
 
 func (q *Log) chain(ctx context.Context, who access.Caller, f ledger.ReceiptFilter, from int64, limit int) ([]ledger.Receipt, int64, error) {
-	// A run's receipts hold every artefact, so they are not for its participants.
-	if ids.IsRun(f.Chain) {
-		if !who.InspectsAll() {
-			return nil, 0, who.Lacks(authority.Inspect)
-		}
-	} else if _, err := who.Intent(ctx, f.Chain); err != nil {
+	if err := q.checkChain(ctx, who, f.Chain); err != nil {
 		return nil, 0, err
 	}
 	found, err := q.ledger.Chain(ctx, f, from, limit+1)
@@ -78,6 +73,21 @@ func (q *Log) chain(ctx context.Context, who access.Caller, f ledger.ReceiptFilt
 		return found[:n], found[n].Seq, err
 	}
 	return found, 0, err
+}
+
+// checkChain refuses a caller who may not read a chain's receipts.
+func (q *Log) checkChain(ctx context.Context, who access.Caller, chain string) error {
+	switch {
+	case ids.IsBatch(chain):
+		return q.batches.MustSeeWhole(ctx, who, chain)
+	case !ids.IsRun(chain):
+		_, err := who.Intent(ctx, chain)
+		return err
+	case !who.InspectsAll():
+		// A run's receipts hold every artefact, so they are not for its participants.
+		return who.Lacks(authority.Inspect)
+	}
+	return nil
 }
 
 // fitting says how many of the receipts make a page.

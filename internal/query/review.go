@@ -104,7 +104,7 @@ func (q *Intents) sameKey(ctx context.Context, who access.Caller, in *intent.Int
 		if other.ID == in.ID {
 			continue
 		}
-		holds := other.State == intent.Succeeded || !other.State.Final() && !other.State.Waiting()
+		holds := slices.Contains(other.HeldKeys(), in.BusinessKeys[0])
 		full := others == maxSameKey || size > memory.MaxPage
 		if !who.MaySee(&other) || !holds && full {
 			more = true
@@ -143,9 +143,7 @@ func (q *Intents) impacts(ctx context.Context, in *intent.Intent) ([]Impact, err
 		}
 		known := len(read)
 		for _, c := range ruling.Charges {
-			if !slices.ContainsFunc(read, func(o authority.Charge) bool { return o.Grant == c.Grant && o.Budget == c.Budget }) {
-				read = append(read, c)
-			}
+			read = withBudgetOf(read, c)
 		}
 		charges = ruling.Charges
 		if len(read) == known {
@@ -157,8 +155,31 @@ func (q *Intents) impacts(ctx context.Context, in *intent.Intent) ([]Impact, err
 			return nil, err
 		}
 	}
+	return q.impactsOf(charges, used, reserved), nil
+}
+
+// Impacts says what some charges would take from their budgets.
+func (q *Intents) Impacts(ctx context.Context, charges []authority.Charge) ([]Impact, error) {
+	var budgets []authority.Charge
+	for _, c := range charges {
+		budgets = withBudgetOf(budgets, c)
+	}
+	if budgets == nil {
+		return nil, nil
+	}
+	used, reserved, err := q.ledger.Spending(ctx, budgets)
+	return q.impactsOf(charges, used, reserved), err
+}
+
+func withBudgetOf(budgets []authority.Charge, c authority.Charge) []authority.Charge {
+	if slices.ContainsFunc(budgets, func(o authority.Charge) bool { return o.Grant == c.Grant && o.Budget == c.Budget }) {
+		return budgets
+	}
+	return append(budgets, c)
+}
+
+func (q *Intents) impactsOf(charges []authority.Charge, used, reserved authority.Usage) (list []Impact) {
 	now := q.ledger.Now()
-	var list []Impact
 	for _, c := range charges {
 		grant := q.authority.Grant(c.Grant)
 		if grant == nil {
@@ -170,5 +191,5 @@ func (q *Intents) impacts(ctx context.Context, in *intent.Intent) ([]Impact, err
 			}
 		}
 	}
-	return oncePerPrincipal(q.authority, list, func(i *Impact) *BudgetUse { return &i.BudgetUse }), nil
+	return oncePerPrincipal(q.authority, list, func(i *Impact) *BudgetUse { return &i.BudgetUse })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"
@@ -32,6 +33,7 @@ type Parts struct {
 	Requests  *admission.Requests
 	Targets   *targets.Targets
 	Kernel    *kernel.Kernel
+	Batches   *batches.Service
 	Metrics   *telemetry.Metrics
 }
 

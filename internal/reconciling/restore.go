@@ -52,7 +52,11 @@ func (s *Service) MarkRestored(ctx context.Context, since time.Time) (restore le
 }
 
 // doubtOpenIntents marks the open intents that have not been marked since that time, and prices the others again.
+// It pauses the open batches first.
 func (s *Service) doubtOpenIntents(ctx context.Context, at time.Time) (int, error) {
+	if err := s.Batches.PauseAll(ctx); err != nil {
+		return 0, err
+	}
 	var marked atomic.Int64
 	open := []intent.State{intent.AwaitingApproval, intent.Approved, intent.Executing, intent.Processing, intent.Unknown, intent.Escalated}
 	err := s.eachPage(ctx, ledger.IntentFilter{States: open, Until: at}, func(page []intent.Intent) error {

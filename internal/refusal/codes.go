@@ -18,6 +18,7 @@ const (
 	CredentialExpired Code = "CREDENTIAL_EXPIRED"
 
 	IntentNotFound   Code = "INTENT_NOT_FOUND"
+	BatchNotFound    Code = "BATCH_NOT_FOUND"
 	GrantNotFound    Code = "GRANT_NOT_FOUND"
 	TokenNotFound    Code = "TOKEN_NOT_FOUND"
 	BundleNotFound   Code = "BUNDLE_NOT_FOUND"

@@ -17,6 +17,7 @@ const (
 // Start begins all background work, and returns.
 func (r *Replica) Start() {
 	r.Kernel.Start()
+	r.Batches.Start()
 	r.watchers.Start(r.jobs)
 	r.Reconciling.Start()
 	r.Erasure.Start(r.jobs)
@@ -69,6 +70,7 @@ func (r *Replica) Ready(ctx context.Context) error {
 func (r *Replica) Drain() {
 	r.requests.Shut()
 	r.Kernel.Shut()
+	r.Batches.Shut()
 	r.jobs.Drain()
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/background"
+	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/changes"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/erasure"
@@ -31,6 +32,7 @@ import (
 	"github.com/remit/remit/internal/tamper"
 	"github.com/remit/remit/internal/targets"
 	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/internal/undos"
 	"github.com/remit/remit/internal/watch"
 	"github.com/remit/remit/internal/witness"
 	"github.com/remit/remit/ledger"
@@ -61,6 +63,8 @@ type Replica struct {
 	Sessions    *access.Sessions
 	Access      *access.Service
 	Kernel      *kernel.Kernel
+	Batches     *batches.Service
+	Undos       *undos.Finder
 	Intents     *query.Intents
 	Replies     *replies.Service
 	Log         *query.Log
@@ -124,9 +128,11 @@ func (r *Replica) buildBase(ctx context.Context, config Config) (err error) {
 }
 
 func (r *Replica) buildKernel(config Config) {
+	r.Undos = &undos.Finder{Ledger: r.ledger, Authority: r.Authority}
 	parts := kernel.Parts{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
-		Targets: r.targets, Runs: r.Runs, Watchers: r.watchers, Metrics: r.Metrics,
+		Targets: r.targets, Runs: r.Runs, Undos: r.Undos, Watchers: r.watchers, Metrics: r.Metrics,
+		MemberChanged: func(batch string) { r.Batches.Wake(batch) },
 	}
 	if config.Traces != nil {
 		parts.Tracer = config.Traces.Tracer("remit")
@@ -136,7 +142,10 @@ func (r *Replica) buildKernel(config Config) {
 
 // buildServices makes the parts that the kernel knows nothing of.
 func (r *Replica) buildServices(config Config) {
-	r.Log = query.NewLog(r.ledger, r.Authority, r.jobs, r.receipts)
+	r.Batches = batches.New(batches.Parts{
+		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests, Members: kernel.Members{Kernel: r.Kernel}, Undos: r.Undos,
+	})
+	r.Log = query.NewLog(r.ledger, r.Authority, r.jobs, r.receipts, r.Batches)
 	r.Intents = query.NewIntents(r.Log, r.watchers)
 	r.Replies = replies.New(r.ledger, r.Authority)
 	r.Budgets = &query.Budgets{Ledger: r.ledger, Authority: r.Authority}
@@ -146,7 +155,7 @@ func (r *Replica) buildServices(config Config) {
 	r.Passkeys = &passkeys.Service{Authority: r.Authority, Requests: r.requests, Propose: proposer.ProposePasskey}
 	r.witnesses = &witness.Service{Ledger: r.ledger, Authority: r.Authority, Receipts: r.receipts, Metrics: r.Metrics}
 	r.Exports = exports.New(exports.Parts{
-		Authority: r.Authority, Requests: r.requests, Jobs: r.jobs, Receipts: r.receipts, Intents: r.Intents, Witnesses: r.witnesses,
+		Authority: r.Authority, Requests: r.requests, Jobs: r.jobs, Receipts: r.receipts, Intents: r.Intents, Batches: r.Batches, Witnesses: r.witnesses,
 	})
 	r.Tamper = &tamper.Service{
 		Ledger: r.ledger, Authority: r.Authority, Receipts: r.receipts, Jobs: r.jobs,
@@ -154,12 +163,12 @@ func (r *Replica) buildServices(config Config) {
 	}
 	r.Reconciling = reconciling.New(reconciling.Parts{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
-		Targets: r.targets, Kernel: r.Kernel, Metrics: r.Metrics,
+		Targets: r.targets, Kernel: r.Kernel, Batches: r.Batches, Metrics: r.Metrics,
 	})
 	r.Freezes = &freezes.Service{Ledger: r.ledger, Authority: r.Authority}
-	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Runs: r.Runs, Retain: config.Retain}
+	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Batches: r.Batches, Runs: r.Runs, Retain: config.Retain}
 	r.notify = &notify.Service{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs,
-		Targets: r.targets, Receipts: r.receipts, PublicURL: config.PublicURL,
+		Targets: r.targets, Batches: r.Batches, Receipts: r.receipts, PublicURL: config.PublicURL,
 	}
 }

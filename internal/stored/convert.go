@@ -5,6 +5,7 @@ import (
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/receipts"
 )
 
 func storeProgress(p *intent.Progress) (*progress, error) {
@@ -42,6 +43,12 @@ func storeProgress(p *intent.Progress) (*progress, error) {
 		AsideBytes:        p.AsideBytes,
 		PassesThrough:     p.PassesThrough,
 		LostSession:       p.LostSession,
+		Releases:          p.Releases,
+		Batch:             storeMembership(p.Batch),
+		HasTurn:           p.HasTurn,
+		Undo:              (*undo)(p.Undo),
+		UndoKey:           p.UndoKey,
+		FreedKeys:         p.FreedKeys,
 	}
 	for i, text := range hashes(p) {
 		hash, err := hex.DecodeString(*text)
@@ -95,6 +102,12 @@ func loadProgress(s *progress) intent.Progress {
 		AsideBytes:        s.AsideBytes,
 		PassesThrough:     s.PassesThrough,
 		LostSession:       s.LostSession,
+		Releases:          s.Releases,
+		Batch:             loadMembership(s.Batch),
+		HasTurn:           s.HasTurn,
+		Undo:              (*intent.Undo)(s.Undo),
+		UndoKey:           s.UndoKey,
+		FreedKeys:         s.FreedKeys,
 	}
 	for i, text := range hashes(&p) {
 		*text = hex.EncodeToString(s.Hashes[i])
@@ -161,6 +174,22 @@ func loadTerms(t terms) authority.Terms {
 
 func storeAttempt(a intent.Attempt) attempt { return attempt(a) }
 func loadAttempt(a attempt) intent.Attempt  { return intent.Attempt(a) }
+
+func storeMembership(m *intent.Membership) *membership {
+	if m == nil {
+		return nil
+	}
+	promised := eachValue(m.Promised, func(p receipts.Prerequisite) prerequisite { return prerequisite(p) })
+	return &membership{ID: m.ID, Index: m.Index, Size: m.Size, Totals: m.Totals, Sequence: m.Sequence, Promised: promised}
+}
+
+func loadMembership(m *membership) *intent.Membership {
+	if m == nil {
+		return nil
+	}
+	promised := eachValue(m.Promised, func(p prerequisite) receipts.Prerequisite { return receipts.Prerequisite(p) })
+	return &intent.Membership{ID: m.ID, Member: receipts.Member{Index: m.Index, Size: m.Size, Totals: m.Totals}, Sequence: m.Sequence, Promised: promised}
+}
 
 // each converts a list. An empty one becomes nil, which is how the core tests for none.
 func each[From, To any](list []From, convert func(From) To) []To {

@@ -42,6 +42,12 @@ type progress struct {
 	PassesThrough     bool             `cbor:"32,keyasint,omitempty"`
 	LostSession       string           `cbor:"33,keyasint,omitempty"`
 	Terms             map[string]terms `cbor:"34,keyasint,omitempty"`
+	Releases          bool             `cbor:"35,keyasint,omitempty"`
+	Batch             *membership      `cbor:"36,keyasint,omitempty"`
+	HasTurn           bool             `cbor:"37,keyasint,omitempty"`
+	Undo              *undo            `cbor:"38,keyasint,omitempty"`
+	UndoKey           string           `cbor:"39,keyasint,omitempty"`
+	FreedKeys         []string         `cbor:"40,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`
@@ -112,4 +118,27 @@ type attempt struct {
 	ClosedBy    intent.Basis   `cbor:"6,keyasint,omitempty"`
 	Throttled   bool           `cbor:"7,keyasint,omitempty"`
 	TokenLapsed bool           `cbor:"8,keyasint,omitempty"`
+}
+
+type membership struct {
+	ID       string                  `cbor:"1,keyasint"`
+	Index    int                     `cbor:"2,keyasint"`
+	Size     int                     `cbor:"3,keyasint"`
+	Totals   map[string]int64        `cbor:"4,keyasint,omitempty"`
+	Sequence bool                    `cbor:"5,keyasint,omitempty"`
+	Promised map[string]prerequisite `cbor:"6,keyasint,omitempty"`
+}
+
+type prerequisite struct {
+	Intent   string `cbor:"1,keyasint"`
+	Key      string `cbor:"2,keyasint"`
+	Amount   *int64 `cbor:"3,keyasint,omitempty"`
+	Unit     string `cbor:"4,keyasint,omitempty"`
+	Promised bool   `cbor:"5,keyasint,omitempty"`
+}
+
+type undo struct {
+	By      string             `cbor:"1,keyasint"`
+	BegunAt time.Time          `cbor:"2,keyasint"`
+	Outcome intent.UndoOutcome `cbor:"3,keyasint"`
 }

@@ -170,7 +170,7 @@ func contradiction(in *intent.Intent, bodies [][]byte) string {
 		return "state"
 	case in.Digest != first.Detail || in.Action != first.Action || in.Purpose != first.Purpose || !slices.Equal(in.Resources, first.Resources):
 		return "request"
-	case in.Unit != first.Unit || (in.Amount == nil) != (first.Amount == nil) || (in.Amount != nil && *in.Amount != *first.Amount):
+	case in.Unit != first.Unit || !authority.SameAmount(in.Amount, first.Amount):
 		return "amount"
 	case first.Outcome == "proposed" && (in.Proposer.ID != first.Actor || !slices.Contains(in.Parties, first.Actor)):
 		return "proposer"

@@ -32,11 +32,12 @@ type lap struct {
 	Position int64 `json:"position"`
 	// Rows counts those of the table receipts that have been looked at.
 	Rows int64 `json:"rows"`
-	// Receipt, Key, Intent and Run are the last row of each table that has been looked at.
+	// Receipt, Key, Intent, Run and Batch are the last row of each table that has been looked at.
 	Receipt *int64 `json:"receipt"`
 	Key     string `json:"key"`
 	Intent  string `json:"intent"`
 	Run     string `json:"run"`
+	Batch   string `json:"batch"`
 	// Done names the parts that have been through.
 	Done map[string]bool `json:"done"`
 }
@@ -56,6 +57,7 @@ func (s *search) sweeps() []sweep {
 		{"keys", "business_keys", 0.25, s.sweepKeys},
 		{"intents", "intents", 0.5, s.sweepIntents},
 		{"runs", "runs", 0.5, s.sweepRuns},
+		{"batches", "batches", 0.25, s.sweepBatches},
 	}
 }
 

@@ -88,20 +88,20 @@ func citation(content pin.Content) string {
 
 // checkHolders demands that each intent which may have acted still holds its business keys.
 func (s *search) checkHolders(ctx context.Context, i *ledger.Inspection, intents []*ledger.InspectedIntent) error {
-	intents = slices.DeleteFunc(intents, func(in *ledger.InspectedIntent) bool { return !in.State.Holds() || len(in.BusinessKeys) == 0 })
+	intents = slices.DeleteFunc(intents, func(in *ledger.InspectedIntent) bool { return len(in.HeldKeys()) == 0 })
 	if len(intents) == 0 {
 		return nil
 	}
 	var keys []string
 	for _, in := range intents {
-		keys = append(keys, in.BusinessKeys...)
+		keys = append(keys, in.HeldKeys()...)
 	}
 	held, err := i.KeyRows(ctx, keys)
 	if err != nil {
 		return err
 	}
 	for _, in := range intents {
-		for _, key := range in.BusinessKeys {
+		for _, key := range in.HeldKeys() {
 			switch holders := held[key]; {
 			case slices.Contains(holders, in.ID):
 			case len(holders) == 0:
@@ -136,6 +136,38 @@ func (s *search) checkRuns(ctx context.Context, i *ledger.Inspection, ids []stri
 			continue
 		}
 		s.note(Finding{Table: "runs", Key: id, What: what})
+		delete(rows, id)
+	}
+	return rows, nil
+}
+
+// checkBatches is checkIntents for batches.
+func (s *search) checkBatches(ctx context.Context, i *ledger.Inspection, ids []string) (map[string]*ledger.InspectedBatch, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	rows, err := i.Batches(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		what := ""
+		switch b := rows[id]; {
+		case b == nil:
+			what = "the row is gone"
+		case !b.Vouched:
+			what = "no replica wrote the row as it is"
+		case !b.Understood: // a later release has written it
+		case b.Last != ledger.Tip{Length: b.ReceiptCount, Hash: b.LastReceiptHash}:
+			what = "the row and its receipts end at different steps, so one of them is an old copy"
+		case !b.Findable:
+			what = "its columns for searches disagree with the rest"
+		default:
+			continue
+		}
+		if what != "" {
+			s.note(Finding{Table: "batches", Key: id, What: what})
+		}
 		delete(rows, id)
 	}
 	return rows, nil

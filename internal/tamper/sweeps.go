@@ -39,6 +39,10 @@ func (s *search) sweepRuns(ctx context.Context, i *ledger.Inspection, _ receipts
 	return s.sweepChained(ctx, i, ledger.RunsTable, &s.Lap.Run)
 }
 
+func (s *search) sweepBatches(ctx context.Context, i *ledger.Inspection, _ receipts.Checkpoint) (bool, error) {
+	return s.sweepChained(ctx, i, ledger.BatchesTable, &s.Lap.Batch)
+}
+
 func (s *search) sweepChained(ctx context.Context, i *ledger.Inspection, table ledger.Chained, after *string) (last bool, err error) {
 	ids, err := i.IDs(ctx, table, *after, page)
 	if err != nil || len(ids) == 0 {
@@ -80,7 +84,7 @@ func (s *search) sweepKeys(ctx context.Context, i *ledger.Inspection, _ receipts
 func (s *search) checkKey(ctx context.Context, i *ledger.Inspection, row ledger.KeyRow, holders map[string]*ledger.InspectedIntent) error {
 	for _, id := range row.Intents {
 		in := holders[id]
-		claims := in != nil && (!in.Understood || (in.State.Holds() && slices.Contains(in.BusinessKeys, row.Key)))
+		claims := in != nil && (!in.Understood || slices.Contains(in.HeldKeys(), row.Key))
 		if !claims {
 			s.note(findingf("business_keys", row.Key, "it is held for %s, which has no claim to it", id))
 		}

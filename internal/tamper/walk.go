@@ -112,6 +112,7 @@ func (s *search) checkSummary(ctx context.Context, i *ledger.Inspection, entries
 type owners struct {
 	intents map[string]*ledger.InspectedIntent
 	runs    map[string]*ledger.InspectedRun
+	batches map[string]*ledger.InspectedBatch
 }
 
 func (s *search) checkEntries(ctx context.Context, i *ledger.Inspection, entries []sealed) (err error) {
@@ -121,6 +122,10 @@ func (s *search) checkEntries(ctx context.Context, i *ledger.Inspection, entries
 		return err
 	}
 	o.runs, err = s.checkRuns(ctx, i, chainsOf(entries, ids.IsRun))
+	if err != nil {
+		return err
+	}
+	o.batches, err = s.checkBatches(ctx, i, chainsOf(entries, ids.IsBatch))
 	if err != nil {
 		return err
 	}
@@ -174,6 +179,9 @@ func (s *search) isErased(e *sealed, o owners) (erased, known bool) {
 	if in := o.intents[e.Chain]; in != nil {
 		return e.Seq < in.ReceiptsAtErasure-1, in.Understood
 	}
+	if b := o.batches[e.Chain]; b != nil {
+		return e.Seq < b.ReceiptsAtErasure-1, true
+	}
 	if r := o.runs[e.Chain]; r != nil {
 		return r.Erased && e.Outcome != receipts.OutcomeErased, true
 	}
@@ -185,8 +193,12 @@ func (s *search) isErased(e *sealed, o owners) (erased, known bool) {
 
 // checkBeside looks for what was committed with a receipt in other tables: breaks, a bundle, or artefacts.
 func (s *search) checkBeside(ctx context.Context, i *ledger.Inspection, e *sealed) error {
+	about := e.Chain
+	if e.Kind == receipts.KindBatch {
+		about = e.Link
+	}
 	for _, kind := range e.Breaks {
-		found, err := i.HasBreak(ctx, e.Chain, kind)
+		found, err := i.HasBreak(ctx, about, kind)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,11 @@
 //	GET  /refunds                   likewise
 //	POST /fences                    {"reference", "attempt"}: refuse payments whose Remit-Attempt is no higher
 //	GET  /accounts/{id}             {"id", "spent"}
+//
+// It also keeps a shop's orders, for work that has several steps. It takes them in any order.
+//
+//	POST /orders/{order}/{step}     {"reference", "cents", "to"}; a step is reserve, release, charge, refund or ship
+//	GET  /steps/{step}              like /payments
 package bank
 
 import (
@@ -84,6 +89,7 @@ type Bank struct {
 	fences   map[string]int
 	keys     map[string]*keyUse
 	requests []Request
+	shop     shop
 	hidden   bool
 	chaos    func(Request) Fault
 
@@ -100,6 +106,7 @@ func New(options Options) *Bank {
 		fences:  map[string]int{},
 		keys:    map[string]*keyUse{},
 	}
+	b.shop = newShop()
 	b.routes = b.newRoutes()
 	return b
 }

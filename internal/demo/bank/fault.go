@@ -88,7 +88,7 @@ func (b *Bank) ForgetFaults() {
 	}
 }
 
-// SetChaos has choose pick the fault of each payment request for which none is queued; nil ends
+// SetChaos has choose pick the fault of each request for a payment or a step for which none is queued; nil ends
 // that. It is called for one request at a time, and must not call the bank.
 func (b *Bank) SetChaos(choose func(Request) Fault) {
 	b.mu.Lock()

@@ -69,6 +69,10 @@ func (b *Bank) newRoutes() http.Handler {
 	mux.Handle("GET /payments", b.guard(list(b, "payments", &b.payments)))
 	mux.Handle("GET /refunds", b.guard(list(b, "refunds", &b.refunds)))
 	mux.Handle("GET /accounts/{id}", b.guard(b.getAccount))
+	for name, step := range b.shop.steps {
+		mux.Handle("POST /orders/{order}/"+name, b.guard(b.postStep(name)))
+		mux.Handle("GET /steps/"+name, b.guard(list(b, "steps", &step.book)))
+	}
 	return mux
 }
 

@@ -55,18 +55,21 @@ func (p *Passkey) Approval(in *remitv1.Intent) *remitv1.ApproveRequest {
 	bed.t.Helper()
 	review, err := p.owner.Review.ReviewIntent(bed.t.Context(), &remitv1.ReviewIntentRequest{IntentId: in.GetId()})
 	bed.must(err)
-	challenge := base64.RawURLEncoding.EncodeToString(review.GetSigning().GetChallenge())
-	client := fmt.Appendf(nil, `{"type":"webauthn.get","challenge":%q,"origin":%q}`, challenge, p.Origin)
+	return &remitv1.ApproveRequest{IntentId: in.GetId(), Digest: in.GetDigest(), Assertion: p.Sign(review.GetSigning().GetChallenge())}
+}
+
+// Sign answers a challenge.
+func (p *Passkey) Sign(challenge []byte) *remitv1.Assertion {
+	bed := p.owner.bed
+	bed.t.Helper()
+	client := fmt.Appendf(nil, `{"type":"webauthn.get","challenge":%q,"origin":%q}`, base64.RawURLEncoding.EncodeToString(challenge), p.Origin)
 	siteHash := sha256.Sum256([]byte(p.Site))
 	clientHash := sha256.Sum256(client)
 	data := append(siteHash[:], p.Flags, 0, 0, 0, 0)
 	signed := sha256.Sum256(slices.Concat(data, clientHash[:]))
 	signature, err := ecdsa.SignASN1(rand.Reader, p.key, signed[:])
 	bed.must(err)
-	return &remitv1.ApproveRequest{
-		IntentId: in.GetId(), Digest: in.GetDigest(),
-		Assertion: &remitv1.Assertion{Passkey: p.Fingerprint, AuthenticatorData: data, ClientData: client, Signature: signature},
-	}
+	return &remitv1.Assertion{Passkey: p.Fingerprint, AuthenticatorData: data, ClientData: client, Signature: signature}
 }
 
 // Approve sends that approval.

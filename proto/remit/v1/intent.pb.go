@@ -289,7 +289,15 @@ type Intent struct {
 	// The grant that its proposal rested on at the first attempt. Empty before that.
 	Grant string `protobuf:"bytes,51,opt,name=grant,proto3" json:"grant,omitempty"`
 	// Likewise the grant for its execution.
-	ExecuteGrant  string `protobuf:"bytes,52,opt,name=execute_grant,json=executeGrant,proto3" json:"execute_grant,omitempty"`
+	ExecuteGrant string `protobuf:"bytes,52,opt,name=execute_grant,json=executeGrant,proto3" json:"execute_grant,omitempty"`
+	// In STATE_SUCCEEDED, the intent that has undone it, if one has.
+	UndoneBy string `protobuf:"bytes,53,opt,name=undone_by,json=undoneBy,proto3" json:"undone_by,omitempty"`
+	// In STATE_DUPLICATE, the intent that has undone the one that it duplicates, if one has.
+	DuplicateOfUndoneBy string `protobuf:"bytes,54,opt,name=duplicate_of_undone_by,json=duplicateOfUndoneBy,proto3" json:"duplicate_of_undone_by,omitempty"`
+	// The batch that it is a member of, if any.
+	BatchId string `protobuf:"bytes,55,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
+	// Its place among that batch's members, from 0.
+	BatchIndex    int32 `protobuf:"varint,56,opt,name=batch_index,json=batchIndex,proto3" json:"batch_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +582,34 @@ func (x *Intent) GetExecuteGrant() string {
 		return x.ExecuteGrant
 	}
 	return ""
+}
+
+func (x *Intent) GetUndoneBy() string {
+	if x != nil {
+		return x.UndoneBy
+	}
+	return ""
+}
+
+func (x *Intent) GetDuplicateOfUndoneBy() string {
+	if x != nil {
+		return x.DuplicateOfUndoneBy
+	}
+	return ""
+}
+
+func (x *Intent) GetBatchId() string {
+	if x != nil {
+		return x.BatchId
+	}
+	return ""
+}
+
+func (x *Intent) GetBatchIndex() int32 {
+	if x != nil {
+		return x.BatchIndex
+	}
+	return 0
 }
 
 // Evidence is one result that an intent cites. It has only a slot and a handle if the proposer was not entitled to show it.
@@ -1121,8 +1157,7 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	" \x03(\v2 .remit.v1.Proposal.EvidenceEntryR\bevidence\x1a;\n" +
 	"\rEvidenceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xed\n" +
-	"\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfb\v\n" +
 	"\x06Intent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x16\n" +
@@ -1164,7 +1199,12 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x06fields\x18, \x03(\v2\x1c.remit.v1.Intent.FieldsEntryR\x06fields\x127\n" +
 	"\teffect_at\x182 \x01(\v2\x1a.google.protobuf.TimestampR\beffectAt\x12\x14\n" +
 	"\x05grant\x183 \x01(\tR\x05grant\x12#\n" +
-	"\rexecute_grant\x184 \x01(\tR\fexecuteGrant\x1a9\n" +
+	"\rexecute_grant\x184 \x01(\tR\fexecuteGrant\x12\x1b\n" +
+	"\tundone_by\x185 \x01(\tR\bundoneBy\x123\n" +
+	"\x16duplicate_of_undone_by\x186 \x01(\tR\x13duplicateOfUndoneBy\x12\x19\n" +
+	"\bbatch_id\x187 \x01(\tR\abatchId\x12\x1f\n" +
+	"\vbatch_index\x188 \x01(\x05R\n" +
+	"batchIndex\x1a9\n" +
 	"\vFieldsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +

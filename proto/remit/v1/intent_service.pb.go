@@ -423,6 +423,161 @@ func (x *ApproveResponse) GetNotRecorded() bool {
 	return false
 }
 
+// ApproveBatchRequest is the input of ApproveBatch.
+type ApproveBatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The batch.
+	BatchId string `protobuf:"bytes,1,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
+	// The batch's digest, as the approver saw it. Required.
+	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The ids of members to reject. If one of them cannot be, nothing is approved.
+	Except []string `protobuf:"bytes,3,rep,name=except,proto3" json:"except,omitempty"`
+	// Kept beside each member's receipt.
+	Note string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	// A passkey's signature of the challenge that ReviewBatch gives for the same except.
+	Assertion     *Assertion `protobuf:"bytes,5,opt,name=assertion,proto3" json:"assertion,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveBatchRequest) Reset() {
+	*x = ApproveBatchRequest{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveBatchRequest) ProtoMessage() {}
+
+func (x *ApproveBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveBatchRequest.ProtoReflect.Descriptor instead.
+func (*ApproveBatchRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ApproveBatchRequest) GetBatchId() string {
+	if x != nil {
+		return x.BatchId
+	}
+	return ""
+}
+
+func (x *ApproveBatchRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ApproveBatchRequest) GetExcept() []string {
+	if x != nil {
+		return x.Except
+	}
+	return nil
+}
+
+func (x *ApproveBatchRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *ApproveBatchRequest) GetAssertion() *Assertion {
+	if x != nil {
+		return x.Assertion
+	}
+	return nil
+}
+
+// ApproveBatchResponse is the output of ApproveBatch.
+type ApproveBatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The batch as it stands.
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// How many members this call approved. One that had the caller's approval already is not counted.
+	Approved int32 `protobuf:"varint,2,opt,name=approved,proto3" json:"approved,omitempty"`
+	// How many it rejected.
+	Rejected int32 `protobuf:"varint,3,opt,name=rejected,proto3" json:"rejected,omitempty"`
+	// The members that it could not approve.
+	Left          []*LeftMembers `protobuf:"bytes,4,rep,name=left,proto3" json:"left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveBatchResponse) Reset() {
+	*x = ApproveBatchResponse{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveBatchResponse) ProtoMessage() {}
+
+func (x *ApproveBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveBatchResponse.ProtoReflect.Descriptor instead.
+func (*ApproveBatchResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ApproveBatchResponse) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ApproveBatchResponse) GetApproved() int32 {
+	if x != nil {
+		return x.Approved
+	}
+	return 0
+}
+
+func (x *ApproveBatchResponse) GetRejected() int32 {
+	if x != nil {
+		return x.Rejected
+	}
+	return 0
+}
+
+func (x *ApproveBatchResponse) GetLeft() []*LeftMembers {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
 // RejectRequest is the input of Reject.
 type RejectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -441,7 +596,7 @@ type RejectRequest struct {
 
 func (x *RejectRequest) Reset() {
 	*x = RejectRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +608,7 @@ func (x *RejectRequest) String() string {
 func (*RejectRequest) ProtoMessage() {}
 
 func (x *RejectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[5]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +621,7 @@ func (x *RejectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectRequest.ProtoReflect.Descriptor instead.
 func (*RejectRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RejectRequest) GetIntentId() string {
@@ -510,7 +665,7 @@ type RejectResponse struct {
 
 func (x *RejectResponse) Reset() {
 	*x = RejectResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +677,7 @@ func (x *RejectResponse) String() string {
 func (*RejectResponse) ProtoMessage() {}
 
 func (x *RejectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[6]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +690,7 @@ func (x *RejectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectResponse.ProtoReflect.Descriptor instead.
 func (*RejectResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RejectResponse) GetIntent() *Intent {
@@ -573,7 +728,7 @@ type ExecuteRequest struct {
 
 func (x *ExecuteRequest) Reset() {
 	*x = ExecuteRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +740,7 @@ func (x *ExecuteRequest) String() string {
 func (*ExecuteRequest) ProtoMessage() {}
 
 func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[7]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +753,7 @@ func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExecuteRequest) GetSubject() isExecuteRequest_Subject {
@@ -669,7 +824,7 @@ type ExecuteResponse struct {
 
 func (x *ExecuteResponse) Reset() {
 	*x = ExecuteResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +836,7 @@ func (x *ExecuteResponse) String() string {
 func (*ExecuteResponse) ProtoMessage() {}
 
 func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[8]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +849,7 @@ func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExecuteResponse) GetIntent() *Intent {
@@ -715,7 +870,7 @@ type StreamExecuteRequest struct {
 
 func (x *StreamExecuteRequest) Reset() {
 	*x = StreamExecuteRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +882,7 @@ func (x *StreamExecuteRequest) String() string {
 func (*StreamExecuteRequest) ProtoMessage() {}
 
 func (x *StreamExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[9]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +895,7 @@ func (x *StreamExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExecuteRequest.ProtoReflect.Descriptor instead.
 func (*StreamExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StreamExecuteRequest) GetExecute() *ExecuteRequest {
@@ -766,7 +921,7 @@ type StreamExecuteResponse struct {
 
 func (x *StreamExecuteResponse) Reset() {
 	*x = StreamExecuteResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +933,7 @@ func (x *StreamExecuteResponse) String() string {
 func (*StreamExecuteResponse) ProtoMessage() {}
 
 func (x *StreamExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[10]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +946,7 @@ func (x *StreamExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExecuteResponse.ProtoReflect.Descriptor instead.
 func (*StreamExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StreamExecuteResponse) GetMessage() isStreamExecuteResponse_Message {
@@ -850,7 +1005,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +1017,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[11]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1030,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Notice) GetKind() string {
@@ -905,7 +1060,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1072,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[12]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1085,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CancelRequest) GetIntentId() string {
@@ -958,7 +1113,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1125,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[13]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1138,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelResponse) GetIntent() *Intent {
@@ -1010,7 +1165,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1177,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[14]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1190,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResolveRequest) GetIntentId() string {
@@ -1077,7 +1232,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1244,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[15]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1257,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ResolveResponse) GetIntent() *Intent {
@@ -1129,7 +1284,7 @@ type CompensateRequest struct {
 
 func (x *CompensateRequest) Reset() {
 	*x = CompensateRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1296,7 @@ func (x *CompensateRequest) String() string {
 func (*CompensateRequest) ProtoMessage() {}
 
 func (x *CompensateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[16]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1309,7 @@ func (x *CompensateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompensateRequest.ProtoReflect.Descriptor instead.
 func (*CompensateRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CompensateRequest) GetIntentId() string {
@@ -1196,7 +1351,7 @@ type CompensateResponse struct {
 
 func (x *CompensateResponse) Reset() {
 	*x = CompensateResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1363,7 @@ func (x *CompensateResponse) String() string {
 func (*CompensateResponse) ProtoMessage() {}
 
 func (x *CompensateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[17]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1376,7 @@ func (x *CompensateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompensateResponse.ProtoReflect.Descriptor instead.
 func (*CompensateResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CompensateResponse) GetIntent() *Intent {
@@ -1242,7 +1397,7 @@ type PreviewRequest struct {
 
 func (x *PreviewRequest) Reset() {
 	*x = PreviewRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1409,7 @@ func (x *PreviewRequest) String() string {
 func (*PreviewRequest) ProtoMessage() {}
 
 func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[18]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1422,7 @@ func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PreviewRequest) GetProposal() *Proposal {
@@ -1292,7 +1447,7 @@ type PreviewResponse struct {
 
 func (x *PreviewResponse) Reset() {
 	*x = PreviewResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1459,7 @@ func (x *PreviewResponse) String() string {
 func (*PreviewResponse) ProtoMessage() {}
 
 func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[19]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1472,7 @@ func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
 func (*PreviewResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PreviewResponse) GetIntent() *Intent {
@@ -1356,7 +1511,7 @@ type GrantMatch struct {
 
 func (x *GrantMatch) Reset() {
 	*x = GrantMatch{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1523,7 @@ func (x *GrantMatch) String() string {
 func (*GrantMatch) ProtoMessage() {}
 
 func (x *GrantMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[20]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1536,7 @@ func (x *GrantMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantMatch.ProtoReflect.Descriptor instead.
 func (*GrantMatch) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GrantMatch) GetGrant() string {
@@ -1420,7 +1575,7 @@ type PolicyResult struct {
 
 func (x *PolicyResult) Reset() {
 	*x = PolicyResult{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1587,7 @@ func (x *PolicyResult) String() string {
 func (*PolicyResult) ProtoMessage() {}
 
 func (x *PolicyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[21]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1600,7 @@ func (x *PolicyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyResult.ProtoReflect.Descriptor instead.
 func (*PolicyResult) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PolicyResult) GetAllow() bool {
@@ -1482,7 +1637,7 @@ type GetIntentRequest struct {
 
 func (x *GetIntentRequest) Reset() {
 	*x = GetIntentRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1649,7 @@ func (x *GetIntentRequest) String() string {
 func (*GetIntentRequest) ProtoMessage() {}
 
 func (x *GetIntentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[22]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1662,7 @@ func (x *GetIntentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIntentRequest.ProtoReflect.Descriptor instead.
 func (*GetIntentRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetIntentRequest) GetIntentId() string {
@@ -1537,7 +1692,7 @@ type GetIntentResponse struct {
 
 func (x *GetIntentResponse) Reset() {
 	*x = GetIntentResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1704,7 @@ func (x *GetIntentResponse) String() string {
 func (*GetIntentResponse) ProtoMessage() {}
 
 func (x *GetIntentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[23]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1717,7 @@ func (x *GetIntentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIntentResponse.ProtoReflect.Descriptor instead.
 func (*GetIntentResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetIntentResponse) GetIntent() *Intent {
@@ -1629,7 +1784,7 @@ type ListIntentsRequest struct {
 
 func (x *ListIntentsRequest) Reset() {
 	*x = ListIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +1796,7 @@ func (x *ListIntentsRequest) String() string {
 func (*ListIntentsRequest) ProtoMessage() {}
 
 func (x *ListIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[24]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +1809,7 @@ func (x *ListIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsRequest.ProtoReflect.Descriptor instead.
 func (*ListIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListIntentsRequest) GetStates() []State {
@@ -1812,7 +1967,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +1979,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[25]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +1992,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Totals) GetIntents() int64 {
@@ -1880,7 +2035,7 @@ type UnitTotals struct {
 
 func (x *UnitTotals) Reset() {
 	*x = UnitTotals{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +2047,7 @@ func (x *UnitTotals) String() string {
 func (*UnitTotals) ProtoMessage() {}
 
 func (x *UnitTotals) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[26]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +2060,7 @@ func (x *UnitTotals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitTotals.ProtoReflect.Descriptor instead.
 func (*UnitTotals) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *UnitTotals) GetUnit() string {
@@ -1956,7 +2111,7 @@ type Sum struct {
 
 func (x *Sum) Reset() {
 	*x = Sum{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2123,7 @@ func (x *Sum) String() string {
 func (*Sum) ProtoMessage() {}
 
 func (x *Sum) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[27]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1981,7 +2136,7 @@ func (x *Sum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sum.ProtoReflect.Descriptor instead.
 func (*Sum) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{27}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Sum) GetIntents() int64 {
@@ -2015,7 +2170,7 @@ type ListIntentsResponse struct {
 
 func (x *ListIntentsResponse) Reset() {
 	*x = ListIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2027,7 +2182,7 @@ func (x *ListIntentsResponse) String() string {
 func (*ListIntentsResponse) ProtoMessage() {}
 
 func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[28]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2040,7 +2195,7 @@ func (x *ListIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIntentsResponse.ProtoReflect.Descriptor instead.
 func (*ListIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{28}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListIntentsResponse) GetIntents() []*Intent {
@@ -2087,7 +2242,7 @@ type WatchIntentsRequest struct {
 
 func (x *WatchIntentsRequest) Reset() {
 	*x = WatchIntentsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2254,7 @@ func (x *WatchIntentsRequest) String() string {
 func (*WatchIntentsRequest) ProtoMessage() {}
 
 func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[29]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2267,7 @@ func (x *WatchIntentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsRequest.ProtoReflect.Descriptor instead.
 func (*WatchIntentsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{29}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchIntentsRequest) GetIntentIds() []string {
@@ -2147,7 +2302,7 @@ type WatchIntentsResponse struct {
 
 func (x *WatchIntentsResponse) Reset() {
 	*x = WatchIntentsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2314,7 @@ func (x *WatchIntentsResponse) String() string {
 func (*WatchIntentsResponse) ProtoMessage() {}
 
 func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[30]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2327,7 @@ func (x *WatchIntentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchIntentsResponse.ProtoReflect.Descriptor instead.
 func (*WatchIntentsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{30}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchIntentsResponse) GetIntent() *Intent {
@@ -2195,7 +2350,7 @@ type ListActionsRequest struct {
 
 func (x *ListActionsRequest) Reset() {
 	*x = ListActionsRequest{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2362,7 @@ func (x *ListActionsRequest) String() string {
 func (*ListActionsRequest) ProtoMessage() {}
 
 func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[31]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2375,7 @@ func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsRequest.ProtoReflect.Descriptor instead.
 func (*ListActionsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{31}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListActionsRequest) GetKnownVersions() []string {
@@ -2250,7 +2405,7 @@ type ListActionsResponse struct {
 
 func (x *ListActionsResponse) Reset() {
 	*x = ListActionsResponse{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2262,7 +2417,7 @@ func (x *ListActionsResponse) String() string {
 func (*ListActionsResponse) ProtoMessage() {}
 
 func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[32]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2275,7 +2430,7 @@ func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsResponse.ProtoReflect.Descriptor instead.
 func (*ListActionsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{32}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListActionsResponse) GetActions() []*Action {
@@ -2317,7 +2472,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[33]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2329,7 +2484,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[33]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2342,7 +2497,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{33}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Action) GetName() string {
@@ -2405,7 +2560,7 @@ var File_remit_v1_intent_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/v1/intent_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\"@\n" +
+	"\x1dremit/v1/intent_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14remit/v1/batch.proto\x1a\x15remit/v1/intent.proto\"@\n" +
 	"\x0eProposeRequest\x12.\n" +
 	"\bproposal\x18\x01 \x01(\v2\x12.remit.v1.ProposalR\bproposal\";\n" +
 	"\x0fProposeResponse\x12(\n" +
@@ -2423,7 +2578,18 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\tsignature\x18\x04 \x01(\fR\tsignature\"^\n" +
 	"\x0fApproveResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12!\n" +
-	"\fnot_recorded\x18\x02 \x01(\bR\vnotRecorded\"p\n" +
+	"\fnot_recorded\x18\x02 \x01(\bR\vnotRecorded\"\xa7\x01\n" +
+	"\x13ApproveBatchRequest\x12\x19\n" +
+	"\bbatch_id\x18\x01 \x01(\tR\abatchId\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x16\n" +
+	"\x06except\x18\x03 \x03(\tR\x06except\x12\x12\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\x121\n" +
+	"\tassertion\x18\x05 \x01(\v2\x13.remit.v1.AssertionR\tassertion\"\xa0\x01\n" +
+	"\x14ApproveBatchResponse\x12%\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\x12\x1a\n" +
+	"\bapproved\x18\x02 \x01(\x05R\bapproved\x12\x1a\n" +
+	"\brejected\x18\x03 \x01(\x05R\brejected\x12)\n" +
+	"\x04left\x18\x04 \x03(\v2\x15.remit.v1.LeftMembersR\x04left\"p\n" +
 	"\rRejectRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
@@ -2572,7 +2738,7 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\bCounting\x12\x18\n" +
 	"\x14COUNTING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eCOUNTING_QUICK\x10\x01\x12\x10\n" +
-	"\fCOUNTING_ALL\x10\x022\x95\a\n" +
+	"\fCOUNTING_ALL\x10\x022\xf8\v\n" +
 	"\rIntentService\x12>\n" +
 	"\aPropose\x12\x18.remit.v1.ProposeRequest\x1a\x19.remit.v1.ProposeResponse\x12>\n" +
 	"\aApprove\x12\x18.remit.v1.ApproveRequest\x1a\x19.remit.v1.ApproveResponse\x12;\n" +
@@ -2587,7 +2753,15 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\tGetIntent\x12\x1a.remit.v1.GetIntentRequest\x1a\x1b.remit.v1.GetIntentResponse\x12J\n" +
 	"\vListIntents\x12\x1c.remit.v1.ListIntentsRequest\x1a\x1d.remit.v1.ListIntentsResponse\x12O\n" +
 	"\fWatchIntents\x12\x1d.remit.v1.WatchIntentsRequest\x1a\x1e.remit.v1.WatchIntentsResponse0\x01\x12J\n" +
-	"\vListActions\x12\x1c.remit.v1.ListActionsRequest\x1a\x1d.remit.v1.ListActionsResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
+	"\vListActions\x12\x1c.remit.v1.ListActionsRequest\x1a\x1d.remit.v1.ListActionsResponse\x12M\n" +
+	"\fProposeBatch\x12\x1d.remit.v1.ProposeBatchRequest\x1a\x1e.remit.v1.ProposeBatchResponse\x12M\n" +
+	"\fExecuteBatch\x12\x1d.remit.v1.ExecuteBatchRequest\x1a\x1e.remit.v1.ExecuteBatchResponse\x12M\n" +
+	"\fPreviewBatch\x12\x1d.remit.v1.PreviewBatchRequest\x1a\x1e.remit.v1.PreviewBatchResponse\x12M\n" +
+	"\fApproveBatch\x12\x1d.remit.v1.ApproveBatchRequest\x1a\x1e.remit.v1.ApproveBatchResponse\x12J\n" +
+	"\vRejectBatch\x12\x1c.remit.v1.RejectBatchRequest\x1a\x1d.remit.v1.RejectBatchResponse\x12J\n" +
+	"\vCancelBatch\x12\x1c.remit.v1.CancelBatchRequest\x1a\x1d.remit.v1.CancelBatchResponse\x12J\n" +
+	"\vResumeBatch\x12\x1c.remit.v1.ResumeBatchRequest\x1a\x1d.remit.v1.ResumeBatchResponse\x12A\n" +
+	"\bGetBatch\x12\x19.remit.v1.GetBatchRequest\x1a\x1a.remit.v1.GetBatchResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
 	file_remit_v1_intent_service_proto_rawDescOnce sync.Once
@@ -2602,7 +2776,7 @@ func file_remit_v1_intent_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_remit_v1_intent_service_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: remit.v1.Outcome
 	(Counting)(0),                 // 1: remit.v1.Counting
@@ -2611,114 +2785,151 @@ var file_remit_v1_intent_service_proto_goTypes = []any{
 	(*ApproveRequest)(nil),        // 4: remit.v1.ApproveRequest
 	(*Assertion)(nil),             // 5: remit.v1.Assertion
 	(*ApproveResponse)(nil),       // 6: remit.v1.ApproveResponse
-	(*RejectRequest)(nil),         // 7: remit.v1.RejectRequest
-	(*RejectResponse)(nil),        // 8: remit.v1.RejectResponse
-	(*ExecuteRequest)(nil),        // 9: remit.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),       // 10: remit.v1.ExecuteResponse
-	(*StreamExecuteRequest)(nil),  // 11: remit.v1.StreamExecuteRequest
-	(*StreamExecuteResponse)(nil), // 12: remit.v1.StreamExecuteResponse
-	(*Notice)(nil),                // 13: remit.v1.Notice
-	(*CancelRequest)(nil),         // 14: remit.v1.CancelRequest
-	(*CancelResponse)(nil),        // 15: remit.v1.CancelResponse
-	(*ResolveRequest)(nil),        // 16: remit.v1.ResolveRequest
-	(*ResolveResponse)(nil),       // 17: remit.v1.ResolveResponse
-	(*CompensateRequest)(nil),     // 18: remit.v1.CompensateRequest
-	(*CompensateResponse)(nil),    // 19: remit.v1.CompensateResponse
-	(*PreviewRequest)(nil),        // 20: remit.v1.PreviewRequest
-	(*PreviewResponse)(nil),       // 21: remit.v1.PreviewResponse
-	(*GrantMatch)(nil),            // 22: remit.v1.GrantMatch
-	(*PolicyResult)(nil),          // 23: remit.v1.PolicyResult
-	(*GetIntentRequest)(nil),      // 24: remit.v1.GetIntentRequest
-	(*GetIntentResponse)(nil),     // 25: remit.v1.GetIntentResponse
-	(*ListIntentsRequest)(nil),    // 26: remit.v1.ListIntentsRequest
-	(*Totals)(nil),                // 27: remit.v1.Totals
-	(*UnitTotals)(nil),            // 28: remit.v1.UnitTotals
-	(*Sum)(nil),                   // 29: remit.v1.Sum
-	(*ListIntentsResponse)(nil),   // 30: remit.v1.ListIntentsResponse
-	(*WatchIntentsRequest)(nil),   // 31: remit.v1.WatchIntentsRequest
-	(*WatchIntentsResponse)(nil),  // 32: remit.v1.WatchIntentsResponse
-	(*ListActionsRequest)(nil),    // 33: remit.v1.ListActionsRequest
-	(*ListActionsResponse)(nil),   // 34: remit.v1.ListActionsResponse
-	(*Action)(nil),                // 35: remit.v1.Action
-	(*Proposal)(nil),              // 36: remit.v1.Proposal
-	(*Intent)(nil),                // 37: remit.v1.Intent
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
-	(*Reason)(nil),                // 39: remit.v1.Reason
-	(*Requirement)(nil),           // 40: remit.v1.Requirement
-	(State)(0),                    // 41: remit.v1.State
-	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
-	(*BudgetWindow)(nil),          // 43: remit.v1.BudgetWindow
-	(*structpb.Struct)(nil),       // 44: google.protobuf.Struct
+	(*ApproveBatchRequest)(nil),   // 7: remit.v1.ApproveBatchRequest
+	(*ApproveBatchResponse)(nil),  // 8: remit.v1.ApproveBatchResponse
+	(*RejectRequest)(nil),         // 9: remit.v1.RejectRequest
+	(*RejectResponse)(nil),        // 10: remit.v1.RejectResponse
+	(*ExecuteRequest)(nil),        // 11: remit.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),       // 12: remit.v1.ExecuteResponse
+	(*StreamExecuteRequest)(nil),  // 13: remit.v1.StreamExecuteRequest
+	(*StreamExecuteResponse)(nil), // 14: remit.v1.StreamExecuteResponse
+	(*Notice)(nil),                // 15: remit.v1.Notice
+	(*CancelRequest)(nil),         // 16: remit.v1.CancelRequest
+	(*CancelResponse)(nil),        // 17: remit.v1.CancelResponse
+	(*ResolveRequest)(nil),        // 18: remit.v1.ResolveRequest
+	(*ResolveResponse)(nil),       // 19: remit.v1.ResolveResponse
+	(*CompensateRequest)(nil),     // 20: remit.v1.CompensateRequest
+	(*CompensateResponse)(nil),    // 21: remit.v1.CompensateResponse
+	(*PreviewRequest)(nil),        // 22: remit.v1.PreviewRequest
+	(*PreviewResponse)(nil),       // 23: remit.v1.PreviewResponse
+	(*GrantMatch)(nil),            // 24: remit.v1.GrantMatch
+	(*PolicyResult)(nil),          // 25: remit.v1.PolicyResult
+	(*GetIntentRequest)(nil),      // 26: remit.v1.GetIntentRequest
+	(*GetIntentResponse)(nil),     // 27: remit.v1.GetIntentResponse
+	(*ListIntentsRequest)(nil),    // 28: remit.v1.ListIntentsRequest
+	(*Totals)(nil),                // 29: remit.v1.Totals
+	(*UnitTotals)(nil),            // 30: remit.v1.UnitTotals
+	(*Sum)(nil),                   // 31: remit.v1.Sum
+	(*ListIntentsResponse)(nil),   // 32: remit.v1.ListIntentsResponse
+	(*WatchIntentsRequest)(nil),   // 33: remit.v1.WatchIntentsRequest
+	(*WatchIntentsResponse)(nil),  // 34: remit.v1.WatchIntentsResponse
+	(*ListActionsRequest)(nil),    // 35: remit.v1.ListActionsRequest
+	(*ListActionsResponse)(nil),   // 36: remit.v1.ListActionsResponse
+	(*Action)(nil),                // 37: remit.v1.Action
+	(*Proposal)(nil),              // 38: remit.v1.Proposal
+	(*Intent)(nil),                // 39: remit.v1.Intent
+	(*Batch)(nil),                 // 40: remit.v1.Batch
+	(*LeftMembers)(nil),           // 41: remit.v1.LeftMembers
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*Reason)(nil),                // 43: remit.v1.Reason
+	(*Requirement)(nil),           // 44: remit.v1.Requirement
+	(State)(0),                    // 45: remit.v1.State
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*BudgetWindow)(nil),          // 47: remit.v1.BudgetWindow
+	(*structpb.Struct)(nil),       // 48: google.protobuf.Struct
+	(*ProposeBatchRequest)(nil),   // 49: remit.v1.ProposeBatchRequest
+	(*ExecuteBatchRequest)(nil),   // 50: remit.v1.ExecuteBatchRequest
+	(*PreviewBatchRequest)(nil),   // 51: remit.v1.PreviewBatchRequest
+	(*RejectBatchRequest)(nil),    // 52: remit.v1.RejectBatchRequest
+	(*CancelBatchRequest)(nil),    // 53: remit.v1.CancelBatchRequest
+	(*ResumeBatchRequest)(nil),    // 54: remit.v1.ResumeBatchRequest
+	(*GetBatchRequest)(nil),       // 55: remit.v1.GetBatchRequest
+	(*ProposeBatchResponse)(nil),  // 56: remit.v1.ProposeBatchResponse
+	(*ExecuteBatchResponse)(nil),  // 57: remit.v1.ExecuteBatchResponse
+	(*PreviewBatchResponse)(nil),  // 58: remit.v1.PreviewBatchResponse
+	(*RejectBatchResponse)(nil),   // 59: remit.v1.RejectBatchResponse
+	(*CancelBatchResponse)(nil),   // 60: remit.v1.CancelBatchResponse
+	(*ResumeBatchResponse)(nil),   // 61: remit.v1.ResumeBatchResponse
+	(*GetBatchResponse)(nil),      // 62: remit.v1.GetBatchResponse
 }
 var file_remit_v1_intent_service_proto_depIdxs = []int32{
-	36, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
-	37, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
+	38, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
+	39, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
 	5,  // 2: remit.v1.ApproveRequest.assertion:type_name -> remit.v1.Assertion
-	37, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
-	37, // 4: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
-	36, // 5: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
-	38, // 6: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
-	37, // 7: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
-	9,  // 8: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
-	13, // 9: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
-	37, // 10: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
-	37, // 11: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
-	0,  // 12: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
-	37, // 13: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
-	37, // 14: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
-	36, // 15: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
-	37, // 16: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
-	22, // 17: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
-	23, // 18: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
-	39, // 19: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
-	40, // 20: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
-	37, // 21: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
-	41, // 22: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
-	42, // 23: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
-	42, // 24: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
-	43, // 25: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
-	1,  // 26: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
-	28, // 27: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
-	29, // 28: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
-	29, // 29: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
-	29, // 30: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
-	37, // 31: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
-	27, // 32: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
-	41, // 33: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
-	37, // 34: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
-	35, // 35: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
-	44, // 36: remit.v1.Action.params:type_name -> google.protobuf.Struct
-	2,  // 37: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
-	4,  // 38: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
-	7,  // 39: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
-	9,  // 40: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
-	11, // 41: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
-	14, // 42: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
-	16, // 43: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
-	18, // 44: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
-	20, // 45: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
-	24, // 46: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
-	26, // 47: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
-	31, // 48: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
-	33, // 49: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
-	3,  // 50: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
-	6,  // 51: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
-	8,  // 52: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
-	10, // 53: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
-	12, // 54: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
-	15, // 55: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
-	17, // 56: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
-	19, // 57: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
-	21, // 58: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
-	25, // 59: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
-	30, // 60: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
-	32, // 61: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
-	34, // 62: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
-	50, // [50:63] is the sub-list for method output_type
-	37, // [37:50] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	39, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
+	5,  // 4: remit.v1.ApproveBatchRequest.assertion:type_name -> remit.v1.Assertion
+	40, // 5: remit.v1.ApproveBatchResponse.batch:type_name -> remit.v1.Batch
+	41, // 6: remit.v1.ApproveBatchResponse.left:type_name -> remit.v1.LeftMembers
+	39, // 7: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
+	38, // 8: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
+	42, // 9: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
+	39, // 10: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
+	11, // 11: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
+	15, // 12: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
+	39, // 13: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
+	39, // 14: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
+	0,  // 15: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
+	39, // 16: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
+	39, // 17: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
+	38, // 18: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
+	39, // 19: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
+	24, // 20: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
+	25, // 21: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
+	43, // 22: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
+	44, // 23: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
+	39, // 24: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
+	45, // 25: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
+	46, // 26: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
+	46, // 27: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
+	47, // 28: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
+	1,  // 29: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
+	30, // 30: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
+	31, // 31: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
+	31, // 32: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
+	31, // 33: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
+	39, // 34: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
+	29, // 35: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
+	45, // 36: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
+	39, // 37: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
+	37, // 38: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
+	48, // 39: remit.v1.Action.params:type_name -> google.protobuf.Struct
+	2,  // 40: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
+	4,  // 41: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
+	9,  // 42: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
+	11, // 43: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
+	13, // 44: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
+	16, // 45: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
+	18, // 46: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
+	20, // 47: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
+	22, // 48: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
+	26, // 49: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
+	28, // 50: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
+	33, // 51: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
+	35, // 52: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
+	49, // 53: remit.v1.IntentService.ProposeBatch:input_type -> remit.v1.ProposeBatchRequest
+	50, // 54: remit.v1.IntentService.ExecuteBatch:input_type -> remit.v1.ExecuteBatchRequest
+	51, // 55: remit.v1.IntentService.PreviewBatch:input_type -> remit.v1.PreviewBatchRequest
+	7,  // 56: remit.v1.IntentService.ApproveBatch:input_type -> remit.v1.ApproveBatchRequest
+	52, // 57: remit.v1.IntentService.RejectBatch:input_type -> remit.v1.RejectBatchRequest
+	53, // 58: remit.v1.IntentService.CancelBatch:input_type -> remit.v1.CancelBatchRequest
+	54, // 59: remit.v1.IntentService.ResumeBatch:input_type -> remit.v1.ResumeBatchRequest
+	55, // 60: remit.v1.IntentService.GetBatch:input_type -> remit.v1.GetBatchRequest
+	3,  // 61: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
+	6,  // 62: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
+	10, // 63: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
+	12, // 64: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
+	14, // 65: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
+	17, // 66: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
+	19, // 67: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
+	21, // 68: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
+	23, // 69: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
+	27, // 70: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
+	32, // 71: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
+	34, // 72: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
+	36, // 73: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
+	56, // 74: remit.v1.IntentService.ProposeBatch:output_type -> remit.v1.ProposeBatchResponse
+	57, // 75: remit.v1.IntentService.ExecuteBatch:output_type -> remit.v1.ExecuteBatchResponse
+	58, // 76: remit.v1.IntentService.PreviewBatch:output_type -> remit.v1.PreviewBatchResponse
+	8,  // 77: remit.v1.IntentService.ApproveBatch:output_type -> remit.v1.ApproveBatchResponse
+	59, // 78: remit.v1.IntentService.RejectBatch:output_type -> remit.v1.RejectBatchResponse
+	60, // 79: remit.v1.IntentService.CancelBatch:output_type -> remit.v1.CancelBatchResponse
+	61, // 80: remit.v1.IntentService.ResumeBatch:output_type -> remit.v1.ResumeBatchResponse
+	62, // 81: remit.v1.IntentService.GetBatch:output_type -> remit.v1.GetBatchResponse
+	61, // [61:82] is the sub-list for method output_type
+	40, // [40:61] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_service_proto_init() }
@@ -2726,24 +2937,25 @@ func file_remit_v1_intent_service_proto_init() {
 	if File_remit_v1_intent_service_proto != nil {
 		return
 	}
+	file_remit_v1_batch_proto_init()
 	file_remit_v1_intent_proto_init()
-	file_remit_v1_intent_service_proto_msgTypes[7].OneofWrappers = []any{
+	file_remit_v1_intent_service_proto_msgTypes[9].OneofWrappers = []any{
 		(*ExecuteRequest_Proposal)(nil),
 		(*ExecuteRequest_IntentId)(nil),
 	}
-	file_remit_v1_intent_service_proto_msgTypes[10].OneofWrappers = []any{
+	file_remit_v1_intent_service_proto_msgTypes[12].OneofWrappers = []any{
 		(*StreamExecuteResponse_Notice)(nil),
 		(*StreamExecuteResponse_Intent)(nil),
 	}
-	file_remit_v1_intent_service_proto_msgTypes[24].OneofWrappers = []any{}
 	file_remit_v1_intent_service_proto_msgTypes[26].OneofWrappers = []any{}
+	file_remit_v1_intent_service_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_service_proto_rawDesc), len(file_remit_v1_intent_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   34,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

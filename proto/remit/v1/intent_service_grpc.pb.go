@@ -32,6 +32,14 @@ const (
 	IntentService_ListIntents_FullMethodName   = "/remit.v1.IntentService/ListIntents"
 	IntentService_WatchIntents_FullMethodName  = "/remit.v1.IntentService/WatchIntents"
 	IntentService_ListActions_FullMethodName   = "/remit.v1.IntentService/ListActions"
+	IntentService_ProposeBatch_FullMethodName  = "/remit.v1.IntentService/ProposeBatch"
+	IntentService_ExecuteBatch_FullMethodName  = "/remit.v1.IntentService/ExecuteBatch"
+	IntentService_PreviewBatch_FullMethodName  = "/remit.v1.IntentService/PreviewBatch"
+	IntentService_ApproveBatch_FullMethodName  = "/remit.v1.IntentService/ApproveBatch"
+	IntentService_RejectBatch_FullMethodName   = "/remit.v1.IntentService/RejectBatch"
+	IntentService_CancelBatch_FullMethodName   = "/remit.v1.IntentService/CancelBatch"
+	IntentService_ResumeBatch_FullMethodName   = "/remit.v1.IntentService/ResumeBatch"
+	IntentService_GetBatch_FullMethodName      = "/remit.v1.IntentService/GetBatch"
 )
 
 // IntentServiceClient is the client API for IntentService service.
@@ -67,6 +75,22 @@ type IntentServiceClient interface {
 	WatchIntents(ctx context.Context, in *WatchIntentsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchIntentsResponse], error)
 	// ListActions returns the actions that the caller holds a right over.
 	ListActions(ctx context.Context, in *ListActionsRequest, opts ...grpc.CallOption) (*ListActionsResponse, error)
+	// ProposeBatch creates a batch with all its members, or nothing. Nothing is sent until ExecuteBatch.
+	ProposeBatch(ctx context.Context, in *ProposeBatchRequest, opts ...grpc.CallOption) (*ProposeBatchResponse, error)
+	// ExecuteBatch has a batch carried out, now or once it may be. Calling it again is always safe.
+	ExecuteBatch(ctx context.Context, in *ExecuteBatchRequest, opts ...grpc.CallOption) (*ExecuteBatchResponse, error)
+	// PreviewBatch explains how a batch would be decided, and stores nothing.
+	PreviewBatch(ctx context.Context, in *PreviewBatchRequest, opts ...grpc.CallOption) (*PreviewBatchResponse, error)
+	// ApproveBatch fills a seat on each member that the caller may approve. Calling it again is safe.
+	ApproveBatch(ctx context.Context, in *ApproveBatchRequest, opts ...grpc.CallOption) (*ApproveBatchResponse, error)
+	// RejectBatch rejects each member that awaits approval, if the caller may.
+	RejectBatch(ctx context.Context, in *RejectBatchRequest, opts ...grpc.CallOption) (*RejectBatchResponse, error)
+	// CancelBatch lets no further member start.
+	CancelBatch(ctx context.Context, in *CancelBatchRequest, opts ...grpc.CallOption) (*CancelBatchResponse, error)
+	// ResumeBatch records what a batch is to do after a restore.
+	ResumeBatch(ctx context.Context, in *ResumeBatchRequest, opts ...grpc.CallOption) (*ResumeBatchResponse, error)
+	// GetBatch returns one batch, with a page of its members.
+	GetBatch(ctx context.Context, in *GetBatchRequest, opts ...grpc.CallOption) (*GetBatchResponse, error)
 }
 
 type intentServiceClient struct {
@@ -225,6 +249,86 @@ func (c *intentServiceClient) ListActions(ctx context.Context, in *ListActionsRe
 	return out, nil
 }
 
+func (c *intentServiceClient) ProposeBatch(ctx context.Context, in *ProposeBatchRequest, opts ...grpc.CallOption) (*ProposeBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ProposeBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_ProposeBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) ExecuteBatch(ctx context.Context, in *ExecuteBatchRequest, opts ...grpc.CallOption) (*ExecuteBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExecuteBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_ExecuteBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) PreviewBatch(ctx context.Context, in *PreviewBatchRequest, opts ...grpc.CallOption) (*PreviewBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreviewBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_PreviewBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) ApproveBatch(ctx context.Context, in *ApproveBatchRequest, opts ...grpc.CallOption) (*ApproveBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApproveBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_ApproveBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) RejectBatch(ctx context.Context, in *RejectBatchRequest, opts ...grpc.CallOption) (*RejectBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RejectBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_RejectBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) CancelBatch(ctx context.Context, in *CancelBatchRequest, opts ...grpc.CallOption) (*CancelBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_CancelBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) ResumeBatch(ctx context.Context, in *ResumeBatchRequest, opts ...grpc.CallOption) (*ResumeBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_ResumeBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *intentServiceClient) GetBatch(ctx context.Context, in *GetBatchRequest, opts ...grpc.CallOption) (*GetBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetBatchResponse)
+	err := c.cc.Invoke(ctx, IntentService_GetBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // IntentServiceServer is the server API for IntentService service.
 // All implementations must embed UnimplementedIntentServiceServer
 // for forward compatibility.
@@ -258,6 +362,22 @@ type IntentServiceServer interface {
 	WatchIntents(*WatchIntentsRequest, grpc.ServerStreamingServer[WatchIntentsResponse]) error
 	// ListActions returns the actions that the caller holds a right over.
 	ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error)
+	// ProposeBatch creates a batch with all its members, or nothing. Nothing is sent until ExecuteBatch.
+	ProposeBatch(context.Context, *ProposeBatchRequest) (*ProposeBatchResponse, error)
+	// ExecuteBatch has a batch carried out, now or once it may be. Calling it again is always safe.
+	ExecuteBatch(context.Context, *ExecuteBatchRequest) (*ExecuteBatchResponse, error)
+	// PreviewBatch explains how a batch would be decided, and stores nothing.
+	PreviewBatch(context.Context, *PreviewBatchRequest) (*PreviewBatchResponse, error)
+	// ApproveBatch fills a seat on each member that the caller may approve. Calling it again is safe.
+	ApproveBatch(context.Context, *ApproveBatchRequest) (*ApproveBatchResponse, error)
+	// RejectBatch rejects each member that awaits approval, if the caller may.
+	RejectBatch(context.Context, *RejectBatchRequest) (*RejectBatchResponse, error)
+	// CancelBatch lets no further member start.
+	CancelBatch(context.Context, *CancelBatchRequest) (*CancelBatchResponse, error)
+	// ResumeBatch records what a batch is to do after a restore.
+	ResumeBatch(context.Context, *ResumeBatchRequest) (*ResumeBatchResponse, error)
+	// GetBatch returns one batch, with a page of its members.
+	GetBatch(context.Context, *GetBatchRequest) (*GetBatchResponse, error)
 	mustEmbedUnimplementedIntentServiceServer()
 }
 
@@ -306,6 +426,30 @@ func (UnimplementedIntentServiceServer) WatchIntents(*WatchIntentsRequest, grpc.
 }
 func (UnimplementedIntentServiceServer) ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListActions not implemented")
+}
+func (UnimplementedIntentServiceServer) ProposeBatch(context.Context, *ProposeBatchRequest) (*ProposeBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ProposeBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) ExecuteBatch(context.Context, *ExecuteBatchRequest) (*ExecuteBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExecuteBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) PreviewBatch(context.Context, *PreviewBatchRequest) (*PreviewBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PreviewBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) ApproveBatch(context.Context, *ApproveBatchRequest) (*ApproveBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApproveBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) RejectBatch(context.Context, *RejectBatchRequest) (*RejectBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RejectBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) CancelBatch(context.Context, *CancelBatchRequest) (*CancelBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) ResumeBatch(context.Context, *ResumeBatchRequest) (*ResumeBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResumeBatch not implemented")
+}
+func (UnimplementedIntentServiceServer) GetBatch(context.Context, *GetBatchRequest) (*GetBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBatch not implemented")
 }
 func (UnimplementedIntentServiceServer) mustEmbedUnimplementedIntentServiceServer() {}
 func (UnimplementedIntentServiceServer) testEmbeddedByValue()                       {}
@@ -548,6 +692,150 @@ func _IntentService_ListActions_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _IntentService_ProposeBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProposeBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).ProposeBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_ProposeBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).ProposeBatch(ctx, req.(*ProposeBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_ExecuteBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExecuteBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).ExecuteBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_ExecuteBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).ExecuteBatch(ctx, req.(*ExecuteBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_PreviewBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PreviewBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).PreviewBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_PreviewBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).PreviewBatch(ctx, req.(*PreviewBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_ApproveBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApproveBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).ApproveBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_ApproveBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).ApproveBatch(ctx, req.(*ApproveBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_RejectBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RejectBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).RejectBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_RejectBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).RejectBatch(ctx, req.(*RejectBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_CancelBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).CancelBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_CancelBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).CancelBatch(ctx, req.(*CancelBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_ResumeBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).ResumeBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_ResumeBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).ResumeBatch(ctx, req.(*ResumeBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IntentService_GetBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IntentServiceServer).GetBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IntentService_GetBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IntentServiceServer).GetBatch(ctx, req.(*GetBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // IntentService_ServiceDesc is the grpc.ServiceDesc for IntentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -598,6 +886,38 @@ var IntentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListActions",
 			Handler:    _IntentService_ListActions_Handler,
+		},
+		{
+			MethodName: "ProposeBatch",
+			Handler:    _IntentService_ProposeBatch_Handler,
+		},
+		{
+			MethodName: "ExecuteBatch",
+			Handler:    _IntentService_ExecuteBatch_Handler,
+		},
+		{
+			MethodName: "PreviewBatch",
+			Handler:    _IntentService_PreviewBatch_Handler,
+		},
+		{
+			MethodName: "ApproveBatch",
+			Handler:    _IntentService_ApproveBatch_Handler,
+		},
+		{
+			MethodName: "RejectBatch",
+			Handler:    _IntentService_RejectBatch_Handler,
+		},
+		{
+			MethodName: "CancelBatch",
+			Handler:    _IntentService_CancelBatch_Handler,
+		},
+		{
+			MethodName: "ResumeBatch",
+			Handler:    _IntentService_ResumeBatch_Handler,
+		},
+		{
+			MethodName: "GetBatch",
+			Handler:    _IntentService_GetBatch_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -178,7 +178,10 @@ type ListInboxResponse struct {
 	// That total by proposer. Sub-agents count with their root.
 	ByProposer map[string]int32 `protobuf:"bytes,6,rep,name=by_proposer,json=byProposer,proto3" json:"by_proposer,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// More than 100,000 intents of the caller's actions await approval, and only the newest were looked at.
-	Incomplete    bool `protobuf:"varint,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	Incomplete bool `protobuf:"varint,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	// On the first page only: the batches that pass the filters, at most 100. Each counts as one above, and
+	// its members are not among the intents.
+	Batches       []*WaitingBatch `protobuf:"bytes,8,rep,name=batches,proto3" json:"batches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +265,459 @@ func (x *ListInboxResponse) GetIncomplete() bool {
 	return false
 }
 
+func (x *ListInboxResponse) GetBatches() []*WaitingBatch {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+// WaitingBatch is a batch with members that wait for the caller.
+type WaitingBatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The batch's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// How many members it has.
+	Size int32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// Its order.
+	Order Order `protobuf:"varint,3,opt,name=order,proto3,enum=remit.v1.Order" json:"order,omitempty"`
+	// The proposer's own words.
+	Note string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	// The principal that proposed it.
+	Proposer string `protobuf:"bytes,5,opt,name=proposer,proto3" json:"proposer,omitempty"`
+	// When.
+	ProposedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=proposed_at,json=proposedAt,proto3" json:"proposed_at,omitempty"`
+	// The members that wait for the caller.
+	Awaiting      *MemberSum `protobuf:"bytes,7,opt,name=awaiting,proto3" json:"awaiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitingBatch) Reset() {
+	*x = WaitingBatch{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitingBatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitingBatch) ProtoMessage() {}
+
+func (x *WaitingBatch) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitingBatch.ProtoReflect.Descriptor instead.
+func (*WaitingBatch) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *WaitingBatch) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *WaitingBatch) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *WaitingBatch) GetOrder() Order {
+	if x != nil {
+		return x.Order
+	}
+	return Order_ORDER_UNSPECIFIED
+}
+
+func (x *WaitingBatch) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *WaitingBatch) GetProposer() string {
+	if x != nil {
+		return x.Proposer
+	}
+	return ""
+}
+
+func (x *WaitingBatch) GetProposedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ProposedAt
+	}
+	return nil
+}
+
+func (x *WaitingBatch) GetAwaiting() *MemberSum {
+	if x != nil {
+		return x.Awaiting
+	}
+	return nil
+}
+
+// MemberSum adds up some members of a batch.
+type MemberSum struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many they are.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// Their amounts, by unit.
+	Totals []*BatchTotal `protobuf:"bytes,2,rep,name=totals,proto3" json:"totals,omitempty"`
+	// How many there are of each action.
+	ByAction map[string]int32 `protobuf:"bytes,3,rep,name=by_action,json=byAction,proto3" json:"by_action,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The most that any of them asks of each group, with the reason of the first.
+	Requirements []*Requirement `protobuf:"bytes,4,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	// When the first of them expires.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberSum) Reset() {
+	*x = MemberSum{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberSum) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberSum) ProtoMessage() {}
+
+func (x *MemberSum) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberSum.ProtoReflect.Descriptor instead.
+func (*MemberSum) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MemberSum) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *MemberSum) GetTotals() []*BatchTotal {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *MemberSum) GetByAction() map[string]int32 {
+	if x != nil {
+		return x.ByAction
+	}
+	return nil
+}
+
+func (x *MemberSum) GetRequirements() []*Requirement {
+	if x != nil {
+		return x.Requirements
+	}
+	return nil
+}
+
+func (x *MemberSum) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+// ReviewBatchRequest is the input of ReviewBatch.
+type ReviewBatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The batch.
+	BatchId string `protobuf:"bytes,1,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
+	// The ids of members that the caller means to leave out.
+	Except []string `protobuf:"bytes,2,rep,name=except,proto3" json:"except,omitempty"`
+	// As for GetBatch.
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// As for GetBatch.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewBatchRequest) Reset() {
+	*x = ReviewBatchRequest{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewBatchRequest) ProtoMessage() {}
+
+func (x *ReviewBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewBatchRequest.ProtoReflect.Descriptor instead.
+func (*ReviewBatchRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReviewBatchRequest) GetBatchId() string {
+	if x != nil {
+		return x.BatchId
+	}
+	return ""
+}
+
+func (x *ReviewBatchRequest) GetExcept() []string {
+	if x != nil {
+		return x.Except
+	}
+	return nil
+}
+
+func (x *ReviewBatchRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ReviewBatchRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ReviewBatchResponse is the output of ReviewBatch. Only the first two fields are set unless it awaits approval.
+type ReviewBatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The batch as it stands.
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// With ON_FAILURE_UNDO: for each of the members' actions, the action that undoes it.
+	UndoActions map[string]string `protobuf:"bytes,2,rep,name=undo_actions,json=undoActions,proto3" json:"undo_actions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The members that await approval, less those left out.
+	Awaiting *MemberSum `protobuf:"bytes,3,opt,name=awaiting,proto3" json:"awaiting,omitempty"`
+	// Those of them that the caller's approval would approve.
+	Approves *MemberSum `protobuf:"bytes,4,opt,name=approves,proto3" json:"approves,omitempty"`
+	// The rest of them, apart from those that have the caller's approval already.
+	Left []*LeftMembers `protobuf:"bytes,5,rep,name=left,proto3" json:"left,omitempty"`
+	// Some members have the caller's approval already.
+	Approved bool `protobuf:"varint,6,opt,name=approved,proto3" json:"approved,omitempty"`
+	// The five members with the largest amounts.
+	Largest []*Intent `protobuf:"bytes,7,rep,name=largest,proto3" json:"largest,omitempty"`
+	// Up to 50 members that stand out, the most telling first.
+	Unusual []*UnusualMember `protobuf:"bytes,8,rep,name=unusual,proto3" json:"unusual,omitempty"`
+	// How many more stand out.
+	MoreUnusual int32 `protobuf:"varint,9,opt,name=more_unusual,json=moreUnusual,proto3" json:"more_unusual,omitempty"`
+	// What the members that have not been sent would take from up to 12 budgets.
+	Budgets []*BudgetImpact `protobuf:"bytes,10,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	// Set if the caller could fill a seat that only a signed approval fills.
+	Signing       *Signing `protobuf:"bytes,11,opt,name=signing,proto3" json:"signing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewBatchResponse) Reset() {
+	*x = ReviewBatchResponse{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewBatchResponse) ProtoMessage() {}
+
+func (x *ReviewBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewBatchResponse.ProtoReflect.Descriptor instead.
+func (*ReviewBatchResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReviewBatchResponse) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetUndoActions() map[string]string {
+	if x != nil {
+		return x.UndoActions
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetAwaiting() *MemberSum {
+	if x != nil {
+		return x.Awaiting
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetApproves() *MemberSum {
+	if x != nil {
+		return x.Approves
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetLeft() []*LeftMembers {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetApproved() bool {
+	if x != nil {
+		return x.Approved
+	}
+	return false
+}
+
+func (x *ReviewBatchResponse) GetLargest() []*Intent {
+	if x != nil {
+		return x.Largest
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetUnusual() []*UnusualMember {
+	if x != nil {
+		return x.Unusual
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetMoreUnusual() int32 {
+	if x != nil {
+		return x.MoreUnusual
+	}
+	return 0
+}
+
+func (x *ReviewBatchResponse) GetBudgets() []*BudgetImpact {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+func (x *ReviewBatchResponse) GetSigning() *Signing {
+	if x != nil {
+		return x.Signing
+	}
+	return nil
+}
+
+// UnusualMember stands out from the other members of its batch.
+type UnusualMember struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The member.
+	Intent *Intent `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	// The codes are REPEATED, FAR_LARGER, NOT_AS_MOST and WILL_NOT_RUN.
+	Why           []*Reason `protobuf:"bytes,2,rep,name=why,proto3" json:"why,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnusualMember) Reset() {
+	*x = UnusualMember{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnusualMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnusualMember) ProtoMessage() {}
+
+func (x *UnusualMember) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnusualMember.ProtoReflect.Descriptor instead.
+func (*UnusualMember) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UnusualMember) GetIntent() *Intent {
+	if x != nil {
+		return x.Intent
+	}
+	return nil
+}
+
+func (x *UnusualMember) GetWhy() []*Reason {
+	if x != nil {
+		return x.Why
+	}
+	return nil
+}
+
 // CountQueuesRequest is the input of CountQueues.
 type CountQueuesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -271,7 +727,7 @@ type CountQueuesRequest struct {
 
 func (x *CountQueuesRequest) Reset() {
 	*x = CountQueuesRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	mi := &file_remit_v1_review_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -283,7 +739,7 @@ func (x *CountQueuesRequest) String() string {
 func (*CountQueuesRequest) ProtoMessage() {}
 
 func (x *CountQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[2]
+	mi := &file_remit_v1_review_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -296,7 +752,7 @@ func (x *CountQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountQueuesRequest.ProtoReflect.Descriptor instead.
 func (*CountQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{2}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{7}
 }
 
 // CountQueuesResponse is the output of CountQueues.
@@ -314,7 +770,7 @@ type CountQueuesResponse struct {
 
 func (x *CountQueuesResponse) Reset() {
 	*x = CountQueuesResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	mi := &file_remit_v1_review_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +782,7 @@ func (x *CountQueuesResponse) String() string {
 func (*CountQueuesResponse) ProtoMessage() {}
 
 func (x *CountQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[3]
+	mi := &file_remit_v1_review_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +795,7 @@ func (x *CountQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountQueuesResponse.ProtoReflect.Descriptor instead.
 func (*CountQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{3}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CountQueuesResponse) GetInbox() *QueueLength {
@@ -376,7 +832,7 @@ type QueueLength struct {
 
 func (x *QueueLength) Reset() {
 	*x = QueueLength{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +844,7 @@ func (x *QueueLength) String() string {
 func (*QueueLength) ProtoMessage() {}
 
 func (x *QueueLength) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[4]
+	mi := &file_remit_v1_review_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +857,7 @@ func (x *QueueLength) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueLength.ProtoReflect.Descriptor instead.
 func (*QueueLength) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueueLength) GetCount() int32 {
@@ -433,7 +889,7 @@ type FilterVisibleRequest struct {
 
 func (x *FilterVisibleRequest) Reset() {
 	*x = FilterVisibleRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +901,7 @@ func (x *FilterVisibleRequest) String() string {
 func (*FilterVisibleRequest) ProtoMessage() {}
 
 func (x *FilterVisibleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[5]
+	mi := &file_remit_v1_review_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +914,7 @@ func (x *FilterVisibleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterVisibleRequest.ProtoReflect.Descriptor instead.
 func (*FilterVisibleRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FilterVisibleRequest) GetIntentIds() []string {
@@ -497,7 +953,7 @@ type FilterVisibleResponse struct {
 
 func (x *FilterVisibleResponse) Reset() {
 	*x = FilterVisibleResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +965,7 @@ func (x *FilterVisibleResponse) String() string {
 func (*FilterVisibleResponse) ProtoMessage() {}
 
 func (x *FilterVisibleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[6]
+	mi := &file_remit_v1_review_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +978,7 @@ func (x *FilterVisibleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterVisibleResponse.ProtoReflect.Descriptor instead.
 func (*FilterVisibleResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FilterVisibleResponse) GetIntentIds() []string {
@@ -557,7 +1013,7 @@ type ReviewIntentRequest struct {
 
 func (x *ReviewIntentRequest) Reset() {
 	*x = ReviewIntentRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[7]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +1025,7 @@ func (x *ReviewIntentRequest) String() string {
 func (*ReviewIntentRequest) ProtoMessage() {}
 
 func (x *ReviewIntentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[7]
+	mi := &file_remit_v1_review_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +1038,7 @@ func (x *ReviewIntentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewIntentRequest.ProtoReflect.Descriptor instead.
 func (*ReviewIntentRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReviewIntentRequest) GetIntentId() string {
@@ -630,7 +1086,7 @@ type ReviewIntentResponse struct {
 
 func (x *ReviewIntentResponse) Reset() {
 	*x = ReviewIntentResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[8]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +1098,7 @@ func (x *ReviewIntentResponse) String() string {
 func (*ReviewIntentResponse) ProtoMessage() {}
 
 func (x *ReviewIntentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[8]
+	mi := &file_remit_v1_review_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +1111,7 @@ func (x *ReviewIntentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewIntentResponse.ProtoReflect.Descriptor instead.
 func (*ReviewIntentResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReviewIntentResponse) GetIntent() *Intent {
@@ -749,10 +1205,10 @@ func (x *ReviewIntentResponse) GetReceipts() int64 {
 	return 0
 }
 
-// Signing is what an authenticator needs to sign the caller's approval of one intent.
+// Signing is what an authenticator needs to sign the caller's approval of an intent or a batch.
 type Signing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A hash of the installation, the caller, and the intent's id and digest.
+	// A hash of the installation, the caller, and the ids and digests of the intents.
 	Challenge []byte `protobuf:"bytes,1,opt,name=challenge,proto3" json:"challenge,omitempty"`
 	// The caller's confirmed passkeys.
 	Passkeys      []*Passkey `protobuf:"bytes,2,rep,name=passkeys,proto3" json:"passkeys,omitempty"`
@@ -762,7 +1218,7 @@ type Signing struct {
 
 func (x *Signing) Reset() {
 	*x = Signing{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +1230,7 @@ func (x *Signing) String() string {
 func (*Signing) ProtoMessage() {}
 
 func (x *Signing) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[9]
+	mi := &file_remit_v1_review_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +1243,7 @@ func (x *Signing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signing.ProtoReflect.Descriptor instead.
 func (*Signing) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Signing) GetChallenge() []byte {
@@ -820,7 +1276,7 @@ type Trail struct {
 
 func (x *Trail) Reset() {
 	*x = Trail{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +1288,7 @@ func (x *Trail) String() string {
 func (*Trail) ProtoMessage() {}
 
 func (x *Trail) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[10]
+	mi := &file_remit_v1_review_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +1301,7 @@ func (x *Trail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trail.ProtoReflect.Descriptor instead.
 func (*Trail) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Trail) GetCarriesId() bool {
@@ -885,7 +1341,7 @@ type Outlook struct {
 
 func (x *Outlook) Reset() {
 	*x = Outlook{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1353,7 @@ func (x *Outlook) String() string {
 func (*Outlook) ProtoMessage() {}
 
 func (x *Outlook) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[11]
+	mi := &file_remit_v1_review_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1366,7 @@ func (x *Outlook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
 func (*Outlook) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Outlook) GetState() State {
@@ -947,7 +1403,7 @@ type BudgetImpact struct {
 
 func (x *BudgetImpact) Reset() {
 	*x = BudgetImpact{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1415,7 @@ func (x *BudgetImpact) String() string {
 func (*BudgetImpact) ProtoMessage() {}
 
 func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[12]
+	mi := &file_remit_v1_review_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1428,7 @@ func (x *BudgetImpact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BudgetImpact.ProtoReflect.Descriptor instead.
 func (*BudgetImpact) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BudgetImpact) GetUse() *BudgetUse {
@@ -1010,7 +1466,7 @@ type CountOutcomesRequest struct {
 
 func (x *CountOutcomesRequest) Reset() {
 	*x = CountOutcomesRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1478,7 @@ func (x *CountOutcomesRequest) String() string {
 func (*CountOutcomesRequest) ProtoMessage() {}
 
 func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[13]
+	mi := &file_remit_v1_review_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1491,7 @@ func (x *CountOutcomesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesRequest.ProtoReflect.Descriptor instead.
 func (*CountOutcomesRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CountOutcomesRequest) GetSince() *timestamppb.Timestamp {
@@ -1095,7 +1551,7 @@ type CountOutcomesResponse struct {
 
 func (x *CountOutcomesResponse) Reset() {
 	*x = CountOutcomesResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1563,7 @@ func (x *CountOutcomesResponse) String() string {
 func (*CountOutcomesResponse) ProtoMessage() {}
 
 func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[14]
+	mi := &file_remit_v1_review_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1576,7 @@ func (x *CountOutcomesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountOutcomesResponse.ProtoReflect.Descriptor instead.
 func (*CountOutcomesResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CountOutcomesResponse) GetCounts() []*OutcomeCount {
@@ -1157,7 +1613,7 @@ type AgentOutcomes struct {
 
 func (x *AgentOutcomes) Reset() {
 	*x = AgentOutcomes{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1625,7 @@ func (x *AgentOutcomes) String() string {
 func (*AgentOutcomes) ProtoMessage() {}
 
 func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[15]
+	mi := &file_remit_v1_review_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1638,7 @@ func (x *AgentOutcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcomes.ProtoReflect.Descriptor instead.
 func (*AgentOutcomes) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentOutcomes) GetProposer() string {
@@ -1214,7 +1670,7 @@ type OutcomeCount struct {
 
 func (x *OutcomeCount) Reset() {
 	*x = OutcomeCount{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1682,7 @@ func (x *OutcomeCount) String() string {
 func (*OutcomeCount) ProtoMessage() {}
 
 func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[16]
+	mi := &file_remit_v1_review_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1695,7 @@ func (x *OutcomeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutcomeCount.ProtoReflect.Descriptor instead.
 func (*OutcomeCount) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *OutcomeCount) GetPeriod() int32 {
@@ -1276,7 +1732,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1744,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[17]
+	mi := &file_remit_v1_review_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1757,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListRunsRequest) GetPageSize() int32 {
@@ -1331,7 +1787,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1799,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[18]
+	mi := &file_remit_v1_review_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1812,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunSummary {
@@ -1394,7 +1850,7 @@ type RunSummary struct {
 
 func (x *RunSummary) Reset() {
 	*x = RunSummary{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1862,7 @@ func (x *RunSummary) String() string {
 func (*RunSummary) ProtoMessage() {}
 
 func (x *RunSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[19]
+	mi := &file_remit_v1_review_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1875,7 @@ func (x *RunSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSummary.ProtoReflect.Descriptor instead.
 func (*RunSummary) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RunSummary) GetRun() string {
@@ -1475,7 +1931,7 @@ type DrawRunRequest struct {
 
 func (x *DrawRunRequest) Reset() {
 	*x = DrawRunRequest{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[20]
+	mi := &file_remit_v1_review_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1943,7 @@ func (x *DrawRunRequest) String() string {
 func (*DrawRunRequest) ProtoMessage() {}
 
 func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[20]
+	mi := &file_remit_v1_review_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1956,7 @@ func (x *DrawRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunRequest.ProtoReflect.Descriptor instead.
 func (*DrawRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DrawRunRequest) GetRun() string {
@@ -1521,7 +1977,7 @@ type DrawRunResponse struct {
 
 func (x *DrawRunResponse) Reset() {
 	*x = DrawRunResponse{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[21]
+	mi := &file_remit_v1_review_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1989,7 @@ func (x *DrawRunResponse) String() string {
 func (*DrawRunResponse) ProtoMessage() {}
 
 func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[21]
+	mi := &file_remit_v1_review_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +2002,7 @@ func (x *DrawRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrawRunResponse.ProtoReflect.Descriptor instead.
 func (*DrawRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DrawRunResponse) GetPictures() []*Picture {
@@ -1569,7 +2025,7 @@ type Picture struct {
 
 func (x *Picture) Reset() {
 	*x = Picture{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[22]
+	mi := &file_remit_v1_review_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +2037,7 @@ func (x *Picture) String() string {
 func (*Picture) ProtoMessage() {}
 
 func (x *Picture) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[22]
+	mi := &file_remit_v1_review_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +2050,7 @@ func (x *Picture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Picture.ProtoReflect.Descriptor instead.
 func (*Picture) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Picture) GetTitle() string {
@@ -1615,14 +2071,14 @@ var File_remit_v1_review_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
+	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x14remit/v1/batch.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
 	"\x10ListInboxRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12*\n" +
 	"\x05order\x18\x03 \x01(\x0e2\x14.remit.v1.InboxOrderR\x05order\x12\x16\n" +
 	"\x06action\x18\x04 \x01(\tR\x06action\x12\x1a\n" +
-	"\bproposer\x18\x05 \x01(\tR\bproposer\"\xcb\x03\n" +
+	"\bproposer\x18\x05 \x01(\tR\bproposer\"\xfd\x03\n" +
 	"\x11ListInboxResponse\x12*\n" +
 	"\aintents\x18\x01 \x03(\v2\x10.remit.v1.IntentR\aintents\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
@@ -1633,13 +2089,57 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"byProposer\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\a \x01(\bR\n" +
-	"incomplete\x1a;\n" +
+	"incomplete\x120\n" +
+	"\abatches\x18\b \x03(\v2\x16.remit.v1.WaitingBatchR\abatches\x1a;\n" +
 	"\rByActionEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a=\n" +
 	"\x0fByProposerEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xf7\x01\n" +
+	"\fWaitingBatch\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\x12%\n" +
+	"\x05order\x18\x03 \x01(\x0e2\x0f.remit.v1.OrderR\x05order\x12\x12\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\x12\x1a\n" +
+	"\bproposer\x18\x05 \x01(\tR\bproposer\x12;\n" +
+	"\vproposed_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"proposedAt\x12/\n" +
+	"\bawaiting\x18\a \x01(\v2\x13.remit.v1.MemberSumR\bawaiting\"\xbf\x02\n" +
+	"\tMemberSum\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12,\n" +
+	"\x06totals\x18\x02 \x03(\v2\x14.remit.v1.BatchTotalR\x06totals\x12>\n" +
+	"\tby_action\x18\x03 \x03(\v2!.remit.v1.MemberSum.ByActionEntryR\bbyAction\x129\n" +
+	"\frequirements\x18\x04 \x03(\v2\x15.remit.v1.RequirementR\frequirements\x126\n" +
+	"\bdeadline\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x1a;\n" +
+	"\rByActionEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x83\x01\n" +
+	"\x12ReviewBatchRequest\x12\x19\n" +
+	"\bbatch_id\x18\x01 \x01(\tR\abatchId\x12\x16\n" +
+	"\x06except\x18\x02 \x03(\tR\x06except\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\xd9\x04\n" +
+	"\x13ReviewBatchResponse\x12%\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\x12Q\n" +
+	"\fundo_actions\x18\x02 \x03(\v2..remit.v1.ReviewBatchResponse.UndoActionsEntryR\vundoActions\x12/\n" +
+	"\bawaiting\x18\x03 \x01(\v2\x13.remit.v1.MemberSumR\bawaiting\x12/\n" +
+	"\bapproves\x18\x04 \x01(\v2\x13.remit.v1.MemberSumR\bapproves\x12)\n" +
+	"\x04left\x18\x05 \x03(\v2\x15.remit.v1.LeftMembersR\x04left\x12\x1a\n" +
+	"\bapproved\x18\x06 \x01(\bR\bapproved\x12*\n" +
+	"\alargest\x18\a \x03(\v2\x10.remit.v1.IntentR\alargest\x121\n" +
+	"\aunusual\x18\b \x03(\v2\x17.remit.v1.UnusualMemberR\aunusual\x12!\n" +
+	"\fmore_unusual\x18\t \x01(\x05R\vmoreUnusual\x120\n" +
+	"\abudgets\x18\n" +
+	" \x03(\v2\x16.remit.v1.BudgetImpactR\abudgets\x12+\n" +
+	"\asigning\x18\v \x01(\v2\x11.remit.v1.SigningR\asigning\x1a>\n" +
+	"\x10UndoActionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
+	"\rUnusualMember\x12(\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12\"\n" +
+	"\x03why\x18\x02 \x03(\v2\x10.remit.v1.ReasonR\x03why\"\x14\n" +
 	"\x12CountQueuesRequest\"\xa6\x01\n" +
 	"\x13CountQueuesResponse\x12+\n" +
 	"\x05inbox\x18\x01 \x01(\v2\x15.remit.v1.QueueLengthR\x05inbox\x123\n" +
@@ -1737,12 +2237,13 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\x17INBOX_ORDER_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12INBOX_ORDER_OLDEST\x10\x01\x12\x18\n" +
 	"\x14INBOX_ORDER_EXPIRING\x10\x02\x12\x17\n" +
-	"\x13INBOX_ORDER_LARGEST\x10\x032\x97\x04\n" +
+	"\x13INBOX_ORDER_LARGEST\x10\x032\xe3\x04\n" +
 	"\rReviewService\x12D\n" +
 	"\tListInbox\x12\x1a.remit.v1.ListInboxRequest\x1a\x1b.remit.v1.ListInboxResponse\x12J\n" +
 	"\vCountQueues\x12\x1c.remit.v1.CountQueuesRequest\x1a\x1d.remit.v1.CountQueuesResponse\x12P\n" +
 	"\rFilterVisible\x12\x1e.remit.v1.FilterVisibleRequest\x1a\x1f.remit.v1.FilterVisibleResponse\x12M\n" +
-	"\fReviewIntent\x12\x1d.remit.v1.ReviewIntentRequest\x1a\x1e.remit.v1.ReviewIntentResponse\x12P\n" +
+	"\fReviewIntent\x12\x1d.remit.v1.ReviewIntentRequest\x1a\x1e.remit.v1.ReviewIntentResponse\x12J\n" +
+	"\vReviewBatch\x12\x1c.remit.v1.ReviewBatchRequest\x1a\x1d.remit.v1.ReviewBatchResponse\x12P\n" +
 	"\rCountOutcomes\x12\x1e.remit.v1.CountOutcomesRequest\x1a\x1f.remit.v1.CountOutcomesResponse\x12A\n" +
 	"\bListRuns\x12\x19.remit.v1.ListRunsRequest\x1a\x1a.remit.v1.ListRunsResponse\x12>\n" +
 	"\aDrawRun\x12\x18.remit.v1.DrawRunRequest\x1a\x19.remit.v1.DrawRunResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
@@ -1760,96 +2261,128 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_remit_v1_review_service_proto_goTypes = []any{
 	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
 	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
 	(*ListInboxResponse)(nil),     // 2: remit.v1.ListInboxResponse
-	(*CountQueuesRequest)(nil),    // 3: remit.v1.CountQueuesRequest
-	(*CountQueuesResponse)(nil),   // 4: remit.v1.CountQueuesResponse
-	(*QueueLength)(nil),           // 5: remit.v1.QueueLength
-	(*FilterVisibleRequest)(nil),  // 6: remit.v1.FilterVisibleRequest
-	(*FilterVisibleResponse)(nil), // 7: remit.v1.FilterVisibleResponse
-	(*ReviewIntentRequest)(nil),   // 8: remit.v1.ReviewIntentRequest
-	(*ReviewIntentResponse)(nil),  // 9: remit.v1.ReviewIntentResponse
-	(*Signing)(nil),               // 10: remit.v1.Signing
-	(*Trail)(nil),                 // 11: remit.v1.Trail
-	(*Outlook)(nil),               // 12: remit.v1.Outlook
-	(*BudgetImpact)(nil),          // 13: remit.v1.BudgetImpact
-	(*CountOutcomesRequest)(nil),  // 14: remit.v1.CountOutcomesRequest
-	(*CountOutcomesResponse)(nil), // 15: remit.v1.CountOutcomesResponse
-	(*AgentOutcomes)(nil),         // 16: remit.v1.AgentOutcomes
-	(*OutcomeCount)(nil),          // 17: remit.v1.OutcomeCount
-	(*ListRunsRequest)(nil),       // 18: remit.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 19: remit.v1.ListRunsResponse
-	(*RunSummary)(nil),            // 20: remit.v1.RunSummary
-	(*DrawRunRequest)(nil),        // 21: remit.v1.DrawRunRequest
-	(*DrawRunResponse)(nil),       // 22: remit.v1.DrawRunResponse
-	(*Picture)(nil),               // 23: remit.v1.Picture
-	nil,                           // 24: remit.v1.ListInboxResponse.ByActionEntry
-	nil,                           // 25: remit.v1.ListInboxResponse.ByProposerEntry
-	(*Intent)(nil),                // 26: remit.v1.Intent
-	(*Reason)(nil),                // 27: remit.v1.Reason
-	(*Passkey)(nil),               // 28: remit.v1.Passkey
-	(State)(0),                    // 29: remit.v1.State
-	(*Requirement)(nil),           // 30: remit.v1.Requirement
-	(*BudgetUse)(nil),             // 31: remit.v1.BudgetUse
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
-	(RunState)(0),                 // 34: remit.v1.RunState
+	(*WaitingBatch)(nil),          // 3: remit.v1.WaitingBatch
+	(*MemberSum)(nil),             // 4: remit.v1.MemberSum
+	(*ReviewBatchRequest)(nil),    // 5: remit.v1.ReviewBatchRequest
+	(*ReviewBatchResponse)(nil),   // 6: remit.v1.ReviewBatchResponse
+	(*UnusualMember)(nil),         // 7: remit.v1.UnusualMember
+	(*CountQueuesRequest)(nil),    // 8: remit.v1.CountQueuesRequest
+	(*CountQueuesResponse)(nil),   // 9: remit.v1.CountQueuesResponse
+	(*QueueLength)(nil),           // 10: remit.v1.QueueLength
+	(*FilterVisibleRequest)(nil),  // 11: remit.v1.FilterVisibleRequest
+	(*FilterVisibleResponse)(nil), // 12: remit.v1.FilterVisibleResponse
+	(*ReviewIntentRequest)(nil),   // 13: remit.v1.ReviewIntentRequest
+	(*ReviewIntentResponse)(nil),  // 14: remit.v1.ReviewIntentResponse
+	(*Signing)(nil),               // 15: remit.v1.Signing
+	(*Trail)(nil),                 // 16: remit.v1.Trail
+	(*Outlook)(nil),               // 17: remit.v1.Outlook
+	(*BudgetImpact)(nil),          // 18: remit.v1.BudgetImpact
+	(*CountOutcomesRequest)(nil),  // 19: remit.v1.CountOutcomesRequest
+	(*CountOutcomesResponse)(nil), // 20: remit.v1.CountOutcomesResponse
+	(*AgentOutcomes)(nil),         // 21: remit.v1.AgentOutcomes
+	(*OutcomeCount)(nil),          // 22: remit.v1.OutcomeCount
+	(*ListRunsRequest)(nil),       // 23: remit.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 24: remit.v1.ListRunsResponse
+	(*RunSummary)(nil),            // 25: remit.v1.RunSummary
+	(*DrawRunRequest)(nil),        // 26: remit.v1.DrawRunRequest
+	(*DrawRunResponse)(nil),       // 27: remit.v1.DrawRunResponse
+	(*Picture)(nil),               // 28: remit.v1.Picture
+	nil,                           // 29: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 30: remit.v1.ListInboxResponse.ByProposerEntry
+	nil,                           // 31: remit.v1.MemberSum.ByActionEntry
+	nil,                           // 32: remit.v1.ReviewBatchResponse.UndoActionsEntry
+	(*Intent)(nil),                // 33: remit.v1.Intent
+	(Order)(0),                    // 34: remit.v1.Order
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*BatchTotal)(nil),            // 36: remit.v1.BatchTotal
+	(*Requirement)(nil),           // 37: remit.v1.Requirement
+	(*Batch)(nil),                 // 38: remit.v1.Batch
+	(*LeftMembers)(nil),           // 39: remit.v1.LeftMembers
+	(*Reason)(nil),                // 40: remit.v1.Reason
+	(*Passkey)(nil),               // 41: remit.v1.Passkey
+	(State)(0),                    // 42: remit.v1.State
+	(*BudgetUse)(nil),             // 43: remit.v1.BudgetUse
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(RunState)(0),                 // 45: remit.v1.RunState
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
 	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
-	26, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	24, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
-	25, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
-	5,  // 4: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
-	5,  // 5: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
-	5,  // 6: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
-	26, // 7: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	27, // 8: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	27, // 9: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
-	13, // 10: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	26, // 11: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
-	12, // 12: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
-	27, // 13: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
-	11, // 14: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
-	10, // 15: remit.v1.ReviewIntentResponse.signing:type_name -> remit.v1.Signing
-	28, // 16: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
-	26, // 17: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
-	29, // 18: remit.v1.Outlook.state:type_name -> remit.v1.State
-	27, // 19: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
-	30, // 20: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
-	31, // 21: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	32, // 22: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	33, // 23: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
-	17, // 24: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
-	16, // 25: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
-	17, // 26: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
-	29, // 27: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	20, // 28: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	34, // 29: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	32, // 30: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	23, // 31: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	1,  // 32: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	3,  // 33: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	6,  // 34: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	8,  // 35: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	14, // 36: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	18, // 37: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	21, // 38: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	2,  // 39: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	4,  // 40: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	7,  // 41: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	9,  // 42: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	15, // 43: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	19, // 44: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	22, // 45: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	39, // [39:46] is the sub-list for method output_type
-	32, // [32:39] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	33, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	29, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	30, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	3,  // 4: remit.v1.ListInboxResponse.batches:type_name -> remit.v1.WaitingBatch
+	34, // 5: remit.v1.WaitingBatch.order:type_name -> remit.v1.Order
+	35, // 6: remit.v1.WaitingBatch.proposed_at:type_name -> google.protobuf.Timestamp
+	4,  // 7: remit.v1.WaitingBatch.awaiting:type_name -> remit.v1.MemberSum
+	36, // 8: remit.v1.MemberSum.totals:type_name -> remit.v1.BatchTotal
+	31, // 9: remit.v1.MemberSum.by_action:type_name -> remit.v1.MemberSum.ByActionEntry
+	37, // 10: remit.v1.MemberSum.requirements:type_name -> remit.v1.Requirement
+	35, // 11: remit.v1.MemberSum.deadline:type_name -> google.protobuf.Timestamp
+	38, // 12: remit.v1.ReviewBatchResponse.batch:type_name -> remit.v1.Batch
+	32, // 13: remit.v1.ReviewBatchResponse.undo_actions:type_name -> remit.v1.ReviewBatchResponse.UndoActionsEntry
+	4,  // 14: remit.v1.ReviewBatchResponse.awaiting:type_name -> remit.v1.MemberSum
+	4,  // 15: remit.v1.ReviewBatchResponse.approves:type_name -> remit.v1.MemberSum
+	39, // 16: remit.v1.ReviewBatchResponse.left:type_name -> remit.v1.LeftMembers
+	33, // 17: remit.v1.ReviewBatchResponse.largest:type_name -> remit.v1.Intent
+	7,  // 18: remit.v1.ReviewBatchResponse.unusual:type_name -> remit.v1.UnusualMember
+	18, // 19: remit.v1.ReviewBatchResponse.budgets:type_name -> remit.v1.BudgetImpact
+	15, // 20: remit.v1.ReviewBatchResponse.signing:type_name -> remit.v1.Signing
+	33, // 21: remit.v1.UnusualMember.intent:type_name -> remit.v1.Intent
+	40, // 22: remit.v1.UnusualMember.why:type_name -> remit.v1.Reason
+	10, // 23: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
+	10, // 24: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
+	10, // 25: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
+	33, // 26: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	40, // 27: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	40, // 28: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	18, // 29: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
+	33, // 30: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	17, // 31: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
+	40, // 32: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
+	16, // 33: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
+	15, // 34: remit.v1.ReviewIntentResponse.signing:type_name -> remit.v1.Signing
+	41, // 35: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
+	33, // 36: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
+	42, // 37: remit.v1.Outlook.state:type_name -> remit.v1.State
+	40, // 38: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	37, // 39: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	43, // 40: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	35, // 41: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	44, // 42: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	22, // 43: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
+	21, // 44: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
+	22, // 45: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
+	42, // 46: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	25, // 47: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	45, // 48: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	35, // 49: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	28, // 50: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	1,  // 51: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	8,  // 52: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	11, // 53: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	13, // 54: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	5,  // 55: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
+	19, // 56: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	23, // 57: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	26, // 58: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	2,  // 59: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	9,  // 60: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	12, // 61: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	14, // 62: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	6,  // 63: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
+	20, // 64: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	24, // 65: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	27, // 66: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	59, // [59:67] is the sub-list for method output_type
+	51, // [51:59] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -1858,6 +2391,7 @@ func file_remit_v1_review_service_proto_init() {
 		return
 	}
 	file_remit_v1_authority_service_proto_init()
+	file_remit_v1_batch_proto_init()
 	file_remit_v1_exchange_proto_init()
 	file_remit_v1_identity_service_proto_init()
 	file_remit_v1_intent_proto_init()
@@ -1867,7 +2401,7 @@ func file_remit_v1_review_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

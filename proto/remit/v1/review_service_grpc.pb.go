@@ -23,6 +23,7 @@ const (
 	ReviewService_CountQueues_FullMethodName   = "/remit.v1.ReviewService/CountQueues"
 	ReviewService_FilterVisible_FullMethodName = "/remit.v1.ReviewService/FilterVisible"
 	ReviewService_ReviewIntent_FullMethodName  = "/remit.v1.ReviewService/ReviewIntent"
+	ReviewService_ReviewBatch_FullMethodName   = "/remit.v1.ReviewService/ReviewBatch"
 	ReviewService_CountOutcomes_FullMethodName = "/remit.v1.ReviewService/CountOutcomes"
 	ReviewService_ListRuns_FullMethodName      = "/remit.v1.ReviewService/ListRuns"
 	ReviewService_DrawRun_FullMethodName       = "/remit.v1.ReviewService/DrawRun"
@@ -34,7 +35,7 @@ const (
 //
 // ReviewService answers the questions of people who approve and oversee. It changes nothing.
 type ReviewServiceClient interface {
-	// ListInbox returns the intents that have an open seat which the caller's approval would fill.
+	// ListInbox returns the intents and batches that have an open seat which the caller's approval would fill.
 	ListInbox(ctx context.Context, in *ListInboxRequest, opts ...grpc.CallOption) (*ListInboxResponse, error)
 	// CountQueues counts what waits for a person, as far as the caller may see it.
 	CountQueues(ctx context.Context, in *CountQueuesRequest, opts ...grpc.CallOption) (*CountQueuesResponse, error)
@@ -42,6 +43,8 @@ type ReviewServiceClient interface {
 	FilterVisible(ctx context.Context, in *FilterVisibleRequest, opts ...grpc.CallOption) (*FilterVisibleResponse, error)
 	// ReviewIntent returns an intent with what a person needs to judge it.
 	ReviewIntent(ctx context.Context, in *ReviewIntentRequest, opts ...grpc.CallOption) (*ReviewIntentResponse, error)
+	// ReviewBatch returns a batch with what a person needs to judge it.
+	ReviewBatch(ctx context.Context, in *ReviewBatchRequest, opts ...grpc.CallOption) (*ReviewBatchResponse, error)
 	// CountOutcomes counts intents by when they were proposed and where they are now. It needs the right
 	// to inspect everything.
 	CountOutcomes(ctx context.Context, in *CountOutcomesRequest, opts ...grpc.CallOption) (*CountOutcomesResponse, error)
@@ -99,6 +102,16 @@ func (c *reviewServiceClient) ReviewIntent(ctx context.Context, in *ReviewIntent
 	return out, nil
 }
 
+func (c *reviewServiceClient) ReviewBatch(ctx context.Context, in *ReviewBatchRequest, opts ...grpc.CallOption) (*ReviewBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReviewBatchResponse)
+	err := c.cc.Invoke(ctx, ReviewService_ReviewBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *reviewServiceClient) CountOutcomes(ctx context.Context, in *CountOutcomesRequest, opts ...grpc.CallOption) (*CountOutcomesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CountOutcomesResponse)
@@ -135,7 +148,7 @@ func (c *reviewServiceClient) DrawRun(ctx context.Context, in *DrawRunRequest, o
 //
 // ReviewService answers the questions of people who approve and oversee. It changes nothing.
 type ReviewServiceServer interface {
-	// ListInbox returns the intents that have an open seat which the caller's approval would fill.
+	// ListInbox returns the intents and batches that have an open seat which the caller's approval would fill.
 	ListInbox(context.Context, *ListInboxRequest) (*ListInboxResponse, error)
 	// CountQueues counts what waits for a person, as far as the caller may see it.
 	CountQueues(context.Context, *CountQueuesRequest) (*CountQueuesResponse, error)
@@ -143,6 +156,8 @@ type ReviewServiceServer interface {
 	FilterVisible(context.Context, *FilterVisibleRequest) (*FilterVisibleResponse, error)
 	// ReviewIntent returns an intent with what a person needs to judge it.
 	ReviewIntent(context.Context, *ReviewIntentRequest) (*ReviewIntentResponse, error)
+	// ReviewBatch returns a batch with what a person needs to judge it.
+	ReviewBatch(context.Context, *ReviewBatchRequest) (*ReviewBatchResponse, error)
 	// CountOutcomes counts intents by when they were proposed and where they are now. It needs the right
 	// to inspect everything.
 	CountOutcomes(context.Context, *CountOutcomesRequest) (*CountOutcomesResponse, error)
@@ -171,6 +186,9 @@ func (UnimplementedReviewServiceServer) FilterVisible(context.Context, *FilterVi
 }
 func (UnimplementedReviewServiceServer) ReviewIntent(context.Context, *ReviewIntentRequest) (*ReviewIntentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReviewIntent not implemented")
+}
+func (UnimplementedReviewServiceServer) ReviewBatch(context.Context, *ReviewBatchRequest) (*ReviewBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReviewBatch not implemented")
 }
 func (UnimplementedReviewServiceServer) CountOutcomes(context.Context, *CountOutcomesRequest) (*CountOutcomesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CountOutcomes not implemented")
@@ -274,6 +292,24 @@ func _ReviewService_ReviewIntent_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ReviewService_ReviewBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReviewBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReviewServiceServer).ReviewBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReviewService_ReviewBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReviewServiceServer).ReviewBatch(ctx, req.(*ReviewBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ReviewService_CountOutcomes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CountOutcomesRequest)
 	if err := dec(in); err != nil {
@@ -350,6 +386,10 @@ var ReviewService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReviewIntent",
 			Handler:    _ReviewService_ReviewIntent_Handler,
+		},
+		{
+			MethodName: "ReviewBatch",
+			Handler:    _ReviewService_ReviewBatch_Handler,
 		},
 		{
 			MethodName: "CountOutcomes",

@@ -1,0 +1,79 @@
+package action
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/remit/remit/internal/expr"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/policy"
+)
+
+const maxRequires = 16
+
+func (c *compiler) requires(specs map[string]RequiresSpec) {
+	if len(specs) > maxRequires {
+		c.Errorf("requires", "an action has at most %d prerequisites", maxRequires)
+	}
+	c.action.requires = map[string]*expr.Expr{}
+	for name, spec := range specs {
+		key := "requires." + name + ".once_per"
+		e := c.expr(key, spec.OncePer, c.scope, policy.KindAny&^policy.KindNull)
+		if e != nil && (e.Uses(nameIntentID) || e.Uses(nameProposedAt)) {
+			c.Errorf(key, "intent_id and proposed_at are this intent's own, so no other could hold that key")
+		}
+		c.action.requires[name] = e
+	}
+}
+
+// Require checks a prerequisite against the action that it names and that one's undo, which may be nil. It
+// tells the policy's input of it.
+func (a *Action) Require(name string, required, undo *Action) []Problem {
+	c := &compiler{action: a}
+	key := "requires." + name
+	asked := a.requires[name]
+	held := required.derivation.oncePer
+	switch {
+	case required.Spec.OncePer == "":
+		c.Errorf(key+".action", "%s has no once_per, so no intent of it holds a business key", required.Name)
+	case asked != nil && held != nil && asked.Kind&held.Kind == 0:
+		c.Errorf(key+".once_per", "this gives %s, but the once_per of %s gives %s, so it could never hold", asked.Kind, required.Name, held.Kind)
+	case undo != nil && undo.UnfitAsUndo() != "":
+		c.Errorf(key+".action", "%s is undone by %s, and %s", required.Name, undo.Name, undo.UnfitAsUndo())
+	}
+	seen := scope{"intent": textShape}
+	if required.Spec.Amount != "" {
+		seen["amount"] = numberShape
+		seen["unit"] = textShape
+	}
+	a.use.Input.Fields["requires"].Shape.Fields[name] = policy.Field{Shape: objectShape(seen)}
+	return c.problems
+}
+
+// Required is one prerequisite of one intent.
+type Required struct {
+	Name, Action string
+	// OncePer is the canonical JSON of the value, and Key the hash that its holder holds.
+	OncePer json.RawMessage
+	Key     string
+}
+
+// Requires works out the business keys of the intent's prerequisites, in the order of their names.
+func (i *Instance) Requires(ctx context.Context) (list []Required, err error) {
+	for _, name := range slices.Sorted(maps.Keys(i.action.requires)) {
+		e := i.action.requires[name]
+		value, err := e.Eval(ctx, i.scope)
+		if err != nil {
+			return nil, err
+		}
+		var d Derived
+		if err := setBusinessKey(&d, value); err != nil {
+			return nil, e.Fail(err)
+		}
+		action := i.action.Spec.Requires[name].Action
+		list = append(list, Required{Name: name, Action: action, OncePer: d.BusinessKey, Key: ids.BusinessKeys(action, d.BusinessKey)[0]})
+	}
+	return list, nil
+}

@@ -1,0 +1,65 @@
+package intent
+
+import "github.com/remit/remit/receipts"
+
+// Prerequisite is an effect that must stand before an intent may be sent, and what was found of it.
+type Prerequisite struct {
+	Name, Action string
+	// Key is the hash of the business key that names the effect.
+	Key string
+	// Holder is nil if no intent holds that key. Its Undo has been judged by business keys too.
+	Holder *Intent
+	// UndoUnknowable says that a restore lost the params from which its undo's key follows.
+	UndoUnknowable bool
+}
+
+// Unmet says why the prerequisite does not hold, or returns nil.
+func (p Prerequisite) Unmet() *Reason {
+	because := func(format string, args ...any) *Reason {
+		why := Because(PrerequisiteUnmet, format, args...)
+		why.Message = "it requires " + p.Name + ", and " + why.Message
+		return &why
+	}
+	switch h := p.Holder; {
+	case h == nil:
+		return because("no %s of the same thing has succeeded; do that first, and then propose this again under a new key", p.Action)
+	case h.State != Succeeded:
+		return because("intent %s (%s) is still %s; once that has SUCCEEDED, propose this again under a new key", h.ID, p.Action, h.State)
+	case h.UndoneBy() != "":
+		return because("intent %s (%s) has been undone by intent %s", h.ID, p.Action, h.Undo.By)
+	case h.Undo != nil:
+		return because("intent %s has begun to undo intent %s (%s)", h.Undo.By, h.ID, p.Action)
+	case p.UndoUnknowable:
+		return because("a restore lost the params of intent %s (%s), so Remit cannot tell whether that has been undone", h.ID, p.Action)
+	}
+	return nil
+}
+
+// Met is what a policy and a receipt are told of a prerequisite that holds.
+func (p Prerequisite) Met() receipts.Prerequisite {
+	return receipts.Prerequisite{Intent: p.Holder.ID, Key: p.Key, Amount: p.Holder.Amount, Unit: p.Holder.Unit}
+}
+
+// Reliance is what a decision has read from other rows. An attempt commits only if they are still as they were read.
+type Reliance struct {
+	// Versions are those of intents and batches, by id.
+	Versions map[string]int64
+	// Holders gives the holder of each business key, which is empty if it has none.
+	Holders map[string]string
+}
+
+// OnVersion adds an intent or a batch.
+func (r *Reliance) OnVersion(id string, version int64) {
+	if r.Versions == nil {
+		r.Versions = map[string]int64{}
+	}
+	r.Versions[id] = version
+}
+
+// OnHolder adds a business key.
+func (r *Reliance) OnHolder(key, holder string) {
+	if r.Holders == nil {
+		r.Holders = map[string]string{}
+	}
+	r.Holders[key] = holder
+}
