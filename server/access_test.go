@@ -35,6 +35,9 @@ type access struct {
 
 const (
 	aboutIntent = `{"intent_id": "INTENT"}`
+	aboutBatch  = `{"batch_id": "BATCH"}`
+	aMember     = `{"action": "payment.send", "params": {"invoice": "b", "from": "ops", "to": "other", "cents": 1}}`
+	aBatch      = `{"idempotency_key": "b", "proposals": [` + aMember + `]}`
 	aPasskey    = `{"site": "localhost", "credential_id": "AQ==", "public_key": "MCowBQYDK2VwAyEAWGZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmY="}`
 	aProposal   = `{"proposal": {"action": "payment.send", "idempotency_key": "a", "params": {"invoice": "a", "from": "ops", "to": "other", "cents": 1}}}`
 )
@@ -52,6 +55,15 @@ var accessTable = map[string]access{
 	"IntentService/GetIntent":     {aboutIntent, codes.NotFound, "operator", codes.NotFound},
 	"IntentService/ListIntents":   {`{}`, codes.OK, "operator", codes.OK},
 	"IntentService/WatchIntents":  {`{"intent_ids": ["INTENT"]}`, codes.NotFound, "operator", codes.NotFound},
+	"IntentService/ProposeBatch":  {aBatch, codes.OK, "operator", codes.OK},
+	"IntentService/PreviewBatch":  {`{"proposals": [` + aMember + `]}`, codes.OK, "operator", codes.OK},
+	"IntentService/ExecuteBatch":  {aboutBatch, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/ApproveBatch":  {`{"batch_id": "BATCH", "digest": "WHOLE"}`, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/RejectBatch":   {aboutBatch, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/CancelBatch":   {aboutBatch, codes.NotFound, "approver-a", codes.PermissionDenied},
+	"IntentService/ResumeBatch":   {`{"batch_id": "BATCH", "resumption": "RESUMPTION_STOP"}`, codes.NotFound, "auditor", codes.PermissionDenied},
+	"IntentService/GetBatch":      {aboutBatch, codes.NotFound, "operator", codes.NotFound},
+	"ReviewService/ReviewBatch":   {aboutBatch, codes.NotFound, "operator", codes.NotFound},
 	"IntentService/ListActions":   {`{}`, codes.OK, "operator", codes.OK},
 
 	"AuthorityService/ApplyBundle": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
@@ -168,7 +180,8 @@ func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
 	run := openRun(bed, "asker", "team", "acme")
 	handle := run.do("asker", "ask", `{"text": "acme"}`)
 	in, tokenID := bed.As("payer").Execute(tb.Payment("a", 60000)), payerTokenID(t, bed)
-	fill := strings.NewReplacer("INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID, "RUN", run.id, "HANDLE", handle)
+	b := bed.As("payer").ProposeBatch(tb.Payments("job", 60000))
+	fill := strings.NewReplacer("BATCH", b.GetId(), "WHOLE", b.GetDigest(), "INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID, "RUN", run.id, "HANDLE", handle)
 	methods := served(t, bed.Replica)
 	if len(methods) != len(accessTable) {
 		t.Errorf("the server has %d methods and the table %d", len(methods), len(accessTable))

@@ -59,6 +59,10 @@ var tamperings = map[string]tampering{
 		insert: nil, // a body is read by its digest, which a receipt must name
 		change: []string{`UPDATE artefact_bodies SET content = 'another'`},
 	},
+	"batches": {
+		insert: []string{copyRow("batches", "true", "id = 'ba_aaaaaaaaaaaaaaaaaaaaaaaa'")},
+		change: []string{`UPDATE batches SET state = 'DONE'`, `UPDATE batches SET progress = progress || 'x'`, `UPDATE batches SET version = 1 + version`, `UPDATE batches SET size = 0`},
+	},
 	"breaks": {
 		insert: []string{copyRow("breaks", "true", "id = 999, fingerprint = 'made up'")},
 		change: []string{`UPDATE breaks SET closed_at = now(), closed_by = 'operator'`, `UPDATE breaks SET kind = 'other'`},
@@ -109,6 +113,7 @@ var tamperings = map[string]tampering{
 			`UPDATE intents SET approvers = '{}' WHERE id = ` + paidIntent, `UPDATE intents SET proposed_at = 'infinity' WHERE id = ` + paidIntent,
 			`UPDATE intents SET effect_at = NULL`, `UPDATE intents SET effect_at = effect_at - interval '1 month'`,
 			`UPDATE intents SET resources = '{NULL}' WHERE id = ` + paidIntent,
+			`UPDATE intents SET batch_id = NULL`, `UPDATE intents SET batch_id = (SELECT min(id) FROM batches), batch_index = 1 WHERE id = ` + waitingIntent,
 		},
 	},
 	"log_head": {
@@ -197,6 +202,8 @@ func newCrimeScene(t *testing.T) *crimeScene {
 	s.snapshot("earlier")
 
 	s.paid = pay("c-2")
+	// A stranger's proposal is denied, which still makes a batch and a member.
+	bed.As("intake").ProposeBatch(&remitv1.ExecuteBatchRequest{IdempotencyKey: "b", Proposals: []*remitv1.Proposal{withKey(s.paidFor.proposal(), "member")}})
 	s.waiting = bed.As("coordinator").Propose(openClaim(bed, "c-3").work().proposal())
 	must(openRun(bed, "intake", "reimbursement", "c-4").try("intake", "claim", &remitv1.Item{Summary: object(`{"id": "c-4", "payee": "dana"}`), Body: []byte("a scan")}))
 	must(operator.Audit.Erase(ctx, &remitv1.EraseRequest{IntentId: erased.GetId()}))

@@ -8,7 +8,9 @@ import (
 
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/policy"
+	"github.com/remit/remit/receipts"
 )
 
 const maxRequires = 16
@@ -76,4 +78,49 @@ func (i *Instance) Requires(ctx context.Context) (list []Required, err error) {
 		list = append(list, Required{Name: name, Action: action, OncePer: d.BusinessKey, Key: ids.BusinessKeys(action, d.BusinessKey)[0]})
 	}
 	return list, nil
+}
+
+// CheckPrerequisites has find look for each of an intent's prerequisites, and gives what policy sees of them.
+// If one does not hold, it says why in the decision and returns false. An error is find's.
+func (i *Instance) CheckPrerequisites(ctx context.Context, d *intent.Decision, in *intent.Intent, find Finder) (met Met, hold bool, err error) {
+	required, err := i.Requires(ctx)
+	if err != nil {
+		d.Unfinished = new(intent.Because(intent.PolicyError, "the action's prerequisites could not be evaluated, so an operator must mend them: %v", err))
+		return nil, false, nil
+	}
+	if required != nil {
+		met = Met{}
+	}
+	for _, r := range required {
+		if promise, stands := in.Promise(r.Key, d.Turn); stands {
+			met[r.Name] = promise
+			continue
+		}
+		p := intent.Prerequisite{Name: r.Name, Action: r.Action, Key: r.Key}
+		if err := find(r, &p); err != nil {
+			return nil, false, err
+		}
+		if why := p.Unmet(); why != nil {
+			d.Denied = append(d.Denied, *why)
+		} else {
+			met[r.Name] = p.Met()
+		}
+	}
+	return met, len(met) == len(required), nil
+}
+
+// Finder fills in what there is to know of a prerequisite's holder.
+type Finder func(Required, *intent.Prerequisite) error
+
+// Met has the prerequisites that hold, by name.
+type Met = map[string]receipts.Prerequisite
+
+// RequiredKeys lists the business keys of the intent's prerequisites. If they cannot be worked out it lists
+// none, and the intent's decision says why.
+func (i *Instance) RequiredKeys(ctx context.Context) (keys []string) {
+	required, _ := i.Requires(ctx)
+	for _, r := range required {
+		keys = append(keys, r.Key)
+	}
+	return keys
 }

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/intent"
 )
 
 // UndoParams gives the params of the undo action, from the result of this one.
@@ -47,13 +49,45 @@ func (i *Instance) UndoKey(ctx context.Context, result json.RawMessage, undo *Ac
 	return ids.BusinessKeys(undo.Name, canonical.Encode(value))[0], nil
 }
 
-// DeriveUndo works out what this intent's undo would amount to, before there is a result.
-func (i *Instance) DeriveUndo(ctx context.Context, undo *Action) (Derived, error) {
+// NoUndo is the code for an intent that cannot be undone, whoever asks.
+const NoUndo authority.Code = "NO_UNDO"
+
+// Rights are those of one principal.
+type Rights interface {
+	May(authority.Right, authority.Request) bool
+	MayOnSomeResource(right authority.Right, action string) bool
+}
+
+// CannotBeUndone says why a batch could not have a proposal undone by its proposer, or returns nil. undo is
+// the action that it names for that, if any.
+func (i *Instance) CannotBeUndone(ctx context.Context, in *intent.Intent, undo *Action, proposer Rights) *intent.Reason {
+	switch {
+	case undo == nil:
+		return new(intent.Because(NoUndo, "%s declares no undo, and only the last member may lack one", in.Action))
+	case undo.UnfitAsUndo() != "":
+		return new(intent.Because(NoUndo, "%s is undone by %s, and %s", in.Action, undo.Name, undo.UnfitAsUndo()))
+	case !proposer.May(authority.Compensate, in.Request):
+		return new(intent.Because(authority.NoGrant, "no live grant gives %s the right to compensate this %s, so it could not be undone", in.Proposer.ID, in.Action))
+	}
+	request, known := i.undoRequest(ctx, undo, in.Purpose)
+	for _, right := range []authority.Right{authority.Propose, authority.Execute} {
+		if !proposer.MayOnSomeResource(right, undo.Name) || (known && !proposer.May(right, request)) {
+			return new(intent.Because(authority.NoGrant, "no live grant gives %s the right to %s the %s that would undo this", in.Proposer.ID, right, undo.Name))
+		}
+	}
+	return nil
+}
+
+// undoRequest is what the undo would ask for. That is not known yet if it depends on the result or on facts.
+func (i *Instance) undoRequest(ctx context.Context, undo *Action, purpose string) (request authority.Request, known bool) {
 	params, err := i.UndoParams(ctx, nil)
 	if err != nil {
-		return Derived{}, err
+		return request, false
 	}
-	return undo.instance(params, "", time.Time{}).Derive(ctx)
+	derived, err := undo.instance(params, "", time.Time{}).Derive(ctx)
+	return authority.Request{
+		Action: undo.Name, Target: undo.Target, Purpose: purpose, Resources: derived.Resources, Amount: derived.Amount, Unit: derived.Unit,
+	}, err == nil
 }
 
 // UnfitAsUndo says why the intent that this action undoes would not determine its business key, or is empty.

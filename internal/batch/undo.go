@@ -62,6 +62,7 @@ func (c *Change) stepBack() Work {
 	b.UndoBy = c.now.Add(proposeUndoWithin)
 	c.unrecorded = true
 	if b.ToUndo > 0 {
+		c.show(Undoing, false)
 		return LookAgain
 	}
 	c.show(Undone, true)

@@ -69,7 +69,9 @@ func (t *turn) askConditions(ctx context.Context, d *intent.Decision, instance *
 	if !holds {
 		return nil, err
 	}
-	met, holds, err := t.checkPrerequisites(ctx, d, instance)
+	met, holds, err := instance.CheckPrerequisites(ctx, d, in, func(r action.Required, p *intent.Prerequisite) error {
+		return t.k.Undos.FindHolder(ctx, t.active.Bundle, r, p, &d.Relies)
+	})
 	if !holds {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/access"
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/intent"
@@ -113,15 +114,11 @@ func (d *Drafts) Derive(ctx context.Context) error {
 }
 
 func (t *turn) asMember(ctx context.Context, proposer access.Caller) batch.Draft {
-	member := batch.Draft{Intent: &t.in}
+	member := batch.Draft{Intent: &t.in, Requires: t.instance.RequiredKeys(ctx)}
 	bare := t.in.Request
 	bare.Amount = nil
 	bare.Unit = ""
 	member.Hidden = t.def.HasFacts() && !proposer.May(authority.Propose, bare)
-	required, _ := t.instance.Requires(ctx) // the decision reports that
-	for _, r := range required {
-		member.Requires = append(member.Requires, r.Key)
-	}
 	return member
 }
 
@@ -185,6 +182,25 @@ func (d *Drafts) holdings(ctx context.Context) (map[string]string, authority.Usa
 		charges = append(charges, t.askGraph(&t.in, t.in.ProposedAt).Ruling.Charges...)
 	}
 	return d.k.Ledger.Holdings(ctx, keys, charges)
+}
+
+// CheckUndos refuses the drafts unless the proposer could have every one but the last undone.
+func (d *Drafts) CheckUndos(ctx context.Context) error {
+	who, err := d.k.Authority.Caller(d.caller)
+	if err != nil {
+		return err
+	}
+	return d.each(ctx, func(ctx context.Context, i int) error {
+		t := d.derived[i] // a copy, so that its parsed params are not kept
+		if err := t.bindDraft(); err != nil || i == len(d.drafts)-1 {
+			return err
+		}
+		why := t.instance.CannotBeUndone(ctx, &t.in, t.active.Bundle.Action(t.def.Undo), who)
+		if why != nil && why.Code == action.NoUndo {
+			return refusal.New(refusal.Precondition, why.Code, "%s", why.Message)
+		}
+		return access.Forbid(why)
+	})
 }
 
 // each works on every draft, a few at once. Of several refusals it gives that of the first draft.

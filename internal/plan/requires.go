@@ -7,42 +7,32 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/receipts"
 )
 
 // prerequisites says how those of one bundle's action stood at a time. They go by what really happened,
 // even if that bundle would have denied them.
-func (r *Replay) prerequisites(ctx context.Context, d *decision, b *binding, at time.Time) (met map[string]receipts.Prerequisite, unmet []authority.Reason, err error) {
+func (r *Replay) prerequisites(ctx context.Context, d *decision, b *binding, at time.Time) (met action.Met, unmet []authority.Reason, err error) {
 	if b.refused != nil {
 		return nil, nil, nil
 	}
-	required, err := b.instance.Requires(ctx)
-	if err != nil {
-		return nil, because(intent.PolicyError, "the action's prerequisites could not be evaluated: %v", err), nil
-	}
-	met = map[string]receipts.Prerequisite{}
-	for _, wanted := range required {
+	var said intent.Decision
+	met, _, err = b.instance.CheckPrerequisites(ctx, &said, d.Intent, func(wanted action.Required, p *intent.Prerequisite) error {
 		if seen := d.receipt.Prerequisites[wanted.Name]; seen.Key == wanted.Key && at.Equal(d.receipt.Time) {
-			met[wanted.Name] = seen
-			continue
+			p.Holder = &intent.Intent{ID: seen.Intent, State: intent.Succeeded, Request: authority.Request{Amount: seen.Amount, Unit: seen.Unit}}
+			return nil
 		}
 		holders, err := r.config.Holders(ctx, wanted.Key)
-		if err != nil {
-			return nil, nil, err
-		}
-		p := asItStood(wanted, holders, d.Intent, at)
-		if why := p.Unmet(); why != nil {
-			unmet = append(unmet, *why)
-		} else {
-			met[wanted.Name] = p.Met()
-		}
+		p.Holder = holderAt(at, holders, d.Intent)
+		return err
+	})
+	if said.Unfinished != nil {
+		return nil, []authority.Reason{*said.Unfinished}, err
 	}
-	return met, unmet, nil
+	return met, said.Denied, err
 }
 
-// asItStood finds the holder that had taken effect by a time, or that came before the intent in its sequence.
-func asItStood(wanted action.Required, holders []intent.Intent, in *intent.Intent, at time.Time) intent.Prerequisite {
-	p := intent.Prerequisite{Name: wanted.Name, Action: wanted.Action, Key: wanted.Key}
+// holderAt finds the holder that had taken effect by a time, or that came before the intent in its sequence.
+func holderAt(at time.Time, holders []intent.Intent, in *intent.Intent) (found *intent.Intent) {
 	for _, h := range holders {
 		earlier := in.Batch != nil && in.Batch.Sequence && h.Batch != nil && h.Batch.ID == in.Batch.ID && h.Batch.Index < in.Batch.Index
 		if !earlier && (h.State != intent.Succeeded || h.EffectAt.After(at)) {
@@ -52,9 +42,9 @@ func asItStood(wanted action.Required, holders []intent.Intent, in *intent.Inten
 		if h.Undo != nil && h.Undo.BegunAt.After(at) {
 			h.Undo = nil
 		}
-		if p.Holder == nil || p.Holder.Undo != nil {
-			p.Holder = &h
+		if found == nil || found.Undo != nil {
+			found = &h
 		}
 	}
-	return p
+	return found
 }

@@ -14,20 +14,30 @@ type books struct {
 	holders map[string]string
 }
 
-func (b books) holder(in *intent.Intent) string { return b.holders[cmp.Or(in.BusinessKeys...)] }
-
-func (b books) keep(in *intent.Intent) {
+func (b books) holder(in *intent.Intent) (id string) {
 	for _, key := range in.BusinessKeys {
-		b.holders[key] = in.ID
+		id = cmp.Or(id, b.holders[key])
 	}
-	for _, charge := range in.Charges {
-		buckets := b.usage[charge.Meter]
-		if len(buckets) == 0 || !buckets[len(buckets)-1].Start.Equal(charge.Bucket) {
-			buckets = append(buckets, authority.Bucket{Start: charge.Bucket})
+	return id
+}
+
+// keep does what the ledger would with a change, which may be nil.
+func (b books) keep(c *intent.Change) {
+	if c == nil {
+		return
+	}
+	if c.Reserve && !c.Release {
+		for _, key := range c.Intent.BusinessKeys {
+			b.holders[key] = c.Intent.ID
 		}
-		buckets[len(buckets)-1].Used += charge.Amount
-		b.usage[charge.Meter] = buckets
+		for _, charge := range c.Intent.Charges {
+			b.usage.Add(charge)
+		}
 	}
+	for _, key := range c.FreeKeys {
+		delete(b.holders, key)
+	}
+	b.keep(c.Along)
 }
 
 // overdrawn reports whether a charge does not fit, and if so adds the charges' meters to those known.

@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -17,12 +18,11 @@ const notFound authority.Code = "INTENT_NOT_FOUND"
 
 // request does what a principal asks of an earlier intent, in the order of the server's own checks.
 func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
-	c := intent.Begin(h.Intent, h.action.Rules, w.now)
-	c.Tick()
-	h.Intent = c.Intent
+	w.tick(h)
 	if step.Get != "" {
 		return nil
 	}
+	c := intent.Begin(h.Intent, h.action.Rules, w.now)
 	p := w.bundle.Principals[step.As]
 	actor := authority.Actor{ID: step.As}
 	if why := w.forbids(p, h, step); why != nil {
@@ -44,7 +44,14 @@ func (w *world) request(ctx context.Context, h *held, step bundle.Step) error {
 		err = c.Cancel(p.ID, "")
 	}
 	if again {
-		return w.decide(ctx, h, c, step.Reply)
+		// A member's reply is given with its batch, unless the step that sends it says otherwise.
+		if h.job == nil || step.Reply != "" {
+			h.reply = step.Reply
+		}
+		if step.Result != nil {
+			h.result = step.Result
+		}
+		return w.decide(ctx, h, c)
 	}
 	h.Intent = c.Intent
 	return err
@@ -75,7 +82,7 @@ func (w *world) passkeyOf(principal string) (fingerprint string) {
 }
 
 // decide asks grants and policy, and if the core then begins an attempt, answers it.
-func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply intent.Outcome) error {
+func (w *world) decide(ctx context.Context, h *held, c *intent.Change) error {
 	if err := w.readFacts(h); err != nil {
 		return err
 	}
@@ -88,23 +95,40 @@ func (w *world) decide(ctx context.Context, h *held, c *intent.Change, reply int
 	}
 	in := &c.Intent
 	if c.Send != nil {
-		c.Replied(c.Send.Token, intent.Reply{Outcome: cmp.Or(reply, intent.OutcomeSucceeded), Message: "the scenario says so"})
-		if in.State == intent.Processing {
-			// The action asks for a readback, and this target's records bear out its replies.
-			c.ReadBack(intent.Readback{Finding: intent.Finding{Found: intent.FoundSucceeded}, Began: w.now, Attempt: in.LatestAttempt()})
+		if err := w.answer(h, c); err != nil {
+			return err
+		}
+	}
+	if original := w.byID[in.Compensates]; c.ConcernsOriginal(h.State) {
+		c.TellOriginal(original.Intent)
+		if c.Along != nil {
+			original.Intent = c.Along.Intent
 		}
 	}
 	h.Intent = *in
-	if c.Reserve && !c.Release {
-		w.keep(in)
-	}
+	w.keep(c)
 	return ctx.Err()
+}
+
+func (w *world) answer(h *held, c *intent.Change) error {
+	w.sent++
+	h.sentAs = w.sent
+	body, err := json.Marshal(h.result)
+	c.Replied(c.Send.Token, intent.Reply{Outcome: cmp.Or(h.reply, intent.OutcomeSucceeded), Message: "the scenario says so", Body: body})
+	if in := &c.Intent; in.State == intent.Processing {
+		// The action asks for a readback, and this target's records bear out its replies.
+		c.ReadBack(intent.Readback{Finding: intent.Finding{Found: intent.FoundSucceeded, Record: body}, Began: w.now, Attempt: in.LatestAttempt()})
+	}
+	return err
 }
 
 func (w *world) ask(ctx context.Context, h *held, in *intent.Intent, usage authority.Usage) intent.Decision {
 	d := intent.Decision{Token: "attempt", KeyHolder: w.holder(in), Ruling: w.graph.Decide(authority.Question{
 		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(), Parties: in.Parties, Usage: usage,
 	}, w.now)}
+	if h.job != nil {
+		d.Turn = h.job.turnOf(in)
+	}
 	if d.Ruling.Denied == nil {
 		w.askPolicy(ctx, h, &d)
 	}
@@ -119,8 +143,17 @@ func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
 	case !reflect.DeepEqual(derived.Amount, h.Amount) || derived.Unit != h.Unit || !slices.Equal(derived.Resources, h.Resources):
 		d.Denied = []intent.Reason{intent.Because(intent.FactsChanged, "the target's facts now give another resource, amount or unit")}
 	default:
+		met, hold, _ := h.instance.CheckPrerequisites(ctx, d, &h.Intent, func(r action.Required, p *intent.Prerequisite) error {
+			if holder := w.byID[w.holders[r.Key]]; holder != nil {
+				p.Holder = new(w.marked(ctx, holder))
+			}
+			return nil
+		})
+		if !hold {
+			return
+		}
 		verdict, err := h.instance.Decide(ctx, action.Circumstances{
-			Derived: derived, Purpose: h.Purpose, Proposer: d.Ruling.Proposer, Now: w.now, Evidence: h.evidence,
+			Derived: derived, Purpose: h.Purpose, Proposer: d.Ruling.Proposer, Now: w.now, Evidence: h.evidence, Requires: met, Batch: h.Batch.Told(),
 		})
 		verdict.Inform(d, err)
 	}

@@ -9,5 +9,9 @@ import (
 
 // Player takes steps in one world, so that a benchmark does not measure building its graph.
 func Player(b *bundle.Bundle) func(context.Context, bundle.Step) (*intent.Intent, error) {
-	return newWorld(b, start).play
+	w := newWorld(b, start)
+	return func(ctx context.Context, step bundle.Step) (*intent.Intent, error) {
+		o, err := w.play(ctx, step)
+		return &o.Intent, err
+	}
 }

@@ -54,7 +54,7 @@ func Run(ctx context.Context, b *bundle.Bundle, s bundle.Scenario) policy.TestRe
 	return policy.TestResult{File: s.File, Line: s.Line, Name: s.Name}
 }
 
-func judge(want bundle.Expectation, in *intent.Intent, err error) error {
+func judge(want bundle.Expectation, in outcome, err error) error {
 	refusal, refused := errors.AsType[*intent.Refusal](err)
 	switch {
 	case refused && strings.EqualFold(want.Error, string(refusal.Code)) && strings.Contains(refusal.Message, want.Says):
@@ -66,16 +66,20 @@ func judge(want bundle.Expectation, in *intent.Intent, err error) error {
 	case want.State != in.State || !slices.ContainsFunc(append(slices.Clip(in.Reasons), intent.Reason{}), func(r intent.Reason) bool {
 		return (want.Reason == "" || strings.EqualFold(want.Reason, string(r.Code))) && strings.Contains(r.Message, want.Says)
 	}):
-		return fmt.Errorf("expected %s, but the intent is %s%s", outline(want), in.State, explain(in.Reasons))
+		return fmt.Errorf("expected %s, but the %s is %s%s", outline(want), in.kind(), in.State, explain(in.Reasons))
 	}
 	return judgeDetails(want, in)
 }
 
-func judgeDetails(want bundle.Expectation, in *intent.Intent) error {
+func judgeDetails(want bundle.Expectation, in outcome) error {
 	paid := cmp.Or(in.ChargedGrants, &authority.GrantPair{}).Names()
 	switch {
 	case want.Approvals != nil && !maps.Equal(want.Approvals, in.Quorum):
 		return fmt.Errorf("expected it to need the approvals %v, but it needs %v", seatsText(want.Approvals), seatsText(in.Quorum))
+	case want.Members != nil && !slices.Equal(want.Members, in.members):
+		return fmt.Errorf("expected the members to be %v, but they are %v", want.Members, in.members)
+	case want.Undone != nil && *want.Undone != (in.UndoneBy() != ""):
+		return fmt.Errorf("expected undone to be %t, but it is not", *want.Undone)
 	case want.Grant != "" && !slices.Contains(paid, want.Grant):
 		return fmt.Errorf("expected the grant %s to pay, but it was charged to %q", want.Grant, paid)
 	case want.Amount != nil && in.Amount == nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 )
 
@@ -20,12 +21,15 @@ const invalidParams authority.Code = "INVALID_PARAMS"
 
 // world is all that one step leaves to the next.
 type world struct {
-	bundle   *bundle.Bundle
-	graph    *authority.Graph
-	now      time.Time
-	facts    map[string]any
-	named    map[string]*held
-	proposed int
+	bundle *bundle.Bundle
+	graph  *authority.Graph
+	now    time.Time
+	facts  map[string]any
+	named  map[string]*held
+	byID   map[string]*held
+	jobs   []*job
+	// proposed and sent count intents. The clock stands still between waits, so only they give an order.
+	proposed, sent int
 	books
 }
 
@@ -35,37 +39,87 @@ type held struct {
 	action   *action.Action
 	instance *action.Instance
 	evidence json.RawMessage
+	// reply and result are what its target will answer.
+	reply  intent.Outcome
+	result map[string]any
+	// sentAs is its place among the intents that were sent.
+	sentAs int
+	// job is its batch, or nil.
+	job *job
 }
 
 func newWorld(b *bundle.Bundle, now time.Time) *world {
 	graph := authority.NewGraph()
 	graph.Apply(authority.Update{Declared: new(b.Declared())})
-	return &world{bundle: b, graph: graph, now: now, facts: map[string]any{}, named: map[string]*held{}, books: books{authority.Usage{}, map[string]string{}}}
+	return &world{
+		bundle: b, graph: graph, now: now, facts: map[string]any{}, named: map[string]*held{}, byID: map[string]*held{},
+		books: books{authority.Usage{}, map[string]string{}},
+	}
+}
+
+// outcome is what a step is about, as that step leaves it.
+type outcome struct {
+	intent.Intent
+	// members is set for a batch, whose state, reasons and approvals stand in for an intent's.
+	members []intent.State
+}
+
+func (o outcome) kind() string {
+	if o.members != nil {
+		return "batch"
+	}
+	return "intent"
 }
 
 // play takes one step. An *intent.Refusal is the server's answer; any other error is a fault in the scenario.
-func (w *world) play(ctx context.Context, step bundle.Step) (*intent.Intent, error) {
+func (w *world) play(ctx context.Context, step bundle.Step) (outcome, error) {
 	maps.Copy(w.facts, step.Facts)
 	w.now = w.now.Add(step.Wait)
 	if step.Revoke != "" {
 		w.graph.Apply(authority.Update{Revoked: []string{step.Revoke}})
 	}
-	name := cmp.Or(step.Propose, step.Execute, step.Approve, step.Reject, step.Cancel, step.Get)
+	h, err := w.act(ctx, step)
+	if err == nil {
+		err = w.carryAll(ctx)
+	}
+	switch j := w.job(step.Subject()); {
+	case j != nil:
+		return j.outcome(), err
+	case h != nil:
+		return outcome{Intent: w.marked(ctx, h)}, err
+	}
+	return outcome{}, err
+}
+
+// act returns the intent that the step is about, unless that is a batch or nothing.
+func (w *world) act(ctx context.Context, step bundle.Step) (*held, error) {
+	name := step.Subject()
 	h := w.named[name]
 	switch {
 	case name == "":
 		return nil, nil
+	case step.Batch != "":
+		return nil, w.proposeBatch(ctx, step)
+	case w.job(name) != nil:
+		return nil, w.requestOfBatch(ctx, w.job(name), step)
+	case h != nil && step.Compensate != "":
+		return w.compensate(ctx, h, step)
 	case h != nil:
-		return &h.Intent, w.request(ctx, h, step)
+		return h, w.request(ctx, h, step)
 	case w.bundle.Actions[name] == nil:
-		return nil, fmt.Errorf("the proposal of %s was refused, so there is no such intent", name)
+		return nil, fmt.Errorf("%s was refused or has not been proposed, so there is no such intent", name)
 	}
-	return w.propose(ctx, w.bundle.Actions[name], step)
+	h, err := w.draft(ctx, w.bundle.Actions[name], step)
+	if err != nil {
+		return nil, err
+	}
+	return h, w.propose(ctx, h, step.Name)
 }
 
-func (w *world) propose(ctx context.Context, a *action.Action, step bundle.Step) (*intent.Intent, error) {
+// draft works out what a step proposes.
+func (w *world) draft(ctx context.Context, a *action.Action, step bundle.Step) (*held, error) {
 	w.proposed++
-	h := &held{action: a}
+	h := &held{action: a, reply: step.Reply, result: step.Result}
 	h.ID = cmp.Or(step.Name, fmt.Sprint("intent-", w.proposed))
 	h.ProposedAt = w.now
 	h.Proposer = authority.Actor{ID: step.As}
@@ -75,13 +129,19 @@ func (w *world) propose(ctx context.Context, a *action.Action, step bundle.Step)
 	if err := w.derive(ctx, h, step); err != nil {
 		return nil, err
 	}
-	if err := w.exhibit(ctx, h, step.Evidence); err != nil {
-		return nil, err
+	return h, w.exhibit(ctx, h, step.Evidence)
+}
+
+func (w *world) propose(ctx context.Context, h *held, name string) error {
+	w.remember(h, name)
+	return w.decide(ctx, h, intent.Propose(h.Intent, h.action.Rules))
+}
+
+func (w *world) remember(h *held, name string) {
+	w.byID[h.ID] = h
+	if name != "" {
+		w.named[name] = h
 	}
-	if step.Name != "" {
-		w.named[step.Name] = h
-	}
-	return &h.Intent, w.decide(ctx, h, intent.Propose(h.Intent, a.Rules), step.Reply)
 }
 
 func (w *world) derive(ctx context.Context, h *held, step bundle.Step) error {
@@ -106,9 +166,7 @@ func (w *world) derive(ctx context.Context, h *held, step bundle.Step) error {
 	h.Request = authority.Request{
 		Action: h.action.Name, Target: h.action.Target, Purpose: step.Purpose, Resources: derived.Resources, Amount: derived.Amount, Unit: derived.Unit,
 	}
-	if derived.BusinessKey != nil {
-		h.BusinessKeys = []string{h.action.Name + " " + string(derived.BusinessKey)}
-	}
+	h.BusinessKeys = ids.BusinessKeys(h.action.Name, derived.BusinessKey)
 	return nil
 }
 

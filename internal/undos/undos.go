@@ -69,23 +69,15 @@ func (f *Finder) MarkAll(ctx context.Context, page []intent.Intent) error {
 	return f.Mark(ctx, list...)
 }
 
-// Prerequisite looks for the intent that holds a required business key, under a bundle. It adds what it has
-// read to relies.
-func (f *Finder) Prerequisite(ctx context.Context, b *bundle.Bundle, r action.Required, relies *intent.Reliance) (intent.Prerequisite, error) {
-	p := intent.Prerequisite{Name: r.Name, Action: r.Action, Key: r.Key}
+// FindHolder looks for the intent that holds a required business key, and for its undo under a bundle. It
+// adds what it has read to relies.
+func (f *Finder) FindHolder(ctx context.Context, b *bundle.Bundle, r action.Required, p *intent.Prerequisite, relies *intent.Reliance) error {
 	holders, err := f.holders(ctx, []string{r.Key}, relies)
 	p.Holder = holders[r.Key]
-	if err != nil || p.Holder == nil {
-		return p, err
+	if err != nil || p.Holder == nil || p.Holder.State != intent.Succeeded {
+		return err
 	}
 	relies.OnVersion(p.Holder.ID, p.Holder.Version)
-	if p.Holder.State != intent.Succeeded {
-		return p, nil
-	}
-	return p, f.judgeHolder(ctx, b, r, &p, relies)
-}
-
-func (f *Finder) judgeHolder(ctx context.Context, b *bundle.Bundle, r action.Required, p *intent.Prerequisite, relies *intent.Reliance) error {
 	keys, err := f.keys(ctx, b, p.Holder)
 	if err != nil {
 		return err

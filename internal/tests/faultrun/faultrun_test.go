@@ -63,6 +63,8 @@ type run struct {
 	bank   *bank.Bank
 	budget int64
 	orders []*order
+	// jobs holds the batches, each under the index of the order after which it is placed.
+	jobs map[int]*job
 	authority
 	// figures count what happened.
 	figures tally
@@ -80,6 +82,7 @@ func faultRun(t *testing.T, s scenario) {
 	r := &run{t: t, scenario: s, dice: rand.New(rand.NewPCG(*seed, 0)), bank: bank.New(bank.Options{Dedupe: true})}
 	r.bank.Limit(s.bankRate, time.Second)
 	r.plan(s.intents)
+	r.planJobs()
 	r.site = newSite(t, s.database, http.HandlerFunc(r.countThrottled), r.budget)
 	r.current.Store(r.lend())
 
@@ -95,12 +98,14 @@ func faultRun(t *testing.T, s scenario) {
 	work.Wait()
 	r.judgeWithdrawals()
 	r.settleUp()
+	r.settleJobs()
 	t.Logf("faults for %v, and everything final %v after the last", stopped.Sub(began).Round(time.Second), time.Since(stopped).Round(time.Second))
 
 	r.database.awaitRecovery()
 	defer func() { t.Log("\n" + r.figures.String()) }()
 	checkpoints := stopAuditor()
 	r.judge()
+	r.judgeJobs()
 	r.judgeLog(checkpoints)
 	r.judgeMemory()
 }

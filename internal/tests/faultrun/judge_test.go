@@ -17,7 +17,7 @@ import (
 
 var violations = []string{
 	"double effect", "effect without authority", "false final state", "overspent budget", "lost answer", "lost checkpoint",
-	"ended by load", "too much memory", "left open", "error",
+	"ended by load", "too much memory", "left open", "error", "step out of order",
 }
 
 // longestFlight is how long after its commit an attempt may still reach the bank: its deadline, a pause

@@ -77,6 +77,7 @@ func (r *run) load(p *pace) {
 			for i := range p.orders {
 				if p.taken.Add(1); r.t.Context().Err() == nil {
 					r.place(r.orders[i])
+					r.placeJob(r.jobs[i])
 				}
 			}
 		})

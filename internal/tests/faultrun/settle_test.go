@@ -85,7 +85,7 @@ func (r *run) byHand(principal, figure string, do func(context.Context, remitv1.
 }
 
 func (r *run) list(states ...remitv1.State) (intents []*remitv1.Intent) {
-	request := &remitv1.ListIntentsRequest{States: states, PageSize: 500}
+	request := &remitv1.ListIntentsRequest{Action: "pay.*", States: states, PageSize: 500}
 	for {
 		page, err := call(r.site, r.tokens["auditor"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.ListIntentsResponse, error) {
 			return remitv1.NewIntentServiceClient(conn).ListIntents(ctx, request, grpc.MaxCallRecvMsgSize(64<<20))

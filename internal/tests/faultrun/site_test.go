@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"text/template"
+
+	tb "github.com/remit/remit/internal/tests/testbed"
 )
 
 // site is an installation, set up as an operator would: three replicas and their database.
@@ -44,7 +46,7 @@ func newSite(t *testing.T, db database, bank http.Handler, budget int64) *site {
 		s.replicas[i].start()
 		t.Cleanup(s.replicas[i].kill)
 	}
-	for _, name := range []string{"payer", "frugal", "chilly", "lead", "approver-a", "approver-b", "auditor"} {
+	for _, name := range []string{"payer", "frugal", "chilly", "lead", "checkout", "approver-a", "approver-b", "auditor"} {
 		s.tokens[name] = s.as("operator", "token", "create", name)
 	}
 	return s
@@ -64,7 +66,7 @@ func (s *site) writeBundle(budget int64) {
 	file, err := os.Create(s.path("bundle/remit.yaml"))
 	must(s.t, err)
 	defer file.Close()
-	must(s.t, template.Must(template.ParseFiles("testdata/remit.yaml.tmpl")).Execute(file, map[string]any{"Budget": budget, "Levels": levels}))
+	must(s.t, template.Must(template.ParseFiles("testdata/remit.yaml.tmpl")).Execute(file, map[string]any{"Budget": budget, "Levels": levels, "Steps": steps, "Fence": tb.Fence}))
 }
 
 func (s *site) command(args ...string) *exec.Cmd {

@@ -66,6 +66,20 @@ var bugs = []bug{{
 	file: "ledger/commit_fast.go",
 	old:  "SELECT epoch <= ? AND", planted: "SELECT 0 <= ?::bigint AND",
 	checks: []check{{name: "guards", pkg: "ledger", run: "TestOneRoundTrip", says: "committed is true.*Narrowed:true"}, faultRun("effect without authority: ")},
+}, {
+	name: "undo while unknown",
+	file: "internal/batch/advance.go",
+	old:  "	case b.Stop != nil:\n",
+	planted: `	case b.Stop != nil && underWay.State == intent.Unknown && b.OnFailure == receipts.OnFailureUndo && b.Admitted > 1:
+		b.ToUndo, b.UndoBy = b.Admitted-1, c.now.Add(proposeUndoWithin)
+		c.show(Undoing, false)
+		return LookAgain
+	case b.Stop != nil:
+`,
+	checks: []check{
+		{name: "transcripts", pkg: "internal/batch", run: "TestTranscripts", says: `testdata/undo\.txt differs`},
+		{name: "simulation", pkg: "internal/tests/sequences", run: "TestSimulationOfSequences", says: "out of order: step . (was undone while a later one stands|landed after)"},
+	},
 }}
 
 // Catching them takes minutes, so that test has the tag slow. This one keeps it from going stale meanwhile.
