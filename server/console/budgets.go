@@ -19,6 +19,13 @@ type bar struct {
 	Added int64
 }
 
+func impactBars(impacts []*remitv1.BudgetImpact) (bars []bar) {
+	for _, impact := range impacts {
+		bars = append(bars, bar{BudgetUse: impact.GetUse(), Added: impact.GetAmount()})
+	}
+	return bars
+}
+
 // Name is the grant's own or, since that of a delegated one is made up, its holder's.
 func (b bar) Name() string {
 	if b.GetDelegatedBy() != "" {

@@ -40,8 +40,14 @@ func checkRequest(in *remitv1.Intent, first receipts.Receipt) error {
 		return errors.New("its first receipt names another purpose or resource")
 	case first.Outcome == "proposed" && (first.Actor != in.GetProposer() || first.Link != in.GetCompensates()):
 		return errors.New("its first receipt names another proposer, or another intent that it undoes")
+	case first.Outcome == "proposed" && !hasPlace(in, first):
+		return errors.New("its first receipt names another batch, or another place in it")
 	}
 	return nil
+}
+
+func hasPlace(in *remitv1.Intent, first receipts.Receipt) bool {
+	return first.Batch == in.GetBatchId() && (first.Member == nil || first.Member.Index == int(in.GetBatchIndex()))
 }
 
 // told is what some receipts say of an intent.
@@ -52,6 +58,7 @@ type told struct {
 	// passkeys has an entry for each approver. It is empty if that one did not sign.
 	passkeys map[string]string
 	restored bool
+	undoneBy string
 }
 
 func tell(steps []step) told {
@@ -64,6 +71,8 @@ func tell(steps []step) told {
 		case s.Said.Kind == receipts.KindAttempt:
 			t.attempts++
 			t.executor = s.Said.Actor
+		case s.Said.Outcome == receipts.OutcomeUndone:
+			t.undoneBy = s.Said.Link
 		case s.Said.Assertion != nil:
 			t.passkeys[s.Said.Actor] = s.Said.Assertion.Passkey
 		case s.Said.Outcome == "approved":
@@ -84,6 +93,9 @@ func checkProgress(in *remitv1.Intent, steps []step) error {
 	switch {
 	case t.state != in.GetState():
 		return errors.New("its receipts leave it in another state")
+	case t.undoneBy != "" && t.undoneBy != in.GetUndoneBy():
+		// The reverse is no fault: after a restore, an undo is known by its business key alone.
+		return errors.New("its receipts say that it has been undone by " + t.undoneBy)
 	case t.restored:
 		return nil // a restore presumes attempts, and withdraws approvals and executors
 	case len(t.passkeys) != len(in.GetApprovals()):

@@ -49,7 +49,7 @@ func New(api grpc.ClientConnInterface, signOuts SignOuts, keys *keyring.Keyring,
 	if u, err := url.Parse(publicURL); err == nil && u.Host != "" {
 		_ = sameOrigin.AddTrustedOrigin(u.Scheme + "://" + u.Host) // a proxy may have rewritten Host
 	}
-	return guarded(sameOrigin.Handler(http.MaxBytesHandler(c.routes(), maxFormBytes)))
+	return guarded(sameOrigin.Handler(bounded(c.routes())))
 }
 
 // The API takes every POST whose path has two segments, so no form here has such a path.
@@ -69,10 +69,18 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /intents/{id}/reject", c.show(c.rejection))
 	mux.Handle("POST /intents/{id}/reject", c.submit(c.reject, c.rejection))
 	mux.Handle("POST /intents/{id}/resolve", c.submit(c.resolve, c.intent))
+	mux.Handle("GET /batches/{id}", c.show(c.batch))
+	mux.Handle("POST /batches/{id}/approve", c.submit(c.approveAll, c.batch))
+	mux.Handle("GET /batches/{id}/leave-out", c.show(c.ticking))
+	mux.Handle("POST /batches/{id}/leave-out", c.submit(c.turnOrConfirm, c.leavingOut))
+	mux.Handle("POST /batches/{id}/approve-rest", c.submit(c.approveRest, c.leavingOut))
+	mux.Handle("GET /batches/{id}/reject", c.show(c.batchRejection))
+	mux.Handle("POST /batches/{id}/reject", c.submit(c.rejectBatch, c.batchRejection))
+	mux.Handle("POST /batches/{id}/resume", c.submit(c.resumeBatch, c.batch))
 	mux.Handle("GET /escalated", c.show(c.escalated))
 	mux.Handle("GET /breaks", c.show(c.breaks))
 	mux.Handle("POST /breaks/{id}/close", c.submit(c.closeBreak, c.breaks))
-	mux.Handle("GET /search", c.show(c.search))
+	mux.Handle("GET /search", orBatch(c.show(c.search)))
 	mux.Handle("GET /intents.csv", c.signedIn(c.csv))
 	mux.Handle("GET /budgets", c.show(c.budgets))
 	mux.Handle("GET /outcomes", c.show(c.outcomes))
@@ -96,11 +104,25 @@ func (c *console) routes() http.Handler {
 
 const (
 	maxFormBytes = 128 << 10
+	// maxBatchFormBytes has room for the ids of all 10,000 members of the largest batch.
+	maxBatchFormBytes = maxFormBytes + 10_000*28
 
 	// Pictures are data: URLs in img elements, where an SVG document can neither run nor load anything.
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+
+func bounded(next http.Handler) http.Handler {
+	usual := http.MaxBytesHandler(next, maxFormBytes)
+	batches := http.MaxBytesHandler(next, maxBatchFormBytes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/batches/") {
+			batches.ServeHTTP(w, r)
+		} else {
+			usual.ServeHTTP(w, r)
+		}
+	})
+}
 
 func guarded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

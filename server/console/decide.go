@@ -67,10 +67,7 @@ func decidedPath(v *visit) string {
 type recorded struct {
 	// Step is the receipt, so that a link alone can confirm nothing.
 	Step step
-	Next *remitv1.Intent
-	// Waiting counts what is left in the inbox, as the person has filtered it. Counted is false if it could not be read.
-	Waiting int32
-	Counted bool
+	upNext
 }
 
 func (c *console) recorded(v *visit, steps []step) *recorded {
@@ -79,14 +76,7 @@ func (c *console) recorded(v *visit, steps []step) *recorded {
 		if !decision || s.GetActor() != v.caller.GetPrincipal() {
 			continue
 		}
-		request, _ := inboxRequest(v)
-		request.PageSize = 1
-		inbox, err := c.review.ListInbox(v.Context(), request)
-		r := &recorded{Step: s, Waiting: inbox.GetMatching(), Counted: err == nil}
-		if len(inbox.GetIntents()) > 0 {
-			r.Next = inbox.GetIntents()[0]
-		}
-		return r
+		return &recorded{Step: s, upNext: c.upNext(v)}
 	}
 	return nil
 }

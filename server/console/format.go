@@ -26,8 +26,10 @@ var functions = template.FuncMap{
 	"state": stateName, "tone": tone, "runState": runStateName, "period": period, "join": strings.Join, "runOf": run.ID,
 	"object": structpb.NewStructValue, "splitAfter": strings.SplitAfter, "amount": client.FormatAmount, "maxAmounts": client.FormatMaxAmounts,
 	"sentence": sentence, "duration": durationText, "glance": glance, "heading": heading, "cutShort": cutShort,
-	"releases": releases, "expiresSoon": expiresSoon, "fallbackFrom": fallbackFrom, "isPast": isPast,
+	"releases": releases, "expiryOf": expiryOf, "fallbackFrom": fallbackFrom, "isPast": isPast,
 	"revokePath": revokePath, "diffLines": diffLines, "indented": indented, "heldTotal": heldTotal,
+	"batchState": batchStateName, "isSequence": isSequence, "place": place, "members": members, "count": count, "totals": totals,
+	"actionCounts": actionCounts, "batchOfBreak": batchOfBreak,
 	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 
@@ -57,7 +59,7 @@ func sentence(message string) string {
 	return strings.TrimSuffix(message, ".") + "."
 }
 
-var sentenceStarts = strings.Fields("a an another at attempt digest either grant it its no none nothing only say that the there this you your")
+var sentenceStarts = strings.Fields("a an another at attempt digest either grant it its member no nobody none nothing only say that the there this you your")
 
 func durationText(d *durationpb.Duration) string { return durations.Format(d.AsDuration()) }
 
@@ -68,16 +70,16 @@ func stateName(s remitv1.State) string { return strings.TrimPrefix(s.String(), "
 
 func runStateName(s remitv1.RunState) string { return strings.TrimPrefix(s.String(), "RUN_STATE_") }
 
-// tone is the colour of a state of an intent, a run or a task.
+// tone is the colour of a state of an intent, a batch, a run or a task.
 func tone(state string) string {
 	switch strings.ToUpper(state) {
 	case "SUCCEEDED", "DONE":
 		return "good"
 	case "FAILED", "DENIED", "REJECTED", "HALTED", "TIMED_OUT", "BLOCKED":
 		return "bad"
-	case "AWAITING_APPROVAL", "UNKNOWN", "ESCALATED":
+	case "AWAITING_APPROVAL", "UNKNOWN", "ESCALATED", "UNDOING", "PARTIAL":
 		return "warn"
-	case "APPROVED", "EXECUTING", "PROCESSING", "OPEN", "READY":
+	case "APPROVED", "EXECUTING", "PROCESSING", "OPEN", "READY", "RUNNING":
 		return "busy"
 	}
 	return "quiet"

@@ -119,7 +119,12 @@ func ownWords(form url.Values) string {
 type draft struct {
 	ShownTo, Path string
 	Words         url.Values
+	// TicksLost says that more members of a batch were ticked than a cookie should hold.
+	TicksLost bool
 }
+
+// maxDraftTicks fit in one cookie.
+const maxDraftTicks = 80
 
 var drafts = sealed[draft]{"remit-draft"}
 
@@ -135,6 +140,11 @@ func (c *console) sendToSignIn(v *visit) {
 		d := draft{ShownTo: v.PostFormValue(shownToField), Path: next, Words: url.Values{}}
 		for _, field := range wordFields {
 			d.Words.Set(field, v.typed(field))
+		}
+		ticks := ticksIn(v.PostForm)
+		d.TicksLost = len(ticks) > maxDraftTicks
+		if !d.TicksLost {
+			d.Words[tickField] = ticks
 		}
 		_ = drafts.set(c, v.w, v.Request, d, time.Now().Add(draftLife)) // one that is too long would have been refused
 	}
@@ -153,7 +163,11 @@ func (c *console) withDraft(v *visit, p page) page {
 	drafts.clear(c, v.w, v.Request)
 	p.Lead = "Nothing was recorded."
 	p.Problem = "your session had ended before you sent the form; look again, and send it if you still want to"
-	if e.Value.ShownTo == v.caller.GetPrincipal() {
+	samePerson := e.Value.ShownTo == v.caller.GetPrincipal()
+	if e.Value.TicksLost || (!samePerson && e.Value.Words.Get(tickField) != "") {
+		p.Problem = "your session had ended before you sent the form, and your ticks could not be kept; tick those members again"
+	}
+	if samePerson {
 		p.Typed = e.Value.Words
 		p.Kept = ownWords(e.Value.Words)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -80,8 +82,38 @@ func withChoice(counts map[string]int32, chosen string) map[string]int32 {
 	return choices
 }
 
-// expiresSoon is true in the last eighth of an intent's wait, and always in its last hour.
-func expiresSoon(in *remitv1.Intent) bool {
-	deadline := in.GetDeadline().AsTime()
-	return time.Until(deadline) < max(time.Hour, deadline.Sub(in.GetProposedAt().AsTime())/8)
+// expiry is the end of a wait for approval.
+type expiry struct {
+	Deadline *timestamppb.Timestamp
+	// Soon is true in the last eighth of the wait, and always in its last hour.
+	Soon bool
+}
+
+func expiryOf(proposedAt, deadline *timestamppb.Timestamp) expiry {
+	wait := deadline.AsTime().Sub(proposedAt.AsTime())
+	return expiry{Deadline: deadline, Soon: time.Until(deadline.AsTime()) < max(time.Hour, wait/8)}
+}
+
+// upNext is the first row of the inbox, as the person has sorted and filtered it. At most one of the two is set.
+type upNext struct {
+	NextBatch  *remitv1.WaitingBatch
+	NextIntent *remitv1.Intent
+	// Waiting counts the rows. Counted is false if the inbox could not be read.
+	Waiting int32
+	Counted bool
+	View    string
+}
+
+func (c *console) upNext(v *visit) upNext {
+	request, _ := inboxRequest(v)
+	request.PageSize = 1
+	inbox, err := c.review.ListInbox(v.Context(), request)
+	next := upNext{Waiting: inbox.GetMatching(), Counted: err == nil, View: inboxView(v)}
+	switch {
+	case len(inbox.GetBatches()) > 0:
+		next.NextBatch = inbox.GetBatches()[0]
+	case len(inbox.GetIntents()) > 0:
+		next.NextIntent = inbox.GetIntents()[0]
+	}
+	return next
 }

@@ -51,15 +51,16 @@ func (c *console) intent(v *visit) (page, error) {
 		return page{}, err
 	}
 	in := review.GetIntent()
-	data := intentData{ReviewIntentResponse: review, View: inboxView(v)}
-	for _, impact := range review.GetBudgets() {
-		data.Bars = append(data.Bars, bar{BudgetUse: impact.GetUse(), Added: impact.GetAmount()})
-	}
+	data := intentData{ReviewIntentResponse: review, Bars: impactBars(review.GetBudgets()), View: inboxView(v)}
 	data.Steps, data.Proof, err = c.story(v.Context(), review)
 	if v.URL.Query().Has(decidedKey) && !hasVoidApproval(in, v.caller.GetPrincipal()) {
 		data.Recorded = c.recorded(v, data.Steps)
 	}
-	return page{template: "intent", Title: words(stateName(in.GetState())), Source: data.Path(""), Every: often, Data: data}, err
+	title := words(stateName(in.GetState()))
+	if in.GetUndoneBy() != "" {
+		title = "Undone"
+	}
+	return page{template: "intent", Title: title, Source: data.Path(""), Every: often, Data: data}, err
 }
 
 // The params stand in for an action's fields only if all of them fit on a first screen.

@@ -27,7 +27,7 @@ type page struct {
 	// Typed holds the fields of a form that was not carried out, and Kept the person's own words among them.
 	Typed url.Values
 	Kept  string
-	// Source, if set, is where the page's live parts are fetched again, as often as Every says.
+	// Source is the page's own address. If Every is set, its live parts are fetched again from there so often.
 	Source string
 	Every  time.Duration
 	// Next is the address of the next page of a list.

@@ -74,8 +74,25 @@ func stepOf(r *remitv1.Receipt) (s step, err error) {
 	return s, err
 }
 
+var undoHeadlines = map[string]string{
+	receipts.OutcomeUndoBegun:  "An undo began",
+	receipts.OutcomeUndoFailed: "The undo ended without effect, so this still stood",
+	receipts.OutcomeUndone:     "Undone",
+}
+
+// FollowsUndo reports whether the step tells of the intent that undoes this one.
+func (s step) FollowsUndo() bool {
+	return s.Said.Kind == receipts.KindResolution && undoHeadlines[s.Said.Outcome] != ""
+}
+
 // Headline says what the step was.
 func (s step) Headline() string {
+	if s.FollowsUndo() {
+		return undoHeadlines[s.Said.Outcome]
+	}
+	if s.Said.Outcome == "cancelled" && s.Said.Actor == "" && s.Said.Batch != "" {
+		return "Cancelled, because its batch stopped"
+	}
 	switch outcome := words(s.Said.Outcome); s.Said.Kind {
 	case receipts.KindAttempt:
 		return fmt.Sprintf("Attempt %d began", s.Said.Attempt)

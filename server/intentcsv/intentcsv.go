@@ -20,6 +20,9 @@ import (
 var fixedColumns = strings.Fields(`intent proposed_at updated_at state action resources amount unit proposer executor approvers purpose summary reasons
 	amount_decimal effect_at proposed_local effect_local time_zone grant execute_grant bundle erased other_fields void_approvers`)
 
+// lastColumns follow those of the fields, which were released first and must not move.
+var lastColumns = []string{"undone_by", "batch"}
+
 // Writer writes pages of one search, so that any number of matches fits in memory.
 type Writer struct {
 	w    io.Writer
@@ -42,6 +45,7 @@ func (w *Writer) Write(page *remitv1.ListIntentsResponse) error {
 		for _, name := range w.fields {
 			header = append(header, "field_"+name)
 		}
+		header = append(header, lastColumns...)
 		text.WriteString(plaintext.CSV(header...))
 	}
 	for _, in := range page.GetIntents() {
@@ -93,7 +97,7 @@ func (w *Writer) row(in *remitv1.Intent) []string {
 	for _, name := range w.fields {
 		cells = append(cells, in.GetFields()[name])
 	}
-	return cells
+	return append(cells, in.GetUndoneBy(), in.GetBatchId())
 }
 
 func utc(t *timestamppb.Timestamp) string {
