@@ -68,9 +68,19 @@ func (c *console) ticking(v *visit) (page, error) {
 		return page{}, err
 	}
 	if !data.MayLeaveOut() {
-		return c.batch(v)
+		return c.pastTicking(v)
 	}
 	return page{template: "batch_ticks", Title: "Leave members out", Source: data.Path("/leave-out"), Data: data}, nil
+}
+
+// pastTicking is the batch's page for someone who can leave no member out. It says so if they have ticked some.
+func (c *console) pastTicking(v *visit) (page, error) {
+	p, err := c.batch(v)
+	if len(ticksIn(v.PostForm)) > 0 {
+		p.Lead = "Nothing was recorded."
+		p.Problem = "you can leave no member out now, so your ticks had no effect; look at what has become of those members"
+	}
+	return p, err
 }
 
 // awaitingAmong reads, in the batch's order, those of some members that await approval. The ids are sorted.

@@ -160,14 +160,10 @@ func (b *tab) look(name string) {
 	}
 }
 
-func TestEveryPageInChromium(t *testing.T) {
-	t.Parallel()
-	s := newScene(t)
-	b := newTab(t, s.Bed)
-	b.open("/")
-	b.look("signin")
+// walk looks at each page of a tour.
+func (b *tab) walk(tour []stop) {
 	who := ""
-	for _, stop := range s.tour() {
+	for _, stop := range tour {
 		if stop.who != who {
 			who = stop.who
 			b.signIn(who)
@@ -176,6 +172,15 @@ func TestEveryPageInChromium(t *testing.T) {
 		b.await(fmt.Sprintf("document.querySelector('.who bdi').textContent == %q", who))
 		b.look(stop.name)
 	}
+}
+
+func TestEveryPageInChromium(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	b := newTab(t, s.Bed)
+	b.open("/")
+	b.look("signin")
+	b.walk(s.tour())
 	b.do(chromedp.Click(chromedp.CSS("#everything")), chromedp.Click(chromedp.CSS("#freeze")))
 	b.awaitText("Holds everything")
 	b.look("frozen")

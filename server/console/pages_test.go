@@ -19,9 +19,19 @@ import (
 func TestEveryPageShowsItsSubjectOnlyToThoseWhoMaySeeIt(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	stranger, anonymous := signedIn(t, s.Bed, "stranger"), nobody(t, s.Bed)
-	for _, stop := range s.tour() {
-		page := signedIn(t, s.Bed, stop.who).get(stop.path).is(http.StatusOK).says(stop.says).lacks("\u202E", "\u200B", "ZgotmplZ")
+	checkTour(t, s.Bed, s.tour())
+}
+
+func TestEveryBatchPageShowsItsSubjectOnlyToThoseWhoMaySeeIt(t *testing.T) {
+	t.Parallel()
+	bed, tour := batchTour(t)
+	checkTour(t, bed, tour)
+}
+
+func checkTour(t *testing.T, bed *tb.Bed, tour []stop) {
+	stranger, anonymous := signedIn(t, bed, "stranger"), nobody(t, bed)
+	for _, stop := range tour {
+		page := signedIn(t, bed, stop.who).get(stop.path).is(http.StatusOK).says(stop.says).lacks("\u202E", "\u200B", "ZgotmplZ")
 		if strings.Contains(page.body, "<img src=x") {
 			t.Errorf("%s takes a param for markup", stop.name)
 		}
