@@ -19,8 +19,8 @@ type batchData struct {
 	*remitv1.ReviewBatchResponse
 	// View is the inbox's query, which the forms pass on.
 	View string
-	// MayResume only decides whether the choices of a paused batch are offered.
-	MayResume bool
+	// Approver and MayResume only decide what is said and offered.
+	Approver, MayResume bool
 	// Recorded is set just after a decision.
 	Recorded *batchRecorded
 	// LaterPage says that the members shown are not the first.
@@ -33,7 +33,8 @@ func (c *console) reviewBatch(v *visit, request *remitv1.ReviewBatchRequest) (ba
 	request.BatchId = v.PathValue("id")
 	review, err := c.review.ReviewBatch(v.Context(), request)
 	return batchData{
-		ReviewBatchResponse: review, View: inboxView(v), MayResume: v.holds("resolve", "administer"), LaterPage: request.GetPageToken() != "",
+		ReviewBatchResponse: review, View: inboxView(v), LaterPage: request.GetPageToken() != "",
+		Approver: v.holds("approve"), MayResume: v.holds("resolve", "administer"),
 	}, err
 }
 

@@ -59,7 +59,7 @@ func sentence(message string) string {
 	return strings.TrimSuffix(message, ".") + "."
 }
 
-var sentenceStarts = strings.Fields("a an another at attempt digest either grant it its member no nobody none nothing only say that the there this you your")
+var sentenceStarts = strings.Fields("a an another at attempt digest either grant intent it its member no nobody none nothing only say that the there this you your")
 
 func durationText(d *durationpb.Duration) string { return durations.Format(d.AsDuration()) }
 
