@@ -29,6 +29,8 @@ type Break struct {
 	Note     string
 	// Stray is nil unless the target's record was kept.
 	Stray *StrayRecord
+	// BatchID is the batch of its intent. It is not stored: whoever reads the intent fills it in.
+	BatchID string
 }
 
 // StrayRecord is a copy of a target's record that no intent accounts for. It is the target's data, and

@@ -109,6 +109,7 @@ func TestOneSignatureApprovesJustTheMembersThatWereShown(t *testing.T) {
 	}
 	signature := key.Sign(reviewBatch(t, approver, b, memberID(b, 1)).GetSigning().GetChallenge())
 	tb.Refused(t, approving(nil), codes.PermissionDenied, "SIGNATURE_REQUIRED")
+	tb.Refused(t, approving(nil, memberID(b, 0)), codes.PermissionDenied, "SIGNATURE_REQUIRED")
 	tb.Refused(t, approving(signature), codes.PermissionDenied, "INVALID_SIGNATURE")
 	tb.Refused(t, approving(signature, memberID(b, 2)), codes.PermissionDenied, "INVALID_SIGNATURE")
 	one := key.Approval(b.GetMembers()[0])
@@ -157,4 +158,29 @@ func TestAReviewPutsTheLargestAndTheUnusualFirst(t *testing.T) {
 	if !slices.Equal(got, want) || r.GetLargest()[0].GetId() != memberID(b, 5) || r.GetApproves().GetTotals()[0].GetAmount() != total || r.GetBudgets()[0].GetAmount() != total {
 		t.Errorf("the unusual are %q, it approves %v, and the budgets are %v", got, r.GetApproves(), r.GetBudgets())
 	}
+}
+
+func TestTheInboxFindsABatchByAnyActionThatWaits(t *testing.T) {
+	bed, checkout := orderBed(t, tb.Replace("input.action == \"shop.charge\"\n\tinput.amount > 50000", `input.action != "shop.ship"`))
+	checkout.ExecuteBatch(tb.Order("1", 60000, "home"))
+	for action, want := range map[string]int{"shop.reserve": 1, "shop.charge": 1, "shop.ship": 0} {
+		inbox := must(bed.As("approver-a").Review.ListInbox(t.Context(), &remitv1.ListInboxRequest{Action: action}))
+		if len(inbox.GetBatches()) != want || inbox.GetTotal() != 1 {
+			t.Errorf("for %s the inbox is %v", action, inbox)
+		}
+	}
+}
+
+func TestABatchIsRemindedOfAsOneUntilItIsDecided(t *testing.T) {
+	t.Parallel()
+	ear := newHookEar(t)
+	bed := tb.New(t, public, ear.hook(""), remindEvery("200ms"))
+	b := bed.As("payer").ExecuteBatch(tb.Payments("a", 60000, 60000, 60000))
+	must(bed.As("approver-a").Intents.Reject(t.Context(), &remitv1.RejectRequest{IntentId: memberID(b, 0)}))
+	events := ear.heard(len(ear.heard(1)) + 2)
+	if last := events[len(events)-1].Data; last.BatchID != b.GetId() || last.Cause != "reminder" || last.Members != 2 || last.Amount != 120000 {
+		t.Errorf("got %+v", last)
+	}
+	bed.As("payer").CancelBatch(b.GetId())
+	awaitNotifying(t, bed, "NOT EXISTS (SELECT FROM waits) AND "+nothingToDeliver)
 }

@@ -78,7 +78,7 @@ func reconciliationProto(r reconciling.Reconciliation) *remitv1.Reconciliation {
 func breakProto(b ledger.Break) *remitv1.Break {
 	out := &remitv1.Break{
 		Id: b.ID, Kind: b.Kind, IntentId: b.IntentID, Action: b.Action, Record: b.Record, Message: b.Message,
-		OpenedAt: timeProto(b.OpenedAt), ClosedBy: b.ClosedBy, Note: b.Note,
+		OpenedAt: timeProto(b.OpenedAt), ClosedBy: b.ClosedBy, Note: b.Note, BatchId: b.BatchID,
 	}
 	if r := b.Stray; r != nil {
 		out.Stray = &remitv1.StrayRecord{Text: r.Text, Cut: r.Cut, Erased: r.Erased, Amount: r.Amount, Unit: r.Unit, Decimals: r.Decimals, Time: timeProto(r.Time)}

@@ -35,8 +35,8 @@ func (s *Service) Approve(ctx context.Context, caller authority.Actor, id string
 		return seen.Batch, nil, err
 	}
 	c, err := s.choose(ctx, &seen, a.Except, a.Assertion != nil, nil)
-	if err == nil && len(a.Except) == 0 {
-		err = c.obstacle(&seen.Batch)
+	if err == nil {
+		err = c.obstacle(&seen.Batch, len(a.Except) > 0)
 	}
 	if err != nil {
 		return seen.Batch, nil, err

@@ -139,10 +139,15 @@ func (c *choice) consider(seen *Seen, m *intent.Intent, signed bool, now time.Ti
 	return true
 }
 
-// obstacle is why the choice does nothing at all, unless that is only because it repeats an earlier one.
-func (c *choice) obstacle(b *batch.Batch) error {
+// obstacle is why the choice approves nothing, unless it repeats an earlier one or only leaves members out.
+func (c *choice) obstacle(b *batch.Batch, leavesOut bool) error {
+	unsigned := slices.IndexFunc(c.Left, func(l Left) bool { return l.Code == authority.NotSigned })
 	switch {
-	case len(c.approve)+len(c.reject)+c.approvedBefore > 0:
+	case len(c.approve)+c.approvedBefore > 0:
+		return nil
+	case unsigned >= 0:
+		return access.Forbid(&c.Left[unsigned].Reason)
+	case leavesOut:
 		return nil
 	case c.Left != nil:
 		return access.Forbid(&c.Left[0].Reason)

@@ -23,9 +23,9 @@ type Awaited struct {
 	Member intent.Intent
 }
 
-// Awaiting lists the batches with a member whose open seat the caller's approval would fill. cut says that
-// there were too many to look at all.
-func (s *Service) Awaiting(ctx context.Context, who access.Caller) (list []Awaited, cut bool, err error) {
+// Awaiting lists the batches with a member whose open seat the caller's approval would fill. Each stands by a member
+// whose action fits the pattern, if it has one. cut says that there were too many to look at all.
+func (s *Service) Awaiting(ctx context.Context, who access.Caller, action string) (list []Awaited, cut bool, err error) {
 	if len(who.ActionsOf(authority.Approve)) == 0 {
 		return nil, false, nil
 	}
@@ -34,7 +34,7 @@ func (s *Service) Awaiting(ctx context.Context, who access.Caller) (list []Await
 		return nil, false, err
 	}
 	for some := range slices.Chunk(ids, pageSize) {
-		found, err := s.awaitedAmong(ctx, who, some)
+		found, err := s.awaitedAmong(ctx, who, action, some)
 		if err != nil {
 			return nil, false, err
 		}
@@ -43,7 +43,7 @@ func (s *Service) Awaiting(ctx context.Context, who access.Caller) (list []Await
 	return list, len(ids) == maxInbox, nil
 }
 
-func (s *Service) awaitedAmong(ctx context.Context, who access.Caller, ids []string) (list []Awaited, err error) {
+func (s *Service) awaitedAmong(ctx context.Context, who access.Caller, action string, ids []string) (list []Awaited, err error) {
 	members, err := s.Ledger.FirstAwaiting(ctx, ids, firstFew)
 	if err != nil {
 		return nil, err
@@ -54,13 +54,11 @@ func (s *Service) awaitedAmong(ctx context.Context, who access.Caller, ids []str
 			byBatch[m.Batch.ID] = append(byBatch[m.Batch.ID], m)
 		}
 	}
+	sought := func(m *intent.Intent) bool { return (action == "" || authority.Match(action, m.Action)) && who.IsAwaited(m) }
 	for _, id := range ids {
-		few := byBatch[id]
-		var awaited *intent.Intent
-		if i := slices.IndexFunc(few, func(m intent.Intent) bool { return who.IsAwaited(&m) }); i >= 0 {
-			awaited = &few[i]
-		} else if len(few) == firstFew {
-			awaited, err = s.find(ctx, &batch.Batch{ID: id}, awaiting, who.IsAwaited)
+		awaited, err := s.firstAwaiting(ctx, id, byBatch[id], sought)
+		if awaited == nil && err == nil && action != "" {
+			awaited, err = s.firstAwaiting(ctx, id, byBatch[id], who.IsAwaited)
 		}
 		if err != nil {
 			return nil, err
@@ -70,6 +68,17 @@ func (s *Service) awaitedAmong(ctx context.Context, who access.Caller, ids []str
 		}
 	}
 	return list, nil
+}
+
+// firstAwaiting looks among a batch's first few waiting members, and reads the others only if it must.
+func (s *Service) firstAwaiting(ctx context.Context, id string, few []intent.Intent, picked func(*intent.Intent) bool) (*intent.Intent, error) {
+	if i := slices.IndexFunc(few, func(m intent.Intent) bool { return picked(&m) }); i >= 0 {
+		return &few[i], nil
+	}
+	if len(few) < firstFew {
+		return nil, nil
+	}
+	return s.find(ctx, &batch.Batch{ID: id}, awaiting, picked)
 }
 
 // Waiting is a batch with the sum of some members that await approval.

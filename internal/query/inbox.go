@@ -124,7 +124,7 @@ const maxInboxBatches = 100
 
 // addBatches counts and orders each batch as its first member that waits for the caller.
 func (q *Intents) addBatches(ctx context.Context, who access.Caller, f InboxFilter, list bool, box *Inbox) error {
-	awaited, cut, err := q.batches.Awaiting(ctx, who)
+	awaited, cut, err := q.batches.Awaiting(ctx, who, f.Action)
 	box.Incomplete = box.Incomplete || cut
 	awaited = slices.DeleteFunc(awaited, func(b batches.Awaited) bool {
 		return !box.count(f, q.authority.Canonical(b.Member.Proposer.ID), b.Member.Action)

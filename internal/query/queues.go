@@ -33,7 +33,7 @@ func (q *Intents) CountQueues(ctx context.Context, caller authority.Actor) (inbo
 	if err != nil {
 		return inbox, escalated, err
 	}
-	awaited, cut, err := q.batches.Awaiting(ctx, who)
+	awaited, cut, err := q.batches.Awaiting(ctx, who, "")
 	if err != nil {
 		return inbox, escalated, err
 	}

@@ -33,6 +33,11 @@ func (s *Service) Breaks(ctx context.Context, caller authority.Actor, closedToo 
 		page, next = page[:limit], page[limit-1].ID
 	}
 	subjects, err := s.breakSubjects(ctx, page)
+	for i, b := range page {
+		if member := subjects[b.ID].Batch; member != nil {
+			page[i].BatchID = member.ID
+		}
+	}
 	return slices.DeleteFunc(page, func(b ledger.Break) bool {
 		return !who.MaySeeBreak(subjects[b.ID].Request)
 	}), next, err

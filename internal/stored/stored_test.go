@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/stored"
 )
@@ -51,7 +53,7 @@ func (f *filler) fill(v reflect.Value) {
 		value := reflect.New(v.Type().Elem()).Elem()
 		f.fill(value)
 		v.Set(reflect.MakeMap(v.Type()))
-		v.SetMapIndex(reflect.ValueOf("key"), value)
+		v.SetMapIndex(reflect.ValueOf("key").Convert(v.Type().Key()), value)
 	case reflect.String:
 		v.SetString(fmt.Sprint("not UTF-8 \xff ", f.count))
 	case reflect.Bool:
@@ -76,6 +78,18 @@ func TestEveryFieldOfProgressIsStored(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("give each field a key in format.go, and copy it both ways in convert.go:\n%s", diff)
 		}
+	}
+}
+
+func TestEveryFieldOfABatchIsStored(t *testing.T) {
+	var want batch.Batch
+	for field, value := range reflect.ValueOf(&want).Elem().Fields() {
+		if ownColumn := []string{"ID", "State", "Version", "ProposedAt", "Content"}; !slices.Contains(ownColumn, field.Name) {
+			(&filler{count: 100 * field.Index[0]}).fill(value)
+		}
+	}
+	if diff := cmp.Diff(want, must(stored.DecodeBatch(must(stored.EncodeBatch(&want))))); diff != "" {
+		t.Errorf("give each field a key in batch.go, and copy it both ways:\n%s", diff)
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"strconv"
-	"strings"
 
-	"github.com/remit/remit/internal/ids"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -60,17 +58,6 @@ func (c *console) closedByCaller(v *visit) *remitv1.Break {
 		}
 	}
 	return nil
-}
-
-// batchOfBreak is the batch that a break is about, or empty. Remit's message begins by naming it.
-func batchOfBreak(b *remitv1.Break) string {
-	rest, named := strings.CutPrefix(b.GetMessage(), "batch ")
-	id, _, _ := strings.Cut(rest, " ")
-	id = strings.TrimSuffix(id, ":")
-	if !named || !ids.IsBatch(id) {
-		return ""
-	}
-	return id
 }
 
 // indented lays JSON out for reading, and leaves every value as it is. What is not JSON stays as it is.

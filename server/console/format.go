@@ -29,7 +29,7 @@ var functions = template.FuncMap{
 	"releases": releases, "expiryOf": expiryOf, "fallbackFrom": fallbackFrom, "isPast": isPast,
 	"revokePath": revokePath, "diffLines": diffLines, "indented": indented, "heldTotal": heldTotal,
 	"batchState": batchStateName, "isSequence": isSequence, "place": place, "members": members, "count": count, "totals": totals,
-	"actionCounts": actionCounts, "batchOfBreak": batchOfBreak,
+	"actionCounts": actionCounts,
 	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 

@@ -72,7 +72,7 @@ func (r *replica) read(log io.Reader, serving chan<- string) {
 	lines.Buffer(nil, 1<<20)
 	served := false
 	for lines.Scan() {
-		var record struct{ Msg, GRPC string }
+		var record struct{ Msg, GRPC, Kind string }
 		err := json.Unmarshal(lines.Bytes(), &record)
 		switch {
 		case record.Msg == "serving":
@@ -80,6 +80,7 @@ func (r *replica) read(log io.Reader, serving chan<- string) {
 			serving <- record.GRPC
 		case err != nil && !served:
 			r.site.t.Logf("a replica did not start: %s", lines.Text())
+		case record.Kind == "left_standing": // the bank may refuse an undo, and judgeJobs holds the batch to its books
 		case strings.HasPrefix(lines.Text(), "panic"), strings.HasPrefix(lines.Text(), "fatal error"), record.Msg == "a call failed", record.Msg == "a break was opened":
 			r.site.t.Errorf("a replica logged: %s", lines.Text())
 		}

@@ -283,7 +283,9 @@ type Break struct {
 	// What they said.
 	Note string `protobuf:"bytes,10,opt,name=note,proto3" json:"note,omitempty"`
 	// For a stray, the target's record. Absent if none was kept.
-	Stray         *StrayRecord `protobuf:"bytes,11,opt,name=stray,proto3" json:"stray,omitempty"`
+	Stray *StrayRecord `protobuf:"bytes,11,opt,name=stray,proto3" json:"stray,omitempty"`
+	// In ListBreaks: the batch of the intent at issue, if it is a member of one.
+	BatchId       string `protobuf:"bytes,12,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,6 +395,13 @@ func (x *Break) GetStray() *StrayRecord {
 		return x.Stray
 	}
 	return nil
+}
+
+func (x *Break) GetBatchId() string {
+	if x != nil {
+		return x.BatchId
+	}
+	return ""
 }
 
 // StrayRecord is a target's record that no intent accounts for.
@@ -949,7 +958,7 @@ const file_remit_v1_reconcile_proto_rawDesc = "" +
 	"\x06opened\x18\b \x01(\x05R\x06opened\x12\x1c\n" +
 	"\trecovered\x18\t \x01(\x05R\trecovered\x12\x14\n" +
 	"\x05error\x18\n" +
-	" \x01(\tR\x05error\"\xe2\x02\n" +
+	" \x01(\tR\x05error\"\xfd\x02\n" +
 	"\x05Break\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1b\n" +
@@ -962,7 +971,8 @@ const file_remit_v1_reconcile_proto_rawDesc = "" +
 	"\tclosed_by\x18\t \x01(\tR\bclosedBy\x12\x12\n" +
 	"\x04note\x18\n" +
 	" \x01(\tR\x04note\x12+\n" +
-	"\x05stray\x18\v \x01(\v2\x15.remit.v1.StrayRecordR\x05stray\"\xe5\x01\n" +
+	"\x05stray\x18\v \x01(\v2\x15.remit.v1.StrayRecordR\x05stray\x12\x19\n" +
+	"\bbatch_id\x18\f \x01(\tR\abatchId\"\xe5\x01\n" +
 	"\vStrayRecord\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x10\n" +
 	"\x03cut\x18\x02 \x01(\bR\x03cut\x12\x16\n" +

@@ -527,7 +527,7 @@ func (x *ReviewBatchRequest) GetPageToken() string {
 	return ""
 }
 
-// ReviewBatchResponse is the output of ReviewBatch. Only the first two fields are set unless it awaits approval.
+// ReviewBatchResponse is the output of ReviewBatch. For a batch that awaits no approval, it has only the first two fields.
 type ReviewBatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The batch as it stands.
