@@ -43,7 +43,7 @@ func payer(t *testing.T, bed *testbed.Bed, config client.Config) *client.Client 
 // only checks that err is the wanted outcome and no other. A nil want is an error with no outcome.
 func only(t *testing.T, err, want error) {
 	t.Helper()
-	for _, outcome := range []error{client.ErrDenied, client.ErrWaiting, client.ErrUnknown, client.ErrDuplicate, client.ErrFailed} {
+	for _, outcome := range []error{client.ErrDenied, client.ErrWaiting, client.ErrUnknown, client.ErrDuplicate, client.ErrFailed, client.ErrPartial, client.ErrUndone} {
 		if err == nil || errors.Is(err, outcome) != errors.Is(want, outcome) {
 			t.Fatalf("got %v; want only the outcome %v", err, want)
 		}

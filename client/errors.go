@@ -14,8 +14,8 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-// The outcomes other than success, for errors.Is. An error matches at most one. One that matches
-// none means that the call was refused or never left, and changed nothing.
+// The outcomes other than success, for errors.Is. An error matches at most one of these, ErrPartial
+// and ErrUndone. One that matches none means that the call was refused or never left, and changed nothing.
 var (
 	// ErrDenied is final: grants, policy or an approver said no. Nothing was sent.
 	ErrDenied = errors.New("denied")
@@ -25,6 +25,7 @@ var (
 	// and never with another.
 	ErrUnknown = errors.New("outcome unknown")
 	// ErrDuplicate is final: another intent holds the business key, and Intent.DuplicateOf names it.
+	// If that one's effect has been undone since, Intent.DuplicateOfUndoneBy names the undo.
 	ErrDuplicate = errors.New("duplicate")
 	// ErrFailed is final: the intent failed, expired or was cancelled. The effect did not happen.
 	ErrFailed = errors.New("failed")
@@ -48,7 +49,11 @@ func (e *IntentError) Error() string {
 	for _, reason := range e.Intent.GetReasons() {
 		parts = append(parts, reason.GetMessage())
 	}
-	return strings.Join(parts, ": ")
+	text := strings.Join(parts, ": ")
+	if undo := e.Intent.GetDuplicateOfUndoneBy(); undo != "" && !strings.Contains(text, undo) {
+		text += fmt.Sprintf("; intent %s has since been undone by %s", e.Intent.GetDuplicateOf(), undo)
+	}
+	return text
 }
 
 // Unwrap returns the outcome. A state that this client has never heard of is ErrUnknown.

@@ -65,6 +65,39 @@ func ExampleClient_Wait() {
 	// STATE_SUCCEEDED <nil>
 }
 
+func ExampleClient_ExecuteBatch() {
+	ctx := context.Background()
+	job := client.BatchProposal{Key: "suppliers/2030-01"}
+	for _, invoice := range []string{"2001", "2002", "2003"} {
+		params := map[string]any{"invoice": invoice, "from": "ops", "to": "acme", "cents": 60000}
+		job.Members = append(job.Members, client.Proposal{Action: "payment.send", Params: params, Purpose: "invoices"})
+	}
+	payer := signIn("payer")
+	batch, err := payer.ExecuteBatch(ctx, job)
+	if !errors.Is(err, client.ErrWaiting) {
+		log.Fatal(err)
+	}
+
+	// Each approver decides once. The first leaves a member out.
+	if _, err := signIn("approver-a").ApproveBatch(ctx, batch, "2002 is disputed", batch.GetMembers()[1].GetId()); err != nil {
+		log.Fatal(err)
+	}
+	if _, err := signIn("approver-b").ApproveBatch(ctx, batch, ""); err != nil {
+		log.Fatal(err)
+	}
+
+	batch, err = payer.WaitBatch(ctx, batch.GetId())
+	fmt.Println("partly done:", errors.Is(err, client.ErrPartial))
+	for _, member := range batch.GetMembers() { // GetBatch gives more than the first 100
+		fmt.Println(member.GetState(), member.GetSummary())
+	}
+	// Output:
+	// partly done: true
+	// STATE_SUCCEEDED Pay EUR 600.00 to acme for invoice 2001
+	// STATE_REJECTED Pay EUR 600.00 to acme for invoice 2002
+	// STATE_SUCCEEDED Pay EUR 600.00 to acme for invoice 2003
+}
+
 // The service clients reach the rest of the API.
 func ExampleClient_delegate() {
 	made, err := signIn("payer").Authority.Delegate(context.Background(), &remitv1.DelegateRequest{

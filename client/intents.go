@@ -43,7 +43,7 @@ func (p Proposal) Proto() (*remitv1.Proposal, error) {
 	return &remitv1.Proposal{Action: p.Action, Params: params, IdempotencyKey: p.Key, Purpose: p.Purpose, Note: p.Note, Evidence: p.Evidence}, nil
 }
 
-// ExecuteOption adjusts one call of Execute or ExecuteID.
+// ExecuteOption adjusts one call of Execute, ExecuteID, ExecuteBatch or ExecuteBatchID.
 type ExecuteOption func(*remitv1.ExecuteRequest)
 
 // WaitUpTo sets how long Remit holds the call while it works on the intent. The default is 30 seconds.
