@@ -52,6 +52,7 @@ type answerRow struct {
 	Approvers  []string        `json:"approvers"`
 	Attempts   int             `json:"attempts"`
 	Caveat     string          `json:"caveat,omitempty"`
+	Batch      string          `json:"batch,omitempty"`
 	Summary    string          `json:"summary,omitempty"`
 	Params     json.RawMessage `json:"params,omitempty"`
 }
@@ -123,7 +124,7 @@ func (a *answer) add(s *audit.Story) {
 	row := answerRow{
 		Intent: s.ID, ProposedAt: s.ProposedAt, EndedAt: s.EndedAt, State: string(s.State), Action: s.Action, Resources: s.Resources,
 		Amount: s.Amount, Unit: s.Unit, Proposer: s.Proposer.ID, Executor: s.Executor, Approvers: approverIDs(s), Attempts: s.Attempts,
-		Summary: content.Summary, Params: content.Params, Decimals: s.Units.Stated(s.Unit),
+		Summary: content.Summary, Params: content.Params, Decimals: s.Units.Stated(s.Unit), Batch: s.Batch,
 	}
 	var caveats []string
 	if s.Recovered {

@@ -27,6 +27,8 @@ type dev struct {
 	config   server.Config
 	bankAddr string
 	bankURL  string
+	// lostReply is the step of an order whose first reply the bank loses, if any.
+	lostReply string
 
 	out, aside *printer
 }
@@ -49,13 +51,14 @@ The bundle may read any variable or file except Remit's own. Several may share o
 	// No variable stands in for it: a shell that is set up for production must not get dev's bundle and tokens.
 	flags.StringVar(&d.config.DatabaseURL, "database-url", "", "use the Postgres database at this `URL`, not a private one")
 	flags.StringVar(&d.bankAddr, "bank", "", "also serve the demo's bank, on this loopback `host:port`")
+	flags.StringVar(&d.lostReply, "lose-reply", "", "have that bank lose its first reply to this `step` of an order, such as charge")
 	addReplicaFlags(flags, &d.config, 0)
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
 		d.dir = cmp.Or(args...)
 		d.out = out
 		d.aside = asideOf(cmd)
 		d.config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		if err := errors.Join(checkReplicaFlags(d.config), refuseEmpty(cmd, "data")); err != nil {
+		if err := errors.Join(checkReplicaFlags(d.config), d.checkLostReply(), refuseEmpty(cmd, "data")); err != nil {
 			return usagef("%w", err)
 		}
 		return d.run(ctx)

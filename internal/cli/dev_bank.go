@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/remit/remit/internal/demo"
@@ -35,7 +36,7 @@ func (d *dev) startBank() (stop func(), err error) {
 			return errors.Join(fmt.Errorf("starting the bank: %w", err), lock.Close())
 		}
 		d.bankURL = "http://" + listener.Addr().String()
-		stopBank := demo.Serve(listener, bank.New(bank.Options{Dedupe: true}))
+		stopBank := demo.Serve(listener, d.newBank())
 		stop = func() { stopBank(); lock.Close() }
 		return d.data.replace(bankAddrFile, []byte(listener.Addr().String()))
 	})
@@ -46,6 +47,27 @@ func (d *dev) startBank() (stop func(), err error) {
 		return os.LookupEnv(name)
 	}
 	return stop, err
+}
+
+func (d *dev) newBank() *bank.Bank {
+	b := bank.New(bank.Options{Dedupe: true})
+	if d.lostReply != "" {
+		b.FailStep(d.lostReply, bank.LoseReply)
+	}
+	return b
+}
+
+func (d *dev) checkLostReply() error {
+	steps := []string{"reserve", "release", "charge", "refund", "ship"}
+	switch {
+	case d.lostReply == "":
+		return nil
+	case d.bankAddr == "":
+		return errors.New("--lose-reply needs --bank")
+	case !slices.Contains(steps, d.lostReply):
+		return fmt.Errorf("--lose-reply must be one of %s", commas(steps))
+	}
+	return nil
 }
 
 // listenAsBank prefers the last run's address, to which that run's intents are pinned.

@@ -16,7 +16,8 @@ func eraseCommand() *cobra.Command {
 		Long: `Erase removes an intent's params, notes, call, facts and replies. Its receipts stay and every proof
 still verifies. Its idempotency key and business key stay taken. Given the id of a run that is over, it
 removes that run's subject, summaries and bodies. Given authority/NUMBER, as ` + "`remit receipts`" + ` shows it
-beside a note on the authority chain, it removes that note.`,
+beside a note on the authority chain, it removes that note. Given a final batch's id, it erases its note and
+all its members.`,
 		Example: "  remit erase ID --note 'request 2030-114' --as operator",
 		Args:    cobra.MinimumNArgs(1),
 	}, func(ctx context.Context, s *session, ids []string) error {

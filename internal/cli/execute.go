@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/ids"
 )
 
 const paymentExample = "payment.send invoice=1042 from=ops to=acme cents:=4200 --purpose invoices"
@@ -51,6 +52,8 @@ sent as soon as they agree.
 		switch limit := client.WaitUpTo(time.Duration(wait)); {
 		case (id == "") == (len(args) == 0):
 			return usagef("give either an action with its params, or --id")
+		case ids.IsBatch(id):
+			return s.executeBatch(ctx, id, patience{wait: wait, follow: follow})
 		case id != "":
 			intent, outcome = s.ExecuteID(ctx, id, limit)
 		default:
@@ -69,7 +72,7 @@ sent as soon as they agree.
 		return s.conclude(intent, outcome)
 	})
 	flags.addTo(cmd)
-	cmd.Flags().StringVar(&id, "id", "", "execute the intent with this `id`, which has been proposed")
+	cmd.Flags().StringVar(&id, "id", "", "execute the intent or batch with this `id`, which has been proposed")
 	cmd.Flags().Var(&wait, "wait", "how long to wait for the target's answer")
 	cmd.Flags().BoolVar(&follow, "follow", false, "stay until the intent is final, however long that takes")
 	for _, other := range []string{"params", "key", "purpose", "note"} {

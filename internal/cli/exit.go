@@ -22,11 +22,18 @@ const (
 	exitFailed
 )
 
+// Only a batch ends with these. 8 and 9 belong to `remit plan`.
+const (
+	exitPartial = 10
+	exitUndone  = 11
+)
+
 const exitCodesHelp = `Exit codes:
   0  done                            4  waiting for approvers, a thaw or the target
   1  error                           5  unknown: it may have happened; repeat with the same key
   2  bad input; nothing was stored   6  duplicate of another intent
-  3  denied or rejected              7  failed, expired or cancelled: it did not happen`
+  3  denied or rejected              7  failed, expired or cancelled: it did not happen
+  A batch adds 10 for partly done, and 11 for undone.`
 
 // exit is an error that ends the command with a code. With a nil err, nothing more is printed.
 type exit struct {
@@ -68,6 +75,10 @@ func exitCode(err error) int {
 		return exitDuplicate
 	case errors.Is(err, client.ErrFailed):
 		return exitFailed
+	case errors.Is(err, client.ErrPartial):
+		return exitPartial
+	case errors.Is(err, client.ErrUndone):
+		return exitUndone
 	case errors.Is(err, client.ErrDenied), code == codes.PermissionDenied:
 		return exitDenied
 	case errors.Is(err, client.ErrParams), code == codes.InvalidArgument, code == codes.AlreadyExists:

@@ -36,7 +36,7 @@ you may read it. An export of chosen or visible intents withholds the notes on t
 	}, e.run)
 	flags := cmd.Flags()
 	flags.StringVar(&e.out, "out", "", "the new `file`, or - for standard output")
-	flags.StringArrayVar(&e.intents, "intent", nil, "only the intent with this `id`; may be repeated")
+	flags.StringArrayVar(&e.intents, "intent", nil, "only the intent with this `id`, or the batch with its members; may be repeated")
 	flags.BoolVar(&e.visible, "visible", false, "only the intents that you may see")
 	flags.Var(&e.since, "since", "only from then on: a time, a day, or how long ago")
 	flags.Var(&e.until, "until", "only before then")

@@ -25,6 +25,7 @@ func (p *printer) verified(f audit.Findings, check audit.Check) {
 	var c claims
 	c.completeness(f)
 	c.authority(f)
+	c.batches(f)
 	c.anchors(f, check)
 	c.decisions(f, check)
 	c.details(f)
@@ -68,6 +69,15 @@ func (c *claims) completeness(f audit.Findings) {
 
 func periodText(f audit.Findings) string {
 	return "the period" + optional(second(f.Period.Since), " from %s") + " until " + cmp.Or(second(f.Period.Until), "the export")
+}
+
+func (c *claims) batches(f audit.Findings) {
+	switch {
+	case f.Batches == 1:
+		c.provef("The order and the outcome of 1 batch agree with its members' receipts.")
+	case f.Batches > 1:
+		c.provef("The order and the outcome of %d batches agree with their members' receipts.", f.Batches)
+	}
 }
 
 func (c *claims) authority(f audit.Findings) {

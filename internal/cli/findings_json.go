@@ -41,6 +41,7 @@ type verifiedJSON struct {
 	Withheld     []receipts.Part      `json:"withheld,omitempty"`
 	Signed       int64                `json:"signed,omitempty"`
 	Evidence     int64                `json:"evidence,omitempty"`
+	Batches      int64                `json:"batches,omitempty"`
 	Unjudged     int64                `json:"unjudged,omitempty"`
 	Unrecorded   int64                `json:"unrecorded,omitempty"`
 	Lost         int64                `json:"lost,omitempty"`
@@ -58,7 +59,7 @@ func findingsJSON(f audit.Findings, check audit.Check) verifiedJSON {
 		Replayed: f.Replayed, NotReplayed: f.NotReplayed,
 		Restores: f.Restores, ByOwner: f.ByOwner, UncheckedChanges: f.UncheckedChanges, UncheckedEvidence: f.UncheckedEvidence,
 		AfterLapse: f.AfterLapse, Cosigned: map[string]time.Time{}, Period: f.Period, Withheld: f.Withheld, Signed: f.Signed, Evidence: f.Evidence,
-		Unjudged: f.Unjudged, Unrecorded: f.Unrecorded, Adopted: f.Adopted, Tampered: f.Tampered, Acknowledged: acknowledgementsJSON(f.Acknowledged),
+		Batches: f.Batches, Unjudged: f.Unjudged, Unrecorded: f.Unrecorded, Adopted: f.Adopted, Tampered: f.Tampered, Acknowledged: acknowledgementsJSON(f.Acknowledged),
 	}
 	for _, kept := range check.Kept {
 		out.KeptSize = &kept.Size

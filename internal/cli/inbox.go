@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -25,7 +26,7 @@ func inboxCommand() *cobra.Command {
 	var limit uint
 	cmd := remote(&cobra.Command{
 		Use:     "inbox",
-		Short:   "List the intents that wait for your approval",
+		Short:   "List the intents and batches that wait for your approval",
 		Example: "  remit inbox --as approver-a\n  remit inbox --sort largest --action 'payment.*' --as approver-a",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
@@ -38,16 +39,19 @@ func inboxCommand() *cobra.Command {
 			return err
 		}
 		var inbox *remitv1.ListInboxResponse
+		var batches []*remitv1.WaitingBatch
 		intents, _, err := collect(limit, func(size int32, token string) (_ []*client.Intent, _ string, err error) {
 			request.PageSize = size
 			request.PageToken = token
 			inbox, err = s.Review.ListInbox(ctx, &request)
+			batches = append(batches, inbox.GetBatches()...)
 			return inbox.GetIntents(), inbox.GetNextPageToken(), err
 		})
 		if err != nil {
 			return err
 		}
 		inbox.Intents = intents
+		inbox.Batches = batches
 		s.show(inbox, func() { s.inbox(inbox) })
 		return nil
 	})
@@ -59,12 +63,30 @@ func inboxCommand() *cobra.Command {
 	return cmd
 }
 
+// inbox lists the batches first, since they come whole with the first page.
 func (p *printer) inbox(inbox *remitv1.ListInboxResponse) {
-	list(p, inbox.GetIntents(), "Nothing waits for you.", []string{"ID", "EXPIRES", "BY", "AMOUNT", "SUMMARY", "BECAUSE"}, func(in *client.Intent) []string {
-		amount := cmp.Or(client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals), "-")
-		return []string{in.GetId(), stamp(in.GetDeadline()), in.GetProposer(), amount, summary(in), cmp.Or(approvalReasons(in.GetRequirements()), "-")}
-	})
-	if shown := len(inbox.GetIntents()); shown < int(inbox.GetTotal()) {
-		p.linef("These are %d of the %d that wait for you.", shown, inbox.GetTotal())
+	var rows [][]string
+	for _, batch := range inbox.GetBatches() {
+		rows = append(rows, waitingBatchRow(batch))
 	}
+	for _, in := range inbox.GetIntents() {
+		because := cmp.Or(approvalReasons(in.GetRequirements()), "-")
+		rows = append(rows, []string{in.GetId(), stamp(in.GetDeadline()), in.GetProposer(), amountCell(in), linkedSummary(in), because})
+	}
+	list(p, rows, "Nothing waits for you.", []string{"ID", "EXPIRES", "BY", "AMOUNT", "SUMMARY", "BECAUSE"}, func(row []string) []string { return row })
+	if len(rows) < int(inbox.GetTotal()) {
+		p.linef("These are %d of the %d that wait for you.", len(rows), inbox.GetTotal())
+	}
+}
+
+func waitingBatchRow(batch *remitv1.WaitingBatch) []string {
+	awaiting := batch.GetAwaiting()
+	kind := "batch"
+	if batch.GetOrder() == remitv1.Order_ORDER_SEQUENCE {
+		kind = "sequence"
+	}
+	what := fmt.Sprintf("A %s of %d: %s", kind, batch.GetSize(), actionsText(awaiting))
+	amount := cmp.Or(totalsText(awaiting.GetTotals()), "-")
+	because := cmp.Or(approvalReasons(awaiting.GetRequirements()), "-")
+	return []string{batch.GetId(), stamp(awaiting.GetDeadline()), batch.GetProposer(), amount, what, because}
 }

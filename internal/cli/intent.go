@@ -106,13 +106,22 @@ func standing(in *client.Intent) [][]string {
 	}
 	return append(rows, [][]string{
 		{"Target said", optional(in.GetTargetSaid(), "%q")},
-		{"Duplicate of", in.GetDuplicateOf()},
+		{"Duplicate of", in.GetDuplicateOf() + optional(in.GetDuplicateOfUndoneBy(), ", which was undone by %s")},
+		{"Undone by", in.GetUndoneBy()},
 		{"Undoes", in.GetCompensates()},
+		{"Batch", membership(in)},
 		{"Needs", joined(in.GetRequirements(), requirementText)},
 		{"Because", approvalReasons(in.GetRequirements())},
 		{"Approved by", joined(in.GetApprovals(), approvalText)},
 		{"Link", in.GetUrl()},
 	}...)
+}
+
+func membership(in *client.Intent) string {
+	if in.GetBatchId() == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s, member %d", in.GetBatchId(), in.GetBatchIndex()+1)
 }
 
 // fields prints a label and a value on each line, and leaves out those with no value.

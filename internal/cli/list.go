@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/ids"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/intentcsv"
 )
@@ -15,10 +16,13 @@ import (
 func getCommand() *cobra.Command {
 	return remote(&cobra.Command{
 		Use:     "get ID",
-		Short:   "Show an intent",
+		Short:   "Show an intent, or a batch with its members",
 		Example: "  remit get ID --as payer",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
+		if ids.IsBatch(args[0]) {
+			return s.getBatch(ctx, args[0])
+		}
 		intent, err := s.Get(ctx, args[0])
 		if err == nil {
 			s.show(intent, func() { s.full(intent) })
@@ -81,8 +85,7 @@ func (s *session) listIntents(ctx context.Context, request *remitv1.ListIntentsR
 	}
 	s.show(found, func() {
 		list(s.printer, found.GetIntents(), "No intents.", []string{"ID", "STATE", dated, "BY", "AMOUNT", "SUMMARY"}, func(in *client.Intent) []string {
-			amount := cmp.Or(client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals), "-")
-			return []string{in.GetId(), stateName(in.GetState()), timeOf(in).AsTime().In(zone).Format(time.RFC3339), in.GetProposer(), amount, summary(in)}
+			return []string{in.GetId(), stateName(in.GetState()), timeOf(in).AsTime().In(zone).Format(time.RFC3339), in.GetProposer(), amountCell(in), linkedSummary(in)}
 		})
 		s.more(found.GetNextPageToken())
 		s.totals(found.GetTotals())
@@ -141,4 +144,13 @@ func summary(in *client.Intent) string {
 		return in.GetAction()
 	}
 	return in.GetSummary()
+}
+
+// linkedSummary adds what a row has no column for: the intent's undo, and its batch.
+func linkedSummary(in *client.Intent) string {
+	return summary(in) + optional(in.GetUndoneBy(), " (undone by %s)") + optional(in.GetBatchId(), " (in %s)")
+}
+
+func amountCell(in *client.Intent) string {
+	return cmp.Or(client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals), "-")
 }

@@ -18,6 +18,7 @@ var (
 	// nameForms are the values that differ in every run, and that a later command may use.
 	nameForms = []string{
 		`\bin_[a-z0-9]{8,}`,                  // an intent
+		`\bba_[a-z0-9]{8,}`,                  // a batch
 		`\brun_[a-z0-9]{8,}(?:\.[a-z0-9]+)?`, // a run, or a handle in one
 		`\btk_[a-z0-9]{8,}`,                  // a token's id
 		`\bdg_[a-z0-9]{8,}`,                  // a delegated grant

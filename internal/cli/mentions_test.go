@@ -21,7 +21,8 @@ func TestEveryCommandThatIsMentionedExists(t *testing.T) {
 	check := func(path, line string) {
 		mentions++
 		cmd, rest, err := root.Find(strings.Fields(line))
-		if err != nil || cmd.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+		takesFile := err == nil && strings.Contains(cmd.Use, " FILE")
+		if err != nil || cmd.HasSubCommands() && !takesFile && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
 			t.Errorf("%s: there is no `remit %s`", path, line)
 			return
 		}

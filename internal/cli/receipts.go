@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -27,7 +28,7 @@ func receiptsCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use:   "receipts [ID]",
 		Short: "Show one intent's story, or search and follow the log",
-		Long: `Receipts shows an intent's receipts as a timeline. With no id it lists those that you may inspect,
+		Long: `Receipts shows an intent's or a batch's receipts as a timeline. With no id it lists those that you may inspect,
 oldest first. --state picks the receipts that moved an intent there, --principal those with that actor, and
 --approver that person's approvals and rejections. --csv and --jsonl list all that match, unless you give --limit.`,
 		Example: `  remit receipts ID --as payer
@@ -90,7 +91,7 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 
 func (p *printer) receipts(found []*client.Receipt, oneIntent bool) {
 	if oneIntent && len(found) > 0 {
-		p.linef("%s of %s", found[0].GetAction(), stamp(found[0].GetTime()))
+		p.linef("%s of %s", cmp.Or(found[0].GetAction(), found[0].GetKind()), stamp(found[0].GetTime()))
 		p.table(timeline(found))
 		return
 	}

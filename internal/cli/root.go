@@ -40,6 +40,7 @@ func groups() []group {
 			executeCommand(),
 			proposeCommand(),
 			previewCommand(),
+			batchCommand(),
 			inboxCommand(),
 			approveCommand(),
 			rejectCommand(),

@@ -30,6 +30,10 @@ func receiptCells(r *client.Receipt) []string {
 	if r.GetState() != remitv1.State_STATE_UNSPECIFIED {
 		state = stateName(r.GetState())
 	}
+	if r.GetKind() == string(receipts.KindBatch) {
+		parsed, _ := receipts.Parse([]byte(r.GetBody())) // describe reports a body that does not parse
+		state = strings.ToUpper(parsed.BatchState)
+	}
 	return []string{r.GetKind(), cmp.Or(r.GetActor(), "-"), state, describe(r)}
 }
 
@@ -49,6 +53,12 @@ func describe(receipt *client.Receipt) string {
 		add(client.FormatAmount(r.Amount, r.Unit, receipt.Decimals), "%s")
 		add(commas(r.Resources), "on %s")
 	}
+	if r.Member != nil {
+		add(fmt.Sprintf("member %d of %s", r.Member.Index+1, r.Batch), "%s")
+	}
+	if terms, ok := batchTerms(r); ok {
+		add(fmt.Sprintf("%s, %s, on failure %s", counted(terms.Size, "member"), terms.Order, terms.OnFailure), "%s")
+	}
 	if r.Attempt > 0 {
 		add(strconv.Itoa(r.Attempt), "attempt %s")
 	}
@@ -67,8 +77,21 @@ func describe(receipt *client.Receipt) string {
 	}
 	add(joined(r.Closes, strconv.Itoa), "closes attempt %s")
 	add(r.RestsOn, "rests on %s")
-	add(r.Link, "see %s")
+	add(joined(slices.Sorted(maps.Keys(r.Prerequisites)), func(name string) string {
+		return fmt.Sprintf("%s (%s)", name, r.Prerequisites[name].Intent)
+	}), "requires %s")
+	if r.Outcome == receipts.OutcomeUndone {
+		add(r.Link, "by %s")
+	} else {
+		add(r.Link, "see %s")
+	}
 	return strings.Join(parts, ", ") + optional(cmp.Or(remarks(receipt.GetDetail()), commas(r.Reasons)), ": %s")
+}
+
+// batchTerms are on a batch's first receipt.
+func batchTerms(r receipts.Receipt) (terms receipts.BatchTerms, ok bool) {
+	ok = r.Kind == receipts.KindBatch && json.Unmarshal(r.Terms, &terms) == nil
+	return terms, ok
 }
 
 // remarks is what a receipt's detail says in words.

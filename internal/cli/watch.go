@@ -31,7 +31,7 @@ code of the first that did not succeed. Given none, it follows all that you may 
 				latest[in.GetId()] = in
 			}
 			s.show(in, func() {
-				s.linef("%s  %s  %-17s  %s", stamp(in.GetUpdatedAt()), in.GetId(), stateName(in.GetState()), summary(in))
+				s.linef("%s  %s  %-17s  %s", stamp(in.GetUpdatedAt()), in.GetId(), stateName(in.GetState()), linkedSummary(in))
 			})
 		})
 		if err != nil && ctx.Err() == nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -86,7 +85,7 @@ func (c call) get(ctx context.Context, id string) (*remitv1.Intent, error) {
 }
 
 func (c call) execute(ctx context.Context, t tool, req *remitv1.ExecuteRequest) (*remitv1.Intent, error) {
-	req.Wait = durationpb.New(max(time.Until(c.answerBy), time.Millisecond))
+	req.Wait = c.timeLeft()
 	req.ToolResult = true
 	if !t.action.GetPassthrough() {
 		resp, err := c.intents.Execute(ctx, req)

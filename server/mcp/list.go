@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -17,6 +19,8 @@ type toolList struct {
 	actions []tool
 	// undoable holds the actions that have an undo, and that the caller may compensate.
 	undoable map[string]bool
+	// batch and cancelBatch are Remit's tools for batches, under names that no action has.
+	batch, cancelBatch *sdk.Tool
 }
 
 // maxKnownLists is how many different lists are kept, so that a call need not read every schema again.
@@ -99,6 +103,8 @@ func newToolList(resp *remitv1.ListActionsResponse) toolList {
 	if claims[undoTool.Name] > 0 { // an action with this name had it first
 		clear(list.undoable)
 	}
+	list.batch = unclaimed(batchTool, claims)
+	list.cancelBatch = unclaimed(cancelBatchTool, claims)
 	for _, action := range resp.GetActions() {
 		// Of two actions with one plain name neither keeps it, so that a stale list cannot call the wrong one.
 		name := plainName(action.GetName())
@@ -110,6 +116,15 @@ func newToolList(resp *remitv1.ListActionsResponse) toolList {
 		}
 	}
 	return list
+}
+
+// unclaimed renames one of Remit's tools if need be, so that an action keeps the name that clients know it by.
+func unclaimed(own *sdk.Tool, claims map[string]int) *sdk.Tool {
+	renamed := *own
+	for claims[renamed.Name] > 0 {
+		renamed.Name = "remit_" + renamed.Name
+	}
+	return &renamed
 }
 
 func plainName(name string) string { return notInName.ReplaceAllString(name, "_") }

@@ -45,7 +45,15 @@ func connect(t *testing.T, addr, token string) agent {
 type report struct {
 	State, Next, Text string
 	ID                string `json:"intent_id"`
+	BatchID           string `json:"batch_id"`
+	Standing, Others  []member
 	Joined, IsError   bool
+}
+
+type member struct {
+	Index    int
+	ID       string `json:"intent_id"`
+	UndoneBy string `json:"undone_by"`
 }
 
 func (a agent) call(tool, arguments string) (r report) {

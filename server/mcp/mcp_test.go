@@ -68,7 +68,7 @@ func TestToolsFollowGrants(t *testing.T) {
 
 func TestNamesNeverCollide(t *testing.T) {
 	t.Parallel()
-	names := []string{"a.b", "a_b", "remit_wait", "c+d", strings.Repeat("x", 70) + "1", strings.Repeat("x", 70) + "2"}
+	names := []string{"a.b", "a_b", "remit_wait", "remit.batch", "c+d", strings.Repeat("x", 70) + "1", strings.Repeat("x", 70) + "2"}
 	more := "grants:\n  all: {to: stranger, rights: [propose], actions: ['*'], resources: ['*']}\nactions:\n"
 	for _, name := range names {
 		more += "  " + name + `: {target: bank, policy: open, resource: '"r"', call: {method: POST, path: /x, json: params},
@@ -77,11 +77,13 @@ func TestNamesNeverCollide(t *testing.T) {
 	bed := testbed.New(t, testbed.Options{}, testbed.File("more.yaml", more), openPolicy)
 	stranger := connect(t, bed.HTTPAddr(), bed.Token("stranger"))
 	tools := stranger.tools()
-	if len(tools) != len(names)+2 || tools["a_b"] != nil || tools["c_d"] == nil {
+	if len(tools) != len(names)+4 || tools["a_b"] != nil || tools["c_d"] == nil {
 		t.Fatalf("the tools are %v", tools)
 	}
-	delete(tools, "remit_wait")
-	delete(tools, "payment_send")
+	stranger.call("remit_remit_batch", `{"members": [{"action": "remit_batch", "params": {}}]}`).is(t, "APPROVED", false, "batch_id", "remit.batch")
+	for _, other := range []string{"remit_wait", "remit_remit_batch", "remit_cancel_batch", "payment_send"} {
+		delete(tools, other)
+	}
 	for name, tool := range tools {
 		if !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(name) || !strings.Contains(fmt.Sprint(tool.InputSchema), "remit_remit_note") {
 			t.Errorf("the tool %q has the schema %v", name, tool.InputSchema)

@@ -13,18 +13,24 @@ import (
 
 // report is what a tool returns. Next holds only Remit's own words; what others wrote stays in the other fields.
 type report struct {
-	Next        string          `json:"next"`
-	State       string          `json:"state,omitempty"`
-	IntentID    string          `json:"intent_id,omitempty"`
-	Summary     string          `json:"summary,omitempty"`
-	Amount      string          `json:"formatted_amount,omitempty"`
-	Reasons     []reason        `json:"reasons,omitempty"`
-	URL         string          `json:"url,omitempty"`
-	DuplicateOf string          `json:"duplicate_of,omitempty"`
-	Joined      bool            `json:"joined,omitempty"`
-	Result      *structpb.Value `json:"result,omitempty"`
-	TargetSaid  string          `json:"target_said,omitempty"`
-	Undoable    []undoable      `json:"undoable,omitempty"`
+	Next        string   `json:"next"`
+	State       string   `json:"state,omitempty"`
+	IntentID    string   `json:"intent_id,omitempty"`
+	Summary     string   `json:"summary,omitempty"`
+	Amount      string   `json:"formatted_amount,omitempty"`
+	Reasons     []reason `json:"reasons,omitempty"`
+	URL         string   `json:"url,omitempty"`
+	DuplicateOf string   `json:"duplicate_of,omitempty"`
+	// UndoneBy and DuplicateOfUndoneBy name the undo of this intent, and of the one that it duplicates.
+	UndoneBy            string `json:"undone_by,omitempty"`
+	DuplicateOfUndoneBy string `json:"duplicate_of_undone_by,omitempty"`
+	// MemberOf is the batch that an intent belongs to.
+	MemberOf   string          `json:"member_of,omitempty"`
+	Joined     bool            `json:"joined,omitempty"`
+	Result     *structpb.Value `json:"result,omitempty"`
+	TargetSaid string          `json:"target_said,omitempty"`
+	Undoable   []undoable      `json:"undoable,omitempty"`
+	batchReport
 
 	isError bool
 	// toolResult, if set, is the tool's own result, which then takes the report's place.
@@ -59,25 +65,45 @@ var advice = map[remitv1.State]string{
 // reportOn marks only a final state as an error, because clients prompt a model to retry after one.
 func reportOn(in *remitv1.Intent) report {
 	r := report{
-		Next: cmp.Or(advice[in.GetState()], notKnown), State: strings.TrimPrefix(in.GetState().String(), "STATE_"),
+		Next: cmp.Or(advice[in.GetState()], notKnown), State: stateName(in.GetState()), Reasons: reasonsOf(in.GetReasons()),
+		UndoneBy: in.GetUndoneBy(), DuplicateOfUndoneBy: in.GetDuplicateOfUndoneBy(), MemberOf: in.GetBatchId(),
 		IntentID: in.GetId(), Summary: in.GetSummary(), URL: in.GetUrl(), DuplicateOf: in.GetDuplicateOf(), Result: in.GetResult(),
 		Amount:     client.FormatAmount(in.Amount, in.GetUnit(), in.Decimals),
 		TargetSaid: in.GetTargetSaid(), toolResult: in.GetToolResult(),
 		isError: client.Final(in) && client.Outcome(in) != nil,
 	}
 	if in.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
-		r.Next += fmt.Sprintf(" Approvers use `remit approve %s`", in.GetId())
-		if r.URL != "" {
-			r.Next += " or " + r.URL
-		}
+		r.Next += approversUse(in.GetId(), r.URL)
 	}
 	if client.AsksRevision(in) {
 		r.Next = "An approver asks for changes, and nothing was done. Make the changes that the reason gives, and ask again under a new idempotency key."
 	}
-	for _, why := range in.GetReasons() {
-		r.Reasons = append(r.Reasons, reason{Code: why.GetCode(), Message: why.GetMessage()})
+	if r.UndoneBy != "" {
+		r.Next = "It happened, and has since been undone by the intent under undone_by, so its effect no longer stands. Do not repeat it unless the user says so."
+		r.toolResult = "" // the tool's own answer would pass for an effect that stands
+	}
+	if r.DuplicateOfUndoneBy != "" {
+		r.Next = "This call did nothing, because an earlier intent covers the same work. That one has been undone, so the effect does not stand, " +
+			"and this action cannot do the same work again. Tell the user, and do not look for a way round it."
 	}
 	return r
+}
+
+func stateName(state remitv1.State) string { return strings.TrimPrefix(state.String(), "STATE_") }
+
+func reasonsOf(given []*remitv1.Reason) (reasons []reason) {
+	for _, why := range given {
+		reasons = append(reasons, reason{Code: why.GetCode(), Message: why.GetMessage()})
+	}
+	return reasons
+}
+
+func approversUse(id, url string) string {
+	text := fmt.Sprintf(" Approvers use `remit approve %s`", id)
+	if url != "" {
+		text += " or " + url
+	}
+	return text
 }
 
 // reportOn also knows what to say of a read whose reply is gone.

@@ -88,18 +88,23 @@ func (t tool) proposal(arguments json.RawMessage) (*remitv1.Proposal, error) {
 		}
 		delete(params.GetFields(), name)
 	}
+	return p, t.restoreNames(params)
+}
+
+// restoreNames gives the arguments that were listed under another name their params' names.
+func (t tool) restoreNames(params *structpb.Struct) error {
 	for argument, param := range t.renamed {
 		value, given := params.GetFields()[argument]
 		if !given {
 			continue
 		}
 		if params.GetFields()[param] != nil {
-			return nil, fmt.Errorf("%s and %q are the same argument; give only one", argument, param)
+			return fmt.Errorf("%s and %q are the same argument; give only one", argument, param)
 		}
 		params.GetFields()[param] = value
 		delete(params.GetFields(), argument)
 	}
-	return p, nil
+	return nil
 }
 
 func readArguments(arguments json.RawMessage) (*structpb.Struct, error) {

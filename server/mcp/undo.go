@@ -51,7 +51,7 @@ func (c call) listUndoable(ctx context.Context) report {
 	r := report{Next: "Nothing was undone. Your latest intents that declare an undo are under undoable, if you have any. Call again with the intent_id of one."}
 	succeeded := &remitv1.ListIntentsRequest{Principal: me.GetPrincipal(), States: []remitv1.State{remitv1.State_STATE_SUCCEEDED}}
 	_, _, err = c.search(ctx, succeeded, func(in *remitv1.Intent) bool {
-		if c.tools.undoable[in.GetAction()] {
+		if c.tools.undoable[in.GetAction()] && in.GetUndoneBy() == "" {
 			r.Undoable = append(r.Undoable, undoable{IntentID: in.GetId(), Summary: in.GetSummary(), Time: in.GetProposedAt().AsTime()})
 		}
 		return len(r.Undoable) == maxUndoable

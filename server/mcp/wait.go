@@ -9,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/ids"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -31,10 +32,10 @@ func ParseWait(text string) (time.Duration, error) {
 
 var waitTool = &sdk.Tool{
 	Name:        "remit_wait",
-	Description: "Follow an intent that another tool returned, until it is final or the time is up. It changes nothing, so call it as often as you like.",
+	Description: "Follow an intent or a batch that another tool returned, until it is final or the time is up. It changes nothing, so call it as often as you like.",
 	Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
 	InputSchema: json.RawMessage(fmt.Sprintf(`{"type": "object", "required": ["intent_id"], "additionalProperties": false, "properties": {
-		"intent_id": {"type": "string"},
+		"intent_id": {"type": "string", "description": "An intent_id, or a batch_id."},
 		"seconds": {"type": "number", "minimum": 0, "maximum": %d, "description": "How long to wait at most. Leave it out if a call has ever timed out."}
 	}}`, maxWaitSeconds)),
 }
@@ -52,6 +53,9 @@ func (c call) follow(ctx context.Context) report {
 	}
 	if args.Seconds != nil {
 		c.answerBy = time.Now().Add(time.Duration(*args.Seconds * float64(time.Second)))
+	}
+	if ids.IsBatch(args.IntentID) {
+		return c.followBatch(ctx, args.IntentID)
 	}
 	in, err := c.get(ctx, args.IntentID)
 	if err != nil {
