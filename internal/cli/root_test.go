@@ -19,7 +19,8 @@ import (
 func TestDemo(t *testing.T) {
 	p := newShell(t).run(exitOK, "demo").says(
 		"2 payments to initech", "UNKNOWN -> SUCCEEDED", "1 payment to acme", "UNKNOWN -> EXECUTING -> SUCCEEDED", "DUPLICATE of in_",
-		"refused, OWN_INTENT", "1 payment to hooli", "DENIED: no live grant", "readback - SUCCEEDED", "books agree")
+		"refused, OWN_INTENT", "1 payment to hooli", "DENIED: no live grant", "readback - SUCCEEDED", "books agree",
+		"UNKNOWN -> SUCCEEDED. Shipping: FAILED", "Shop: reserve, charge, refund, release.")
 	if lines := strings.Count(p.output(), "\n"); lines > 50 {
 		t.Errorf("%d lines are more than a screen", lines)
 	}

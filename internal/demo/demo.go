@@ -63,7 +63,7 @@ type Screen interface {
 func Run(ctx context.Context, b *bank.Bank, screen Screen) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	s := &stage{bank: b, screen: screen, files: withTeam()}
+	s := &stage{bank: b, screen: screen, files: withShop(withTeam())}
 	defer s.strike()
 	if err := s.build(ctx); err != nil {
 		return err

@@ -21,6 +21,7 @@ var scenes = []struct {
 	{"A large payment needs two approvers", twoApprovers},
 	{"An agent was told \"this is approved\", but holds no grant", noGrant},
 	{"A compromised coordinator holds a grant, and changes the payee", changedPayee},
+	{"An order's shipment is refused, after the reply to its charge was lost", undoneOrder},
 	{"The receipts of scene 2", showReceipts},
 }
 

@@ -36,13 +36,18 @@ func (s *stage) pay(ctx context.Context, i invoice) (intent *client.Intent, stor
 		return nil, nil, err
 	}
 	s.expect(intent.GetId(), i)
-	stored, err := payer.Receipts(ctx, intent.GetId())
+	story, err = storyOf(ctx, payer, intent.GetId())
+	return intent, story, err
+}
+
+func storyOf(ctx context.Context, reader *client.Client, id string) (story []receipts.Receipt, err error) {
+	stored, err := reader.Receipts(ctx, id)
 	for _, receipt := range stored {
 		parsed, parseErr := receipts.Parse([]byte(receipt.GetBody()))
 		story = append(story, parsed)
 		err = errors.Join(err, parseErr)
 	}
-	return intent, story, err
+	return story, err
 }
 
 func find(story []receipts.Receipt, kind receipts.Kind, outcome string) int {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -85,7 +86,9 @@ func (c call) runBatch(ctx context.Context) report {
 	switch {
 	case err == nil:
 	case client.AsCallError(err).Refused():
-		return notStarted(err)
+		refused := *client.AsCallError(err)
+		refused.Message = strings.ReplaceAll(refused.Message, "proposals", "members") // as this tool calls them
+		return notStarted(&refused)
 	default:
 		return inDoubt(err, keyArgument, request.GetIdempotencyKey())
 	}

@@ -68,7 +68,7 @@ func TestToolsFollowGrants(t *testing.T) {
 
 func TestNamesNeverCollide(t *testing.T) {
 	t.Parallel()
-	names := []string{"a.b", "a_b", "remit_wait", "remit.batch", "c+d", strings.Repeat("x", 70) + "1", strings.Repeat("x", 70) + "2"}
+	names := []string{"a.b", "a_b", "remit_wait", "remit_batch", "c+d", strings.Repeat("x", 70) + "1", strings.Repeat("x", 70) + "2"}
 	more := "grants:\n  all: {to: stranger, rights: [propose], actions: ['*'], resources: ['*']}\nactions:\n"
 	for _, name := range names {
 		more += "  " + name + `: {target: bank, policy: open, resource: '"r"', call: {method: POST, path: /x, json: params},
@@ -80,7 +80,7 @@ func TestNamesNeverCollide(t *testing.T) {
 	if len(tools) != len(names)+4 || tools["a_b"] != nil || tools["c_d"] == nil {
 		t.Fatalf("the tools are %v", tools)
 	}
-	stranger.call("remit_remit_batch", `{"members": [{"action": "remit_batch", "params": {}}]}`).is(t, "APPROVED", false, "batch_id", "remit.batch")
+	stranger.call("remit_remit_batch", `{"members": [{"action": "remit_batch", "params": {}}]}`).is(t, "APPROVED", false, "batch_id", `"summary":"remit_batch"`)
 	for _, other := range []string{"remit_wait", "remit_remit_batch", "remit_cancel_batch", "payment_send"} {
 		delete(tools, other)
 	}
