@@ -71,9 +71,13 @@ func batchRows(b *client.Batch) [][]string {
 	for _, reason := range b.GetReasons() {
 		rows = append(rows, []string{"Reason", reasonText(reason)})
 	}
+	total := totalsText(b.GetTotals())
+	if client.CountMembers(b, noEffectStates...) > 0 {
+		total = optional(total, "%s was asked for") // it must not pass for what was paid
+	}
 	return append(rows, [][]string{
 		{"Members", countsText(b)},
-		{"Total", totalsText(b.GetTotals())},
+		{"Total", total},
 		{"Order", orderText(b)},
 		{"Undoing with", b.GetUndoId()},
 		{"Link", b.GetUrl()},

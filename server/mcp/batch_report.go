@@ -16,7 +16,7 @@ import (
 type batchReport struct {
 	BatchID    string           `json:"batch_id,omitempty"`
 	ProposedAt time.Time        `json:"proposed_at,omitzero"`
-	Totals     []string         `json:"formatted_totals,omitempty"`
+	Totals     []string         `json:"totals_asked_for,omitempty"`
 	Counts     map[string]int32 `json:"counts,omitempty"`
 	// Standing holds the members whose effect happened and has not been undone, and Others the rest.
 	Standing []memberReport `json:"standing,omitempty"`
