@@ -182,3 +182,25 @@ func TestThePayrollExamplePaysAllButTheMemberLeftOut(t *testing.T) {
 		t.Errorf("the bank has paid %s", got)
 	}
 }
+
+func TestAPersonResumesABatchThatARestorePaused(t *testing.T) {
+	s, _ := newSite(t)
+	s.startReplica()
+	s.invoices("large.csv", "1,acme,60000")
+	const run = "batch large.csv --action payment.send --purpose invoices --json --key "
+	stopped := s.as("payer").run(exitWaiting, run+"stopped").batch()
+	continued := s.as("payer").run(exitWaiting, run+"continued").batch()
+	s.replica.terminate().exits(exitOK)
+	s.run(exitOK, "restored")
+	s.startReplica()
+	operator := s.as("operator")
+	s.as("auditor").run(exitOK, "get", stopped.ID).says("PAUSED", "remit batch resume "+stopped.ID)
+	operator.run(exitError, "batch resume --go-on", continued.ID).says("finish the restore first")
+	operator.run(exitOK, "restored finish")
+	operator.run(exitError, "batch resume --undo", stopped.ID).says("not proposed to be undone")
+	operator.run(exitOK, "batch resume --stop", stopped.ID).omits("PAUSED")
+	operator.run(exitOK, "batch resume --go-on", continued.ID).omits("PAUSED")
+	s.as("auditor").run(exitOK, "receipts", stopped.ID).says("resumed stop")
+	s.as("auditor").run(exitOK, "receipts", continued.ID).says("resumed go_on")
+	s.paid(0)
+}

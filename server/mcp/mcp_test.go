@@ -80,7 +80,7 @@ func TestNamesNeverCollide(t *testing.T) {
 	if len(tools) != len(names)+4 || tools["a_b"] != nil || tools["c_d"] == nil {
 		t.Fatalf("the tools are %v", tools)
 	}
-	stranger.call("remit_remit_batch", `{"members": [{"action": "remit_batch", "params": {}}]}`).is(t, "APPROVED", false, "batch_id", `"summary":"remit_batch"`)
+	stranger.call("remit_remit_batch", `{"members": [{"action": "remit_batch", "params": {}}]}`).is(t, "APPROVED", false, "batch_id", `"APPROVED":1`)
 	for _, other := range []string{"remit_wait", "remit_remit_batch", "remit_cancel_batch", "payment_send"} {
 		delete(tools, other)
 	}
