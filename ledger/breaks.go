@@ -30,7 +30,7 @@ type Break struct {
 	// Stray is nil unless the target's record was kept.
 	Stray *StrayRecord
 	// BatchID is the batch of its intent. It is not stored: whoever reads the intent fills it in.
-	BatchID string
+	BatchID string `db:"-"`
 }
 
 // StrayRecord is a copy of a target's record that no intent accounts for. It is the target's data, and

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/audit"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -177,9 +178,10 @@ func TestABatchIsRemindedOfAsOneUntilItIsDecided(t *testing.T) {
 	bed := tb.New(t, public, ear.hook(""), remindEvery("200ms"))
 	b := bed.As("payer").ExecuteBatch(tb.Payments("a", 60000, 60000, 60000))
 	must(bed.As("approver-a").Intents.Reject(t.Context(), &remitv1.RejectRequest{IntentId: memberID(b, 0)}))
-	events := ear.heard(len(ear.heard(1)) + 2)
-	if last := events[len(events)-1].Data; last.BatchID != b.GetId() || last.Cause != "reminder" || last.Members != 2 || last.Amount != 120000 {
-		t.Errorf("got %+v", last)
+	events := ear.heard(len(ear.heard(1)) + 3)
+	latest := slices.MaxFunc(events, func(a, b action.Event) int { return a.Timestamp.Compare(b.Timestamp) })
+	if last := latest.Data; last.BatchID != b.GetId() || last.Cause != "reminder" || last.Members != 2 || last.Amount != 120000 {
+		t.Errorf("got %+v", events)
 	}
 	bed.As("payer").CancelBatch(b.GetId())
 	awaitNotifying(t, bed, "NOT EXISTS (SELECT FROM waits) AND "+nothingToDeliver)

@@ -15,7 +15,7 @@ import (
 )
 
 func (s intentService) ProposeBatch(ctx context.Context, req *remitv1.ProposeBatchRequest) (*remitv1.ProposeBatchResponse, error) {
-	b, err := s.proposeBatch(ctx, req, false)
+	b, repeated, err := s.proposeBatch(ctx, req, false)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (s intentService) ProposeBatch(ctx context.Context, req *remitv1.ProposeBat
 		b = s.replica.Batches.Await(ctx, b, batches.SettleWait)
 	}
 	out, err := s.answerBatch(ctx, b)
-	return &remitv1.ProposeBatchResponse{Batch: out}, err
+	return &remitv1.ProposeBatchResponse{Batch: out, Repeated: repeated}, err
 }
 
 // namedBatchRequest asks for a batch that is to be stored.
@@ -34,10 +34,10 @@ type namedBatchRequest interface {
 	GetNote() string
 }
 
-func (s intentService) proposeBatch(ctx context.Context, req namedBatchRequest, execute bool) (batch.Batch, error) {
+func (s intentService) proposeBatch(ctx context.Context, req namedBatchRequest, execute bool) (b batch.Batch, repeated bool, err error) {
 	request, err := readBatch(req)
 	if err != nil {
-		return batch.Batch{}, err
+		return b, false, err
 	}
 	request.IdempotencyKey = req.GetIdempotencyKey()
 	request.Note = req.GetNote()
@@ -48,7 +48,7 @@ func (s intentService) ExecuteBatch(ctx context.Context, req *remitv1.ExecuteBat
 	if _, err := readWait(ctx, req.GetWait(), defaultWait); err != nil {
 		return nil, err
 	}
-	b, err := s.executeBatch(ctx, req)
+	b, repeated, err := s.executeBatch(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -57,17 +57,18 @@ func (s intentService) ExecuteBatch(ctx context.Context, req *remitv1.ExecuteBat
 	memory.TabOf(ctx).Settle(0)
 	wait, _ := readWait(ctx, req.GetWait(), defaultWait) // storing has used some of the caller's time
 	out, err := s.answerBatch(ctx, s.replica.Batches.Await(ctx, b, leaveTimeToAnswer(ctx, wait)))
-	return &remitv1.ExecuteBatchResponse{Batch: out}, err
+	return &remitv1.ExecuteBatchResponse{Batch: out, Repeated: repeated}, err
 }
 
-func (s intentService) executeBatch(ctx context.Context, req *remitv1.ExecuteBatchRequest) (batch.Batch, error) {
+func (s intentService) executeBatch(ctx context.Context, req *remitv1.ExecuteBatchRequest) (b batch.Batch, repeated bool, err error) {
 	switch {
 	case req.GetBatchId() == "":
 		return s.proposeBatch(ctx, req, true)
 	case req.GetProposals() != nil || req.GetIdempotencyKey()+req.GetNote() != "" || req.GetOrder() != 0 || req.GetOnFailure() != 0:
-		return batch.Batch{}, refusal.InvalidField("batch_id", "give it or a batch to propose, not both")
+		return b, false, refusal.InvalidField("batch_id", "give it or a batch to propose, not both")
 	}
-	return s.replica.Batches.Execute(ctx, caller(ctx), req.GetBatchId())
+	b, err = s.replica.Batches.Execute(ctx, caller(ctx), req.GetBatchId())
+	return b, false, err
 }
 
 // leaveTimeToAnswer shortens a wait that would end near the caller's deadline, since a batch's answer takes some reading.

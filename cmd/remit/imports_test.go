@@ -33,7 +33,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"./internal/cli":                 {"./cmd/remit"},
 		"./server*":                      {"./internal/cli", "./internal/demo", "./server*"},
 		"./internal/replica":             {"./internal/cli", "./server"},
-		"./internal/kernel":              {"./internal/replica", "./internal/changes", "./internal/erasure", "./internal/reconciling", "./server"},
+		"./internal/kernel":              {"./internal/replica", "./internal/batches", "./internal/changes", "./internal/erasure", "./internal/reconciling", "./server"},
 		"github.com/open-policy-agent/*": {"./policy*"},
 		"github.com/jackc/*":             {"./ledger", "./internal/durable", "./internal/localpg", "./internal/connector/sqlconn"},
 		"./proto/*":                      {"./server*", "./client*", "./internal/cli", "./internal/demo", "./internal/connector/grpcconn"},
@@ -60,6 +60,7 @@ func TestTheCoreIsPureAndNoMessageReachesAuthority(t *testing.T) {
 		"./internal/refusal":   {"./*", "net", "*.*/*"},
 		"./internal/access":    {"./internal/exchange", "./internal/runs"},
 		"./internal/intent":    {"./internal/topology*", "./internal/exchange", "./ledger", "./policy", "net/http"},
+		"./internal/batch":     {"./internal/topology*", "./internal/exchange", "./ledger", "./policy", "net/http"},
 		"./internal/topology":  {"./internal/exchange", "./ledger", "./policy", "net/http"},
 		"./receipts":           {"./*", "github.com/jackc/*", "github.com/open-policy-agent/*", "google.golang.org/grpc*"},
 	} {

@@ -22,13 +22,13 @@ func TestAWellSignedLieAboutABatchIsCaught(t *testing.T) {
 	type log = []receipts.Entry
 	at := func(chain, kindOrOutcome string) int {
 		return slices.IndexFunc(honest, func(e receipts.Entry) bool {
-			return e.Chain == chain && (e.Kind == kindOrOutcome || e.Outcome == kindOrOutcome)
+			return e.Chain == chain && (string(e.Kind) == kindOrOutcome || e.Outcome == kindOrOutcome)
 		})
 	}
 	move := func(from, to int) func(log) log {
 		return func(l log) log { return slices.Insert(slices.Delete(l, from, from+1), to, honest[from]) }
 	}
-	shipping := at(ship, receipts.KindAttempt) - 1
+	shipping := at(ship, "attempt") - 1
 	paid := func(change func(*receipts.Prerequisite)) func(log) log {
 		return func(l log) log {
 			p := l[shipping].Prerequisites["paid"]
@@ -53,7 +53,7 @@ func TestAWellSignedLieAboutABatchIsCaught(t *testing.T) {
 		{"counting back", func(l log) log { l[firstUndone].Subject = ship; return l }},
 		{"has not SUCCEEDED", func(l log) log { l[firstUndone].Link = ship; return l }},
 		{"has not undone it", func(l log) log { l[at(charge, receipts.OutcomeUndone)].Link = reserve; return l }},
-		{"does not name the prerequisites", func(l log) log { l[shipping].Prerequisites = nil; return l }},
+		{"require another business key", func(l log) log { l[shipping].Prerequisites = nil; return l }},
 		{"only promised", paid(func(p *receipts.Prerequisite) { p.Promised = true })},
 		{"under that business key", paid(func(p *receipts.Prerequisite) { p.Intent = reserve })},
 		{"another amount", paid(func(p *receipts.Prerequisite) { p.Amount = new(int64(9900)) })},

@@ -53,24 +53,25 @@ type proposal struct {
 
 // Propose stores a batch with all its members, or returns the one that the key made before. With execute,
 // it also asks for their execution.
-func (s *Service) Propose(ctx context.Context, caller authority.Actor, r Request, execute bool) (batch.Batch, error) {
+func (s *Service) Propose(ctx context.Context, caller authority.Actor, r Request, execute bool) (b batch.Batch, repeated bool, err error) {
 	if r.IdempotencyKey == "" {
-		return batch.Batch{}, refusal.InvalidField("idempotency_key", "it is required; derive it from the job, so that a retry sends the same one")
+		return b, false, refusal.InvalidField("idempotency_key", "it is required; derive it from the job, so that a retry sends the same one")
 	}
 	p := &proposal{Service: s, Request: r, execute: execute}
 	done, err := p.begin(ctx, caller)
 	if err != nil {
-		return batch.Batch{}, err
+		return b, false, err
 	}
 	defer done()
-	b, repeated, err := p.store(ctx)
-	if err == nil && repeated && execute {
-		return s.requestExecution(ctx, caller, b.ID)
-	}
-	if err == nil {
+	b, repeated, err = p.store(ctx)
+	switch {
+	case err != nil:
+	case repeated && execute:
+		b, err = s.requestExecution(ctx, caller, b.ID)
+	default:
 		s.carrySoon(ctx, b.ID)
 	}
-	return b, err
+	return b, repeated, err
 }
 
 // Preview decides a batch as Propose would, and stores nothing. Each member meets its budgets as those

@@ -78,11 +78,10 @@ func (c call) runBatch(ctx context.Context) report {
 	if err != nil {
 		return notStarted(err)
 	}
-	keyless := request.GetIdempotencyKey() == ""
-	if keyless {
+	if request.GetIdempotencyKey() == "" {
 		request.IdempotencyKey = contentKey(request)
 	}
-	b, err := c.submitBatch(ctx, request)
+	submitted, err := c.submitBatch(ctx, request)
 	switch {
 	case err == nil:
 	case client.AsCallError(err).Refused():
@@ -92,13 +91,10 @@ func (c call) runBatch(ctx context.Context) report {
 	default:
 		return inDoubt(err, keyArgument, request.GetIdempotencyKey())
 	}
-	r := c.reportOnBatch(ctx, b)
+	r := c.reportOnBatch(ctx, submitted.GetBatch())
 	// Last month's DONE must not pass for this month's.
-	if proposedAt := b.GetProposedAt(); keyless && proposedAt != nil && proposedAt.AsTime().Before(c.now().Add(-window-c.wait)) {
+	if submitted.GetRepeated() {
 		return r.joined(keyArgument)
-	}
-	if keyless && client.BatchFinal(b) {
-		r.Next += " The same members always give this batch; only a new idempotency_key makes a second one."
 	}
 	return r
 }
@@ -157,15 +153,19 @@ func contentKey(request *remitv1.ProposeBatchRequest) string {
 	return fmt.Sprintf("mcp/%x", hash.Sum(nil)[:16])
 }
 
+type submittedBatch interface {
+	GetBatch() *remitv1.Batch
+	GetRepeated() bool
+}
+
 // submitBatch only proposes a batch of which the caller may not execute every member.
-func (c call) submitBatch(ctx context.Context, request *remitv1.ProposeBatchRequest) (*remitv1.Batch, error) {
+func (c call) submitBatch(ctx context.Context, request *remitv1.ProposeBatchRequest) (submittedBatch, error) {
 	for _, p := range request.GetProposals() {
 		if t, _ := c.tools.byAction(p.GetAction()); !t.mayExecute() {
-			resp, err := c.intents.ProposeBatch(ctx, request)
-			return resp.GetBatch(), err
+			return c.intents.ProposeBatch(ctx, request)
 		}
 	}
-	resp, err := c.intents.ExecuteBatch(ctx, &remitv1.ExecuteBatchRequest{
+	return c.intents.ExecuteBatch(ctx, &remitv1.ExecuteBatchRequest{
 		IdempotencyKey: request.GetIdempotencyKey(),
 		Note:           request.GetNote(),
 		Proposals:      request.GetProposals(),
@@ -173,7 +173,6 @@ func (c call) submitBatch(ctx context.Context, request *remitv1.ProposeBatchRequ
 		OnFailure:      request.GetOnFailure(),
 		Wait:           c.timeLeft(),
 	})
-	return resp.GetBatch(), err
 }
 
 func (c call) timeLeft() *durationpb.Duration {

@@ -25,7 +25,7 @@ const (
 // Receipt is the record of one step. The fields before body repeat parts of it.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One of intent, decision, approval, attempt, effect, readback, resolution, authority, exchange.
+	// One of intent, decision, approval, attempt, effect, readback, resolution, authority, exchange, batch.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// By the database's clock.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`

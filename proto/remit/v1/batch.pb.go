@@ -776,7 +776,9 @@ func (x *ProposeBatchRequest) GetOnFailure() OnFailure {
 type ProposeBatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new batch, or the one that this key made before.
-	Batch         *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The key had made this batch before, so this call stored no new one.
+	Repeated      bool `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -816,6 +818,13 @@ func (x *ProposeBatchResponse) GetBatch() *Batch {
 		return x.Batch
 	}
 	return nil
+}
+
+func (x *ProposeBatchResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
 }
 
 // ExecuteBatchRequest is the input of ExecuteBatch. Give either the first five fields or batch_id.
@@ -923,7 +932,9 @@ func (x *ExecuteBatchRequest) GetBatchId() string {
 type ExecuteBatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The batch as it stands.
-	Batch         *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The key had made this batch before, so this call stored no new one.
+	Repeated      bool `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -963,6 +974,13 @@ func (x *ExecuteBatchResponse) GetBatch() *Batch {
 		return x.Batch
 	}
 	return nil
+}
+
+func (x *ExecuteBatchResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
 }
 
 // PreviewBatchRequest is the input of PreviewBatch.
@@ -1615,9 +1633,10 @@ const file_remit_v1_batch_proto_rawDesc = "" +
 	"\tproposals\x18\x03 \x03(\v2\x12.remit.v1.ProposalR\tproposals\x12%\n" +
 	"\x05order\x18\x04 \x01(\x0e2\x0f.remit.v1.OrderR\x05order\x122\n" +
 	"\n" +
-	"on_failure\x18\x05 \x01(\x0e2\x13.remit.v1.OnFailureR\tonFailure\"=\n" +
+	"on_failure\x18\x05 \x01(\x0e2\x13.remit.v1.OnFailureR\tonFailure\"Y\n" +
 	"\x14ProposeBatchResponse\x12%\n" +
-	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\"\xa9\x02\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\xa9\x02\n" +
 	"\x13ExecuteBatchRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x120\n" +
@@ -1626,9 +1645,10 @@ const file_remit_v1_batch_proto_rawDesc = "" +
 	"\n" +
 	"on_failure\x18\x05 \x01(\x0e2\x13.remit.v1.OnFailureR\tonFailure\x12-\n" +
 	"\x04wait\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x19\n" +
-	"\bbatch_id\x18\a \x01(\tR\abatchId\"=\n" +
+	"\bbatch_id\x18\a \x01(\tR\abatchId\"Y\n" +
 	"\x14ExecuteBatchResponse\x12%\n" +
-	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\"\xa2\x01\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\xa2\x01\n" +
 	"\x13PreviewBatchRequest\x120\n" +
 	"\tproposals\x18\x03 \x03(\v2\x12.remit.v1.ProposalR\tproposals\x12%\n" +
 	"\x05order\x18\x04 \x01(\x0e2\x0f.remit.v1.OrderR\x05order\x122\n" +
