@@ -27,7 +27,7 @@ func decide(ctx context.Context, t *testing.T, own, global, params string) (acti
 func TestWhatAPolicySees(t *testing.T) {
 	t.Parallel()
 	const want = `{"action":"a","evidence":{},"facts":{},"now":"2030-01-02T12:00:00Z","params":{"n":1.5},` +
-		`"proposer":{"groups":[],"id":"payer/helper","kind":"","root":"payer"},"purpose":"","resource":"r","resources":["r"]}`
+		`"proposer":{"groups":[],"id":"payer/helper","kind":"","root":"payer"},"purpose":"","requires":{},"resource":"r","resources":["r"]}`
 	if got := must(decide(t.Context(), t, "deny contains input", "", `{"n": 1.50}`)).Deny[0]; got != want {
 		t.Errorf("got %s", got)
 	}

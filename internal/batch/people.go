@@ -27,7 +27,7 @@ func (c *Change) Cancel(by authority.Actor, note string) error {
 	switch {
 	case b.Stop != nil:
 	case b.State.Final():
-		return refuse(intent.WrongState, "the batch is %s; it can be cancelled only while it is open", b.State)
+		return wrongState("the batch is %s; it can be cancelled only while it is open", b.State)
 	default:
 		c.stop(&by, intent.Because(intent.CancelledBy, "%s cancelled the batch", by.ID)).Notes.Note = note
 	}
@@ -78,11 +78,11 @@ func (c *Change) Resume(by authority.Actor, choice Choice, note string, undone *
 	b := &c.Batch
 	switch {
 	case !b.Paused:
-		return refuse(intent.WrongState, "the batch is %s and not paused; only a restore pauses one", b.State)
+		return wrongState("the batch is %s and not paused; only a restore pauses one", b.State)
 	case choice == UndoAll && b.OnFailure != receipts.OnFailureUndo:
-		return refuse(intent.WrongState, "the batch was not proposed to be undone; it can go on or stop")
+		return wrongState("the batch was not proposed to be undone; it can go on or stop")
 	case choice == GoOn && b.Sequence() && b.Stop == nil && undone != nil:
-		return refuse(intent.WrongState, "%s has been undone, or is being, so the sequence cannot go on; undo it or stop it", named(undone))
+		return wrongState("%s has been undone, or is being, so the sequence cannot go on; undo it or stop it", named(undone))
 	}
 	b.Paused = false
 	b.Resting = false
@@ -102,7 +102,7 @@ func (c *Change) Resume(by authority.Actor, choice Choice, note string, undone *
 func (c *Change) Erase(by authority.Actor, note string) error {
 	b := &c.Batch
 	if !b.State.Final() {
-		return refuse(intent.WrongState, "the batch is %s; only a final one can be erased", b.State)
+		return wrongState("the batch is %s; only a final one can be erased", b.State)
 	}
 	if b.ReceiptsAtErasure == b.ReceiptCount {
 		return nil
@@ -115,6 +115,6 @@ func (c *Change) Erase(by authority.Actor, note string) error {
 	return nil
 }
 
-func refuse(code authority.Code, format string, args ...any) error {
-	return &intent.Refusal{Reason: intent.Because(code, format, args...)}
+func wrongState(format string, args ...any) error {
+	return &intent.Refusal{Reason: intent.Because(intent.WrongState, format, args...)}
 }

@@ -54,7 +54,9 @@ func (s *Service) awaitedAmong(ctx context.Context, who access.Caller, action st
 			byBatch[m.Batch.ID] = append(byBatch[m.Batch.ID], m)
 		}
 	}
-	sought := func(m *intent.Intent) bool { return (action == "" || authority.Match(action, m.Action)) && who.IsAwaited(m) }
+	sought := func(m *intent.Intent) bool {
+		return (action == "" || authority.Match(action, m.Action)) && who.IsAwaited(m)
+	}
 	for _, id := range ids {
 		awaited, err := s.firstAwaiting(ctx, id, byBatch[id], sought)
 		if awaited == nil && err == nil && action != "" {

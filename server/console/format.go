@@ -30,7 +30,7 @@ var functions = template.FuncMap{
 	"revokePath": revokePath, "diffLines": diffLines, "indented": indented, "heldTotal": heldTotal,
 	"batchState": batchStateName, "isSequence": isSequence, "place": place, "members": members, "count": count, "totals": totals,
 	"actionCounts": actionCounts,
-	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
+	"utc":          func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 
 // number groups digits by a space, which no locale reads as a decimal mark.
