@@ -104,7 +104,7 @@ func (c *Client) PreviewBatch(ctx context.Context, p BatchProposal) (*remitv1.Pr
 	if err != nil {
 		return nil, err
 	}
-	request := &remitv1.PreviewBatchRequest{Proposals: asked.GetProposals(), Order: asked.GetOrder(), OnFailure: asked.GetOnFailure()}
+	request := &remitv1.PreviewBatchRequest{IdempotencyKey: asked.GetIdempotencyKey(), Proposals: asked.GetProposals(), Order: asked.GetOrder(), OnFailure: asked.GetOnFailure()}
 	return ask(ctx, c, c.Intents.PreviewBatch, request)
 }
 

@@ -55,8 +55,8 @@ func TestAfterARestoreABatchWaitsForAPersonAndRepeatsNothing(t *testing.T) {
 	if tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED"); !strings.Contains(err.Error(), "this job has run before; the keys of 2 more") {
 		t.Error(err)
 	}
-	unmet(t, checkout.Execute(shipping("refunded", "ship a")), "has been undone")
-	unmet(t, checkout.Execute(shipping("known", "ship b")), "has been undone")
+	unmet(t, checkout.Execute(shipping("refunded", "ship a")), "may have undone")
+	unmet(t, checkout.Execute(shipping("known", "ship b")), "may have undone")
 	if n := len(bed.Bank.Steps()); n != steps {
 		t.Fatalf("%d steps were taken before a person had spoken", n-steps)
 	}

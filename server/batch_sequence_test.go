@@ -162,6 +162,7 @@ func TestUndoIsRefusedUnlessTheProposerCouldCarryItOut(t *testing.T) {
 		"no right to so large a refund": {tb.Replace(grant, strings.Replace(grant, "shop.*", "shop.reserve, shop.release, shop.charge, shop.ship", 1)+
 			"\n  refund: {to: checkout, rights: [propose, execute], actions: [shop.refund], resources: [order/*], max_amount: {EUR: 1000}}"), codes.PermissionDenied, "proposals[1]"},
 		"an undo with no key": {func(t testing.TB, files bundle.Files) {
+			tb.Replace("    requires:                           # releases frees this key too, so only this stops a second one\n      reserved: {action: shop.reserve, once_per: params.order}\n", "")(t, files)
 			tb.Replace("action: shop.release", "action: shop.forget")(t, files)
 			tb.File("forget.yaml", forget)(t, files)
 		}, codes.FailedPrecondition, "shop.forget has no once_per"},
@@ -214,7 +215,7 @@ approvals contains {"group": "finance", "count": 1} if {
 }`
 
 func TestAnUndoHasItsOwnApprovalsAndAnothersUndoCounts(t *testing.T) {
-	bed, checkout := orderBed(t, tb.File("refunds.rego", refundsNeedApproval))
+	bed, checkout := orderBed(t, unguarded, tb.File("refunds.rego", refundsNeedApproval))
 	approver := bed.As("approver-a")
 	undoOf := func(order string) (*remitv1.Batch, *remitv1.Intent) {
 		b := tb.BatchIs(t, checkout.ExecuteBatch(tb.Order(order, 4200, bank.Nowhere)), undoing)
@@ -250,7 +251,7 @@ func TestAnUndoHasItsOwnApprovalsAndAnothersUndoCounts(t *testing.T) {
 }
 
 func TestAnUndosKeyThatWasHeldBeforeTheEffectUndoesNothing(t *testing.T) {
-	bed, checkout := orderBed(t)
+	bed, checkout := orderBed(t, unguarded)
 	checkout.Execute(tb.Asking("shop.refund", "long ago", `{"order": "1", "cents": 1}`))
 	b := tb.BatchIs(t, checkout.ExecuteBatch(tb.Order("1", 4200, bank.Nowhere)), partial, succeeded, succeeded, failed)
 	if by := b.GetMembers()[1].GetUndoneBy(); by != "" {

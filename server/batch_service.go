@@ -94,9 +94,14 @@ func (s intentService) PreviewBatch(ctx context.Context, req *remitv1.PreviewBat
 	if err != nil {
 		return nil, err
 	}
+	request.IdempotencyKey = req.GetIdempotencyKey()
 	report, sum, err := s.replica.Batches.Preview(ctx, caller(ctx), request, defaultPageSize)
 	if err != nil {
 		return nil, err
+	}
+	if report.Repeated {
+		out, err := s.answerBatch(ctx, report.Batch)
+		return &remitv1.PreviewBatchResponse{Batch: out, Repeated: true}, err
 	}
 	out, err := s.batchProto(report)
 	if err != nil {

@@ -128,6 +128,7 @@ func TestAnUndoThatReleasesFreesBothKeysButUndoesOnlyOnce(t *testing.T) {
 	}
 	tb.Is(t, must(compensating(t, checkout, charges[0].GetId(), "once more")), duplicate)
 	unmet(t, checkout.Execute(shipping("1", "ship")), "no shop.charge")
+	unmet(t, checkout.Execute(refunding("1", "a third refund")), "no shop.charge")
 	booked(t, bed, "1", "charge refund charge refund")
 	bed.Verify()
 }
@@ -143,7 +144,7 @@ func TestABundleWithAPrerequisiteThatCouldNotBeJudgedIsRefused(t *testing.T) {
 		"could not tell what it had":   tb.Replace("action: shop.refund", "action: shop.forget"),
 		"requires.payed is not":        tb.Replace("input.requires.paid", "input.requires.payed"),
 	} {
-		if _, err := bundle.Load(tb.Shop(t, edit, tb.File("forget.yaml", forget))); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := bundle.Load(tb.Shop(t, unguarded, edit, tb.File("forget.yaml", forget))); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v; want %q", err, says)
 		}
 	}

@@ -64,6 +64,8 @@ actions:
         order: {type: string}
     resource: $"order/{params.order}"
     once_per: params.order
+    requires:                           # releases frees this key too, so only this stops a second one
+      reserved: {action: shop.reserve, once_per: params.order}
     call:
       method: POST
       path: /orders/{params.order}/release
@@ -143,6 +145,8 @@ actions:
     amount: params.cents
     unit: EUR
     once_per: params.order
+    requires:
+      charged: {action: shop.charge, once_per: params.order}
     call:
       method: POST
       path: /orders/{params.order}/refund

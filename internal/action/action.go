@@ -49,6 +49,8 @@ type Action struct {
 	undoParams *expr.Expr
 	demand     demand
 	requires   map[string]*expr.Expr
+	// undoOf names the undo of each action that it requires.
+	undoOf map[string]string
 }
 
 // Use is what the action's policy must be checked against.

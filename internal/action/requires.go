@@ -20,6 +20,7 @@ func (c *compiler) requires(specs map[string]RequiresSpec) {
 		c.Errorf("requires", "an action has at most %d prerequisites", maxRequires)
 	}
 	c.action.requires = map[string]*expr.Expr{}
+	c.action.undoOf = map[string]string{}
 	for name, spec := range specs {
 		key := "requires." + name + ".once_per"
 		e := c.expr(key, spec.OncePer, c.scope, policy.KindAny&^policy.KindNull)
@@ -35,6 +36,7 @@ func (c *compiler) requires(specs map[string]RequiresSpec) {
 func (a *Action) Require(name string, required, undo *Action) []Problem {
 	c := &compiler{action: a}
 	key := "requires." + name
+	a.undoOf[required.Name] = required.Undo
 	asked := a.requires[name]
 	held := required.derivation.oncePer
 	switch {
@@ -51,6 +53,17 @@ func (a *Action) Require(name string, required, undo *Action) []Problem {
 		seen["unit"] = textShape
 	}
 	a.use.Input.Fields["requires"].Shape.Fields[name] = policy.Field{Shape: objectShape(seen)}
+	return c.problems
+}
+
+// CheckRelease warns of an undo that could be repeated once it has freed its own business key.
+func (a *Action) CheckRelease(undo *Action) []Problem {
+	c := &compiler{action: a}
+	guarded := slices.ContainsFunc(slices.Collect(maps.Values(undo.Spec.Requires)), func(r RequiresSpec) bool { return r.Action == a.Name })
+	if a.Releases() && !guarded {
+		c.Warnf("undo.releases", "this frees the business key of %s too, so a second one could follow with nothing to undo; give it a prerequisite on %s under requires",
+			undo.Name, a.Name)
+	}
 	return c.problems
 }
 
@@ -100,7 +113,7 @@ func (i *Instance) CheckPrerequisites(ctx context.Context, d *intent.Decision, i
 		if err := find(r, &p); err != nil {
 			return nil, false, err
 		}
-		if why := p.Unmet(); why != nil {
+		if why := p.SeenBy(in, i.action.undoOf[r.Action]).Unmet(); why != nil {
 			d.Denied = append(d.Denied, *why)
 		} else {
 			met[r.Name] = p.Met()

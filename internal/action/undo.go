@@ -36,17 +36,28 @@ func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[
 	return params, err
 }
 
-// UndoKey gives the hash of the business key that this intent's undo would hold under that action.
-func (i *Instance) UndoKey(ctx context.Context, result json.RawMessage, undo *Action) (string, error) {
+// Releases reports whether the success of this action's undo frees both business keys.
+func (a *Action) Releases() bool { return a.Spec.Undo != nil && a.Spec.Undo.Releases }
+
+// ExpectedUndo is what an intent's undo would be.
+type ExpectedUndo struct {
+	// Key is the hash of the business key that it would hold.
+	Key string
+	// Params is canonical JSON.
+	Params []byte
+}
+
+// ExpectUndo works out this intent's undo under that action.
+func (i *Instance) ExpectUndo(ctx context.Context, result json.RawMessage, undo *Action) (ExpectedUndo, error) {
 	params, err := i.UndoParams(ctx, result)
 	if err != nil {
-		return "", err
+		return ExpectedUndo{}, err
 	}
 	value, err := undo.derivation.oncePer.Eval(ctx, withoutFacts.With(nameParams, params))
 	if err != nil {
-		return "", err
+		return ExpectedUndo{}, err
 	}
-	return ids.BusinessKeys(undo.Name, canonical.Encode(value))[0], nil
+	return ExpectedUndo{Key: ids.BusinessKeys(undo.Name, canonical.Encode(value))[0], Params: canonical.Encode(params)}, nil
 }
 
 // NoUndo is the code for an intent that cannot be undone, whoever asks.

@@ -69,14 +69,14 @@ func (r *reader) prerequisitesStand(s *Story, allowed *receipts.Receipt) error {
 		return fmt.Errorf("its decision does not name the prerequisites %q", declared)
 	}
 	for _, name := range declared {
-		if err := r.stands(allowed.Prerequisites[name]); err != nil {
+		if err := r.stands(allowed.Prerequisites[name], s); err != nil {
 			return fmt.Errorf("it requires %s, and %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (r *reader) stands(p receipts.Prerequisite) error {
+func (r *reader) stands(p receipts.Prerequisite, s *Story) error {
 	if p.Promised {
 		return errors.New("that was only promised")
 	}
@@ -92,7 +92,7 @@ func (r *reader) stands(p receipts.Prerequisite) error {
 		return nil // release 1 recorded no keys
 	case !kept || (b.holders[key] != id && !slices.Contains(b.sharers[key], id)):
 		return fmt.Errorf("intent %s had not SUCCEEDED under that business key", p.Intent)
-	case held.undoBegun:
+	case held.undoBegun && s.Compensates != p.Intent:
 		return fmt.Errorf("the undo of intent %s had begun", p.Intent)
 	case held.worth != b.worth(p.Amount, p.Unit):
 		return fmt.Errorf("intent %s has another amount than the policy was told", p.Intent)

@@ -65,7 +65,7 @@ func (c *Change) advanceParallel(v View) Work {
 	case v.First[intent.AwaitingApproval] != nil:
 		c.show(AwaitingApproval, !starting && (underWay == nil || slow(underWay)), awaitsApproval())
 	case starting:
-		c.show(Running, false)
+		c.showReady(ready)
 	case underWay != nil:
 		c.showOpen(Running, underWay)
 	default:
@@ -113,6 +113,10 @@ func (c *Change) showReady(m *intent.Intent) {
 		c.show(Approved, true, notExecuted())
 		return
 	}
+	if m != nil && m.HoldReason != nil {
+		c.show(Running, false, intent.Because(m.HoldReason.Code, "%s is held; its own reasons say why", named(m)))
+		return
+	}
 	c.show(Running, false)
 }
 
@@ -145,7 +149,7 @@ func (c *Change) conclude(v View) Work {
 		c.show(Done, true)
 	case succeeded == 0:
 		c.show(NothingDone, true)
-	case b.OnFailure != receipts.OnFailureUndo || b.LeaveStanding:
+	case b.OnFailure != receipts.OnFailureUndo || (b.LeaveStanding && v.First[intent.Duplicate] != nil):
 		c.show(Partial, true)
 	case v.First[intent.Duplicate] != nil:
 		duplicate := v.First[intent.Duplicate]

@@ -25,6 +25,30 @@ type Draft struct {
 	Hidden bool
 }
 
+// RepeatError refuses a sequence in which two members have one business key. It would stop at the second.
+type RepeatError struct{ Index, First int }
+
+func (e *RepeatError) Error() string {
+	return fmt.Sprintf("it has the same once_per as member %d, so the sequence could never get past it", e.First+1)
+}
+
+// MarkRepeats is for a preview. It shows as a DUPLICATE each member whose business key an earlier one would take.
+func MarkRepeats(members []*intent.Intent) {
+	firstWith := map[string]int{}
+	for i, m := range members {
+		if !m.State.Waiting() || len(m.BusinessKeys) == 0 {
+			continue
+		}
+		first, taken := firstWith[m.BusinessKeys[0]]
+		if !taken {
+			firstWith[m.BusinessKeys[0]] = i
+			continue
+		}
+		m.State = intent.Duplicate
+		m.Reasons = []intent.Reason{intent.Because(intent.BusinessKeyHeld, "it has the same once_per as member %d, and only one of them would take effect", first+1)}
+	}
+}
+
 // Enlist works out a new batch's size and totals, and gives each draft its place in it.
 func Enlist(b *Batch, drafts []Draft) error {
 	b.Size = len(drafts)
@@ -41,7 +65,10 @@ func Enlist(b *Batch, drafts []Draft) error {
 		}
 		d.Batch.Promised = promised(earlier, d.Requires)
 		for _, key := range d.BusinessKeys {
-			if _, taken := earlier[key]; !taken && !d.Hidden {
+			if first, taken := earlier[key]; taken && !d.Hidden {
+				return &RepeatError{Index: i, First: slices.IndexFunc(drafts, func(d Draft) bool { return d.ID == first.Intent })}
+			}
+			if !d.Hidden {
 				earlier[key] = receipts.Prerequisite{Intent: d.ID, Key: key, Amount: d.Amount, Unit: d.Unit, Promised: true}
 			}
 		}

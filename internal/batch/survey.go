@@ -44,7 +44,9 @@ type surveyed struct {
 	amount int64
 	// size is the amount as it is written, for comparing across units.
 	size float64
-	why  []intent.Reason
+	// waits says that it has not been sent, and has not ended.
+	waits bool
+	why   []intent.Reason
 }
 
 // trait is something in which the members of one action are mostly alike, or mostly all different.
@@ -58,7 +60,7 @@ type trait struct {
 
 // Add takes in the next member, with the fields that its action declares.
 func (s *Survey) Add(m *intent.Intent, fields map[string]string) {
-	one := surveyed{id: m.ID, number: m.Batch.Index + 1, unit: m.Unit}
+	one := surveyed{id: m.ID, number: m.Batch.Index + 1, unit: m.Unit, waits: m.State.Waiting()}
 	if m.Amount != nil {
 		places, _ := m.Units.Decimals(m.Unit)
 		one.amount = *m.Amount
@@ -94,11 +96,11 @@ func (s *Survey) note(t trait, value ...string) {
 	s.traits[t][hash] = append(s.traits[t][hash], len(s.members))
 }
 
-// Largest gives the ids of up to n members with the largest amounts, as those are written.
+// Largest gives the ids of up to n waiting members with the largest amounts, as those are written.
 func (s *Survey) Largest(n int) (list []string) {
 	sorted := slices.SortedStableFunc(slices.Values(s.members), func(a, b surveyed) int { return cmp.Compare(b.size, a.size) })
-	for _, m := range sorted[:min(n, len(sorted))] {
-		if m.unit != "" {
+	for _, m := range sorted {
+		if m.waits && m.unit != "" && len(list) < n {
 			list = append(list, m.id)
 		}
 	}

@@ -37,6 +37,8 @@ func (c *Change) undo(v View) Work {
 		c.show(Partial, true)
 	case own == nil:
 		return c.proposeUndo(v)
+	case own.Compensates != m.ID && !own.Recovered:
+		return c.giveUp(v, m, "intent %s has the idempotency key that was kept for the undo of %s", own.ID, named(m))
 	case own.State.Final():
 		return c.giveUp(v, m, "intent %s, which was to undo %s, is %s", own.ID, named(m), own.State)
 	default:

@@ -75,7 +75,8 @@ func (s *Service) Propose(ctx context.Context, caller authority.Actor, r Request
 }
 
 // Preview decides a batch as Propose would, and stores nothing. Each member meets its budgets as those
-// before it would leave them. The report lists so many members, those that would not be sent first.
+// before it would leave them. The report lists so many members, those that would not be sent first. If the
+// key has made a batch, the report has only that.
 func (s *Service) Preview(ctx context.Context, caller authority.Actor, r Request, listed int) (report Report, sum batch.Sum, err error) {
 	p := &proposal{Service: s, Request: r, rehearsal: true}
 	done, err := p.begin(ctx, caller)
@@ -83,11 +84,15 @@ func (s *Service) Preview(ctx context.Context, caller authority.Actor, r Request
 		return report, sum, err
 	}
 	defer done()
+	if earlier, repeated, err := p.findEarlier(ctx); err != nil || repeated {
+		return Report{Batch: earlier, Repeated: repeated}, sum, err
+	}
 	c, changes, _, err := p.decide(ctx)
 	if err != nil {
 		return report, sum, err
 	}
 	members := intentsOf(changes)
+	batch.MarkRepeats(members)
 	for _, m := range members {
 		sum.Add(m, nil)
 	}
@@ -317,7 +322,10 @@ func (p *proposal) enlist(ctx context.Context) (batch.Batch, error) {
 	if err := p.drafts.Derive(ctx); err != nil {
 		return b, err
 	}
-	if err := batch.Enlist(&b, p.drafts.Members); err != nil {
+	err := batch.Enlist(&b, p.drafts.Members)
+	if repeat, is := errors.AsType[*batch.RepeatError](err); is {
+		return b, kernel.AtMember(repeat.Index, refusal.InvalidField("params", "%v", repeat))
+	} else if err != nil {
 		return b, refusal.InvalidField("proposals", "%v; split the batch", err)
 	}
 	if b.OnFailure == receipts.OnFailureUndo {

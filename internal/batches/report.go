@@ -22,6 +22,8 @@ type Page struct {
 // counts are of the others.
 type Report struct {
 	batch.Batch
+	// Repeated says that a preview has found the batch stored already.
+	Repeated bool
 	// Hidden counts the members that are left out of everything.
 	Hidden  int
 	Members []intent.Intent

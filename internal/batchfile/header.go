@@ -80,7 +80,7 @@ func newColumn(name string, params schema, options Options) (column, error) {
 		c.param = params.undeclared(name)
 		return c, nil
 	}
-	return c, fmt.Errorf("%s has no param %.64q; the header must name its params (%s), or leave the column out with --ignore-column",
+	return c, fmt.Errorf("%s has no param %.64q; the first row must name its params (%s), so delete a title above the header, or leave the column out with --ignore-column",
 		options.Action, name, strings.Join(params.names(), ", "))
 }
 

@@ -46,6 +46,9 @@ func (l *loader) actions(declarations []*node) {
 
 func (l *loader) prerequisites(n *node) {
 	a := l.bundle.Actions[n.name]
+	if undo := l.bundle.Actions[a.Undo]; undo != nil {
+		l.addProblems(n, a.CheckRelease(undo))
+	}
 	for _, name := range slices.Sorted(maps.Keys(a.Spec.Requires)) {
 		wanted := a.Spec.Requires[name].Action
 		if wanted != "" && refer(l, n.at("requires."+name+".action"), "action", wanted, l.bundle.Actions) {

@@ -94,6 +94,9 @@ func cancelCommand() *cobra.Command {
 	}, func(ctx context.Context, s *session, args []string) error {
 		if ids.IsBatch(args[0]) {
 			batch, err := s.CancelBatch(ctx, args[0], request.GetNote())
+			if batch.GetState() == remitv1.BatchState_BATCH_STATE_DONE {
+				s.aside().linef("It was too late to stop anything: every member has taken effect.")
+			}
 			return s.concludeBatch(ctx, batch, nil, err)
 		}
 		request.IntentId = args[0]

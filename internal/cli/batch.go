@@ -114,6 +114,13 @@ func (s *session) previewBatch(ctx context.Context, asked client.BatchProposal, 
 		return file.locate(err)
 	}
 	batch := preview.GetBatch()
+	if preview.GetRepeated() {
+		s.showWithLines(preview, file.lines, func() {
+			s.fields(batchRows(batch))
+			s.linef("This key has made this batch already, so sending it again would store nothing new.")
+		})
+		return exit{code: exitDuplicate}
+	}
 	stopped := client.CountMembers(batch, noEffectStates...)
 	s.showWithLines(preview, file.lines, func() {
 		s.fields(append(batchRows(batch), [][]string{

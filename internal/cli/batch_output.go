@@ -21,6 +21,8 @@ var noEffectStates = []remitv1.State{
 	remitv1.State_STATE_EXPIRED, remitv1.State_STATE_DUPLICATE, remitv1.State_STATE_FAILED,
 }
 
+const maxListedMembers = 200
+
 // concludeBatch prints a batch, if there is one, and ends the command with the outcome's exit code.
 // lines is nil if the batch did not come from a file.
 func (s *session) concludeBatch(ctx context.Context, batch *client.Batch, lines []int, outcome error) error {
@@ -30,7 +32,11 @@ func (s *session) concludeBatch(ctx context.Context, batch *client.Batch, lines 
 	s.readOtherMembers(ctx, batch)
 	s.showWithLines(batch, lines, func() {
 		s.fields(batchRows(batch))
-		s.members(worthListing(batch), lines)
+		listed := worthListing(batch)
+		s.members(listed[:min(len(listed), maxListedMembers)], lines)
+		if more := len(listed) - maxListedMembers; more > 0 {
+			s.linef("And %d more; `remit get %s` lists all.", more, batch.GetId())
+		}
 	})
 	if _, told := outcome.(*client.BatchError); told { //nolint:errorlint // one that is wrapped has more to say
 		return exit{code: exitCode(outcome)}
@@ -40,7 +46,7 @@ func (s *session) concludeBatch(ctx context.Context, batch *client.Batch, lines 
 
 // readOtherMembers completes the first page. It does not fail, since the batch's outcome is known all the same.
 func (s *session) readOtherMembers(ctx context.Context, batch *client.Batch) {
-	if batch.GetNextPageToken() == "" || !s.json && batch.GetState() == remitv1.BatchState_BATCH_STATE_DONE {
+	if batch.GetNextPageToken() == "" {
 		return
 	}
 	whole, err := s.GetBatch(ctx, batch.GetId())
@@ -141,10 +147,7 @@ func orderText(b *client.Batch) string {
 // worthListing leaves out the members of which the counts say enough: those that succeeded or only wait.
 // A sequence that is not DONE is listed whole, since its reader needs to see which steps stand.
 func worthListing(b *client.Batch) []*client.Intent {
-	switch {
-	case b.GetState() == remitv1.BatchState_BATCH_STATE_DONE:
-		return nil
-	case b.GetOrder() == remitv1.Order_ORDER_SEQUENCE:
+	if b.GetOrder() == remitv1.Order_ORDER_SEQUENCE && b.GetState() != remitv1.BatchState_BATCH_STATE_DONE {
 		return b.GetMembers()
 	}
 	ordinary := []remitv1.State{remitv1.State_STATE_SUCCEEDED, remitv1.State_STATE_AWAITING_APPROVAL, remitv1.State_STATE_APPROVED}

@@ -31,6 +31,9 @@ batch until a person has looked at the target's records and chosen.`,
 			return usagef("give one of --go-on, --undo and --stop")
 		}
 		response, err := s.Intents.ResumeBatch(ctx, &request)
+		if !goOn && response.GetBatch().GetState() == remitv1.BatchState_BATCH_STATE_DONE {
+			s.aside().linef("Every member had taken effect, so the batch is DONE and undoes nothing; `remit compensate` undoes one member.")
+		}
 		return s.concludeBatch(ctx, response.GetBatch(), nil, err)
 	})
 	cmd.Flags().BoolVar(&goOn, "go-on", false, "do what it was doing when the backup was taken")

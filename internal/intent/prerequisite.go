@@ -11,6 +11,21 @@ type Prerequisite struct {
 	Holder *Intent
 	// UndoUnknowable says that a restore lost the params from which its undo's key follows.
 	UndoUnknowable bool
+	// UndoingBatch is the holder's batch, if that is undoing its members.
+	UndoingBatch string
+}
+
+// SeenBy leaves out what does not count against one intent. An undo may require what it undoes, and must
+// then not be stopped by its own earlier attempt, or by the batch that it serves. undo is the action that undoes the holder.
+func (p Prerequisite) SeenBy(in *Intent, undo string) Prerequisite {
+	if in.Compensates != "" || in.Action == undo {
+		p.UndoingBatch = ""
+	}
+	if p.Holder != nil && p.Holder.Undo != nil && p.Holder.Undo.By == in.ID {
+		p.Holder = new(*p.Holder)
+		p.Holder.Undo = nil
+	}
+	return p
 }
 
 // Unmet says why the prerequisite does not hold, or returns nil.
@@ -27,6 +42,10 @@ func (p Prerequisite) Unmet() *Reason {
 		return because("intent %s (%s) is still %s; once that has SUCCEEDED, propose this again under a new key", h.ID, p.Action, h.State)
 	case h.UndoneBy() != "":
 		return because("intent %s (%s) has been undone by intent %s", h.ID, p.Action, h.Undo.By)
+	case h.Undo != nil && h.Undo.Outcome == UndoUnclear:
+		return because("intent %s may have undone intent %s (%s), or a part of it", h.Undo.By, h.ID, p.Action)
+	case p.UndoingBatch != "":
+		return because("batch %s has begun to undo intent %s (%s)", p.UndoingBatch, h.ID, p.Action)
 	case h.Undo != nil:
 		return because("intent %s has begun to undo intent %s (%s)", h.Undo.By, h.ID, p.Action)
 	case p.UndoUnknowable:

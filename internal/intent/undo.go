@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/receipts"
 )
@@ -22,9 +23,12 @@ type UndoOutcome string
 const (
 	UndoOpen UndoOutcome = "open"
 	UndoDone UndoOutcome = "done"
-	// UndoUnclear has SUCCEEDED, but may have reached the target before the effect did.
+	// UndoUnclear has SUCCEEDED, but may have undone only a part, or another effect, or come before this one.
 	UndoUnclear UndoOutcome = "unclear"
 )
+
+// CompensateKey is the idempotency key of an intent's undo, if its proposer gives none.
+func CompensateKey(original string) string { return "compensate:" + original }
 
 // UndoneBy is the id of the intent that is known to have undone this one, or empty.
 func (in *Intent) UndoneBy() string {
@@ -88,13 +92,23 @@ func (c *Change) freeKeys() {
 	in.FreedKeys = slices.Concat(in.FreedKeys, c.FreeKeys)
 }
 
+// KeyHolder is an intent that holds a business key which the undo of another, the original, would hold.
+type KeyHolder struct {
+	*Intent
+	// Meant says that it has the id which the original's proposer would have given that undo.
+	Meant bool
+	// SameParams says whether it has just that undo's params. It is nil if those of either intent are gone.
+	SameParams *bool
+	// Reused says that the original's action releases its key, so that several effects may have had it.
+	Reused bool
+}
+
 // FindUndo judges by business keys whether a SUCCEEDED intent has been undone, since a restore forgets
-// links and an agent may call the undoing action by itself. holders are the intents that hold a key which
-// its undo would hold. It returns nil if no undo has begun.
-func (in *Intent) FindUndo(holders []Intent) *Undo {
+// links and an agent may call the undoing action by itself. It returns nil if no undo has begun.
+func (in *Intent) FindUndo(holders []KeyHolder) *Undo {
 	found := in.Undo
-	for i := range holders {
-		other := in.undoThat(&holders[i])
+	for _, holder := range holders {
+		other := in.undoThat(holder)
 		if other != nil && (found == nil || (other.Outcome == UndoDone && found.Outcome != UndoDone)) {
 			found = other
 		}
@@ -103,8 +117,8 @@ func (in *Intent) FindUndo(holders []Intent) *Undo {
 }
 
 // undoThat says what one holder amounts to. A key can be coarser than the intent, so it may be held for another.
-func (in *Intent) undoThat(holder *Intent) *Undo {
-	linked := holder.Compensates == in.ID
+func (in *Intent) undoThat(holder KeyHolder) *Undo {
+	linked := holder.Compensates == in.ID || (holder.Recovered && holder.Meant)
 	overBefore := holder.State == Succeeded && !in.Recovered && holder.EffectAt.Before(in.ProposedAt)
 	undo := &Undo{By: holder.ID, BegunAt: holder.ProposedAt, Outcome: UndoUnclear}
 	switch {
@@ -112,15 +126,32 @@ func (in *Intent) undoThat(holder *Intent) *Undo {
 		return nil
 	case holder.State != Succeeded:
 		undo.Outcome = UndoOpen
-	case linked, holder.Recovered, !holder.ProposedAt.Before(in.EffectAt):
+	case linked, holder.cameAfter(in) && holder.undoesAllOf(in):
 		undo.Outcome = UndoDone
 	}
 	return undo
+}
+
+// cameAfter cannot go by time for a recovered intent, which was proposed when the restore found it.
+func (h KeyHolder) cameAfter(original *Intent) bool {
+	if h.Recovered || original.Recovered {
+		return !h.Reused
+	}
+	return !h.ProposedAt.Before(original.EffectAt)
+}
+
+// undoesAllOf tells a refund of the whole from one of a cent. Without params, only the amounts can.
+func (h KeyHolder) undoesAllOf(original *Intent) bool {
+	if h.SameParams != nil {
+		return *h.SameParams
+	}
+	telling := original.Amount != nil || h.Recovered
+	return telling && h.Unit == original.Unit && authority.SameAmount(h.Amount, original.Amount)
 }
 
 // NoteHolderUndone tells a DUPLICATE, on its way to a caller, that what it duplicates no longer stands.
 func (in *Intent) NoteHolderUndone(by string) {
 	in.HolderUndoneBy = by
 	in.Reasons = []Reason{Because(BusinessKeyHeld, "intent %s did this, and intent %s has undone it; nothing was sent for this one, "+
-		"and the same thing can be done again only if its action declares undo.releases", in.DuplicateOf, by)}
+		"since only a Compensate under undo.releases frees the business key", in.DuplicateOf, by)}
 }

@@ -42,7 +42,7 @@ func (k *Kernel) fillInUndo(ctx context.Context, caller authority.Actor, id stri
 		return err
 	}
 	p.Action = t.def.Undo
-	p.IdempotencyKey = cmp.Or(p.IdempotencyKey, "compensate:"+id)
+	p.IdempotencyKey = cmp.Or(p.IdempotencyKey, intent.CompensateKey(id))
 	p.Purpose = cmp.Or(p.Purpose, in.Purpose)
 	p.compensates = id
 	p.releases = t.def.Spec.Undo.Releases

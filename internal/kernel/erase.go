@@ -15,12 +15,12 @@ func (k *Kernel) Erase(ctx context.Context, in intent.Intent, by authority.Actor
 		return err
 	}
 	return t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
-		undoKey, err := k.Undos.Key(ctx, t.active.Bundle, t.in)
+		undo, err := k.Undos.Expect(ctx, t.active.Bundle, t.in)
 		if err != nil {
 			return nil, err
 		}
 		c := t.begin()
-		c.Intent.UndoKey = undoKey
+		c.Intent.UndoKey = undo.Key
 		err = c.Erase(by.ID, note)
 		c.NameCredential(by.ID, by)
 		return ifChanged(c, err)

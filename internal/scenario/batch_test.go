@@ -23,6 +23,8 @@ func TestScenariosOfBatchesAndPrerequisites(t *testing.T) {
 		steps []string
 		// fails is in the error of a scenario that must not load or pass.
 		fails string
+		// unguarded lets a refund go without a charge.
+		unguarded bool
 	}{
 		"an undo that fails": {steps: []string{
 			fmt.Sprintf(anOrder, 900, ", undo_reply: refused", "{state: PARTIAL, reason: UNDO_FAILED}"), "get: u, expect: FAILED", "get: r, expect: {state: SUCCEEDED, undone: false}",
@@ -33,8 +35,11 @@ func TestScenariosOfBatchesAndPrerequisites(t *testing.T) {
 		"a cancellation":           {steps: []string{twoLarge, "cancel: b, as: approver-a, expect: {error: NO_GRANT}", "cancel: b, as: checkout, expect: NOTHING_DONE"}},
 		"its proposer approves":    {steps: []string{twoLarge, "approve: b, as: checkout, expect: {error: OWN_INTENT}"}},
 		"a refund with no link":    {steps: []string{aCharge, aRefund, "get: c, expect: {state: SUCCEEDED, undone: true}", shipping + "{state: DENIED, says: has been undone}"}},
-		"a refund that came first": {steps: []string{aRefund, aCharge, "get: c, expect: {state: SUCCEEDED, undone: false}", shipping + "SUCCEEDED"}},
-		"a step with no undo":      {steps: []string{`batch: b, as: checkout, order: sequence, on_failure: undo, members: [{action: shop.release, params: {order: "1"}}, {action: shop.reserve, params: {order: "1"}}], expect: {error: NO_UNDO}`}},
+		"a refund that came first": {unguarded: true, steps: []string{aRefund, aCharge, "get: c, expect: {state: SUCCEEDED, undone: false}", shipping + "SUCCEEDED"}},
+		"a refund of a part": {steps: []string{
+			aCharge, strings.Replace(aRefund, "900", "1", 1), "get: c, expect: {state: SUCCEEDED, undone: false}", shipping + "{state: DENIED, says: a part of it}",
+		}},
+		"a step with no undo": {steps: []string{`batch: b, as: checkout, order: sequence, on_failure: undo, members: [{action: shop.release, params: {order: "1"}}, {action: shop.reserve, params: {order: "1"}}], expect: {error: NO_UNDO}`}},
 
 		"wrong members":         {steps: []string{twoLarge, "get: b, expect: {state: AWAITING_APPROVAL, members: [DENIED]}"}, fails: "expected the members to be [DENIED]"},
 		"a wrong state":         {steps: []string{fmt.Sprintf(anOrder, 900, "", "DONE")}, fails: "but the batch is UNDONE"},
@@ -49,6 +54,9 @@ func TestScenariosOfBatchesAndPrerequisites(t *testing.T) {
 			files, err := bundle.Read("../../examples/order")
 			if err != nil {
 				t.Fatal(err)
+			}
+			if c.unguarded {
+				files["remit.yaml"] = []byte(strings.Replace(string(files["remit.yaml"]), "    requires:\n      charged: {action: shop.charge, once_per: params.order}\n", "", 1))
 			}
 			files["tests/more.yaml"] = []byte(scenarioOf(c.steps...))
 			b, scenarios, err := load(t, files)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 )
@@ -146,6 +147,9 @@ func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
 		met, hold, _ := h.instance.CheckPrerequisites(ctx, d, &h.Intent, func(r action.Required, p *intent.Prerequisite) error {
 			if holder := w.byID[w.holders[r.Key]]; holder != nil {
 				p.Holder = new(w.marked(ctx, holder))
+				if holder.job != nil && holder.job.State == batch.Undoing {
+					p.UndoingBatch = holder.job.ID
+				}
 			}
 			return nil
 		})

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -55,11 +56,11 @@ func (w *world) marked(ctx context.Context, h *held) intent.Intent {
 	if in.State != intent.Succeeded || undo == nil || undo.UnfitAsUndo() != "" {
 		return in
 	}
-	key, _ := h.instance.UndoKey(ctx, in.Result, undo) // nobody holds the empty key
-	if holder := w.byID[w.holders[key]]; holder != nil && holder.sentAs > h.sentAs {
+	expected, _ := h.instance.ExpectUndo(ctx, in.Result, undo) // nobody holds the empty key
+	if holder := w.byID[w.holders[expected.Key]]; holder != nil && holder.sentAs > h.sentAs {
 		later := holder.Intent
 		later.EffectAt = w.now
-		in.Undo = in.FindUndo([]intent.Intent{later})
+		in.Undo = in.FindUndo([]intent.KeyHolder{{Intent: &later, SameParams: new(bytes.Equal(holder.params, expected.Params))}})
 	}
 	return in
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/canonical"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 )
@@ -38,7 +39,8 @@ type held struct {
 	intent.Intent
 	action   *action.Action
 	instance *action.Instance
-	evidence json.RawMessage
+	// params is canonical JSON.
+	params, evidence json.RawMessage
 	// reply and result are what its target will answer.
 	reply  intent.Outcome
 	result map[string]any
@@ -119,7 +121,7 @@ func (w *world) act(ctx context.Context, step bundle.Step) (*held, error) {
 // draft works out what a step proposes.
 func (w *world) draft(ctx context.Context, a *action.Action, step bundle.Step) (*held, error) {
 	w.proposed++
-	h := &held{action: a, reply: step.Reply, result: step.Result}
+	h := &held{action: a, params: canonical.Encode(step.Params), reply: step.Reply, result: step.Result}
 	h.ID = cmp.Or(step.Name, fmt.Sprint("intent-", w.proposed))
 	h.ProposedAt = w.now
 	h.Proposer = authority.Actor{ID: step.As}

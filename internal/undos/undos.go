@@ -7,18 +7,17 @@ package undos
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
-	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/ledger"
+	"github.com/remit/remit/receipts"
 )
 
 // Finder reads the ledger.
@@ -40,16 +39,18 @@ func (f *Finder) Mark(ctx context.Context, list ...*intent.Intent) error {
 	if err != nil {
 		return err
 	}
-	keys := map[*intent.Intent][]string{}
+	var searches []search
 	for _, in := range slices.AppendSeq(slices.Clone(list), maps.Values(holders)) {
-		if in.State == intent.Succeeded && in.UndoneBy() == "" {
-			keys[in], err = f.keys(ctx, f.Authority.Bundle(), in)
+		if in.State != intent.Succeeded || in.UndoneBy() != "" {
+			continue
 		}
+		s, err := f.search(ctx, f.Authority.Bundle(), in)
 		if err != nil {
 			return err
 		}
+		searches = append(searches, s)
 	}
-	if err := f.judge(ctx, keys, &intent.Reliance{}); err != nil {
+	if err := f.judge(ctx, searches, &intent.Reliance{}); err != nil {
 		return err
 	}
 	for _, in := range list {
@@ -78,31 +79,62 @@ func (f *Finder) FindHolder(ctx context.Context, b *bundle.Bundle, r action.Requ
 		return err
 	}
 	relies.OnVersion(p.Holder.ID, p.Holder.Version)
-	keys, err := f.keys(ctx, b, p.Holder)
+	s, err := f.search(ctx, b, p.Holder)
 	if err != nil {
 		return err
 	}
 	required := b.Action(r.Action)
 	if undo := b.Action(required.Undo); undo != nil && p.Holder.Recovered {
 		p.UndoUnknowable = !required.SharesKeyWith(undo)
-		keys = append(keys, ids.BusinessKeys(undo.Name, r.OncePer)...)
+		s.keys = append(s.keys, ids.BusinessKeys(undo.Name, r.OncePer)...)
 	}
-	return f.judge(ctx, map[*intent.Intent][]string{p.Holder: keys}, relies)
+	if err := f.judge(ctx, []search{s}, relies); err != nil {
+		return err
+	}
+	return f.lookAtBatch(ctx, p, relies)
 }
 
-// judge sets the Undo of each intent, by who holds the keys that its undo would hold.
-func (f *Finder) judge(ctx context.Context, keys map[*intent.Intent][]string, relies *intent.Reliance) error {
-	holders, err := f.holders(ctx, slices.Concat(slices.Collect(maps.Values(keys))...), relies)
-	for in, own := range keys {
-		var found []intent.Intent
-		for _, key := range own {
-			if holder := holders[key]; holder != nil {
-				found = append(found, *holder)
-			}
-		}
-		in.Undo = in.FindUndo(found)
+// lookAtBatch notes whether the holder's batch is undoing, since its undo may still wait for approval or for its turn.
+func (f *Finder) lookAtBatch(ctx context.Context, p *intent.Prerequisite, relies *intent.Reliance) error {
+	if p.Holder.Batch == nil || !p.Holder.Batch.Sequence {
+		return nil
 	}
-	return err
+	b, err := f.Ledger.Batch(ctx, p.Holder.Batch.ID)
+	if err != nil || b.State.Final() || b.OnFailure != receipts.OnFailureUndo {
+		return err
+	}
+	relies.OnVersion(b.ID, b.Version)
+	if b.State == batch.Undoing {
+		p.UndoingBatch = b.ID
+	}
+	return nil
+}
+
+// judge sets the Undo of each original, by who holds the keys that its undo would hold.
+func (f *Finder) judge(ctx context.Context, searches []search, relies *intent.Reliance) error {
+	var keys []string
+	for _, s := range searches {
+		keys = append(keys, s.keys...)
+	}
+	holders, err := f.holders(ctx, keys, relies)
+	if err != nil {
+		return err
+	}
+	for _, s := range searches {
+		var found []intent.KeyHolder
+		for _, key := range s.keys {
+			if holders[key] == nil {
+				continue
+			}
+			holder, err := f.compare(ctx, s, *holders[key])
+			if err != nil {
+				return err
+			}
+			found = append(found, holder)
+		}
+		s.original.Undo = s.original.FindUndo(found)
+	}
+	return nil
 }
 
 // holders reads the intent that holds each key. It goes by the intent's own row, which has a MAC.
@@ -140,67 +172,4 @@ func (f *Finder) read(ctx context.Context, intentIDs []string) (map[string]*inte
 		byID[list[i].ID] = &list[i]
 	}
 	return byID, err
-}
-
-// keys lists the business keys that an undo of a SUCCEEDED intent would hold.
-func (f *Finder) keys(ctx context.Context, b *bundle.Bundle, in *intent.Intent) ([]string, error) {
-	key, err := f.Key(ctx, b, *in)
-	if key == "" {
-		return []string{ids.UndoKey(in.ID)}, err
-	}
-	return []string{ids.UndoKey(in.ID), key}, err
-}
-
-// Key gives the hash of the once_per that an undo of the intent would have under a bundle. It is empty if
-// there is none, or if the intent does not determine it.
-func (f *Finder) Key(ctx context.Context, b *bundle.Bundle, in intent.Intent) (string, error) {
-	if now := b.Action(in.Action); in.UndoKey != "" || in.Recovered || in.State != intent.Succeeded || now == nil || now.Undo == "" {
-		return in.UndoKey, nil
-	}
-	act, err := f.declaring(ctx, b, &in)
-	if err != nil {
-		return "", err
-	}
-	undo := b.Action(act.Undo)
-	if undo == nil || undo.UnfitAsUndo() != "" {
-		return "", nil
-	}
-	if err := f.Ledger.Complete(ctx, &in); err != nil {
-		return "", err
-	}
-	parsing, err := memory.Parsing(ctx, in.Target, memory.JSONCost(in.Content)+memory.JSONCost(in.Result))
-	defer parsing.Release()
-	if err != nil {
-		return "", err
-	}
-	// It fails for an intent that has been erased, or that lacks what its undo needs. No key follows from those.
-	key, _ := undoKey(ctx, &in, act, undo)
-	return key, ctx.Err()
-}
-
-func undoKey(ctx context.Context, in *intent.Intent, act, undo *action.Action) (string, error) {
-	content, err := pin.Open(in.Content, in.Digest)
-	if err != nil {
-		return "", err
-	}
-	instance, err := act.Rebind(content.Params, in.ID, in.ProposedAt)
-	if err != nil {
-		return "", err
-	}
-	if err := instance.SetFacts(content.Facts); err != nil {
-		return "", err
-	}
-	return instance.Under(content.Arithmetic).UndoKey(ctx, in.Result, undo)
-}
-
-// declaring gives the action that says how an intent is undone: the pinned one, unless the undo was declared later.
-func (f *Finder) declaring(ctx context.Context, b *bundle.Bundle, in *intent.Intent) (*action.Action, error) {
-	pinned, err := f.Authority.Bundles.Get(ctx, in.Bundle)
-	if _, unloadable := errors.AsType[bundle.Problems](err); err != nil && !unloadable {
-		return nil, err
-	}
-	if err == nil && pinned.Action(in.Action) != nil && pinned.Action(in.Action).Undo != "" {
-		return pinned.Action(in.Action), nil
-	}
-	return b.Action(in.Action), nil
 }

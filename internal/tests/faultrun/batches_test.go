@@ -25,7 +25,8 @@ var steps = map[string]string{
 	"reserve": `undo: {action: shop.release, params: '{"order": params.order, "to": "", "cents": 1}', releases: true}`,
 	"charge":  `undo: {action: shop.refund, params: '{"order": params.order, "to": "", "cents": 1}'}`,
 	"ship":    `requires: {paid: {action: shop.charge, once_per: params.order}}`,
-	"release": "", "refund": "",
+	"release": `requires: {reserved: {action: shop.reserve, once_per: params.order}}`,
+	"refund":  "",
 }
 
 // job is one batch: the steps of an order, or a charge for each of several.

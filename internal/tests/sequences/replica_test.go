@@ -225,7 +225,7 @@ func (p *process) look(b *batch.Batch) batch.View {
 	p.hop()
 	view.Current = new(p.rows[id])
 	p.hop()
-	view.Current.Undo = view.Current.FindUndo([]intent.Intent{p.rows[p.holders[ids.UndoKey(id)]]})
+	view.Current.Undo = view.Current.FindUndo([]intent.KeyHolder{{Intent: new(p.rows[p.holders[ids.UndoKey(id)]])}})
 	return view
 }
 

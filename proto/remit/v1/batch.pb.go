@@ -986,6 +986,8 @@ func (x *ExecuteBatchResponse) GetRepeated() bool {
 // PreviewBatchRequest is the input of PreviewBatch.
 type PreviewBatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for ProposeBatch, but it may be empty.
+	IdempotencyKey string `protobuf:"bytes,1,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// As for ProposeBatch.
 	Proposals []*Proposal `protobuf:"bytes,3,rep,name=proposals,proto3" json:"proposals,omitempty"`
 	// As for ProposeBatch.
@@ -1026,6 +1028,13 @@ func (*PreviewBatchRequest) Descriptor() ([]byte, []int) {
 	return file_remit_v1_batch_proto_rawDescGZIP(), []int{8}
 }
 
+func (x *PreviewBatchRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
 func (x *PreviewBatchRequest) GetProposals() []*Proposal {
 	if x != nil {
 		return x.Proposals
@@ -1054,7 +1063,9 @@ type PreviewBatchResponse struct {
 	// with those that would not be sent before all others.
 	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
 	// The most that any member would ask of each group.
-	Requirements  []*Requirement `protobuf:"bytes,2,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	Requirements []*Requirement `protobuf:"bytes,2,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	// The key has made this batch already, and batch is that one as it stands.
+	Repeated      bool `protobuf:"varint,3,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1101,6 +1112,13 @@ func (x *PreviewBatchResponse) GetRequirements() []*Requirement {
 		return x.Requirements
 	}
 	return nil
+}
+
+func (x *PreviewBatchResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
 }
 
 // RejectBatchRequest is the input of RejectBatch.
@@ -1648,15 +1666,17 @@ const file_remit_v1_batch_proto_rawDesc = "" +
 	"\bbatch_id\x18\a \x01(\tR\abatchId\"Y\n" +
 	"\x14ExecuteBatchResponse\x12%\n" +
 	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\x12\x1a\n" +
-	"\brepeated\x18\x02 \x01(\bR\brepeated\"\xa2\x01\n" +
-	"\x13PreviewBatchRequest\x120\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\xcb\x01\n" +
+	"\x13PreviewBatchRequest\x12'\n" +
+	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x120\n" +
 	"\tproposals\x18\x03 \x03(\v2\x12.remit.v1.ProposalR\tproposals\x12%\n" +
 	"\x05order\x18\x04 \x01(\x0e2\x0f.remit.v1.OrderR\x05order\x122\n" +
 	"\n" +
-	"on_failure\x18\x05 \x01(\x0e2\x13.remit.v1.OnFailureR\tonFailure\"x\n" +
+	"on_failure\x18\x05 \x01(\x0e2\x13.remit.v1.OnFailureR\tonFailure\"\x94\x01\n" +
 	"\x14PreviewBatchResponse\x12%\n" +
 	"\x05batch\x18\x01 \x01(\v2\x0f.remit.v1.BatchR\x05batch\x129\n" +
-	"\frequirements\x18\x02 \x03(\v2\x15.remit.v1.RequirementR\frequirements\"s\n" +
+	"\frequirements\x18\x02 \x03(\v2\x15.remit.v1.RequirementR\frequirements\x12\x1a\n" +
+	"\brepeated\x18\x03 \x01(\bR\brepeated\"s\n" +
 	"\x12RejectBatchRequest\x12\x19\n" +
 	"\bbatch_id\x18\x01 \x01(\tR\abatchId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
