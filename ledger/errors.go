@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,7 +48,9 @@ func classify(err error) error {
 	if err == nil || errors.Is(err, pgx.ErrNoRows) || Failed(err) {
 		return err
 	}
-	if slices.ContainsFunc(transientStates, func(state string) bool { return strings.HasPrefix(sqlState(err), state) }) {
+	// A context that has ended before a statement is sent leaves the connection open.
+	cutShort := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if cutShort || slices.ContainsFunc(transientStates, func(state string) bool { return strings.HasPrefix(sqlState(err), state) }) {
 		return unavailable(err)
 	}
 	return fmt.Errorf("%w: %w", ErrStatement, err)

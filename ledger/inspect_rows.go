@@ -214,6 +214,15 @@ func (i *Inspection) Meters(ctx context.Context, each func(authority.Meter, auth
 	}, `SELECT grant_name, budget, subject, bucket, used FROM meters WHERE used <> 0`)
 }
 
+// StateOf names the code with which Postgres refused a statement, to follow a message. The error's own
+// text could quote a row.
+func StateOf(err error) string {
+	if state := sqlState(err); state != "" {
+		return " (SQLSTATE " + state + ")"
+	}
+	return ""
+}
+
 // Unreadable reports whether err says that a table holds something which no replica could have put there.
 func Unreadable(err error) bool {
 	return errors.Is(err, ErrStatement) && sqlState(err) != noPrivilege

@@ -143,7 +143,7 @@ func (s *search) inspect(ctx context.Context, table string, look check) error {
 		return look(ctx, i, head)
 	})
 	if ledger.Unreadable(err) {
-		s.note(Finding{Table: table, What: "it holds something that cannot be read"})
+		s.note(Finding{Table: table, What: "it holds something that cannot be read" + ledger.StateOf(err)})
 		return nil
 	}
 	return err
