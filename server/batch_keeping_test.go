@@ -56,7 +56,7 @@ func TestAfterARestoreABatchWaitsForAPersonAndRepeatsNothing(t *testing.T) {
 		t.Error(err)
 	}
 	unmet(t, checkout.Execute(shipping("refunded", "ship a")), "may have undone")
-	unmet(t, checkout.Execute(shipping("known", "ship b")), "may have undone")
+	unmet(t, checkout.Execute(shipping("known", "ship b")), "has been undone")
 	if n := len(bed.Bank.Steps()); n != steps {
 		t.Fatalf("%d steps were taken before a person had spoken", n-steps)
 	}

@@ -47,7 +47,10 @@ func TestAfterARestoreOneRefundUndoesOneCharge(t *testing.T) {
 		request := tb.Order("1", 4200, bank.Nowhere)
 		request.IdempotencyKey = key
 		tries = append(tries, request)
-		batches = append(batches, bed.As("checkout").ProposeBatch(request))
+		b := bed.As("checkout").ProposeBatch(request)
+		batches = append(batches, b)
+		// A turn that began while the other batch held the key would end in DUPLICATE.
+		tb.Eventually(t, "the first member's turn", func() bool { return bed.As("checkout").Get(memberID(b, 0)).GetDeadline() != nil })
 	}
 	bed.backUp()
 	tb.BatchIs(t, bed.As("checkout").ExecuteBatch(tries[0]), undone)
@@ -117,4 +120,81 @@ func TestAPreviewAndASequenceKnowRepeatedRowsAndUsedKeys(t *testing.T) {
 	request.IdempotencyKey = ""
 	_, err = preview(request)
 	tb.Refused(t, err, codes.AlreadyExists, "IDEMPOTENCY_KEY_REUSED")
+}
+
+func TestAnIntentRestsOnTheVeryPrerequisiteThatItWasDecidedOn(t *testing.T) {
+	bed, checkout := orderBed(t)
+	first := checkout.Execute(charging("1", "first"))
+	refund := tb.Is(t, checkout.Propose(refunding("1", "by hand")), approved)
+	checkout.ExecuteID(must(compensating(t, checkout, first.GetId(), "")).GetId(), tb.Patience)
+	tb.Is(t, checkout.Execute(tb.Asking("shop.charge", "second", `{"order": "1", "cents": 600}`)), succeeded)
+	unmet(t, checkout.ExecuteID(refund.GetId(), tb.Patience), "has given way to")
+	booked(t, bed, "1", "charge refund charge")
+	bed.Verify()
+}
+
+// byChargeID has a refund name its charge by the shop's own id, and keys it by the expression.
+func byChargeID(key string) tb.Edit {
+	return func(t testing.TB, files bundle.Files) {
+		before, refund, _ := strings.Cut(string(files["remit.yaml"]), "  shop.refund:\n")
+		refund = strings.Replace(refund, "        order: {type: string}\n", "        order: {type: string}\n        charge: {type: string}\n", 1)
+		refund = strings.Replace(refund, "    once_per: params.order\n", "    once_per: "+key+"\n", 1)
+		refund = strings.Replace(refund, "required: [order, cents]", "required: [order, cents, charge]", 1)
+		files["remit.yaml"] = []byte(before + "  shop.refund:\n" + refund)
+		tb.Replace(`'{"order": params.order, "cents": params.cents}'`, `'{"order": params.order, "cents": params.cents, "charge": result.id}'`)(t, files)
+	}
+}
+
+func refundingCharge(order, key, charge string) *remitv1.Proposal {
+	return withParam(refunding(order, key), "charge", charge)
+}
+
+func TestALaterChargeDoesNotLetAnEarlierOneBeRefundedAgain(t *testing.T) {
+	bed, checkout := orderBed(t, byChargeID("params.charge"))
+	first := checkout.Execute(charging("1", "first"))
+	tb.Is(t, checkout.ExecuteID(must(compensating(t, checkout, first.GetId(), "")).GetId(), tb.Patience), succeeded)
+	second := checkout.Execute(charging("1", "second"))
+	unmet(t, checkout.Execute(refundingCharge("1", "again", bed.Bank.Steps()[0].ID)), "but another")
+	refund := tb.Is(t, checkout.Execute(refundingCharge("1", "the second", bed.Bank.Steps()[2].ID)), succeeded)
+	if by := checkout.Get(second.GetId()).GetUndoneBy(); by != refund.GetId() {
+		t.Errorf("the second charge is undone by %q", by)
+	}
+	bed.Verify()
+}
+
+func TestARefundIsSeenOfAChargeWhoseResultIsNotKnown(t *testing.T) {
+	for key, says := range map[string]string{"params.order": "may have undone", "params.charge": "cannot tell"} {
+		t.Run(key, func(t *testing.T) {
+			bed, checkout := orderBed(t, byChargeID(key), unguarded, tb.Replace("result.id", "result.absent"))
+			checkout.Execute(charging("1", "charge"))
+			tb.Is(t, checkout.Execute(refundingCharge("1", "refund", "step_1")), succeeded)
+			unmet(t, checkout.Execute(shipping("1", "ship")), says)
+			bed.Verify()
+		})
+	}
+}
+
+func TestNeitherErasureNorANewBundleChangesWhatUndidWhat(t *testing.T) {
+	edits := []tb.Edit{byChargeID("params.order"), unguarded}
+	bed, checkout := orderBed(t, edits...)
+	right, wrong := checkout.Execute(charging("1", "right")), checkout.Execute(charging("2", "wrong"))
+	refund, other := checkout.Execute(refundingCharge("1", "its own", "step_1")), checkout.Execute(refundingCharge("2", "another's", "step_9"))
+	check := func(after string) {
+		if a, b := checkout.Get(right.GetId()).GetUndoneBy(), checkout.Get(wrong.GetId()).GetUndoneBy(); a != refund.GetId() || b != "" {
+			t.Errorf("after %s they are undone by %q and %q", after, a, b)
+		}
+		unmet(t, checkout.Execute(shipping("1", "ship after "+after)), "has been undone")
+	}
+	check("nothing")
+	for _, in := range []*remitv1.Intent{refund, other} {
+		must(bed.As("operator").Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: in.GetId()}))
+	}
+	check("erasing the refunds")
+	bed.Install(tb.Shop(t, append(edits, tb.Replace("action: shop.refund", "action: shop.repay"), tb.Replace("  shop.refund:", "  shop.repay:"))...))
+	check("renaming the undo")
+	for _, in := range []*remitv1.Intent{right, wrong} {
+		must(bed.As("operator").Audit.Erase(t.Context(), &remitv1.EraseRequest{IntentId: in.GetId()}))
+	}
+	check("erasing the charges")
+	bed.Verify()
 }

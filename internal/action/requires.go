@@ -113,7 +113,7 @@ func (i *Instance) CheckPrerequisites(ctx context.Context, d *intent.Decision, i
 		if err := find(r, &p); err != nil {
 			return nil, false, err
 		}
-		if why := p.SeenBy(in, i.action.undoOf[r.Action]).Unmet(); why != nil {
+		if why := p.Unmet(in, i.action.undoOf[r.Action]); why != nil {
 			d.Denied = append(d.Denied, *why)
 		} else {
 			met[r.Name] = p.Met()

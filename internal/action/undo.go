@@ -39,25 +39,17 @@ func (i *Instance) UndoParams(ctx context.Context, result json.RawMessage) (map[
 // Releases reports whether the success of this action's undo frees both business keys.
 func (a *Action) Releases() bool { return a.Spec.Undo != nil && a.Spec.Undo.Releases }
 
-// ExpectedUndo is what an intent's undo would be.
-type ExpectedUndo struct {
-	// Key is the hash of the business key that it would hold.
-	Key string
-	// Params is canonical JSON.
-	Params []byte
-}
-
 // ExpectUndo works out this intent's undo under that action.
-func (i *Instance) ExpectUndo(ctx context.Context, result json.RawMessage, undo *Action) (ExpectedUndo, error) {
+func (i *Instance) ExpectUndo(ctx context.Context, result json.RawMessage, undo *Action) (intent.ExpectedUndo, error) {
 	params, err := i.UndoParams(ctx, result)
 	if err != nil {
-		return ExpectedUndo{}, err
+		return intent.ExpectedUndo{}, err
 	}
 	value, err := undo.derivation.oncePer.Eval(ctx, withoutFacts.With(nameParams, params))
 	if err != nil {
-		return ExpectedUndo{}, err
+		return intent.ExpectedUndo{}, err
 	}
-	return ExpectedUndo{Key: ids.BusinessKeys(undo.Name, canonical.Encode(value))[0], Params: canonical.Encode(params)}, nil
+	return intent.ExpectedUndo{Key: ids.BusinessKeys(undo.Name, canonical.Encode(value))[0], Params: ids.Hash(string(canonical.Encode(params)))}, nil
 }
 
 // NoUndo is the code for an intent that cannot be undone, whoever asks.

@@ -12,7 +12,7 @@ import (
 const proposeUndoWithin = time.Hour
 
 // UndoKey is the idempotency key of the intent with which a batch undoes a member.
-func UndoKey(member string) string { return "undo:" + member }
+func UndoKey(member string) string { return "remit/batch-undo/" + member }
 
 // undo takes the next step back through a sequence whose members are all final.
 func (c *Change) undo(v View) Work {

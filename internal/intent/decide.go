@@ -259,6 +259,7 @@ func (c *Change) recordDecision(outcome string, d Decision) *receipts.Receipt {
 		step.Receipt.Arithmetic = receipts.DecimalArithmetic
 		step.Receipt.Prerequisites = d.Seen.Prerequisites
 		step.Notes.Seen = *d.Seen
+		c.restOn(d.Seen.Prerequisites)
 	}
 	if d.Ruling.Denied == nil {
 		step.Receipt.Grants = d.Ruling.Grants.Names()

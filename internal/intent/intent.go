@@ -131,8 +131,12 @@ type Progress struct {
 
 	// Undo is nil unless an intent that Compensate made of this one has begun, and has not failed.
 	Undo *Undo
-	// UndoKey is the business key that its undo would hold, from when the params that give it were erased.
-	UndoKey string
+	// ExpectedUndos and ParamsHash are set when its params are erased, so that it is still known what undid
+	// what. Only an intent that could be another's undo keeps the hash of its own params.
+	ExpectedUndos []ExpectedUndo
+	ParamsHash    string
+	// RestsOn gives, by business key, the prerequisites that it was first decided on.
+	RestsOn map[string]string
 	// FreedKeys are those of its business keys that an undo's success has freed.
 	FreedKeys []string
 

@@ -92,15 +92,17 @@ func (c *Change) freeKeys() {
 	in.FreedKeys = slices.Concat(in.FreedKeys, c.FreeKeys)
 }
 
+// ExpectedUndo is what an intent's undo would be, in hashes.
+type ExpectedUndo struct{ Key, Params string }
+
 // KeyHolder is an intent that holds a business key which the undo of another, the original, would hold.
 type KeyHolder struct {
 	*Intent
-	// Meant says that it has the id which the original's proposer would have given that undo.
-	Meant bool
-	// SameParams says whether it has just that undo's params. It is nil if those of either intent are gone.
-	SameParams *bool
-	// Reused says that the original's action releases its key, so that several effects may have had it.
-	Reused bool
+	// SameParams says that it is known to have just that undo's params.
+	SameParams bool
+	// ByBatch and ByDefault say that it has the id which that undo would get from a batch, or from a
+	// Compensate with no key by the original's proposer.
+	ByBatch, ByDefault bool
 }
 
 // FindUndo judges by business keys whether a SUCCEEDED intent has been undone, since a restore forgets
@@ -118,7 +120,7 @@ func (in *Intent) FindUndo(holders []KeyHolder) *Undo {
 
 // undoThat says what one holder amounts to. A key can be coarser than the intent, so it may be held for another.
 func (in *Intent) undoThat(holder KeyHolder) *Undo {
-	linked := holder.Compensates == in.ID || (holder.Recovered && holder.Meant)
+	linked := holder.Compensates == in.ID || (holder.Recovered && holder.ByBatch)
 	overBefore := holder.State == Succeeded && !in.Recovered && holder.EffectAt.Before(in.ProposedAt)
 	undo := &Undo{By: holder.ID, BegunAt: holder.ProposedAt, Outcome: UndoUnclear}
 	switch {
@@ -126,32 +128,26 @@ func (in *Intent) undoThat(holder KeyHolder) *Undo {
 		return nil
 	case holder.State != Succeeded:
 		undo.Outcome = UndoOpen
-	case linked, holder.cameAfter(in) && holder.undoesAllOf(in):
+	case linked, holder.isUndoOf(in):
 		undo.Outcome = UndoDone
 	}
 	return undo
 }
 
-// cameAfter cannot go by time for a recovered intent, which was proposed when the restore found it.
-func (h KeyHolder) cameAfter(original *Intent) bool {
-	if h.Recovered || original.Recovered {
-		return !h.Reused
+// isUndoOf tells the undo from one of a part, of another effect, or from before the effect.
+func (h KeyHolder) isUndoOf(original *Intent) bool {
+	if !h.Recovered {
+		return h.SameParams && !h.ProposedAt.Before(original.EffectAt)
 	}
-	return !h.ProposedAt.Before(original.EffectAt)
-}
-
-// undoesAllOf tells a refund of the whole from one of a cent. Without params, only the amounts can.
-func (h KeyHolder) undoesAllOf(original *Intent) bool {
-	if h.SameParams != nil {
-		return *h.SameParams
-	}
-	telling := original.Amount != nil || h.Recovered
-	return telling && h.Unit == original.Unit && authority.SameAmount(h.Amount, original.Amount)
+	// Its params and its time are lost. It is sure to be later only than what had SUCCEEDED in the backup.
+	later := !original.Recovered && original.RestoredAt.IsZero()
+	sameAmount := h.Unit == original.Unit && authority.SameAmount(h.Amount, original.Amount)
+	return sameAmount && (h.ByDefault || (later && h.Amount != nil))
 }
 
 // NoteHolderUndone tells a DUPLICATE, on its way to a caller, that what it duplicates no longer stands.
 func (in *Intent) NoteHolderUndone(by string) {
 	in.HolderUndoneBy = by
 	in.Reasons = []Reason{Because(BusinessKeyHeld, "intent %s did this, and intent %s has undone it; nothing was sent for this one, "+
-		"since only a Compensate under undo.releases frees the business key", in.DuplicateOf, by)}
+		"because that undo did not release the business key", in.DuplicateOf, by)}
 }

@@ -15,13 +15,11 @@ func (k *Kernel) Erase(ctx context.Context, in intent.Intent, by authority.Actor
 		return err
 	}
 	return t.run(ctx, func(ctx context.Context) (*intent.Change, error) {
-		undo, err := k.Undos.Expect(ctx, t.active.Bundle, t.in)
-		if err != nil {
+		c := t.begin()
+		if err := k.Undos.Remember(ctx, t.active.Bundle, &c.Intent); err != nil {
 			return nil, err
 		}
-		c := t.begin()
-		c.Intent.UndoKey = undo.Key
-		err = c.Erase(by.ID, note)
+		err := c.Erase(by.ID, note)
 		c.NameCredential(by.ID, by)
 		return ifChanged(c, err)
 	})

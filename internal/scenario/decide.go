@@ -9,7 +9,6 @@ import (
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
-	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 )
@@ -144,13 +143,8 @@ func (w *world) askPolicy(ctx context.Context, h *held, d *intent.Decision) {
 	case !reflect.DeepEqual(derived.Amount, h.Amount) || derived.Unit != h.Unit || !slices.Equal(derived.Resources, h.Resources):
 		d.Denied = []intent.Reason{intent.Because(intent.FactsChanged, "the target's facts now give another resource, amount or unit")}
 	default:
-		met, hold, _ := h.instance.CheckPrerequisites(ctx, d, &h.Intent, func(r action.Required, p *intent.Prerequisite) error {
-			if holder := w.byID[w.holders[r.Key]]; holder != nil {
-				p.Holder = new(w.marked(ctx, holder))
-				if holder.job != nil && holder.job.State == batch.Undoing {
-					p.UndoingBatch = holder.job.ID
-				}
-			}
+		met, hold, _ := h.instance.CheckPrerequisites(ctx, d, &h.Intent, func(_ action.Required, p *intent.Prerequisite) error {
+			w.findHolder(ctx, p)
 			return nil
 		})
 		if !hold {

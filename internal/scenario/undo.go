@@ -1,12 +1,12 @@
 package scenario
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
@@ -44,6 +44,23 @@ func (w *world) compensate(ctx context.Context, original *held, step bundle.Step
 	return h, w.propose(ctx, h, step.Name)
 }
 
+// findHolder fills in what there is to know of a prerequisite.
+func (w *world) findHolder(ctx context.Context, p *intent.Prerequisite) {
+	holder := w.byID[w.holders[p.Key]]
+	if holder == nil {
+		return
+	}
+	p.Holder = new(w.marked(ctx, holder))
+	if holder.job != nil && holder.job.State == batch.Undoing {
+		p.UndoingBatch = holder.job.ID
+	}
+	if holder.action.Releases() {
+		if expected, err := holder.instance.ExpectUndo(ctx, holder.Result, w.bundle.Actions[holder.action.Undo]); err == nil {
+			p.Releasing = []intent.ExpectedUndo{expected}
+		}
+	}
+}
+
 // marked gives an intent as a reader sees it, with an undo that is known only by its business key.
 func (w *world) marked(ctx context.Context, h *held) intent.Intent {
 	in := h.Intent
@@ -60,7 +77,7 @@ func (w *world) marked(ctx context.Context, h *held) intent.Intent {
 	if holder := w.byID[w.holders[expected.Key]]; holder != nil && holder.sentAs > h.sentAs {
 		later := holder.Intent
 		later.EffectAt = w.now
-		in.Undo = in.FindUndo([]intent.KeyHolder{{Intent: &later, SameParams: new(bytes.Equal(holder.params, expected.Params))}})
+		in.Undo = in.FindUndo([]intent.KeyHolder{{Intent: &later, SameParams: ids.Hash(string(holder.params)) == expected.Params}})
 	}
 	return in
 }

@@ -47,7 +47,9 @@ func storeProgress(p *intent.Progress) (*progress, error) {
 		Batch:             storeMembership(p.Batch),
 		HasTurn:           p.HasTurn,
 		Undo:              (*undo)(p.Undo),
-		UndoKey:           p.UndoKey,
+		ExpectedUndos:     each(p.ExpectedUndos, func(u intent.ExpectedUndo) expectedUndo { return expectedUndo(u) }),
+		ParamsHash:        p.ParamsHash,
+		RestsOn:           p.RestsOn,
 		FreedKeys:         p.FreedKeys,
 	}
 	for i, text := range hashes(p) {
@@ -106,7 +108,9 @@ func loadProgress(s *progress) intent.Progress {
 		Batch:             loadMembership(s.Batch),
 		HasTurn:           s.HasTurn,
 		Undo:              (*intent.Undo)(s.Undo),
-		UndoKey:           s.UndoKey,
+		ExpectedUndos:     each(s.ExpectedUndos, func(u expectedUndo) intent.ExpectedUndo { return intent.ExpectedUndo(u) }),
+		ParamsHash:        s.ParamsHash,
+		RestsOn:           s.RestsOn,
 		FreedKeys:         s.FreedKeys,
 	}
 	for i, text := range hashes(&p) {

@@ -9,45 +9,47 @@ import (
 
 // progress mirrors intent.Progress, which says what the fields mean. They are written in this order.
 type progress struct {
-	Proposer          actor            `cbor:"1,keyasint"`
-	BusinessKeys      []string         `cbor:"3,keyasint,omitempty"`
-	Compensates       string           `cbor:"4,keyasint,omitempty"`
-	DuplicateOf       string           `cbor:"5,keyasint,omitempty"`
-	Reasons           []reason         `cbor:"6,keyasint,omitempty"`
-	Deadline          time.Time        `cbor:"7,keyasint,omitzero"`
-	Quorum            map[string]int   `cbor:"8,keyasint,omitempty"`
-	Approvals         []approval       `cbor:"9,keyasint,omitempty"`
-	HoldReason        *reason          `cbor:"10,keyasint,omitempty"`
-	BudgetApprovals   []requirement    `cbor:"11,keyasint,omitempty"`
-	ChargedGrants     *grantPair       `cbor:"12,keyasint,omitempty"`
-	Charges           []charge         `cbor:"13,keyasint,omitempty"`
-	Attempts          []attempt        `cbor:"14,keyasint,omitempty"`
-	RetryAt           time.Time        `cbor:"15,keyasint,omitzero"`
-	NoRetryReasons    []reason         `cbor:"16,keyasint,omitempty"`
-	TargetAccepted    bool             `cbor:"17,keyasint,omitempty"`
-	FencedThrough     int              `cbor:"18,keyasint,omitempty"`
-	LastReadback      intent.Found     `cbor:"19,keyasint,omitempty"`
-	LastReadbackEmpty bool             `cbor:"20,keyasint,omitempty"`
-	Polls             int              `cbor:"21,keyasint,omitempty"`
-	RestoredAt        time.Time        `cbor:"22,keyasint,omitzero"`
-	ResumeState       intent.State     `cbor:"23,keyasint,omitempty"`
-	Recovered         bool             `cbor:"24,keyasint,omitempty"`
-	OtherActions      []string         `cbor:"25,keyasint,omitempty"`
-	ReceiptsAtErasure int64            `cbor:"26,keyasint,omitempty"`
-	ReceiptCount      int64            `cbor:"27,keyasint"`
-	Units             map[string]int   `cbor:"28,keyasint,omitempty"`
-	Poll              string           `cbor:"29,keyasint,omitempty"`
-	TargetSaid        string           `cbor:"30,keyasint,omitempty"`
-	AsideBytes        int              `cbor:"31,keyasint,omitempty"`
-	PassesThrough     bool             `cbor:"32,keyasint,omitempty"`
-	LostSession       string           `cbor:"33,keyasint,omitempty"`
-	Terms             map[string]terms `cbor:"34,keyasint,omitempty"`
-	Releases          bool             `cbor:"35,keyasint,omitempty"`
-	Batch             *membership      `cbor:"36,keyasint,omitempty"`
-	HasTurn           bool             `cbor:"37,keyasint,omitempty"`
-	Undo              *undo            `cbor:"38,keyasint,omitempty"`
-	UndoKey           string           `cbor:"39,keyasint,omitempty"`
-	FreedKeys         []string         `cbor:"40,keyasint,omitempty"`
+	Proposer          actor             `cbor:"1,keyasint"`
+	BusinessKeys      []string          `cbor:"3,keyasint,omitempty"`
+	Compensates       string            `cbor:"4,keyasint,omitempty"`
+	DuplicateOf       string            `cbor:"5,keyasint,omitempty"`
+	Reasons           []reason          `cbor:"6,keyasint,omitempty"`
+	Deadline          time.Time         `cbor:"7,keyasint,omitzero"`
+	Quorum            map[string]int    `cbor:"8,keyasint,omitempty"`
+	Approvals         []approval        `cbor:"9,keyasint,omitempty"`
+	HoldReason        *reason           `cbor:"10,keyasint,omitempty"`
+	BudgetApprovals   []requirement     `cbor:"11,keyasint,omitempty"`
+	ChargedGrants     *grantPair        `cbor:"12,keyasint,omitempty"`
+	Charges           []charge          `cbor:"13,keyasint,omitempty"`
+	Attempts          []attempt         `cbor:"14,keyasint,omitempty"`
+	RetryAt           time.Time         `cbor:"15,keyasint,omitzero"`
+	NoRetryReasons    []reason          `cbor:"16,keyasint,omitempty"`
+	TargetAccepted    bool              `cbor:"17,keyasint,omitempty"`
+	FencedThrough     int               `cbor:"18,keyasint,omitempty"`
+	LastReadback      intent.Found      `cbor:"19,keyasint,omitempty"`
+	LastReadbackEmpty bool              `cbor:"20,keyasint,omitempty"`
+	Polls             int               `cbor:"21,keyasint,omitempty"`
+	RestoredAt        time.Time         `cbor:"22,keyasint,omitzero"`
+	ResumeState       intent.State      `cbor:"23,keyasint,omitempty"`
+	Recovered         bool              `cbor:"24,keyasint,omitempty"`
+	OtherActions      []string          `cbor:"25,keyasint,omitempty"`
+	ReceiptsAtErasure int64             `cbor:"26,keyasint,omitempty"`
+	ReceiptCount      int64             `cbor:"27,keyasint"`
+	Units             map[string]int    `cbor:"28,keyasint,omitempty"`
+	Poll              string            `cbor:"29,keyasint,omitempty"`
+	TargetSaid        string            `cbor:"30,keyasint,omitempty"`
+	AsideBytes        int               `cbor:"31,keyasint,omitempty"`
+	PassesThrough     bool              `cbor:"32,keyasint,omitempty"`
+	LostSession       string            `cbor:"33,keyasint,omitempty"`
+	Terms             map[string]terms  `cbor:"34,keyasint,omitempty"`
+	Releases          bool              `cbor:"35,keyasint,omitempty"`
+	Batch             *membership       `cbor:"36,keyasint,omitempty"`
+	HasTurn           bool              `cbor:"37,keyasint,omitempty"`
+	Undo              *undo             `cbor:"38,keyasint,omitempty"`
+	ExpectedUndos     []expectedUndo    `cbor:"39,keyasint,omitempty"`
+	FreedKeys         []string          `cbor:"40,keyasint,omitempty"`
+	ParamsHash        string            `cbor:"41,keyasint,omitempty"`
+	RestsOn           map[string]string `cbor:"42,keyasint,omitempty"`
 
 	// Hashes holds Digest, Bundle and LastReceiptHash, as bytes instead of hex.
 	Hashes [3][]byte `cbor:"0,keyasint"`
@@ -135,6 +137,11 @@ type prerequisite struct {
 	Amount   *int64 `cbor:"3,keyasint,omitempty"`
 	Unit     string `cbor:"4,keyasint,omitempty"`
 	Promised bool   `cbor:"5,keyasint,omitempty"`
+}
+
+type expectedUndo struct {
+	Key    string `cbor:"1,keyasint"`
+	Params string `cbor:"2,keyasint"`
 }
 
 type undo struct {

@@ -84,9 +84,13 @@ func (f *Finder) FindHolder(ctx context.Context, b *bundle.Bundle, r action.Requ
 		return err
 	}
 	required := b.Action(r.Action)
-	if undo := b.Action(required.Undo); undo != nil && p.Holder.Recovered {
-		p.UndoUnknowable = !required.SharesKeyWith(undo)
+	if required.Releases() {
+		p.Releasing = s.expected
+	}
+	if undo := b.Action(required.Undo); undo != nil && required.SharesKeyWith(undo) {
 		s.keys = append(s.keys, ids.BusinessKeys(undo.Name, r.OncePer)...)
+	} else if undo != nil {
+		p.UndoUnknowable = s.expected == nil
 	}
 	if err := f.judge(ctx, []search{s}, relies); err != nil {
 		return err
@@ -126,7 +130,7 @@ func (f *Finder) judge(ctx context.Context, searches []search, relies *intent.Re
 			if holders[key] == nil {
 				continue
 			}
-			holder, err := f.compare(ctx, s, *holders[key])
+			holder, err := f.compare(ctx, s, holders[key])
 			if err != nil {
 				return err
 			}
