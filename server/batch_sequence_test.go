@@ -132,7 +132,7 @@ func TestASequenceDoesNotStartUnlessEveryMemberCan(t *testing.T) {
 }
 
 func TestAStepsTimeForExecutionRunsFromItsTurn(t *testing.T) {
-	bed, checkout := orderBed(t, tb.Replace("    requires:", "    deadlines: {execute: 3s}\n    requires:"))
+	bed, checkout := orderBed(t, tb.Replace("    requires:                           # it has", "    deadlines: {execute: 3s}\n    requires: # it has"))
 	b := checkout.ExecuteBatch(tb.Order("1", 60000, "home"))
 	if deadline := b.GetMembers()[2].GetDeadline(); deadline != nil {
 		t.Errorf("the last step must be sent by %v", deadline.AsTime())
