@@ -71,6 +71,7 @@ func (p Prerequisite) Met() receipts.Prerequisite {
 }
 
 // Reliance is what a decision has read from other rows. An attempt commits only if they are still as they were read.
+// The first reading of a row counts, since a part of the decision rests on it whatever a later one shows.
 type Reliance struct {
 	// Versions are those of intents and batches, by id.
 	Versions map[string]int64
@@ -83,7 +84,9 @@ func (r *Reliance) OnVersion(id string, version int64) {
 	if r.Versions == nil {
 		r.Versions = map[string]int64{}
 	}
-	r.Versions[id] = version
+	if _, read := r.Versions[id]; !read {
+		r.Versions[id] = version
+	}
 }
 
 // OnHolder adds a business key.
@@ -91,5 +94,7 @@ func (r *Reliance) OnHolder(key, holder string) {
 	if r.Holders == nil {
 		r.Holders = map[string]string{}
 	}
-	r.Holders[key] = holder
+	if _, read := r.Holders[key]; !read {
+		r.Holders[key] = holder
+	}
 }
