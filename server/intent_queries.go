@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/query"
 	"github.com/remit/remit/internal/refusal"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/server/toolform"
 )
 
 func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest) (*remitv1.PreviewResponse, error) {
@@ -115,16 +116,40 @@ func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActions
 	for _, o := range offers {
 		size += len(o.Action.Schema)
 	}
+	if req.GetAsTools() {
+		size *= 4 // a tool's schema is read afresh, and can hold the params' twice
+	}
 	if err := memory.TabOf(ctx).Keep(3 * size); err != nil {
 		return nil, err
 	}
-	return &remitv1.ListActionsResponse{Version: version, Actions: each(offers, func(o query.Offer) *remitv1.Action {
+	actions := each(offers, func(o query.Offer) *remitv1.Action {
 		return &remitv1.Action{
 			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
 			Passthrough: o.Action.Rules.Passthrough, JoinsOnlyOpen: o.Action.Rules.JoinsOnlyOpen, Undo: o.Action.Undo,
 		}
-	})}, err
+	})
+	if err == nil && req.GetAsTools() {
+		err = addTools(actions)
+	}
+	return &remitv1.ListActionsResponse{Version: version, Actions: actions}, err
+}
+
+func addTools(actions []*remitv1.Action) error {
+	claims := toolform.Claims{}
+	for _, action := range actions {
+		claims.Add(action.GetName())
+	}
+	for _, action := range actions {
+		schema := action.GetParams().AsMap()
+		renamed := toolform.Portable(schema)
+		portable, err := structpb.NewStruct(schema)
+		if err != nil {
+			return err
+		}
+		action.Tool = &remitv1.ToolForm{Name: claims.Name(action.GetName()), Schema: portable, Renamed: renamed}
+	}
+	return nil
 }
 
 // schemaProto rounds a huge bound, which no param can come near. As a string it would spoil the schema.

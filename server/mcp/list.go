@@ -2,15 +2,13 @@ package mcp
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/server/toolform"
 )
 
 // toolList is what one caller is offered. It is never changed, so callers may share one.
@@ -85,17 +83,11 @@ func (a api) versionSince(ctx context.Context, seen string) (string, error) {
 	return resp.GetVersion(), err
 }
 
-// The strictest clients take only such names.
-const maxName = 64
-
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
 func newToolList(resp *remitv1.ListActionsResponse) toolList {
 	list := toolList{version: resp.GetVersion(), undoable: map[string]bool{}}
-	claims := map[string]int{waitTool.Name: 1}
+	claims := toolform.Claims{waitTool.Name: 1}
 	for _, action := range resp.GetActions() {
-		claims[plainName(action.GetName())]++
-		claims[markedName(action.GetName())]++
+		claims.Add(action.GetName())
 		if action.GetUndo() != "" && slices.Contains(action.GetRights(), "compensate") {
 			list.undoable[action.GetName()] = true
 		}
@@ -106,32 +98,20 @@ func newToolList(resp *remitv1.ListActionsResponse) toolList {
 	list.batch = unclaimed(batchTool, claims)
 	list.cancelBatch = unclaimed(cancelBatchTool, claims)
 	for _, action := range resp.GetActions() {
-		// Of two actions with one plain name neither keeps it, so that a stale list cannot call the wrong one.
-		name := plainName(action.GetName())
-		if claims[name] > 1 || len(name) > maxName {
-			name = markedName(action.GetName())
-		}
 		if slices.Contains(action.GetRights(), "propose") {
-			list.actions = append(list.actions, newTool(name, action))
+			list.actions = append(list.actions, newTool(claims.Name(action.GetName()), action))
 		}
 	}
 	return list
 }
 
 // unclaimed renames one of Remit's tools if need be, so that an action keeps the name that clients know it by.
-func unclaimed(own *sdk.Tool, claims map[string]int) *sdk.Tool {
+func unclaimed(own *sdk.Tool, claims toolform.Claims) *sdk.Tool {
 	renamed := *own
 	for claims[renamed.Name] > 0 {
 		renamed.Name = "remit_" + renamed.Name
 	}
 	return &renamed
-}
-
-func plainName(name string) string { return notInName.ReplaceAllString(name, "_") }
-
-func markedName(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%.*s_%x", maxName-9, plainName(name), sum[:4])
 }
 
 func (l toolList) byName(name string) (tool, bool) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/server/toolform"
 )
 
 // tool is an action that the caller may propose.
@@ -23,7 +24,7 @@ type tool struct {
 }
 
 func newTool(name string, action *remitv1.Action) tool {
-	return tool{name: name, action: action, renamed: portable(action.GetParams().AsMap())}
+	return tool{name: name, action: action, renamed: toolform.Portable(action.GetParams().AsMap())}
 }
 
 func (t tool) mayExecute() bool { return slices.Contains(t.action.GetRights(), "execute") }
@@ -55,8 +56,8 @@ func (t tool) argument(name string) string {
 
 func (t tool) describe() *sdk.Tool {
 	schema := t.action.GetParams().AsMap()
-	portable(schema)
-	properties := objectAt(schema, "properties")
+	toolform.Portable(schema)
+	properties, _ := schema["properties"].(map[string]any)
 	for name, description := range ownArguments {
 		properties[t.argument(name)] = map[string]string{"type": "string", "description": description}
 	}

@@ -1,4 +1,4 @@
-package mcp
+package toolform
 
 import (
 	"maps"
@@ -12,10 +12,11 @@ import (
 // object is a JSON object. A schema is one, or true, or false.
 type object = map[string]any
 
-// portable rewrites an action's schema into one that the common clients and models' APIs take, since one
+// Portable rewrites an action's schema into one that the common clients and models' APIs take, since one
 // tool that they refuse fails the whole list. The result allows all that the original did, and may allow
 // more: Remit still holds each call to the original. It returns the param for each argument that it renamed.
-func portable(schema object) (renamed map[string]string) {
+// The schema then has properties, even if they are empty.
+func Portable(schema map[string]any) (renamed map[string]string) {
 	keepRootForReferences(schema)
 	flatten(schema)
 	spellOut(schema)

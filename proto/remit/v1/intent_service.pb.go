@@ -2343,7 +2343,9 @@ type ListActionsRequest struct {
 	// Versions of the list that the caller has already, at most 16. If one is current, no actions are sent.
 	KnownVersions []string `protobuf:"bytes,1,rep,name=known_versions,json=knownVersions,proto3" json:"known_versions,omitempty"`
 	// Answer without asking the database. A change that another replica made in the last second may be missed.
-	AllowStale    bool `protobuf:"varint,2,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
+	AllowStale bool `protobuf:"varint,2,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
+	// Give each action its tool.
+	AsTools       bool `protobuf:"varint,3,opt,name=as_tools,json=asTools,proto3" json:"as_tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2388,6 +2390,13 @@ func (x *ListActionsRequest) GetKnownVersions() []string {
 func (x *ListActionsRequest) GetAllowStale() bool {
 	if x != nil {
 		return x.AllowStale
+	}
+	return false
+}
+
+func (x *ListActionsRequest) GetAsTools() bool {
+	if x != nil {
+		return x.AsTools
 	}
 	return false
 }
@@ -2465,7 +2474,9 @@ type Action struct {
 	// It has `join: false`.
 	JoinsOnlyOpen bool `protobuf:"varint,7,opt,name=joins_only_open,json=joinsOnlyOpen,proto3" json:"joins_only_open,omitempty"`
 	// The action that Compensate proposes for it, if any.
-	Undo          string `protobuf:"bytes,8,opt,name=undo,proto3" json:"undo,omitempty"`
+	Undo string `protobuf:"bytes,8,opt,name=undo,proto3" json:"undo,omitempty"`
+	// Set if the request asked for tools.
+	Tool          *ToolForm `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2554,6 +2565,77 @@ func (x *Action) GetUndo() string {
 		return x.Undo
 	}
 	return ""
+}
+
+func (x *Action) GetTool() *ToolForm {
+	if x != nil {
+		return x.Tool
+	}
+	return nil
+}
+
+// ToolForm is an action in the form that the common models' APIs take as a tool.
+type ToolForm struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 64 letters, digits, underscores and hyphens. No other action of the list has it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Allows all that the schema of the params does, and perhaps more.
+	Schema *structpb.Struct `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The param for each argument that the schema lists under another name.
+	Renamed       map[string]string `protobuf:"bytes,3,rep,name=renamed,proto3" json:"renamed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolForm) Reset() {
+	*x = ToolForm{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolForm) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolForm) ProtoMessage() {}
+
+func (x *ToolForm) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolForm.ProtoReflect.Descriptor instead.
+func (*ToolForm) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ToolForm) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolForm) GetSchema() *structpb.Struct {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *ToolForm) GetRenamed() map[string]string {
+	if x != nil {
+		return x.Renamed
+	}
+	return nil
 }
 
 var File_remit_v1_intent_service_proto protoreflect.FileDescriptor
@@ -2714,14 +2796,15 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\vleave_reply\x18\x03 \x01(\bR\n" +
 	"leaveReply\"@\n" +
 	"\x14WatchIntentsResponse\x12(\n" +
-	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"\\\n" +
+	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\"w\n" +
 	"\x12ListActionsRequest\x12%\n" +
 	"\x0eknown_versions\x18\x01 \x03(\tR\rknownVersions\x12\x1f\n" +
 	"\vallow_stale\x18\x02 \x01(\bR\n" +
-	"allowStale\"[\n" +
+	"allowStale\x12\x19\n" +
+	"\bas_tools\x18\x03 \x01(\bR\aasTools\"[\n" +
 	"\x13ListActionsResponse\x12*\n" +
 	"\aactions\x18\x01 \x03(\v2\x10.remit.v1.ActionR\aactions\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"\x82\x02\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\"\xaa\x02\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12/\n" +
@@ -2730,7 +2813,15 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\tread_only\x18\x05 \x01(\bR\breadOnly\x12 \n" +
 	"\vpassthrough\x18\x06 \x01(\bR\vpassthrough\x12&\n" +
 	"\x0fjoins_only_open\x18\a \x01(\bR\rjoinsOnlyOpen\x12\x12\n" +
-	"\x04undo\x18\b \x01(\tR\x04undo*P\n" +
+	"\x04undo\x18\b \x01(\tR\x04undo\x12&\n" +
+	"\x04tool\x18\t \x01(\v2\x12.remit.v1.ToolFormR\x04tool\"\xc6\x01\n" +
+	"\bToolForm\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\x06schema\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x06schema\x129\n" +
+	"\arenamed\x18\x03 \x03(\v2\x1f.remit.v1.ToolForm.RenamedEntryR\arenamed\x1a:\n" +
+	"\fRenamedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*P\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_APPLIED\x10\x01\x12\x17\n" +
@@ -2776,7 +2867,7 @@ func file_remit_v1_intent_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_remit_v1_intent_service_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: remit.v1.Outcome
 	(Counting)(0),                 // 1: remit.v1.Counting
@@ -2816,120 +2907,125 @@ var file_remit_v1_intent_service_proto_goTypes = []any{
 	(*ListActionsRequest)(nil),    // 35: remit.v1.ListActionsRequest
 	(*ListActionsResponse)(nil),   // 36: remit.v1.ListActionsResponse
 	(*Action)(nil),                // 37: remit.v1.Action
-	(*Proposal)(nil),              // 38: remit.v1.Proposal
-	(*Intent)(nil),                // 39: remit.v1.Intent
-	(*Batch)(nil),                 // 40: remit.v1.Batch
-	(*LeftMembers)(nil),           // 41: remit.v1.LeftMembers
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*Reason)(nil),                // 43: remit.v1.Reason
-	(*Requirement)(nil),           // 44: remit.v1.Requirement
-	(State)(0),                    // 45: remit.v1.State
-	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
-	(*BudgetWindow)(nil),          // 47: remit.v1.BudgetWindow
-	(*structpb.Struct)(nil),       // 48: google.protobuf.Struct
-	(*ProposeBatchRequest)(nil),   // 49: remit.v1.ProposeBatchRequest
-	(*ExecuteBatchRequest)(nil),   // 50: remit.v1.ExecuteBatchRequest
-	(*PreviewBatchRequest)(nil),   // 51: remit.v1.PreviewBatchRequest
-	(*RejectBatchRequest)(nil),    // 52: remit.v1.RejectBatchRequest
-	(*CancelBatchRequest)(nil),    // 53: remit.v1.CancelBatchRequest
-	(*ResumeBatchRequest)(nil),    // 54: remit.v1.ResumeBatchRequest
-	(*GetBatchRequest)(nil),       // 55: remit.v1.GetBatchRequest
-	(*ProposeBatchResponse)(nil),  // 56: remit.v1.ProposeBatchResponse
-	(*ExecuteBatchResponse)(nil),  // 57: remit.v1.ExecuteBatchResponse
-	(*PreviewBatchResponse)(nil),  // 58: remit.v1.PreviewBatchResponse
-	(*RejectBatchResponse)(nil),   // 59: remit.v1.RejectBatchResponse
-	(*CancelBatchResponse)(nil),   // 60: remit.v1.CancelBatchResponse
-	(*ResumeBatchResponse)(nil),   // 61: remit.v1.ResumeBatchResponse
-	(*GetBatchResponse)(nil),      // 62: remit.v1.GetBatchResponse
+	(*ToolForm)(nil),              // 38: remit.v1.ToolForm
+	nil,                           // 39: remit.v1.ToolForm.RenamedEntry
+	(*Proposal)(nil),              // 40: remit.v1.Proposal
+	(*Intent)(nil),                // 41: remit.v1.Intent
+	(*Batch)(nil),                 // 42: remit.v1.Batch
+	(*LeftMembers)(nil),           // 43: remit.v1.LeftMembers
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*Reason)(nil),                // 45: remit.v1.Reason
+	(*Requirement)(nil),           // 46: remit.v1.Requirement
+	(State)(0),                    // 47: remit.v1.State
+	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
+	(*BudgetWindow)(nil),          // 49: remit.v1.BudgetWindow
+	(*structpb.Struct)(nil),       // 50: google.protobuf.Struct
+	(*ProposeBatchRequest)(nil),   // 51: remit.v1.ProposeBatchRequest
+	(*ExecuteBatchRequest)(nil),   // 52: remit.v1.ExecuteBatchRequest
+	(*PreviewBatchRequest)(nil),   // 53: remit.v1.PreviewBatchRequest
+	(*RejectBatchRequest)(nil),    // 54: remit.v1.RejectBatchRequest
+	(*CancelBatchRequest)(nil),    // 55: remit.v1.CancelBatchRequest
+	(*ResumeBatchRequest)(nil),    // 56: remit.v1.ResumeBatchRequest
+	(*GetBatchRequest)(nil),       // 57: remit.v1.GetBatchRequest
+	(*ProposeBatchResponse)(nil),  // 58: remit.v1.ProposeBatchResponse
+	(*ExecuteBatchResponse)(nil),  // 59: remit.v1.ExecuteBatchResponse
+	(*PreviewBatchResponse)(nil),  // 60: remit.v1.PreviewBatchResponse
+	(*RejectBatchResponse)(nil),   // 61: remit.v1.RejectBatchResponse
+	(*CancelBatchResponse)(nil),   // 62: remit.v1.CancelBatchResponse
+	(*ResumeBatchResponse)(nil),   // 63: remit.v1.ResumeBatchResponse
+	(*GetBatchResponse)(nil),      // 64: remit.v1.GetBatchResponse
 }
 var file_remit_v1_intent_service_proto_depIdxs = []int32{
-	38, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
-	39, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
+	40, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
+	41, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
 	5,  // 2: remit.v1.ApproveRequest.assertion:type_name -> remit.v1.Assertion
-	39, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
+	41, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
 	5,  // 4: remit.v1.ApproveBatchRequest.assertion:type_name -> remit.v1.Assertion
-	40, // 5: remit.v1.ApproveBatchResponse.batch:type_name -> remit.v1.Batch
-	41, // 6: remit.v1.ApproveBatchResponse.left:type_name -> remit.v1.LeftMembers
-	39, // 7: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
-	38, // 8: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
-	42, // 9: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
-	39, // 10: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
+	42, // 5: remit.v1.ApproveBatchResponse.batch:type_name -> remit.v1.Batch
+	43, // 6: remit.v1.ApproveBatchResponse.left:type_name -> remit.v1.LeftMembers
+	41, // 7: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
+	40, // 8: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
+	44, // 9: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
+	41, // 10: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
 	11, // 11: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
 	15, // 12: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
-	39, // 13: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
-	39, // 14: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
+	41, // 13: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
+	41, // 14: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
 	0,  // 15: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
-	39, // 16: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
-	39, // 17: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
-	38, // 18: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
-	39, // 19: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
+	41, // 16: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
+	41, // 17: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
+	40, // 18: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
+	41, // 19: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
 	24, // 20: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
 	25, // 21: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
-	43, // 22: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
-	44, // 23: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
-	39, // 24: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
-	45, // 25: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
-	46, // 26: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
-	46, // 27: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
-	47, // 28: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
+	45, // 22: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
+	46, // 23: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
+	41, // 24: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
+	47, // 25: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
+	48, // 26: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
+	48, // 27: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
+	49, // 28: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
 	1,  // 29: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
 	30, // 30: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
 	31, // 31: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
 	31, // 32: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
 	31, // 33: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
-	39, // 34: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
+	41, // 34: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
 	29, // 35: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
-	45, // 36: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
-	39, // 37: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
+	47, // 36: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
+	41, // 37: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
 	37, // 38: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
-	48, // 39: remit.v1.Action.params:type_name -> google.protobuf.Struct
-	2,  // 40: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
-	4,  // 41: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
-	9,  // 42: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
-	11, // 43: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
-	13, // 44: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
-	16, // 45: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
-	18, // 46: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
-	20, // 47: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
-	22, // 48: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
-	26, // 49: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
-	28, // 50: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
-	33, // 51: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
-	35, // 52: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
-	49, // 53: remit.v1.IntentService.ProposeBatch:input_type -> remit.v1.ProposeBatchRequest
-	50, // 54: remit.v1.IntentService.ExecuteBatch:input_type -> remit.v1.ExecuteBatchRequest
-	51, // 55: remit.v1.IntentService.PreviewBatch:input_type -> remit.v1.PreviewBatchRequest
-	7,  // 56: remit.v1.IntentService.ApproveBatch:input_type -> remit.v1.ApproveBatchRequest
-	52, // 57: remit.v1.IntentService.RejectBatch:input_type -> remit.v1.RejectBatchRequest
-	53, // 58: remit.v1.IntentService.CancelBatch:input_type -> remit.v1.CancelBatchRequest
-	54, // 59: remit.v1.IntentService.ResumeBatch:input_type -> remit.v1.ResumeBatchRequest
-	55, // 60: remit.v1.IntentService.GetBatch:input_type -> remit.v1.GetBatchRequest
-	3,  // 61: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
-	6,  // 62: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
-	10, // 63: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
-	12, // 64: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
-	14, // 65: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
-	17, // 66: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
-	19, // 67: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
-	21, // 68: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
-	23, // 69: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
-	27, // 70: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
-	32, // 71: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
-	34, // 72: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
-	36, // 73: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
-	56, // 74: remit.v1.IntentService.ProposeBatch:output_type -> remit.v1.ProposeBatchResponse
-	57, // 75: remit.v1.IntentService.ExecuteBatch:output_type -> remit.v1.ExecuteBatchResponse
-	58, // 76: remit.v1.IntentService.PreviewBatch:output_type -> remit.v1.PreviewBatchResponse
-	8,  // 77: remit.v1.IntentService.ApproveBatch:output_type -> remit.v1.ApproveBatchResponse
-	59, // 78: remit.v1.IntentService.RejectBatch:output_type -> remit.v1.RejectBatchResponse
-	60, // 79: remit.v1.IntentService.CancelBatch:output_type -> remit.v1.CancelBatchResponse
-	61, // 80: remit.v1.IntentService.ResumeBatch:output_type -> remit.v1.ResumeBatchResponse
-	62, // 81: remit.v1.IntentService.GetBatch:output_type -> remit.v1.GetBatchResponse
-	61, // [61:82] is the sub-list for method output_type
-	40, // [40:61] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	50, // 39: remit.v1.Action.params:type_name -> google.protobuf.Struct
+	38, // 40: remit.v1.Action.tool:type_name -> remit.v1.ToolForm
+	50, // 41: remit.v1.ToolForm.schema:type_name -> google.protobuf.Struct
+	39, // 42: remit.v1.ToolForm.renamed:type_name -> remit.v1.ToolForm.RenamedEntry
+	2,  // 43: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
+	4,  // 44: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
+	9,  // 45: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
+	11, // 46: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
+	13, // 47: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
+	16, // 48: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
+	18, // 49: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
+	20, // 50: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
+	22, // 51: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
+	26, // 52: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
+	28, // 53: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
+	33, // 54: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
+	35, // 55: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
+	51, // 56: remit.v1.IntentService.ProposeBatch:input_type -> remit.v1.ProposeBatchRequest
+	52, // 57: remit.v1.IntentService.ExecuteBatch:input_type -> remit.v1.ExecuteBatchRequest
+	53, // 58: remit.v1.IntentService.PreviewBatch:input_type -> remit.v1.PreviewBatchRequest
+	7,  // 59: remit.v1.IntentService.ApproveBatch:input_type -> remit.v1.ApproveBatchRequest
+	54, // 60: remit.v1.IntentService.RejectBatch:input_type -> remit.v1.RejectBatchRequest
+	55, // 61: remit.v1.IntentService.CancelBatch:input_type -> remit.v1.CancelBatchRequest
+	56, // 62: remit.v1.IntentService.ResumeBatch:input_type -> remit.v1.ResumeBatchRequest
+	57, // 63: remit.v1.IntentService.GetBatch:input_type -> remit.v1.GetBatchRequest
+	3,  // 64: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
+	6,  // 65: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
+	10, // 66: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
+	12, // 67: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
+	14, // 68: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
+	17, // 69: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
+	19, // 70: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
+	21, // 71: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
+	23, // 72: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
+	27, // 73: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
+	32, // 74: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
+	34, // 75: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
+	36, // 76: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
+	58, // 77: remit.v1.IntentService.ProposeBatch:output_type -> remit.v1.ProposeBatchResponse
+	59, // 78: remit.v1.IntentService.ExecuteBatch:output_type -> remit.v1.ExecuteBatchResponse
+	60, // 79: remit.v1.IntentService.PreviewBatch:output_type -> remit.v1.PreviewBatchResponse
+	8,  // 80: remit.v1.IntentService.ApproveBatch:output_type -> remit.v1.ApproveBatchResponse
+	61, // 81: remit.v1.IntentService.RejectBatch:output_type -> remit.v1.RejectBatchResponse
+	62, // 82: remit.v1.IntentService.CancelBatch:output_type -> remit.v1.CancelBatchResponse
+	63, // 83: remit.v1.IntentService.ResumeBatch:output_type -> remit.v1.ResumeBatchResponse
+	64, // 84: remit.v1.IntentService.GetBatch:output_type -> remit.v1.GetBatchResponse
+	64, // [64:85] is the sub-list for method output_type
+	43, // [43:64] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_service_proto_init() }
@@ -2955,7 +3051,7 @@ func file_remit_v1_intent_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_service_proto_rawDesc), len(file_remit_v1_intent_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
