@@ -2,10 +2,8 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -92,13 +90,25 @@ func (c *Client) Propose(ctx context.Context, p Proposal) (*Intent, error) {
 	return response.GetIntent(), Outcome(response.GetIntent())
 }
 
+// Preview explains how a proposal would be decided, and stores nothing. It needs no key.
+func (c *Client) Preview(ctx context.Context, p Proposal) (*remitv1.PreviewResponse, error) {
+	proposal, err := p.Proto()
+	if err != nil {
+		return nil, err
+	}
+	return ask(ctx, c, c.Intents.Preview, &remitv1.PreviewRequest{Proposal: proposal})
+}
+
 // Approve says yes to exactly the intent that the caller has seen, and returns it as it then stands.
 func (c *Client) Approve(ctx context.Context, seen *Intent, note string) (*Intent, error) {
-	response, err := c.Intents.Approve(ctx, &remitv1.ApproveRequest{IntentId: seen.GetId(), Digest: seen.GetDigest(), Note: note})
-	if err != nil {
-		return nil, AsCallError(err)
-	}
-	return response.GetIntent(), nil
+	response, err := change(ctx, c, c.Intents.Approve, &remitv1.ApproveRequest{IntentId: seen.GetId(), Digest: seen.GetDigest(), Note: note})
+	return response.GetIntent(), err
+}
+
+// Cancel withdraws an intent. It is refused if an attempt has begun, and the effect may then happen.
+func (c *Client) Cancel(ctx context.Context, id, note string) (*Intent, error) {
+	response, err := change(ctx, c, c.Intents.Cancel, &remitv1.CancelRequest{IntentId: id, Note: note})
+	return response.GetIntent(), err
 }
 
 // Receipts returns all of an intent's receipts, oldest first.
@@ -121,34 +131,4 @@ func (c *Client) Receipts(ctx context.Context, id string) ([]*Receipt, error) {
 func (c *Client) Get(ctx context.Context, id string) (*Intent, error) {
 	response, err := ask(ctx, c, c.Intents.GetIntent, &remitv1.GetIntentRequest{IntentId: id})
 	return response.GetIntent(), err
-}
-
-// Wait follows an intent until it is final, through restarts of the server, and returns it with its
-// Outcome. If it cannot go on, it returns the intent as last seen, and ErrUnknown with the cause.
-func (c *Client) Wait(ctx context.Context, id string) (*Intent, error) {
-	var last *Intent
-	for {
-		var stream grpc.ServerStreamingClient[remitv1.WatchIntentsResponse]
-		var update *remitv1.WatchIntentsResponse
-		_, err := c.retry(ctx, func(o grpc.CallOption) (err error) {
-			stream, err = c.Intents.WatchIntents(ctx, &remitv1.WatchIntentsRequest{IntentIds: []string{id}}, o)
-			if err == nil {
-				update, err = stream.Recv()
-			}
-			return err
-		})
-		if err != nil {
-			return last, fmt.Errorf("%w: cannot follow intent %s: %w", ErrUnknown, id, err)
-		}
-		for ; err == nil; update, err = stream.Recv() {
-			last = update.GetIntent()
-		}
-		if Final(last) {
-			return last, Outcome(last)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(firstPause):
-		}
-	}
 }

@@ -32,7 +32,7 @@ type Run struct {
 
 // OpenRun starts a run about a subject. The same key always gives the same run.
 func (c *Client) OpenRun(ctx context.Context, topology, subject, key string) (Run, error) {
-	response, err := ask(ctx, c, c.Exchange.OpenRun, &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key})
+	response, err := change(ctx, c, c.Exchange.OpenRun, &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key})
 	return c.Run(response.GetRun()), err
 }
 
@@ -88,7 +88,7 @@ func (r Run) SendProto(ctx context.Context, request *remitv1.SendRequest) (*remi
 			request.IdempotencyKey = rand.Text()
 		}
 	}
-	return ask(ctx, r.client, r.client.Exchange.Send, request)
+	return change(ctx, r.client, r.client.Exchange.Send, request)
 }
 
 // Inputs is a closed Gather.
@@ -171,7 +171,7 @@ func (r Run) Receive(ctx context.Context, after int32, wait time.Duration) (*rem
 
 // Activate wakes a route that names this principal.
 func (r Run) Activate(ctx context.Context, route, reason string) error {
-	_, err := ask(ctx, r.client, r.client.Exchange.ActivateRoute, &remitv1.ActivateRouteRequest{Run: r.ID, Route: route, Reason: reason})
+	_, err := change(ctx, r.client, r.client.Exchange.ActivateRoute, &remitv1.ActivateRouteRequest{Run: r.ID, Route: route, Reason: reason})
 	return err
 }
 
