@@ -9,3 +9,6 @@ plugins:
   - local: protoc-gen-grpc-gateway
     out: proto
     opt: [paths=source_relative, generate_unbound_methods=true]
+  - local: [go, run, ./scripts/protoc-gen-clients]
+    out: client
+    strategy: all

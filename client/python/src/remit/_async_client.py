@@ -1,0 +1,110 @@
+"""The client for asyncio."""
+
+import functools
+import ssl
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+import httpx
+
+from remit import _batches, _calls, _grants, _intents, _runs, _tools
+from remit._endpoint import http_options
+from remit._steps import Emitting, Settings, Steps
+from remit._transport import drive_async, emit_result
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _awaiting(
+    operation: Callable[Concatenate[Settings, P], Steps[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[object, object, T]]:
+    """Make an operation into a method of AsyncClient."""
+
+    @functools.wraps(operation)
+    async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        steps = emit_result(operation(client._settings, *args, **kwargs))
+        [result] = [value async for value in drive_async(client._http, steps)]
+        return result
+
+    return method
+
+
+def _iterating(
+    operation: Callable[Concatenate[Settings, P], Emitting[T]],
+) -> Callable[Concatenate["AsyncClient", P], AsyncGenerator[T, None]]:
+    @functools.wraps(operation)
+    def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[T, None]:
+        return drive_async(client._http, operation(client._settings, *args, **kwargs))
+
+    return method
+
+
+class AsyncClient:
+    """Client for the tasks of one event loop. Cancelling a call does not withdraw its request."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str | None = None,
+        tls: ssl.SSLContext | None = None,
+        plaintext: bool = False,
+        retry_for: float = 15,
+        timeout: float = 30,
+    ) -> None:
+        """Make a client, with the arguments of Client."""
+        self._http = httpx.AsyncClient(**http_options(url, token, tls, plaintext))
+        self._settings = Settings(retry_for, timeout)
+
+    execute = _awaiting(_intents.execute)
+    execute_id = _awaiting(_intents.execute_id)
+    propose = _awaiting(_intents.propose)
+    preview = _awaiting(_intents.preview)
+    approve = _awaiting(_intents.approve)
+    reject = _awaiting(_intents.reject)
+    cancel = _awaiting(_intents.cancel)
+    get = _awaiting(_intents.get)
+    wait = _awaiting(_intents.wait)
+    watch = _iterating(_intents.watch)
+    receipts = _awaiting(_intents.receipts)
+    actions = _awaiting(_intents.actions)
+
+    execute_batch = _awaiting(_batches.execute_batch)
+    execute_batch_id = _awaiting(_batches.execute_batch_id)
+    propose_batch = _awaiting(_batches.propose_batch)
+    preview_batch = _awaiting(_batches.preview_batch)
+    approve_batch = _awaiting(_batches.approve_batch)
+    reject_batch = _awaiting(_batches.reject_batch)
+    cancel_batch = _awaiting(_batches.cancel_batch)
+    get_batch = _awaiting(_batches.get_batch)
+    wait_batch = _awaiting(_batches.wait_batch)
+
+    delegate = _awaiting(_grants.delegate)
+    revoke_grant = _awaiting(_grants.revoke_grant)
+
+    open_run = _awaiting(_runs.open_run)
+    gather = _awaiting(_runs.gather)
+    send = _awaiting(_runs.send)
+    send_items = _awaiting(_runs.send_items)
+    receive = _awaiting(_runs.receive)
+    activate = _awaiting(_runs.activate)
+    get_run = _awaiting(_runs.get_run)
+    artefact = _awaiting(_runs.artefact)
+
+    tools = _awaiting(_tools.tools)
+    propose_tool = _awaiting(_tools.propose_tool)
+    call_tool = _awaiting(_tools.call_tool)
+
+    call = _awaiting(_calls.call)
+    stream = _iterating(_calls.stream)
+
+    async def close(self) -> None:
+        """End the connection. Intents go on without it."""
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,102 @@
+"""When a request is repeated, and what may be said once the tries are over."""
+
+import random
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Literal, TypeVar
+
+from remit import api
+from remit._codec import Method, Record, Request, Response, Stream
+from remit._replies import Failure, Frames, answer, encode
+from remit._steps import Emit, Emitting, Pause, Post, Settings, Steps
+from remit.errors import Error, Unknown, Unreachable
+
+T = TypeVar("T")
+
+FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 2.0
+
+Kind = Literal["read", "repeatable", "unrepeatable"]
+
+
+def ask(settings: Settings, method: Method[Request, Response], request: Request) -> Steps[Response]:
+    """Make a call that causes no effect."""
+    return _unary(settings, method, request, "read")
+
+
+def change(settings: Settings, method: Method[Request, Response], request: Request) -> Steps[Response]:
+    """Make a call that may lead to an effect, and is safe to repeat."""
+    return _unary(settings, method, request, "repeatable")
+
+
+def call(settings: Settings, method: Method[Request, Response], request: Request) -> Steps[Response]:
+    """Call any method of remit.api. It is repeated only while no try can have been acted on."""
+    post = _post(settings, method.path, request)
+    return (yield from retry(settings, lambda: answer(post, method.response), "unrepeatable"))
+
+
+def stream(settings: Settings, method: Stream[Request, Response], request: Request) -> Emitting[Response]:
+    """Read any stream of remit.api to its end. One that breaks raises Unknown, and is not opened again."""
+    post = Post(method.path, encode(request), patience=None)
+    frames, message = yield from retry(settings, lambda: first_message(post, method.response), "unrepeatable")
+    try:
+        while message is not None:
+            yield Emit(message)
+            message = yield from frames.next(method.response)
+    except Failure as failure:
+        raise Unknown(f"the stream broke off: {failure}") from failure.refusal or failure.__cause__
+
+
+def first_message(post: Post, response: type[Response]) -> Steps[tuple[Frames, Response | None]]:
+    """Make one try at opening a stream."""
+    frames = yield from Frames.open(post)
+    return frames, (yield from frames.next(response))
+
+
+def retry(settings: Settings, attempt: Callable[[], Steps[T]], kind: Kind) -> Steps[T]:
+    """Try until the request is answered, refused, or out of time."""
+    pause = FIRST_PAUSE
+    give_up: float | None = None
+    # Once one try is in doubt, no later refusal can show that nothing happened.
+    in_doubt = False
+    while True:
+        try:
+            return (yield from attempt())
+        except Failure as failed:
+            failure = failed
+        in_doubt = in_doubt or failure.in_doubt
+        give_up = give_up or time.monotonic() + settings.retry_for
+        wait = failure.retry_after + random.uniform(pause / 2, pause)
+        unsafe = in_doubt and kind == "unrepeatable"
+        if unsafe or not failure.passing or time.monotonic() + wait > give_up:
+            raise _verdict(failure, kind, in_doubt) from failure.__cause__
+        yield Pause(wait)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def _verdict(last: Failure, kind: Kind, in_doubt: bool) -> Error:
+    if in_doubt and kind == "repeatable":
+        return Unknown(f"outcome unknown: the request may have reached Remit, so repeat it unchanged: {last}")
+    if in_doubt and kind == "unrepeatable":
+        return Unknown(f"outcome unknown: the request may have reached Remit: {last}")
+    return last.refusal or Unreachable(f"no answer from Remit: {last}")
+
+
+def _unary(settings: Settings, method: Method[Request, Response], request: Request, kind: Kind) -> Steps[Response]:
+    post = _post(settings, method.path, request)
+
+    def attempt() -> Steps[Response]:
+        response = yield from answer(post, method.response)
+        # Any JSON object reads as an empty message, and only one of these methods answers with one.
+        if response == method.response() and method.path != api.REVOKE_GRANT.path:
+            raise Failure("the reply is not one of Remit's; is the URL that of its HTTP port?")
+        return response
+
+    return (yield from retry(settings, attempt, kind))
+
+
+def _post(settings: Settings, path: str, request: Record) -> Post:
+    body = encode(request)
+    held: timedelta = getattr(request, "wait", None) or timedelta()
+    return Post(path, body, patience=held.total_seconds() + settings.timeout)
