@@ -9,3 +9,7 @@ plugins:
   - local: protoc-gen-grpc-gateway
     out: proto
     opt: [paths=source_relative, generate_unbound_methods=true]
+  - local: [go, run, ./internal/protoc-gen-openapi]
+    out: proto
+    strategy: all
+    opt: [skip=remit.v1.TargetService, open=remit.v1.IdentityService.ListIssuers]
