@@ -40,7 +40,7 @@ func (s *Server) startHTTP(ctx context.Context) (err error) {
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.ForceCodecV2(newCodec())),
-		grpc.WithUnaryInterceptor(s.room.meterAnswer), grpc.WithStreamInterceptor(s.room.meterStream),
+		grpc.WithUnaryInterceptor(s.room.meterAnswer), grpc.WithChainStreamInterceptor(addHeartbeats, s.room.meterStream),
 		// A window that grew would fill with what a slow reader has not taken.
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
 	)
@@ -91,9 +91,12 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	mux := http.NewServeMux()
 	// A browser shows its client certificate for any site's form.
 	sameOrigin := http.NewCrossOriginProtection()
-	mux.Handle("POST /{service}/{method}", sameOrigin.Handler(s.admitAPI(gateway)))
+	sameOriginAPI := http.NewCrossOriginProtection()
+	sameOriginAPI.SetDenyHandler(http.HandlerFunc(refuseCrossOrigin))
+	mux.Handle("POST /{service}/{method}", sameOriginAPI.Handler(s.admitAPI(gateway)))
 	mux.Handle("/mcp", sameOrigin.Handler(s.admitJSON(mcp.Handler(s.replica.UntilDrain(), s.innerConn, credential), s.refuseAsMCP)))
 	s.routeResourceMetadata(mux)
+	mux.HandleFunc("GET /openapi.json", serveOpenAPI)
 	mux.HandleFunc("GET /healthz", health{}.serveAlive)
 	mux.HandleFunc("GET /readyz", health{replica: s.replica}.serveReady)
 	mux.Handle("/", s.admitConsole(console.New(s.innerConn, s.replica.Sessions, s.config.Keys, s.config.PublicURL)))
@@ -106,6 +109,15 @@ func explainBadJSON(ctx context.Context, mux *runtime.ServeMux, marshaler runtim
 		err = statusOf(refusal.New(refusal.Invalid, refusal.InvalidRequest, "%s", refused.Message()))
 	}
 	runtime.DefaultHTTPErrorHandler(ctx, mux, marshaler, w, r, err)
+}
+
+var errCrossOrigin = refusal.New(refusal.Forbidden, refusal.CrossOrigin,
+	"a cross-origin request from a browser is refused; call Remit from your server, or serve the page from Remit's origin")
+
+// refuseCrossOrigin answers with a status, as every other refusal of the API does. The library's is plain text.
+func refuseCrossOrigin(w http.ResponseWriter, r *http.Request) {
+	code, body := refuseAsGateway(r, status.Convert(statusOf(errCrossOrigin)), w.Header())
+	answerUnread(w, r, code, body)
 }
 
 // credential is all the metadata of an HTTP request's calls.

@@ -166,12 +166,18 @@ func (s *Server) refuseAsMCP(r *http.Request, refusal *status.Status, header htt
 // admitAPI leaves it to the gateway to say that there is no such method, for which it needs no body.
 func (s *Server) admitAPI(gateway http.Handler) http.Handler {
 	admitted := s.admitJSON(gateway, refuseAsGateway)
+	admittedStream := s.admitJSON(prepareStream(gateway), refuseAsGateway)
 	unknown := http.MaxBytesHandler(gateway, 0)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := protoreflect.FullName(r.PathValue("service") + "." + r.PathValue("method"))
-		_, err := protoregistry.GlobalFiles.FindDescriptorByName(name)
+		found, err := protoregistry.GlobalFiles.FindDescriptorByName(name)
 		if err != nil || !strings.HasPrefix(string(name), "remit.") {
 			unknown.ServeHTTP(w, r)
+			return
+		}
+		method, isMethod := found.(protoreflect.MethodDescriptor)
+		if isMethod && method.IsStreamingServer() {
+			admittedStream.ServeHTTP(w, r)
 			return
 		}
 		admitted.ServeHTTP(w, r)

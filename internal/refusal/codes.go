@@ -9,6 +9,7 @@ const (
 	InvalidParams  Code = "INVALID_PARAMS"
 	InvalidBundle  Code = "INVALID_BUNDLE"
 	UnknownAction  Code = "UNKNOWN_ACTION"
+	CrossOrigin    Code = "CROSS_ORIGIN"
 
 	InvalidToken       Code = "INVALID_TOKEN"
 	InvalidCertificate Code = "INVALID_CERTIFICATE"
