@@ -12,3 +12,7 @@ plugins:
   - local: [go, run, ./scripts/protoc-gen-clients]
     out: client
     strategy: all
+  - local: [go, run, ./scripts/protoc-gen-openapi]
+    out: proto
+    strategy: all
+    opt: [skip=remit.v1.TargetService, open=remit.v1.IdentityService.ListIssuers]

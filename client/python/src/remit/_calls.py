@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from remit import api
 from remit._codec import Method, Record, Request, Response, Stream
-from remit._replies import Failure, Frames, answer, encode
+from remit._replies import Failure, Frames, answer, encode, stream_post
 from remit._steps import Emit, Emitting, Pause, Post, Settings, Steps
 from remit.errors import Error, Unknown, Unreachable
 
@@ -38,7 +38,7 @@ def call(settings: Settings, method: Method[Request, Response], request: Request
 
 def stream(settings: Settings, method: Stream[Request, Response], request: Request) -> Emitting[Response]:
     """Read any stream of remit.api to its end. One that breaks raises Unknown, and is not opened again."""
-    post = Post(method.path, encode(request), patience=None)
+    post = stream_post(settings, method.path, request)
     frames, message = yield from retry(settings, lambda: first_message(post, method.response), "unrepeatable")
     try:
         while message is not None:

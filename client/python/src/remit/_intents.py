@@ -9,13 +9,11 @@ from remit import api
 from remit._calls import FIRST_PAUSE, ask, change, first_message, retry
 from remit._json import Params
 from remit._outcomes import is_final, raise_for_state
-from remit._replies import Failure, Frames, encode
-from remit._steps import Emit, Emitting, Pause, Post, Settings, Steps
+from remit._replies import Failure, Frames, stream_post
+from remit._steps import Emit, Emitting, Pause, Settings, Steps
 from remit.api import Intent
 from remit.errors import Error, Unknown
 
-# A stream that has been silent for so many seconds is opened again, in case its connection has died.
-_LONGEST_SILENCE = 60.0
 # How often a wait with a timeout reads its intent.
 _LOOK_EVERY = 0.25
 
@@ -222,7 +220,7 @@ class _Watcher:
             yield Pause(FIRST_PAUSE)
         try:
             request = api.WatchIntentsRequest(intent_ids=list(self.open))
-            post = Post(api.WATCH_INTENTS.path, encode(request), _LONGEST_SILENCE)
+            post = stream_post(self._settings, api.WATCH_INTENTS.path, request)
             self._frames, message = yield from retry(
                 self._settings, lambda: first_message(post, api.WatchIntentsResponse), "read"
             )

@@ -1,5 +1,6 @@
 """One try of a request, and what its reply proves."""
 
+import functools
 import json
 from collections import deque
 from collections.abc import Callable
@@ -9,13 +10,14 @@ from typing import TypeVar
 from remit import _json
 from remit._codec import Record, Response, read_duration
 from remit._json import JsonObject, JsonValue
-from remit._steps import Broken, Chunk, Post, Read, Steps
+from remit._steps import Broken, Chunk, Post, Read, Settings, Steps
 from remit.errors import Refused
 
 T = TypeVar("T")
 
 # Room for a full page of large intents.
 _LARGEST_MESSAGE = 256 << 20
+_HEARTBEAT = 15
 # The gRPC codes with which Remit says that it stored nothing.
 _REFUSALS = {3, 5, 6, 7, 8, 9, 16}
 # RESOURCE_EXHAUSTED and UNAVAILABLE, and the statuses with which a proxy says the same.
@@ -48,6 +50,11 @@ def encode(request: Record) -> bytes:
         raise Refused(str(error), reason=reason, field=error.field) from None
 
 
+def stream_post(settings: Settings, path: str, request: Record) -> Post:
+    """Ask for a stream with heartbeats, which show a dead connection and keep proxies from closing a live one."""
+    return Post(path, encode(request), _HEARTBEAT + settings.timeout, (("Remit-Heartbeat", str(_HEARTBEAT)),))
+
+
 def answer(post: Post, response: type[Response]) -> Steps[Response]:
     """Make one try of a method that answers once."""
     chunk = yield from _take(post)
@@ -63,7 +70,6 @@ class Frames:
     def __init__(self) -> None:
         self._lines: deque[bytes] = deque()
         self._partial = bytearray()
-        self._ended = False
 
     @classmethod
     def open(cls, post: Post) -> Steps["Frames"]:
@@ -76,20 +82,28 @@ class Frames:
         return frames
 
     def next(self, response: type[Response]) -> Steps[Response | None]:
-        """Give the next message, or None once the stream has ended well."""
-        while not self._lines and not self._ended:
-            self._add((yield from _take(Read())).data)
-        if not self._lines:
-            return None
-        line = self._lines.popleft()
-        frame = _understand(lambda: _json.loads(line))
-        if not isinstance(frame, dict) or "result" not in frame:
+        """Give the next message, or None if the stream has ended well."""
+        while True:
+            line = yield from self._line()
+            match _understand(functools.partial(_json.loads, line)):
+                case {"result": message}:
+                    return _understand(functools.partial(response.from_json, message))
+                case {"end": _}:
+                    return None
+                case {"heartbeat": _}:
+                    continue
             raise _failure_in(line, 200)
-        return _understand(lambda: response.from_json(frame["result"]))
+
+    def _line(self) -> Steps[bytes]:
+        while not self._lines:
+            self._add((yield from _take(Read())).data)
+        return self._lines.popleft()
 
     def _add(self, data: bytes) -> None:
-        self._ended = not data
-        *whole, rest = (data or b"\n").split(b"\n")
+        if not data:
+            # Behind a proxy, a server that was killed can look like one that has finished.
+            raise Failure("the stream stopped before its end", passing=True)
+        *whole, rest = data.split(b"\n")
         for part in whole:
             line = bytes(self._partial + part)
             self._partial.clear()

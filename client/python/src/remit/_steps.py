@@ -17,8 +17,9 @@ class Post:
 
     path: str
     body: bytes
-    patience: float | None
+    patience: float
     """The most seconds for which Remit may stay silent."""
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ async def drive_async(http: httpx.AsyncClient, operation: Emitting[T]) -> AsyncG
 
 def _request(http: httpx.Client | httpx.AsyncClient, post: Post) -> httpx.Request:
     timeout = httpx.Timeout(post.patience, connect=_CONNECT_TIMEOUT)
-    return http.build_request("POST", post.path, content=post.body, timeout=timeout)
+    return http.build_request("POST", post.path, content=post.body, headers=post.headers, timeout=timeout)
 
 
 def _broken(error: Exception) -> Broken:

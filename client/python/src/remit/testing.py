@@ -119,12 +119,7 @@ def _find(binary: str | os.PathLike[str] | None) -> str:
 
 def _read_announcement(stdout: IO[bytes], announced: dict[str, str], settled: threading.Event) -> None:
     with stdout:
-        text = b""
-        for line in stdout:
-            text += line
-            if line.rstrip() == b"}":
-                announced.update(json.loads(text))
-                break
+        announced.update(json.loads(stdout.readline() or "{}"))
         settled.set()
         # A pipe that nobody reads would fill, and stop the server.
         for _ in stdout:
