@@ -28,7 +28,7 @@ def http_options(url: str, token: str | None, tls: ssl.SSLContext | None, plaint
         raise ValueError(f"the token would cross the network to {base.host} in the clear; {remedy}")
     # A compressed reply could grow without bound before its size is checked.
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
-    token = (token or "").strip()
+    token = (token or "").removeprefix("\ufeff").strip()  # as a file may hold it
     if not token and not tls:
         raise ValueError("the token is empty; give one, or tls with a client certificate")
     if any(not "!" <= character <= "~" for character in token):

@@ -28,10 +28,16 @@ def delegate(
     What is left out is inherited from the parent grant. A second request would make a second grant, so it is
     not repeated once it may have arrived, and raises Unknown.
     """
-    limits = {"rights": rights, "actions": actions, "resources": resources, "purposes": purposes}
+    limits = {
+        "rights": rights,
+        "actions": actions,
+        "resources": resources,
+        "purposes": purposes,
+        "max_amount": max_amount,
+    }
     for name, allowed in limits.items():
         if allowed is not None and not allowed:
-            # On the wire an empty list is one that was left out.
+            # On the wire an empty limit is one that was left out.
             raise ValueError(f"{name} is empty, which would inherit all of the parent's; name some, or leave it out")
     request = api.DelegateRequest(
         parent=parent,
