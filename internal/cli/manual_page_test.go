@@ -48,7 +48,7 @@ var (
 	// builds matches a block that only builds, tests or measures the project, which a test cannot do in turn.
 	builds = regexp.MustCompile(`^((go |\.ci/run|scripts/).*\n)+$`)
 	// dataFormats are the languages of blocks that hold no command.
-	dataFormats = []string{"go", "json", "rego", "sql", "text", "yaml"}
+	dataFormats = []string{"go", "json", "python", "rego", "sql", "text", "yaml"}
 )
 
 // readManual reads every Markdown page of the repository, by its path.
