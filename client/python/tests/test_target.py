@@ -319,6 +319,33 @@ def test_a_request_that_ends_while_it_waits_does_not_run(journal):
     assert function.effects == ["in_1"]
 
 
+def test_an_attempt_that_is_cancelled_behind_another_does_not_run(journal):
+    held = Held()
+
+    def busy(call: Call):
+        held(call)
+        return Retry("busy")
+
+    with served(target_of(busy), journal) as client:
+        first = client.send("Apply", attempt=1, payload="{}")
+        assert held.entered.wait(PATIENCE)
+        second = client.send("Apply", attempt=2, payload="{}")
+        # A round trip on the same connection lets the server catch up.
+        fails(client.readback, timeout=0.2)
+        second.cancel()
+        client.fence(intent_id="in_other")
+        held.released.set()
+        first.result()
+    assert len(held.effects) == 1
+
+
+def test_a_lower_fence_does_not_lower_the_mark(journal):
+    with served(target_of(Script("done")), journal) as client:
+        client.fence(2)
+        client.fence(1)
+        assert [client.apply(n) for n in (1, 2, 3)] == ["RETRY", "RETRY", "SUCCEEDED"]
+
+
 def test_stopping_holds_the_journal_until_a_running_function_has_its_outcome(journal):
     function = Held()
     server = target_of(function).start("127.0.0.1:0", journal=journal, token=TOKEN)

@@ -84,6 +84,7 @@ def test_the_readme_of_the_example(tmp_path):
             assert run(sys.executable, "-c", by_hand, folder=tmp_path).returncode == 0
             report = remit(*readme_command("remit reconcile")).stdout
             assert re.search(rf"credit\.give +\S+ +{drilled + 121} +1 ", report), report
+            assert report.count("went around Remit") == drilled + 120, report
 
 
 def test_the_guide_shows_the_code_of_the_example():
