@@ -45,8 +45,8 @@ var (
 	continues = regexp.MustCompile(`(?m)^<!-- continues: (\S+) -->$`)
 	// prompted splits a console block's entry into its command, its output and its exit code.
 	prompted = regexp.MustCompile(`^((?:.*\\\n)*.*)\n((?s:.*?))(?:\[exit (\d+)\]\n)?$`)
-	// builds matches a block that only builds, tests or measures the project, which a test cannot do in turn.
-	builds = regexp.MustCompile(`^((go |\.ci/run|scripts/).*\n)+$`)
+	// builds matches a block that only builds, installs, tests or measures the project, which a test cannot do in turn.
+	builds = regexp.MustCompile(`^((go |\.ci/run|scripts/|pip install |npm install ).*\n)+$`)
 	// dataFormats are the languages of blocks that hold no command.
 	dataFormats = []string{"go", "json", "python", "rego", "sql", "text", "yaml"}
 )

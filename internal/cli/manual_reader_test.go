@@ -64,7 +64,10 @@ func newReader(t *testing.T) *reader {
 	bash := r.terminal.cmd
 	r.must(os.Symlink(bash.Path, filepath.Join(r.scratch, "remit")))
 	bash.Path = "/usr/bin/env"
-	bash.Args = []string{"env", "PATH=" + r.scratch + ":" + os.Getenv("PATH"), "bash"}
+	python, err := filepath.Abs("../../client/python")
+	r.must(err)
+	path := r.scratch + ":" + python + "/.venv/bin:" + os.Getenv("PATH")
+	bash.Args = []string{"env", "PATH=" + path, "PYTHONPATH=" + python + "/src", "bash"}
 	bash.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	keyboard, err := bash.StdinPipe()
 	r.must(err)

@@ -10,7 +10,7 @@ import (
 )
 
 // otherTools finds a command that needs more than remit, bash and Postgres, or that compiles an example.
-var otherTools = regexp.MustCompile(`\b(curl|grpcurl|jq|openssl|sha256sum|go run \./examples)\b`)
+var otherTools = regexp.MustCompile(`\b(curl|grpcurl|jq|openssl|sha256sum|python|go run \./examples)\b`)
 
 // followManual follows the pages that need other tools, or those that need none.
 func followManual(t *testing.T, withOtherTools bool) {

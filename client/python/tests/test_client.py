@@ -2,6 +2,7 @@
 
 import asyncio
 import http.server
+import json
 import pickle
 import socket
 import threading
@@ -151,7 +152,7 @@ def test_what_would_change_on_the_way_is_refused_by_name(dev, value, says):
 
 def test_a_fraction_comes_back_as_the_decimal_that_went_out():
     sent = api.Proposal(params={"price": Decimal("19.99"), "rate": 0.1}).to_json()
-    back = api.Intent.from_json(remit._json.loads(remit._json.json.dumps(sent)))
+    back = api.Proposal.from_json(remit._json.loads(json.dumps(sent)))
     assert back.params == {"price": Decimal("19.99"), "rate": Decimal("0.1")}
 
 

@@ -48,7 +48,8 @@ class Record:
         written: dict[str, object] = {}
         for field, form in self._forms():
             value = getattr(self, field.name)
-            if value is not None and value != field.default:
+            default = field.default_factory() if callable(field.default_factory) else field.default
+            if value is not None and value != default:
                 written[form.name] = form.write(value)
         return written
 
