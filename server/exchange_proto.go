@@ -52,7 +52,11 @@ var gatherStates = map[run.TaskState]remitv1.GatherState{
 }
 
 func gatherProto(g run.Gathered) *remitv1.GatherResponse {
-	return &remitv1.GatherResponse{
+	out := &remitv1.GatherResponse{
+		Schema: flattened(g.Schema, schemaProto), Deadline: timeProto(g.Deadline),
+		Allowances: each(g.Allowances, func(a run.Allowance) *remitv1.Allowance {
+			return &remitv1.Allowance{Task: a.Task, Slots: int32(a.Slots), Waves: int32(a.Waves), Schema: flattened(a.Schema, schemaProto)}
+		}),
 		State: gatherStates[g.State], Handle: g.Handle, Slot: g.Slot, Incomplete: g.Incomplete,
 		Inputs: each(g.Messages, messageProto), Merged: listProto(g.Merged),
 		Missing: each(g.Missing, gapProto), Skipped: each(g.Skipped, skipProto),
@@ -60,6 +64,10 @@ func gatherProto(g run.Gathered) *remitv1.GatherResponse {
 			return &remitv1.Dropped{Task: d.Task, Slot: d.Slot, Index: int32(d.Index), Reason: d.Reason}
 		}),
 	}
+	if g.Effect != "" {
+		out.Effect = &remitv1.Effect{Action: g.Effect, IdempotencyKey: g.EffectKey}
+	}
+	return out
 }
 
 func runStateProto(s run.State) remitv1.RunState {
@@ -75,11 +83,20 @@ func runProto(h *exchange.Held, viewer string) *remitv1.GetRunResponse {
 			return &remitv1.Refusal{Code: string(e.Refused.Code), Principal: e.By, Task: e.Refused.Task, Time: timeProto(e.At)}
 		}),
 	}
+	out.Without = each(h.Without, func(e run.Edge) *remitv1.Edge { return &remitv1.Edge{FromTask: e.From, ToTask: e.To} })
+	if v.State == run.StateOpen {
+		out.Deadline = timeProto(h.Deadline())
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Subgraphs)) {
+		subgraph := v.Subgraphs[name]
+		out.Subgraphs = append(out.Subgraphs, &remitv1.SubgraphStatus{Name: name, Deadline: timeProto(subgraph.Deadline), Bound: subgraph.Bound})
+	}
 	for i, statuses := range v.Tasks {
 		for _, s := range statuses {
 			task := &remitv1.TaskStatus{
 				Task: s.Task, Slot: s.Slot, State: string(s.State), Owners: h.Plan.Nodes[i].Owners,
 				Round: int32(s.Round), Try: int32(s.Try), Deadline: timeProto(s.Deadline), Missing: each(s.Missing, gapProto),
+				Waves: int32(s.Waves), Effect: h.Plan.Nodes[i].Effect,
 			}
 			if s.Result != nil && h.MayRead(viewer, s.Result.Handle) {
 				task.Handle = s.Result.Handle

@@ -20,7 +20,9 @@ type exchangeService struct {
 }
 
 func (s exchangeService) OpenRun(ctx context.Context, req *remitv1.OpenRunRequest) (*remitv1.OpenRunResponse, error) {
-	id, err := s.replica.Runs.Open(ctx, caller(ctx), req.GetTopology(), req.GetSubject(), req.GetIdempotencyKey())
+	opening := run.Opening{Topology: req.GetTopology(), Subject: req.GetSubject()}
+	opening.Without = each(req.GetWithout(), func(e *remitv1.Edge) run.Edge { return run.Edge{From: e.GetFromTask(), To: e.GetToTask()} })
+	id, err := s.replica.Runs.Open(ctx, caller(ctx), opening, req.GetIdempotencyKey())
 	return &remitv1.OpenRunResponse{Run: id}, err
 }
 

@@ -2,9 +2,12 @@ package bundle
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/topology"
@@ -19,6 +22,7 @@ type Topology struct {
 	// Schemas are by artefact, and Triggers by route.
 	Schemas  map[string]*action.Artefact
 	Triggers map[string]*action.Trigger
+	// Declared has been expanded, so it holds its subgraphs.
 	Declared topology.Topology
 }
 
@@ -85,12 +89,60 @@ func (l *loader) topologies(declarations []*node) {
 	l.graphs.declared = map[string]topology.Topology{}
 	l.bundle.Topologies = map[string]*Topology{}
 	l.bundle.Evidence = map[string]*topology.Evidence{}
+	var readable []*node
 	for _, n := range declarations {
 		before := len(l.errors)
 		// Compiling what could not be read would only repeat its problems in other words.
 		l.graphs.declared[n.name] = decode[topology.Topology](l, n)
 		if len(l.errors) == before {
+			readable = append(readable, n)
+		}
+	}
+	expanded := topology.Expand(l.graphs.declared)
+	for _, n := range readable {
+		e := expanded[n.name]
+		l.graphs.declared[n.name] = e.Topology
+		l.addFindings(n, e.Problems)
+		l.declareOutcome(n, e.Topology)
+		if len(e.Problems) == 0 {
 			l.graphs.nodes = append(l.graphs.nodes, n)
+		}
+	}
+}
+
+// declareOutcome adds the artefact of effects, if the topology has one. It is the same in every bundle.
+func (l *loader) declareOutcome(n *node, t topology.Topology) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(t.Tasks)), func(task topology.Task) bool { return task.Effect != "" }) {
+		return
+	}
+	if known := l.graphs.schemas[topology.Outcome]; known != nil && known != outcome() {
+		l.errorf(n, "its effects make the artefact %s, and the bundle declares one of that name; rename that", topology.Outcome)
+	}
+	l.graphs.schemas[topology.Outcome] = outcome()
+	l.graphs.world.Artefacts[topology.Outcome] = topology.Artefact{Schema: outcome().Schema(), MaxBytes: topology.DefaultSummary}
+}
+
+var outcome = sync.OnceValue(func() *action.Artefact {
+	var schema map[string]any
+	_ = json.Unmarshal([]byte(topology.OutcomeSchema), &schema) // a constant, which every test of an effect uses
+	compiled, _ := action.CompileArtefact(schema)
+	return compiled
+})
+
+// addFindings puts each at the line of its task, or of the one that its task was made from.
+func (l *loader) addFindings(n *node, findings []topology.Finding) {
+	for _, f := range findings {
+		at := n.at("tasks").child(topology.BaseName(f.Task))
+		message := f.Message
+		if at == nil {
+			subgraph, _, _ := strings.Cut(f.Task, ".")
+			at = cmp.Or(n.at("tasks").child(subgraph), n)
+			message = f.String()
+		}
+		if f.Severity == topology.Error {
+			l.errorf(at, "%s", message)
+		} else {
+			l.warnf(at, "%s", message)
 		}
 	}
 }
@@ -124,14 +176,7 @@ func (l *loader) compileTopologies() {
 	for _, n := range l.graphs.nodes {
 		declared := l.graphs.declared[n.name]
 		t := &Topology{topology.Compile(n.name, declared, world), declared.Profile, l.graphs.schemas, map[string]*action.Trigger{}, declared}
-		for _, f := range t.Findings {
-			at := cmp.Or(n.at("tasks").child(f.Task), n)
-			if f.Severity == topology.Error {
-				l.errorf(at, "%s", f.Message)
-			} else {
-				l.warnf(at, "%s", f.Message)
-			}
-		}
+		l.addFindings(n, t.Findings)
 		if t.Profile != nil {
 			if _, err := shape.Select(*t.Profile); err != nil {
 				l.errorf(n.at("profile"), "%v", err)
@@ -146,7 +191,7 @@ func (l *loader) triggers(n *node, declared topology.Topology, t *Topology) {
 	for name, route := range declared.Routes {
 		if artefact := t.Schemas[declared.Tasks[route.After].Makes]; artefact != nil && route.When != "" {
 			trigger, problems := artefact.Trigger(action.Source(route.When), l.graphs.program)
-			l.addProblems(n.at("routes").child(name), problems)
+			l.addProblems(cmp.Or(n.at("routes").child(name), n), problems)
 			t.Triggers[name] = trigger
 		}
 	}

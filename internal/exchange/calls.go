@@ -19,6 +19,7 @@ import (
 const (
 	UnknownTopology run.Code = "UNKNOWN_TOPOLOGY"
 	SubjectFull     run.Code = "RUNS_EXHAUSTED"
+	NotAdopted      run.Code = "NOT_ADOPTED"
 )
 
 func refuse(code run.Code, format string, args ...any) error {
@@ -48,8 +49,8 @@ func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id strin
 	case errors.Is(loadErr, ledger.ErrNotFound):
 		// The database has gone back to before the run.
 		return x.open(ctx, c, active, by, opening)
-	case loadErr == nil && c.run.Opening != opening:
-		return refuse(run.KeyReused, "this idempotency key opened run %s, with another topology or subject; use a new key", id)
+	case loadErr == nil && !c.run.AsksSame(opening):
+		return refuse(run.KeyReused, "this idempotency key opened run %s, with another topology, subject or edges; use a new key", id)
 	}
 	return loadErr
 }
@@ -69,10 +70,21 @@ func (x *Exchange) open(ctx context.Context, c *replica, active *bundle.Bundle, 
 	if !slices.Contains(t.OpenedBy, by) {
 		return refuse(run.NotOwner, "%s may not open a run of %s; only those in its opened_by may", by, t.Name)
 	}
-	c.run = run.Open(c.id, t.Plan, by, opening.Subject, x.ledger.Now())
+	if opening.IsTrial() && !x.ledger.RequiresMACs() {
+		return refuse(NotAdopted, "a replica of release 1 would take a trial's results for evidence; run `remit adopt` first")
+	}
+	opened, err := run.Open(c.id, t.Plan, by, opening, x.ledger.Now())
+	if err != nil {
+		return err
+	}
+	c.run = opened
 	c.bundle = active.Digest
-	subject := receipts.Hash([]byte(t.Name + "\n" + opening.Subject))
-	err := x.commit(ctx, c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
+	counted := t.Name
+	if opening.IsTrial() {
+		counted += "\x00trial" // trials must not use up the runs that can give evidence
+	}
+	subject := receipts.Hash([]byte(counted + "\n" + opening.Subject))
+	err = x.commit(ctx, c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
 	if errors.Is(err, ledger.ErrSubjectFull) {
 		return refuse(SubjectFull, "this subject has had the %d runs of %s that runs_per_subject allows; go on with one of them", t.RunsPerSubject, t.Name)
 	}
@@ -91,6 +103,7 @@ func (x *Exchange) send(ctx context.Context, h *Held, by string, req run.Request
 	if err != nil {
 		return nil, err
 	}
+	req.Actor = actorIn(ctx, by)
 	return h.Send(by, req, h.Now, judge{ctx, b.Topologies[h.Topology]})
 }
 
@@ -131,6 +144,17 @@ func (x *Exchange) Send(ctx context.Context, by, id string, req run.Request, bod
 		return nil
 	})
 	return sent, err
+}
+
+// Settle records how the intent under an effect's key has ended.
+func (x *Exchange) Settle(ctx context.Context, id string, place run.Place, key string, ending run.Ending) error {
+	return x.with(ctx, id, func(h *Held) error {
+		b, err := x.bundle(ctx, h.Bundle)
+		if err != nil {
+			return err
+		}
+		return h.Settle(place, key, ending, h.Now, judge{ctx, b.Topologies[h.Topology]})
+	})
 }
 
 // Gather gives a task's inputs.

@@ -5,22 +5,28 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/receipts"
 )
 
-// credentialOf is the key under which a context holds one principal's credential.
-type credentialOf string
+// actorOf is the key under which a context holds how one principal signed in.
+type actorOf string
 
-// WithCredential says how the caller signed in, for the receipts of its events. A run itself never learns that.
-func WithCredential(ctx context.Context, principal, credential string) context.Context {
-	return context.WithValue(ctx, credentialOf(principal), credential)
+// WithActor says how the caller signed in, for the receipts of its events and for those who judge its results as
+// evidence. A run decides nothing by it.
+func WithActor(ctx context.Context, principal string, actor authority.Actor) context.Context {
+	return context.WithValue(ctx, actorOf(principal), actor)
+}
+
+func actorIn(ctx context.Context, principal string) authority.Actor {
+	actor, _ := ctx.Value(actorOf(principal)).(authority.Actor)
+	return actor
 }
 
 // receiptOf holds only names from the bundle. The subject and every artefact lie in the detail.
 func receiptOf(ctx context.Context, e run.Event, bundle string) receipts.Receipt {
-	r := receipts.Receipt{Time: e.At, Actor: e.By}
-	r.Credential, _ = ctx.Value(credentialOf(e.By)).(string)
+	r := receipts.Receipt{Time: e.At, Actor: e.By, Credential: actorIn(ctx, e.By).Credential()}
 	switch {
 	case e.Opened != nil:
 		r.Outcome = "opened"
@@ -29,7 +35,9 @@ func receiptOf(ctx context.Context, e run.Event, bundle string) receipts.Receipt
 	case e.Sent != nil:
 		r.Outcome = "sent"
 		r.Subject = e.Sent.Task
-		if e.Sent.Outcome == "" {
+		if e.Sent.Intent != "" {
+			r.Outcome = "settled"
+		} else if e.Sent.Outcome == "" && e.Sent.Wave == 0 {
 			r.Outcome = "revised"
 		}
 	case e.Gathered != nil:
@@ -45,6 +53,8 @@ func receiptOf(ctx context.Context, e run.Event, bundle string) receipts.Receipt
 	case e.Halted != nil:
 		r.Outcome = "halted"
 		r.Subject = e.Halted.Bound
+	case e.Cancelled != nil:
+		r.Outcome = "cancelled"
 	}
 	return r
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // Open starts a run, or returns the one that the key made before.
-func (s *Service) Open(ctx context.Context, caller authority.Actor, topology, subject, key string) (string, error) {
-	for _, field := range [][2]string{{"topology", topology}, {"subject", subject}, {"idempotency_key", key}} {
+func (s *Service) Open(ctx context.Context, caller authority.Actor, opening run.Opening, key string) (string, error) {
+	for _, field := range [][2]string{{"topology", opening.Topology}, {"subject", opening.Subject}, {"idempotency_key", key}} {
 		if field[1] == "" {
 			return "", refusal.InvalidField(field[0], "it is required")
 		}
@@ -24,7 +24,7 @@ func (s *Service) Open(ctx context.Context, caller authority.Actor, topology, su
 	}
 	id := ids.Run(s.ledger.Installation(), caller.ID, key)
 	return id, s.changeRun(ctx, caller, id, func(ctx context.Context, by string) error {
-		return s.exchange.Open(ctx, s.authority.Bundle(), by, id, run.Opening{Topology: topology, Subject: subject})
+		return s.exchange.Open(ctx, s.authority.Bundle(), by, id, opening)
 	})
 }
 

@@ -64,7 +64,7 @@ func (s *Service) Close() {
 // refusalKinds sorts a run's refusals. The rest are about its state.
 var refusalKinds = map[run.Code]refusal.Kind{
 	run.NotOwner: refusal.Forbidden, run.WrongSender: refusal.Forbidden, run.NoEdge: refusal.Forbidden, run.KeyReused: refusal.Exists,
-	run.UnknownTask: refusal.Invalid, run.UnknownSlot: refusal.Invalid, run.UnknownRoute: refusal.Invalid, exchange.UnknownTopology: refusal.Invalid,
+	run.UnknownTask: refusal.Invalid, run.UnknownSlot: refusal.Invalid, run.UnknownRoute: refusal.Invalid, run.UnknownEdge: refusal.Invalid, exchange.UnknownTopology: refusal.Invalid,
 	run.BadItem: refusal.Invalid, run.BadSchema: refusal.Invalid, run.TooLarge: refusal.Invalid, run.RouteError: refusal.Invalid,
 }
 
@@ -106,14 +106,14 @@ func (s *Service) changeRun(ctx context.Context, caller authority.Actor, id stri
 	}
 	defer leave()
 	return s.inRun(ctx, caller, id, func(who access.Caller) error {
-		return call(exchange.WithCredential(ctx, who.ID, caller.Credential()), who.ID)
+		return call(exchange.WithActor(ctx, who.ID, caller), who.ID)
 	})
 }
 
 // awaitRun is inRun for a call that may outlast the token that made it.
 func (s *Service) awaitRun(ctx context.Context, caller authority.Actor, id string, wait time.Duration, call func(ctx context.Context, by string, wait exchange.Wait) error) error {
 	return s.inRun(ctx, caller, id, func(who access.Caller) error {
-		err := call(exchange.WithCredential(ctx, who.ID, caller.Credential()), who.ID, exchange.Wait{For: wait, Stop: s.jobs.UntilDrain().Done()})
+		err := call(exchange.WithActor(ctx, who.ID, caller), who.ID, exchange.Wait{For: wait, Stop: s.jobs.UntilDrain().Done()})
 		_, gone := s.authority.StillSignedIn(caller)
 		return cmp.Or(gone, err)
 	})

@@ -19,6 +19,8 @@ const (
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
 
+const nameRule = "use up to 64 letters, digits, dots, dashes and underscores"
+
 type compiler struct {
 	*Plan
 	declared Topology
@@ -27,7 +29,7 @@ type compiler struct {
 	members map[string][]string
 }
 
-// Compile checks a topology and derives its edges. The plan's findings say what is wrong with it.
+// Compile checks a topology that has been through Expand, and derives its edges. The plan's findings say what is wrong with it.
 func Compile(name string, t Topology, world World) *Plan {
 	c := newCompiler(name, t, world)
 	if c.checkTasks() {
@@ -41,6 +43,7 @@ func newCompiler(name string, t Topology, world World) *compiler {
 		Name:           name,
 		RunsPerSubject: cmp.Or(t.RunsPerSubject, DefaultRunsPerSubject),
 		Limits:         Limits{cmp.Or(t.Limits.Messages, MaxMessages), t.Limits.Tokens, cmp.Or(t.Limits.Time, defaultTime)},
+		Subgraphs:      map[string]Subgraph{},
 		Routes:         maps.Clone(t.Routes),
 		Artefacts:      world.Artefacts,
 		byName:         map[string]*Node{},
@@ -58,7 +61,9 @@ func (c *compiler) checkTasks() bool {
 	if c.Broken() || !c.order() {
 		return false
 	}
+	c.linkReturns()
 	c.markRoutes()
+	c.findEntries()
 	c.trace()
 	for _, l := range c.Links {
 		c.checkLink(l)

@@ -6,12 +6,15 @@ import "slices"
 func (n *Node) Contestants() []*Node {
 	var contestants []*Node
 	for _, l := range n.In {
-		if isContest(l) {
+		if isContest(l) && !l.Rival {
 			contestants = append(contestants, l.From)
 		}
 	}
 	return contestants
 }
+
+// Unseals reports whether some of the task's inputs are sealed until its Gather closes.
+func (n *Node) Unseals() bool { return slices.ContainsFunc(n.In, isContest) }
 
 // checkContest makes sure that a judge hears independent answers.
 func (c *compiler) checkContest(judge *Node) {

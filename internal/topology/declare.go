@@ -22,6 +22,9 @@ const (
 	MaxBody     = 2 << 20
 	MaxTokens   = 1 << 40
 
+	MaxDebateRounds = 10
+	MaxDebaters     = 10
+
 	DefaultSummary        = 4096
 	DefaultRunsPerSubject = 100
 )
@@ -37,6 +40,8 @@ type Topology struct {
 	Routes         map[string]Route `yaml:"routes"`
 	// Effects claims who should hold which right over which actions. It grants nothing.
 	Effects map[string]map[string][]string `yaml:"effects"`
+	// Subgraphs holds the limits of those that Expand has put in, by name.
+	Subgraphs map[string]Limits
 }
 
 // Limits bound one run. No tokens means that they are counted but not limited.
@@ -55,6 +60,12 @@ type Task struct {
 	Within  Duration `yaml:"within"`
 	Sources []string `yaml:"sources"`
 	Gather  Gather   `yaml:"gather"`
+	// Uses names a topology that does the task, as a subgraph.
+	Uses string `yaml:"uses"`
+	// Effect names an action. The task's result is then the outcome of its owner's intent.
+	Effect string `yaml:"effect"`
+	// Inside lists the subgraphs that the task came from, outermost first.
+	Inside []string
 }
 
 // Kind is the way in which one task depends on another.
@@ -78,10 +89,20 @@ type Need struct {
 	Max      int    `yaml:"max"`
 	MaxOpen  int    `yaml:"max_open,nonzero"`
 	Rounds   int    `yaml:"rounds"`
+	Waves    int    `yaml:"waves,nonzero"`
 	// Carries is the artefact of a revision, or of a slot when that is not what the source makes.
 	Carries string `yaml:"carries"`
 	Via     string `yaml:"via"`
+	// Rival marks an entry from an earlier round of a debate, without which the task goes on.
+	Rival bool
 }
+
+// forward reports whether results or slots flow along the need.
+func (n Need) forward() bool {
+	return n.canonical().Kind != Revision && n.canonical().Kind != Contention
+}
+
+func (n Need) allocates() bool { return n.Kind == Allocation }
 
 // Gather says what a task does about missing inputs, and how it combines the rest.
 type Gather struct {

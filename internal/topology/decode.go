@@ -56,7 +56,7 @@ var kindAliases = map[Kind]Kind{
 
 // canonical replaces another name for a kind with Remit's own.
 func (n Need) canonical() Need {
-	n.Optional = n.Optional || n.Kind == "soft_predecessor"
+	n.Optional = n.Optional || n.Rival || n.Kind == "soft_predecessor"
 	if kind, ok := kindAliases[n.Kind]; ok {
 		n.Kind = kind
 	}

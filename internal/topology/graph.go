@@ -11,8 +11,8 @@ var kinds = []Kind{Precedence, Aggregation, Allocation, Contest, Revision, Conte
 func (c *compiler) buildGraph() {
 	for _, name := range keys(c.declared.Tasks) {
 		n := &Node{Task: c.declared.Tasks[name], Name: name}
-		if !validName.MatchString(name) {
-			c.fail("bad_name", nil, "%q cannot name a task; use up to 64 letters, digits, dots, dashes and underscores", name)
+		if !validName.MatchString(BaseName(name)) {
+			c.fail("bad_name", nil, "%q cannot name a task; %s", name, nameRule)
 		}
 		c.byName[name] = n
 		c.Nodes = append(c.Nodes, n)
@@ -98,9 +98,15 @@ func (c *compiler) reportCycle(waiting map[*Node]int) {
 		strings.Join(cycle, " needs "))
 }
 
-// trace works out what lies upstream of each task.
+// trace works out what lies upstream of each task, and how many slots it can have.
 func (c *compiler) trace() {
 	for _, n := range c.Nodes {
+		if l := n.Allocation; l != nil {
+			n.slots = min(min(max(l.Max, 1), MaxSlots)*l.From.Slots(), MaxMessages)
+		}
+		for _, l := range n.Returns {
+			n.upstream.SetBit(&n.upstream, l.From.Index, 1)
+		}
 		for _, l := range n.In {
 			n.upstream.Or(&n.upstream, &l.From.upstream).SetBit(&n.upstream, l.From.Index, 1)
 			if wakesWith(l.From, n) {
@@ -134,6 +140,20 @@ func (c *compiler) checkOutput() {
 	for _, n := range c.Nodes {
 		if c.Output != nil && n != c.Output && !c.Output.follows(n) {
 			c.fail("dead_end", n, "cannot reach the output, %s; have a later task need it, or remove it", name)
+		}
+	}
+}
+
+// findEntries prefers a task that waits for no route of the subgraph's own.
+func (c *compiler) findEntries() {
+	for _, n := range c.Nodes {
+		for _, name := range n.Inside {
+			inside := func(l *Link) bool { return slices.Contains(l.From.Inside, name) }
+			ownRoute := func(route string) bool { return strings.HasPrefix(route, name+".") }
+			entry := c.Subgraphs[name].Entry
+			if !slices.ContainsFunc(n.In, inside) && (entry == nil || slices.ContainsFunc(entry.Routes, ownRoute)) {
+				c.Subgraphs[name] = Subgraph{c.declared.Subgraphs[name], n}
+			}
 		}
 	}
 }

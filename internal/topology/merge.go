@@ -22,7 +22,7 @@ func Path(field string) []string {
 
 // Merges reports whether the link's inputs go into its task's merge: the pooled ones, if there are any.
 func (l *Link) Merges() bool {
-	return l.Pooled() || l.Kind == Precedence && !slices.ContainsFunc(l.To.In, (*Link).Pooled)
+	return l.Pooled() || l.Kind == Precedence && !slices.ContainsFunc(l.To.Hears(), (*Link).Pooled)
 }
 
 // outline is as much of a JSON Schema as it takes to catch a misspelt field.
@@ -53,7 +53,7 @@ func (c *compiler) checkMerge(n *Node) {
 	}
 	c.checkRange(n, "gather.merge.limit", int64(merge.Limit), 1<<20)
 	var artefacts []string
-	for _, l := range n.In {
+	for _, l := range n.Hears() {
 		if l.Merges() {
 			artefacts = append(artefacts, l.Artefact)
 		}

@@ -17,12 +17,13 @@ func (c *compiler) checkLink(l *Link) {
 		}
 		c.checkRange(n, "max", int64(l.Max), MaxSlots)
 		c.checkRange(n, "max_open", int64(l.MaxOpen), MaxSlots)
+		c.checkWaves(l)
 	case Revision:
 		c.checkRevision(l)
 	case Contention:
 		c.checkContention(l)
 	case Precedence:
-		if l.Optional && l.From.Within == 0 {
+		if l.Optional && l.From.Within == 0 && l.From.Effect == "" {
 			c.lack("no_deadline", n, "may skip %s, but would wait for it until the run ends; give %s a within", from, from)
 		}
 	}
@@ -40,10 +41,11 @@ func (c *compiler) checkKeys(l *Link) {
 		set  bool
 		of   []Kind
 	}{
-		{"optional", l.Optional, []Kind{Precedence}},
+		{"optional", l.Optional && !l.Rival, []Kind{Precedence}},
 		{"max", l.Max != 0, []Kind{Allocation}},
 		{"max_open", l.MaxOpen != 0, []Kind{Allocation}},
-		{"rounds", l.Rounds != 0, []Kind{Revision}},
+		{"waves", l.Waves != 0, []Kind{Allocation}},
+		{"rounds", l.Rounds != 0, []Kind{Revision, Contest}},
 		{"carries", l.Carries != "", []Kind{Revision, Allocation}},
 		{"via", l.Via != "", []Kind{Contention}},
 	} {
@@ -83,7 +85,7 @@ func (c *compiler) arbitrates(via string) bool {
 func (c *compiler) checkGather(n *Node) {
 	required := 0
 	pooled := 0
-	for _, l := range n.In {
+	for _, l := range n.Hears() {
 		if l.Pooled() {
 			pooled += l.From.Slots()
 		} else if l.Kind == Precedence && !l.Optional {

@@ -19,6 +19,9 @@ func (c *compiler) checkOwners() {
 	c.readClaims()
 	c.holdings = c.readGrants()
 	c.checkLeaks()
+	for _, n := range c.Nodes {
+		c.checkEffect(n)
+	}
 	for _, name := range keys(c.world.Actions) {
 		c.checkEvidence(name)
 		c.checkRecovery(name)
@@ -154,7 +157,7 @@ func (p *Plan) mostResults(n *Node, turns []int) int {
 func (c *compiler) checkChain() {
 	owners := c.Owners()
 	branches := slices.ContainsFunc(c.Nodes, func(n *Node) bool {
-		return len(n.In) > 1 || len(n.Out) > 1 || len(n.Owners) > 1 || n.Dormant()
+		return len(n.In) > 1 || len(n.Out) > 1 || len(n.Owners) > 1 || n.Dormant() || len(n.Inside) > 0
 	})
 	plain := !slices.ContainsFunc(c.Links, func(l *Link) bool { return l.Kind != Precedence })
 	holds := slices.ContainsFunc(c.holdings, func(h Holding) bool { return slices.Contains(owners, h.Principal) })

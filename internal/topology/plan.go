@@ -13,6 +13,8 @@ type Plan struct {
 	Output         *Node
 	RunsPerSubject int
 	Limits         Limits
+	// Subgraphs are by the name of the task that uses each.
+	Subgraphs map[string]Subgraph
 	// Nodes are in an order in which every task follows its inputs.
 	Nodes []*Node
 	// Links are the task graph's dependencies; Edges are those that cross between owners.
@@ -33,6 +35,14 @@ type Plan struct {
 	cited map[*Node][]string
 }
 
+// Subgraph is a topology inside another.
+type Subgraph struct {
+	// Limits are its own. Zero means none.
+	Limits
+	// Entry is a task with no inputs from inside it. Its clock starts once that task's inputs are in.
+	Entry *Node
+}
+
 // Node is a compiled task.
 type Node struct {
 	Task
@@ -46,12 +56,15 @@ type Node struct {
 	Allocation *Link
 	// Revises are the back edges on which this task may ask for a new result.
 	Revises []*Link
+	// Returns bring a supervisor the results of its waves. They are in the workers' Out, and not in its In.
+	Returns []*Link
 	// Routes are those that wake the task. With none it is awake from the start.
 	Routes []string
 
 	// upstream holds the index of every task whose work can flow here, and awaited of those
 	// that are always over by the time this one starts.
 	upstream, awaited big.Int
+	slots             int
 }
 
 // Link is a compiled need: To depends on From.
@@ -152,23 +165,18 @@ func (n *Node) Retries() int {
 	return retries
 }
 
-// Slots is the most instances that the task has at one time.
-func (n *Node) Slots() int {
-	if n.Allocation == nil {
-		return 1
-	}
-	return max(n.Allocation.Max, 1)
-}
+// Slots is the most instances that the task has at one time: max for each instance of its allocator.
+func (n *Node) Slots() int { return max(n.slots, 1) }
 
 func (n *Node) follows(other *Node) bool { return n.upstream.Bit(other.Index) == 1 }
 func (n *Node) awaits(other *Node) bool  { return n.awaited.Bit(other.Index) == 1 }
 
 // Forward reports whether results or slots flow along the link.
-func (l *Link) Forward() bool { return l.Kind != Revision && l.Kind != Contention }
+func (l *Link) Forward() bool { return l.forward() }
 
 // Pooled reports whether the link brings some of several inputs, which a partial policy may go without.
 func (l *Link) Pooled() bool {
-	return l.Kind == Aggregation || l.Kind == Contest || l.Kind == Precedence && !l.Optional && l.From.Allocation != nil
+	return !l.Optional && (l.Kind == Aggregation || l.Kind == Contest || l.Kind == Precedence && l.From.Allocation != nil)
 }
 
 // Dormant reports whether either end waits for a route.

@@ -26,7 +26,7 @@ func (c *compiler) checkRoutes() {
 		route := c.Routes[name]
 		switch trigger := c.byName[route.After]; {
 		case !validName.MatchString(name):
-			c.fail("bad_name", nil, "%q cannot name a route; use up to 64 letters, digits, dots, dashes and underscores", name)
+			c.fail("bad_name", nil, "%q cannot name a route; %s", name, nameRule)
 		case len(route.Wakes) == 0:
 			c.fail("bad_route", nil, "route %s wakes nothing; list its tasks in wakes", name)
 		case route.When == "" && len(route.By) == 0:

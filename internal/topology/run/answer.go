@@ -53,7 +53,7 @@ func (r *Run) answering(by, task string, m *Message, v *View) (Place, error) {
 	}
 	var all, open []Place
 	for _, n := range r.Plan.Nodes {
-		takes := m == nil && len(n.In) == 0 || m != nil && slices.ContainsFunc(n.In, func(l *topology.Link) bool { return l.From.Name == m.From.Task })
+		takes := m == nil && len(n.In) == 0 || m != nil && slices.ContainsFunc(n.Hears(), func(l *topology.Link) bool { return l.From.Name == m.From.Task })
 		if takes && n.OwnedBy(by) {
 			all = append(all, Place{Task: n.Name})
 			if v.Tasks[n.Index][0].State == Ready {

@@ -10,6 +10,8 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+
+	"github.com/remit/remit/internal/authority"
 )
 
 // Event is one thing that happened in a run. Exactly one of its pointers is set.
@@ -17,18 +19,38 @@ type Event struct {
 	At time.Time `json:"at"`
 	By string    `json:"by"`
 
-	Opened   *Opening   `json:"opened,omitempty"`
-	Sent     *Sending   `json:"sent,omitempty"`
-	Gathered *Gathering `json:"gathered,omitempty"`
-	Woke     *Waking    `json:"woke,omitempty"`
-	Refused  *Refusal   `json:"refused,omitempty"`
-	Halted   *Halting   `json:"halted,omitempty"`
+	Opened    *Opening    `json:"opened,omitempty"`
+	Sent      *Sending    `json:"sent,omitempty"`
+	Gathered  *Gathering  `json:"gathered,omitempty"`
+	Woke      *Waking     `json:"woke,omitempty"`
+	Refused   *Refusal    `json:"refused,omitempty"`
+	Halted    *Halting    `json:"halted,omitempty"`
+	Cancelled *Cancelling `json:"cancelled,omitempty"`
 }
 
 // Opening starts a run.
 type Opening struct {
 	Topology string `json:"topology"`
 	Subject  string `json:"subject"`
+	// Without lists, in order, the edges that this run does not have. Such a run is a trial, and gives no evidence.
+	Without []Edge `json:"without,omitempty"`
+	Rules   Rules  `json:"rules,omitempty"`
+}
+
+// Rules says which release's rules a run keeps to its end.
+type Rules int
+
+const (
+	// Release1 has all of a task's allocators share its max, and does not count a skipped slot as missing.
+	Release1 Rules = iota
+	// Current is what a new run gets.
+	Current
+)
+
+// Edge names a need by its two tasks, in the direction in which messages travel.
+type Edge struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }
 
 // Place is a task, or one slot of it.
@@ -48,8 +70,14 @@ func (p Place) String() string {
 type Sending struct {
 	Place
 	Basis string `json:"basis,omitempty"`
-	// Outcome is empty when the Send only asked for revisions.
-	Outcome  Outcome    `json:"outcome,omitempty"`
+	// Actor is how the sender had signed in. Only those who judge evidence read it, and release 1 did not record it.
+	Actor authority.Actor `json:"actor,omitzero"`
+	// Outcome is empty when the Send did not end a try.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Wave counts, from 1, the Sends in which a supervisor has handed out slots.
+	Wave int `json:"wave,omitempty"`
+	// Intent is set if Remit itself has recorded how an effect's intent ended.
+	Intent   string     `json:"intent,omitempty"`
 	Messages []*Message `json:"messages,omitempty"`
 	Skipped  []Skip     `json:"skipped,omitempty"`
 	Costs    []Cost     `json:"costs,omitempty"`
@@ -151,12 +179,19 @@ type Waking struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-// Halting ends a run at one of its limits.
+// Halting ends a run, or one of its subgraphs, at one of its limits.
 type Halting struct {
-	Bound string `json:"bound"`
+	Bound    string `json:"bound"`
+	Subgraph string `json:"subgraph,omitempty"`
 	// Task and Costs are those of the Send that did not fit. Its tokens were spent all the same.
 	Task  string `json:"task"`
 	Costs []Cost `json:"costs,omitempty"`
+}
+
+// Cancelling ends a run and its evidence.
+type Cancelling struct {
+	// Reason is for auditors. Showing it to participants would open a path that no edge allows.
+	Reason string `json:"reason,omitempty"`
 }
 
 // ID gives the run that a handle belongs to.

@@ -13,6 +13,7 @@ const (
 	EvidenceUnknown    Code = "EVIDENCE_UNKNOWN"
 	EvidenceWrongRun   Code = "EVIDENCE_WRONG_RUN"
 	EvidenceWrongTask  Code = "EVIDENCE_WRONG_TASK"
+	EvidenceTrial      Code = "EVIDENCE_TRIAL"
 	EvidenceRunClosed  Code = "EVIDENCE_RUN_CLOSED"
 	EvidenceSealed     Code = "EVIDENCE_SEALED"
 	EvidenceSuperseded Code = "EVIDENCE_SUPERSEDED"
@@ -120,6 +121,8 @@ func (c Citation) weigh(v *View, slot string, m *Message, now time.Time) *Refusa
 	switch age := now.Sub(m.Oldest); {
 	case v.State != StateOpen && v.State != StateDone:
 		return objection(EvidenceRunClosed, "its run is %s: %s; open another", v.State, v.Why)
+	case v.run.IsTrial():
+		return objection(EvidenceTrial, "its run was opened without some of its edges, so it is only a trial; open another with all of them")
 	case v.run.superseded[m.Handle]:
 		return objection(EvidenceSuperseded, "it has been superseded; Gather again, and propose with the new result")
 	case m.Outcome != OutcomeDone:

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -15,6 +16,11 @@ type Gathered struct {
 	Gathering
 	Messages   []*Message
 	Incomplete bool
+	// The rest says what a task that is Ready may send. An effect has only its action and its key.
+	Schema            json.RawMessage
+	Allowances        []Allowance
+	Effect, EffectKey string
+	Deadline          time.Time
 }
 
 // Gather gives a task's owner its inputs, and records them the first time that they are all in.
@@ -31,6 +37,8 @@ func (r *Run) gather(by string, place Place, now time.Time) (Gathered, error) {
 	}
 	g := r.at(s.Place).gathering
 	switch {
+	case v.State == StateCancelled:
+		return Gathered{}, v.closed()
 	case g != nil:
 	case s.State == Dormant && v.State != StateOpen:
 		return Gathered{State: Unused, Gathering: Gathering{Place: s.Place}}, nil
@@ -44,7 +52,15 @@ func (r *Run) gather(by string, place Place, now time.Time) (Gathered, error) {
 		g = r.close(by, n, s, v.now)
 	}
 	incomplete, _ := r.lineage(g.Handle, now)
-	return Gathered{State: Ready, Gathering: *g, Messages: r.lookUp(slices.Concat(g.Inputs, g.Revisions)), Incomplete: incomplete}, nil
+	ready := Gathered{
+		State: Ready, Gathering: *g, Messages: r.lookUp(slices.Concat(g.Inputs, g.Revisions)), Incomplete: incomplete,
+		Schema: r.Plan.Artefacts[n.Makes].Schema, Allowances: r.Allowances(s.Place), Effect: n.Effect, Deadline: s.Deadline,
+	}
+	if n.Effect != "" {
+		ready.Schema = nil
+		ready.EffectKey = r.EffectKey(s.Place)
+	}
+	return ready, nil
 }
 
 // CloseContests records the Gather of every contest that is over, which lifts its seal.
@@ -52,7 +68,7 @@ func (r *Run) gather(by string, place Place, now time.Time) (Gathered, error) {
 func (r *Run) CloseContests(by string, now time.Time) {
 	var v *View
 	for _, n := range r.Plan.Nodes {
-		if len(n.Contestants()) == 0 || !r.isAwake(n) {
+		if !n.Unseals() || !r.isAwake(n) {
 			continue
 		}
 		if v == nil {
@@ -76,7 +92,7 @@ func (v *View) locate(by string, place Place) (*topology.Node, *Status, error) {
 		return nil, nil, refuse(NotOwner, "%s does not own the task %s; only its owner may gather for it or send as it", by, n.Name)
 	case n.Allocation == nil && place.Slot != "":
 		return nil, nil, refuse(UnknownSlot, "the task %s has no slots; leave the slot out", n.Name)
-	case n.Slots() > 1 && place.Slot == "":
+	case v.run.mostSlots(n) > 1 && place.Slot == "":
 		return nil, nil, refuse(UnknownSlot, "the task %s works in slots; name one that %s handed out", n.Name, n.Allocation.From.Name)
 	}
 	statuses := v.Tasks[n.Index]
@@ -106,7 +122,7 @@ func (r *Run) close(by string, n *topology.Node, s *Status, now time.Time) *Gath
 	g := &Gathering{
 		Place: s.Place, ClosedAt: s.inputs.at, Revisions: slices.Clone(r.at(s.Place).revisions),
 		Missing: slices.SortedFunc(slices.Values(s.inputs.missing), func(a, b Gap) int { return comparePlaces(a.Place, b.Place) }),
-		Skipped: r.skipped(n), Ignored: s.inputs.ignored,
+		Skipped: r.skipped(n, s.Place), Ignored: s.inputs.ignored,
 	}
 	if s.slot != nil {
 		g.Inputs = append(g.Inputs, s.slot.Handle)
@@ -116,7 +132,7 @@ func (r *Run) close(by string, n *topology.Node, s *Status, now time.Time) *Gath
 	}
 	if n.Gather.Merge != nil {
 		merges := map[string]bool{}
-		for _, l := range n.In {
+		for _, l := range n.Hears() {
 			merges[l.From.Name] = l.Merges()
 		}
 		g.Merged, g.Dropped = merge(*n.Gather.Merge, slices.DeleteFunc(present, func(m *Message) bool { return !merges[m.From.Task] }))
@@ -129,28 +145,6 @@ func (r *Run) close(by string, n *topology.Node, s *Status, now time.Time) *Gath
 func comparePlaces(a, b Place) int {
 	// Shorter names first, so that slot 2 comes before slot 10.
 	return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(len(a.Slot), len(b.Slot)), cmp.Compare(a.Slot, b.Slot))
-}
-
-// skipped lists the slots of a task's inputs that were asked for and not admitted.
-func (r *Run) skipped(n *topology.Node) []Skip {
-	var skipped []Skip
-	for _, l := range n.In {
-		if l.From.Allocation == nil || l.Kind == topology.Allocation {
-			continue
-		}
-		for _, e := range r.events {
-			if e.Sent == nil || len(e.Sent.Skipped) == 0 || !slices.ContainsFunc(r.at(e.Sent.Place).tries, func(try Event) bool { return try.Sent == e.Sent }) {
-				continue
-			}
-			for _, skip := range e.Sent.Skipped {
-				if skip.Task == l.From.Name {
-					skipped = append(skipped, skip)
-				}
-			}
-		}
-	}
-	slices.SortFunc(skipped, func(a, b Skip) int { return comparePlaces(a.Place, b.Place) })
-	return skipped
 }
 
 func (r *Run) lookUp(handles []string) []*Message {
@@ -167,7 +161,7 @@ func (r *Run) lineage(basis string, now time.Time) (incomplete bool, oldest time
 	if g == nil {
 		return false, now
 	}
-	incomplete = len(g.Missing) > 0
+	incomplete = len(g.Missing) > 0 || len(g.Skipped) > 0 && r.Rules != Release1
 	oldest = now
 	for _, m := range r.lookUp(g.Inputs) {
 		incomplete = incomplete || m.Incomplete

@@ -50,9 +50,13 @@ func compile(t testing.TB, source string) *topology.Plan {
 	return plan
 }
 
-func open(t failer, plan *topology.Plan) *team {
+func open(t failer, plan *topology.Plan, without ...run.Edge) *team {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	return &team{run.Open("run", plan, "opener", "case-1", now), t, now}
+	r, err := run.Open("run", plan, "opener", run.Opening{Topology: plan.Name, Subject: "case-1", Without: without}, now)
+	if err != nil {
+		t.Fatalf("opening: %v", err)
+	}
+	return &team{r, t, now}
 }
 
 func start(t *testing.T, source string) *team { return open(t, compile(t, source)) }

@@ -28,12 +28,13 @@ type collector struct {
 	unused []Gap
 }
 
-func (v *View) collect(n *topology.Node) inputs {
-	var c collector
+// collector holds what the task's own needs have brought.
+func (v *View) collector(n *topology.Node) *collector {
+	c := &collector{}
 	if n.Gather.Partial != nil {
 		c.partial = *n.Gather.Partial
 	}
-	for _, l := range n.In {
+	for _, l := range v.run.open(n.In) {
 		if l.Kind == topology.Allocation {
 			continue
 		}
@@ -41,7 +42,7 @@ func (v *View) collect(n *topology.Node) inputs {
 			c.add(l, source)
 		}
 	}
-	return c.close()
+	return c
 }
 
 func (c *collector) add(l *topology.Link, source *Status) {

@@ -72,6 +72,9 @@ func (d *draft) message(it Item) (*Message, error) {
 	m.Role = RoleSlot
 	m.Winner = owner
 	m.Estimate = it.Estimate
+	if d.asked[l] == 0 {
+		d.asked[l], _ = d.run.asked(d.Place, l.To.Name)
+	}
 	d.asked[l]++
 	m.To.Slot = cmp.Or(it.Slot, strings.TrimPrefix(d.Slot+"."+strconv.Itoa(d.asked[l]), "."))
 	if !d.run.isAwake(l.To) {
@@ -110,7 +113,7 @@ func (d *draft) address(it Item) (*topology.Link, string, error) {
 		return nil, "", nil
 	}
 	var byOwner []*topology.Link
-	for _, l := range slices.Concat(d.node.Out, d.node.Revises) {
+	for _, l := range d.run.open(slices.Concat(d.node.Out, d.node.Revises)) {
 		if it.As != "" && it.As != roleAlong(l) {
 			continue
 		}
@@ -175,7 +178,7 @@ func (d *draft) checkContent(m *Message, judge Judge) error {
 	return nil
 }
 
-// checkMix makes sure that a Send either ends a try or asks for revisions, and sets its outcome.
+// checkMix makes sure that a Send either ends a try, is a wave or asks for revisions, and sets its outcome.
 func (d *draft) checkMix() error {
 	roles := map[Role]int{}
 	seen := map[Place]bool{}
@@ -194,6 +197,8 @@ func (d *draft) checkMix() error {
 		return refuse(BadItem, "a revision supersedes this task's own inputs, so it cannot come with a result or a slot")
 	case roles[RoleSlot] == 0:
 		return nil
+	case d.node.Supervises():
+		return d.checkWave()
 	case roles[RoleResult] == 0 && d.resultIsNeeded():
 		return refuse(BadItem, "others need the result of %s; add an item with no to beside the slots", d.Task)
 	case roles[RoleResult] > 0 && d.Outcome != OutcomeDone:
@@ -209,5 +214,5 @@ func (d *draft) resultIsNeeded() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(d.node.Out, func(l *topology.Link) bool { return l.Kind != topology.Allocation })
+	return slices.ContainsFunc(d.run.open(d.node.Out), func(l *topology.Link) bool { return l.Kind != topology.Allocation })
 }

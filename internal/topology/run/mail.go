@@ -73,7 +73,7 @@ func (r *Run) post(m *Message) {
 		r.give(m, r.doers(m.To))
 		return
 	}
-	for _, l := range r.Plan.Node(m.From.Task).Out {
+	for _, l := range r.open(r.Plan.Node(m.From.Task).Out) {
 		if travels(l) && r.isAwake(l.To) {
 			r.give(m, l.To.Owners)
 		}
@@ -88,7 +88,7 @@ func travels(l *topology.Link) bool {
 // forward gives a task that has just woken the results that came while it slept.
 func (r *Run) forward(n *topology.Node) {
 	for _, e := range r.events {
-		if e.Sent == nil || !slices.ContainsFunc(n.In, func(l *topology.Link) bool { return travels(l) && l.From.Name == e.Sent.Task }) {
+		if e.Sent == nil || !slices.ContainsFunc(r.open(n.In), func(l *topology.Link) bool { return travels(l) && l.From.Name == e.Sent.Task }) {
 			continue
 		}
 		for _, m := range e.Sent.Messages {

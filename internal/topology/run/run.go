@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,11 +16,12 @@ type Run struct {
 	OpenedBy string
 	OpenedAt time.Time
 
-	events  []Event
-	halted  *Halting
-	endedAt time.Time
-	awake   map[string]Event
-	places  map[Place]*progress
+	events      []Event
+	halted      *Halting
+	cancelledBy string
+	endedAt     time.Time
+	awake       map[string]Event
+	places      map[Place]*progress
 	// slots lists the live slots of each task, in the order in which they came.
 	slots map[string][]*Message
 	// rounds counts the revisions asked of a place by each task.
@@ -33,6 +35,10 @@ type Run struct {
 	superseded map[string]bool
 	sent       map[[2]string]*Sending
 
+	// without holds the links that a trial leaves out, and subgraphs what each has used.
+	without   map[*topology.Link]bool
+	subgraphs map[string]*usage
+
 	mail
 	tally
 }
@@ -44,11 +50,20 @@ type progress struct {
 	gathering *Gathering
 	tries     []Event
 	revisions []string
+	// waves are a supervisor's Sends of slots. Each begins a new turn, with its own gathering and tries.
+	waves []Event
+	// spent counts an effect's intents that ended without effect, in all rounds.
+	spent int
 }
 
 // Open starts a run. Its first event is the opening.
-func Open(id string, plan *topology.Plan, by, subject string, now time.Time) *Run {
-	return Replay(id, plan, []Event{{At: now, By: by, Opened: &Opening{plan.Name, subject}}})
+func Open(id string, plan *topology.Plan, by string, opening Opening, now time.Time) (*Run, error) {
+	opening.Rules = Current
+	opening.Without = inOrder(opening.Without)
+	if err := checkEdges(plan, opening.Without); err != nil {
+		return nil, err
+	}
+	return Replay(id, plan, []Event{{At: now, By: by, Opened: &opening}}), nil
 }
 
 // Replay rebuilds a run from its events.
@@ -58,7 +73,7 @@ func Replay(id string, plan *topology.Plan, events []Event) *Run {
 		awake: map[string]Event{}, places: map[Place]*progress{}, slots: map[string][]*Message{}, rounds: map[[2]Place]int{},
 		messages: map[string]*Message{}, gatherings: map[string]*Gathering{}, origin: map[string]int{},
 		builtOn: map[string][]*Gathering{}, superseded: map[string]bool{}, sent: map[[2]string]*Sending{},
-		mail: newMail(),
+		subgraphs: map[string]*usage{}, mail: newMail(),
 	}
 	for _, e := range events {
 		r.Apply(e)
@@ -76,20 +91,25 @@ func (r *Run) Superseded(handle string) bool { return r.superseded[handle] }
 func (r *Run) Apply(e Event) {
 	r.events = append(r.events, e)
 	r.count(e)
+	r.countInSubgraphs(e)
 	switch {
 	case e.Opened != nil:
 		r.Opening = *e.Opened
 		r.OpenedBy = e.By
 		r.OpenedAt = e.At
+		r.without = linksOf(r.Plan, r.Without)
 	case e.Sent != nil:
 		r.applySent(e)
 	case e.Gathered != nil:
 		r.applyGathered(e.Gathered)
 	case e.Woke != nil:
 		r.applyWoke(e)
-	case e.Halted != nil:
+	case e.Halted != nil && e.Halted.Subgraph == "":
 		r.halted = e.Halted
 		r.endedAt = e.At
+	case e.Cancelled != nil:
+		r.cancelledBy = e.By
+		r.endedAt = cmp.Or(r.endedAt, e.At)
 	}
 }
 
@@ -105,8 +125,17 @@ func (r *Run) applySent(e Event) {
 	if s.Key != "" {
 		r.sent[[2]string{e.By, s.Key}] = s
 	}
+	p := r.at(s.Place)
 	if s.Outcome != "" {
-		r.at(s.Place).tries = append(r.at(s.Place).tries, e)
+		p.tries = append(p.tries, e)
+	}
+	if s.Wave > 0 {
+		p.waves = append(p.waves, e)
+		p.gathering = nil
+		p.tries = nil
+	}
+	if s.Intent != "" && s.Outcome != OutcomeDone {
+		p.spent++
 	}
 	if s.Outcome == OutcomeDone && s.Task == r.Plan.Output.Name {
 		r.endedAt = e.At
@@ -157,11 +186,16 @@ func (r *Run) applyWoke(e Event) {
 func (r *Run) restart(place Place, at time.Time) {
 	p := r.at(place)
 	old := *p
-	*p = progress{restarts: old.restarts + 1, restartAt: at, revisions: old.revisions}
+	*p = progress{restarts: old.restarts + 1, restartAt: at, revisions: old.revisions, spent: old.spent}
 	if old.gathering != nil {
 		r.superseded[old.gathering.Handle] = true
 	}
-	for _, try := range old.tries {
+	for _, wave := range old.waves {
+		if wave.Sent.Basis != "" {
+			r.superseded[wave.Sent.Basis] = true
+		}
+	}
+	for _, try := range slices.Concat(old.waves, old.tries) {
 		for _, m := range try.Sent.Messages {
 			r.supersede(m, at)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/topology"
 )
 
@@ -20,6 +21,12 @@ type Request struct {
 	Envelope bool
 	Answers  string
 	Items    []Item
+	// Actor is recorded, and is no part of what an idempotency key must repeat.
+	Actor authority.Actor `json:"-"`
+
+	// intent is set by Settle, and outdated if that was made from inputs that have been replaced.
+	intent   string
+	outdated bool
 }
 
 // Item is one thing sent: the task's result, a slot for another task, or a request for a revision.
@@ -75,9 +82,12 @@ func (r *Run) send(by string, req Request, now time.Time, judge Judge) (*Sending
 	}
 	d.Key = req.Key
 	d.Request = digest
-	if bound := d.overrun(); bound != "" {
-		r.Apply(Event{At: now, By: by, Halted: &Halting{bound, req.Task, d.Costs}})
-		return nil, refuse(LimitReached, "this Send would pass the run's limit on %s, so the run is halted", bound)
+	if halting := d.overrun(); halting != nil {
+		r.Apply(Event{At: now, By: by, Halted: halting})
+		if halting.Subgraph != "" {
+			return nil, refuse(LimitReached, "this Send would pass the limit on %s of the subgraph %s, so that is halted", halting.Bound, halting.Subgraph)
+		}
+		return nil, refuse(LimitReached, "this Send would pass the run's limit on %s, so the run is halted", halting.Bound)
 	}
 	wakings, err := d.wakings(judge)
 	if err != nil {
@@ -107,18 +117,23 @@ func (v *View) draft(by string, req Request, judge Judge) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{View: v, Sending: &Sending{Place: s.Place, Basis: req.Basis}, by: by, node: n, status: s, asked: map[*topology.Link]int{}}
+	if n.Effect != "" && req.intent == "" {
+		return nil, refuse(IsEffect, "%s is an effect, whose result Remit records by itself; execute %s under the key that Gather gives", n.Name, n.Effect)
+	}
+	sending := &Sending{Place: s.Place, Basis: req.Basis, Actor: req.Actor, Intent: req.intent}
+	d := &draft{View: v, Sending: sending, by: by, node: n, status: s, asked: map[*topology.Link]int{}}
 	if err := cmp.Or(d.checkState(), d.checkBasis()); err != nil {
 		return nil, err
 	}
 	if err := d.read(req.Items, judge); err != nil {
 		return nil, err
 	}
-	if d.Outcome != "" && s.over() {
+	if (d.Outcome != "" || d.Wave > 0) && s.over() {
 		return nil, refuse(AlreadyDone, "%s already has its result; only a revision makes room for another", s.Place)
 	}
 	d.fit()
 	for i, m := range d.Messages {
+		m.Incomplete = m.Incomplete || req.outdated
 		m.Handle = v.run.handle(i, m.Author, m.At, m.Digest, m.Basis)
 	}
 	return d, nil
@@ -137,6 +152,8 @@ func (r *Run) placeOf(req Request) Place {
 
 func (d *draft) checkState() error {
 	switch s := d.status; {
+	case d.State == StateCancelled:
+		return d.closed()
 	case s.State == TimedOut || s.State == Failed:
 		return refuse(TooLate, "%s has no tries left: %s", s.Place, describe([]Gap{{s.Place, s.State}}))
 	case s.State == Blocked:
@@ -160,7 +177,7 @@ func (d *draft) checkState() error {
 func (d *draft) checkBasis() error {
 	p := d.run.at(d.Place)
 	switch {
-	case d.Basis == "" && len(d.node.In) == 0 && len(p.revisions) == 0:
+	case d.Basis == "" && len(d.run.open(d.node.In))+len(p.revisions)+len(p.waves) == 0:
 		return nil
 	case d.Basis == "":
 		return refuse(BadBasis, "%s has inputs; Gather them, and send that handle as the basis", d.Place)
@@ -168,32 +185,6 @@ func (d *draft) checkBasis() error {
 		return refuse(BadBasis, "the basis is not a Gather of %s in this run; Gather, and send the handle that it gives", d.Place)
 	}
 	return nil
-}
-
-// overrun names the limit that the Send would pass, if any.
-func (d *draft) overrun() string {
-	limits := d.run.Plan.Limits
-	bytes := d.run.bytes
-	for _, m := range d.Messages {
-		bytes += len(m.Summary)
-	}
-	switch {
-	case d.run.Messages()+len(d.Messages) > limits.Messages:
-		return "messages"
-	case d.tokensSpent() > cmp.Or(limits.Tokens, topology.MaxTokens):
-		return "tokens"
-	case bytes > maxBytes:
-		return "bytes"
-	}
-	return ""
-}
-
-func (d *draft) tokensSpent() int64 {
-	spent := d.run.tokens
-	for _, cost := range d.Costs {
-		spent += cost.TokensIn + cost.TokensOut
-	}
-	return spent
 }
 
 func (d *draft) wakings(judge Judge) ([]*Waking, error) {

@@ -14,10 +14,11 @@ type State string
 
 // The states of a run.
 const (
-	StateOpen   State = "OPEN"
-	StateDone   State = "DONE"
-	StateFailed State = "FAILED"
-	StateHalted State = "HALTED"
+	StateOpen      State = "OPEN"
+	StateDone      State = "DONE"
+	StateFailed    State = "FAILED"
+	StateHalted    State = "HALTED"
+	StateCancelled State = "CANCELLED"
 )
 
 // TaskState is where a task, or one slot of it, stands.
@@ -48,8 +49,13 @@ type View struct {
 	// Next is the first moment at which time alone may change the view.
 	Next time.Time
 
+	// Subgraphs holds those that have started, by name.
+	Subgraphs map[string]Subgraph
+
 	run *Run
 	now time.Time
+	// slots holds the statuses of slots once they are worked out. A supervisor needs its workers' before their turn.
+	slots map[*topology.Node][]*Status
 }
 
 // Status is where one place stands.
@@ -57,6 +63,10 @@ type Status struct {
 	Place
 	State      TaskState
 	Round, Try int
+	// Waves counts those that a supervisor has handed out in this round.
+	Waves int
+	// ReadySince is when the inputs of a task that is ready were in.
+	ReadySince time.Time
 	// Deadline ends the present try of a task that is ready.
 	Deadline time.Time
 	// Missing is what the task waits for, is blocked by, or went without.
@@ -78,10 +88,15 @@ type miss struct {
 
 func (s *Status) over() bool { return s.State != Waiting && s.State != Ready }
 
+// Deadline is when the limit on time halts the run, if it is open until then.
+func (r *Run) Deadline() time.Time { return r.OpenedAt.Add(time.Duration(r.Plan.Limits.Time)) }
+
 // View works out where the run stands.
 func (r *Run) View(now time.Time) *View {
-	deadline := r.OpenedAt.Add(time.Duration(r.Plan.Limits.Time))
+	deadline := r.Deadline()
 	v := &View{run: r, now: r.clock(now), Next: deadline, Tasks: make([][]*Status, len(r.Plan.Nodes))}
+	v.Subgraphs = map[string]Subgraph{}
+	v.slots = map[*topology.Node][]*Status{}
 	if !r.endedAt.IsZero() {
 		v.now = r.endedAt
 	} else if v.now.After(deadline) {
@@ -91,6 +106,9 @@ func (r *Run) View(now time.Time) *View {
 		v.Tasks[i] = v.statuses(n)
 	}
 	switch output := v.Tasks[r.Plan.Output.Index][0]; {
+	case r.cancelledBy != "":
+		v.State = StateCancelled
+		v.Why = r.cancelledBy + " cancelled it"
 	case r.halted != nil:
 		v.State = StateHalted
 		v.Bound = r.halted.Bound
@@ -147,22 +165,35 @@ func (v *View) find(place Place) *Status {
 	return nil
 }
 
+// statuses gives one for a task with no slots. Any other has one for each slot, and one with no slot for
+// what the allocator still owes or never gave.
 func (v *View) statuses(n *topology.Node) []*Status {
-	since, awake := v.run.awakeSince(n)
-	if !awake {
+	if !v.run.isAwake(n) {
 		return []*Status{{Place: Place{Task: n.Name}, State: Dormant}}
 	}
-	in := v.collect(n)
-	in.at = later(in.at, since)
-	if n.Allocation != nil {
-		return v.slotStatuses(n, in)
+	if n.Allocation == nil {
+		return []*Status{v.status(n, Place{Task: n.Name}, v.inputsOf(n))}
 	}
-	return []*Status{v.status(n, Place{Task: n.Name}, in)}
+	statuses := v.slotsOf(n)
+	if rest := v.unallocated(n); rest.State != Unused || len(statuses) == 0 {
+		return append(slices.Clip(statuses), rest)
+	}
+	return statuses
 }
 
-// slotStatuses gives one status for each slot, and one with no slot for what the allocator still owes or never gave.
-func (v *View) slotStatuses(n *topology.Node, shared inputs) []*Status {
-	var statuses []*Status
+func (v *View) inputsOf(n *topology.Node) inputs {
+	since, _ := v.run.awakeSince(n)
+	in := v.collector(n).close()
+	in.at = later(in.at, since)
+	return in
+}
+
+func (v *View) slotsOf(n *topology.Node) []*Status {
+	statuses, known := v.slots[n]
+	if known || len(v.run.slots[n.Name]) == 0 {
+		return statuses
+	}
+	shared := v.inputsOf(n)
 	// lanes holds when each of max_open places came free. A slot that is still open keeps its lane out of it.
 	lanes := make([]time.Time, n.Allocation.MaxOpen)
 	for _, slot := range v.run.slots[n.Name] {
@@ -182,14 +213,15 @@ func (v *View) slotStatuses(n *topology.Node, shared inputs) []*Status {
 		}
 		statuses = append(statuses, s)
 	}
-	if rest := v.unallocated(n); rest.State != Unused || len(statuses) == 0 {
-		statuses = append(statuses, rest)
-	}
+	v.slots[n] = statuses
 	return statuses
 }
 
 func (v *View) unallocated(n *topology.Node) *Status {
 	rest := &Status{Place: Place{Task: n.Name}, State: Unused}
+	if v.run.without[n.Allocation] {
+		return rest
+	}
 	for _, source := range v.Tasks[n.Allocation.From.Index] {
 		rest.overAt = later(rest.overAt, source.overAt)
 		if source.State == Done || source.State == Unused {
@@ -210,7 +242,14 @@ func (v *View) status(n *topology.Node, place Place, in inputs) *Status {
 	if known := v.run.places[place]; known != nil {
 		p = *known
 	}
-	s := &Status{Place: place, State: in.state, Round: p.restarts + 1, Missing: in.missing, inputs: in}
+	var end cutoff
+	if in.state == Ready || p.gathering != nil {
+		end = v.cutoffOf(n)
+	}
+	if len(p.waves) > 0 {
+		in = v.afterWaves(n, place, p.waves)
+	}
+	s := &Status{Place: place, State: in.state, Round: p.restarts + 1, Waves: len(p.waves), Missing: in.missing, inputs: in}
 	s.inputs.at = later(in.at, p.restartAt)
 	if g := p.gathering; g != nil {
 		s.State = Ready
@@ -219,19 +258,20 @@ func (v *View) status(n *topology.Node, place Place, in inputs) *Status {
 	}
 	s.overAt = s.inputs.at
 	if s.State == Ready {
-		v.play(s, p.tries, time.Duration(n.Within), n.Retries())
+		s.ReadySince = s.inputs.at
+		v.play(s, p.tries, time.Duration(n.Within), n.Retries(), end)
 	}
 	return s
 }
 
 // play runs a place's tries against the clock, from the moment when its inputs were in.
-func (v *View) play(s *Status, tries []Event, within time.Duration, retries int) {
+func (v *View) play(s *Status, tries []Event, within time.Duration, retries int, last cutoff) {
 	start := s.inputs.at
 	for len(s.misses) <= retries {
 		s.Try = len(s.misses) + 1
-		end := start.Add(within)
+		end := endOfTry(start, within, last)
 		switch {
-		case len(tries) > 0 && (within == 0 || tries[0].At.Before(end)):
+		case len(tries) > 0 && (within == 0 || tries[0].At.Before(start.Add(within))):
 			try := tries[0]
 			start = try.At
 			tries = tries[1:]
@@ -240,21 +280,29 @@ func (v *View) play(s *Status, tries []Event, within time.Duration, retries int)
 				return
 			}
 			s.misses = append(s.misses, miss{start, Failed})
-		case within == 0:
+		case end.at.IsZero():
 			return
-		case v.now.Before(end):
-			s.Deadline = end
-			if end.Before(v.Next) {
-				v.Next = end
+		case v.now.Before(end.at):
+			s.Deadline = end.at
+			if end.at.Before(v.Next) {
+				v.Next = end.at
 			}
 			return
 		default:
-			start = end
-			s.misses = append(s.misses, miss{start, TimedOut})
+			start = later(start, end.at)
+			s.misses = append(s.misses, miss{start, end.why})
 		}
 	}
 	s.State = s.misses[retries].why
 	s.overAt = start
+}
+
+// endOfTry has a zero time if nothing but the run's own limit ends the try.
+func endOfTry(start time.Time, within time.Duration, last cutoff) cutoff {
+	if own := start.Add(within); within > 0 && (last.at.IsZero() || own.Before(last.at)) {
+		return cutoff{own, TimedOut}
+	}
+	return last
 }
 
 func (s *Status) finish(try Event) {

@@ -97,12 +97,14 @@ const (
 	RunState_RUN_STATE_UNSPECIFIED RunState = 0
 	// It admits messages.
 	RunState_RUN_STATE_OPEN RunState = 1
-	// Final: its output has a result.
+	// Its output has a result. Only a cancellation can follow.
 	RunState_RUN_STATE_DONE RunState = 2
 	// Final: its output will never have one.
 	RunState_RUN_STATE_FAILED RunState = 3
 	// Final: it reached a limit.
 	RunState_RUN_STATE_HALTED RunState = 4
+	// Final: someone ended it, and its evidence.
+	RunState_RUN_STATE_CANCELLED RunState = 5
 )
 
 // Enum value maps for RunState.
@@ -113,6 +115,7 @@ var (
 		2: "RUN_STATE_DONE",
 		3: "RUN_STATE_FAILED",
 		4: "RUN_STATE_HALTED",
+		5: "RUN_STATE_CANCELLED",
 	}
 	RunState_value = map[string]int32{
 		"RUN_STATE_UNSPECIFIED": 0,
@@ -120,6 +123,7 @@ var (
 		"RUN_STATE_DONE":        2,
 		"RUN_STATE_FAILED":      3,
 		"RUN_STATE_HALTED":      4,
+		"RUN_STATE_CANCELLED":   5,
 	}
 )
 
@@ -159,8 +163,10 @@ type OpenRunRequest struct {
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	// Names this request among the caller's; at most 256 bytes. The same key gives the same run.
 	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Edges to leave out, to see what the topology loses by that. The run is then a trial, and gives no evidence.
+	Without       []*Edge `protobuf:"bytes,4,rep,name=without,proto3" json:"without,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenRunRequest) Reset() {
@@ -214,6 +220,68 @@ func (x *OpenRunRequest) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *OpenRunRequest) GetWithout() []*Edge {
+	if x != nil {
+		return x.Without
+	}
+	return nil
+}
+
+// Edge is a need, named in the direction in which its messages travel.
+type Edge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task that sends.
+	FromTask string `protobuf:"bytes,1,opt,name=from_task,json=fromTask,proto3" json:"from_task,omitempty"`
+	// The task that receives.
+	ToTask        string `protobuf:"bytes,2,opt,name=to_task,json=toTask,proto3" json:"to_task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Edge) Reset() {
+	*x = Edge{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Edge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Edge) ProtoMessage() {}
+
+func (x *Edge) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Edge.ProtoReflect.Descriptor instead.
+func (*Edge) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Edge) GetFromTask() string {
+	if x != nil {
+		return x.FromTask
+	}
+	return ""
+}
+
+func (x *Edge) GetToTask() string {
+	if x != nil {
+		return x.ToTask
+	}
+	return ""
+}
+
 // OpenRunResponse is the output of OpenRun.
 type OpenRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -225,7 +293,7 @@ type OpenRunResponse struct {
 
 func (x *OpenRunResponse) Reset() {
 	*x = OpenRunResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[1]
+	mi := &file_remit_v1_exchange_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -237,7 +305,7 @@ func (x *OpenRunResponse) String() string {
 func (*OpenRunResponse) ProtoMessage() {}
 
 func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[1]
+	mi := &file_remit_v1_exchange_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -250,7 +318,7 @@ func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunResponse.ProtoReflect.Descriptor instead.
 func (*OpenRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{1}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *OpenRunResponse) GetRun() string {
@@ -281,7 +349,7 @@ type SendRequest struct {
 
 func (x *SendRequest) Reset() {
 	*x = SendRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[2]
+	mi := &file_remit_v1_exchange_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +361,7 @@ func (x *SendRequest) String() string {
 func (*SendRequest) ProtoMessage() {}
 
 func (x *SendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[2]
+	mi := &file_remit_v1_exchange_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +374,7 @@ func (x *SendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendRequest.ProtoReflect.Descriptor instead.
 func (*SendRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{2}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SendRequest) GetRun() string {
@@ -374,7 +442,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[3]
+	mi := &file_remit_v1_exchange_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +454,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[3]
+	mi := &file_remit_v1_exchange_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +467,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{3}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Item) GetTo() string {
@@ -466,7 +534,7 @@ type Cost struct {
 
 func (x *Cost) Reset() {
 	*x = Cost{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[4]
+	mi := &file_remit_v1_exchange_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +546,7 @@ func (x *Cost) String() string {
 func (*Cost) ProtoMessage() {}
 
 func (x *Cost) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[4]
+	mi := &file_remit_v1_exchange_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +559,7 @@ func (x *Cost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cost.ProtoReflect.Descriptor instead.
 func (*Cost) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{4}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Cost) GetTokensIn() int64 {
@@ -528,7 +596,7 @@ type SendResponse struct {
 
 func (x *SendResponse) Reset() {
 	*x = SendResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[5]
+	mi := &file_remit_v1_exchange_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +608,7 @@ func (x *SendResponse) String() string {
 func (*SendResponse) ProtoMessage() {}
 
 func (x *SendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[5]
+	mi := &file_remit_v1_exchange_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +621,7 @@ func (x *SendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendResponse.ProtoReflect.Descriptor instead.
 func (*SendResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SendResponse) GetMessages() []*Message {
@@ -615,7 +683,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[6]
+	mi := &file_remit_v1_exchange_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +695,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[6]
+	mi := &file_remit_v1_exchange_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +708,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Message) GetHandle() string {
@@ -786,7 +854,7 @@ type Skipped struct {
 
 func (x *Skipped) Reset() {
 	*x = Skipped{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[7]
+	mi := &file_remit_v1_exchange_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +866,7 @@ func (x *Skipped) String() string {
 func (*Skipped) ProtoMessage() {}
 
 func (x *Skipped) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[7]
+	mi := &file_remit_v1_exchange_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +879,7 @@ func (x *Skipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
 func (*Skipped) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Skipped) GetTask() string {
@@ -859,7 +927,7 @@ type ReceiveRequest struct {
 
 func (x *ReceiveRequest) Reset() {
 	*x = ReceiveRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[8]
+	mi := &file_remit_v1_exchange_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +939,7 @@ func (x *ReceiveRequest) String() string {
 func (*ReceiveRequest) ProtoMessage() {}
 
 func (x *ReceiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[8]
+	mi := &file_remit_v1_exchange_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +952,7 @@ func (x *ReceiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiveRequest.ProtoReflect.Descriptor instead.
 func (*ReceiveRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReceiveRequest) GetRun() string {
@@ -932,7 +1000,7 @@ type ReceiveResponse struct {
 
 func (x *ReceiveResponse) Reset() {
 	*x = ReceiveResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[9]
+	mi := &file_remit_v1_exchange_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1012,7 @@ func (x *ReceiveResponse) String() string {
 func (*ReceiveResponse) ProtoMessage() {}
 
 func (x *ReceiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[9]
+	mi := &file_remit_v1_exchange_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1025,7 @@ func (x *ReceiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiveResponse.ProtoReflect.Descriptor instead.
 func (*ReceiveResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReceiveResponse) GetMessages() []*Message {
@@ -1005,7 +1073,7 @@ type GatherRequest struct {
 
 func (x *GatherRequest) Reset() {
 	*x = GatherRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[10]
+	mi := &file_remit_v1_exchange_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1085,7 @@ func (x *GatherRequest) String() string {
 func (*GatherRequest) ProtoMessage() {}
 
 func (x *GatherRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[10]
+	mi := &file_remit_v1_exchange_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1098,7 @@ func (x *GatherRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GatherRequest.ProtoReflect.Descriptor instead.
 func (*GatherRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GatherRequest) GetRun() string {
@@ -1078,17 +1146,25 @@ type GatherResponse struct {
 	Dropped []*Dropped `protobuf:"bytes,6,rep,name=dropped,proto3" json:"dropped,omitempty"`
 	// Slots of the inputs that were asked for and never admitted.
 	Skipped []*Skipped `protobuf:"bytes,7,rep,name=skipped,proto3" json:"skipped,omitempty"`
-	// Something is missing here or further back, so nothing built on this counts as evidence.
+	// Something is missing or was skipped, here or further back. What is built on this is marked likewise.
 	Incomplete bool `protobuf:"varint,8,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	// The slot that this is for.
-	Slot          string `protobuf:"bytes,9,opt,name=slot,proto3" json:"slot,omitempty"`
+	Slot string `protobuf:"bytes,9,opt,name=slot,proto3" json:"slot,omitempty"`
+	// The JSON Schema of the result's summary.
+	Schema *structpb.Struct `protobuf:"bytes,10,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The slots that the task may still hand out.
+	Allowances []*Allowance `protobuf:"bytes,11,rep,name=allowances,proto3" json:"allowances,omitempty"`
+	// Set if the task is an effect. Execute that, and send nothing.
+	Effect *Effect `protobuf:"bytes,12,opt,name=effect,proto3" json:"effect,omitempty"`
+	// When the present try ends, if it has a limit.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GatherResponse) Reset() {
 	*x = GatherResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[11]
+	mi := &file_remit_v1_exchange_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1176,7 @@ func (x *GatherResponse) String() string {
 func (*GatherResponse) ProtoMessage() {}
 
 func (x *GatherResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[11]
+	mi := &file_remit_v1_exchange_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1189,7 @@ func (x *GatherResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GatherResponse.ProtoReflect.Descriptor instead.
 func (*GatherResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GatherResponse) GetState() GatherState {
@@ -1179,6 +1255,162 @@ func (x *GatherResponse) GetSlot() string {
 	return ""
 }
 
+func (x *GatherResponse) GetSchema() *structpb.Struct {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *GatherResponse) GetAllowances() []*Allowance {
+	if x != nil {
+		return x.Allowances
+	}
+	return nil
+}
+
+func (x *GatherResponse) GetEffect() *Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return nil
+}
+
+func (x *GatherResponse) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+// Allowance is what a task may still hand out of another.
+type Allowance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task that takes the slots.
+	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// How many more its max allows.
+	Slots int32 `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
+	// In how many more Sends, if the task works in waves. It then sends slots and its result apart.
+	Waves int32 `protobuf:"varint,3,opt,name=waves,proto3" json:"waves,omitempty"`
+	// The JSON Schema of a slot's summary.
+	Schema        *structpb.Struct `protobuf:"bytes,4,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allowance) Reset() {
+	*x = Allowance{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allowance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allowance) ProtoMessage() {}
+
+func (x *Allowance) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
+func (*Allowance) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Allowance) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Allowance) GetSlots() int32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+func (x *Allowance) GetWaves() int32 {
+	if x != nil {
+		return x.Waves
+	}
+	return 0
+}
+
+func (x *Allowance) GetSchema() *structpb.Struct {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+// Effect is what the owner of a task that is an effect asks for, under its own grants.
+type Effect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The action to execute.
+	Action string `protobuf:"bytes,1,opt,name=action,proto3" json:"action,omitempty"`
+	// The key to execute it under. Once that intent is final, Remit records its outcome as the task's result.
+	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Effect) Reset() {
+	*x = Effect{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Effect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Effect) ProtoMessage() {}
+
+func (x *Effect) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Effect.ProtoReflect.Descriptor instead.
+func (*Effect) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Effect) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Effect) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
 // Gap is an input that is not there.
 type Gap struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1194,7 +1426,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[12]
+	mi := &file_remit_v1_exchange_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1438,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[12]
+	mi := &file_remit_v1_exchange_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1451,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Gap) GetTask() string {
@@ -1260,7 +1492,7 @@ type Dropped struct {
 
 func (x *Dropped) Reset() {
 	*x = Dropped{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	mi := &file_remit_v1_exchange_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1504,7 @@ func (x *Dropped) String() string {
 func (*Dropped) ProtoMessage() {}
 
 func (x *Dropped) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	mi := &file_remit_v1_exchange_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1517,7 @@ func (x *Dropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dropped.ProtoReflect.Descriptor instead.
 func (*Dropped) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Dropped) GetTask() string {
@@ -1327,7 +1559,7 @@ type GetArtefactRequest struct {
 
 func (x *GetArtefactRequest) Reset() {
 	*x = GetArtefactRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	mi := &file_remit_v1_exchange_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1571,7 @@ func (x *GetArtefactRequest) String() string {
 func (*GetArtefactRequest) ProtoMessage() {}
 
 func (x *GetArtefactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	mi := &file_remit_v1_exchange_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1584,7 @@ func (x *GetArtefactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetArtefactRequest.ProtoReflect.Descriptor instead.
 func (*GetArtefactRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetArtefactRequest) GetHandle() string {
@@ -1387,7 +1619,7 @@ type GetArtefactResponse struct {
 
 func (x *GetArtefactResponse) Reset() {
 	*x = GetArtefactResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[15]
+	mi := &file_remit_v1_exchange_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1631,7 @@ func (x *GetArtefactResponse) String() string {
 func (*GetArtefactResponse) ProtoMessage() {}
 
 func (x *GetArtefactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[15]
+	mi := &file_remit_v1_exchange_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1644,7 @@ func (x *GetArtefactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetArtefactResponse.ProtoReflect.Descriptor instead.
 func (*GetArtefactResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetArtefactResponse) GetSummary() *structpb.Struct {
@@ -1486,7 +1718,7 @@ type ActivateRouteRequest struct {
 
 func (x *ActivateRouteRequest) Reset() {
 	*x = ActivateRouteRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[16]
+	mi := &file_remit_v1_exchange_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1730,7 @@ func (x *ActivateRouteRequest) String() string {
 func (*ActivateRouteRequest) ProtoMessage() {}
 
 func (x *ActivateRouteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[16]
+	mi := &file_remit_v1_exchange_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1743,7 @@ func (x *ActivateRouteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRouteRequest.ProtoReflect.Descriptor instead.
 func (*ActivateRouteRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ActivateRouteRequest) GetRun() string {
@@ -1546,7 +1778,7 @@ type ActivateRouteResponse struct {
 
 func (x *ActivateRouteResponse) Reset() {
 	*x = ActivateRouteResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[17]
+	mi := &file_remit_v1_exchange_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1558,7 +1790,7 @@ func (x *ActivateRouteResponse) String() string {
 func (*ActivateRouteResponse) ProtoMessage() {}
 
 func (x *ActivateRouteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[17]
+	mi := &file_remit_v1_exchange_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1571,7 +1803,7 @@ func (x *ActivateRouteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRouteResponse.ProtoReflect.Descriptor instead.
 func (*ActivateRouteResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ActivateRouteResponse) GetRun() string {
@@ -1592,7 +1824,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[18]
+	mi := &file_remit_v1_exchange_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1836,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[18]
+	mi := &file_remit_v1_exchange_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +1849,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetRunRequest) GetRun() string {
@@ -1652,19 +1884,25 @@ type GetRunResponse struct {
 	Bundle string `protobuf:"bytes,10,opt,name=bundle,proto3" json:"bundle,omitempty"`
 	// The limit that halted it: "messages", "tokens", "bytes" or "time".
 	Bound string `protobuf:"bytes,11,opt,name=bound,proto3" json:"bound,omitempty"`
-	// Why it has failed or is halted.
+	// Why it has failed, is halted or is cancelled.
 	Reason string `protobuf:"bytes,12,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When it was opened.
 	OpenedAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=opened_at,json=openedAt,proto3" json:"opened_at,omitempty"`
 	// How many messages it has admitted.
-	Messages      int32 `protobuf:"varint,14,opt,name=messages,proto3" json:"messages,omitempty"`
+	Messages int32 `protobuf:"varint,14,opt,name=messages,proto3" json:"messages,omitempty"`
+	// The edges that it was opened without. If there are any, it gives no evidence.
+	Without []*Edge `protobuf:"bytes,15,rep,name=without,proto3" json:"without,omitempty"`
+	// When its limit on time halts it, while it is open.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The subgraphs that have started.
+	Subgraphs     []*SubgraphStatus `protobuf:"bytes,17,rep,name=subgraphs,proto3" json:"subgraphs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[19]
+	mi := &file_remit_v1_exchange_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1914,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[19]
+	mi := &file_remit_v1_exchange_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1927,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetRunResponse) GetState() RunState {
@@ -1790,10 +2028,95 @@ func (x *GetRunResponse) GetMessages() int32 {
 	return 0
 }
 
+func (x *GetRunResponse) GetWithout() []*Edge {
+	if x != nil {
+		return x.Without
+	}
+	return nil
+}
+
+func (x *GetRunResponse) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *GetRunResponse) GetSubgraphs() []*SubgraphStatus {
+	if x != nil {
+		return x.Subgraphs
+	}
+	return nil
+}
+
+// SubgraphStatus is where a subgraph stands.
+type SubgraphStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the task that uses it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// When its limit on time ends its tasks, if it has one.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The other limit that has halted it, if one has: "messages" or "tokens".
+	Bound         string `protobuf:"bytes,3,opt,name=bound,proto3" json:"bound,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubgraphStatus) Reset() {
+	*x = SubgraphStatus{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubgraphStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubgraphStatus) ProtoMessage() {}
+
+func (x *SubgraphStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubgraphStatus.ProtoReflect.Descriptor instead.
+func (*SubgraphStatus) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SubgraphStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SubgraphStatus) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *SubgraphStatus) GetBound() string {
+	if x != nil {
+		return x.Bound
+	}
+	return ""
+}
+
 // TaskStatus is where a task, or one slot of it, stands.
 type TaskStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The task's name.
+	// The task's name. An earlier round of a debate is NAME@ROUND, and a task of a subgraph is USER.NAME.
 	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	// The slot's name.
 	Slot string `protobuf:"bytes,2,opt,name=slot,proto3" json:"slot,omitempty"`
@@ -1810,14 +2133,18 @@ type TaskStatus struct {
 	// What it waits for, is blocked by, or went without.
 	Missing []*Gap `protobuf:"bytes,8,rep,name=missing,proto3" json:"missing,omitempty"`
 	// The handle of its result, if the caller may read that.
-	Handle        string `protobuf:"bytes,9,opt,name=handle,proto3" json:"handle,omitempty"`
+	Handle string `protobuf:"bytes,9,opt,name=handle,proto3" json:"handle,omitempty"`
+	// How many waves of slots it has handed out in this round.
+	Waves int32 `protobuf:"varint,10,opt,name=waves,proto3" json:"waves,omitempty"`
+	// The action, if the task is an effect.
+	Effect        string `protobuf:"bytes,11,opt,name=effect,proto3" json:"effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskStatus) Reset() {
 	*x = TaskStatus{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[20]
+	mi := &file_remit_v1_exchange_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +2156,7 @@ func (x *TaskStatus) String() string {
 func (*TaskStatus) ProtoMessage() {}
 
 func (x *TaskStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[20]
+	mi := &file_remit_v1_exchange_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +2169,7 @@ func (x *TaskStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStatus.ProtoReflect.Descriptor instead.
 func (*TaskStatus) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TaskStatus) GetTask() string {
@@ -1908,6 +2235,20 @@ func (x *TaskStatus) GetHandle() string {
 	return ""
 }
 
+func (x *TaskStatus) GetWaves() int32 {
+	if x != nil {
+		return x.Waves
+	}
+	return 0
+}
+
+func (x *TaskStatus) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
 // RouteStatus says whether a route is awake.
 type RouteStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1925,7 +2266,7 @@ type RouteStatus struct {
 
 func (x *RouteStatus) Reset() {
 	*x = RouteStatus{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[21]
+	mi := &file_remit_v1_exchange_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2278,7 @@ func (x *RouteStatus) String() string {
 func (*RouteStatus) ProtoMessage() {}
 
 func (x *RouteStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[21]
+	mi := &file_remit_v1_exchange_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2291,7 @@ func (x *RouteStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteStatus.ProtoReflect.Descriptor instead.
 func (*RouteStatus) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RouteStatus) GetRoute() string {
@@ -2000,7 +2341,7 @@ type RunCost struct {
 
 func (x *RunCost) Reset() {
 	*x = RunCost{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[22]
+	mi := &file_remit_v1_exchange_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2353,7 @@ func (x *RunCost) String() string {
 func (*RunCost) ProtoMessage() {}
 
 func (x *RunCost) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[22]
+	mi := &file_remit_v1_exchange_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2366,7 @@ func (x *RunCost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCost.ProtoReflect.Descriptor instead.
 func (*RunCost) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RunCost) GetTokensIn() int64 {
@@ -2080,7 +2421,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[23]
+	mi := &file_remit_v1_exchange_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2433,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[23]
+	mi := &file_remit_v1_exchange_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2446,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Refusal) GetCode() string {
@@ -2140,11 +2481,15 @@ var File_remit_v1_exchange_proto protoreflect.FileDescriptor
 
 const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\n" +
-	"\x17remit/v1/exchange.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
+	"\x17remit/v1/exchange.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x01\n" +
 	"\x0eOpenRunRequest\x12\x1a\n" +
 	"\btopology\x18\x01 \x01(\tR\btopology\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12'\n" +
-	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\"#\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12(\n" +
+	"\awithout\x18\x04 \x03(\v2\x0e.remit.v1.EdgeR\awithout\"<\n" +
+	"\x04Edge\x12\x1b\n" +
+	"\tfrom_task\x18\x01 \x01(\tR\bfromTask\x12\x17\n" +
+	"\ato_task\x18\x02 \x01(\tR\x06toTask\"#\n" +
 	"\x0fOpenRunResponse\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"\xcf\x01\n" +
 	"\vSendRequest\x12\x10\n" +
@@ -2212,7 +2557,7 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x12\n" +
 	"\x04slot\x18\x03 \x01(\tR\x04slot\x12-\n" +
-	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xeb\x02\n" +
+	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xb3\x04\n" +
 	"\x0eGatherResponse\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.remit.v1.GatherStateR\x05state\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12)\n" +
@@ -2224,7 +2569,22 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\n" +
 	"incomplete\x18\b \x01(\bR\n" +
 	"incomplete\x12\x12\n" +
-	"\x04slot\x18\t \x01(\tR\x04slot\"E\n" +
+	"\x04slot\x18\t \x01(\tR\x04slot\x12/\n" +
+	"\x06schema\x18\n" +
+	" \x01(\v2\x17.google.protobuf.StructR\x06schema\x123\n" +
+	"\n" +
+	"allowances\x18\v \x03(\v2\x13.remit.v1.AllowanceR\n" +
+	"allowances\x12(\n" +
+	"\x06effect\x18\f \x01(\v2\x10.remit.v1.EffectR\x06effect\x126\n" +
+	"\bdeadline\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"|\n" +
+	"\tAllowance\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
+	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
+	"\x05waves\x18\x03 \x01(\x05R\x05waves\x12/\n" +
+	"\x06schema\x18\x04 \x01(\v2\x17.google.protobuf.StructR\x06schema\"I\n" +
+	"\x06Effect\x12\x16\n" +
+	"\x06action\x18\x01 \x01(\tR\x06action\x12'\n" +
+	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\"E\n" +
 	"\x03Gap\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x12\n" +
 	"\x04slot\x18\x02 \x01(\tR\x04slot\x12\x16\n" +
@@ -2254,7 +2614,7 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x15ActivateRouteResponse\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"!\n" +
 	"\rGetRunRequest\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\tR\x03run\"\xe8\x03\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\"\x82\x05\n" +
 	"\x0eGetRunResponse\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.remit.v1.RunStateR\x05state\x12*\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x14.remit.v1.TaskStatusR\x05tasks\x12-\n" +
@@ -2270,7 +2630,14 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x05bound\x18\v \x01(\tR\x05bound\x12\x16\n" +
 	"\x06reason\x18\f \x01(\tR\x06reason\x127\n" +
 	"\topened_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x12\x1a\n" +
-	"\bmessages\x18\x0e \x01(\x05R\bmessages\"\x83\x02\n" +
+	"\bmessages\x18\x0e \x01(\x05R\bmessages\x12(\n" +
+	"\awithout\x18\x0f \x03(\v2\x0e.remit.v1.EdgeR\awithout\x126\n" +
+	"\bdeadline\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x126\n" +
+	"\tsubgraphs\x18\x11 \x03(\v2\x18.remit.v1.SubgraphStatusR\tsubgraphs\"r\n" +
+	"\x0eSubgraphStatus\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
+	"\bdeadline\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x14\n" +
+	"\x05bound\x18\x03 \x01(\tR\x05bound\"\xb1\x02\n" +
 	"\n" +
 	"TaskStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x12\n" +
@@ -2281,7 +2648,10 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x03try\x18\x06 \x01(\x05R\x03try\x126\n" +
 	"\bdeadline\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12'\n" +
 	"\amissing\x18\b \x03(\v2\r.remit.v1.GapR\amissing\x12\x16\n" +
-	"\x06handle\x18\t \x01(\tR\x06handle\"\x84\x01\n" +
+	"\x06handle\x18\t \x01(\tR\x06handle\x12\x14\n" +
+	"\x05waves\x18\n" +
+	" \x01(\x05R\x05waves\x12\x16\n" +
+	"\x06effect\x18\v \x01(\tR\x06effect\"\x84\x01\n" +
 	"\vRouteStatus\x12\x14\n" +
 	"\x05route\x18\x01 \x01(\tR\x05route\x12\x14\n" +
 	"\x05awake\x18\x02 \x01(\bR\x05awake\x12\x19\n" +
@@ -2314,13 +2684,14 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x12GATHER_STATE_READY\x10\x02\x12\x17\n" +
 	"\x13GATHER_STATE_FAILED\x10\x03\x12\x18\n" +
 	"\x14GATHER_STATE_DORMANT\x10\x04\x12\x17\n" +
-	"\x13GATHER_STATE_UNUSED\x10\x05*y\n" +
+	"\x13GATHER_STATE_UNUSED\x10\x05*\x92\x01\n" +
 	"\bRunState\x12\x19\n" +
 	"\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRUN_STATE_OPEN\x10\x01\x12\x12\n" +
 	"\x0eRUN_STATE_DONE\x10\x02\x12\x14\n" +
 	"\x10RUN_STATE_FAILED\x10\x03\x12\x14\n" +
-	"\x10RUN_STATE_HALTED\x10\x042\xe0\x03\n" +
+	"\x10RUN_STATE_HALTED\x10\x04\x12\x17\n" +
+	"\x13RUN_STATE_CANCELLED\x10\x052\xe0\x03\n" +
 	"\x0fExchangeService\x12>\n" +
 	"\aOpenRun\x12\x18.remit.v1.OpenRunRequest\x1a\x19.remit.v1.OpenRunResponse\x125\n" +
 	"\x04Send\x12\x15.remit.v1.SendRequest\x1a\x16.remit.v1.SendResponse\x12>\n" +
@@ -2343,101 +2714,115 @@ func file_remit_v1_exchange_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_remit_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_remit_v1_exchange_proto_goTypes = []any{
 	(GatherState)(0),              // 0: remit.v1.GatherState
 	(RunState)(0),                 // 1: remit.v1.RunState
 	(*OpenRunRequest)(nil),        // 2: remit.v1.OpenRunRequest
-	(*OpenRunResponse)(nil),       // 3: remit.v1.OpenRunResponse
-	(*SendRequest)(nil),           // 4: remit.v1.SendRequest
-	(*Item)(nil),                  // 5: remit.v1.Item
-	(*Cost)(nil),                  // 6: remit.v1.Cost
-	(*SendResponse)(nil),          // 7: remit.v1.SendResponse
-	(*Message)(nil),               // 8: remit.v1.Message
-	(*Skipped)(nil),               // 9: remit.v1.Skipped
-	(*ReceiveRequest)(nil),        // 10: remit.v1.ReceiveRequest
-	(*ReceiveResponse)(nil),       // 11: remit.v1.ReceiveResponse
-	(*GatherRequest)(nil),         // 12: remit.v1.GatherRequest
-	(*GatherResponse)(nil),        // 13: remit.v1.GatherResponse
-	(*Gap)(nil),                   // 14: remit.v1.Gap
-	(*Dropped)(nil),               // 15: remit.v1.Dropped
-	(*GetArtefactRequest)(nil),    // 16: remit.v1.GetArtefactRequest
-	(*GetArtefactResponse)(nil),   // 17: remit.v1.GetArtefactResponse
-	(*ActivateRouteRequest)(nil),  // 18: remit.v1.ActivateRouteRequest
-	(*ActivateRouteResponse)(nil), // 19: remit.v1.ActivateRouteResponse
-	(*GetRunRequest)(nil),         // 20: remit.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 21: remit.v1.GetRunResponse
-	(*TaskStatus)(nil),            // 22: remit.v1.TaskStatus
-	(*RouteStatus)(nil),           // 23: remit.v1.RouteStatus
-	(*RunCost)(nil),               // 24: remit.v1.RunCost
-	(*Refusal)(nil),               // 25: remit.v1.Refusal
-	nil,                           // 26: remit.v1.RunCost.ByTaskEntry
-	nil,                           // 27: remit.v1.RunCost.ByPrincipalEntry
-	nil,                           // 28: remit.v1.RunCost.ByModelEntry
-	(*structpb.Struct)(nil),       // 29: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
-	(*structpb.ListValue)(nil),    // 32: google.protobuf.ListValue
+	(*Edge)(nil),                  // 3: remit.v1.Edge
+	(*OpenRunResponse)(nil),       // 4: remit.v1.OpenRunResponse
+	(*SendRequest)(nil),           // 5: remit.v1.SendRequest
+	(*Item)(nil),                  // 6: remit.v1.Item
+	(*Cost)(nil),                  // 7: remit.v1.Cost
+	(*SendResponse)(nil),          // 8: remit.v1.SendResponse
+	(*Message)(nil),               // 9: remit.v1.Message
+	(*Skipped)(nil),               // 10: remit.v1.Skipped
+	(*ReceiveRequest)(nil),        // 11: remit.v1.ReceiveRequest
+	(*ReceiveResponse)(nil),       // 12: remit.v1.ReceiveResponse
+	(*GatherRequest)(nil),         // 13: remit.v1.GatherRequest
+	(*GatherResponse)(nil),        // 14: remit.v1.GatherResponse
+	(*Allowance)(nil),             // 15: remit.v1.Allowance
+	(*Effect)(nil),                // 16: remit.v1.Effect
+	(*Gap)(nil),                   // 17: remit.v1.Gap
+	(*Dropped)(nil),               // 18: remit.v1.Dropped
+	(*GetArtefactRequest)(nil),    // 19: remit.v1.GetArtefactRequest
+	(*GetArtefactResponse)(nil),   // 20: remit.v1.GetArtefactResponse
+	(*ActivateRouteRequest)(nil),  // 21: remit.v1.ActivateRouteRequest
+	(*ActivateRouteResponse)(nil), // 22: remit.v1.ActivateRouteResponse
+	(*GetRunRequest)(nil),         // 23: remit.v1.GetRunRequest
+	(*GetRunResponse)(nil),        // 24: remit.v1.GetRunResponse
+	(*SubgraphStatus)(nil),        // 25: remit.v1.SubgraphStatus
+	(*TaskStatus)(nil),            // 26: remit.v1.TaskStatus
+	(*RouteStatus)(nil),           // 27: remit.v1.RouteStatus
+	(*RunCost)(nil),               // 28: remit.v1.RunCost
+	(*Refusal)(nil),               // 29: remit.v1.Refusal
+	nil,                           // 30: remit.v1.RunCost.ByTaskEntry
+	nil,                           // 31: remit.v1.RunCost.ByPrincipalEntry
+	nil,                           // 32: remit.v1.RunCost.ByModelEntry
+	(*structpb.Struct)(nil),       // 33: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
+	(*structpb.ListValue)(nil),    // 36: google.protobuf.ListValue
 }
 var file_remit_v1_exchange_proto_depIdxs = []int32{
-	5,  // 0: remit.v1.SendRequest.items:type_name -> remit.v1.Item
-	29, // 1: remit.v1.SendRequest.envelopes:type_name -> google.protobuf.Struct
-	29, // 2: remit.v1.Item.summary:type_name -> google.protobuf.Struct
-	6,  // 3: remit.v1.Item.cost:type_name -> remit.v1.Cost
-	8,  // 4: remit.v1.SendResponse.messages:type_name -> remit.v1.Message
-	9,  // 5: remit.v1.SendResponse.skipped:type_name -> remit.v1.Skipped
-	30, // 6: remit.v1.Message.time:type_name -> google.protobuf.Timestamp
-	29, // 7: remit.v1.Message.summary:type_name -> google.protobuf.Struct
-	30, // 8: remit.v1.Message.oldest:type_name -> google.protobuf.Timestamp
-	6,  // 9: remit.v1.Message.cost:type_name -> remit.v1.Cost
-	31, // 10: remit.v1.ReceiveRequest.wait:type_name -> google.protobuf.Duration
-	8,  // 11: remit.v1.ReceiveResponse.messages:type_name -> remit.v1.Message
-	29, // 12: remit.v1.ReceiveResponse.envelopes:type_name -> google.protobuf.Struct
-	1,  // 13: remit.v1.ReceiveResponse.state:type_name -> remit.v1.RunState
-	31, // 14: remit.v1.GatherRequest.wait:type_name -> google.protobuf.Duration
-	0,  // 15: remit.v1.GatherResponse.state:type_name -> remit.v1.GatherState
-	8,  // 16: remit.v1.GatherResponse.inputs:type_name -> remit.v1.Message
-	32, // 17: remit.v1.GatherResponse.merged:type_name -> google.protobuf.ListValue
-	14, // 18: remit.v1.GatherResponse.missing:type_name -> remit.v1.Gap
-	15, // 19: remit.v1.GatherResponse.dropped:type_name -> remit.v1.Dropped
-	9,  // 20: remit.v1.GatherResponse.skipped:type_name -> remit.v1.Skipped
-	29, // 21: remit.v1.GetArtefactResponse.summary:type_name -> google.protobuf.Struct
-	8,  // 22: remit.v1.GetArtefactResponse.message:type_name -> remit.v1.Message
-	1,  // 23: remit.v1.GetRunResponse.state:type_name -> remit.v1.RunState
-	22, // 24: remit.v1.GetRunResponse.tasks:type_name -> remit.v1.TaskStatus
-	23, // 25: remit.v1.GetRunResponse.routes:type_name -> remit.v1.RouteStatus
-	24, // 26: remit.v1.GetRunResponse.cost:type_name -> remit.v1.RunCost
-	25, // 27: remit.v1.GetRunResponse.refusals:type_name -> remit.v1.Refusal
-	30, // 28: remit.v1.GetRunResponse.opened_at:type_name -> google.protobuf.Timestamp
-	30, // 29: remit.v1.TaskStatus.deadline:type_name -> google.protobuf.Timestamp
-	14, // 30: remit.v1.TaskStatus.missing:type_name -> remit.v1.Gap
-	30, // 31: remit.v1.RouteStatus.time:type_name -> google.protobuf.Timestamp
-	26, // 32: remit.v1.RunCost.by_task:type_name -> remit.v1.RunCost.ByTaskEntry
-	27, // 33: remit.v1.RunCost.by_principal:type_name -> remit.v1.RunCost.ByPrincipalEntry
-	28, // 34: remit.v1.RunCost.by_model:type_name -> remit.v1.RunCost.ByModelEntry
-	30, // 35: remit.v1.Refusal.time:type_name -> google.protobuf.Timestamp
-	6,  // 36: remit.v1.RunCost.ByTaskEntry.value:type_name -> remit.v1.Cost
-	6,  // 37: remit.v1.RunCost.ByPrincipalEntry.value:type_name -> remit.v1.Cost
-	6,  // 38: remit.v1.RunCost.ByModelEntry.value:type_name -> remit.v1.Cost
-	2,  // 39: remit.v1.ExchangeService.OpenRun:input_type -> remit.v1.OpenRunRequest
-	4,  // 40: remit.v1.ExchangeService.Send:input_type -> remit.v1.SendRequest
-	10, // 41: remit.v1.ExchangeService.Receive:input_type -> remit.v1.ReceiveRequest
-	12, // 42: remit.v1.ExchangeService.Gather:input_type -> remit.v1.GatherRequest
-	16, // 43: remit.v1.ExchangeService.GetArtefact:input_type -> remit.v1.GetArtefactRequest
-	18, // 44: remit.v1.ExchangeService.ActivateRoute:input_type -> remit.v1.ActivateRouteRequest
-	20, // 45: remit.v1.ExchangeService.GetRun:input_type -> remit.v1.GetRunRequest
-	3,  // 46: remit.v1.ExchangeService.OpenRun:output_type -> remit.v1.OpenRunResponse
-	7,  // 47: remit.v1.ExchangeService.Send:output_type -> remit.v1.SendResponse
-	11, // 48: remit.v1.ExchangeService.Receive:output_type -> remit.v1.ReceiveResponse
-	13, // 49: remit.v1.ExchangeService.Gather:output_type -> remit.v1.GatherResponse
-	17, // 50: remit.v1.ExchangeService.GetArtefact:output_type -> remit.v1.GetArtefactResponse
-	19, // 51: remit.v1.ExchangeService.ActivateRoute:output_type -> remit.v1.ActivateRouteResponse
-	21, // 52: remit.v1.ExchangeService.GetRun:output_type -> remit.v1.GetRunResponse
-	46, // [46:53] is the sub-list for method output_type
-	39, // [39:46] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	3,  // 0: remit.v1.OpenRunRequest.without:type_name -> remit.v1.Edge
+	6,  // 1: remit.v1.SendRequest.items:type_name -> remit.v1.Item
+	33, // 2: remit.v1.SendRequest.envelopes:type_name -> google.protobuf.Struct
+	33, // 3: remit.v1.Item.summary:type_name -> google.protobuf.Struct
+	7,  // 4: remit.v1.Item.cost:type_name -> remit.v1.Cost
+	9,  // 5: remit.v1.SendResponse.messages:type_name -> remit.v1.Message
+	10, // 6: remit.v1.SendResponse.skipped:type_name -> remit.v1.Skipped
+	34, // 7: remit.v1.Message.time:type_name -> google.protobuf.Timestamp
+	33, // 8: remit.v1.Message.summary:type_name -> google.protobuf.Struct
+	34, // 9: remit.v1.Message.oldest:type_name -> google.protobuf.Timestamp
+	7,  // 10: remit.v1.Message.cost:type_name -> remit.v1.Cost
+	35, // 11: remit.v1.ReceiveRequest.wait:type_name -> google.protobuf.Duration
+	9,  // 12: remit.v1.ReceiveResponse.messages:type_name -> remit.v1.Message
+	33, // 13: remit.v1.ReceiveResponse.envelopes:type_name -> google.protobuf.Struct
+	1,  // 14: remit.v1.ReceiveResponse.state:type_name -> remit.v1.RunState
+	35, // 15: remit.v1.GatherRequest.wait:type_name -> google.protobuf.Duration
+	0,  // 16: remit.v1.GatherResponse.state:type_name -> remit.v1.GatherState
+	9,  // 17: remit.v1.GatherResponse.inputs:type_name -> remit.v1.Message
+	36, // 18: remit.v1.GatherResponse.merged:type_name -> google.protobuf.ListValue
+	17, // 19: remit.v1.GatherResponse.missing:type_name -> remit.v1.Gap
+	18, // 20: remit.v1.GatherResponse.dropped:type_name -> remit.v1.Dropped
+	10, // 21: remit.v1.GatherResponse.skipped:type_name -> remit.v1.Skipped
+	33, // 22: remit.v1.GatherResponse.schema:type_name -> google.protobuf.Struct
+	15, // 23: remit.v1.GatherResponse.allowances:type_name -> remit.v1.Allowance
+	16, // 24: remit.v1.GatherResponse.effect:type_name -> remit.v1.Effect
+	34, // 25: remit.v1.GatherResponse.deadline:type_name -> google.protobuf.Timestamp
+	33, // 26: remit.v1.Allowance.schema:type_name -> google.protobuf.Struct
+	33, // 27: remit.v1.GetArtefactResponse.summary:type_name -> google.protobuf.Struct
+	9,  // 28: remit.v1.GetArtefactResponse.message:type_name -> remit.v1.Message
+	1,  // 29: remit.v1.GetRunResponse.state:type_name -> remit.v1.RunState
+	26, // 30: remit.v1.GetRunResponse.tasks:type_name -> remit.v1.TaskStatus
+	27, // 31: remit.v1.GetRunResponse.routes:type_name -> remit.v1.RouteStatus
+	28, // 32: remit.v1.GetRunResponse.cost:type_name -> remit.v1.RunCost
+	29, // 33: remit.v1.GetRunResponse.refusals:type_name -> remit.v1.Refusal
+	34, // 34: remit.v1.GetRunResponse.opened_at:type_name -> google.protobuf.Timestamp
+	3,  // 35: remit.v1.GetRunResponse.without:type_name -> remit.v1.Edge
+	34, // 36: remit.v1.GetRunResponse.deadline:type_name -> google.protobuf.Timestamp
+	25, // 37: remit.v1.GetRunResponse.subgraphs:type_name -> remit.v1.SubgraphStatus
+	34, // 38: remit.v1.SubgraphStatus.deadline:type_name -> google.protobuf.Timestamp
+	34, // 39: remit.v1.TaskStatus.deadline:type_name -> google.protobuf.Timestamp
+	17, // 40: remit.v1.TaskStatus.missing:type_name -> remit.v1.Gap
+	34, // 41: remit.v1.RouteStatus.time:type_name -> google.protobuf.Timestamp
+	30, // 42: remit.v1.RunCost.by_task:type_name -> remit.v1.RunCost.ByTaskEntry
+	31, // 43: remit.v1.RunCost.by_principal:type_name -> remit.v1.RunCost.ByPrincipalEntry
+	32, // 44: remit.v1.RunCost.by_model:type_name -> remit.v1.RunCost.ByModelEntry
+	34, // 45: remit.v1.Refusal.time:type_name -> google.protobuf.Timestamp
+	7,  // 46: remit.v1.RunCost.ByTaskEntry.value:type_name -> remit.v1.Cost
+	7,  // 47: remit.v1.RunCost.ByPrincipalEntry.value:type_name -> remit.v1.Cost
+	7,  // 48: remit.v1.RunCost.ByModelEntry.value:type_name -> remit.v1.Cost
+	2,  // 49: remit.v1.ExchangeService.OpenRun:input_type -> remit.v1.OpenRunRequest
+	5,  // 50: remit.v1.ExchangeService.Send:input_type -> remit.v1.SendRequest
+	11, // 51: remit.v1.ExchangeService.Receive:input_type -> remit.v1.ReceiveRequest
+	13, // 52: remit.v1.ExchangeService.Gather:input_type -> remit.v1.GatherRequest
+	19, // 53: remit.v1.ExchangeService.GetArtefact:input_type -> remit.v1.GetArtefactRequest
+	21, // 54: remit.v1.ExchangeService.ActivateRoute:input_type -> remit.v1.ActivateRouteRequest
+	23, // 55: remit.v1.ExchangeService.GetRun:input_type -> remit.v1.GetRunRequest
+	4,  // 56: remit.v1.ExchangeService.OpenRun:output_type -> remit.v1.OpenRunResponse
+	8,  // 57: remit.v1.ExchangeService.Send:output_type -> remit.v1.SendResponse
+	12, // 58: remit.v1.ExchangeService.Receive:output_type -> remit.v1.ReceiveResponse
+	14, // 59: remit.v1.ExchangeService.Gather:output_type -> remit.v1.GatherResponse
+	20, // 60: remit.v1.ExchangeService.GetArtefact:output_type -> remit.v1.GetArtefactResponse
+	22, // 61: remit.v1.ExchangeService.ActivateRoute:output_type -> remit.v1.ActivateRouteResponse
+	24, // 62: remit.v1.ExchangeService.GetRun:output_type -> remit.v1.GetRunResponse
+	56, // [56:63] is the sub-list for method output_type
+	49, // [49:56] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_exchange_proto_init() }
@@ -2451,7 +2836,7 @@ func file_remit_v1_exchange_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_exchange_proto_rawDesc), len(file_remit_v1_exchange_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

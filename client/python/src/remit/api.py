@@ -127,11 +127,13 @@ class RunState(_codec.Choice, prefix="RUN_STATE_"):
     OPEN = "OPEN"
     """It admits messages."""
     DONE = "DONE"
-    """Final: its output has a result."""
+    """Its output has a result. Only a cancellation can follow."""
     FAILED = "FAILED"
     """Final: its output will never have one."""
     HALTED = "HALTED"
     """Final: it reached a limit."""
+    CANCELLED = "CANCELLED"
+    """Final: someone ended it, and its evidence."""
 
 
 class Outcome(_codec.Choice, prefix="OUTCOME_"):
@@ -1883,6 +1885,18 @@ class OpenRunRequest(_codec.Record):
     """What the run is about, such as a claim's number; at most 256 bytes."""
     idempotency_key: str = _codec.wire("idempotencyKey", "string", "one", default="")
     """Names this request among the caller's; at most 256 bytes. The same key gives the same run."""
+    without: list[Edge] = _codec.wire("without", "Edge", "list", factory=list)
+    """Edges to leave out, to see what the topology loses by that. The run is then a trial, and gives no evidence."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Edge(_codec.Record):
+    """Edge is a need, named in the direction in which its messages travel."""
+
+    from_task: str = _codec.wire("fromTask", "string", "one", default="")
+    """The task that sends."""
+    to_task: str = _codec.wire("toTask", "string", "one", default="")
+    """The task that receives."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -2070,9 +2084,41 @@ class GatherResponse(_codec.Record):
     skipped: list[Skipped] = _codec.wire("skipped", "Skipped", "list", factory=list)
     """Slots of the inputs that were asked for and never admitted."""
     incomplete: bool = _codec.wire("incomplete", "bool", "one", default=False)
-    """Something is missing here or further back, so nothing built on this counts as evidence."""
+    """Something is missing or was skipped, here or further back. What is built on this is marked likewise."""
     slot: str = _codec.wire("slot", "string", "one", default="")
     """The slot that this is for."""
+    schema: JsonObject = _codec.wire("schema", "object", "one", factory=dict)
+    """The JSON Schema of the result's summary."""
+    allowances: list[Allowance] = _codec.wire("allowances", "Allowance", "list", factory=list)
+    """The slots that the task may still hand out."""
+    effect: Effect | None = _codec.wire("effect", "Effect", "one", default=None)
+    """Set if the task is an effect. Execute that, and send nothing."""
+    deadline: datetime.datetime | None = _codec.wire("deadline", "timestamp", "one", default=None)
+    """When the present try ends, if it has a limit."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Allowance(_codec.Record):
+    """Allowance is what a task may still hand out of another."""
+
+    task: str = _codec.wire("task", "string", "one", default="")
+    """The task that takes the slots."""
+    slots: int = _codec.wire("slots", "int32", "one", default=0)
+    """How many more its max allows."""
+    waves: int = _codec.wire("waves", "int32", "one", default=0)
+    """In how many more Sends, if the task works in waves. It then sends slots and its result apart."""
+    schema: JsonObject = _codec.wire("schema", "object", "one", factory=dict)
+    """The JSON Schema of a slot's summary."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Effect(_codec.Record):
+    """Effect is what the owner of a task that is an effect asks for, under its own grants."""
+
+    action: str = _codec.wire("action", "string", "one", default="")
+    """The action to execute."""
+    idempotency_key: str = _codec.wire("idempotencyKey", "string", "one", default="")
+    """The key to execute it under. Once that intent is final, Remit records its outcome as the task's result."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -2186,11 +2232,29 @@ class GetRunResponse(_codec.Record):
     bound: str = _codec.wire("bound", "string", "one", default="")
     """The limit that halted it: \"messages\", \"tokens\", \"bytes\" or \"time\"."""
     reason: str = _codec.wire("reason", "string", "one", default="")
-    """Why it has failed or is halted."""
+    """Why it has failed, is halted or is cancelled."""
     opened_at: datetime.datetime | None = _codec.wire("openedAt", "timestamp", "one", default=None)
     """When it was opened."""
     messages: int = _codec.wire("messages", "int32", "one", default=0)
     """How many messages it has admitted."""
+    without: list[Edge] = _codec.wire("without", "Edge", "list", factory=list)
+    """The edges that it was opened without. If there are any, it gives no evidence."""
+    deadline: datetime.datetime | None = _codec.wire("deadline", "timestamp", "one", default=None)
+    """When its limit on time halts it, while it is open."""
+    subgraphs: list[SubgraphStatus] = _codec.wire("subgraphs", "SubgraphStatus", "list", factory=list)
+    """The subgraphs that have started."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SubgraphStatus(_codec.Record):
+    """SubgraphStatus is where a subgraph stands."""
+
+    name: str = _codec.wire("name", "string", "one", default="")
+    """The name of the task that uses it."""
+    deadline: datetime.datetime | None = _codec.wire("deadline", "timestamp", "one", default=None)
+    """When its limit on time ends its tasks, if it has one."""
+    bound: str = _codec.wire("bound", "string", "one", default="")
+    """The other limit that has halted it, if one has: \"messages\" or \"tokens\"."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -2198,7 +2262,7 @@ class TaskStatus(_codec.Record):
     """TaskStatus is where a task, or one slot of it, stands."""
 
     task: str = _codec.wire("task", "string", "one", default="")
-    """The task's name."""
+    """The task's name. An earlier round of a debate is NAME@ROUND, and a task of a subgraph is USER.NAME."""
     slot: str = _codec.wire("slot", "string", "one", default="")
     """The slot's name."""
     state: str = _codec.wire("state", "string", "one", default="")
@@ -2215,6 +2279,10 @@ class TaskStatus(_codec.Record):
     """What it waits for, is blocked by, or went without."""
     handle: str = _codec.wire("handle", "string", "one", default="")
     """The handle of its result, if the caller may read that."""
+    waves: int = _codec.wire("waves", "int32", "one", default=0)
+    """How many waves of slots it has handed out in this round."""
+    effect: str = _codec.wire("effect", "string", "one", default="")
+    """The action, if the task is an effect."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
