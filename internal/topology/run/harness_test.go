@@ -43,7 +43,7 @@ type team struct {
 
 func compile(t testing.TB, source string) *topology.Plan {
 	t.Helper()
-	plan := topologytest.Compile(t, source, topology.World{})
+	plan := topologytest.Compile(t, source, topology.World{Actions: map[string]topology.Action{"pay": {}}})
 	if plan.Broken() {
 		t.Fatal(plan.Findings)
 	}

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/run"
 )
 
@@ -82,9 +84,27 @@ routes:
   doubt: {after: sum, when: x, by: end, wakes: audit}
 limits: {messages: 30}`
 
-// TestAnyCallsKeepTheInvariants makes calls at random, most of them by a task that is ready.
+const everyShape = `tasks:
+  plan: {needs: [{task: judge, kind: revision, carries: note, rounds: 1}], gather: {partial: {disclose: 1}}}
+  work: {within: 1h, needs: [{task: plan, kind: allocation, max: 3, max_open: 1, waves: 2}]}
+  sum: {uses: inner, needs: [plan]}
+  x: {within: 1h, needs: [sum]}
+  y: {within: 1h, needs: [sum]}
+  judge: {needs: [{task: x, kind: contest, rounds: 2}, {task: y, kind: contest, rounds: 2}], gather: {partial: {retry: 2}}}
+  end: {needs: [judge]}
+limits: {messages: 30}
+---
+limits: {messages: 3, time: 1h}
+tasks: {part: {}, end: {by: summer, needs: [part]}}`
+
 func TestAnyCallsKeepTheInvariants(t *testing.T) {
-	plan := compile(t, everything)
+	for name, source := range map[string]string{"plain": everything, "shapes": everyShape} {
+		t.Run(name, func(t *testing.T) { callAtRandom(t, compile(t, source)) })
+	}
+}
+
+// callAtRandom makes most of its calls by a task that is ready.
+func callAtRandom(t *testing.T, plan *topology.Plan) {
 	moves := map[string][][]run.Item{
 		"plan":  {{to("work", "")}, {to("work", ""), to("work", ""), to("work", "")}},
 		"sum":   {{says("conflict")}, {to("work", "1")}},
@@ -95,7 +115,7 @@ func TestAnyCallsKeepTheInvariants(t *testing.T) {
 		closed := map[string]string{}
 		for range 40 {
 			before := m.View(m.now)
-			names := []string{rapid.SampledFrom(plan.Owners()).Draw(t, "anyone")}
+			names := []string{plan.Nodes[rapid.IntRange(0, len(plan.Nodes)-1).Draw(t, "anyone")].Name}
 			for _, statuses := range before.Tasks {
 				for _, s := range statuses {
 					if s.State == run.Ready {
@@ -117,6 +137,7 @@ func TestAnyCallsKeepTheInvariants(t *testing.T) {
 			after := m.View(m.now)
 			m.check(before.State == run.StateOpen || after.State == before.State, "a %s run became %s", before.State, after.State)
 			checkInvariants(m, closed)
+			checkNothingIsTakenBack(m, before, after)
 		}
 		checkReplay(m)
 	})
@@ -125,22 +146,27 @@ func TestAnyCallsKeepTheInvariants(t *testing.T) {
 func checkInvariants(m *team, closed map[string]string) {
 	m.check(m.Messages() <= 30, "%d messages", m.Messages())
 	for _, d := range m.Deliveries() {
-		linked := false
+		linked := d.Reader == d.Author // a contestant hears its own earlier entries
 		for _, e := range m.Plan.Edges {
 			linked = linked || e.FromTask == d.From.Task && e.To[0] == d.Reader
 		}
 		m.check(linked, "%s reached %s along no edge", d.From, d.Reader)
 	}
+	waves := map[run.Place]int{}
 	for _, e := range m.Events() {
 		if g := e.Gathered; g != nil && !m.Superseded(g.Handle) {
-			m.check(closed[g.String()] == "" || closed[g.String()] == g.Handle || m.Superseded(closed[g.String()]), "%s has two live Gathers", g.Place)
-			closed[g.String()] = g.Handle
+			turn := fmt.Sprint(g.Place, waves[g.Place])
+			m.check(closed[turn] == "" || closed[turn] == g.Handle || m.Superseded(closed[turn]), "%s has two live Gathers", g.Place)
+			closed[turn] = g.Handle
 			for _, input := range g.Inputs {
 				m.check(!m.Superseded(input), "%s stands on a superseded input", g.Place)
 			}
 		}
 		if e.Sent == nil {
 			continue
+		}
+		if e.Sent.Wave > 0 {
+			waves[e.Sent.Place]++
 		}
 		for _, sent := range e.Sent.Messages {
 			m.check(sent.Role == run.RoleRevision || m.Superseded(sent.Handle) || !m.Superseded(sent.Basis), "%s stands on a superseded basis", sent.From)
@@ -159,4 +185,16 @@ func checkReplay(m *team) {
 	}
 	live, replayed := picture(m.Run), picture(run.Replay(m.ID, m.Plan, events))
 	m.check(live == replayed, "live:\n%s\nreplayed:\n%s", live, replayed)
+}
+
+// checkNothingIsTakenBack holds that only a new round replaces a result.
+func checkNothingIsTakenBack(m *team, before, after *run.View) {
+	for i, statuses := range before.Tasks {
+		for _, s := range statuses {
+			if s.Result != nil && !m.Superseded(s.Result.Handle) {
+				stands := slices.ContainsFunc(after.Tasks[i], func(now *run.Status) bool { return now.Result == s.Result })
+				m.check(stands, "the result of %s has gone", s.Place)
+			}
+		}
+	}
 }
