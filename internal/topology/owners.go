@@ -106,11 +106,20 @@ func (c *compiler) deriveEdges() {
 			From: l.From.Owners, To: l.To.Owners, FromTask: l.From.Name, ToTask: l.To.Name, Kind: l.Kind,
 			Artefact: l.Artefact, MaxBytes: artefact.MaxBytes, MaxBody: artefact.MaxBody,
 			Messages: c.mostMessages(l, turns),
-			Deadline: cmp.Or(l.From.Within, c.Limits.Time),
+			Deadline: c.mostTime(l.From),
 			Dormant:  l.Dormant(), Routes: sorted(slices.Concat(l.From.Routes, l.To.Routes)),
 			link: l,
 		})
 	}
+}
+
+// mostTime is the longest that one try of a task can take.
+func (p *Plan) mostTime(n *Node) Duration {
+	most := cmp.Or(n.Within, p.Limits.Time)
+	for _, name := range n.Inside {
+		most = min(most, cmp.Or(p.Subgraphs[name].Time, most))
+	}
+	return most
 }
 
 // turns counts how often each task can be started: once, and again for each revision of it or of
