@@ -85,6 +85,9 @@ func tasks(plan *topology.Plan) *panel {
 		if n.Gather.Partial != nil {
 			b.lines = append(b.lines, "partial: "+n.Gather.Partial.String())
 		}
+		if n.Effect != "" {
+			b.lines = append(b.lines, "effect: "+n.Effect)
+		}
 		if n.Dormant() {
 			b.lines = append(b.lines, "route: "+strings.Join(n.Routes, ", "))
 		}
@@ -104,10 +107,16 @@ func tasks(plan *topology.Plan) *panel {
 
 func needLabel(l *topology.Link) []string {
 	switch {
+	case l.Rival:
+		return []string{"earlier round"}
 	case l.Optional:
 		return []string{"optional"}
 	case l.Kind == topology.Precedence:
 		return nil
+	case l.Kind == topology.Contest:
+		return []string{string(l.Kind)}
+	case l.Waves > 0:
+		return []string{fmt.Sprintf("%s ≤ %d", l.Kind, l.Max), fmt.Sprintf("waves ≤ %d", l.Waves)}
 	case l.Max+l.Rounds > 0:
 		return []string{fmt.Sprintf("%s ≤ %d", l.Kind, l.Max+l.Rounds)}
 	case l.Via != "":
