@@ -132,7 +132,7 @@ func (g *Graph) Principal(a Actor, now time.Time) (Principal, *Reason) {
 	id := g.Canonical(a.ID)
 	p, declared := g.principals[id]
 	switch {
-	case a.Alias != "" && !g.standsFor(a.Alias, id):
+	case a.Alias != "" && !g.standsFor(a.signInName(), id):
 		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer lets %s sign in as %s", a.Alias, id)
 	case a.Claim != nil:
 		return g.claimedPrincipal(id, a.Claim, now)
