@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/remit/remit/internal/action"
@@ -21,21 +22,23 @@ type Envelope struct {
 	ID, Parent, Swarm, From, To, Type string
 	Payload                           json.RawMessage
 	Cost                              run.Cost
-	// Task and Outcome are Remit's own, and optional.
-	Task    string
-	Outcome run.Outcome
+	// The rest are Remit's own, and optional.
+	Task, Slot string
+	Outcome    run.Outcome
+	Estimate   int64
 }
 
-const heartbeat = "heartbeat"
+// Heartbeat is the type of an envelope that holds no item.
+const Heartbeat = "heartbeat"
 
 // roles gives what each type of envelope must turn out to be. A task is a slot or a plain hand-off, as the edge says.
-var roles = map[string]run.Role{"task": "", "result": run.RoleResult, "vote": run.RoleResult, "query": run.RoleRevision, heartbeat: ""}
+var roles = map[string]run.Role{"task": "", "result": run.RoleResult, "vote": run.RoleResult, "query": run.RoleRevision, Heartbeat: ""}
 
 // ReadEnvelope reads an envelope's fields. A stream holds only text, so payload and cost may be JSON in a string.
 func ReadEnvelope(fields map[string]any) (e Envelope, err error) {
 	texts := map[string]*string{
 		"msg_id": &e.ID, "parent_id": &e.Parent, "swarm_id": &e.Swarm, "from_agent": &e.From, "to_agent": &e.To,
-		"type": &e.Type, "task": &e.Task, "outcome": (*string)(&e.Outcome),
+		"type": &e.Type, "task": &e.Task, "slot": &e.Slot, "outcome": (*string)(&e.Outcome),
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value := fields[name]
@@ -46,8 +49,10 @@ func ReadEnvelope(fields map[string]any) (e Envelope, err error) {
 			e.Payload, err = readPayload(value)
 		case name == "cost":
 			e.Cost, err = readCost(value)
+		case name == "estimate":
+			e.Estimate, err = readEstimate(value)
 		case texts[name] == nil:
-			err = fmt.Errorf("an envelope has no such field%s", suggest.Hint(name, append(slices.Sorted(maps.Keys(texts)), "payload", "cost", "timestamp")))
+			err = fmt.Errorf("an envelope has no such field%s", suggest.Hint(name, append(slices.Sorted(maps.Keys(texts)), "payload", "cost", "estimate", "timestamp")))
 		case !isText:
 			err = errors.New("it must be a string")
 		default:
@@ -99,6 +104,18 @@ func readCost(value any) (cost run.Cost, err error) {
 	return cost, nil
 }
 
+func readEstimate(value any) (int64, error) {
+	text := fmt.Sprint(value)
+	if number, ok := value.(float64); ok {
+		text = strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	tokens, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, errors.New("it must be a whole number of tokens")
+	}
+	return tokens, nil
+}
+
 // EnvelopeOf gives a delivery as the fields of an envelope. The payload and the cost are JSON.
 func EnvelopeOf(d run.Delivery) (texts map[string]string, objects map[string]json.RawMessage) {
 	kind := map[run.Role]string{run.RoleResult: "result", run.RoleSlot: "task", run.RoleRevision: "query"}[d.Role]
@@ -121,22 +138,22 @@ func EnvelopeOf(d run.Delivery) (texts map[string]string, objects map[string]jso
 }
 
 // SendEnvelopes is Send for envelopes that answer one message. The first one's id is the idempotency key.
-// A heartbeat is checked and dropped: only a result meets a deadline.
+// A heartbeat meets no deadline. Like Receive, it unseals the contests that time has closed.
 func (x *Exchange) SendEnvelopes(ctx context.Context, by, id, task string, envelopes []Envelope) (sent *run.Sending, err error) {
 	first := envelopes[0]
 	req := run.Request{Task: cmp.Or(first.Task, task), Envelope: true, Answers: first.Parent, Key: first.ID}
-	for _, e := range envelopes {
-		if e.Type != heartbeat {
-			req.Items = append(req.Items, e.item())
-		}
-	}
 	err = x.with(ctx, id, func(h *Held) (err error) {
+		req.Items = nil
 		for _, e := range envelopes {
 			if e.From != by {
 				return h.Refuse(by, req.Task, h.Now, refuse(run.WrongSender, "from_agent is %.80q, but the caller is %s; Remit takes no message on another's behalf", e.From, by))
 			}
+			if e.Type != Heartbeat {
+				req.Items = append(req.Items, e.item(h.Run))
+			}
 		}
 		if len(req.Items) == 0 && h.Plan.TakesPart(by) {
+			h.CloseContests(by, h.Now)
 			sent = &run.Sending{}
 			return nil
 		}
@@ -146,8 +163,12 @@ func (x *Exchange) SendEnvelopes(ctx context.Context, by, id, task string, envel
 	return sent, err
 }
 
-func (e Envelope) item() run.Item {
-	item := run.Item{To: e.To, As: roles[e.Type], Outcome: e.Outcome, Summary: e.Payload, Cost: e.Cost}
+func (e Envelope) item(r *run.Run) run.Item {
+	item := run.Item{To: e.To, Slot: e.Slot, As: roles[e.Type], Outcome: e.Outcome, Summary: e.Payload, Cost: e.Cost, Estimate: e.Estimate}
+	// An envelope from Remit does not name its slot, so a revision may name the result that it sends back.
+	if result := r.Message(e.Slot); result != nil && item.As == run.RoleRevision && r.MayRead(e.From, e.Slot) {
+		item.Slot = result.From.Slot
+	}
 	if e.To == "*" || e.To == "broadcast" {
 		item.To = ""
 	}
