@@ -57,6 +57,8 @@ type Config struct {
 	Log    *slog.Logger
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
+	// RedisSenders are patterns of the principals that may send through that Redis. Its ACLs then decide who is speaking.
+	RedisSenders []string
 	// FreezeOnTamper freezes everything once the database is found to have been tampered with.
 	FreezeOnTamper bool
 }
@@ -117,7 +119,8 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.replica, err = replica.Open(ctx, replica.Config{
 		DatabaseURL: config.DatabaseURL, Keys: config.Keys, Secrets: config.Secrets, Limits: config.Limits, Log: s.log,
-		Retain: config.Retain, PublicURL: config.PublicURL, Traces: config.Traces, RelayURL: config.RelayURL, FreezeOnTamper: config.FreezeOnTamper,
+		Retain: config.Retain, PublicURL: config.PublicURL, Traces: config.Traces, FreezeOnTamper: config.FreezeOnTamper,
+		RelayURL: config.RelayURL, RedisSenders: config.RedisSenders,
 	})
 	if err != nil {
 		return nil, err

@@ -34,8 +34,9 @@ func addReplicaFlags(flags *pflag.FlagSet, c *server.Config, rate float64) {
 	flags.IntVar(&c.Limits.MaxInFlight, "max-in-flight", defaults.MaxInFlight, "`requests` under way on this replica")
 	flags.IntVar(&c.Limits.MaxPerTarget, "max-per-target", defaults.MaxPerTarget, "`requests` under way to one target")
 	flags.StringVar(&c.RelayURL, "relay-redis", "", "publish admitted messages to the Redis at this `URL`")
+	flags.StringSliceVar(&c.RedisSenders, "redis-senders", nil, "let principals that match these `patterns` send through that Redis, whose ACLs then decide who is speaking")
 	addAllowCommand(flags, &c.Secrets.Commands)
-	fromEnv(flags, "relay-redis", "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
+	fromEnv(flags, "relay-redis", "redis-senders", "grpc-addr", "http-addr", "allow-plaintext", "public-url", "rate", "max-awaiting", "max-in-flight", "max-per-target")
 }
 
 func checkReplicaFlags(c server.Config) error {
@@ -44,6 +45,9 @@ func checkReplicaFlags(c server.Config) error {
 	}
 	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return fmt.Errorf("--public-url must be a whole URL, such as https://remit.example.com")
+	}
+	if len(c.RedisSenders) > 0 && c.RelayURL == "" {
+		return fmt.Errorf("--redis-senders needs --relay-redis, which names the Redis")
 	}
 	return nil
 }

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// StreamPrefix and a principal's id name its stream.
-	StreamPrefix = "remit:inbox:"
-	// streamLength is about how many entries a stream keeps.
-	streamLength = 100_000
+	// InboxPrefix and a principal's id name the stream that it reads.
+	InboxPrefix = "remit:inbox:"
+	// InboxLength is about how many entries that stream keeps.
+	InboxLength = 100_000
 
 	// One pass takes this many runs, and this many deliveries of each.
 	relayRuns, relayPage = 100, 500
@@ -30,8 +30,17 @@ type Relay struct {
 	redis *redis.Client
 }
 
-// Relay prepares a relay to a redis:// or rediss:// URL. It connects on first use.
+// Relay prepares a relay to the Redis at a URL.
 func (x *Exchange) Relay(address string) (*Relay, error) {
+	client, err := RedisClient(address)
+	if err != nil {
+		return nil, err
+	}
+	return &Relay{x, client}, nil
+}
+
+// RedisClient prepares a client for a redis:// or rediss:// URL. It connects on first use.
+func RedisClient(address string) (*redis.Client, error) {
 	options, err := redis.ParseURL(address)
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
 		err = malformed.Err // the whole error quotes the password
@@ -40,7 +49,7 @@ func (x *Exchange) Relay(address string) (*Relay, error) {
 		return nil, fmt.Errorf("reading the Redis URL, which should be like redis://127.0.0.1:6379: %w", err)
 	}
 	options.ContextTimeoutEnabled = true
-	return &Relay{x, redis.NewClient(options)}, nil
+	return redis.NewClient(options), nil
 }
 
 // Close disconnects.
@@ -75,7 +84,7 @@ func (r *Relay) publish(ctx context.Context, w ledger.Unrelayed) error {
 		for name, object := range objects {
 			fields[name] = string(object)
 		}
-		pipe.XAdd(ctx, &redis.XAddArgs{Stream: StreamPrefix + d.Reader, MaxLen: streamLength, Approx: true, Values: fields})
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: InboxPrefix + d.Reader, MaxLen: InboxLength, Approx: true, Values: fields})
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return fmt.Errorf("publishing to Redis: %w", err)

@@ -25,6 +25,7 @@ func (r *Replica) Start() {
 	r.Intents.Start(r.jobs)
 	r.Planning.Start()
 	r.Runs.Start()
+	r.outboxes.Start()
 	r.notify.Start()
 	r.targets.Start()
 	r.Tamper.Start()
@@ -85,6 +86,7 @@ func (r *Replica) Close(ctx context.Context) {
 	r.Kernel.Wait()
 	r.jobs.Abandon()
 	r.targets.Close(ctx)
+	r.outboxes.Close()
 	r.Runs.Close()
 	r.ledger.Close()
 }

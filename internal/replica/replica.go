@@ -23,6 +23,7 @@ import (
 	"github.com/remit/remit/internal/kernel"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/notify"
+	"github.com/remit/remit/internal/outbox"
 	"github.com/remit/remit/internal/passkeys"
 	"github.com/remit/remit/internal/planning"
 	"github.com/remit/remit/internal/query"
@@ -53,6 +54,8 @@ type Config struct {
 	Retain time.Duration
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
+	// RedisSenders are patterns of the principals that may send through that Redis.
+	RedisSenders []string
 	// FreezeOnTamper freezes everything once the database is found to have been tampered with.
 	FreezeOnTamper bool
 }
@@ -87,6 +90,7 @@ type Replica struct {
 	watchers  *watch.Watchers
 	targets   *targets.Targets
 	notify    *notify.Service
+	outboxes  *outbox.Reader
 }
 
 // Open brings the schema up to date and connects. The replica does no work of its own until it is started.
@@ -124,6 +128,10 @@ func (r *Replica) buildBase(ctx context.Context, config Config) (err error) {
 	r.Sessions = access.NewSessions(r.Authority, log)
 	r.targets = targets.New(r.ledger, r.Authority, r.jobs, config.Secrets, changes.Target{Ledger: r.ledger, Authority: r.Authority})
 	r.Runs, err = runs.New(r.ledger, r.Authority, r.jobs, r.requests, config.RelayURL)
+	if err != nil {
+		return err
+	}
+	r.outboxes, err = outbox.New(config.RelayURL, config.RedisSenders, r.Authority, r.Runs.SendEnvelopes, r.jobs)
 	return err
 }
 
