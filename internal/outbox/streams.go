@@ -72,7 +72,9 @@ func (s streams) waiting(ctx context.Context, names []string) ([]string, error) 
 // take holds the oldest entry of an outbox for the length of the lease.
 func (s streams) take(ctx context.Context, name string) (entry, error) {
 	keys := []string{authority.OutboxPrefix + name}
-	reply, err := takeScript.Run(ctx, s.redis, keys, group, s.consumer, lease.Milliseconds(), maxEntryBytes, maxFields, refusal.MaxName).StringSlice()
+	// Redis needs seconds to measure a huge entry, and a client that gave up sooner would ask again and again.
+	patient := s.redis.WithTimeout(entryTimeout)
+	reply, err := takeScript.Run(ctx, patient, keys, group, s.consumer, lease.Milliseconds(), maxEntryBytes, maxFields, refusal.MaxName).StringSlice()
 	switch {
 	case err != nil:
 		return entry{}, fmt.Errorf("taking an entry: %w", err)
