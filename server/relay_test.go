@@ -58,3 +58,21 @@ func TestTheRelayCatchesUpWithARealRedis(t *testing.T) {
 		t.Errorf("the run has %d messages; what was put straight into Redis must not count", n)
 	}
 }
+
+func TestAnInboxThatRefusesDoesNotFillTheOthersWithRepeats(t *testing.T) {
+	bed, run, streams := outboxBed(t)
+	streams.start(false)
+	must(streams.admin.Set(t.Context(), "remit:inbox:asker", "no stream", 0).Result())
+	run.do("asker", "ask", hello)
+	run.revise("replier", "reply", "ask")
+	bed.Start(streams.readBy("remit"))
+	streams.await("replier", "result", 1)
+	run.do("asker", "ask", `{"text": "past the one that is stuck"}`)
+	streams.await("replier", "result", 2)
+
+	must(streams.admin.Del(t.Context(), "remit:inbox:asker").Result())
+	streams.await("asker", "query", 1)
+	if n := streams.admin.XLen(t.Context(), "remit:inbox:replier").Val(); n != 2 {
+		t.Errorf("two messages made %d entries", n)
+	}
+}
