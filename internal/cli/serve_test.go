@@ -120,6 +120,7 @@ func TestServeRefusesBadSettings(t *testing.T) {
 		"REMIT_ALLOW_DIR=absent":    "not a folder",
 		"REMIT_ALLOW_ENV=[":         "--allow-env",
 		"REMIT_PUBLIC_URL=remit:80": "whole URL",
+		"REMIT_REDIS_SENDERS=asker": "needs --relay-redis",
 	} {
 		sh.with(variable).run(exitUsage, "serve").says(message)
 	}
