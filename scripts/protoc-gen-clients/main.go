@@ -21,6 +21,7 @@ func main() {
 			return err
 		}
 		writePython(plugin.NewGeneratedFile("python/src/remit/api.py", ""), a)
+		writeTypeScript(plugin.NewGeneratedFile("typescript/src/api.ts", ""), a)
 		return nil
 	})
 }
