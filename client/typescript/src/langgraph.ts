@@ -1,0 +1,103 @@
+// Remit's actions as tools for LangGraph.js.
+//
+//     const tools = await remitTools(client, { purpose: "invoices" });
+//     graph.addNode("tools", new ToolNode(tools));
+
+import { randomUUID } from "node:crypto";
+
+import { ToolMessage } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { DynamicStructuredTool, type StructuredTool, type ToolRunnableConfig } from "@langchain/core/tools";
+import { interrupt, isGraphBubbleUp } from "@langchain/langgraph";
+
+import type { Client } from "./client.js";
+import type { Report } from "./reports.js";
+import { checkJob } from "./tool-calls.js";
+import type { Tool, ToolsOptions } from "./tools.js";
+
+export interface RemitToolsOptions extends ToolsOptions {
+  /** Names the work that the agent is doing. It must be the same after a crash, and by default is the thread_id. */
+  job?: string | ((config: RunnableConfig) => string | undefined) | undefined;
+}
+
+type Answer = (args: unknown, config: ToolRunnableConfig) => Promise<string>;
+
+/** Makes tools of the actions that the caller may propose. A call that needs approvers interrupts the graph. */
+export async function remitTools(client: Client, options: RemitToolsOptions = {}): Promise<StructuredTool[]> {
+  const { job: naming = threadId } = options;
+  if (typeof naming !== "function") {
+    checkJob(naming);
+  }
+  const adapt = (tool: Tool) =>
+    new ActionTool(tool, async (args, config) => {
+      const job = typeof naming === "function" ? naming(config) : naming;
+      checkJob(job);
+      const callId = config.toolCall?.id ?? randomUUID();
+      const report = await client.callTool(tool, args, { job, callId, signal: config.signal });
+      if (report.awaitsApproval) {
+        pause(report);
+      }
+      return report.text;
+    });
+  const tools = await client.tools(options);
+  return tools.map(adapt);
+}
+
+function threadId(config: RunnableConfig): string {
+  const id: unknown = config.configurable?.thread_id;
+  if (typeof id !== "string" && typeof id !== "number") {
+    throw new TypeError("Remit's tools need a thread_id or a job, so that a repeat is known; nothing was sent");
+  }
+  return String(id);
+}
+
+/** Interrupts the graph. It returns only if the graph cannot pause, as without a checkpointer. */
+function pause(report: Report): void {
+  try {
+    // On resume the tool has started over, and Remit has just said that it still waits. A resume value cannot
+    // change that, so each is passed over until interrupt has none left, and throws.
+    for (;;) {
+      interrupt(report.toJSON());
+    }
+  } catch (error) {
+    // Remit will send the call once people agree, so the model must hear that it waits, and not of an error.
+    if (isGraphBubbleUp(error)) {
+      throw error;
+    }
+  }
+}
+
+class ActionTool extends DynamicStructuredTool {
+  readonly #answer: Answer;
+
+  constructor(tool: Tool, answer: Answer) {
+    const { name, description, schema } = tool;
+    super({ name, description, schema, func: (args, _, config) => answer(args, config ?? {}) });
+    this.#answer = answer;
+  }
+
+  /** Runs a twin that checks nothing. Remit checks the arguments, and its report says what is wrong with them. */
+  override async call(args: unknown, config: ToolRunnableConfig = {}): Promise<unknown> {
+    let told: string | undefined;
+    const twin = new DynamicStructuredTool({
+      name: this.name,
+      description: this.description,
+      schema: {},
+      func: async (given: unknown) => {
+        told = await this.#answer(given, config);
+        return told;
+      },
+    });
+    Object.assign(twin, { callbacks: this.callbacks, tags: this.tags, metadata: this.metadata });
+    try {
+      return await twin.invoke(args, config);
+    } catch (error) {
+      // A callback can throw after the effect, and ToolNode would tell the model to try again.
+      if (told === undefined) {
+        throw error;
+      }
+      const id = config.toolCall?.id;
+      return id ? new ToolMessage({ name: this.name, content: told, tool_call_id: id, status: "success" }) : told;
+    }
+  }
+}
