@@ -17,11 +17,15 @@ import (
 const (
 	python       = "../../../client/python/.venv/bin/python"
 	pythonDriver = "../../../client/python/tests/driver.py"
+	// `npm run build:test` makes it.
+	typeScriptDriver = "../../../client/typescript/build/driver.js"
 )
 
 func TestPythonClient(t *testing.T) { runTable(t, program(python, pythonDriver, "sync")) }
 
 func TestAsyncPythonClient(t *testing.T) { runTable(t, program(python, pythonDriver, "async")) }
+
+func TestTypeScriptClient(t *testing.T) { runTable(t, program("node", typeScriptDriver)) }
 
 // program starts a driver for each case.
 func program(name string, args ...string) func(*testing.T) driver {
