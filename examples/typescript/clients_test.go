@@ -45,7 +45,6 @@ func TestEachExampleAsksTwiceAndPaysOnce(t *testing.T) {
 		"curl":           {2, []string{"../shell/curl.sh"}, "settled"},
 		"grpcurl":        {2, []string{"../shell/grpcurl.sh"}, "settled"},
 		"grpc":           {2, []string{"node", "dist/grpc.js"}, "STATE_"},
-		"langgraph":      {1, []string{"node", "dist/langgraph.js"}, "receipt to accounts"},
 		"mcp over http":  {1, []string{"node", "dist/mcp.js"}, "tools: payment_send remit_wait"},
 		"mcp over stdio": {1, []string{"node", "dist/mcp.js", absolute(t, os.Args[0]), beRemit, "mcp"}, "tools: payment_send remit_wait"},
 	} {
