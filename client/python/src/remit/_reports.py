@@ -12,7 +12,10 @@ _ASK_LATER = (
     " arguments, which repeats nothing."
 )
 _NOT_KNOWN = "Outcome not known yet: it may have happened. Tell the user so." + _ASK_LATER
-_TRY_ANEW = " It did not happen and never will. Only if it is still wanted, call again with this intent_id as {again}."
+_TRY_ANEW = (
+    " This attempt had no effect and never will. Only if it is still wanted, call again with this intent_id as"
+    " {again}. If that was done before an interruption, you are told how that attempt went, and nothing is repeated."
+)
 
 _ADVICE = {
     State.SUCCEEDED: "Done: it happened. Do not repeat it.",
@@ -33,6 +36,16 @@ _ADVICE = {
     State.DUPLICATE: "This call did nothing, because the intent under duplicate_of covers the same work."
     " Only if duplicate_of_state is SUCCEEDED is that known to have happened. Do not look for another way to do it.",
 }
+_READ_ADVICE = {
+    State.SUCCEEDED: "Read: the answer is under result.",
+    State.DENIED: "Denied. Tell the user the reasons, and do not look for a way round them.",
+    State.CANCELLED: "It was cancelled. Read again only if the user says so.",
+    State.FAILED: "The read failed. It changes nothing, so you may try again.",
+    State.EXPIRED: "Its deadline passed. A read changes nothing, so you may try again.",
+    State.REJECTED: "An approver said no. Tell the user, and ask again only with changes that the reasons ask for.",
+    State.AWAITING_APPROVAL: "There is no answer yet: the read is waiting for approval by people. Tell the user so.",
+}
+_READ_NOT_BACK = "There is no answer yet. A read changes nothing, so you may try again."
 _REVISE = (
     "An approver asks for changes, and nothing was done. Make the changes that the reason gives, and call "
     "again with this intent_id as {again}."
@@ -42,14 +55,12 @@ _UNDONE = (
     " not repeat it unless the user says so."
 )
 _DUPLICATE_UNDONE = (
-    "This call did nothing, because an earlier intent covers the same work. That one has been undone, so the "
-    "effect does not stand,"
-    " and this action cannot do the same work again. Tell the user, and do not look for a way round it."
+    "This call did nothing, because an earlier intent covers the same work. That one has been undone, so the effect"
+    " does not stand, and this action cannot do the same work again. Tell the user, and do not look for a way round it."
 )
 _DONE_BEFORE = (
-    "Done: it happened once, at effect_at. That was for the same request from earlier in this job, such as "
-    "one that was interrupted"
-    " or waited for approval, so this call started nothing new."
+    "Done: it happened once, at effect_at. That was for the same request made earlier, such as one that was"
+    " interrupted or waited for approval, so this call started nothing new."
 )
 _SECOND_TIME = " Only if the user wants it done a second time, call again with this intent_id as {again}."
 _BAD_ARGUMENTS = "This call started nothing. The reasons say what is wrong with its arguments."
@@ -58,9 +69,17 @@ _NOT_STARTED = (
     "have happened." + _ASK_LATER
 )
 _KEY_TAKEN = (
-    "This call started nothing, because the intent that the reasons name covers the same work with other "
-    "arguments. That one may have happened."
-    " To find out, call again with its id as {again}, which starts something only if that one had no effect."
+    "This call started nothing, because another intent covers the same work, perhaps with other arguments."
+    " That one may have happened. Tell the user, and do not look for another way to do it."
+)
+_KEY_HELD = (
+    "This call started nothing, because the intent under duplicate_of covers the same work, perhaps with other"
+    " arguments. Its state is duplicate_of_state. Only if that is DENIED, REJECTED, FAILED, EXPIRED or CANCELLED,"
+    " and this is still wanted, call again with its id as {again}. Otherwise it has happened or still may."
+)
+_NOT_ENDED = (
+    "This call started nothing, because {again} names an intent that has not ended, so it may have happened or still"
+    " may. To learn how it ends, repeat the call that made it with exactly the same arguments."
 )
 
 
@@ -71,13 +90,18 @@ class Report:
     next: str
     """What the model should do. It holds only Remit's own words, and nothing that others wrote."""
     intent: Intent | None = None
+    """The call's intent as last seen."""
     error: Error | None = None
-    duplicate_of_state: State | None = None
+    """Why the call went no further."""
+    holder: Intent | None = None
+    """Another intent that covers the same work, and so stands in this call's way."""
+    held: bool = False
+    """It awaits approval, and is not sent until the call is made again. Only such a call can still be dropped."""
 
     @property
     def awaits_approval(self) -> bool:
-        """It can go on only once people have decided, so the agent may pause."""
-        return self.intent is not None and self.intent.state == State.AWAITING_APPROVAL
+        """It can go on only once people have decided."""
+        return self.error is None and self.intent is not None and self.intent.state == State.AWAITING_APPROVAL
 
     @property
     def text(self) -> str:
@@ -101,8 +125,8 @@ class Report:
             "effect_at": written.get("effectAt", ""),
             "reasons": reasons,
             "url": intent.url,
-            "duplicate_of": intent.duplicate_of,
-            "duplicate_of_state": str(self.duplicate_of_state or ""),
+            "duplicate_of": self.holder.id if self.holder else intent.duplicate_of,
+            "duplicate_of_state": str(self.holder.state) if self.holder else "",
             "undone_by": intent.undone_by,
             "target_said": intent.target_said,
         }
@@ -117,7 +141,7 @@ class Report:
         return str(self.intent.state) if self.intent else ""
 
 
-def report_on(intent: Intent, again: str) -> Report:
+def on_intent(intent: Intent, again: str) -> Report:
     """Report an intent. again is the argument by which the model asks for another."""
     advice = _ADVICE.get(intent.state, _NOT_KNOWN)
     if any(reason.code == "REVISION_REQUESTED" for reason in intent.reasons):
@@ -129,16 +153,33 @@ def report_on(intent: Intent, again: str) -> Report:
     return Report(advice.format(again=again), intent)
 
 
-def report_done_before(intent: Intent, again: str, *, repeatable: bool) -> Report:
+def on_read(intent: Intent) -> Report:
+    """Report the intent of a read, which is always safe to make again."""
+    return Report(_READ_ADVICE.get(intent.state, _READ_NOT_BACK), intent)
+
+
+def on_done_before(intent: Intent, again: str, *, repeatable: bool) -> Report:
     """Report an intent that had SUCCEEDED before this call."""
     advice = _UNDONE if intent.undone_by else _DONE_BEFORE
-    return Report(advice + _SECOND_TIME.format(again=again) if repeatable else advice, intent)
+    if repeatable:
+        advice += _SECOND_TIME.format(again=again)
+    return Report(advice, intent)
 
 
-def report_error(error: Error, again: str) -> Report:
-    """Report a call that gave no intent. It never says that nothing happened, since one before a crash may have."""
+def on_key_taken(refusal: Refused, holder: Intent, again: str) -> Report:
+    """Report a call whose key belongs to an intent that asked for something else."""
+    return Report(_KEY_HELD.format(again=again), error=refusal, holder=holder)
+
+
+def on_not_ended(named: Intent, again: str) -> Report:
+    """Report a call that asks for another intent while the one that it names is under way."""
+    return Report(_NOT_ENDED.format(again=again), holder=named)
+
+
+def on_error(error: Error) -> Report:
+    """Report a call that met an error. It never says that nothing happened, since one before a crash may have."""
     if isinstance(error, Unknown):
         return Report(_NOT_KNOWN, error=error)
     reason = error.reason if isinstance(error, Refused) else ""
     advice = {"INVALID_PARAMS": _BAD_ARGUMENTS, "INVALID_REQUEST": _BAD_ARGUMENTS, "IDEMPOTENCY_KEY_REUSED": _KEY_TAKEN}
-    return Report(advice.get(reason, _NOT_STARTED).format(again=again), error=error)
+    return Report(advice.get(reason, _NOT_STARTED), error=error)

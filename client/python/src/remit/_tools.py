@@ -3,23 +3,28 @@
 A model's call has no key that lasts: after a crash it is planned again under a new id. So the key comes from
 the job and the arguments, and within one job the same request is one intent. A model that wants a second one
 must name the first, which it can do only after it has been told how the first ended.
+
+The intents for one piece of work form a chain, in which each key is made from the id of the intent before.
+Every call walks the chain from its start, and passes only intents that have ended. So whatever a model
+names, the chain never forks, and at most its last intent is under way.
 """
 
 import copy
 import dataclasses
 import hashlib
 import json
+import re
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from decimal import Decimal
 
-from remit import _intents, _json, api
+from remit import _arguments, _intents, _json, _reports, api
+from remit._arguments import Arguments
 from remit._calls import ask, change
 from remit._json import JsonObject, Params
 from remit._outcomes import is_final
-from remit._reports import Report, report_done_before, report_error, report_on
+from remit._reports import Report
 from remit._steps import Settings, Steps
 from remit.api import Intent, State
 from remit.errors import Error, Refused
@@ -27,12 +32,8 @@ from remit.errors import Error, Refused
 KeyFunction = Callable[[str, JsonObject], str | None]
 """Names the work that an action and its params stand for, such as "invoice/1042", or gives None."""
 
-_AGAIN = (
-    "Leave this out. Only when a result tells you how to ask for the same thing again, give that result's intent_id."
-)
-_NOTE = "Optional. What a person who must approve this should know."
-# A double holds any decimal of this many digits, so a longer one may have been rounded when it was parsed.
-_SURE_DIGITS = 15
+_LONGEST_CHAIN = 100
+_INTENT_ID = re.compile(r"\bin_[a-z0-9]+\b")
 
 
 @dataclass(frozen=True)
@@ -54,32 +55,24 @@ class Tool:
     def description(self) -> str:
         """The description for the model."""
         description = self.action.description or self.action.name
-        if "execute" not in self.action.rights:
+        if not self.executable:
             return description + " You can only propose this; someone else has it carried out."
         return description
 
     @property
     def schema(self) -> JsonObject:
         """The JSON Schema of its arguments, which are the action's params and two of Remit's."""
-        schema = copy.deepcopy(self.form.schema)
-        properties = dict(self._properties())
-        properties[self._own("note")] = {"type": "string", "description": _NOTE}
-        if not self.action.read_only:
-            properties[self._own("again")] = {"type": "string", "description": _AGAIN}
-        # Frameworks write the schema with the json module, which takes no Decimal.
-        plain: JsonObject = json.loads(
-            json.dumps({**schema, "type": "object", "properties": properties}, default=float)
-        )
-        return plain
+        return _arguments.schema(self.form, read_only=self.action.read_only)
 
-    def _properties(self) -> JsonObject:
-        properties = self.form.schema.get("properties")
-        return properties if isinstance(properties, dict) else {}
+    @property
+    def executable(self) -> bool:
+        """The caller may have the action carried out, and not only propose it."""
+        return "execute" in self.action.rights
 
-    def _own(self, argument: str) -> str:
-        """Name one of Remit's own arguments, so that it hides no param."""
-        name = f"remit_{argument}"
-        return self._own(name) if name in self._properties() else name
+    @property
+    def again_argument(self) -> str:
+        """The argument by which the model asks for the same thing again."""
+        return _arguments.own_name(self.form, "again")
 
 
 def tools(
@@ -109,144 +102,176 @@ def tools(
 
 def propose_tool(settings: Settings, tool: Tool, arguments: Params, *, job: str, call_id: str) -> Steps[Report]:
     """Have a model's call decided, and send nothing until call_tool, even if people approve it."""
-    return _answer(settings, _Call(tool, job, call_id), arguments, execute=False)
+    return _answer(_Call(settings, tool, checked_job(job), call_id, execute=False), arguments)
 
 
-def call_tool(settings: Settings, tool: Tool, arguments: Params, *, job: str, call_id: str) -> Steps[Report]:
+def call_tool(
+    settings: Settings, tool: Tool, arguments: Params, *, job: str, call_id: str, hold: bool = False
+) -> Steps[Report]:
     """Carry out a model's call. Whatever becomes of it is in the report, and is not raised.
 
     job names the work that the agent is doing, and must be the same after a crash. call_id is the id of the
-    model's call, which tells only reads apart.
+    model's call, which tells only reads apart. Remit sends a call that needs approval as soon as people agree.
+    With hold, such a call is only proposed, and is sent when it is made again after they have agreed.
     """
-    return _answer(settings, _Call(tool, job, call_id), arguments, execute="execute" in tool.action.rights)
+    return _answer(_Call(settings, tool, checked_job(job), call_id, execute=tool.executable, hold=hold), arguments)
+
+
+def checked_job(job: object) -> str:
+    """Refuse a job that names nothing, since all work would then share its keys."""
+    if not isinstance(job, str) or not job.strip():
+        raise ValueError(f'job must name the work, such as "invoice/1042", so that a repeat is known; it is {job!r}')
+    return job
 
 
 @dataclass(frozen=True)
 class _Call:
+    settings: Settings
     tool: Tool
     job: str
     id: str
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.job, str) or not self.job.strip():
-            raise ValueError('job must name the work, such as "invoice/1042", so that a repeat of it is known')
-
-    def named_key(self, params: JsonObject) -> str | None:
-        return self.tool.key(self.tool.action.name, copy.deepcopy(params)) if self.tool.key else None
+    execute: bool
+    hold: bool = False
 
     def key(self, params: JsonObject) -> str:
-        work = [self.job, self.tool.action.name, self.tool.purpose, _json.exact(params, "params")]
-        if self.tool.action.read_only:  # each read wants a fresh answer
-            return _hashed(*work, self.id)
-        return self.named_key(params) or _hashed(*work)
+        return _hashed(self.job, self.tool.action.name, self.tool.purpose, _json.exact(params, "params"))
 
 
-def _answer(settings: Settings, call: _Call, arguments: Params, *, execute: bool) -> Steps[Report]:
-    again = call.tool._own("again")
+def _answer(call: _Call, written: Params) -> Steps[Report]:
     try:
-        report = yield from _submit(settings, call, arguments, execute)
+        arguments = _arguments.read(call.tool.form, written)
+        if call.tool.action.read_only:
+            return (yield from _read(call, arguments))
+        return (yield from _write(call, arguments))
     except Error as error:
-        return report_error(error, again)
-    if report.intent and report.intent.duplicate_of:
-        try:
-            holder = yield from _intents.get(settings, report.intent.duplicate_of)
-        except Error:  # The caller may not see another's intent.
-            return report
-        return dataclasses.replace(report, duplicate_of_state=holder.state)
+        return _reports.on_error(error)
+
+
+def _read(call: _Call, arguments: Arguments) -> Steps[Report]:
+    """Make a read. Each wants a fresh answer, so the id of the model's call is in its key."""
+    first = _hashed(call.key(arguments.params), call.id)
+    # A read gives its reply once, and a call that was interrupted may have had it. The second key is not
+    # random, so that a read which has to be approved anew is found again after the pause.
+    for key in (first, _hashed(first), _hashed(secrets.token_hex())):
+        intent = yield from _propose(call, arguments, key)
+        report = yield from _carry_on(call, intent)
+        reply_gone = intent.state == State.SUCCEEDED and report.intent is not None and report.intent.result is None
+        if not (call.execute and reply_gone):
+            break
     return report
 
 
-def _submit(settings: Settings, call: _Call, arguments: Params, execute: bool) -> Steps[Report]:
-    tool = call.tool
-    again = tool._own("again")
-    params = _read_params(tool, arguments)
-    note = _take_text(params, tool._own("note"))
-    earlier_id = _take_text(params, again)
-    key = call.key(params)
-    repeatable = not call.named_key(params)
-    if earlier_id and not tool.action.read_only:
-        earlier = yield from _earlier(settings, earlier_id, again)
-        if earlier.action == tool.action.name and not earlier.erased and call.key(earlier.params) == key:
-            if not is_final(earlier):
-                return (yield from _carry_on(settings, tool, earlier, execute))
-            if earlier.state == State.SUCCEEDED and not repeatable:
-                return report_done_before(earlier, again, repeatable=False)
-            key = _hashed(key, earlier.id)
-    proposal = api.Proposal(
-        action=tool.action.name, params=params, idempotency_key=key, purpose=tool.purpose, note=note
-    )
-    # Proposing first shows whether the effect is older than this call.
-    intent = yield from _propose(settings, proposal)
-    if intent.state == State.SUCCEEDED and not tool.action.read_only:
-        return report_done_before(intent, again, repeatable=repeatable)
-    report = yield from _carry_on(settings, tool, intent, execute)
-    if execute and intent.state == State.SUCCEEDED and report.intent and report.intent.result is None:
-        # A read gives its reply once, and a call that was interrupted has had it.
-        intent = yield from _propose(settings, dataclasses.replace(proposal, idempotency_key=secrets.token_hex()))
-        return (yield from _carry_on(settings, tool, intent, execute))
-    return report
+def _write(call: _Call, arguments: Arguments) -> Steps[Report]:
+    """Walk the work's chain of intents to the one that this call stands for, and carry that on."""
+    again = call.tool.again_argument
+    own_key = _own_key(call.tool, arguments.params)
+    repeatable = not own_key
+    named = yield from _named_intent(call, arguments.again)
+    if named and not is_final(named):
+        return _reports.on_not_ended(named, again)
+    first = own_key or call.key(arguments.params)
+    key = first
+    for _ in range(_LONGEST_CHAIN):
+        # Proposing before executing also shows whether the effect is older than this call.
+        intent, taken = yield from _intent_under(call, arguments, key)
+        if named and _is_passed(call, intent, named, repeatable):
+            key = _hashed(first, intent.id)
+            if intent.id == named.id:
+                named = None
+        elif taken:
+            return _reports.on_key_taken(taken, intent, again)
+        elif intent.state == State.SUCCEEDED:
+            return _reports.on_done_before(intent, again, repeatable=repeatable)
+        else:
+            return (yield from _carry_on(call, intent))
+    raise _arguments.invalid(f"the same work has been asked for {_LONGEST_CHAIN} times, which is the most")
 
 
-def _propose(settings: Settings, proposal: api.Proposal) -> Steps[Intent]:
-    return (yield from change(settings, api.PROPOSE, api.ProposeRequest(proposal=proposal))).intent or Intent()
+def _is_passed(call: _Call, intent: Intent, named: Intent, repeatable: bool) -> bool:
+    """Report whether a model that names one intent asks for what comes after this one."""
+    if not is_final(intent) or (intent.state == State.SUCCEEDED and not repeatable):
+        return False
+    if intent.id == named.id:
+        return True
+    if intent.state == State.SUCCEEDED and not _ask_the_same(call, intent, named):
+        return False
+    return bool(intent.proposed_at and named.proposed_at and intent.proposed_at < named.proposed_at)
 
 
-def _carry_on(settings: Settings, tool: Tool, intent: Intent, execute: bool) -> Steps[Report]:
-    again = tool._own("again")
-    if not execute or (is_final(intent) and intent.state != State.SUCCEEDED):
-        return report_on(intent, again)
-    request = api.ExecuteRequest(intent_id=intent.id, wait=timedelta(seconds=tool.wait))
+def _ask_the_same(call: _Call, one: Intent, other: Intent) -> bool:
+    return one.action == other.action and call.key(one.params) == call.key(other.params)
+
+
+def _own_key(tool: Tool, params: JsonObject) -> str | None:
     try:
-        return report_on((yield from change(settings, api.EXECUTE, request)).intent or Intent(), again)
-    except Error as error:
-        return dataclasses.replace(report_error(error, again), intent=intent)
+        return tool.key(tool.action.name, copy.deepcopy(params)) if tool.key else None
+    except (LookupError, TypeError, ValueError) as error:
+        # The function sees the params before Remit has held them to their schema.
+        raise _arguments.invalid(f"these arguments do not say which work is meant: {error!r}") from error
 
 
-def _earlier(settings: Settings, intent_id: str, again: str) -> Steps[Intent]:
+def _named_intent(call: _Call, intent_id: str) -> Steps[Intent | None]:
+    if not intent_id:
+        return None
     try:
-        return (yield from _intents.get(settings, intent_id))
+        return (yield from _intents.get(call.settings, intent_id))
     except Refused as refused:
-        if refused.reason in ("INTENT_NOT_FOUND", "INVALID_REQUEST"):
-            raise _bad(f"{again} must be the intent_id of an earlier result; leave it out") from refused
-        raise
+        if refused.reason not in ("INTENT_NOT_FOUND", "INVALID_REQUEST"):
+            raise
+        again = call.tool.again_argument
+        raise _arguments.invalid(f"{again} must be the intent_id of an earlier result; leave it out") from refused
 
 
-def _read_params(tool: Tool, arguments: Params) -> JsonObject:
+def _intent_under(call: _Call, arguments: Arguments, key: str) -> Steps[tuple[Intent, Refused | None]]:
+    """Give the intent of a key, and the refusal too if that intent asked for something else."""
     try:
-        params = _json.loads(json.dumps(_json.exact_object(arguments or {}, "params")))
-    except _json.NotExact as error:
-        raise _bad(str(error)) from None
-    assert isinstance(params, dict)
-    if not isinstance(arguments, str | bytes):
-        _refuse_rounded(arguments)
-    for argument, param in tool.form.renamed.items():
-        if argument in params and param in params:
-            raise _bad(f"{argument} and {param!r} are the same argument; give only one")
-        if argument in params:
-            params[param] = params.pop(argument)
-    return params
+        return (yield from _propose(call, arguments, key)), None
+    except Refused as refused:
+        holder = _INTENT_ID.search(str(refused))
+        if refused.reason != "IDEMPOTENCY_KEY_REUSED" or holder is None:
+            raise
+        return (yield from _intents.get(call.settings, holder.group())), refused
 
 
-def _refuse_rounded(value: object) -> None:
-    """Refuse a float whose digits may not be those that the model wrote."""
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            _refuse_rounded(inner)
-    elif isinstance(value, float) and len(Decimal(repr(value)).normalize().as_tuple().digits) > _SURE_DIGITS:
-        raise _bad(
-            f"{value!r} may have been rounded; give at most {_SURE_DIGITS} digits, or a string if the schema allows"
-        )
+def _propose(call: _Call, arguments: Arguments, key: str) -> Steps[Intent]:
+    proposal = api.Proposal(
+        action=call.tool.action.name,
+        params=arguments.params,
+        idempotency_key=key,
+        purpose=call.tool.purpose,
+        note=arguments.note,
+    )
+    response = yield from change(call.settings, api.PROPOSE, api.ProposeRequest(proposal=proposal))
+    return response.intent or Intent()
 
 
-def _take_text(params: JsonObject, name: str) -> str:
-    value = params.pop(name, None)
-    if value is not None and not isinstance(value, str):
-        raise _bad(f"{name} must be a string")
-    return value or ""
+def _carry_on(call: _Call, intent: Intent) -> Steps[Report]:
+    """Execute an intent if that is due, and report it."""
+    held = call.hold and intent.state == State.AWAITING_APPROVAL
+    ended_without_effect = is_final(intent) and intent.state != State.SUCCEEDED
+    if not call.execute or held or ended_without_effect:
+        return (yield from _report(call, intent))
+    request = api.ExecuteRequest(intent_id=intent.id, wait=timedelta(seconds=call.tool.wait))
+    try:
+        response = yield from change(call.settings, api.EXECUTE, request)
+    except Error as error:
+        return dataclasses.replace(_reports.on_error(error), intent=intent)
+    return (yield from _report(call, response.intent or Intent()))
 
 
-def _bad(message: str) -> Refused:
-    return Refused(message, reason="INVALID_PARAMS")
+def _report(call: _Call, intent: Intent) -> Steps[Report]:
+    tool = call.tool
+    report = _reports.on_read(intent) if tool.action.read_only else _reports.on_intent(intent, tool.again_argument)
+    # Once execution has been asked for, or if it is another's to ask, approval alone sends the call.
+    if report.awaits_approval and tool.executable and not intent.executor and not intent.attempts:
+        return dataclasses.replace(report, held=True)
+    if not intent.duplicate_of:
+        return report
+    try:
+        holder = yield from _intents.get(call.settings, intent.duplicate_of)
+    except Error:  # The caller may not see another's intent.
+        return report
+    return dataclasses.replace(report, holder=holder)
 
 
 def _hashed(*parts: object) -> str:
