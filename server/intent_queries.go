@@ -130,18 +130,19 @@ func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActions
 		}
 	})
 	if err == nil && req.GetAsTools() {
-		err = addTools(actions)
+		err = addTools(actions, offers)
 	}
 	return &remitv1.ListActionsResponse{Version: version, Actions: actions}, err
 }
 
-func addTools(actions []*remitv1.Action) error {
+// addTools reads each schema from its offer, because a flattened one shows no fields until it has been sent.
+func addTools(actions []*remitv1.Action, offers []query.Offer) error {
 	claims := toolform.Claims{}
 	for _, action := range actions {
 		claims.Add(action.GetName())
 	}
-	for _, action := range actions {
-		schema := action.GetParams().AsMap()
+	for i, action := range actions {
+		schema := schemaProto(offers[i].Action.Schema).AsMap()
 		renamed := toolform.Portable(schema)
 		portable, err := structpb.NewStruct(schema)
 		if err != nil {
