@@ -5,7 +5,6 @@
 
 import { jsonSchema, type Tool as SdkTool, type ToolApprovalStatus } from "ai";
 
-import type { Intent } from "./api.js";
 import type { Client } from "./client.js";
 import type { Report } from "./reports.js";
 import { checkJob } from "./tool-calls.js";
@@ -38,23 +37,17 @@ export async function remitTools(client: Client, options: RemitToolsOptions): Pr
 }
 
 function adapt(client: Client, tool: Tool, job: string): { sdkTool: SdkTool<unknown, string>; approval: Approval } {
-  // The calls that Remit did not decide. They may need the app's approval, so they must go no further.
-  const undecided = new Map<string, Report>();
+  // What Remit said of each call that the app was not asked about, until the SDK runs it.
+  const unasked = new Map<string, Report>();
 
   const approval: Approval = async (input, { toolCallId }) => {
-    undecided.delete(toolCallId);
-    // Someone else has it carried out, so a denial by the app could not stop it.
-    if (!tool.executes) {
-      return "not-applicable";
-    }
+    unasked.delete(toolCallId);
     const report = await client.proposeTool(tool, input, { job, callId: toolCallId });
-    if (report.error) {
-      undecided.set(toolCallId, report);
+    if (report.intent && tool.executable && needsConsent(report)) {
+      return { type: "user-approval", reason: `${report.intent.summary}\n${report.intent.url}` };
     }
-    if (!report.intent || !needsConsent(report.intent)) {
-      return "not-applicable";
-    }
-    return { type: "user-approval", reason: `${report.intent.summary}\n${report.intent.url}` };
+    unasked.set(toolCallId, report);
+    return "not-applicable";
   };
 
   const sdkTool: SdkTool<unknown, string> = {
@@ -64,20 +57,23 @@ function adapt(client: Client, tool: Tool, job: string): { sdkTool: SdkTool<unkn
     // Strict mode has no optional arguments.
     strict: false,
     async execute(input, { toolCallId, abortSignal }) {
-      let report = undecided.get(toolCallId);
-      undecided.delete(toolCallId);
-      report ??= await client.callTool(tool, input, { job, callId: toolCallId, signal: abortSignal });
+      const proposed = unasked.get(toolCallId);
+      unasked.delete(toolCallId);
+      // Remit did not decide it, so it may be one that the app must be asked about, or has denied.
+      if (proposed?.error) {
+        return proposed.text;
+      }
+      const hold = proposed !== undefined;
+      const report = await client.callTool(tool, input, { job, callId: toolCallId, hold, signal: abortSignal });
       return report.text;
     },
   };
   return { sdkTool, approval };
 }
 
-function needsConsent(intent: Intent): boolean {
-  // It has been let through before, and Remit will send it whatever the app says now.
-  if (intent.executor) {
-    return false;
-  }
+/** Reports whether a call needs approvers, and the app's denial could still stop it. */
+function needsConsent({ held, intent }: Report): boolean {
   // The app may have denied the same call while approvers were still deciding.
-  return intent.state === "AWAITING_APPROVAL" || (intent.state === "APPROVED" && intent.requirements.length > 0);
+  const approvedSince = intent?.state === "APPROVED" && intent.requirements.length > 0 && !intent.executor;
+  return held || approvedSince;
 }

@@ -12,7 +12,7 @@ import type { Params } from "./json.js";
 import { throwForState } from "./outcomes.js";
 import type { Report } from "./reports.js";
 import * as runs from "./runs.js";
-import { answerCall, type ToolCallOptions } from "./tool-calls.js";
+import { answerCall, type CallToolOptions, type ProposeToolOptions } from "./tool-calls.js";
 import { listTools, type Tool, type ToolsOptions } from "./tools.js";
 import type { Method, Stream } from "./wire.js";
 
@@ -243,17 +243,18 @@ export class Client {
   }
 
   /** Has a model's call decided, and sends nothing until callTool, even if people approve it. */
-  async proposeTool(tool: Tool, args: unknown, options: ToolCallOptions): Promise<Report> {
+  async proposeTool(tool: Tool, args: unknown, options: ProposeToolOptions): Promise<Report> {
     return answerCall({ ...options, connection: this.#with(options), tool, execute: false }, args);
   }
 
   /**
    * Carries out a model's call. Whatever becomes of it is in the report, and is not thrown.
    *
-   * `args` is an object, or better the model's own JSON text, in which no digit has been lost.
+   * `args` is an object, or better the model's own JSON text, in which no digit has been lost. Remit sends a
+   * call that needs approval as soon as people agree, unless `hold` is set.
    */
-  async callTool(tool: Tool, args: unknown, options: ToolCallOptions): Promise<Report> {
-    return answerCall({ ...options, connection: this.#with(options), tool, execute: tool.executes }, args);
+  async callTool(tool: Tool, args: unknown, options: CallToolOptions): Promise<Report> {
+    return answerCall({ ...options, connection: this.#with(options), tool, execute: tool.executable }, args);
   }
 
   /** Calls any method of `api`. It is repeated only while no try can have been acted on. */

@@ -16,9 +16,10 @@ export async function delegate(
   parent: string,
   { ttlMs, ...limits }: Omit<DelegateOptions, "signal">,
 ): Promise<DelegateResponse> {
-  for (const name of ["rights", "actions", "resources", "purposes"] as const) {
-    // On the wire an empty list is one that was left out.
-    if (limits[name]?.length === 0) {
+  for (const name of ["rights", "actions", "resources", "purposes", "maxAmount"] as const) {
+    const limit = limits[name];
+    // On the wire an empty limit is one that was left out.
+    if (limit && Object.keys(limit).length === 0) {
       throw new TypeError(`${name} is empty, which would inherit all of the parent's; name some, or leave it out`);
     }
   }

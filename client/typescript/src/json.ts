@@ -18,6 +18,11 @@ const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 // Commas and colons are skipped, since the text is known to be JSON.
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]]|[^\s"{}[\],:]+/g;
 
+interface Decimal {
+  toFixed(): string;
+  toString(): string;
+}
+
 /** A value that JSON, or a double, cannot carry as it is. */
 export class NotExact extends Error {
   constructor(
@@ -46,7 +51,10 @@ export function exact(value: unknown, field: string, depth = 0): JsonValue {
   if (typeof value === "string") {
     return unicodeText(value, field);
   }
-  if (typeof value === "number" || typeof value === "bigint" || isDecimal(value)) {
+  if (typeof value === "number" || typeof value === "bigint") {
+    return exactNumber(String(value), field);
+  }
+  if (isDecimal(value)) {
     return exactNumber(value.toString(), field);
   }
   if (Array.isArray(value)) {
@@ -93,7 +101,7 @@ export function typeName(value: unknown): string {
 }
 
 /** Recognises the numbers of decimal.js, big.js, bignumber.js and their like. */
-function isDecimal(value: unknown): value is { toString(): string } {
+function isDecimal(value: unknown): value is Decimal {
   return typeof value === "object" && value !== null && "toFixed" in value && typeof value.toFixed === "function";
 }
 

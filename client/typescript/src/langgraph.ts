@@ -2,22 +2,36 @@
 //
 //     const tools = await remitTools(client, { purpose: "invoices" });
 //     graph.addNode("tools", new ToolNode(tools));
+//
+// A call that needs approval interrupts the graph. On a resume the tool runs again and asks Remit, so the value
+// of a resume decides nothing.
 
 import { randomUUID } from "node:crypto";
 
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { DynamicStructuredTool, type StructuredTool, type ToolRunnableConfig } from "@langchain/core/tools";
-import { interrupt, isGraphBubbleUp } from "@langchain/langgraph";
+import { INTERRUPT, interrupt, isGraphBubbleUp, isInterrupted, type StateSnapshot } from "@langchain/langgraph";
 
 import type { Client } from "./client.js";
-import type { Report } from "./reports.js";
+import type { CallOptions } from "./connection.js";
+import { isPlainObject } from "./json.js";
 import { checkJob } from "./tool-calls.js";
 import type { Tool, ToolsOptions } from "./tools.js";
 
 export interface RemitToolsOptions extends ToolsOptions {
   /** Names the work that the agent is doing. It must be the same after a crash, and by default is the thread_id. */
   job?: string | ((config: RunnableConfig) => string | undefined) | undefined;
+}
+
+/** A call that waits for Remit's approvers. An interrupt's value has it under the key "remit". */
+export interface Pause {
+  intent_id: string;
+  summary: string;
+  /** Where people approve it. */
+  url: string;
+  tool: string;
+  call_id: string;
 }
 
 type Answer = (args: unknown, config: ToolRunnableConfig) => Promise<string>;
@@ -33,14 +47,34 @@ export async function remitTools(client: Client, options: RemitToolsOptions = {}
       const job = typeof naming === "function" ? naming(config) : naming;
       checkJob(job);
       const callId = config.toolCall?.id ?? randomUUID();
-      const report = await client.callTool(tool, args, { job, callId, signal: config.signal });
-      if (report.awaitsApproval) {
-        pause(report);
+      const report = await client.callTool(tool, args, { job, callId, hold: true, signal: config.signal });
+      if (report.held && report.intent) {
+        const { id, summary, url } = report.intent;
+        pauseFor({ intent_id: id, summary, url, tool: tool.name, call_id: callId });
       }
       return report.text;
     });
   const tools = await client.tools(options);
   return tools.map(adapt);
+}
+
+/** Lists the calls that wait for Remit's approvers, in what invoke or getState gave. */
+export function pauses(result: object): Pause[] {
+  const { tasks = [] } = result as Partial<StateSnapshot>;
+  const interrupts = isInterrupted(result) ? result[INTERRUPT] : tasks.flatMap((task) => task.interrupts ?? []);
+  const values = interrupts.map((each): unknown => each.value);
+  return values.flatMap((value) => (isPlainObject(value) && value.remit ? [value.remit as Pause] : []));
+}
+
+/** Returns once approvers have decided either way, or the intents have ended. It is then time to resume. */
+export async function wait(client: Client, paused: readonly Pause[], options: CallOptions = {}): Promise<void> {
+  for (const pause of paused) {
+    for await (const intent of client.watch([pause.intent_id], options)) {
+      if (intent.state !== "AWAITING_APPROVAL") {
+        break;
+      }
+    }
+  }
 }
 
 function threadId(config: RunnableConfig): string {
@@ -52,15 +86,15 @@ function threadId(config: RunnableConfig): string {
 }
 
 /** Interrupts the graph. It returns only if the graph cannot pause, as without a checkpointer. */
-function pause(report: Report): void {
+function pauseFor(pause: Pause): void {
   try {
     // On resume the tool has started over, and Remit has just said that it still waits. A resume value cannot
     // change that, so each is passed over until interrupt has none left, and throws.
     for (;;) {
-      interrupt(report.toJSON());
+      interrupt({ remit: pause });
     }
   } catch (error) {
-    // Remit will send the call once people agree, so the model must hear that it waits, and not of an error.
+    // The intent exists, so the model must hear that it waits, and not of an error.
     if (isGraphBubbleUp(error)) {
       throw error;
     }

@@ -11,12 +11,20 @@ export interface Arguments {
   readonly params: JsonObject;
   readonly note: string;
   /** The intent that the model asks to follow with another, or "". */
-  readonly earlierId: string;
+  readonly again: string;
 }
 
 /** Parts the action's params from Remit's own arguments, or throws Refused. */
 export function readArguments(tool: Tool, given: unknown): Arguments {
   const params = new Map(Object.entries(exactArguments(given)));
+  const note = takeText(params, tool.noteArgument);
+  const again = takeText(params, tool.againArgument);
+  for (const [name, value] of params) {
+    // A model in strict mode writes null for a param that it leaves out.
+    if (value === null && tool.takesNoNull(name)) {
+      params.delete(name);
+    }
+  }
   for (const [argument, param] of Object.entries(tool.form.renamed)) {
     const value = params.get(argument);
     if (value === undefined) {
@@ -28,9 +36,7 @@ export function readArguments(tool: Tool, given: unknown): Arguments {
     params.delete(argument);
     params.set(param, value);
   }
-  const note = takeText(params, tool.noteArgument);
-  const earlierId = takeText(params, tool.againArgument);
-  return { params: Object.fromEntries(params), note, earlierId };
+  return { params: Object.fromEntries(params), note, again };
 }
 
 export function badArguments(message: string): Refused {

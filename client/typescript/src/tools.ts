@@ -6,7 +6,8 @@ import type { CallOptions, Connection } from "./connection.js";
 import { isPlainObject, type JsonObject } from "./json.js";
 
 const AGAIN =
-  "Leave this out. Only when a result tells you how to ask for the same thing again, give that result's intent_id.";
+  "Leave this out or empty. Only when a result tells you how to ask for the same thing again," +
+  " give that result's intent_id.";
 const NOTE = "Optional. What a person who must approve this should know.";
 
 /** Names the work that an action and its params stand for, such as "invoice/1042", or gives undefined. */
@@ -45,14 +46,14 @@ export class Tool {
   }
 
   /** Whether the caller may have the action carried out, and not only propose it. */
-  get executes(): boolean {
+  get executable(): boolean {
     return this.action.rights.includes("execute");
   }
 
   /** The description for the model. */
   get description(): string {
     const description = this.action.description || this.action.name;
-    return this.executes ? description : `${description} You can only propose this; someone else has it carried out.`;
+    return this.executable ? description : `${description} You can only propose this; someone else has it carried out.`;
   }
 
   /** The JSON Schema of its arguments, which are the action's params and two of Remit's. */
@@ -73,6 +74,12 @@ export class Tool {
   /** The argument by which the model asks for the same thing again. */
   get againArgument(): string {
     return this.#own("again");
+  }
+
+  /** Reports whether a param's type rules out null, so that a null stands for leaving it out. */
+  takesNoNull(param: string): boolean {
+    const declared = this.#properties[param];
+    return isPlainObject(declared) && "type" in declared && ![declared.type].flat().includes("null");
   }
 
   get #properties(): JsonObject {

@@ -73,7 +73,7 @@ export function sharedCases(world: World, play: Play): void {
     assert.match(first.next, /^Outcome not known yet: it may have happened/);
 
     const second = await play("lost", { calls: [{ ...calls[0], remit_again: first.intent_id }] });
-    assert.equal(only(reports(second)).intent_id, first.intent_id);
+    assert.equal(only(reports(second)).duplicate_of, first.intent_id);
     assert.equal(world.paid("lost"), 1);
   });
 
@@ -100,7 +100,7 @@ export function sharedCases(world: World, play: Play): void {
   test("parallel calls each get their report, with or without optional arguments", async () => {
     const calls = [
       { to: "plain", cents: 100 },
-      { to: "plain", cents: 100 },
+      { to: "plain", cents: 100, memo: null },
       { to: "memo", cents: 100, memo: "rent", remit_note: null, remit_again: null },
       { to: "bad", cents: "many" },
     ];

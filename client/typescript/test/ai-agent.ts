@@ -20,7 +20,7 @@ function resumed(approved: boolean): ModelMessage[] {
 }
 
 const messages: ModelMessage[] =
-  script.resume === undefined ? [{ role: "user", content: "Pay." }] : resumed(script.resume);
+  script.resume === undefined ? [{ role: "user", content: "Pay." }] : resumed(script.resume === true);
 const settings = {
   ...(await remitTools(client, { job: script.job as string })),
   model: scriptedModel(script.calls ?? [], transcript.told),

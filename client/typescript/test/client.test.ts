@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 import { inspect } from "node:util";
 
-import { api, Client, Denied, type Tool, type ToolsOptions, Unknown, Waiting } from "remit-client";
+import { api, Client, Denied, Unknown, Waiting } from "remit-client";
 import { DevServer } from "remit-client/testing";
 
-import { LARGE, only, startWorld, thrown } from "./support.js";
+import { LARGE, startWorld, thrown } from "./support.js";
 
 const world = await startWorld();
 const { payer } = world;
@@ -16,10 +16,6 @@ async function waiting(to: string) {
   const { intent } = await thrown(Waiting, payer.execute("payment.send", { to, cents: LARGE }, { key: to }));
   assert(intent);
   return intent;
-}
-
-async function tool(action: string, options?: ToolsOptions): Promise<Tool> {
-  return only(await payer.tools({ ...options, actions: [action] }));
 }
 
 describe("the client", () => {
@@ -70,42 +66,6 @@ describe("the client", () => {
     const { intents } = await payer.call(api.LIST_INTENTS, { since: new Date(0), states: ["SUCCEEDED"] });
     assert(intents.some((intent) => intent.amount === "7"));
     assert.equal((await payer.actions()).length, 2);
-  });
-
-  test("a tool has the action's params and Remit's own arguments", async () => {
-    const { name, schema } = await tool("payment.send");
-    assert.equal(name, "payment_send");
-    assert.deepEqual(schema.required, ["to", "cents"]);
-    assert.deepEqual(Object.keys(schema.properties ?? {}).sort(), ["cents", "memo", "remit_again", "remit_note", "to"]);
-    await assert.rejects(tool("paymnt.send"), /may not propose "paymnt.send"; it may propose: payment/);
-  });
-
-  test("a tool's read is fresh, even when its call is repeated", async () => {
-    const count = await tool("payment.count");
-    const read = () => payer.callTool(count, '{"to": "counted"}', { job: "count", callId: "1" });
-    assert.deepEqual((await read()).toJSON().result, { count: 0 });
-    await payer.execute("payment.send", { to: "counted", cents: 1 }, { key: "counted" });
-    assert.deepEqual((await read()).toJSON().result, { count: 1 });
-  });
-
-  test("a named key holds across jobs, rewording and remit_again", async () => {
-    const send = await tool("payment.send", { key: () => "rent/2030-01" });
-    const call = (job: string, args: object) => payer.callTool(send, { to: "rent", ...args }, { job, callId: "1" });
-    const first = await call("a", { cents: 100 });
-    assert.match((await call("b", { cents: 101 })).next, /covers the same work with other arguments/);
-    assert.match((await call("c", { cents: 100, remit_again: first.intent?.id })).next, /started nothing new\.$/);
-    assert.equal(world.paid("rent"), 1);
-  });
-
-  test("a tool reports bad arguments, and starts nothing", async () => {
-    const send = await tool("payment.send");
-    const good = { to: "never", cents: 1 };
-    const bad = ["{", [], { ...good, remit_again: "in_none" }, { ...good, remit_note: 1 }, { ...good, x: 0.1 + 0.2 }];
-    for (const args of bad) {
-      const report = await payer.callTool(send, args, { job: "bad", callId: "1" });
-      assert.match(report.next, /what is wrong with its arguments/);
-    }
-    assert.equal(world.paid("never"), 0);
   });
 
   test("the test server says why it cannot start or give a client", async () => {

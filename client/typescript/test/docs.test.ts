@@ -20,7 +20,7 @@ import { ScriptedModel } from "../../test/langgraph-model.js";
 
 const payment = { from: "ops", to: "acme", cents: 100 };
 export const model = scriptedModel([{ ...payment, invoice: "1044" }]);
-export const chatModel = new ScriptedModel([{ ...payment, invoice: "1045" }]);
+export const chatModel = new ScriptedModel([{ ...payment, invoice: "1045", cents: 90_000 }]);
 `;
 
 async function readExamples(): Promise<Map<string, string>> {
@@ -46,14 +46,19 @@ async function compile(sources: Map<string, string>): Promise<void> {
   await run(FOLDER, [process.execPath, TSC, ...flags, ...files]);
 }
 
-/** Approves the first intent that waits, once the example has asked for it. */
+/** Approves the two intents that wait, as the examples ask for them. */
 async function approve(dev: DevServer, signal: AbortSignal): Promise<void> {
   const request = { states: ["AWAITING_APPROVAL"] } as const;
+  const approved = new Set<string>();
   for await (const { intent } of dev.client("approver-a").stream(api.WATCH_INTENTS, request, { signal })) {
-    assert(intent);
-    await dev.client("approver-a").approve(intent);
-    await dev.client("approver-b").approve(intent);
-    return;
+    if (intent && !approved.has(intent.id)) {
+      await dev.client("approver-a").approve(intent);
+      await dev.client("approver-b").approve(intent);
+      approved.add(intent.id);
+    }
+    if (approved.size === 2) {
+      return;
+    }
   }
 }
 

@@ -1,20 +1,13 @@
 // An agent on LangGraph, which plays one script.
 
+import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
 
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
-import {
-  Command,
-  INTERRUPT,
-  isInterrupted,
-  MemorySaver,
-  MessagesAnnotation,
-  START,
-  StateGraph,
-} from "@langchain/langgraph";
+import { Command, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
-import { remitTools } from "remit-client/langgraph";
+import { pauses, remitTools } from "remit-client/langgraph";
 
 import { ScriptedModel } from "./langgraph-model.js";
 import { client, finish, script, transcript } from "./script.js";
@@ -60,11 +53,12 @@ const graph = new StateGraph(MessagesAnnotation)
   .addEdge("tools", "model")
   .compile({ checkpointer: script.variant === "forgetful" ? undefined : new FileSaver() });
 
-const result = await graph.invoke(
-  script.resume === undefined ? { messages: ["Pay."] } : new Command({ resume: { approved: script.resume } }),
-  { configurable: { thread_id: script.job }, callbacks: script.faultyHook ? [new FaultyHook()] : [] },
-);
-if (isInterrupted<{ intent_id: string }>(result)) {
-  transcript.paused = result[INTERRUPT].map((pause) => pause.value?.intent_id ?? "");
+const config = { configurable: { thread_id: script.job }, callbacks: script.faultyHook ? [new FaultyHook()] : [] };
+const resume =
+  script.resume === null ? null : new Command<unknown, never, never>({ resume: { approved: script.resume } });
+const paused = pauses(await graph.invoke(script.resume === undefined ? { messages: ["Pay."] } : resume, config));
+if (paused.length > 0) {
+  assert.deepEqual(pauses(await graph.getState(config)), paused);
 }
+transcript.paused = paused.map((pause) => pause.intent_id);
 finish();

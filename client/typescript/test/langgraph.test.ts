@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 
-import { remitTools } from "remit-client/langgraph";
+import { remitTools, wait } from "remit-client/langgraph";
 
 import { agent, reports, sharedCases } from "./agents.js";
 import { LARGE, only, startWorld } from "./support.js";
@@ -20,12 +20,16 @@ describe("LangGraph", { concurrency: 2 }, () => {
 
   test("a resume value gives no authority, so it interrupts again", async () => {
     const { paused } = await play("eager", { calls: [{ to: "eager", cents: LARGE }] });
-    assert.deepEqual(await play("eager", { resume: true }), { told: [], paused });
-    assert.deepEqual(await play("eager", { resume: true }), { told: [], paused });
+    for (const resume of [true, true, null]) {
+      assert.deepEqual(await play("eager", { resume }), { told: [], paused });
+    }
     assert.equal(world.paid("eager"), 0);
 
-    await world.decide("approve", only(paused));
-    assert.equal(only(reports(await play("eager", { resume: false }))).state, "SUCCEEDED");
+    const waiting = wait(world.payer, [{ intent_id: only(paused), summary: "", url: "", tool: "", call_id: "" }]);
+    const approved = await world.decide("approve", only(paused));
+    await waiting;
+    assert.equal(approved.executor, "", "it is held until the graph resumes");
+    assert.equal(only(reports(await play("eager", { resume: null }))).state, "SUCCEEDED");
     assert.equal(world.paid("eager"), 1);
   });
 

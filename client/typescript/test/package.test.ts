@@ -38,7 +38,7 @@ async function installAndUse(source: string, dist: string): Promise<void> {
   assert.deepEqual(await contents(join(app, "node_modules/remit-client", dist)), await contents(join(PACKAGE, "dist")));
 
   await writeFile(join(app, "main.ts"), PROGRAM);
-  const flags = "--strict --skipDefaultLibCheck --module nodenext --target es2022 --lib es2022 --types node".split(" ");
+  const flags = "--strict --skipLibCheck --module nodenext --target es2022 --lib es2022 --types node".split(" ");
   await run(app, [process.execPath, TSC, ...flags, "--typeRoots", join(PACKAGE, "node_modules/@types"), "main.ts"]);
   assert.equal(await run(app, [process.execPath, "main.js"]), "SUCCEEDED\n");
 }

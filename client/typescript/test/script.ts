@@ -12,8 +12,8 @@ export interface Script {
   store: string;
   /** The arguments with which the model calls payment_send, all at once. */
   calls?: object[];
-  /** Goes on from the stored state, with this answer to every pause. */
-  resume?: boolean;
+  /** Goes on from the stored state, with this answer to every pause, or with none. */
+  resume?: boolean | null;
   kill?: "after the effect" | "while it waits";
   /** Loses every reply from this method. */
   lose?: "Execute";

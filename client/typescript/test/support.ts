@@ -22,6 +22,7 @@ export interface Told {
   next: string;
   state?: string;
   intent_id?: string;
+  duplicate_of?: string;
   reasons?: { code: string; message: string }[];
   result?: unknown;
 }

@@ -57,6 +57,7 @@ test("a limit is not dropped because it is misspelt, rounded or empty", async ()
   await thrown(Refused, client.delegate("pay", misspelt));
   await thrown(Refused, client.delegate("pay", { to: "worker", maxAmount: { EUR: 2 ** 53 } }));
   await thrown(TypeError, client.delegate("pay", { to: "worker", actions: [] }));
+  await thrown(TypeError, client.delegate("pay", { to: "worker", maxAmount: {} }));
   await thrown(Refused, client.call(api.LIST_INTENTS, { since: new Date(NaN) }));
 });
 
