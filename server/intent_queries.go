@@ -43,7 +43,7 @@ func (s intentService) Preview(ctx context.Context, req *remitv1.PreviewRequest)
 }
 
 func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequest) (*remitv1.GetIntentResponse, error) {
-	in, err := s.replica.Intents.Get(ctx, caller(ctx), req.GetIntentId())
+	in, err := s.findIntent(ctx, req)
 	if err == nil {
 		err = s.replica.Undos.Mark(ctx, &in)
 	}
@@ -56,6 +56,16 @@ func (s intentService) GetIntent(ctx context.Context, req *remitv1.GetIntentRequ
 	}
 	out, err := s.replyProto(in, req.GetToolResult())
 	return &remitv1.GetIntentResponse{Intent: out, FirstReply: first}, err
+}
+
+func (s intentService) findIntent(ctx context.Context, req *remitv1.GetIntentRequest) (intent.Intent, error) {
+	switch {
+	case req.GetIdempotencyKey() == "":
+		return s.replica.Intents.Get(ctx, caller(ctx), req.GetIntentId())
+	case req.GetIntentId() != "":
+		return intent.Intent{}, refusal.InvalidField("idempotency_key", "it takes the place of intent_id; give only one")
+	}
+	return s.replica.Intents.GetByKey(ctx, caller(ctx), req.GetIdempotencyKey())
 }
 
 func (s *Server) intentProtos(ctx context.Context, list []intent.Intent) (out []*remitv1.Intent, err error) {

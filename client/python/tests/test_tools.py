@@ -118,6 +118,8 @@ def test_again_after_an_end_without_effect_makes_one_new_intent(action, end, sta
     assert job.call(params).intent.id == ended.intent.id
     anew = job.call(params, again=ended)
     assert anew.intent.id != ended.intent.id
+    # A plan that is replayed from its start must hear of the second try.
+    assert job.call(params).intent.id == anew.intent.id
     assert job.call(params, again=ended).intent.id == anew.intent.id
 
 

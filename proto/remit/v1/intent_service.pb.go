@@ -1630,9 +1630,11 @@ type GetIntentRequest struct {
 	// The intent.
 	IntentId string `protobuf:"bytes,1,opt,name=intent_id,json=intentId,proto3" json:"intent_id,omitempty"`
 	// Give a tool's own result as Intent.tool_result.
-	ToolResult    bool `protobuf:"varint,2,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ToolResult bool `protobuf:"varint,2,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
+	// In place of intent_id: the caller's key that made it. NOT_FOUND does not show that no request with it is on its way.
+	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetIntentRequest) Reset() {
@@ -1677,6 +1679,13 @@ func (x *GetIntentRequest) GetToolResult() bool {
 		return x.ToolResult
 	}
 	return false
+}
+
+func (x *GetIntentRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
 }
 
 // GetIntentResponse is the output of GetIntent.
@@ -2731,11 +2740,12 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\fPolicyResult\x12\x14\n" +
 	"\x05allow\x18\x01 \x01(\bR\x05allow\x12\x12\n" +
 	"\x04deny\x18\x02 \x03(\tR\x04deny\x123\n" +
-	"\tapprovals\x18\x03 \x03(\v2\x15.remit.v1.RequirementR\tapprovals\"P\n" +
+	"\tapprovals\x18\x03 \x03(\v2\x15.remit.v1.RequirementR\tapprovals\"y\n" +
 	"\x10GetIntentRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x12\x1f\n" +
 	"\vtool_result\x18\x02 \x01(\bR\n" +
-	"toolResult\"^\n" +
+	"toolResult\x12'\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\"^\n" +
 	"\x11GetIntentResponse\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12\x1f\n" +
 	"\vfirst_reply\x18\x02 \x01(\bR\n" +

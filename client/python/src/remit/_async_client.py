@@ -65,6 +65,7 @@ class AsyncClient:
     reject = _awaiting(_intents.reject)
     cancel = _awaiting(_intents.cancel)
     get = _awaiting(_intents.get)
+    find = _awaiting(_intents.find)
     wait = _awaiting(_intents.wait)
     watch = _iterating(_intents.watch)
     receipts = _awaiting(_intents.receipts)

@@ -67,6 +67,7 @@ class Client:
     reject = _blocking(_intents.reject)
     cancel = _blocking(_intents.cancel)
     get = _blocking(_intents.get)
+    find = _blocking(_intents.find)
     wait = _blocking(_intents.wait)
     watch = _iterating(_intents.watch)
     receipts = _blocking(_intents.receipts)

@@ -12,7 +12,7 @@ from remit._outcomes import is_final, raise_for_state
 from remit._replies import Failure, Frames, stream_post
 from remit._steps import Emit, Emitting, Pause, Settings, Steps
 from remit.api import Intent
-from remit.errors import Error, Unknown
+from remit.errors import Error, Refused, Unknown
 
 # How often a wait with a timeout reads its intent.
 _LOOK_EVERY = 0.25
@@ -125,6 +125,16 @@ def cancel(settings: Settings, intent_id: str, *, note: str = "") -> Steps[Inten
 def get(settings: Settings, intent_id: str) -> Steps[Intent]:
     """Return an intent in whatever state it is."""
     return (yield from ask(settings, api.GET_INTENT, api.GetIntentRequest(intent_id=intent_id))).intent or Intent()
+
+
+def find(settings: Settings, key: str) -> Steps[Intent | None]:
+    """Return the intent that one of the caller's keys has made. None does not show that no request is on its way."""
+    try:
+        return (yield from ask(settings, api.GET_INTENT, api.GetIntentRequest(idempotency_key=key))).intent
+    except Refused as refused:
+        if refused.reason != "INTENT_NOT_FOUND":
+            raise
+        return None
 
 
 def actions(settings: Settings) -> Steps[list[api.Action]]:

@@ -13,7 +13,6 @@ import copy
 import dataclasses
 import hashlib
 import json
-import re
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,7 +32,6 @@ KeyFunction = Callable[[str, JsonObject], str | None]
 """Names the work that an action and its params stand for, such as "invoice/1042", or gives None."""
 
 _LONGEST_CHAIN = 100
-_INTENT_ID = re.compile(r"\bin_[a-z0-9]+\b")
 
 
 @dataclass(frozen=True)
@@ -174,10 +172,12 @@ def _write(call: _Call, arguments: Arguments) -> Steps[Report]:
     for _ in range(_LONGEST_CHAIN):
         # Proposing before executing also shows whether the effect is older than this call.
         intent, taken = yield from _intent_under(call, arguments, key)
+        key = _hashed(first, intent.id)
         if named and _is_passed(call, intent, named, repeatable):
-            key = _hashed(first, intent.id)
             if intent.id == named.id:
                 named = None
+        elif _ended_without_effect(intent) and (yield from _intents.find(call.settings, key)):
+            continue  # It was tried again before a crash, so its failure is not how the work stands.
         elif taken:
             return _reports.on_key_taken(taken, intent, again)
         elif intent.state == State.SUCCEEDED:
@@ -196,6 +196,10 @@ def _is_passed(call: _Call, intent: Intent, named: Intent, repeatable: bool) -> 
     if intent.state == State.SUCCEEDED and not _ask_the_same(call, intent, named):
         return False
     return bool(intent.proposed_at and named.proposed_at and intent.proposed_at < named.proposed_at)
+
+
+def _ended_without_effect(intent: Intent) -> bool:
+    return is_final(intent) and intent.state != State.SUCCEEDED
 
 
 def _ask_the_same(call: _Call, one: Intent, other: Intent) -> bool:
@@ -227,10 +231,10 @@ def _intent_under(call: _Call, arguments: Arguments, key: str) -> Steps[tuple[In
     try:
         return (yield from _propose(call, arguments, key)), None
     except Refused as refused:
-        holder = _INTENT_ID.search(str(refused))
-        if refused.reason != "IDEMPOTENCY_KEY_REUSED" or holder is None:
+        holder = (yield from _intents.find(call.settings, key)) if refused.reason == "IDEMPOTENCY_KEY_REUSED" else None
+        if holder is None:
             raise
-        return (yield from _intents.get(call.settings, holder.group())), refused
+        return holder, refused
 
 
 def _propose(call: _Call, arguments: Arguments, key: str) -> Steps[Intent]:
@@ -248,8 +252,7 @@ def _propose(call: _Call, arguments: Arguments, key: str) -> Steps[Intent]:
 def _carry_on(call: _Call, intent: Intent) -> Steps[Report]:
     """Execute an intent if that is due, and report it."""
     held = call.hold and intent.state == State.AWAITING_APPROVAL
-    ended_without_effect = is_final(intent) and intent.state != State.SUCCEEDED
-    if not call.execute or held or ended_without_effect:
+    if not call.execute or held or _ended_without_effect(intent):
         return (yield from _report(call, intent))
     request = api.ExecuteRequest(intent_id=intent.id, wait=timedelta(seconds=call.tool.wait))
     try:

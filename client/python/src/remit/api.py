@@ -2691,6 +2691,8 @@ class GetIntentRequest(_codec.Record):
     """The intent."""
     tool_result: bool = _codec.wire("toolResult", "bool", "one", default=False)
     """Give a tool's own result as Intent.tool_result."""
+    idempotency_key: str = _codec.wire("idempotencyKey", "string", "one", default="")
+    """In place of intent_id: the caller's key that made it. NOT_FOUND does not show that no request with it is on its way."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
