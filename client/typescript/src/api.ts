@@ -5579,6 +5579,10 @@ export interface GetIntentRequest {
    * Give a tool's own result as Intent.tool_result.
    */
   readonly toolResult: boolean;
+  /**
+   * In place of intent_id: the caller's key that made it. NOT_FOUND does not show that no request with it is on its way.
+   */
+  readonly idempotencyKey: string;
 }
 
 /**
@@ -5593,6 +5597,10 @@ export interface GetIntentRequestInit {
    * Give a tool's own result as Intent.tool_result.
    */
   readonly toolResult?: boolean | undefined;
+  /**
+   * In place of intent_id: the caller's key that made it. NOT_FOUND does not show that no request with it is on its way.
+   */
+  readonly idempotencyKey?: string | undefined;
 }
 
 /**
@@ -8578,6 +8586,7 @@ export const forms: Readonly<Record<string, Form>> = {
   GetIntentRequest: {
     intentId: ["string", "one"],
     toolResult: ["bool", "one"],
+    idempotencyKey: ["string", "one"],
   },
   GetIntentResponse: {
     intent: ["Intent", "optional"],

@@ -78,6 +78,11 @@ export class Client {
     return intents.get(this.#with(options), intentId);
   }
 
+  /** Returns the intent that one of the caller's keys has made. If there is none, a request may still be on its way. */
+  async find(key: string, options: CallOptions = {}): Promise<Intent | undefined> {
+    return intents.find(this.#with(options), key);
+  }
+
   /**
    * Follows an intent until it is final, through restarts of the server, and ends as execute would.
    *

@@ -4,6 +4,7 @@ import * as api from "./api.js";
 import { ask, change, hold } from "./calls.js";
 import { readMessage } from "./codec.js";
 import type { CallOptions, Connection } from "./connection.js";
+import { Refused } from "./errors.js";
 import type { Params } from "./json.js";
 import { isFinal } from "./outcomes.js";
 
@@ -74,6 +75,17 @@ export async function propose(connection: Connection, proposal: Proposal): Promi
 
 export async function get(connection: Connection, intentId: string): Promise<api.Intent> {
   return intentIn(await ask(connection, api.GET_INTENT, { intentId }));
+}
+
+export async function find(connection: Connection, idempotencyKey: string): Promise<api.Intent | undefined> {
+  try {
+    return intentIn(await ask(connection, api.GET_INTENT, { idempotencyKey }));
+  } catch (error) {
+    if (error instanceof Refused && error.reason === "INTENT_NOT_FOUND") {
+      return undefined;
+    }
+    throw error;
+  }
 }
 
 export async function receipts(connection: Connection, intentId: string): Promise<api.Receipt[]> {

@@ -13,7 +13,7 @@ import { randomUUID } from "node:crypto";
 import type { Intent } from "./api.js";
 import type { CallOptions, Connection } from "./connection.js";
 import { digest } from "./digest.js";
-import { messageOf, Refused } from "./errors.js";
+import { Refused } from "./errors.js";
 import * as intents from "./intents.js";
 import type { JsonObject, JsonValue } from "./json.js";
 import { isFinal } from "./outcomes.js";
@@ -23,7 +23,6 @@ import { type Arguments, badArguments, readArguments } from "./tool-arguments.js
 import type { Tool } from "./tools.js";
 
 const LONGEST_CHAIN = 100;
-const INTENT_ID = /\bin_[a-z0-9]+\b/;
 
 export interface ProposeToolOptions extends CallOptions {
   /** Names the work that the agent is doing, such as "invoice/1042". It must be the same after a crash. */
@@ -91,9 +90,12 @@ async function write(call: ToolCall, args: Arguments): Promise<Report> {
   for (let length = 0; length < LONGEST_CHAIN; length++) {
     // Proposing before executing also shows whether the effect is older than this call.
     const { intent, taken } = await intentUnder(call, args, key);
+    key = hashed(first, intent.id);
     if (named && isPassed(call, intent, named, repeatable)) {
-      key = hashed(first, intent.id);
       named = intent.id === named.id ? undefined : named;
+    } else if (endedWithoutEffect(intent) && (await intents.find(call.connection, key))) {
+      // It was tried again before a crash, so its failure is not how the work stands.
+      continue;
     } else if (taken) {
       return reports.onKeyTaken(taken, intent, again);
     } else if (intent.state === "SUCCEEDED") {
@@ -118,6 +120,10 @@ function isPassed(call: ToolCall, intent: Intent, named: Intent, repeatable: boo
     return false;
   }
   return isEarlier(intent.proposedAt, named.proposedAt);
+}
+
+function endedWithoutEffect(intent: Intent): boolean {
+  return isFinal(intent) && intent.state !== "SUCCEEDED";
 }
 
 function askTheSame(call: ToolCall, one: Intent, other: Intent): boolean {
@@ -145,11 +151,13 @@ async function intentUnder(call: ToolCall, args: Arguments, key: string): Promis
   try {
     return { intent: await propose(call, args, key) };
   } catch (error) {
-    const holder = INTENT_ID.exec(messageOf(error));
-    if (!(error instanceof Refused && error.reason === "IDEMPOTENCY_KEY_REUSED" && holder)) {
-      throw error;
+    if (error instanceof Refused && error.reason === "IDEMPOTENCY_KEY_REUSED") {
+      const holder = await intents.find(call.connection, key);
+      if (holder) {
+        return { intent: holder, taken: error };
+      }
     }
-    return { intent: await intents.get(call.connection, holder[0]), taken: error };
+    throw error;
   }
 }
 
@@ -160,8 +168,7 @@ function propose({ connection, tool }: ToolCall, { params, note }: Arguments, ke
 /** Executes an intent if that is due, and reports it. */
 async function carryOn(call: ToolCall, intent: Intent): Promise<Report> {
   const held = call.hold && intent.state === "AWAITING_APPROVAL";
-  const endedWithoutEffect = isFinal(intent) && intent.state !== "SUCCEEDED";
-  if (!call.execute || held || endedWithoutEffect) {
+  if (!call.execute || held || endedWithoutEffect(intent)) {
     return reportOn(call, intent);
   }
   try {

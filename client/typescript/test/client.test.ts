@@ -23,6 +23,8 @@ describe("the client", () => {
 
   test("a wait that runs out or is aborted has the intent as it stands", async () => {
     const { id } = await waiting("patient");
+    assert.equal((await payer.find("patient"))?.id, id);
+    assert.equal(await payer.find("unused"), undefined);
     await thrown(Waiting, payer.wait(id, { timeoutMs: 0 }));
 
     const controller = new AbortController();

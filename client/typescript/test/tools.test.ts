@@ -87,6 +87,16 @@ describe("a tool", () => {
     assert.equal(paid("rent"), 1);
   });
 
+  test("tells a replayed plan of the second try, and not of the first that failed", async () => {
+    const call = await newJob();
+    const args = { to: "replayed", cents: LARGE };
+    const first = await call(args);
+    await payer.cancel(first.intent?.id ?? "");
+    const second = await call(again(args, first));
+    assert.notEqual(second.intent?.id, first.intent?.id);
+    assert.equal((await call(args)).intent?.id, second.intent?.id);
+  });
+
   test("sends a held call only when it is made again", async () => {
     const call = await newJob();
     const args = { to: "held", cents: LARGE };
