@@ -125,6 +125,7 @@ cases:
     paid: 1
     steps:
       - {do: execute, with: *bare, faults: [forbidden], want: unknown, requests: 1}
+      - {do: execute, with: *bare, faults: [misdirected], want: unknown, requests: 1}
       - {do: execute, with: *bare, faults: [bare-refusal], want: unknown, requests: 1}
       - {do: execute, with: *bare, faults: [other-domain], want: unknown, requests: 1}
       - {do: execute, with: *bare, faults: [internal], want: unknown, requests: 1}

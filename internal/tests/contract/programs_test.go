@@ -1,6 +1,6 @@
 //go:build integration
 
-// These tests need what `.ci/run clients` installs.
+// These tests need what `.ci/run client_tools` installs.
 package contract
 
 import (

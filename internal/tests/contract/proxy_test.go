@@ -57,6 +57,7 @@ var faults = map[string]func(exchange){
 	"drop-token":   func(e exchange) { e.r.Header.Del("Authorization"); e.pass(e.w) },
 	"bad-gateway":  func(e exchange) { e.act().page(http.StatusBadGateway) },
 	"forbidden":    func(e exchange) { e.act().page(http.StatusForbidden) },
+	"misdirected":  func(e exchange) { e.act().page(http.StatusMisdirectedRequest) },
 	"too-many":     func(e exchange) { e.act().page(http.StatusTooManyRequests) },
 	"login-page":   func(e exchange) { e.act().page(http.StatusOK) },
 	"redirect":     func(e exchange) { http.Redirect(e.w, e.r, e.r.URL.Path, http.StatusTemporaryRedirect) },
