@@ -39,7 +39,9 @@ def folder(tmp_path):
 
 
 def run(*command, folder, **env):
-    return subprocess.run(command, cwd=folder, env=environment(**env), capture_output=True, text=True, timeout=PATIENCE)
+    return subprocess.run(
+        command, cwd=folder, env=environment(**env), capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
 
 
 @contextmanager

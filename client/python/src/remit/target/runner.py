@@ -38,7 +38,7 @@ class Runner:
         async def relay() -> None:
             try:
                 ended.set_result(await awaitable)
-            except BaseException as error:  # SystemExit would otherwise end the loop for every function.
+            except BaseException as error:  # SystemExit would otherwise end the loop for every function.  # noqa: BLE001 - whoever waits gets it
                 ended.set_exception(error)
 
         asyncio.run_coroutine_threadsafe(relay(), self._loop).result()
