@@ -38,7 +38,7 @@ class Runner:
         async def relay() -> None:
             try:
                 ended.set_result(await awaitable)
-            except BaseException as error:  # SystemExit would otherwise end the loop for every function.  # noqa: BLE001 - whoever waits gets it
+            except BaseException as error:  # noqa: BLE001 - SystemExit would end the loop for every function
                 ended.set_exception(error)
 
         asyncio.run_coroutine_threadsafe(relay(), self._loop).result()
