@@ -97,6 +97,9 @@ func (g *Graph) Apply(u Update) {
 		g.revoked[name] = true
 	}
 	for _, token := range makersFirst(u.Tokens) {
+		if token.Revoked {
+			token.revokedAt = u.RevokedAt
+		}
 		g.addToken(g.withRootSignIn(token))
 		if token.Revoked {
 			g.revokeMadeWith(token.ID, u.RevokedAt)
@@ -143,6 +146,7 @@ func (g *Graph) revokeMadeWith(maker string, at time.Time) {
 	for _, id := range g.madeWith[maker] {
 		if token := g.tokens[id]; token.Live(at) {
 			token.Revoked = true
+			token.revokedAt = at
 			g.tokens[id] = token
 		}
 	}

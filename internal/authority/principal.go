@@ -110,6 +110,8 @@ type Token struct {
 
 	// root is how a sub-agent's root signed in. The token counts only while that does.
 	root *Actor
+	// revokedAt is zero unless it is Revoked.
+	revokedAt time.Time
 }
 
 // Live reports whether the token signs its principal in.

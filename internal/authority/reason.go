@@ -1,6 +1,9 @@
 package authority
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Code is the stable name of a reason.
 type Code string
@@ -36,6 +39,15 @@ const (
 type Reason struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+}
+
+// Join gives the messages of some reasons as one text.
+func Join(reasons []Reason) string {
+	messages := make([]string, len(reasons))
+	for i, r := range reasons {
+		messages[i] = r.Message
+	}
+	return strings.Join(messages, "; ")
 }
 
 func reason(code Code, format string, args ...any) *Reason {
