@@ -39,6 +39,8 @@ type Step struct {
 	Params   map[string]any `yaml:"params"`
 	Purpose  string         `yaml:"purpose"`
 	Evidence map[string]any `yaml:"evidence"`
+	// Incomplete names the slots of that evidence whose results went without something.
+	Incomplete []string `yaml:"incomplete"`
 	// Signed says that a confirmed passkey signs the approval.
 	Signed bool `yaml:"signed"`
 	// Facts is what the target says from this step on.
@@ -62,8 +64,10 @@ type Member struct {
 	Params   map[string]any `yaml:"params"`
 	Purpose  string         `yaml:"purpose"`
 	Evidence map[string]any `yaml:"evidence"`
-	Reply    intent.Outcome `yaml:"reply"`
-	Result   map[string]any `yaml:"result"`
+	// Incomplete names the slots of that evidence whose results went without something.
+	Incomplete []string       `yaml:"incomplete"`
+	Reply      intent.Outcome `yaml:"reply"`
+	Result     map[string]any `yaml:"result"`
 	// UndoName and UndoReply are those of the intent with which the batch would undo it.
 	UndoName  string         `yaml:"undo_name"`
 	UndoReply intent.Outcome `yaml:"undo_reply"`

@@ -30,8 +30,8 @@ var (
 
 	// stepKeys gives, for each verb, the other keys that go with it.
 	stepKeys = map[string]string{
-		"propose":    "as name params purpose evidence facts expect",
-		"execute":    "as name params purpose evidence facts reply result expect",
+		"propose":    "as name params purpose evidence incomplete facts expect",
+		"execute":    "as name params purpose evidence incomplete facts reply result expect",
 		"batch":      "as members order on_failure facts expect",
 		"compensate": "as name facts expect",
 		"approve":    "as signed except facts reply result expect",
@@ -178,7 +178,7 @@ func (l *loader) stepNames(n *node, step *Step, earlier stepNames) {
 		refer(l, n.at("except"), "earlier intent", member, intents)
 	}
 	if intents[step.Execute] {
-		if step.Name != "" || step.Purpose != "" || step.Params != nil || step.Evidence != nil {
+		if step.Name != "" || step.Purpose != "" || step.Params != nil || step.Evidence != nil || step.Incomplete != nil {
 			l.errorf(n, "%s has been proposed, so it takes no name, params, purpose or evidence", step.Execute)
 		}
 	} else if name := cmp.Or(step.Propose, step.Execute); name != "" {

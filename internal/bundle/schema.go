@@ -82,18 +82,20 @@ var (
 	durationSchema = schema{"type": "string", "description": "A duration, such as 500ms, 30s, 1h30m or 7d"}
 	// specialSchemas are for the types that the decoder does not read by their kind.
 	specialSchemas = map[reflect.Type]schema{
-		reflect.TypeFor[action.Source]():     {"description": "A Rego expression, or a list or mapping of them"},
-		reflect.TypeFor[action.Bytes]():      {"type": "string", "description": "A size, such as 512KiB or 1MiB"},
-		reflect.TypeFor[action.ResultForm](): {"enum": []action.ResultForm{action.ResultPassthrough, action.ResultReport}},
-		reflect.TypeFor[time.Duration]():     durationSchema,
-		reflect.TypeFor[topology.Duration](): durationSchema,
-		reflect.TypeFor[time.Time]():         {"type": "string", "description": "A date such as 2030-01-31, or a time with its zone"},
-		reflect.TypeFor[authority.Right]():   {"enum": authority.Rights},
-		reflect.TypeFor[authority.Kind]():    {"enum": []authority.Kind{authority.Agent, authority.Human, authority.Service}},
-		reflect.TypeFor[authority.Period]():  {"enum": []authority.Period{authority.Hour, authority.Day, authority.Month, authority.Total}},
-		reflect.TypeFor[authority.Each]():    {"enum": []authority.Each{authority.EachResource, authority.EachPrincipal}},
-		reflect.TypeFor[intent.State]():      {"type": "string", "examples": scenarioStates},
-		reflect.TypeFor[intent.Outcome]():    {"enum": scenarioReplies},
+		reflect.TypeFor[action.Source]():       {"description": "A Rego expression, or a list or mapping of them"},
+		reflect.TypeFor[action.Bytes]():        {"type": "string", "description": "A size, such as 512KiB or 1MiB"},
+		reflect.TypeFor[action.ResultForm]():   {"enum": []action.ResultForm{action.ResultPassthrough, action.ResultReport}},
+		reflect.TypeFor[time.Duration]():       durationSchema,
+		reflect.TypeFor[topology.Duration]():   durationSchema,
+		reflect.TypeFor[time.Time]():           {"type": "string", "description": "A date such as 2030-01-31, or a time with its zone"},
+		reflect.TypeFor[action.WhenRequired](): {"enum": []action.WhenRequired{action.Always, action.IfWoken}},
+		reflect.TypeFor[action.IfIncomplete](): {"enum": []action.IfIncomplete{action.DenyIncomplete, action.AllowIncomplete}},
+		reflect.TypeFor[authority.Right]():     {"enum": authority.Rights},
+		reflect.TypeFor[authority.Kind]():      {"enum": []authority.Kind{authority.Agent, authority.Human, authority.Service}},
+		reflect.TypeFor[authority.Period]():    {"enum": []authority.Period{authority.Hour, authority.Day, authority.Month, authority.Total}},
+		reflect.TypeFor[authority.Each]():      {"enum": []authority.Each{authority.EachResource, authority.EachPrincipal}},
+		reflect.TypeFor[intent.State]():        {"type": "string", "examples": scenarioStates},
+		reflect.TypeFor[intent.Outcome]():      {"enum": scenarioReplies},
 	}
 )
 

@@ -156,7 +156,10 @@ func (l *loader) evidence(n *node, spec action.Spec, compiled *action.Action) {
 		}
 		refer(l, n.at("evidence.topology"), "topology", e.Topology, l.graphs.declared)
 		l.addProblems(n, compiled.Demand(*e, artefacts, l.graphs.program))
-		l.bundle.Evidence[n.name] = &topology.Evidence{Topology: e.Topology, MaxAge: topology.Duration(e.MaxAge), Slots: slices.Sorted(maps.Keys(e.Slots))}
+		l.bundle.Evidence[n.name] = &topology.Evidence{
+			Topology: e.Topology, MaxAge: topology.Duration(e.MaxAge), Slots: slices.Sorted(maps.Keys(e.Slots)),
+			IfWoken: e.SlotsThat(action.SlotSpec.Conditional), MayBeIncomplete: e.SlotsThat(action.SlotSpec.MayBeIncomplete),
+		}
 	}
 	l.graphs.world.Actions[n.name] = topology.Action{
 		OncePer: spec.OncePer != "", Undo: spec.Undo != nil, ReadOnly: spec.ReadOnly,

@@ -239,7 +239,7 @@ func (r *Replay) recall(d *decision, content pin.Content, act *action.Action) (i
 		return had, NoFacts, nil
 	case act.Spec.Evidence == nil:
 		had.Evidence = nil
-	case then == nil || had.Evidence == nil || !reflect.DeepEqual(then.Spec.Evidence, act.Spec.Evidence):
+	case then == nil || had.Evidence == nil || !then.Spec.Evidence.Same(act.Spec.Evidence):
 		return had, NoEvidence, nil
 	}
 	return had, "", nil

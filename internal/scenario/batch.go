@@ -92,7 +92,8 @@ func atMember(index int, err error) error {
 
 func (w *world) draftMember(ctx context.Context, j *job, m bundle.Member, last bool) (*held, error) {
 	h, err := w.draft(ctx, w.bundle.Actions[m.Action], bundle.Step{
-		Execute: m.Action, As: j.Proposer.ID, Name: m.Name, Params: m.Params, Purpose: m.Purpose, Evidence: m.Evidence, Reply: m.Reply, Result: m.Result,
+		Execute: m.Action, As: j.Proposer.ID, Name: m.Name, Params: m.Params, Purpose: m.Purpose, Evidence: m.Evidence, Incomplete: m.Incomplete,
+		Reply: m.Reply, Result: m.Result,
 	})
 	if err != nil {
 		return nil, err

@@ -131,7 +131,7 @@ func (w *world) draft(ctx context.Context, a *action.Action, step bundle.Step) (
 	if err := w.derive(ctx, h, step); err != nil {
 		return nil, err
 	}
-	return h, w.exhibit(ctx, h, step.Evidence)
+	return h, w.exhibit(ctx, h, step.Evidence, step.Incomplete)
 }
 
 func (w *world) propose(ctx context.Context, h *held, name string) error {
@@ -186,30 +186,6 @@ func (w *world) readFacts(h *held) error {
 		return err
 	}
 	return h.instance.SetFacts(encoded)
-}
-
-// exhibit takes the scenario's word that a run produced these artefacts just now.
-func (w *world) exhibit(ctx context.Context, h *held, artefacts map[string]any) (err error) {
-	var slots []string
-	if demand := w.bundle.Evidence[h.action.Name]; demand != nil {
-		slots = demand.Slots
-	}
-	if !slices.Equal(slots, slices.Sorted(maps.Keys(artefacts))) {
-		return fmt.Errorf("%s demands evidence for %q; give exactly those as evidence: {SLOT: ARTEFACT}", h.action.Name, slots)
-	}
-	exhibits := map[string]action.Exhibit{}
-	for _, slot := range slots {
-		artefact, err := json.Marshal(artefacts[slot])
-		if err != nil {
-			return err
-		}
-		if agrees, condition, err := h.instance.Agrees(ctx, slot, artefact); !agrees {
-			return cmp.Or(err, fmt.Errorf("the evidence for %s does not meet %s, so the server would not accept it", slot, condition))
-		}
-		exhibits[slot] = action.Exhibit{Artefact: artefact}
-	}
-	h.evidence, err = json.Marshal(exhibits)
-	return err
 }
 
 func refuse(code authority.Code, message string) error {

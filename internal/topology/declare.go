@@ -151,6 +151,9 @@ type Evidence struct {
 	MaxAge   Duration
 	// Slots are named after tasks, and sorted.
 	Slots []string
+	// IfWoken lists those that may be empty while their task is dormant, and MayBeIncomplete those whose
+	// result may have gone without something.
+	IfWoken, MayBeIncomplete []string
 }
 
 // Action is what the compiler needs to know about an action.

@@ -19,9 +19,7 @@ func (c *compiler) checkEvidence(action string) {
 			continue
 		}
 		c.cited[n] = append(c.cited[n], action)
-		if n.Dormant() {
-			c.warn("dormant_evidence", n, "is evidence for %s but dormant, so the action is denied unless a route wakes it; cite a task that needs it instead", action)
-		}
+		c.checkDormancy(action, n, slices.Contains(evidence.IfWoken, task))
 		for _, proposer := range c.holders(authority.Propose, action) {
 			if n.OwnedBy(proposer) {
 				c.warn("own_evidence", n, "%s proposes %s and writes this evidence for it; give the task another owner", proposer, action)
@@ -29,6 +27,15 @@ func (c *compiler) checkEvidence(action string) {
 				c.fail("unreachable_evidence", n, "%s proposes %s but never receives this evidence for it; have a task of theirs need %s, or remove their right", proposer, action, task)
 			}
 		}
+	}
+}
+
+func (c *compiler) checkDormancy(action string, n *Node, ifWoken bool) {
+	switch {
+	case n.Dormant() && !ifWoken:
+		c.warn("dormant_evidence", n, "is evidence for %s but dormant, so the action is denied unless a route wakes it; give its slot required: if_woken", action)
+	case !n.Dormant() && ifWoken:
+		c.warn("always_woken", n, "is always awake, so %s always requires it; take required: if_woken off its slot, or have a route wake it", action)
 	}
 }
 

@@ -2,8 +2,10 @@ package run
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/topology"
 )
 
@@ -19,6 +21,7 @@ const (
 	EvidenceSuperseded Code = "EVIDENCE_SUPERSEDED"
 	EvidenceAbstained  Code = "EVIDENCE_ABSTAINED"
 	EvidenceIncomplete Code = "EVIDENCE_INCOMPLETE"
+	EvidenceUndecided  Code = "EVIDENCE_UNDECIDED"
 	EvidenceStale      Code = "EVIDENCE_STALE"
 	EvidenceDisagrees  Code = "EVIDENCE_DISAGREES"
 )
@@ -37,10 +40,17 @@ type Citation struct {
 	Agrees func(slot string, m *Message) error
 }
 
-// Verdict is what a citation amounts to. It holds only if there are no Refusals.
+// Verdict is what a citation amounts to. It holds only if there are no Refusals, and if all its Authors
+// still count, which a run cannot know.
 type Verdict struct {
 	// Cited holds, by slot, the results that the proposer was entitled to show, even if they do not count.
-	Cited    map[string]*Message
+	Cited map[string]*Message
+	// Gaps says, by slot, what those went without.
+	Gaps map[string][]authority.Reason
+	// Dormant lists the slots that are rightly empty, because no route has woken their tasks.
+	Dormant []string
+	// Authors sent the results that hold, those that left a task dormant, and everything behind them.
+	Authors  []authority.Author
 	Refusals []*Refusal
 	// Until is the first moment at which time alone may change the verdict.
 	Until time.Time
@@ -58,32 +68,96 @@ func (c Citation) Run() string {
 
 // Check judges a citation. r is the run that it names, or nil if there is none.
 func (c Citation) Check(r *Run, now time.Time) Verdict {
-	verdict := Verdict{Cited: map[string]*Message{}}
-	object := func(slot string, refusal *Refusal) {
+	h := hearing{Citation: c, run: r, now: now, authors: newAuthors(r)}
+	h.Cited = map[string]*Message{}
+	h.Gaps = map[string][]authority.Reason{}
+	if r != nil {
+		h.view = r.View(now)
+		if h.view.State == StateOpen {
+			h.Until = h.view.Next
+		}
+	}
+	var empty []string
+	for _, slot := range c.Demand.Slots {
+		if c.Handles[slot] == "" && slices.Contains(c.Demand.IfWoken, slot) {
+			empty = append(empty, slot)
+		} else {
+			h.object(slot, h.checkCited(slot))
+		}
+	}
+	// Every demand has a slot that is always required. Whoever could not show even that learns nothing of the run.
+	if len(h.Cited) > 0 {
+		for _, slot := range empty {
+			h.object(slot, h.checkEmpty(slot))
+		}
+	}
+	h.Authors = h.authors.list
+	return h.Verdict
+}
+
+// hearing is a citation that is being judged.
+type hearing struct {
+	Citation
+	Verdict
+	run     *Run
+	view    *View
+	now     time.Time
+	authors *authors
+}
+
+func (h *hearing) object(slot string, refusal *Refusal) {
+	if refusal != nil {
 		refusal.Task = slot
 		refusal.Message = fmt.Sprintf("evidence %s: %s", slot, refusal.Message)
-		verdict.Refusals = append(verdict.Refusals, refusal)
+		h.Refusals = append(h.Refusals, refusal)
 	}
-	var v *View
-	if r != nil {
-		v = r.View(now)
-		if v.State == StateOpen {
-			verdict.Until = v.Next
-		}
+}
+
+func (h *hearing) checkCited(slot string) *Refusal {
+	m, refusal := h.find(h.run, slot)
+	if refusal != nil {
+		return refusal
 	}
-	for _, slot := range c.Demand.Slots {
-		m, refusal := c.find(r, slot)
-		if refusal == nil {
-			verdict.Cited[slot] = m
-			refusal = c.weigh(v, slot, m, now)
-		}
-		if refusal != nil {
-			object(slot, refusal)
-		} else if stale := m.Oldest.Add(time.Duration(c.Demand.MaxAge)); verdict.Until.IsZero() || stale.Before(verdict.Until) {
-			verdict.Until = stale
-		}
+	h.Cited[slot] = m
+	h.Gaps[slot] = h.run.gapsOf(m)
+	if refusal := h.weigh(slot, m); refusal != nil {
+		return refusal
 	}
-	return verdict
+	h.restOn(slot, m)
+	return nil
+}
+
+// checkEmpty is for a slot that is required only if its task is awake.
+func (h *hearing) checkEmpty(slot string) *Refusal {
+	grounds, refusal := h.view.whyAsleep(slot)
+	if refusal != nil {
+		return refusal
+	}
+	for _, m := range grounds {
+		if h.isStale(m) {
+			return objection(EvidenceStale, "its task stayed dormant on the word of %s, whose %s; open another run", m.From, h.describeAge(m))
+		}
+		h.restOn(slot, m)
+	}
+	h.Dormant = append(h.Dormant, slot)
+	return nil
+}
+
+// restOn makes the verdict last only while a result is fresh and its authors count.
+func (h *hearing) restOn(slot string, m *Message) {
+	h.authors.add(slot, m)
+	if stale := m.Oldest.Add(time.Duration(h.Demand.MaxAge)); h.Until.IsZero() || stale.Before(h.Until) {
+		h.Until = stale
+	}
+}
+
+func (h *hearing) isStale(m *Message) bool {
+	return h.now.Sub(m.Oldest) >= time.Duration(h.Demand.MaxAge)
+}
+
+func (h *hearing) describeAge(m *Message) string {
+	age := topology.Duration(h.now.Sub(m.Oldest).Round(time.Second))
+	return fmt.Sprintf("oldest input is %s old, and the limit is %s", age, h.Demand.MaxAge)
 }
 
 func objection(code Code, format string, args ...any) *Refusal {
@@ -117,8 +191,8 @@ func (c Citation) find(r *Run, slot string) (*Message, *Refusal) {
 	}
 }
 
-func (c Citation) weigh(v *View, slot string, m *Message, now time.Time) *Refusal {
-	switch age := now.Sub(m.Oldest); {
+func (h *hearing) weigh(slot string, m *Message) *Refusal {
+	switch v := h.view; {
 	case v.State != StateOpen && v.State != StateDone:
 		return objection(EvidenceRunClosed, "its run is %s: %s; open another", v.State, v.Why)
 	case v.run.IsTrial():
@@ -127,13 +201,12 @@ func (c Citation) weigh(v *View, slot string, m *Message, now time.Time) *Refusa
 		return objection(EvidenceSuperseded, "it has been superseded; Gather again, and propose with the new result")
 	case m.Outcome != OutcomeDone:
 		return objection(EvidenceAbstained, "its outcome is %s, so there is nothing to cite", m.Outcome)
-	case m.Incomplete:
-		return objection(EvidenceIncomplete, "it is built on inputs of which some were missing; open another run")
-	case age >= time.Duration(c.Demand.MaxAge):
-		return objection(EvidenceStale, "its oldest input is %s old, and the limit is %s; open another run",
-			topology.Duration(age.Round(time.Second)), c.Demand.MaxAge)
+	case m.Incomplete && !slices.Contains(h.Demand.MayBeIncomplete, slot):
+		return objection(EvidenceIncomplete, "it is incomplete: %s; open another run", authority.Join(h.Gaps[slot]))
+	case h.isStale(m):
+		return objection(EvidenceStale, "its %s; open another run", h.describeAge(m))
 	}
-	if err := c.Agrees(slot, m); err != nil {
+	if err := h.Agrees(slot, m); err != nil {
 		return objection(EvidenceDisagrees, "%v; propose what the evidence says", err)
 	}
 	return nil
