@@ -4,10 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/internal/safely"
+	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/receipts"
 )
@@ -94,6 +99,7 @@ func (rs *runs) prune(now time.Time) {
 func (r *reader) evidence(s *Story, e *receipts.Entry) error {
 	active, err := r.history.decidedUnder(&e.Receipt)
 	s.evidence = notDemanded
+	s.authorFrozen = nil
 	if err != nil || r.runs == nil || active.Evidence[s.Action] == nil {
 		return nil //nolint:nilerr // the check of the attempt reports that
 	}
@@ -112,7 +118,7 @@ func (r *reader) evidence(s *Story, e *receipts.Entry) error {
 	case cited == nil:
 		return nil
 	}
-	instance, _, err := bindAt(active, s, e)
+	instance, given, err := bindAt(active, s, e)
 	if err != nil {
 		return err
 	}
@@ -128,10 +134,46 @@ func (r *reader) evidence(s *Story, e *receipts.Entry) error {
 	if err != nil {
 		return err
 	}
-	if refusals := citation.Check(cited.Run, e.Time).Refusals; len(refusals) > 0 {
-		return fmt.Errorf("judged again, it fails on its %s", refusals[0].Message)
+	verdict := citation.Check(cited.Run, e.Time)
+	if len(verdict.Refusals) > 0 {
+		return fmt.Errorf("judged again, it fails on its %s", verdict.Refusals[0].Message)
+	}
+	// Only release 1 names no arithmetic. It did not ask about authors, and disclosed no gaps.
+	if e.Arithmetic != "" {
+		standing := r.history.graph.JudgeAuthors(verdict.Authors, s.Request, e.Time)
+		if standing.Void != nil {
+			return fmt.Errorf("judged again, it fails on its %s", standing.Void.Message)
+		}
+		s.authorFrozen = standing.Held
+		if err := disclosed(citation.Demand, verdict, s.Content(), given.Evidence); err != nil {
+			return err
+		}
 	}
 	s.evidence = checked
+	return nil
+}
+
+// disclosed returns an error unless approvers and the policy were told what the evidence lacks.
+func disclosed(demand topology.Evidence, verdict run.Verdict, content pin.Content, given json.RawMessage) error {
+	var exhibits map[string]action.Exhibit
+	if json.Unmarshal(given, &exhibits) != nil || len(exhibits) != len(verdict.Cited) {
+		return errors.New("the policy was given other slots of evidence than it cites")
+	}
+	sameCode := func(a, b authority.Reason) bool { return a.Code == b.Code }
+	for _, slot := range demand.Slots {
+		m := verdict.Cited[slot]
+		gaps := verdict.Gaps[slot]
+		told := exhibits[slot].Incomplete
+		switch {
+		case m == nil:
+		case exhibits[slot].Handle != m.Handle:
+			return fmt.Errorf("the policy was given another result as evidence %s than it cites", slot)
+		case m.Incomplete && !slices.EqualFunc(content.Evidence[slot].Gaps, gaps, sameCode):
+			return fmt.Errorf("approvers were not shown what evidence %s went without: %s", slot, authority.Join(gaps))
+		case slices.Contains(demand.MayBeIncomplete, slot) && (told == nil || *told != (gaps != nil)):
+			return fmt.Errorf("the policy was not told rightly whether evidence %s is incomplete", slot)
+		}
+	}
 	return nil
 }
 

@@ -55,6 +55,8 @@ type Story struct {
 	hasKeys          bool
 	charges          []receipts.Charge
 	evidence         evidenceState
+	// authorFrozen is the freeze that held an author of its evidence at the latest allowing decision.
+	authorFrozen *authority.Reason
 	// allowed is the previous receipt, if that was a decision which allowed.
 	allowed     *receipts.Receipt
 	lastAttempt int
@@ -212,6 +214,9 @@ func (r *reader) attempt(s *Story, e *receipts.Entry, allowed *receipts.Receipt)
 	}
 	if errors.Is(err, errNoFiles) {
 		r.findings.Unjudged++
+	}
+	if err == nil && s.authorFrozen != nil {
+		err = fmt.Errorf("it was begun although a freeze held its %s", s.authorFrozen.Message)
 	}
 	if err == nil {
 		err = r.prerequisitesStand(s, allowed)

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/chronicle"
+	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
@@ -19,6 +20,7 @@ import (
 type Service struct {
 	Ledger    *ledger.Ledger
 	Authority *access.Authority
+	Runs      *runs.Service
 }
 
 // Event is one freeze or thaw.

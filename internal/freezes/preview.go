@@ -1,6 +1,7 @@
 package freezes
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -12,8 +13,8 @@ import (
 )
 
 // Preview is what would become of the intents that a freeze holds, if it alone were lifted now. It asks
-// grants, approvals, deadlines, budgets and business keys. It does not ask policy again, which a held
-// intent does by itself under each new bundle.
+// grants, approvals, authors, deadlines, budgets and business keys. It does not ask policy again, which a
+// held intent does by itself under each new bundle.
 type Preview struct {
 	authority.FreezeOrder
 	MayThaw                      bool
@@ -42,10 +43,14 @@ func (s *Service) Previews(ctx context.Context, caller authority.Actor) (preview
 	if err != nil {
 		return nil, false, err
 	}
+	authors, err := s.authorsOf(ctx, waiting, inForce)
+	if err != nil {
+		return nil, false, err
+	}
 	for i, freeze := range inForce {
 		t := thaw{
 			Service: s, who: who, now: s.Ledger.Now(), others: slices.Delete(slices.Clone(inForce), i, i+1),
-			usage: authority.Usage{}, Preview: Preview{FreezeOrder: freeze, MayThaw: who.MayFreeze(freeze.Scope)},
+			authors: authors, usage: authority.Usage{}, Preview: Preview{FreezeOrder: freeze, MayThaw: who.MayFreeze(freeze.Scope)},
 		}
 		if err := t.rehearse(ctx, waiting); err != nil {
 			return nil, false, err
@@ -82,6 +87,8 @@ type thaw struct {
 	who    access.Caller
 	others []authority.FreezeOrder
 	now    time.Time
+	// authors are those of each intent's evidence.
+	authors map[string][]authority.Author
 	// holders has the business keys that are taken, and usage the meters that have been read. Both
 	// count what the rehearsal has released so far.
 	holders map[string]string
@@ -127,10 +134,16 @@ func (t *thaw) rehearse(ctx context.Context, waiting []*intent.Intent) (err erro
 }
 
 func (t *thaw) decide(in *intent.Intent, freezes []authority.FreezeOrder) authority.Ruling {
-	return t.Authority.DecideUnder(freezes, authority.Question{
+	ruling := t.Authority.DecideUnder(freezes, authority.Question{
 		Request: in.Request, Proposer: in.Proposer, Executor: in.Executor, Approvers: in.Approvers(),
 		Parties: in.Parties, ChargedGrants: in.ChargedGrants, Usage: t.usage,
 	}, t.now)
+	standing := t.Authority.JudgeAuthorsUnder(freezes, t.authors[in.ID], in.Request, t.now)
+	if standing.Void != nil {
+		ruling.Denied = append(ruling.Denied, *standing.Void)
+	}
+	ruling.Frozen = cmp.Or(ruling.Frozen, standing.Held)
+	return ruling
 }
 
 // isHeld reports whether a freeze holds the intent, or an approval that it cannot do without.

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -78,13 +79,26 @@ func (t *turn) checkEvidence(ctx context.Context, d *intent.Decision, instance *
 		d.Unfinished = new(intent.Because(EvidenceUnreadable, "an operator must look at the evidence's run: %v", err))
 		return nil, false, nil
 	}
-	exhibits = t.cite(d, verdict, citation.Run(), seen, now)
+	exhibits = t.cite(d, citation, verdict, seen, now)
 	for _, refused := range verdict.Refusals {
 		if d.Unfinished == nil || refused.Code != run.EvidenceDisagrees {
 			d.Denied = append(d.Denied, intent.Because(authority.Code(refused.Code), "%s", refused.Message))
 		}
 	}
-	return exhibits, len(verdict.Refusals) == 0, nil
+	counts := t.checkAuthors(d, verdict.Authors, now)
+	return exhibits, counts && len(verdict.Refusals) == 0, nil
+}
+
+// checkAuthors reports whether what the authors wrote still counts, and has a freeze of one hold the intent.
+// The copy of authority is no older than the one that the commit is guarded by.
+func (t *turn) checkAuthors(d *intent.Decision, authors []authority.Author, now time.Time) bool {
+	standing := t.k.Authority.JudgeAuthors(authors, t.in.Request, now)
+	if standing.Void != nil {
+		d.Denied = append(d.Denied, *standing.Void)
+		return false
+	}
+	d.Ruling.Frozen = cmp.Or(d.Ruling.Frozen, standing.Held)
+	return true
 }
 
 // agreement evaluates a slot's condition. As with policy, an error never allows, and holds an intent that was accepted.
@@ -103,11 +117,11 @@ func agreement(ctx context.Context, d *intent.Decision, instance *action.Instanc
 }
 
 // cite ties the decision to the run as it was seen, and a new intent to what it cites.
-func (t *turn) cite(d *intent.Decision, verdict run.Verdict, id string, seen int64, now time.Time) json.RawMessage {
+func (t *turn) cite(d *intent.Decision, citation run.Citation, verdict run.Verdict, seen int64, now time.Time) json.RawMessage {
 	if len(verdict.Cited) == 0 {
 		return nil
 	}
-	d.Cites = &intent.Cites{Run: id, EventsSeen: seen}
+	d.Cites = &intent.Cites{Run: citation.Run(), EventsSeen: seen}
 	if until := verdict.Until; !until.IsZero() && (d.Ruling.Until.IsZero() || until.Before(d.Ruling.Until)) {
 		d.Ruling.Until = until
 	}
@@ -116,11 +130,16 @@ func (t *turn) cite(d *intent.Decision, verdict run.Verdict, id string, seen int
 	for _, slot := range slices.Sorted(maps.Keys(verdict.Cited)) {
 		m := verdict.Cited[slot]
 		d.Cites.Handles = append(d.Cites.Handles, m.Handle)
-		exhibits[slot] = action.Exhibit{Artefact: m.Summary, Author: m.Author, Handle: m.Handle, Run: id, Age: int64(max(now.Sub(m.Oldest), 0) / time.Second)}
-		pinned[slot] = pin.Cited{Handle: m.Handle, Author: m.Author, At: m.At, Oldest: m.Oldest, Digest: m.Digest, Summary: m.Summary}
+		exhibit := action.Exhibit{Artefact: m.Summary, Author: m.Author, Handle: m.Handle, Run: d.Cites.Run, Age: int64(max(now.Sub(m.Oldest), 0) / time.Second)}
+		if slices.Contains(citation.Demand.MayBeIncomplete, slot) {
+			exhibit.Incomplete = new(verdict.Gaps[slot] != nil)
+		}
+		exhibits[slot] = exhibit
+		pinned[slot] = pin.Cited{Handle: m.Handle, Author: m.Author, At: m.At, Oldest: m.Oldest, Digest: m.Digest, Summary: m.Summary, Gaps: verdict.Gaps[slot]}
 	}
 	if t.in.Version == 0 {
 		t.content.Evidence = pinned
+		t.content.Dormant = verdict.Dormant
 	}
 	encoded, _ := json.Marshal(exhibits) // strings, numbers and summaries that have been parsed
 	return encoded

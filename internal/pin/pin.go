@@ -29,6 +29,8 @@ type Content struct {
 	Compensates string           `json:"compensates,omitempty"`
 	Evidence    map[string]Cited `json:"evidence,omitempty"`
 
+	// Dormant lists the slots of evidence that were left empty because no route had woken their tasks.
+	Dormant []string          `json:"dormant,omitempty"`
 	Facts   json.RawMessage   `json:"facts,omitempty"`
 	Summary string            `json:"summary,omitempty"`
 	Fields  map[string]string `json:"fields,omitempty"`

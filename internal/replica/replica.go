@@ -165,7 +165,7 @@ func (r *Replica) buildServices(config Config) {
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
 		Targets: r.targets, Kernel: r.Kernel, Batches: r.Batches, Metrics: r.Metrics,
 	})
-	r.Freezes = &freezes.Service{Ledger: r.ledger, Authority: r.Authority}
+	r.Freezes = &freezes.Service{Ledger: r.ledger, Authority: r.Authority, Runs: r.Runs}
 	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Batches: r.Batches, Runs: r.Runs, Retain: config.Retain}
 	r.notify = &notify.Service{
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs,

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/ledger"
 )
@@ -33,4 +35,21 @@ func (s *Service) Judge(ctx context.Context, active *bundle.Bundle, citation run
 		return citation.Check(nil, now), 0, nil
 	}
 	return verdict, seen, err
+}
+
+// AuthorsCitedBy lists those on whose messages a stored intent's evidence rests. A run that is gone or
+// cannot be read has none, and the intent's next decision says what follows from that.
+func (s *Service) AuthorsCitedBy(ctx context.Context, intent string, demand topology.Evidence) (authors []authority.Author, err error) {
+	citations, err := s.ledger.CitedBy(ctx, intent)
+	if err != nil || len(citations) == 0 {
+		return nil, err
+	}
+	err = s.exchange.Read(ctx, "", citations[0].Run, func(h *exchange.Held) error {
+		authors = h.Authors(demand, citations[0].Handles, h.Now)
+		return nil
+	})
+	if ledger.Failed(err) {
+		return nil, err
+	}
+	return authors, nil
 }

@@ -98,7 +98,7 @@ func (s *Service) inRun(ctx context.Context, caller authority.Actor, id string, 
 	return runError(id, call(who))
 }
 
-// changeRun is inRun for a call that counts against its caller's rate.
+// changeRun is inRun for a call that counts against its caller's rate, and that a freeze of the caller refuses.
 func (s *Service) changeRun(ctx context.Context, caller authority.Actor, id string, call func(ctx context.Context, by string) error) error {
 	leave, err := s.requests.Admit(caller, "")
 	if err != nil {
@@ -106,6 +106,9 @@ func (s *Service) changeRun(ctx context.Context, caller authority.Actor, id stri
 	}
 	defer leave()
 	return s.inRun(ctx, caller, id, func(who access.Caller) error {
+		if err := access.Forbid(who.CannotSend()); err != nil {
+			return err
+		}
 		return call(exchange.WithActor(ctx, who.ID, caller), who.ID)
 	})
 }
