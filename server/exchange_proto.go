@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/internal/exchange"
-	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/internal/topology/run"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -124,14 +123,4 @@ func costProto(spends []run.Spend) *remitv1.RunCost {
 		total.TokensOut += s.TokensOut
 	}
 	return total
-}
-
-func evidenceProto(evidence map[string]pin.Cited) []*remitv1.Evidence {
-	return each(slices.Sorted(maps.Keys(evidence)), func(slot string) *remitv1.Evidence {
-		c := evidence[slot]
-		return &remitv1.Evidence{
-			Slot: slot, Handle: c.Handle, Author: c.Author, Time: timeProto(c.At), Oldest: timeProto(c.Oldest),
-			Summary: structProto(c.Summary), Digest: c.Digest,
-		}
-	})
 }

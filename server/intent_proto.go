@@ -132,7 +132,7 @@ func (s *Server) intentProto(in intent.Intent) (*remitv1.Intent, error) {
 		Action: in.Action, Purpose: in.Purpose, Resources: in.Resources, Amount: in.Amount, Unit: in.Unit, Decimals: in.Units.Stated(in.Unit),
 		Proposer: in.Proposer.ID, Compensates: in.Compensates, DuplicateOf: in.DuplicateOf,
 		Summary: content.Summary, Note: content.Note, Params: structProto(content.Params),
-		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content.Evidence),
+		Facts: jsonProto(content.Facts), Call: callProto(in.Target, content), Evidence: evidenceProto(content),
 		Reasons: each(in.Reasons, reasonProto), Attempts: int32(len(in.Attempts)), Result: jsonProto(in.Result),
 		TargetSaid: in.TargetSaid, UndoneBy: in.UndoneBy(), DuplicateOfUndoneBy: in.HolderUndoneBy, Url: s.pageURL("/intents/" + in.ID),
 		Fields:     content.Fields,

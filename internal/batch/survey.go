@@ -15,6 +15,7 @@ import (
 
 // What makes a member unusual, with the most telling first.
 const (
+	Incomplete authority.Code = "INCOMPLETE_EVIDENCE"
 	Repeated   authority.Code = "REPEATED"
 	FarLarger  authority.Code = "FAR_LARGER"
 	NotAsMost  authority.Code = "NOT_AS_MOST"
@@ -85,6 +86,15 @@ func (s *Survey) Add(m *intent.Intent, fields map[string]string) {
 	s.members = append(s.members, one)
 }
 
+// AddGaps says what a slot of the latest member's evidence went without.
+func (s *Survey) AddGaps(slot string, gaps []intent.Reason) {
+	more := ""
+	if len(gaps) > 1 {
+		more = ", and more"
+	}
+	s.flag(len(s.members)-1, Incomplete, "its evidence %s is incomplete: %s%s", slot, gaps[0].Message, more)
+}
+
 func (s *Survey) note(t trait, value ...string) {
 	if s.traits == nil {
 		s.traits = map[trait]map[string][]int{}
@@ -119,7 +129,7 @@ func (s *Survey) Unusual() (list []Unusual) {
 	for _, t := range slices.SortedFunc(maps.Keys(s.traits), func(a, b trait) int { return cmp.Compare(a.name, b.name) }) {
 		s.flagTrait(t, s.traits[t])
 	}
-	order := []authority.Code{Repeated, FarLarger, NotAsMost, WillNotRun}
+	order := []authority.Code{Incomplete, Repeated, FarLarger, NotAsMost, WillNotRun}
 	byCode := func(a, b intent.Reason) int { return slices.Index(order, a.Code) - slices.Index(order, b.Code) }
 	flagged := slices.DeleteFunc(slices.Clone(s.members), func(m surveyed) bool { return m.why == nil })
 	for _, m := range flagged {

@@ -104,6 +104,9 @@ func (s *Service) survey(ctx context.Context, r *Review, leftOut map[string]bool
 			}
 			content, _ := pin.Open(m.Content, m.Digest) // an erased one has no fields
 			survey.Add(&m, content.Fields)
+			for _, slot := range content.IncompleteSlots() {
+				survey.AddGaps(slot, content.Evidence[slot].Gaps)
+			}
 			s.addWaiting(r, &m)
 		}
 		return true, nil

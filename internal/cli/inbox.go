@@ -71,7 +71,7 @@ func (p *printer) inbox(inbox *remitv1.ListInboxResponse) {
 	}
 	for _, in := range inbox.GetIntents() {
 		because := cmp.Or(approvalReasons(in.GetRequirements()), "-")
-		rows = append(rows, []string{in.GetId(), stamp(in.GetDeadline()), in.GetProposer(), amountCell(in), linkedSummary(in), because})
+		rows = append(rows, []string{in.GetId(), stamp(in.GetDeadline()), in.GetProposer(), amountCell(in), linkedSummary(in) + incompleteMark(in), because})
 	}
 	list(p, rows, "Nothing waits for you.", []string{"ID", "EXPIRES", "BY", "AMOUNT", "SUMMARY", "BECAUSE"}, func(row []string) []string { return row })
 	if len(rows) < int(inbox.GetTotal()) {

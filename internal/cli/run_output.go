@@ -19,7 +19,7 @@ func (p *printer) gathered(g *remitv1.GatherResponse) {
 		merged = valueText(structpb.NewListValue(g.GetMerged()))
 	}
 	if g.GetIncomplete() {
-		incomplete = "nothing built on this counts as evidence"
+		incomplete = "what is built on this counts as evidence only where an action allows that"
 	}
 	p.fields([][]string{
 		{"State", strings.TrimPrefix(g.GetState().String(), "GATHER_STATE_")},
@@ -119,18 +119,4 @@ func costsText(costs map[string]*remitv1.Cost) string {
 	return joined(slices.Sorted(maps.Keys(costs)), func(name string) string {
 		return fmt.Sprintf("%s %d", cmp.Or(name, "unnamed"), costs[name].GetTokensIn()+costs[name].GetTokensOut())
 	})
-}
-
-// evidenceRows shows an approver what each slot says, who said so, and how old that is.
-func evidenceRows(evidence []*remitv1.Evidence) (rows [][]string) {
-	for _, e := range evidence {
-		if e.GetAuthor() == "" {
-			rows = append(rows, []string{"Evidence", fmt.Sprintf("%s: %q, which was not checked or not accepted", e.GetSlot(), e.GetHandle())})
-			continue
-		}
-		rows = append(rows,
-			[]string{"Evidence", fmt.Sprintf("%s: %s", e.GetSlot(), summaryText(e.GetSummary()))},
-			[]string{"", fmt.Sprintf("  by %s, on inputs from %s; %s", e.GetAuthor(), stamp(e.GetOldest()), e.GetHandle())})
-	}
-	return rows
 }

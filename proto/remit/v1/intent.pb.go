@@ -628,7 +628,12 @@ type Evidence struct {
 	// What it says.
 	Summary *structpb.Struct `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Covers its summary and its body.
-	Digest        string `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest string `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
+	// What it went without, anywhere in what it is built on: SLOTS_SKIPPED, INPUT_MISSING or EFFECT_OUTDATED.
+	// There are at most 20, and then one of MORE_GAPS.
+	Gaps []*Reason `protobuf:"bytes,8,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	// The slot is empty, because no route had woken its task when the intent was proposed.
+	Dormant       bool `protobuf:"varint,9,opt,name=dormant,proto3" json:"dormant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -710,6 +715,20 @@ func (x *Evidence) GetDigest() string {
 		return x.Digest
 	}
 	return ""
+}
+
+func (x *Evidence) GetGaps() []*Reason {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+func (x *Evidence) GetDormant() bool {
+	if x != nil {
+		return x.Dormant
+	}
+	return false
 }
 
 // Reason explains a state.
@@ -1209,7 +1228,7 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
 	"\a_amountB\v\n" +
-	"\t_decimals\"\xfd\x01\n" +
+	"\t_decimals\"\xbd\x02\n" +
 	"\bEvidence\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\tR\x04slot\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12\x16\n" +
@@ -1217,7 +1236,9 @@ const file_remit_v1_intent_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x122\n" +
 	"\x06oldest\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x121\n" +
 	"\asummary\x18\x06 \x01(\v2\x17.google.protobuf.StructR\asummary\x12\x16\n" +
-	"\x06digest\x18\a \x01(\tR\x06digest\"6\n" +
+	"\x06digest\x18\a \x01(\tR\x06digest\x12$\n" +
+	"\x04gaps\x18\b \x03(\v2\x10.remit.v1.ReasonR\x04gaps\x12\x18\n" +
+	"\adormant\x18\t \x01(\bR\adormant\"6\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xb1\x01\n" +
@@ -1317,17 +1338,18 @@ var file_remit_v1_intent_proto_depIdxs = []int32{
 	14, // 16: remit.v1.Evidence.time:type_name -> google.protobuf.Timestamp
 	14, // 17: remit.v1.Evidence.oldest:type_name -> google.protobuf.Timestamp
 	12, // 18: remit.v1.Evidence.summary:type_name -> google.protobuf.Struct
-	6,  // 19: remit.v1.Requirement.fallback:type_name -> remit.v1.Fallback
-	15, // 20: remit.v1.Fallback.after:type_name -> google.protobuf.Duration
-	14, // 21: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
-	4,  // 22: remit.v1.Approval.void:type_name -> remit.v1.Reason
-	14, // 23: remit.v1.BudgetWindow.since:type_name -> google.protobuf.Timestamp
-	14, // 24: remit.v1.BudgetWindow.last_slice:type_name -> google.protobuf.Timestamp
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	4,  // 19: remit.v1.Evidence.gaps:type_name -> remit.v1.Reason
+	6,  // 20: remit.v1.Requirement.fallback:type_name -> remit.v1.Fallback
+	15, // 21: remit.v1.Fallback.after:type_name -> google.protobuf.Duration
+	14, // 22: remit.v1.Approval.time:type_name -> google.protobuf.Timestamp
+	4,  // 23: remit.v1.Approval.void:type_name -> remit.v1.Reason
+	14, // 24: remit.v1.BudgetWindow.since:type_name -> google.protobuf.Timestamp
+	14, // 25: remit.v1.BudgetWindow.last_slice:type_name -> google.protobuf.Timestamp
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_proto_init() }

@@ -296,6 +296,11 @@ class Evidence(_codec.Record):
     """What it says."""
     digest: str = _codec.wire("digest", "string", "one", default="")
     """Covers its summary and its body."""
+    gaps: list[Reason] = _codec.wire("gaps", "Reason", "list", factory=list)
+    """What it went without, anywhere in what it is built on: SLOTS_SKIPPED, INPUT_MISSING or EFFECT_OUTDATED.
+    There are at most 20, and then one of MORE_GAPS."""
+    dormant: bool = _codec.wire("dormant", "bool", "one", default=False)
+    """The slot is empty, because no route had woken its task when the intent was proposed."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
