@@ -203,7 +203,7 @@ export type RunState =
    */
   | "OPEN"
   /**
-   * Final: its output has a result.
+   * Its output has a result. Only a cancellation can follow.
    */
   | "DONE"
   /**
@@ -213,7 +213,11 @@ export type RunState =
   /**
    * Final: it reached a limit.
    */
-  | "HALTED";
+  | "HALTED"
+  /**
+   * Final: someone ended it, and its evidence.
+   */
+  | "CANCELLED";
 
 /**
  * Outcome is what a person found at the target.
@@ -531,6 +535,15 @@ export interface Evidence {
    * Covers its summary and its body.
    */
   readonly digest: string;
+  /**
+   * What it went without, anywhere in what it is built on: SLOTS_SKIPPED, INPUT_MISSING or EFFECT_OUTDATED.
+   * There are at most 20, and then one of MORE_GAPS.
+   */
+  readonly gaps: Reason[];
+  /**
+   * The slot is empty, because no route had woken its task when the intent was proposed.
+   */
+  readonly dormant: boolean;
 }
 
 /**
@@ -3880,6 +3893,10 @@ export interface OpenRunRequest {
    * Names this request among the caller's; at most 256 bytes. The same key gives the same run.
    */
   readonly idempotencyKey: string;
+  /**
+   * Edges to leave out, to see what the topology loses by that. The run is then a trial, and gives no evidence.
+   */
+  readonly without: Edge[];
 }
 
 /**
@@ -3898,6 +3915,38 @@ export interface OpenRunRequestInit {
    * Names this request among the caller's; at most 256 bytes. The same key gives the same run.
    */
   readonly idempotencyKey?: string | undefined;
+  /**
+   * Edges to leave out, to see what the topology loses by that. The run is then a trial, and gives no evidence.
+   */
+  readonly without?: ReadonlyArray<EdgeInit> | undefined;
+}
+
+/**
+ * Edge is a need, named in the direction in which its messages travel.
+ */
+export interface Edge {
+  /**
+   * The task that sends.
+   */
+  readonly fromTask: string;
+  /**
+   * The task that receives.
+   */
+  readonly toTask: string;
+}
+
+/**
+ * Edge is a need, named in the direction in which its messages travel.
+ */
+export interface EdgeInit {
+  /**
+   * The task that sends.
+   */
+  readonly fromTask?: string | undefined;
+  /**
+   * The task that receives.
+   */
+  readonly toTask?: string | undefined;
 }
 
 /**
@@ -4331,13 +4380,65 @@ export interface GatherResponse {
    */
   readonly skipped: Skipped[];
   /**
-   * Something is missing here or further back, so nothing built on this counts as evidence.
+   * Something is missing or was skipped, here or further back. What is built on this is marked likewise.
    */
   readonly incomplete: boolean;
   /**
    * The slot that this is for.
    */
   readonly slot: string;
+  /**
+   * The JSON Schema of the result's summary.
+   */
+  readonly schema: JsonObject;
+  /**
+   * The slots that the task may still hand out.
+   */
+  readonly allowances: Allowance[];
+  /**
+   * Set if the task is an effect. Execute that, and send nothing.
+   */
+  readonly effect?: Effect;
+  /**
+   * When the present try ends, if it has a limit.
+   */
+  readonly deadline?: Timestamp;
+}
+
+/**
+ * Allowance is what a task may still hand out of another.
+ */
+export interface Allowance {
+  /**
+   * The task that takes the slots.
+   */
+  readonly task: string;
+  /**
+   * How many more its max allows.
+   */
+  readonly slots: number;
+  /**
+   * In how many more Sends, if the task works in waves. It then sends slots and its result apart.
+   */
+  readonly waves: number;
+  /**
+   * The JSON Schema of a slot's summary.
+   */
+  readonly schema: JsonObject;
+}
+
+/**
+ * Effect is what the owner of a task that is an effect asks for, under its own grants.
+ */
+export interface Effect {
+  /**
+   * The action to execute.
+   */
+  readonly action: string;
+  /**
+   * The key to execute it under. Once that intent is final, Remit records its outcome as the task's result.
+   */
+  readonly idempotencyKey: string;
 }
 
 /**
@@ -4553,7 +4654,7 @@ export interface GetRunResponse {
    */
   readonly bound: string;
   /**
-   * Why it has failed or is halted.
+   * Why it has failed, is halted or is cancelled.
    */
   readonly reason: string;
   /**
@@ -4564,6 +4665,36 @@ export interface GetRunResponse {
    * How many messages it has admitted.
    */
   readonly messages: number;
+  /**
+   * The edges that it was opened without. If there are any, it gives no evidence.
+   */
+  readonly without: Edge[];
+  /**
+   * When its limit on time halts it, while it is open.
+   */
+  readonly deadline?: Timestamp;
+  /**
+   * The subgraphs that have started.
+   */
+  readonly subgraphs: SubgraphStatus[];
+}
+
+/**
+ * SubgraphStatus is where a subgraph stands.
+ */
+export interface SubgraphStatus {
+  /**
+   * The name of the task that uses it.
+   */
+  readonly name: string;
+  /**
+   * When its limit on time ends its tasks, if it has one.
+   */
+  readonly deadline?: Timestamp;
+  /**
+   * The other limit that has halted it, if one has: "messages" or "tokens".
+   */
+  readonly bound: string;
 }
 
 /**
@@ -4571,7 +4702,7 @@ export interface GetRunResponse {
  */
 export interface TaskStatus {
   /**
-   * The task's name.
+   * The task's name. An earlier round of a debate is NAME@ROUND, and a task of a subgraph is USER.NAME.
    */
   readonly task: string;
   /**
@@ -4606,6 +4737,14 @@ export interface TaskStatus {
    * The handle of its result, if the caller may read that.
    */
   readonly handle: string;
+  /**
+   * How many waves of slots it has handed out in this round.
+   */
+  readonly waves: number;
+  /**
+   * The action, if the task is an effect.
+   */
+  readonly effect: string;
 }
 
 /**
@@ -7567,6 +7706,8 @@ export const forms: Readonly<Record<string, Form>> = {
     oldest: ["timestamp", "optional"],
     summary: ["object", "one"],
     digest: ["string", "one"],
+    gaps: ["Reason", "list"],
+    dormant: ["bool", "one"],
   },
   Reason: {
     code: ["string", "one"],
@@ -8245,6 +8386,11 @@ export const forms: Readonly<Record<string, Form>> = {
     topology: ["string", "one"],
     subject: ["string", "one"],
     idempotencyKey: ["string", "one"],
+    without: ["Edge", "list"],
+  },
+  Edge: {
+    fromTask: ["string", "one"],
+    toTask: ["string", "one"],
   },
   OpenRunResponse: {
     run: ["string", "one"],
@@ -8329,6 +8475,20 @@ export const forms: Readonly<Record<string, Form>> = {
     skipped: ["Skipped", "list"],
     incomplete: ["bool", "one"],
     slot: ["string", "one"],
+    schema: ["object", "one"],
+    allowances: ["Allowance", "list"],
+    effect: ["Effect", "optional"],
+    deadline: ["timestamp", "optional"],
+  },
+  Allowance: {
+    task: ["string", "one"],
+    slots: ["int32", "one"],
+    waves: ["int32", "one"],
+    schema: ["object", "one"],
+  },
+  Effect: {
+    action: ["string", "one"],
+    idempotencyKey: ["string", "one"],
   },
   Gap: {
     task: ["string", "one"],
@@ -8380,6 +8540,14 @@ export const forms: Readonly<Record<string, Form>> = {
     reason: ["string", "one"],
     openedAt: ["timestamp", "optional"],
     messages: ["int32", "one"],
+    without: ["Edge", "list"],
+    deadline: ["timestamp", "optional"],
+    subgraphs: ["SubgraphStatus", "list"],
+  },
+  SubgraphStatus: {
+    name: ["string", "one"],
+    deadline: ["timestamp", "optional"],
+    bound: ["string", "one"],
   },
   TaskStatus: {
     task: ["string", "one"],
@@ -8391,6 +8559,8 @@ export const forms: Readonly<Record<string, Form>> = {
     deadline: ["timestamp", "optional"],
     missing: ["Gap", "list"],
     handle: ["string", "one"],
+    waves: ["int32", "one"],
+    effect: ["string", "one"],
   },
   RouteStatus: {
     route: ["string", "one"],
