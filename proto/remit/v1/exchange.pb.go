@@ -342,7 +342,9 @@ type SendRequest struct {
 	// One result; or slots, best first, with or without a result; or requests for revisions.
 	Items []*Item `protobuf:"bytes,5,rep,name=items,proto3" json:"items,omitempty"`
 	// In place of items: Redis Streams envelopes, which also give the run, the basis and the key.
-	Envelopes     []*structpb.Struct `protobuf:"bytes,6,rep,name=envelopes,proto3" json:"envelopes,omitempty"`
+	Envelopes []*structpb.Struct `protobuf:"bytes,6,rep,name=envelopes,proto3" json:"envelopes,omitempty"`
+	// Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task.
+	Lease         string `protobuf:"bytes,7,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -417,6 +419,13 @@ func (x *SendRequest) GetEnvelopes() []*structpb.Struct {
 		return x.Envelopes
 	}
 	return nil
+}
+
+func (x *SendRequest) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
 }
 
 // Item is one thing sent.
@@ -2477,6 +2486,645 @@ func (x *Refusal) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// CancelRunRequest is the input of CancelRun.
+type CancelRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// Kept beside the receipt, and not shown to participants; at most 1,024 bytes.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunRequest) Reset() {
+	*x = CancelRunRequest{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunRequest) ProtoMessage() {}
+
+func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
+func (*CancelRunRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *CancelRunRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *CancelRunRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// CancelRunResponse is the output of CancelRun.
+type CancelRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Cancelled, unless the run had failed or was halted already.
+	State         RunState `protobuf:"varint,1,opt,name=state,proto3,enum=remit.v1.RunState" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunResponse) Reset() {
+	*x = CancelRunResponse{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunResponse) ProtoMessage() {}
+
+func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
+func (*CancelRunResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *CancelRunResponse) GetState() RunState {
+	if x != nil {
+		return x.State
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+// ClaimTaskRequest is the input of ClaimTask.
+type ClaimTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The topology's name.
+	Topology string `protobuf:"bytes,1,opt,name=topology,proto3" json:"topology,omitempty"`
+	// One of the caller's tasks, with its earlier rounds in a debate. If it is empty, any of them.
+	Task string `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	// How long to wait for a task. The default is not at all, and the most 10 minutes.
+	Wait *durationpb.Duration `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	// How long the lease lasts unless it is extended. The default is 1 minute, and the most 1 hour.
+	Lease         *durationpb.Duration `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimTaskRequest) Reset() {
+	*x = ClaimTaskRequest{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimTaskRequest) ProtoMessage() {}
+
+func (x *ClaimTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimTaskRequest.ProtoReflect.Descriptor instead.
+func (*ClaimTaskRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ClaimTaskRequest) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *ClaimTaskRequest) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *ClaimTaskRequest) GetWait() *durationpb.Duration {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *ClaimTaskRequest) GetLease() *durationpb.Duration {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+// ClaimTaskResponse is the output of ClaimTask. It is empty if no task was ready by the end of the wait.
+type ClaimTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The topology's name.
+	Topology string `protobuf:"bytes,2,opt,name=topology,proto3" json:"topology,omitempty"`
+	// What the run is about.
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// The task to send as.
+	Task string `protobuf:"bytes,4,opt,name=task,proto3" json:"task,omitempty"`
+	// Its slot, if it has slots.
+	Slot string `protobuf:"bytes,5,opt,name=slot,proto3" json:"slot,omitempty"`
+	// The closed Gather. Its handle is the basis for the Send.
+	Inputs *GatherResponse `protobuf:"bytes,6,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	// The lease's id, for ExtendLease and Send.
+	Lease string `protobuf:"bytes,7,opt,name=lease,proto3" json:"lease,omitempty"`
+	// From then on another claim may take the task.
+	LeasedUntil   *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=leased_until,json=leasedUntil,proto3" json:"leased_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimTaskResponse) Reset() {
+	*x = ClaimTaskResponse{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimTaskResponse) ProtoMessage() {}
+
+func (x *ClaimTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimTaskResponse.ProtoReflect.Descriptor instead.
+func (*ClaimTaskResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ClaimTaskResponse) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ClaimTaskResponse) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *ClaimTaskResponse) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ClaimTaskResponse) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *ClaimTaskResponse) GetSlot() string {
+	if x != nil {
+		return x.Slot
+	}
+	return ""
+}
+
+func (x *ClaimTaskResponse) GetInputs() *GatherResponse {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *ClaimTaskResponse) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *ClaimTaskResponse) GetLeasedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LeasedUntil
+	}
+	return nil
+}
+
+// ExtendLeaseRequest is the input of ExtendLease.
+type ExtendLeaseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id that ClaimTask gave.
+	Lease string `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// How long the lease lasts from now. The default is 1 minute, and the most 1 hour.
+	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// End the lease, so that the task can be claimed at once. This succeeds even if the lease is lost.
+	Release       bool `protobuf:"varint,3,opt,name=release,proto3" json:"release,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendLeaseRequest) Reset() {
+	*x = ExtendLeaseRequest{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendLeaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendLeaseRequest) ProtoMessage() {}
+
+func (x *ExtendLeaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendLeaseRequest.ProtoReflect.Descriptor instead.
+func (*ExtendLeaseRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ExtendLeaseRequest) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *ExtendLeaseRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *ExtendLeaseRequest) GetRelease() bool {
+	if x != nil {
+		return x.Release
+	}
+	return false
+}
+
+// ExtendLeaseResponse is the output of ExtendLease.
+type ExtendLeaseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The lease's new end. It is not set after a release.
+	LeasedUntil   *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=leased_until,json=leasedUntil,proto3" json:"leased_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendLeaseResponse) Reset() {
+	*x = ExtendLeaseResponse{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendLeaseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendLeaseResponse) ProtoMessage() {}
+
+func (x *ExtendLeaseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendLeaseResponse.ProtoReflect.Descriptor instead.
+func (*ExtendLeaseResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ExtendLeaseResponse) GetLeasedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LeasedUntil
+	}
+	return nil
+}
+
+// ListTasksRequest is the input of ListTasks.
+type ListTasksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The default and the most is 100. A page may be short although more follow.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous page.
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only in runs of this topology.
+	Topology string `protobuf:"bytes,3,opt,name=topology,proto3" json:"topology,omitempty"`
+	// Only this task, with its earlier rounds in a debate.
+	Task          string `protobuf:"bytes,4,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasksRequest) Reset() {
+	*x = ListTasksRequest{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasksRequest) ProtoMessage() {}
+
+func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
+func (*ListTasksRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ListTasksRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListTasksRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+// ListTasksResponse is the output of ListTasks.
+type ListTasksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One page.
+	Tasks []*ReadyTask `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasksResponse) Reset() {
+	*x = ListTasksResponse{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasksResponse) ProtoMessage() {}
+
+func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
+func (*ListTasksResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ListTasksResponse) GetTasks() []*ReadyTask {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *ListTasksResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// ReadyTask is a task whose inputs are in. Gather gives them.
+type ReadyTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The topology's name.
+	Topology string `protobuf:"bytes,2,opt,name=topology,proto3" json:"topology,omitempty"`
+	// What the run is about.
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// The task's name.
+	Task string `protobuf:"bytes,4,opt,name=task,proto3" json:"task,omitempty"`
+	// Its slot, if it has slots.
+	Slot string `protobuf:"bytes,5,opt,name=slot,proto3" json:"slot,omitempty"`
+	// When its inputs were in.
+	ReadySince *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=ready_since,json=readySince,proto3" json:"ready_since,omitempty"`
+	// When the present try ends, or the run if that is sooner.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The principal that holds a lease on it, if one does.
+	LeasedBy string `protobuf:"bytes,8,opt,name=leased_by,json=leasedBy,proto3" json:"leased_by,omitempty"`
+	// When that lease ends.
+	LeasedUntil   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=leased_until,json=leasedUntil,proto3" json:"leased_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadyTask) Reset() {
+	*x = ReadyTask{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadyTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadyTask) ProtoMessage() {}
+
+func (x *ReadyTask) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadyTask.ProtoReflect.Descriptor instead.
+func (*ReadyTask) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ReadyTask) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ReadyTask) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *ReadyTask) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ReadyTask) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *ReadyTask) GetSlot() string {
+	if x != nil {
+		return x.Slot
+	}
+	return ""
+}
+
+func (x *ReadyTask) GetReadySince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReadySince
+	}
+	return nil
+}
+
+func (x *ReadyTask) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *ReadyTask) GetLeasedBy() string {
+	if x != nil {
+		return x.LeasedBy
+	}
+	return ""
+}
+
+func (x *ReadyTask) GetLeasedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LeasedUntil
+	}
+	return nil
+}
+
 var File_remit_v1_exchange_proto protoreflect.FileDescriptor
 
 const file_remit_v1_exchange_proto_rawDesc = "" +
@@ -2491,14 +3139,15 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\tfrom_task\x18\x01 \x01(\tR\bfromTask\x12\x17\n" +
 	"\ato_task\x18\x02 \x01(\tR\x06toTask\"#\n" +
 	"\x0fOpenRunResponse\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\tR\x03run\"\xcf\x01\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\"\xe5\x01\n" +
 	"\vSendRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x14\n" +
 	"\x05basis\x18\x03 \x01(\tR\x05basis\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12$\n" +
 	"\x05items\x18\x05 \x03(\v2\x0e.remit.v1.ItemR\x05items\x125\n" +
-	"\tenvelopes\x18\x06 \x03(\v2\x17.google.protobuf.StructR\tenvelopes\"\xcb\x01\n" +
+	"\tenvelopes\x18\x06 \x03(\v2\x17.google.protobuf.StructR\tenvelopes\x12\x14\n" +
+	"\x05lease\x18\a \x01(\tR\x05lease\"\xcb\x01\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04slot\x18\x02 \x01(\tR\x04slot\x12\x18\n" +
@@ -2677,7 +3326,52 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x12\n" +
 	"\x04task\x18\x03 \x01(\tR\x04task\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time*\xa9\x01\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"<\n" +
+	"\x10CancelRunRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"=\n" +
+	"\x11CancelRunResponse\x12(\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x12.remit.v1.RunStateR\x05state\"\xa2\x01\n" +
+	"\x10ClaimTaskRequest\x12\x1a\n" +
+	"\btopology\x18\x01 \x01(\tR\btopology\x12\x12\n" +
+	"\x04task\x18\x02 \x01(\tR\x04task\x12-\n" +
+	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12/\n" +
+	"\x05lease\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\x8a\x02\n" +
+	"\x11ClaimTaskResponse\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\btopology\x18\x02 \x01(\tR\btopology\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x12\x12\n" +
+	"\x04task\x18\x04 \x01(\tR\x04task\x12\x12\n" +
+	"\x04slot\x18\x05 \x01(\tR\x04slot\x120\n" +
+	"\x06inputs\x18\x06 \x01(\v2\x18.remit.v1.GatherResponseR\x06inputs\x12\x14\n" +
+	"\x05lease\x18\a \x01(\tR\x05lease\x12=\n" +
+	"\fleased_until\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vleasedUntil\"{\n" +
+	"\x12ExtendLeaseRequest\x12\x14\n" +
+	"\x05lease\x18\x01 \x01(\tR\x05lease\x125\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\bR\arelease\"T\n" +
+	"\x13ExtendLeaseResponse\x12=\n" +
+	"\fleased_until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\vleasedUntil\"~\n" +
+	"\x10ListTasksRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1a\n" +
+	"\btopology\x18\x03 \x01(\tR\btopology\x12\x12\n" +
+	"\x04task\x18\x04 \x01(\tR\x04task\"f\n" +
+	"\x11ListTasksResponse\x12)\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x13.remit.v1.ReadyTaskR\x05tasks\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcc\x02\n" +
+	"\tReadyTask\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\btopology\x18\x02 \x01(\tR\btopology\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x12\x12\n" +
+	"\x04task\x18\x04 \x01(\tR\x04task\x12\x12\n" +
+	"\x04slot\x18\x05 \x01(\tR\x04slot\x12;\n" +
+	"\vready_since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"readySince\x126\n" +
+	"\bdeadline\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1b\n" +
+	"\tleased_by\x18\b \x01(\tR\bleasedBy\x12=\n" +
+	"\fleased_until\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vleasedUntil*\xa9\x01\n" +
 	"\vGatherState\x12\x1c\n" +
 	"\x18GATHER_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14GATHER_STATE_WAITING\x10\x01\x12\x16\n" +
@@ -2691,7 +3385,7 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x0eRUN_STATE_DONE\x10\x02\x12\x14\n" +
 	"\x10RUN_STATE_FAILED\x10\x03\x12\x14\n" +
 	"\x10RUN_STATE_HALTED\x10\x04\x12\x17\n" +
-	"\x13RUN_STATE_CANCELLED\x10\x052\xe0\x03\n" +
+	"\x13RUN_STATE_CANCELLED\x10\x052\xfe\x05\n" +
 	"\x0fExchangeService\x12>\n" +
 	"\aOpenRun\x12\x18.remit.v1.OpenRunRequest\x1a\x19.remit.v1.OpenRunResponse\x125\n" +
 	"\x04Send\x12\x15.remit.v1.SendRequest\x1a\x16.remit.v1.SendResponse\x12>\n" +
@@ -2699,7 +3393,11 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x06Gather\x12\x17.remit.v1.GatherRequest\x1a\x18.remit.v1.GatherResponse\x12J\n" +
 	"\vGetArtefact\x12\x1c.remit.v1.GetArtefactRequest\x1a\x1d.remit.v1.GetArtefactResponse\x12P\n" +
 	"\rActivateRoute\x12\x1e.remit.v1.ActivateRouteRequest\x1a\x1f.remit.v1.ActivateRouteResponse\x12;\n" +
-	"\x06GetRun\x12\x17.remit.v1.GetRunRequest\x1a\x18.remit.v1.GetRunResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
+	"\x06GetRun\x12\x17.remit.v1.GetRunRequest\x1a\x18.remit.v1.GetRunResponse\x12D\n" +
+	"\tCancelRun\x12\x1a.remit.v1.CancelRunRequest\x1a\x1b.remit.v1.CancelRunResponse\x12D\n" +
+	"\tClaimTask\x12\x1a.remit.v1.ClaimTaskRequest\x1a\x1b.remit.v1.ClaimTaskResponse\x12J\n" +
+	"\vExtendLease\x12\x1c.remit.v1.ExtendLeaseRequest\x1a\x1d.remit.v1.ExtendLeaseResponse\x12D\n" +
+	"\tListTasks\x12\x1a.remit.v1.ListTasksRequest\x1a\x1b.remit.v1.ListTasksResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
 	file_remit_v1_exchange_proto_rawDescOnce sync.Once
@@ -2714,7 +3412,7 @@ func file_remit_v1_exchange_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_remit_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_remit_v1_exchange_proto_goTypes = []any{
 	(GatherState)(0),              // 0: remit.v1.GatherState
 	(RunState)(0),                 // 1: remit.v1.RunState
@@ -2746,83 +3444,111 @@ var file_remit_v1_exchange_proto_goTypes = []any{
 	(*RouteStatus)(nil),           // 27: remit.v1.RouteStatus
 	(*RunCost)(nil),               // 28: remit.v1.RunCost
 	(*Refusal)(nil),               // 29: remit.v1.Refusal
-	nil,                           // 30: remit.v1.RunCost.ByTaskEntry
-	nil,                           // 31: remit.v1.RunCost.ByPrincipalEntry
-	nil,                           // 32: remit.v1.RunCost.ByModelEntry
-	(*structpb.Struct)(nil),       // 33: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
-	(*structpb.ListValue)(nil),    // 36: google.protobuf.ListValue
+	(*CancelRunRequest)(nil),      // 30: remit.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),     // 31: remit.v1.CancelRunResponse
+	(*ClaimTaskRequest)(nil),      // 32: remit.v1.ClaimTaskRequest
+	(*ClaimTaskResponse)(nil),     // 33: remit.v1.ClaimTaskResponse
+	(*ExtendLeaseRequest)(nil),    // 34: remit.v1.ExtendLeaseRequest
+	(*ExtendLeaseResponse)(nil),   // 35: remit.v1.ExtendLeaseResponse
+	(*ListTasksRequest)(nil),      // 36: remit.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),     // 37: remit.v1.ListTasksResponse
+	(*ReadyTask)(nil),             // 38: remit.v1.ReadyTask
+	nil,                           // 39: remit.v1.RunCost.ByTaskEntry
+	nil,                           // 40: remit.v1.RunCost.ByPrincipalEntry
+	nil,                           // 41: remit.v1.RunCost.ByModelEntry
+	(*structpb.Struct)(nil),       // 42: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*structpb.ListValue)(nil),    // 45: google.protobuf.ListValue
 }
 var file_remit_v1_exchange_proto_depIdxs = []int32{
 	3,  // 0: remit.v1.OpenRunRequest.without:type_name -> remit.v1.Edge
 	6,  // 1: remit.v1.SendRequest.items:type_name -> remit.v1.Item
-	33, // 2: remit.v1.SendRequest.envelopes:type_name -> google.protobuf.Struct
-	33, // 3: remit.v1.Item.summary:type_name -> google.protobuf.Struct
+	42, // 2: remit.v1.SendRequest.envelopes:type_name -> google.protobuf.Struct
+	42, // 3: remit.v1.Item.summary:type_name -> google.protobuf.Struct
 	7,  // 4: remit.v1.Item.cost:type_name -> remit.v1.Cost
 	9,  // 5: remit.v1.SendResponse.messages:type_name -> remit.v1.Message
 	10, // 6: remit.v1.SendResponse.skipped:type_name -> remit.v1.Skipped
-	34, // 7: remit.v1.Message.time:type_name -> google.protobuf.Timestamp
-	33, // 8: remit.v1.Message.summary:type_name -> google.protobuf.Struct
-	34, // 9: remit.v1.Message.oldest:type_name -> google.protobuf.Timestamp
+	43, // 7: remit.v1.Message.time:type_name -> google.protobuf.Timestamp
+	42, // 8: remit.v1.Message.summary:type_name -> google.protobuf.Struct
+	43, // 9: remit.v1.Message.oldest:type_name -> google.protobuf.Timestamp
 	7,  // 10: remit.v1.Message.cost:type_name -> remit.v1.Cost
-	35, // 11: remit.v1.ReceiveRequest.wait:type_name -> google.protobuf.Duration
+	44, // 11: remit.v1.ReceiveRequest.wait:type_name -> google.protobuf.Duration
 	9,  // 12: remit.v1.ReceiveResponse.messages:type_name -> remit.v1.Message
-	33, // 13: remit.v1.ReceiveResponse.envelopes:type_name -> google.protobuf.Struct
+	42, // 13: remit.v1.ReceiveResponse.envelopes:type_name -> google.protobuf.Struct
 	1,  // 14: remit.v1.ReceiveResponse.state:type_name -> remit.v1.RunState
-	35, // 15: remit.v1.GatherRequest.wait:type_name -> google.protobuf.Duration
+	44, // 15: remit.v1.GatherRequest.wait:type_name -> google.protobuf.Duration
 	0,  // 16: remit.v1.GatherResponse.state:type_name -> remit.v1.GatherState
 	9,  // 17: remit.v1.GatherResponse.inputs:type_name -> remit.v1.Message
-	36, // 18: remit.v1.GatherResponse.merged:type_name -> google.protobuf.ListValue
+	45, // 18: remit.v1.GatherResponse.merged:type_name -> google.protobuf.ListValue
 	17, // 19: remit.v1.GatherResponse.missing:type_name -> remit.v1.Gap
 	18, // 20: remit.v1.GatherResponse.dropped:type_name -> remit.v1.Dropped
 	10, // 21: remit.v1.GatherResponse.skipped:type_name -> remit.v1.Skipped
-	33, // 22: remit.v1.GatherResponse.schema:type_name -> google.protobuf.Struct
+	42, // 22: remit.v1.GatherResponse.schema:type_name -> google.protobuf.Struct
 	15, // 23: remit.v1.GatherResponse.allowances:type_name -> remit.v1.Allowance
 	16, // 24: remit.v1.GatherResponse.effect:type_name -> remit.v1.Effect
-	34, // 25: remit.v1.GatherResponse.deadline:type_name -> google.protobuf.Timestamp
-	33, // 26: remit.v1.Allowance.schema:type_name -> google.protobuf.Struct
-	33, // 27: remit.v1.GetArtefactResponse.summary:type_name -> google.protobuf.Struct
+	43, // 25: remit.v1.GatherResponse.deadline:type_name -> google.protobuf.Timestamp
+	42, // 26: remit.v1.Allowance.schema:type_name -> google.protobuf.Struct
+	42, // 27: remit.v1.GetArtefactResponse.summary:type_name -> google.protobuf.Struct
 	9,  // 28: remit.v1.GetArtefactResponse.message:type_name -> remit.v1.Message
 	1,  // 29: remit.v1.GetRunResponse.state:type_name -> remit.v1.RunState
 	26, // 30: remit.v1.GetRunResponse.tasks:type_name -> remit.v1.TaskStatus
 	27, // 31: remit.v1.GetRunResponse.routes:type_name -> remit.v1.RouteStatus
 	28, // 32: remit.v1.GetRunResponse.cost:type_name -> remit.v1.RunCost
 	29, // 33: remit.v1.GetRunResponse.refusals:type_name -> remit.v1.Refusal
-	34, // 34: remit.v1.GetRunResponse.opened_at:type_name -> google.protobuf.Timestamp
+	43, // 34: remit.v1.GetRunResponse.opened_at:type_name -> google.protobuf.Timestamp
 	3,  // 35: remit.v1.GetRunResponse.without:type_name -> remit.v1.Edge
-	34, // 36: remit.v1.GetRunResponse.deadline:type_name -> google.protobuf.Timestamp
+	43, // 36: remit.v1.GetRunResponse.deadline:type_name -> google.protobuf.Timestamp
 	25, // 37: remit.v1.GetRunResponse.subgraphs:type_name -> remit.v1.SubgraphStatus
-	34, // 38: remit.v1.SubgraphStatus.deadline:type_name -> google.protobuf.Timestamp
-	34, // 39: remit.v1.TaskStatus.deadline:type_name -> google.protobuf.Timestamp
+	43, // 38: remit.v1.SubgraphStatus.deadline:type_name -> google.protobuf.Timestamp
+	43, // 39: remit.v1.TaskStatus.deadline:type_name -> google.protobuf.Timestamp
 	17, // 40: remit.v1.TaskStatus.missing:type_name -> remit.v1.Gap
-	34, // 41: remit.v1.RouteStatus.time:type_name -> google.protobuf.Timestamp
-	30, // 42: remit.v1.RunCost.by_task:type_name -> remit.v1.RunCost.ByTaskEntry
-	31, // 43: remit.v1.RunCost.by_principal:type_name -> remit.v1.RunCost.ByPrincipalEntry
-	32, // 44: remit.v1.RunCost.by_model:type_name -> remit.v1.RunCost.ByModelEntry
-	34, // 45: remit.v1.Refusal.time:type_name -> google.protobuf.Timestamp
-	7,  // 46: remit.v1.RunCost.ByTaskEntry.value:type_name -> remit.v1.Cost
-	7,  // 47: remit.v1.RunCost.ByPrincipalEntry.value:type_name -> remit.v1.Cost
-	7,  // 48: remit.v1.RunCost.ByModelEntry.value:type_name -> remit.v1.Cost
-	2,  // 49: remit.v1.ExchangeService.OpenRun:input_type -> remit.v1.OpenRunRequest
-	5,  // 50: remit.v1.ExchangeService.Send:input_type -> remit.v1.SendRequest
-	11, // 51: remit.v1.ExchangeService.Receive:input_type -> remit.v1.ReceiveRequest
-	13, // 52: remit.v1.ExchangeService.Gather:input_type -> remit.v1.GatherRequest
-	19, // 53: remit.v1.ExchangeService.GetArtefact:input_type -> remit.v1.GetArtefactRequest
-	21, // 54: remit.v1.ExchangeService.ActivateRoute:input_type -> remit.v1.ActivateRouteRequest
-	23, // 55: remit.v1.ExchangeService.GetRun:input_type -> remit.v1.GetRunRequest
-	4,  // 56: remit.v1.ExchangeService.OpenRun:output_type -> remit.v1.OpenRunResponse
-	8,  // 57: remit.v1.ExchangeService.Send:output_type -> remit.v1.SendResponse
-	12, // 58: remit.v1.ExchangeService.Receive:output_type -> remit.v1.ReceiveResponse
-	14, // 59: remit.v1.ExchangeService.Gather:output_type -> remit.v1.GatherResponse
-	20, // 60: remit.v1.ExchangeService.GetArtefact:output_type -> remit.v1.GetArtefactResponse
-	22, // 61: remit.v1.ExchangeService.ActivateRoute:output_type -> remit.v1.ActivateRouteResponse
-	24, // 62: remit.v1.ExchangeService.GetRun:output_type -> remit.v1.GetRunResponse
-	56, // [56:63] is the sub-list for method output_type
-	49, // [49:56] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	43, // 41: remit.v1.RouteStatus.time:type_name -> google.protobuf.Timestamp
+	39, // 42: remit.v1.RunCost.by_task:type_name -> remit.v1.RunCost.ByTaskEntry
+	40, // 43: remit.v1.RunCost.by_principal:type_name -> remit.v1.RunCost.ByPrincipalEntry
+	41, // 44: remit.v1.RunCost.by_model:type_name -> remit.v1.RunCost.ByModelEntry
+	43, // 45: remit.v1.Refusal.time:type_name -> google.protobuf.Timestamp
+	1,  // 46: remit.v1.CancelRunResponse.state:type_name -> remit.v1.RunState
+	44, // 47: remit.v1.ClaimTaskRequest.wait:type_name -> google.protobuf.Duration
+	44, // 48: remit.v1.ClaimTaskRequest.lease:type_name -> google.protobuf.Duration
+	14, // 49: remit.v1.ClaimTaskResponse.inputs:type_name -> remit.v1.GatherResponse
+	43, // 50: remit.v1.ClaimTaskResponse.leased_until:type_name -> google.protobuf.Timestamp
+	44, // 51: remit.v1.ExtendLeaseRequest.duration:type_name -> google.protobuf.Duration
+	43, // 52: remit.v1.ExtendLeaseResponse.leased_until:type_name -> google.protobuf.Timestamp
+	38, // 53: remit.v1.ListTasksResponse.tasks:type_name -> remit.v1.ReadyTask
+	43, // 54: remit.v1.ReadyTask.ready_since:type_name -> google.protobuf.Timestamp
+	43, // 55: remit.v1.ReadyTask.deadline:type_name -> google.protobuf.Timestamp
+	43, // 56: remit.v1.ReadyTask.leased_until:type_name -> google.protobuf.Timestamp
+	7,  // 57: remit.v1.RunCost.ByTaskEntry.value:type_name -> remit.v1.Cost
+	7,  // 58: remit.v1.RunCost.ByPrincipalEntry.value:type_name -> remit.v1.Cost
+	7,  // 59: remit.v1.RunCost.ByModelEntry.value:type_name -> remit.v1.Cost
+	2,  // 60: remit.v1.ExchangeService.OpenRun:input_type -> remit.v1.OpenRunRequest
+	5,  // 61: remit.v1.ExchangeService.Send:input_type -> remit.v1.SendRequest
+	11, // 62: remit.v1.ExchangeService.Receive:input_type -> remit.v1.ReceiveRequest
+	13, // 63: remit.v1.ExchangeService.Gather:input_type -> remit.v1.GatherRequest
+	19, // 64: remit.v1.ExchangeService.GetArtefact:input_type -> remit.v1.GetArtefactRequest
+	21, // 65: remit.v1.ExchangeService.ActivateRoute:input_type -> remit.v1.ActivateRouteRequest
+	23, // 66: remit.v1.ExchangeService.GetRun:input_type -> remit.v1.GetRunRequest
+	30, // 67: remit.v1.ExchangeService.CancelRun:input_type -> remit.v1.CancelRunRequest
+	32, // 68: remit.v1.ExchangeService.ClaimTask:input_type -> remit.v1.ClaimTaskRequest
+	34, // 69: remit.v1.ExchangeService.ExtendLease:input_type -> remit.v1.ExtendLeaseRequest
+	36, // 70: remit.v1.ExchangeService.ListTasks:input_type -> remit.v1.ListTasksRequest
+	4,  // 71: remit.v1.ExchangeService.OpenRun:output_type -> remit.v1.OpenRunResponse
+	8,  // 72: remit.v1.ExchangeService.Send:output_type -> remit.v1.SendResponse
+	12, // 73: remit.v1.ExchangeService.Receive:output_type -> remit.v1.ReceiveResponse
+	14, // 74: remit.v1.ExchangeService.Gather:output_type -> remit.v1.GatherResponse
+	20, // 75: remit.v1.ExchangeService.GetArtefact:output_type -> remit.v1.GetArtefactResponse
+	22, // 76: remit.v1.ExchangeService.ActivateRoute:output_type -> remit.v1.ActivateRouteResponse
+	24, // 77: remit.v1.ExchangeService.GetRun:output_type -> remit.v1.GetRunResponse
+	31, // 78: remit.v1.ExchangeService.CancelRun:output_type -> remit.v1.CancelRunResponse
+	33, // 79: remit.v1.ExchangeService.ClaimTask:output_type -> remit.v1.ClaimTaskResponse
+	35, // 80: remit.v1.ExchangeService.ExtendLease:output_type -> remit.v1.ExtendLeaseResponse
+	37, // 81: remit.v1.ExchangeService.ListTasks:output_type -> remit.v1.ListTasksResponse
+	71, // [71:82] is the sub-list for method output_type
+	60, // [60:71] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_exchange_proto_init() }
@@ -2836,7 +3562,7 @@ func file_remit_v1_exchange_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_exchange_proto_rawDesc), len(file_remit_v1_exchange_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   31,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,10 @@ const (
 	ExchangeService_GetArtefact_FullMethodName   = "/remit.v1.ExchangeService/GetArtefact"
 	ExchangeService_ActivateRoute_FullMethodName = "/remit.v1.ExchangeService/ActivateRoute"
 	ExchangeService_GetRun_FullMethodName        = "/remit.v1.ExchangeService/GetRun"
+	ExchangeService_CancelRun_FullMethodName     = "/remit.v1.ExchangeService/CancelRun"
+	ExchangeService_ClaimTask_FullMethodName     = "/remit.v1.ExchangeService/ClaimTask"
+	ExchangeService_ExtendLease_FullMethodName   = "/remit.v1.ExchangeService/ExtendLease"
+	ExchangeService_ListTasks_FullMethodName     = "/remit.v1.ExchangeService/ListTasks"
 )
 
 // ExchangeServiceClient is the client API for ExchangeService service.
@@ -49,6 +53,16 @@ type ExchangeServiceClient interface {
 	ActivateRoute(ctx context.Context, in *ActivateRouteRequest, opts ...grpc.CallOption) (*ActivateRouteResponse, error)
 	// GetRun says where a run stands. It shows no artefact.
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
+	// CancelRun ends a run and its evidence. It is for those who may open such a run, administer, or freeze everything.
+	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
+	// ClaimTask leases to the caller the task that has been ready for it longest, in any run of a topology.
+	// A lease keeps other claims away. It gives no right.
+	ClaimTask(ctx context.Context, in *ClaimTaskRequest, opts ...grpc.CallOption) (*ClaimTaskResponse, error)
+	// ExtendLease moves the end of a lease, or releases it. It is refused with LEASE_LOST once the task has
+	// passed to another worker or is no longer wanted.
+	ExtendLease(ctx context.Context, in *ExtendLeaseRequest, opts ...grpc.CallOption) (*ExtendLeaseResponse, error)
+	// ListTasks lists the ready tasks that the caller may do, oldest first. It leaves out those that are effects.
+	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 }
 
 type exchangeServiceClient struct {
@@ -129,6 +143,46 @@ func (c *exchangeServiceClient) GetRun(ctx context.Context, in *GetRunRequest, o
 	return out, nil
 }
 
+func (c *exchangeServiceClient) CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelRunResponse)
+	err := c.cc.Invoke(ctx, ExchangeService_CancelRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *exchangeServiceClient) ClaimTask(ctx context.Context, in *ClaimTaskRequest, opts ...grpc.CallOption) (*ClaimTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClaimTaskResponse)
+	err := c.cc.Invoke(ctx, ExchangeService_ClaimTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *exchangeServiceClient) ExtendLease(ctx context.Context, in *ExtendLeaseRequest, opts ...grpc.CallOption) (*ExtendLeaseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExtendLeaseResponse)
+	err := c.cc.Invoke(ctx, ExchangeService_ExtendLease_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *exchangeServiceClient) ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTasksResponse)
+	err := c.cc.Invoke(ctx, ExchangeService_ListTasks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ExchangeServiceServer is the server API for ExchangeService service.
 // All implementations must embed UnimplementedExchangeServiceServer
 // for forward compatibility.
@@ -150,6 +204,16 @@ type ExchangeServiceServer interface {
 	ActivateRoute(context.Context, *ActivateRouteRequest) (*ActivateRouteResponse, error)
 	// GetRun says where a run stands. It shows no artefact.
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
+	// CancelRun ends a run and its evidence. It is for those who may open such a run, administer, or freeze everything.
+	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
+	// ClaimTask leases to the caller the task that has been ready for it longest, in any run of a topology.
+	// A lease keeps other claims away. It gives no right.
+	ClaimTask(context.Context, *ClaimTaskRequest) (*ClaimTaskResponse, error)
+	// ExtendLease moves the end of a lease, or releases it. It is refused with LEASE_LOST once the task has
+	// passed to another worker or is no longer wanted.
+	ExtendLease(context.Context, *ExtendLeaseRequest) (*ExtendLeaseResponse, error)
+	// ListTasks lists the ready tasks that the caller may do, oldest first. It leaves out those that are effects.
+	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	mustEmbedUnimplementedExchangeServiceServer()
 }
 
@@ -180,6 +244,18 @@ func (UnimplementedExchangeServiceServer) ActivateRoute(context.Context, *Activa
 }
 func (UnimplementedExchangeServiceServer) GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRun not implemented")
+}
+func (UnimplementedExchangeServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
+}
+func (UnimplementedExchangeServiceServer) ClaimTask(context.Context, *ClaimTaskRequest) (*ClaimTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClaimTask not implemented")
+}
+func (UnimplementedExchangeServiceServer) ExtendLease(context.Context, *ExtendLeaseRequest) (*ExtendLeaseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExtendLease not implemented")
+}
+func (UnimplementedExchangeServiceServer) ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTasks not implemented")
 }
 func (UnimplementedExchangeServiceServer) mustEmbedUnimplementedExchangeServiceServer() {}
 func (UnimplementedExchangeServiceServer) testEmbeddedByValue()                         {}
@@ -328,6 +404,78 @@ func _ExchangeService_GetRun_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ExchangeService_CancelRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExchangeServiceServer).CancelRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExchangeService_CancelRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExchangeServiceServer).CancelRun(ctx, req.(*CancelRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ExchangeService_ClaimTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClaimTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExchangeServiceServer).ClaimTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExchangeService_ClaimTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExchangeServiceServer).ClaimTask(ctx, req.(*ClaimTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ExchangeService_ExtendLease_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExtendLeaseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExchangeServiceServer).ExtendLease(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExchangeService_ExtendLease_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExchangeServiceServer).ExtendLease(ctx, req.(*ExtendLeaseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ExchangeService_ListTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTasksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExchangeServiceServer).ListTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExchangeService_ListTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExchangeServiceServer).ListTasks(ctx, req.(*ListTasksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ExchangeService_ServiceDesc is the grpc.ServiceDesc for ExchangeService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -362,6 +510,22 @@ var ExchangeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetRun",
 			Handler:    _ExchangeService_GetRun_Handler,
+		},
+		{
+			MethodName: "CancelRun",
+			Handler:    _ExchangeService_CancelRun_Handler,
+		},
+		{
+			MethodName: "ClaimTask",
+			Handler:    _ExchangeService_ClaimTask_Handler,
+		},
+		{
+			MethodName: "ExtendLease",
+			Handler:    _ExchangeService_ExtendLease_Handler,
+		},
+		{
+			MethodName: "ListTasks",
+			Handler:    _ExchangeService_ListTasks_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1725,7 +1725,13 @@ type ListRunsRequest struct {
 	// The default and the most is 100. A page may be short although more follow.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only runs of this topology.
+	Topology string `protobuf:"bytes,3,opt,name=topology,proto3" json:"topology,omitempty"`
+	// Only runs in this state.
+	State RunState `protobuf:"varint,4,opt,name=state,proto3,enum=remit.v1.RunState" json:"state,omitempty"`
+	// Only runs about exactly this subject.
+	Subject       string `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1770,6 +1776,27 @@ func (x *ListRunsRequest) GetPageSize() int32 {
 func (x *ListRunsRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetState() RunState {
+	if x != nil {
+		return x.State
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *ListRunsRequest) GetSubject() string {
+	if x != nil {
+		return x.Subject
 	}
 	return ""
 }
@@ -2209,11 +2236,14 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\fOutcomeCount\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x05R\x06period\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.remit.v1.StateR\x05state\x12\x18\n" +
-	"\aintents\x18\x03 \x01(\x03R\aintents\"M\n" +
+	"\aintents\x18\x03 \x01(\x03R\aintents\"\xad\x01\n" +
 	"\x0fListRunsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"d\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1a\n" +
+	"\btopology\x18\x03 \x01(\tR\btopology\x12(\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x12.remit.v1.RunStateR\x05state\x12\x18\n" +
+	"\asubject\x18\x05 \x01(\tR\asubject\"d\n" +
 	"\x10ListRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.remit.v1.RunSummaryR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd3\x01\n" +
@@ -2358,31 +2388,32 @@ var file_remit_v1_review_service_proto_depIdxs = []int32{
 	21, // 44: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
 	22, // 45: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
 	42, // 46: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	25, // 47: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	45, // 48: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	35, // 49: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	28, // 50: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	1,  // 51: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	8,  // 52: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	11, // 53: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	13, // 54: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	5,  // 55: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
-	19, // 56: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	23, // 57: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	26, // 58: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	2,  // 59: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	9,  // 60: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	12, // 61: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	14, // 62: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	6,  // 63: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
-	20, // 64: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	24, // 65: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	27, // 66: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	59, // [59:67] is the sub-list for method output_type
-	51, // [51:59] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	45, // 47: remit.v1.ListRunsRequest.state:type_name -> remit.v1.RunState
+	25, // 48: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	45, // 49: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	35, // 50: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	28, // 51: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	1,  // 52: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	8,  // 53: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	11, // 54: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	13, // 55: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	5,  // 56: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
+	19, // 57: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	23, // 58: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	26, // 59: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	2,  // 60: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	9,  // 61: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	12, // 62: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	14, // 63: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	6,  // 64: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
+	20, // 65: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	24, // 66: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	27, // 67: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	60, // [60:68] is the sub-list for method output_type
+	52, // [52:60] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }

@@ -1923,6 +1923,8 @@ class SendRequest(_codec.Record):
     """One result; or slots, best first, with or without a result; or requests for revisions."""
     envelopes: list[Params] = _codec.wire("envelopes", "object", "list", factory=list)
     """In place of items: Redis Streams envelopes, which also give the run, the basis and the key."""
+    lease: str = _codec.wire("lease", "string", "one", default="")
+    """Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -2327,6 +2329,128 @@ class Refusal(_codec.Record):
     """The task that it named, if that exists."""
     time: datetime.datetime | None = _codec.wire("time", "timestamp", "one", default=None)
     """When."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CancelRunRequest(_codec.Record):
+    """CancelRunRequest is the input of CancelRun."""
+
+    run: str = _codec.wire("run", "string", "one", default="")
+    """The run's id."""
+    reason: str = _codec.wire("reason", "string", "one", default="")
+    """Kept beside the receipt, and not shown to participants; at most 1,024 bytes."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CancelRunResponse(_codec.Record):
+    """CancelRunResponse is the output of CancelRun."""
+
+    state: RunState = _codec.wire("state", "RunState", "one", default=RunState.UNSPECIFIED)
+    """Cancelled, unless the run had failed or was halted already."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ClaimTaskRequest(_codec.Record):
+    """ClaimTaskRequest is the input of ClaimTask."""
+
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The topology's name."""
+    task: str = _codec.wire("task", "string", "one", default="")
+    """One of the caller's tasks, with its earlier rounds in a debate. If it is empty, any of them."""
+    wait: datetime.timedelta | None = _codec.wire("wait", "duration", "one", default=None)
+    """How long to wait for a task. The default is not at all, and the most 10 minutes."""
+    lease: datetime.timedelta | None = _codec.wire("lease", "duration", "one", default=None)
+    """How long the lease lasts unless it is extended. The default is 1 minute, and the most 1 hour."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ClaimTaskResponse(_codec.Record):
+    """ClaimTaskResponse is the output of ClaimTask. It is empty if no task was ready by the end of the wait."""
+
+    run: str = _codec.wire("run", "string", "one", default="")
+    """The run's id."""
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The topology's name."""
+    subject: str = _codec.wire("subject", "string", "one", default="")
+    """What the run is about."""
+    task: str = _codec.wire("task", "string", "one", default="")
+    """The task to send as."""
+    slot: str = _codec.wire("slot", "string", "one", default="")
+    """Its slot, if it has slots."""
+    inputs: GatherResponse | None = _codec.wire("inputs", "GatherResponse", "one", default=None)
+    """The closed Gather. Its handle is the basis for the Send."""
+    lease: str = _codec.wire("lease", "string", "one", default="")
+    """The lease's id, for ExtendLease and Send."""
+    leased_until: datetime.datetime | None = _codec.wire("leasedUntil", "timestamp", "one", default=None)
+    """From then on another claim may take the task."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ExtendLeaseRequest(_codec.Record):
+    """ExtendLeaseRequest is the input of ExtendLease."""
+
+    lease: str = _codec.wire("lease", "string", "one", default="")
+    """The id that ClaimTask gave."""
+    duration: datetime.timedelta | None = _codec.wire("duration", "duration", "one", default=None)
+    """How long the lease lasts from now. The default is 1 minute, and the most 1 hour."""
+    release: bool = _codec.wire("release", "bool", "one", default=False)
+    """End the lease, so that the task can be claimed at once. This succeeds even if the lease is lost."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ExtendLeaseResponse(_codec.Record):
+    """ExtendLeaseResponse is the output of ExtendLease."""
+
+    leased_until: datetime.datetime | None = _codec.wire("leasedUntil", "timestamp", "one", default=None)
+    """The lease's new end. It is not set after a release."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ListTasksRequest(_codec.Record):
+    """ListTasksRequest is the input of ListTasks."""
+
+    page_size: int = _codec.wire("pageSize", "int32", "one", default=0)
+    """The default and the most is 100. A page may be short although more follow."""
+    page_token: str = _codec.wire("pageToken", "string", "one", default="")
+    """From the previous page."""
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """Only in runs of this topology."""
+    task: str = _codec.wire("task", "string", "one", default="")
+    """Only this task, with its earlier rounds in a debate."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ListTasksResponse(_codec.Record):
+    """ListTasksResponse is the output of ListTasks."""
+
+    tasks: list[ReadyTask] = _codec.wire("tasks", "ReadyTask", "list", factory=list)
+    """One page."""
+    next_page_token: str = _codec.wire("nextPageToken", "string", "one", default="")
+    """Empty on the last page."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReadyTask(_codec.Record):
+    """ReadyTask is a task whose inputs are in. Gather gives them."""
+
+    run: str = _codec.wire("run", "string", "one", default="")
+    """The run's id."""
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The topology's name."""
+    subject: str = _codec.wire("subject", "string", "one", default="")
+    """What the run is about."""
+    task: str = _codec.wire("task", "string", "one", default="")
+    """The task's name."""
+    slot: str = _codec.wire("slot", "string", "one", default="")
+    """Its slot, if it has slots."""
+    ready_since: datetime.datetime | None = _codec.wire("readySince", "timestamp", "one", default=None)
+    """When its inputs were in."""
+    deadline: datetime.datetime | None = _codec.wire("deadline", "timestamp", "one", default=None)
+    """When the present try ends, or the run if that is sooner."""
+    leased_by: str = _codec.wire("leasedBy", "string", "one", default="")
+    """The principal that holds a lease on it, if one does."""
+    leased_until: datetime.datetime | None = _codec.wire("leasedUntil", "timestamp", "one", default=None)
+    """When that lease ends."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3277,6 +3401,12 @@ class ListRunsRequest(_codec.Record):
     """The default and the most is 100. A page may be short although more follow."""
     page_token: str = _codec.wire("pageToken", "string", "one", default="")
     """From the previous page."""
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """Only runs of this topology."""
+    state: RunState = _codec.wire("state", "RunState", "one", default=RunState.UNSPECIFIED)
+    """Only runs in this state."""
+    subject: str = _codec.wire("subject", "string", "one", default="")
+    """Only runs about exactly this subject."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3419,6 +3549,16 @@ ACTIVATE_ROUTE = _codec.Method("/remit.v1.ExchangeService/ActivateRoute", Activa
 """ActivateRoute wakes a route that names the caller in its by."""
 GET_RUN = _codec.Method("/remit.v1.ExchangeService/GetRun", GetRunRequest, GetRunResponse)
 """GetRun says where a run stands. It shows no artefact."""
+CANCEL_RUN = _codec.Method("/remit.v1.ExchangeService/CancelRun", CancelRunRequest, CancelRunResponse)
+"""CancelRun ends a run and its evidence. It is for those who may open such a run, administer, or freeze everything."""
+CLAIM_TASK = _codec.Method("/remit.v1.ExchangeService/ClaimTask", ClaimTaskRequest, ClaimTaskResponse)
+"""ClaimTask leases to the caller the task that has been ready for it longest, in any run of a topology.
+A lease keeps other claims away. It gives no right."""
+EXTEND_LEASE = _codec.Method("/remit.v1.ExchangeService/ExtendLease", ExtendLeaseRequest, ExtendLeaseResponse)
+"""ExtendLease moves the end of a lease, or releases it. It is refused with LEASE_LOST once the task has
+passed to another worker or is no longer wanted."""
+LIST_TASKS = _codec.Method("/remit.v1.ExchangeService/ListTasks", ListTasksRequest, ListTasksResponse)
+"""ListTasks lists the ready tasks that the caller may do, oldest first. It leaves out those that are effects."""
 LIST_ISSUERS = _codec.Method("/remit.v1.IdentityService/ListIssuers", ListIssuersRequest, ListIssuersResponse)
 """ListIssuers returns the OIDC providers at which people can sign in. It needs no credential."""
 GET_CALLER = _codec.Method("/remit.v1.IdentityService/GetCaller", GetCallerRequest, GetCallerResponse)
