@@ -11,7 +11,8 @@
 //   - Authority: bundles, delegations, tokens and freezes. [Ledger.Amend] changes it. Replicas learn it
 //     from its chain of receipts. Its tables are only a copy, for lists and for release 1.
 //   - Users' batches, one row each beside those of their members. [Ledger.CreateBatch] stores one whole.
-//   - Runs, whose events are receipts. [Runs.Append] adds to them.
+//   - Runs, whose events are receipts. [Runs.Append] adds to them, and keeps an index of where each
+//     stands and which of its tasks are ready.
 //   - Receipts, which record every change to those four. They form chains: one for each intent, batch
 //     and run, and one for authority.
 //   - The log, a Merkle tree over all receipts. [Ledger.Seal] gives receipts their positions in it

@@ -21,7 +21,7 @@ import (
 // ErrSubjectFull says that a subject has had all the runs that its topology allows.
 var ErrSubjectFull = errors.New("the subject has no runs left")
 
-// Append adds events to a run.
+// Append adds events to a run. With none, it only brings the index up to date.
 type Append struct {
 	Run string
 	// After is the tip that they were decided on. With the zero tip, the append opens the run.
@@ -36,6 +36,10 @@ type Append struct {
 	Delivered int
 	// Erases removes the details of all earlier events, and the bodies.
 	Erases bool
+	// Index is the run's once the events are in.
+	Index RunIndex
+	// Lease, if set, must still be held.
+	Lease *Lease
 
 	// Bundle, Subject and Most are for an opening: the subject may have Most runs in all.
 	Bundle, Subject string
@@ -53,12 +57,13 @@ type runWrite struct {
 	tip      Tip
 	receipts []encodedReceipt
 	// row is the run's as the append leaves it.
-	row     runRow
-	refusal error
+	row       runRow
+	leaseHeld bool
+	refusal   error
 }
 
-// Append makes events durable, or returns a *Conflict or ErrSubjectFull. After any other error they
-// may or may not have committed. Like Commit, it shares its transaction and takes no context.
+// Append makes events durable, or returns a *Conflict, ErrSubjectFull or ErrLeaseLost. After any other
+// error they may or may not have committed. Like Commit, it shares its transaction and takes no context.
 func (r *Runs) Append(a Append) (Tip, error) {
 	w := &runWrite{Append: a, tip: a.After}
 	for _, e := range a.Events {
@@ -113,6 +118,10 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 	b.Queue(`SELECT id, coalesce((SELECT head FROM runs WHERE id = r.id FOR NO KEY UPDATE SKIP LOCKED), $2) FROM runs r WHERE id = ANY($1)`,
 		ids, lockedHead).Query(intoMap(heads))
 	b.Queue(`SELECT `+runColumns+` FROM runs WHERE id = ANY($1)`, ids).Query(into(&stored, scanRun))
+	index := queueIndexReads(b, ids)
+	for _, w := range batch {
+		w.queueLeaseCheck(b)
+	}
 	b.Queue(selectInstallation).QueryRow(installation.scan)
 	b.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.at) })
 	if err := r.sendReadingClock(ctx, conn, b, &clock); err != nil {
@@ -140,7 +149,7 @@ func (r *Runs) tryAppends(ctx context.Context, conn *pgxpool.Conn, batch []*runW
 			admitted = append(admitted, *w)
 		}
 	}
-	return conn.SendBatch(ctx, runWrites(admitted)).Close()
+	return conn.SendBatch(ctx, runWrites(admitted, index)).Close()
 }
 
 func (w *runWrite) check(head string, opened int, now time.Time) error {
@@ -153,6 +162,8 @@ func (w *runWrite) check(head string, opened int, now time.Time) error {
 		return &Conflict{Late: true}
 	case w.After.Length == 0 && opened >= w.Most:
 		return ErrSubjectFull
+	case w.Lease != nil && !w.leaseHeld:
+		return ErrLeaseLost
 	}
 	return nil
 }
@@ -169,12 +180,15 @@ func (w *runWrite) advance(row runRow, opened int, keys *rowmac.Keys) error {
 	if w.Narrows {
 		row.narrowed = w.tip.Length
 	}
-	row.mac = keys.MAC(row.digest())
+	// Indexing a run of release 1 must not vouch for it.
+	if len(w.Events) > 0 {
+		row.mac = keys.MAC(row.digest())
+	}
 	w.row = row
 	return nil
 }
 
-func runWrites(ws []runWrite) *pgx.Batch {
+func runWrites(ws []runWrite, index storedIndex) *pgx.Batch {
 	b := &pgx.Batch{}
 	var updated []runWrite
 	var list []encodedReceipt
@@ -183,8 +197,10 @@ func runWrites(ws []runWrite) *pgx.Batch {
 		if w.After.Length > 0 {
 			updated = append(updated, w)
 		} else {
-			b.Queue(`INSERT INTO runs (id, receipts, head, narrowed, bundle, subject, ordinal, mac) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-				w.Run, w.tip.Length, w.tip.Hash, w.row.narrowed, w.Bundle, w.Subject, w.row.ordinal, w.row.mac)
+			b.Queue(`INSERT INTO runs (id, receipts, head, narrowed, bundle, subject, ordinal, mac, indexed, team, state, due, ended_at)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $2, nullif($9, ''), nullif($10, ''), $11, $12)`,
+				w.Run, w.tip.Length, w.tip.Hash, w.row.narrowed, w.Bundle, w.Subject, w.row.ordinal, w.row.mac,
+				w.Index.teamID(), w.Index.State, nullable(w.Index.Due), nullable(w.Index.EndedAt))
 		}
 		if w.Erases {
 			b.Queue(`SELECT erase_details($1, $2)`, w.Run, w.After.Length)
@@ -196,19 +212,30 @@ func runWrites(ws []runWrite) *pgx.Batch {
 		}
 	}
 	if len(updated) > 0 {
-		b.Queue(`UPDATE runs r SET receipts = n.receipts, head = n.head, delivered = n.delivered, narrowed = n.narrowed, mac = n.mac
-			FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::bigint[], $6::bytea[]) n (id, receipts, head, delivered, narrowed, mac)
-			WHERE r.id = ANY($1) AND r.id = n.id`,
-			column(updated, func(w *runWrite) string { return w.Run }),
-			column(updated, func(w *runWrite) int64 { return w.tip.Length }),
-			column(updated, func(w *runWrite) string { return w.tip.Hash }),
-			column(updated, func(w *runWrite) int { return w.Delivered }),
-			column(updated, func(w *runWrite) int64 { return w.row.narrowed }),
-			column(updated, func(w *runWrite) []byte { return w.row.mac }))
+		queueRunUpdates(b, updated)
 	}
+	index.queueWrites(b, ws)
 	queueReceipts(b, list)
 	// The caller acts on a refusal, so what was read must be durable even if nothing is written.
 	b.Queue(confirmReads)
 	b.Queue(`COMMIT`)
 	return b
+}
+
+func queueRunUpdates(b *pgx.Batch, updated []runWrite) {
+	b.Queue(`UPDATE runs r SET receipts = n.receipts, head = n.head, delivered = n.delivered, narrowed = n.narrowed, mac = n.mac,
+			indexed = n.receipts, team = nullif(n.team, ''), state = nullif(n.state, ''), due = n.due, ended_at = n.ended_at, swept_until = '-infinity'
+		FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::bigint[], $6::bytea[], $7::text[], $8::text[], $9::timestamptz[], $10::timestamptz[])
+			n (id, receipts, head, delivered, narrowed, mac, team, state, due, ended_at)
+		WHERE r.id = ANY($1) AND r.id = n.id`,
+		column(updated, func(w *runWrite) string { return w.Run }),
+		column(updated, func(w *runWrite) int64 { return w.tip.Length }),
+		column(updated, func(w *runWrite) string { return w.tip.Hash }),
+		column(updated, func(w *runWrite) int { return w.Delivered }),
+		column(updated, func(w *runWrite) int64 { return w.row.narrowed }),
+		column(updated, func(w *runWrite) []byte { return w.row.mac }),
+		column(updated, func(w *runWrite) string { return w.Index.teamID() }),
+		column(updated, func(w *runWrite) string { return w.Index.State }),
+		column(updated, func(w *runWrite) *time.Time { return nullable(w.Index.Due) }),
+		column(updated, func(w *runWrite) *time.Time { return nullable(w.Index.EndedAt) }))
 }

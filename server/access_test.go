@@ -94,6 +94,10 @@ var accessTable = map[string]access{
 	"ExchangeService/GetArtefact":   {`{"handle": "HANDLE"}`, codes.NotFound, "auditor", codes.NotFound},
 	"ExchangeService/ActivateRoute": {`{"run": "RUN", "route": "doubt"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
 	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
+	"ExchangeService/CancelRun":     {`{"run": "RUN"}`, codes.NotFound, "replier", codes.PermissionDenied},
+	"ExchangeService/ClaimTask":     {`{"topology": "team", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
+	"ExchangeService/ExtendLease":   {`{"lease": "LEASE"}`, codes.FailedPrecondition, "operator", codes.FailedPrecondition},
+	"ExchangeService/ListTasks":     {`{}`, codes.OK, "auditor", codes.OK},
 
 	"ReviewService/ListInbox":     {`{}`, codes.OK, "auditor", codes.OK},
 	"ReviewService/CountQueues":   {`{}`, codes.OK, "auditor", codes.OK},
@@ -179,9 +183,10 @@ func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
 	bed := tb.New(t, tb.Options{}, tb.File("team.yaml", smallTeam))
 	run := openRun(bed, "asker", "team", "acme")
 	handle := run.do("asker", "ask", `{"text": "acme"}`)
+	lease := claimTask(bed.Replica, "replier", "team", "reply").GetLease()
 	in, tokenID := bed.As("payer").Execute(tb.Payment("a", 60000)), payerTokenID(t, bed)
 	b := bed.As("payer").ProposeBatch(tb.Payments("job", 60000))
-	fill := strings.NewReplacer("BATCH", b.GetId(), "WHOLE", b.GetDigest(), "INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID, "RUN", run.id, "HANDLE", handle)
+	fill := strings.NewReplacer("BATCH", b.GetId(), "WHOLE", b.GetDigest(), "INTENT", in.GetId(), "DIGEST", in.GetDigest(), "TOKEN", tokenID, "RUN", run.id, "HANDLE", handle, "LEASE", lease)
 	methods := served(t, bed.Replica)
 	if len(methods) != len(accessTable) {
 		t.Errorf("the server has %d methods and the table %d", len(methods), len(accessTable))

@@ -55,12 +55,15 @@ func (s exchangeService) sendItems(ctx context.Context, req *remitv1.SendRequest
 		}
 		request.Items = append(request.Items, item)
 	}
-	return s.replica.Runs.Send(ctx, caller(ctx), req.GetRun(), request, bodies)
+	return s.replica.Runs.Send(ctx, caller(ctx), req.GetRun(), req.GetLease(), request, bodies)
 }
 
 func (s exchangeService) sendEnvelopes(ctx context.Context, req *remitv1.SendRequest) (*run.Sending, error) {
 	if len(req.GetItems()) > 0 || req.GetBasis() != "" || req.GetIdempotencyKey() != "" {
 		return nil, refusal.InvalidField("envelopes", "they take the place of items, basis and idempotency_key; leave those out")
+	}
+	if req.GetLease() != "" {
+		return nil, refusal.InvalidField("lease", "it cannot go with envelopes; send items, or leave it out")
 	}
 	envelopes := make([]exchange.Envelope, len(req.GetEnvelopes()))
 	for i, fields := range req.GetEnvelopes() {
@@ -114,6 +117,11 @@ func (s exchangeService) GetArtefact(ctx context.Context, req *remitv1.GetArtefa
 
 func (s exchangeService) ActivateRoute(ctx context.Context, req *remitv1.ActivateRouteRequest) (*remitv1.ActivateRouteResponse, error) {
 	return &remitv1.ActivateRouteResponse{Run: req.GetRun()}, s.replica.Runs.ActivateRoute(ctx, caller(ctx), req.GetRun(), req.GetRoute(), req.GetReason())
+}
+
+func (s exchangeService) CancelRun(ctx context.Context, req *remitv1.CancelRunRequest) (*remitv1.CancelRunResponse, error) {
+	state, err := s.replica.Runs.Cancel(ctx, caller(ctx), req.GetRun(), req.GetReason())
+	return &remitv1.CancelRunResponse{State: runStateProto(state)}, err
 }
 
 func (s exchangeService) GetRun(ctx context.Context, req *remitv1.GetRunRequest) (resp *remitv1.GetRunResponse, err error) {

@@ -210,6 +210,10 @@ func TestNoSequenceOfExchangeCallsChangesAnAuthorityAnswer(t *testing.T) {
 				_, _ = run.as("assessor").ActivateRoute(t.Context(), &remitv1.ActivateRouteRequest{Run: run.id, Route: "dispute", Reason: claimed})
 			case 4:
 				_, _ = run.as(by).Receive(t.Context(), &remitv1.ReceiveRequest{Run: run.id})
+			case 5:
+				claimed, _ := run.as(by).ClaimTask(t.Context(), &remitv1.ClaimTaskRequest{Topology: "reimbursement"})
+				_, _ = run.as(by).ExtendLease(t.Context(), &remitv1.ExtendLeaseRequest{Lease: claimed.GetLease(), Release: step%2 == 0})
+				_, _ = run.as(by).ListTasks(t.Context(), &remitv1.ListTasksRequest{})
 			}
 			if _, err := run.try(by, task.Name, item); err == nil {
 				admitted++
@@ -217,6 +221,7 @@ func TestNoSequenceOfExchangeCallsChangesAnAuthorityAnswer(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		must(run.as("intake").CancelRun(t.Context(), &remitv1.CancelRunRequest{Run: run.id, Reason: claimed}))
 		for i, after := range rights(t, bed, principals) {
 			if !proto.Equal(before[i], after) {
 				t.Fatalf("seed %d changed\n%v\ninto\n%v", seed, before[i], after)

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/exchange"
 	"github.com/remit/remit/internal/query"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/internal/runs"
 	"github.com/remit/remit/internal/topology"
 	"github.com/remit/remit/internal/topology/draw"
+	"github.com/remit/remit/internal/topology/run"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -47,12 +50,29 @@ func (s reviewService) ListRuns(ctx context.Context, req *remitv1.ListRunsReques
 	if err != nil {
 		return nil, err
 	}
-	page, before, err := s.replica.Runs.List(ctx, caller(ctx), before, size)
+	state, err := readRunState(req.GetState())
+	if err != nil {
+		return nil, err
+	}
+	filter := runs.Filter{Topology: req.GetTopology(), Subject: req.GetSubject(), State: state}
+	page, before, err := s.replica.Runs.List(ctx, caller(ctx), filter, before, size)
 	return &remitv1.ListRunsResponse{NextPageToken: pageToken(before), Runs: each(page, func(r runs.Summary) *remitv1.RunSummary {
 		return &remitv1.RunSummary{
 			Run: r.ID, Topology: r.Topology, Subject: r.Subject, State: runStateProto(r.State), OpenedAt: timeProto(r.OpenedAt), Messages: int32(r.Messages),
 		}
 	})}, err
+}
+
+// readRunState gives the empty state if none is named.
+func readRunState(state remitv1.RunState) (run.State, error) {
+	name, known := strings.CutPrefix(state.String(), "RUN_STATE_")
+	switch {
+	case !known:
+		return "", refusal.InvalidField("state", "there is no such state of a run")
+	case state == remitv1.RunState_RUN_STATE_UNSPECIFIED:
+		return "", nil
+	}
+	return run.State(name), nil
 }
 
 func (s reviewService) DrawRun(ctx context.Context, req *remitv1.DrawRunRequest) (*remitv1.DrawRunResponse, error) {

@@ -52,7 +52,7 @@ type Config struct {
 	// MetricsAddr and Traces may be left out.
 	MetricsAddr string
 	Traces      trace.TracerProvider
-	// Retain, if set, is how long a final intent keeps its personal data.
+	// Retain, if set, is how long a final intent, or a run that is over, keeps its personal data.
 	Retain time.Duration
 	Log    *slog.Logger
 	// RelayURL, if set, is the Redis that admitted messages are published to.

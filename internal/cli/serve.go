@@ -53,7 +53,7 @@ from ` + "`remit bootstrap`, and later bundles from `remit apply`.",
 	f.tls.addTo(flags)
 	flags.StringSliceVar(&f.config.Secrets.Env, "allow-env", nil, "let bundles read the variables that match these `patterns`")
 	flags.StringSliceVar(&f.config.Secrets.Dirs, "allow-dir", nil, "let bundles read the files in these `folders`")
-	flags.Var((*span)(&f.config.Retain), "retain", "erase an intent's personal data once it has been final for this long")
+	flags.Var((*span)(&f.config.Retain), "retain", "erase the personal data of intents and runs that have been over for this long")
 	flags.StringVar(&f.onTamper, "on-tamper", "break", "what to `do` if the database has been tampered with: open a break, or also freeze")
 	flags.StringVar(&f.config.MetricsAddr, "metrics-addr", "", "serve Prometheus metrics on this `host:port`")
 	flags.Var(&f.drain, "drain", "how long to wait for work under way when stopping")

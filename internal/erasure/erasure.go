@@ -1,5 +1,5 @@
 // Package erasure removes personal data from intents, batches and runs that are over: when an administrator asks,
-// or when an intent has been final for longer than the retention. The log still verifies afterwards.
+// or when they have been over for longer than the retention. The log still verifies afterwards.
 package erasure
 
 import (
@@ -29,14 +29,15 @@ type Service struct {
 	Kernel    *kernel.Kernel
 	Batches   *batches.Service
 	Runs      *runs.Service
-	// Retain, if set, is how long a final intent keeps its personal data.
+	// Retain, if set, is how long a final intent, or a run that is over, keeps its personal data.
 	Retain time.Duration
 }
 
-// Start begins erasing old intents, if there is a retention.
+// Start begins erasing old intents and runs, if there is a retention.
 func (s *Service) Start(jobs *background.Jobs) {
 	if s.Retain > 0 {
 		jobs.Every(time.Second, "erasing old intents", s.eraseOld)
+		jobs.Every(time.Second, "erasing old runs", s.eraseOldRuns)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/internal/topology/run"
 	"github.com/remit/remit/ledger"
-	"github.com/remit/remit/receipts"
 )
 
 // The reasons to refuse an opening.
@@ -79,12 +78,9 @@ func (x *Exchange) open(ctx context.Context, c *replica, active *bundle.Bundle, 
 	}
 	c.run = opened
 	c.bundle = active.Digest
-	counted := t.Name
-	if opening.IsTrial() {
-		counted += "\x00trial" // trials must not use up the runs that can give evidence
-	}
-	subject := receipts.Hash([]byte(counted + "\n" + opening.Subject))
-	err = x.commit(ctx, c, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
+	c.team = nil
+	subject := subjectHash(t.Name, opening.Subject, opening.IsTrial())
+	err = x.commit(ctx, c, opened.OpenedAt, ledger.Append{Bundle: active.Digest, Subject: subject, Most: t.RunsPerSubject})
 	if errors.Is(err, ledger.ErrSubjectFull) {
 		return refuse(SubjectFull, "this subject has had the %d runs of %s that runs_per_subject allows; go on with one of them", t.RunsPerSubject, t.Name)
 	}
@@ -129,8 +125,12 @@ func ReadSummary(fields map[string]any) (json.RawMessage, *run.Refusal) {
 }
 
 // Send admits a request or records its refusal. bodies holds those that its items name, by digest.
-func (x *Exchange) Send(ctx context.Context, by, id string, req run.Request, bodies map[string][]byte) (sent *run.Sending, err error) {
+// The lease may be empty.
+func (x *Exchange) Send(ctx context.Context, by, id, lease string, req run.Request, bodies map[string][]byte) (sent *run.Sending, err error) {
 	err = x.with(ctx, id, func(h *Held) (err error) {
+		if err := h.underLease(lease, by, req); err != nil {
+			return err
+		}
 		sent, err = x.send(ctx, h, by, req)
 		if err != nil {
 			return err

@@ -19,7 +19,9 @@ type replica struct {
 	lock   chan struct{}
 	run    *run.Run
 	bundle string
-	tip    ledger.Tip
+	// team is worked out from the plan when it is first needed.
+	team *ledger.Team
+	tip  ledger.Tip
 
 	// The rest is guarded by Exchange.mu. changed is closed, and replaced, once the chain is longer than length.
 	users, waiters, size int

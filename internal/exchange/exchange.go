@@ -46,7 +46,11 @@ type Held struct {
 	*run.Run
 	Now    time.Time
 	Bundle string
-	bodies map[string][]byte
+
+	// These go with the commit. reindex asks for one even if there are no events.
+	bodies  map[string][]byte
+	lease   *ledger.Lease
+	reindex bool
 }
 
 // with calls act on the latest state of a run, and commits the events that it makes, whatever it returns.
@@ -73,9 +77,12 @@ func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error
 		h := &Held{Run: c.run, Now: now, Bundle: c.bundle}
 		before := c.run.Mark(now)
 		answer := act(h)
-		decided := len(c.run.Events()) > int(c.tip.Length)
+		decided := h.reindex || len(c.run.Events()) > int(c.tip.Length)
 		if decided {
-			err := x.commit(ctx, c, ledger.Append{Bodies: h.bodies, Before: before.Until, Narrows: c.run.NarrowedSince(before, now)})
+			err := x.commit(ctx, c, now, ledger.Append{Bodies: h.bodies, Lease: h.lease, Before: before.Until, Narrows: c.run.NarrowedSince(before, now)})
+			if errors.Is(err, ledger.ErrLeaseLost) {
+				return ErrLeaseLost
+			}
 			if _, conflict := errors.AsType[*ledger.Conflict](err); !conflict {
 				return cmp.Or(err, answer)
 			}
@@ -88,10 +95,11 @@ func (x *Exchange) decide(ctx context.Context, c *replica, act func(*Held) error
 }
 
 // commit stores the events that the copy has beyond its tip, or else takes them out of it.
-func (x *Exchange) commit(ctx context.Context, c *replica, a ledger.Append) error {
+func (x *Exchange) commit(ctx context.Context, c *replica, now time.Time, a ledger.Append) error {
 	a.Run = c.id
 	a.After = c.tip
 	a.Delivered = len(c.run.Deliveries())
+	a.Index = c.index(now)
 	for _, e := range c.run.Events()[c.tip.Length:] {
 		a.Events = append(a.Events, ledger.RunEvent{Receipt: receiptOf(ctx, e, c.bundle), Data: encode(e)})
 	}
@@ -126,6 +134,7 @@ func (x *Exchange) refresh(ctx context.Context, c *replica, now time.Time) (chan
 			return false, err
 		}
 		c.bundle = b.Digest
+		c.team = nil
 		c.run = run.Replay(c.id, b.Topologies[events[0].Opened.Topology].Plan, nil)
 	}
 	for _, e := range events {

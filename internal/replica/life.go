@@ -25,6 +25,8 @@ func (r *Replica) Start() {
 	r.Intents.Start(r.jobs)
 	r.Planning.Start()
 	r.Runs.Start()
+	r.Claims.Start()
+	r.effects.Start(r.jobs)
 	r.notify.Start()
 	r.targets.Start()
 	r.Tamper.Start()

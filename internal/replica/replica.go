@@ -16,7 +16,9 @@ import (
 	"github.com/remit/remit/internal/background"
 	"github.com/remit/remit/internal/batches"
 	"github.com/remit/remit/internal/changes"
+	"github.com/remit/remit/internal/claims"
 	"github.com/remit/remit/internal/connector"
+	"github.com/remit/remit/internal/effects"
 	"github.com/remit/remit/internal/erasure"
 	"github.com/remit/remit/internal/exports"
 	"github.com/remit/remit/internal/freezes"
@@ -49,7 +51,7 @@ type Config struct {
 	Traces trace.TracerProvider
 	// PublicURL is where people reach the console, for links in webhooks.
 	PublicURL string
-	// Retain, if set, is how long a final intent keeps its personal data.
+	// Retain, if set, is how long a final intent, or a run that is over, keeps its personal data.
 	Retain time.Duration
 	// RelayURL, if set, is the Redis that admitted messages are published to.
 	RelayURL string
@@ -74,6 +76,7 @@ type Replica struct {
 	Erasure     *erasure.Service
 	Freezes     *freezes.Service
 	Runs        *runs.Service
+	Claims      *claims.Service
 	Passkeys    *passkeys.Service
 	Exports     *exports.Service
 	Tamper      *tamper.Service
@@ -87,6 +90,7 @@ type Replica struct {
 	watchers  *watch.Watchers
 	targets   *targets.Targets
 	notify    *notify.Service
+	effects   *effects.Service
 }
 
 // Open brings the schema up to date and connects. The replica does no work of its own until it is started.
@@ -165,6 +169,8 @@ func (r *Replica) buildServices(config Config) {
 		Ledger: r.ledger, Authority: r.Authority, Jobs: r.jobs, Requests: r.requests,
 		Targets: r.targets, Kernel: r.Kernel, Batches: r.Batches, Metrics: r.Metrics,
 	})
+	r.Claims = &claims.Service{Store: r.Runs.Store(), Exchange: r.Runs.Exchange(), Authority: r.Authority, Jobs: r.jobs, Requests: r.requests}
+	r.effects = &effects.Service{Store: r.Runs.Store(), Exchange: r.Runs.Exchange(), Authority: r.Authority, Undos: r.Undos}
 	r.Freezes = &freezes.Service{Ledger: r.ledger, Authority: r.Authority}
 	r.Erasure = &erasure.Service{Ledger: r.ledger, Authority: r.Authority, Kernel: r.Kernel, Batches: r.Batches, Runs: r.Runs, Retain: config.Retain}
 	r.notify = &notify.Service{

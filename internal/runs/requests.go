@@ -29,12 +29,12 @@ func (s *Service) Open(ctx context.Context, caller authority.Actor, opening run.
 }
 
 // Send admits a request to a run, or records its refusal. bodies holds those that its items name, by digest.
-func (s *Service) Send(ctx context.Context, caller authority.Actor, id string, req run.Request, bodies map[string][]byte) (sent *run.Sending, err error) {
+func (s *Service) Send(ctx context.Context, caller authority.Actor, id, lease string, req run.Request, bodies map[string][]byte) (sent *run.Sending, err error) {
 	if err := refusal.CheckName("idempotency_key", req.Key); err != nil {
 		return nil, err
 	}
 	err = s.changeRun(ctx, caller, id, func(ctx context.Context, by string) (err error) {
-		sent, err = s.exchange.Send(ctx, by, id, req, bodies)
+		sent, err = s.exchange.Send(ctx, by, id, lease, req, bodies)
 		return err
 	})
 	return sent, err
