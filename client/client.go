@@ -44,6 +44,8 @@ type Config struct {
 	// RetryFor bounds how long a call keeps trying while Remit is unavailable or overloaded.
 	// The default is 15 seconds; a negative value means one try.
 	RetryFor time.Duration
+	// Lease is how long a claimed task stays with a worker that is not heard from. The default is 1 minute, and the most 1 hour.
+	Lease time.Duration
 	// DialOptions are applied last.
 	DialOptions []grpc.DialOption
 }
@@ -60,6 +62,7 @@ type Client struct {
 
 	conn     *grpc.ClientConn
 	retryFor time.Duration
+	lease    time.Duration
 }
 
 // New returns a client. It connects on first use, and again whenever it has to.
@@ -97,6 +100,7 @@ func New(config Config) (*Client, error) {
 		Identity:  remitv1.NewIdentityServiceClient(conn),
 		conn:      conn,
 		retryFor:  cmp.Or(config.RetryFor, 15*time.Second),
+		lease:     cmp.Or(config.Lease, time.Minute),
 	}, nil
 }
 

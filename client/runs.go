@@ -59,7 +59,10 @@ type Item struct {
 // Send sends as a task, on the basis of a Gather's handle; a task with no inputs needs none. Its key comes
 // from what it sends, so an agent that starts over and sends the same gets the first answer.
 func (r Run) Send(ctx context.Context, task, basis string, items ...Item) (*remitv1.SendResponse, error) {
-	request := &remitv1.SendRequest{Run: r.ID, Task: task, Basis: basis}
+	return r.send(ctx, &remitv1.SendRequest{Task: task, Basis: basis}, items)
+}
+
+func (r Run) send(ctx context.Context, request *remitv1.SendRequest, items []Item) (*remitv1.SendResponse, error) {
 	for _, it := range items {
 		item := &remitv1.Item{To: it.To, Slot: it.Slot, Outcome: it.Outcome, Body: it.Body, Estimate: it.Estimate, Cost: it.Cost}
 		if it.Summary != nil {
@@ -78,7 +81,9 @@ func (r Run) Send(ctx context.Context, task, basis string, items ...Item) (*remi
 func (r Run) SendProto(ctx context.Context, request *remitv1.SendRequest) (*remitv1.SendResponse, error) {
 	request.Run = r.ID
 	if request.GetIdempotencyKey() == "" && len(request.GetEnvelopes()) == 0 {
-		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(request)
+		// The lease is no part of what is sent.
+		content := &remitv1.SendRequest{Run: r.ID, Task: request.GetTask(), Basis: request.GetBasis(), Items: request.GetItems()}
+		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(content)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrParams, err)
 		}
@@ -173,6 +178,12 @@ func (r Run) Receive(ctx context.Context, after int32, wait time.Duration) (*rem
 func (r Run) Activate(ctx context.Context, route, reason string) error {
 	_, err := change(ctx, r.client, r.client.Exchange.ActivateRoute, &remitv1.ActivateRouteRequest{Run: r.ID, Route: route, Reason: reason})
 	return err
+}
+
+// Cancel ends the run and its evidence. It gives the run's state, which is cancelled unless it had failed or was halted.
+func (r Run) Cancel(ctx context.Context, reason string) (remitv1.RunState, error) {
+	response, err := change(ctx, r.client, r.client.Exchange.CancelRun, &remitv1.CancelRunRequest{Run: r.ID, Reason: reason})
+	return response.GetState(), err
 }
 
 // Get says where the run stands.

@@ -12,7 +12,8 @@ import (
 
 func runCommand() *cobra.Command {
 	return family("run", "Open a run of a topology, and work in it",
-		openRunCommand(), gatherCommand(), sendCommand(), receiveCommand(), artefactCommand(), activateCommand(), getRunCommand())
+		openRunCommand(), gatherCommand(), sendCommand(), receiveCommand(), artefactCommand(), activateCommand(), getRunCommand(),
+		claimCommand(), extendCommand(), releaseCommand(), tasksCommand(), listRunsCommand(), cancelRunCommand())
 }
 
 func openRunCommand() *cobra.Command {

@@ -38,6 +38,9 @@ With --envelope, RUN and TASK may be left out.`,
   remit run send RUN amount --to receipts text='one is unreadable' --basis BASIS --as calculator
   remit run send RUN plan --items '[{"to": "search", "summary": {"text": "tides"}, "estimate": 5000}]' --as supervisor`,
 	}, func(ctx context.Context, s *session, args []string) error {
+		if err := refuseEmpty(s.cmd, "lease"); err != nil {
+			return err
+		}
 		if err := f.build(s.cmd, args); err != nil {
 			return usagef("%w", err)
 		}
@@ -53,6 +56,7 @@ With --envelope, RUN and TASK may be left out.`,
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&f.request.Basis, "basis", "", "the `handle` of the Gather that this is built on")
+	flags.StringVar(&f.request.Lease, "lease", "", "send only if you still hold this `lease` on the task")
 	flags.StringVar(&f.request.IdempotencyKey, "key", "", "the idempotency `key` (default: a hash of what is sent)")
 	flags.StringVar(&f.items, "items", "", "several items: a `JSON` list, @FILE, or - for standard input")
 	flags.StringVar(&f.envelope, "envelope", "", "a Redis Streams envelope or a list of them: `JSON`, @FILE, or -")
