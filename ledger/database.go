@@ -33,6 +33,38 @@ type database struct {
 	confirm string
 }
 
+// onlyIndexScans has the rest of a transaction planned once, and walk indexes in their order. A queue's table
+// can grow a thousandfold before its statistics say so, and a plan that goes by them reads and sorts it all.
+const onlyIndexScans = `SELECT
+	set_config('plan_cache_mode', 'force_generic_plan', true),
+	set_config('enable_seqscan', 'off', true),
+	set_config('enable_bitmapscan', 'off', true),
+	set_config('jit', 'off', true)`
+
+// byIndex is a database whose statements are planned with onlyIndexScans.
+type byIndex struct{ db database }
+
+func (x byIndex) send(ctx context.Context, b *pgx.Batch) error {
+	b.QueuedQueries = slices.Insert(b.QueuedQueries, 0, &pgx.QueuedQuery{SQL: onlyIndexScans})
+	return x.db.send(ctx, b)
+}
+
+func (x byIndex) query(ctx context.Context, read func(pgx.Rows) error, sql string, args ...any) error {
+	b := &pgx.Batch{}
+	b.Queue(sql, args...).Query(read)
+	return x.send(ctx, b)
+}
+
+func (x byIndex) exec(ctx context.Context, sql string, args ...any) error {
+	b := &pgx.Batch{}
+	b.Queue(sql, args...)
+	return x.send(ctx, b)
+}
+
+func (x byIndex) row(ctx context.Context, sql string, args ...any) pgx.Row {
+	return rowOf(ctx, x, sql, args)
+}
+
 // withConn lends use a connection, and classifies its error. Every query of a replica goes through it.
 // If use returns inside a transaction, the pool closes the
 // connection and Postgres rolls back.
@@ -108,6 +140,10 @@ func (db database) search(ctx context.Context, read func(pgx.Rows) error, sql st
 
 // row runs a statement when its one row is scanned.
 func (db database) row(ctx context.Context, sql string, args ...any) pgx.Row {
+	return rowOf(ctx, db, sql, args)
+}
+
+func rowOf(ctx context.Context, db querier, sql string, args []any) pgx.Row {
 	return rowFunc(func(targets ...any) error {
 		found, err := collect(ctx, db, func(row pgx.CollectableRow) (bool, error) { return true, row.Scan(targets...) }, sql, args...)
 		if err == nil && len(found) == 0 {

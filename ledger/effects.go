@@ -38,14 +38,14 @@ func (r *Runs) RecentEffects(ctx context.Context, since int64, limit int) (effec
 		LATERAL (SELECT * FROM ready_tasks WHERE intent = recent.chain OFFSET 0) r
 		WHERE (SELECT min(intent) FROM ready_tasks) IS NOT NULL AND `+intentChanged+` LIMIT $2`, since, limit).
 		Query(into(&effects, pgx.RowToStructByPos[ReadyEffect]))
-	err = r.unconfirmed.send(ctx, b)
+	err = byIndex{r.unconfirmed}.send(ctx, b)
 	return effects, latest, while("following effects", err)
 }
 
 // ChangedEffects reads a page of all the effects whose intent has changed since the last look. It includes
 // those that have not been looked at under the active bundle, which may have renamed their owner.
 func (r *Runs) ChangedEffects(ctx context.Context, after ReadyEffect, limit int) ([]ReadyEffect, error) {
-	effects, err := collect(ctx, r.unconfirmed, pgx.RowToStructByPos[ReadyEffect], `SELECT run, turn
+	effects, err := collect(ctx, byIndex{r.unconfirmed}, pgx.RowToStructByPos[ReadyEffect], `SELECT run, turn
 		FROM (SELECT * FROM ready_tasks WHERE intent IS NOT NULL OFFSET 0) r
 		WHERE (run, turn) > ($1, $2) AND (authority_seen < (SELECT max(version) FROM activations) OR `+intentChanged+`)
 		ORDER BY run, turn LIMIT $3`, after.Run, after.Turn, limit)
@@ -54,7 +54,7 @@ func (r *Runs) ChangedEffects(ctx context.Context, after ReadyEffect, limit int)
 
 // Follow records a look at an effect whose intent has not ended.
 func (r *Runs) Follow(ctx context.Context, e ReadyEffect, f Following) error {
-	err := r.unconfirmed.exec(ctx, `UPDATE ready_tasks SET intent = $3, intent_seen = $4, authority_seen = $5, under_way = $6 WHERE run = $1 AND turn = $2`,
+	err := byIndex{r.unconfirmed}.exec(ctx, `UPDATE ready_tasks SET intent = $3, intent_seen = $4, authority_seen = $5, under_way = $6 WHERE run = $1 AND turn = $2`,
 		e.Run, e.Turn, f.Intent, f.IntentVersion, f.AuthorityVersion, f.UnderWay)
 	return while("following an effect", err)
 }

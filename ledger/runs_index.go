@@ -126,17 +126,17 @@ func (c *indexChanges) queue(b *pgx.Batch) {
 // ClaimOutdated lists up to limit runs that time has changed since they were indexed, and as many that
 // have grown since. It hides them from other such claims for the lease, or until they are indexed.
 func (r *Runs) ClaimOutdated(ctx context.Context, limit int, lease time.Duration) ([]string, error) {
-	ids, err := collect(ctx, r.unconfirmed, pgx.RowTo[string], `UPDATE runs SET swept_until = now() + $2::bigint * interval '1 microsecond'
+	ids, err := collect(ctx, byIndex{r.unconfirmed}, pgx.RowTo[string], `UPDATE runs SET swept_until = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(
 			ARRAY(SELECT id FROM runs WHERE due <= now() AND swept_until <= now() ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED) ||
-			ARRAY(SELECT id FROM runs WHERE indexed <> receipts AND swept_until <= now() ORDER BY number DESC LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
+			ARRAY(SELECT id FROM runs WHERE indexed <> receipts AND swept_until <= now() ORDER BY -number LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id`, limit, lease.Microseconds())
 	return ids, while("finding runs to index", err)
 }
 
 // UnindexErased takes a run that release 1 has erased out of the index.
 func (r *Runs) UnindexErased(ctx context.Context, id string) error {
-	err := r.db.exec(ctx, `WITH erased AS (
+	err := byIndex{r.db}.exec(ctx, `WITH erased AS (
 			UPDATE runs SET indexed = receipts, team = NULL, state = NULL, due = NULL, ended_at = NULL WHERE id = $1 AND erased RETURNING id)
 		DELETE FROM ready_tasks WHERE run = $1 AND EXISTS (TABLE erased)`, id)
 	return while("indexing an erased run", err)
@@ -144,7 +144,7 @@ func (r *Runs) UnindexErased(ctx context.Context, id string) error {
 
 // ClaimEnded lists up to limit runs that ended before a cutoff, and hides them from other such claims for the lease.
 func (r *Runs) ClaimEnded(ctx context.Context, cutoff time.Time, limit int, lease time.Duration) ([]string, error) {
-	ids, err := collect(ctx, r.unconfirmed, pgx.RowTo[string], `UPDATE runs SET kept_until = now() + $3::bigint * interval '1 microsecond'
+	ids, err := collect(ctx, byIndex{r.unconfirmed}, pgx.RowTo[string], `UPDATE runs SET kept_until = now() + $3::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM runs WHERE ended_at < $1 AND kept_until <= now() ORDER BY ended_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id`, cutoff, limit, lease.Microseconds())
@@ -153,5 +153,5 @@ func (r *Runs) ClaimEnded(ctx context.Context, cutoff time.Time, limit int, leas
 
 // Keep hides a run from ClaimEnded until a time.
 func (r *Runs) Keep(ctx context.Context, id string, until time.Time) error {
-	return while("keeping a run", r.unconfirmed.exec(ctx, `UPDATE runs SET kept_until = $2 WHERE id = $1`, id, until))
+	return while("keeping a run", byIndex{r.unconfirmed}.exec(ctx, `UPDATE runs SET kept_until = $2 WHERE id = $1`, id, until))
 }

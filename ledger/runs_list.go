@@ -32,7 +32,7 @@ func (r *Runs) Latest(ctx context.Context, f RunFilter, before int64, limit int)
 		before = 1 << 62
 	}
 	var q query
-	page := q.bind(` AND number < ? ORDER BY number DESC LIMIT ?`, before, limit)
+	page := q.bind(` AND -number > ? ORDER BY -number LIMIT ?`, -before, limit)
 	var sql string
 	if f.Subjects != nil {
 		// A subject has few runs, so they are sorted, and not sought in the order of all.
@@ -40,11 +40,12 @@ func (r *Runs) Latest(ctx context.Context, f RunFilter, before int64, limit int)
 	} else {
 		sql = f.ofTeams(&q, page)
 	}
-	list, err := collect(ctx, r.db, pgx.RowToStructByPos[NumberedRun], sql, q.planned()...)
+	list, err := collect(ctx, byIndex{r.db}, pgx.RowToStructByPos[NumberedRun], sql, q.args...)
 	return list, while("listing runs", err)
 }
 
 // ofTeams takes a page from each team in each state, so its cost does not depend on how many runs there are.
+// Only a reviewer has to pass over some: those of its topologies that no intent cites.
 func (f RunFilter) ofTeams(q *query, page string) string {
 	takesPart := q.bind(`(? = '' OR ? = ANY(t.principals))`, f.Participant, f.Participant)
 	teams := q.bind(`t.task = '' AND ? IN ('', t.topology)`, f.Topology)
@@ -56,7 +57,7 @@ func (f RunFilter) ofTeams(q *query, page string) string {
 		UNION SELECT r.* FROM teams t, %[1]s, LATERAL (SELECT number, id FROM runs WHERE team = t.id AND state = s.state
 				AND EXISTS (SELECT FROM citations WHERE run = runs.id) %[5]s) r
 			WHERE %[2]s AND %[4]s AND NOT %[3]s
-		UNION SELECT r.number, r.id FROM (SELECT * FROM runs WHERE due <= now() OFFSET 0) r JOIN teams t ON t.id = r.team
+		UNION SELECT r.number, r.id FROM (SELECT number, id, team FROM runs WHERE due <= now() OFFSET 0) r JOIN teams t ON t.id = r.team
 			WHERE %[2]s AND (%[3]s OR %[4]s)
 		UNION (SELECT number, id FROM runs WHERE indexed <> receipts %[5]s)
 	) found WHERE true %[5]s`, states, teams, takesPart, reviews, page)
@@ -64,15 +65,15 @@ func (f RunFilter) ofTeams(q *query, page string) string {
 
 // Topologies lists the names under which runs have been opened.
 func (r *Runs) Topologies(ctx context.Context) ([]string, error) {
-	names, err := collect(ctx, r.db, pgx.RowTo[string], `SELECT DISTINCT topology FROM teams`)
+	names, err := collect(ctx, byIndex{r.db}, pgx.RowTo[string], `SELECT DISTINCT topology FROM teams`)
 	return names, while("listing topologies", err)
 }
 
 // OpenBundles lists bundles that open runs of a topology have pinned, one for each way in which its tasks are
 // owned. It leaves out those in which the principal takes no part.
 func (r *Runs) OpenBundles(ctx context.Context, topology, principal string) ([]string, error) {
-	digests, err := collect(ctx, r.db, pgx.RowTo[string], `SELECT r.bundle FROM teams t,
-		LATERAL (SELECT bundle FROM runs WHERE team = t.id AND state = 'OPEN' ORDER BY number DESC LIMIT 1) r
+	digests, err := collect(ctx, byIndex{r.db}, pgx.RowTo[string], `SELECT r.bundle FROM teams t,
+		LATERAL (SELECT bundle FROM runs WHERE team = t.id AND state = 'OPEN' ORDER BY -number LIMIT 1) r
 		WHERE t.topology = $1 AND t.base_task = '' AND $2 = ANY(t.principals)`, topology, principal)
 	return digests, while("looking for open runs", err)
 }

@@ -37,7 +37,7 @@ const claimCandidates = "128"
 func (r *Runs) LeaseOldest(ctx context.Context, want Want, nonce string, length time.Duration) (lease Lease, until time.Time, err error) {
 	lease = Lease{Nonce: nonce, Holder: want.Principal}
 	// Candidates are chosen without a lock, since one that is locked and not taken would be hidden from other claims.
-	err = r.db.row(ctx, `UPDATE ready_tasks SET lease = $4, leased_by = $1, leased_until = now() + $5::bigint * interval '1 microsecond'
+	err = byIndex{r.db}.row(ctx, `UPDATE ready_tasks SET lease = $4, leased_by = $1, leased_until = now() + $5::bigint * interval '1 microsecond'
 		WHERE (run, turn) = (
 			SELECT free.* FROM (
 				SELECT r.* FROM (VALUES ($1::text, $2::text, $3::text)) w (principal, topology, task) JOIN teams t ON `+wantedTeam+`,
@@ -53,7 +53,7 @@ func (r *Runs) LeaseOldest(ctx context.Context, want Want, nonce string, length 
 
 // Satisfiable picks the wants for which there is a task to claim.
 func (r *Runs) Satisfiable(ctx context.Context, wants []Want) ([]Want, error) {
-	found, err := collect(ctx, r.unconfirmed, pgx.RowToStructByPos[Want], `SELECT w.*
+	found, err := collect(ctx, byIndex{r.unconfirmed}, pgx.RowToStructByPos[Want], `SELECT w.*
 		FROM unnest($1::text[], $2::text[], $3::text[]) w (principal, topology, task),
 		LATERAL (SELECT FROM teams t, LATERAL (SELECT FROM ready_tasks WHERE team = t.id AND `+claimable+` ORDER BY ready_since LIMIT 1) r
 			WHERE `+wantedTeam+` LIMIT 1) one`,
@@ -68,7 +68,7 @@ const heldLease = `run = $1 AND turn = $2 AND lease = $3 AND leased_by = $4`
 
 // ExtendLease makes a lease last so long from now, or returns ErrLeaseLost.
 func (r *Runs) ExtendLease(ctx context.Context, l Lease, length time.Duration) (until time.Time, err error) {
-	err = r.db.row(ctx, `UPDATE ready_tasks SET leased_until = now() + $5::bigint * interval '1 microsecond' WHERE `+heldLease+` RETURNING leased_until`,
+	err = byIndex{r.db}.row(ctx, `UPDATE ready_tasks SET leased_until = now() + $5::bigint * interval '1 microsecond' WHERE `+heldLease+` RETURNING leased_until`,
 		l.Run, l.Turn, l.Nonce, l.Holder, length.Microseconds()).Scan(&until)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return until, ErrLeaseLost
@@ -78,7 +78,7 @@ func (r *Runs) ExtendLease(ctx context.Context, l Lease, length time.Duration) (
 
 // ReleaseLease ends a lease, unless it is lost already.
 func (r *Runs) ReleaseLease(ctx context.Context, l Lease) error {
-	err := r.db.exec(ctx, `UPDATE ready_tasks SET lease = '', leased_by = '', leased_until = '-infinity' WHERE `+heldLease, l.Run, l.Turn, l.Nonce, l.Holder)
+	err := byIndex{r.db}.exec(ctx, `UPDATE ready_tasks SET lease = '', leased_by = '', leased_until = '-infinity' WHERE `+heldLease, l.Run, l.Turn, l.Nonce, l.Holder)
 	return while("releasing a lease", err)
 }
 
@@ -106,10 +106,11 @@ type ListedTask struct {
 
 // ReadyTasks reads a page of the wanted tasks, oldest first, without effects. Here an empty topology means any.
 func (r *Runs) ReadyTasks(ctx context.Context, want Want, after TaskCursor, limit int) ([]ListedTask, error) {
-	list, err := collect(ctx, r.db, pgx.RowToStructByPos[ListedTask], `SELECT r.ready_since, r.rank, r.run, r.turn,
+	list, err := collect(ctx, byIndex{r.db}, pgx.RowToStructByPos[ListedTask], `SELECT r.ready_since, r.rank, r.run, r.turn,
 			CASE WHEN leased_until > now() THEN leased_by ELSE '' END, CASE WHEN leased_until > now() THEN leased_until END
 		FROM teams t, LATERAL (SELECT * FROM ready_tasks WHERE team = t.id AND NOT under_way
-			AND ready_since >= $4 AND (ready_since, rank, run, turn) > ($4, $5, $6, $7) ORDER BY ready_since, rank, run, turn LIMIT $8) r
+			AND ready_since >= $4 AND (ready_since, rank, run, turn) > ($4, $5, $6, $7)
+			ORDER BY ready_since, rank FETCH FIRST ($8::bigint) ROWS WITH TIES) r
 		WHERE $1 = ANY(t.principals) AND $2 IN ('', t.topology) AND t.task <> '' AND $3 IN ('', t.task, t.base_task) AND NOT t.effect
 		ORDER BY r.ready_since, r.rank, r.run, r.turn LIMIT $8`,
 		want.Principal, want.Topology, want.Task, after.ReadySince, after.Rank, after.Run, after.Turn, limit)

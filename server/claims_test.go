@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -358,7 +359,7 @@ func TestAClaimThatCanNeverBeMetIsRefused(t *testing.T) {
 		tb.Refused(t, err, code, reason)
 	}
 	refused("ann", &remitv1.ClaimTaskRequest{Topology: "jobs"}, codes.InvalidArgument, "UNKNOWN_TOPOLOGY")
-	refused("ann", &remitv1.ClaimTaskRequest{Topology: "job", Task: "wrok"}, codes.InvalidArgument, "UNKNOWN_TASK")
+	refused("ann", &remitv1.ClaimTaskRequest{Topology: "job", Task: "rest"}, codes.InvalidArgument, "UNKNOWN_TASK")
 	refused("ann", &remitv1.ClaimTaskRequest{Topology: "job", Task: "close"}, codes.PermissionDenied, "NOT_OWNER")
 	refused("ann", &remitv1.ClaimTaskRequest{Topology: "brief"}, codes.PermissionDenied, "NOT_OWNER")
 
@@ -394,7 +395,9 @@ func TestAFrozenWorkerGetsNoTaskAndAWaitEndsOnDrain(t *testing.T) {
 	tb.Refused(t, <-frozen, codes.PermissionDenied, "FROZEN")
 	claimTask(bed.Replica, "bob", "job", "").finish()
 	bed.Parts().Drain()
-	<-drained
+	if err := <-drained; err != nil && status.Code(err) != codes.Unavailable { // it may have arrived after the drain began
+		t.Error(err)
+	}
 }
 
 func TestP11AForgedIndexGivesNoTaskAndShowsNoRun(t *testing.T) {

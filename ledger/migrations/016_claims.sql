@@ -27,8 +27,9 @@ ALTER TABLE runs
     -- Until these times the sweep, and retention, pass over the run.
     ADD COLUMN swept_until timestamptz NOT NULL DEFAULT '-infinity',
     ADD COLUMN kept_until  timestamptz NOT NULL DEFAULT '-infinity';
-CREATE INDEX runs_unindexed ON runs (number) WHERE indexed <> receipts;
-CREATE INDEX runs_of_team ON runs (team, state, number);
+-- Newest first is spelt -number. Postgres would otherwise walk all runs by number whenever most have one team.
+CREATE INDEX runs_unindexed ON runs ((-number)) WHERE indexed <> receipts;
+CREATE INDEX runs_of_team ON runs (team, state, (-number));
 CREATE INDEX runs_due ON runs (due) WHERE due IS NOT NULL;
 CREATE INDEX runs_ended ON runs (ended_at, kept_until) WHERE ended_at IS NOT NULL;
 
