@@ -26,6 +26,8 @@ func (r *Replica) Start() {
 	r.Planning.Start()
 	r.Runs.Start()
 	r.outboxes.Start()
+	r.Claims.Start()
+	r.effects.Start(r.jobs)
 	r.notify.Start()
 	r.targets.Start()
 	r.Tamper.Start()

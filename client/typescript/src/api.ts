@@ -3987,6 +3987,10 @@ export interface SendRequest {
    * In place of items: Redis Streams envelopes, which also give the run, the basis and the key.
    */
   readonly envelopes: JsonObject[];
+  /**
+   * Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task.
+   */
+  readonly lease: string;
 }
 
 /**
@@ -4017,6 +4021,10 @@ export interface SendRequestInit {
    * In place of items: Redis Streams envelopes, which also give the run, the basis and the key.
    */
   readonly envelopes?: ReadonlyArray<Params> | undefined;
+  /**
+   * Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task.
+   */
+  readonly lease?: string | undefined;
 }
 
 /**
@@ -4815,6 +4823,272 @@ export interface Refusal {
    * When.
    */
   readonly time?: Timestamp;
+}
+
+/**
+ * CancelRunRequest is the input of CancelRun.
+ */
+export interface CancelRunRequest {
+  /**
+   * The run's id.
+   */
+  readonly run: string;
+  /**
+   * Kept beside the receipt, and not shown to participants; at most 1,024 bytes.
+   */
+  readonly reason: string;
+}
+
+/**
+ * CancelRunRequest is the input of CancelRun.
+ */
+export interface CancelRunRequestInit {
+  /**
+   * The run's id.
+   */
+  readonly run?: string | undefined;
+  /**
+   * Kept beside the receipt, and not shown to participants; at most 1,024 bytes.
+   */
+  readonly reason?: string | undefined;
+}
+
+/**
+ * CancelRunResponse is the output of CancelRun.
+ */
+export interface CancelRunResponse {
+  /**
+   * Cancelled, unless the run had failed or was halted already.
+   */
+  readonly state: RunState;
+}
+
+/**
+ * ClaimTaskRequest is the input of ClaimTask.
+ */
+export interface ClaimTaskRequest {
+  /**
+   * The topology's name.
+   */
+  readonly topology: string;
+  /**
+   * One of the caller's tasks, with its earlier rounds in a debate. If it is empty, any of them.
+   */
+  readonly task: string;
+  /**
+   * How long to wait for a task. The default is not at all, and the most 10 minutes.
+   */
+  readonly wait?: Milliseconds;
+  /**
+   * How long the lease lasts unless it is extended. The default is 1 minute, and the most 1 hour.
+   */
+  readonly lease?: Milliseconds;
+}
+
+/**
+ * ClaimTaskRequest is the input of ClaimTask.
+ */
+export interface ClaimTaskRequestInit {
+  /**
+   * The topology's name.
+   */
+  readonly topology?: string | undefined;
+  /**
+   * One of the caller's tasks, with its earlier rounds in a debate. If it is empty, any of them.
+   */
+  readonly task?: string | undefined;
+  /**
+   * How long to wait for a task. The default is not at all, and the most 10 minutes.
+   */
+  readonly wait?: Milliseconds | undefined;
+  /**
+   * How long the lease lasts unless it is extended. The default is 1 minute, and the most 1 hour.
+   */
+  readonly lease?: Milliseconds | undefined;
+}
+
+/**
+ * ClaimTaskResponse is the output of ClaimTask. It is empty if no task was ready by the end of the wait.
+ */
+export interface ClaimTaskResponse {
+  /**
+   * The run's id.
+   */
+  readonly run: string;
+  /**
+   * The topology's name.
+   */
+  readonly topology: string;
+  /**
+   * What the run is about.
+   */
+  readonly subject: string;
+  /**
+   * The task to send as.
+   */
+  readonly task: string;
+  /**
+   * Its slot, if it has slots.
+   */
+  readonly slot: string;
+  /**
+   * The closed Gather. Its handle is the basis for the Send.
+   */
+  readonly inputs?: GatherResponse;
+  /**
+   * The lease's id, for ExtendLease and Send.
+   */
+  readonly lease: string;
+  /**
+   * From then on another claim may take the task.
+   */
+  readonly leasedUntil?: Timestamp;
+}
+
+/**
+ * ExtendLeaseRequest is the input of ExtendLease.
+ */
+export interface ExtendLeaseRequest {
+  /**
+   * The id that ClaimTask gave.
+   */
+  readonly lease: string;
+  /**
+   * How long the lease lasts from now. The default is 1 minute, and the most 1 hour.
+   */
+  readonly duration?: Milliseconds;
+  /**
+   * End the lease, so that the task can be claimed at once. This succeeds even if the lease is lost.
+   */
+  readonly release: boolean;
+}
+
+/**
+ * ExtendLeaseRequest is the input of ExtendLease.
+ */
+export interface ExtendLeaseRequestInit {
+  /**
+   * The id that ClaimTask gave.
+   */
+  readonly lease?: string | undefined;
+  /**
+   * How long the lease lasts from now. The default is 1 minute, and the most 1 hour.
+   */
+  readonly duration?: Milliseconds | undefined;
+  /**
+   * End the lease, so that the task can be claimed at once. This succeeds even if the lease is lost.
+   */
+  readonly release?: boolean | undefined;
+}
+
+/**
+ * ExtendLeaseResponse is the output of ExtendLease.
+ */
+export interface ExtendLeaseResponse {
+  /**
+   * The lease's new end. It is not set after a release.
+   */
+  readonly leasedUntil?: Timestamp;
+}
+
+/**
+ * ListTasksRequest is the input of ListTasks.
+ */
+export interface ListTasksRequest {
+  /**
+   * The default and the most is 100. A page may be short although more follow.
+   */
+  readonly pageSize: number;
+  /**
+   * From the previous page.
+   */
+  readonly pageToken: string;
+  /**
+   * Only in runs of this topology.
+   */
+  readonly topology: string;
+  /**
+   * Only this task, with its earlier rounds in a debate.
+   */
+  readonly task: string;
+}
+
+/**
+ * ListTasksRequest is the input of ListTasks.
+ */
+export interface ListTasksRequestInit {
+  /**
+   * The default and the most is 100. A page may be short although more follow.
+   */
+  readonly pageSize?: number | undefined;
+  /**
+   * From the previous page.
+   */
+  readonly pageToken?: string | undefined;
+  /**
+   * Only in runs of this topology.
+   */
+  readonly topology?: string | undefined;
+  /**
+   * Only this task, with its earlier rounds in a debate.
+   */
+  readonly task?: string | undefined;
+}
+
+/**
+ * ListTasksResponse is the output of ListTasks.
+ */
+export interface ListTasksResponse {
+  /**
+   * One page.
+   */
+  readonly tasks: ReadyTask[];
+  /**
+   * Empty on the last page.
+   */
+  readonly nextPageToken: string;
+}
+
+/**
+ * ReadyTask is a task whose inputs are in. Gather gives them.
+ */
+export interface ReadyTask {
+  /**
+   * The run's id.
+   */
+  readonly run: string;
+  /**
+   * The topology's name.
+   */
+  readonly topology: string;
+  /**
+   * What the run is about.
+   */
+  readonly subject: string;
+  /**
+   * The task's name.
+   */
+  readonly task: string;
+  /**
+   * Its slot, if it has slots.
+   */
+  readonly slot: string;
+  /**
+   * When its inputs were in.
+   */
+  readonly readySince?: Timestamp;
+  /**
+   * When the present try ends, or the run if that is sooner.
+   */
+  readonly deadline?: Timestamp;
+  /**
+   * The principal that holds a lease on it, if one does.
+   */
+  readonly leasedBy: string;
+  /**
+   * When that lease ends.
+   */
+  readonly leasedUntil?: Timestamp;
 }
 
 /**
@@ -6422,7 +6696,7 @@ export interface UnusualMember {
    */
   readonly intent?: Intent;
   /**
-   * The codes are REPEATED, FAR_LARGER, NOT_AS_MOST and WILL_NOT_RUN.
+   * The codes are REPEATED, FAR_LARGER, NOT_AS_MOST, INCOMPLETE_EVIDENCE and WILL_NOT_RUN.
    */
   readonly why: Reason[];
 }
@@ -6792,6 +7066,18 @@ export interface ListRunsRequest {
    * From the previous page.
    */
   readonly pageToken: string;
+  /**
+   * Only runs of this topology.
+   */
+  readonly topology: string;
+  /**
+   * Only runs in this state.
+   */
+  readonly state: RunState;
+  /**
+   * Only runs about exactly this subject.
+   */
+  readonly subject: string;
 }
 
 /**
@@ -6806,6 +7092,18 @@ export interface ListRunsRequestInit {
    * From the previous page.
    */
   readonly pageToken?: string | undefined;
+  /**
+   * Only runs of this topology.
+   */
+  readonly topology?: string | undefined;
+  /**
+   * Only runs in this state.
+   */
+  readonly state?: RunState | undefined;
+  /**
+   * Only runs about exactly this subject.
+   */
+  readonly subject?: string | undefined;
 }
 
 /**
@@ -7275,6 +7573,48 @@ export const GET_RUN: Method<GetRunRequestInit, GetRunResponse> = {
   path: "/remit.v1.ExchangeService/GetRun",
   request: "GetRunRequest",
   response: "GetRunResponse",
+  streams: false,
+};
+
+/**
+ * CancelRun ends a run and its evidence. It is for those who may open such a run, administer, or freeze everything.
+ */
+export const CANCEL_RUN: Method<CancelRunRequestInit, CancelRunResponse> = {
+  path: "/remit.v1.ExchangeService/CancelRun",
+  request: "CancelRunRequest",
+  response: "CancelRunResponse",
+  streams: false,
+};
+
+/**
+ * ClaimTask leases to the caller the task that has been ready for it longest, in any run of a topology.
+ * A lease keeps other claims away. It gives no right.
+ */
+export const CLAIM_TASK: Method<ClaimTaskRequestInit, ClaimTaskResponse> = {
+  path: "/remit.v1.ExchangeService/ClaimTask",
+  request: "ClaimTaskRequest",
+  response: "ClaimTaskResponse",
+  streams: false,
+};
+
+/**
+ * ExtendLease moves the end of a lease, or releases it. It is refused with LEASE_LOST once the task has
+ * passed to another worker or is no longer wanted.
+ */
+export const EXTEND_LEASE: Method<ExtendLeaseRequestInit, ExtendLeaseResponse> = {
+  path: "/remit.v1.ExchangeService/ExtendLease",
+  request: "ExtendLeaseRequest",
+  response: "ExtendLeaseResponse",
+  streams: false,
+};
+
+/**
+ * ListTasks lists the ready tasks that the caller may do, oldest first. It leaves out those that are effects.
+ */
+export const LIST_TASKS: Method<ListTasksRequestInit, ListTasksResponse> = {
+  path: "/remit.v1.ExchangeService/ListTasks",
+  request: "ListTasksRequest",
+  response: "ListTasksResponse",
   streams: false,
 };
 
@@ -8402,6 +8742,7 @@ export const forms: Readonly<Record<string, Form>> = {
     idempotencyKey: ["string", "one"],
     items: ["Item", "list"],
     envelopes: ["object", "list"],
+    lease: ["string", "one"],
   },
   Item: {
     to: ["string", "one"],
@@ -8580,6 +8921,58 @@ export const forms: Readonly<Record<string, Form>> = {
     principal: ["string", "one"],
     task: ["string", "one"],
     time: ["timestamp", "optional"],
+  },
+  CancelRunRequest: {
+    run: ["string", "one"],
+    reason: ["string", "one"],
+  },
+  CancelRunResponse: {
+    state: ["RunState", "one"],
+  },
+  ClaimTaskRequest: {
+    topology: ["string", "one"],
+    task: ["string", "one"],
+    wait: ["duration", "optional"],
+    lease: ["duration", "optional"],
+  },
+  ClaimTaskResponse: {
+    run: ["string", "one"],
+    topology: ["string", "one"],
+    subject: ["string", "one"],
+    task: ["string", "one"],
+    slot: ["string", "one"],
+    inputs: ["GatherResponse", "optional"],
+    lease: ["string", "one"],
+    leasedUntil: ["timestamp", "optional"],
+  },
+  ExtendLeaseRequest: {
+    lease: ["string", "one"],
+    duration: ["duration", "optional"],
+    release: ["bool", "one"],
+  },
+  ExtendLeaseResponse: {
+    leasedUntil: ["timestamp", "optional"],
+  },
+  ListTasksRequest: {
+    pageSize: ["int32", "one"],
+    pageToken: ["string", "one"],
+    topology: ["string", "one"],
+    task: ["string", "one"],
+  },
+  ListTasksResponse: {
+    tasks: ["ReadyTask", "list"],
+    nextPageToken: ["string", "one"],
+  },
+  ReadyTask: {
+    run: ["string", "one"],
+    topology: ["string", "one"],
+    subject: ["string", "one"],
+    task: ["string", "one"],
+    slot: ["string", "one"],
+    readySince: ["timestamp", "optional"],
+    deadline: ["timestamp", "optional"],
+    leasedBy: ["string", "one"],
+    leasedUntil: ["timestamp", "optional"],
   },
   ListIssuersRequest: {
   },
@@ -8977,6 +9370,9 @@ export const forms: Readonly<Record<string, Form>> = {
   ListRunsRequest: {
     pageSize: ["int32", "one"],
     pageToken: ["string", "one"],
+    topology: ["string", "one"],
+    state: ["RunState", "one"],
+    subject: ["string", "one"],
   },
   ListRunsResponse: {
     runs: ["RunSummary", "list"],
