@@ -32,7 +32,16 @@ type Run struct {
 
 // OpenRun starts a run about a subject. The same key always gives the same run.
 func (c *Client) OpenRun(ctx context.Context, topology, subject, key string) (Run, error) {
-	response, err := change(ctx, c, c.Exchange.OpenRun, &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key})
+	return c.OpenTrial(ctx, topology, subject, key)
+}
+
+// Edge is a need, named in the direction in which its messages travel.
+type Edge = remitv1.Edge
+
+// OpenTrial is OpenRun without some edges, to see what the topology loses by that. Such a run gives no evidence.
+func (c *Client) OpenTrial(ctx context.Context, topology, subject, key string, without ...*Edge) (Run, error) {
+	request := &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key, Without: without}
+	response, err := change(ctx, c, c.Exchange.OpenRun, request)
 	return c.Run(response.GetRun()), err
 }
 

@@ -3,10 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -18,19 +22,34 @@ func runCommand() *cobra.Command {
 
 func openRunCommand() *cobra.Command {
 	var key string
+	var without []string
 	cmd := remote(&cobra.Command{
 		Use:     "open TOPOLOGY SUBJECT",
 		Short:   "Start a run, and print its id",
 		Example: "  remit run open reimbursement claim-77 --as intake",
 		Args:    cobra.ExactArgs(2),
 	}, func(ctx context.Context, s *session, args []string) error {
-		run, err := s.OpenRun(ctx, args[0], args[1], cmp.Or(key, args[0]+"/"+args[1]))
+		usualKey := args[0] + "/" + args[1]
+		var edges []*client.Edge
+		for _, text := range without {
+			from, to, ok := strings.Cut(text, ":")
+			if !ok {
+				return usagef("--without %q must name two tasks, as in FROM:TO", text)
+			}
+			edges = append(edges, &client.Edge{FromTask: from, ToTask: to})
+		}
+		if len(edges) > 0 {
+			// A trial must not take the key of the real run.
+			usualKey = fmt.Sprintf("trial/%x", sha256.Sum256(fmt.Append(nil, usualKey, without)))
+		}
+		run, err := s.OpenTrial(ctx, args[0], args[1], cmp.Or(key, usualKey), edges...)
 		if err == nil {
 			s.show(&remitv1.OpenRunResponse{Run: run.ID}, func() { s.linef("%s", run.ID) })
 		}
 		return err
 	})
 	cmd.Flags().StringVar(&key, "key", "", "the idempotency `key` (default TOPOLOGY/SUBJECT); another opens a second run")
+	cmd.Flags().StringArrayVar(&without, "without", nil, "leave out the edge `FROM:TO`; the run is then a trial, and gives no evidence")
 	return cmd
 }
 

@@ -25,6 +25,9 @@ func (p *printer) gathered(g *remitv1.GatherResponse) {
 		{"State", strings.TrimPrefix(g.GetState().String(), "GATHER_STATE_")},
 		{"Basis", g.GetHandle()},
 		{"Slot", g.GetSlot()},
+		{"Until", stamp(g.GetDeadline())},
+		{"Effect", optional(g.GetEffect().GetAction(), "execute %s") + optional(g.GetEffect().GetIdempotencyKey(), " with --key %s")},
+		{"May hand out", joined(g.GetAllowances(), allowanceText)},
 		{"Missing", joined(g.GetMissing(), gapText)},
 		{"Skipped", joined(g.GetSkipped(), skippedText)},
 		{"Incomplete", incomplete},
@@ -99,6 +102,13 @@ func (p *printer) standingOfRun(r *remitv1.GetRunResponse) {
 		{"By task", costsText(cost.GetByTask())}, {"By principal", costsText(cost.GetByPrincipal())}, {"By model", costsText(cost.GetByModel())},
 		{"Intents", commas(r.GetIntents())},
 	}
+	for _, edge := range r.GetWithout() {
+		rows = append(rows, []string{"Without", edge.GetFromTask() + " > " + edge.GetToTask() + ", so it gives no evidence"})
+	}
+	for _, subgraph := range r.GetSubgraphs() {
+		end := cmp.Or(optional(subgraph.GetBound(), ", halted at its limit on %s"), optional(stamp(subgraph.GetDeadline()), ", until %s"))
+		rows = append(rows, []string{"Subgraph", subgraph.GetName() + end})
+	}
 	for _, route := range r.GetRoutes() {
 		rows = append(rows, []string{"Route", route.GetRoute() + cmp.Or(optional(route.GetWokenBy(), ", woken by %s"), ", dormant")})
 	}
@@ -119,4 +129,11 @@ func costsText(costs map[string]*remitv1.Cost) string {
 	return joined(slices.Sorted(maps.Keys(costs)), func(name string) string {
 		return fmt.Sprintf("%s %d", cmp.Or(name, "unnamed"), costs[name].GetTokensIn()+costs[name].GetTokensOut())
 	})
+}
+
+func allowanceText(a *remitv1.Allowance) string {
+	if a.GetWaves() > 0 {
+		return fmt.Sprintf("%d of %s, in up to %d waves", a.GetSlots(), a.GetTask(), a.GetWaves())
+	}
+	return fmt.Sprintf("%d of %s", a.GetSlots(), a.GetTask())
 }
