@@ -15,6 +15,7 @@ import (
 
 	"github.com/remit/remit/internal/tests/pgproxy"
 	tb "github.com/remit/remit/internal/tests/testbed"
+	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
 	"github.com/remit/remit/server"
 )
@@ -348,4 +349,33 @@ func TestAHeartbeatBringsAJudgeTheEntriesOfAContestThatTimeClosed(t *testing.T) 
 		streams.refused("replier")
 		return len(streams.inbox("replier", "vote")) == 1
 	})
+}
+
+func TestAFreezeHoldsASendersEntriesAndTheEvidenceFromThem(t *testing.T) {
+	bed := expensesBed(t, mayFreeze)
+	operator := bed.As("operator").Authority
+	log := &tb.Log{}
+	streams := newRedis(t, "trip-checker").start(false)
+	bed.Start(streams.readBy("remit", "trip-checker"), logTo(log))
+	c := openClaim(bed, "c-1")
+	must(operator.Freeze(t.Context(), &remitv1.FreezeRequest{Principal: "trip-checker"}))
+	streams.result("trip-checker", c.id, c.evidence["claim"], aFinding)
+	awaitLogged(t, log, "an outbox is held up")
+	if streams.backlog("trip-checker") != 1 {
+		t.Fatal("the entry of a frozen sender did not wait")
+	}
+	must(operator.Thaw(t.Context(), &remitv1.ThawRequest{Principal: "trip-checker"}))
+	streams.awaitSettled("trip-checker")
+
+	c.do("receipt-reader", "receipts", aFinding)
+	c.do("rule-reader", "rules", aFinding)
+	c.evidence["amount"] = c.do("calculator", "amount", `{"cents": 4200}`)
+	c.evidence["eligibility"] = c.do("assessor", "eligibility", `{"eligible": true, "why": "it is"}`)
+	in := c.approved(t)
+	must(operator.Freeze(t.Context(), &remitv1.FreezeRequest{Principal: "trip-checker"}))
+	tb.Is(t, bed.As("payroll").ExecuteID(in.GetId(), 0), approved, "FROZEN")
+	must(operator.Thaw(t.Context(), &remitv1.ThawRequest{Principal: "trip-checker"}))
+	bed.As("payroll").Await(in.GetId(), succeeded)
+	bed.Paid(1, 1)
+	bed.Verify()
 }

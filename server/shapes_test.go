@@ -46,7 +46,9 @@ func TestWavesAndADebateInASubgraphRunOnTwoReplicas(t *testing.T) {
 	here := openRun(bed, "lead", "study", "s")
 	there := here.on(bed.Start())
 	for wave, slot := range []string{"1", "2"} {
-		left := there.gather("lead", "plan").GetAllowances()[0]
+		// The lease of the turn before has not lapsed, and must not keep the next turn from a claim.
+		turn := must(there.as("lead").ClaimTask(t.Context(), &remitv1.ClaimTaskRequest{Topology: "study", Task: "plan"}))
+		left := turn.GetInputs().GetAllowances()[0]
 		if int(left.GetWaves()) != 2-wave || left.GetSchema().GetFields()["required"] == nil {
 			t.Fatalf("before wave %d it may hand out %v", wave+1, left)
 		}
@@ -56,6 +58,9 @@ func TestWavesAndADebateInASubgraphRunOnTwoReplicas(t *testing.T) {
 	}
 	here.do("lead", "plan", note)
 	there.do("lead", "review.motion", `{"text": "doubtful"}`)
+	if round := must(here.as("pro").ClaimTask(t.Context(), &remitv1.ClaimTaskRequest{Topology: "study", Task: "review.pro"})); round.GetTask() != "review.pro@1" {
+		t.Fatalf("the contestant claimed %v", round)
+	}
 	entry := &remitv1.GetArtefactRequest{Handle: here.do("pro", "review.pro@1", note)}
 	_, err := there.as("con").GetArtefact(t.Context(), entry)
 	tb.Refused(t, err, codes.NotFound, "ARTEFACT_NOT_FOUND")
