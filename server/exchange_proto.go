@@ -52,7 +52,7 @@ var gatherStates = map[run.TaskState]remitv1.GatherState{
 
 func gatherProto(g run.Gathered) *remitv1.GatherResponse {
 	out := &remitv1.GatherResponse{
-		Schema: flattened(g.Schema, schemaProto), Deadline: timeProto(g.Deadline),
+		Schema: flattened(g.Schema, schemaProto), Deadline: timeProto(g.Deadline), Brief: briefProto(g.Brief),
 		Allowances: each(g.Allowances, func(a run.Allowance) *remitv1.Allowance {
 			return &remitv1.Allowance{Task: a.Task, Slots: int32(a.Slots), Waves: int32(a.Waves), Schema: flattened(a.Schema, schemaProto)}
 		}),

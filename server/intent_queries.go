@@ -112,37 +112,48 @@ func (s intentService) WatchIntents(req *remitv1.WatchIntentsRequest, stream rem
 	})
 }
 
-const maxKnownVersions = 16
+const (
+	maxKnownVersions = 16
+	// ownTaskBytes is about what one task takes in an answer.
+	ownTaskBytes = 64
+)
 
 func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActionsRequest) (*remitv1.ListActionsResponse, error) {
 	if len(req.GetKnownVersions()) > maxKnownVersions {
 		return nil, refusal.InvalidField("known_versions", "it may name at most %d", maxKnownVersions)
 	}
-	offers, version, err := s.replica.Intents.Actions(ctx, caller(ctx), req.GetAllowStale())
-	if slices.Contains(req.GetKnownVersions(), version) {
-		offers = nil
+	menu, err := s.replica.Intents.Menu(ctx, caller(ctx), req.GetAllowStale())
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(req.GetKnownVersions(), menu.Version) {
+		return &remitv1.ListActionsResponse{Version: menu.Version}, nil
 	}
 	size := 0
-	for _, o := range offers {
+	for _, o := range menu.Offers {
 		size += len(o.Action.Schema)
 	}
 	if req.GetAsTools() {
 		size *= 4 // a tool's schema is read afresh, and can hold the params' twice
 	}
+	for _, part := range menu.Parts {
+		size += ownTaskBytes * len(part.Tasks)
+	}
 	if err := memory.TabOf(ctx).Keep(3 * size); err != nil {
 		return nil, err
 	}
-	actions := each(offers, func(o query.Offer) *remitv1.Action {
+	actions := each(menu.Offers, func(o query.Offer) *remitv1.Action {
 		return &remitv1.Action{
 			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
 			Passthrough: o.Action.Rules.Passthrough, JoinsOnlyOpen: o.Action.Rules.JoinsOnlyOpen, Undo: o.Action.Undo,
+			Evidence: demandProto(o.Evidence),
 		}
 	})
-	if err == nil && req.GetAsTools() {
-		err = addTools(actions, offers)
+	if req.GetAsTools() {
+		err = addTools(actions, menu.Offers)
 	}
-	return &remitv1.ListActionsResponse{Version: version, Actions: actions}, err
+	return &remitv1.ListActionsResponse{Version: menu.Version, Actions: actions, Parts: each(menu.Parts, partProto)}, err
 }
 
 // addTools reads each schema from its offer, because a flattened one shows no fields until it has been sent.

@@ -2,13 +2,7 @@ package query
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
@@ -60,36 +54,4 @@ func (q *Intents) pageOfIntents(ctx context.Context, f ledger.IntentFilter, afte
 		length = chunkSize
 	}
 	return page, after, nil
-}
-
-// Offer is an action and the caller's rights over it.
-type Offer struct {
-	Action *action.Action
-	Rights []authority.Right
-}
-
-// Actions lists the actions that the caller holds some right over, by name. Equal lists have the same version.
-// With allowStale it goes by the replica's copy of authority as that stands.
-func (q *Intents) Actions(ctx context.Context, caller authority.Actor, allowStale bool) (offers []Offer, version string, err error) {
-	if !allowStale {
-		if err := q.authority.Sync(ctx); err != nil {
-			return nil, "", err
-		}
-	}
-	who, err := q.authority.Caller(caller)
-	if err != nil {
-		return nil, "", err
-	}
-	bundle := q.authority.Bundle()
-	names := slices.Sorted(maps.Keys(bundle.Actions))
-	rights := who.RightsOver(names)
-	hash := sha256.New()
-	fmt.Fprintln(hash, bundle.Digest)
-	for _, name := range names {
-		if len(rights[name]) > 0 {
-			offers = append(offers, Offer{Action: bundle.Actions[name], Rights: rights[name]})
-			fmt.Fprintln(hash, name, rights[name])
-		}
-	}
-	return offers, hex.EncodeToString(hash.Sum(nil)[:16]), nil
 }

@@ -4411,6 +4411,71 @@ export interface GatherResponse {
    * When the present try ends, if it has a limit.
    */
   readonly deadline?: Timestamp;
+  /**
+   * Set when the state is ready.
+   */
+  readonly brief?: Brief;
+}
+
+/**
+ * Brief tells a task's owner where the task stands now. Unlike the inputs, it changes as the run goes on.
+ */
+export interface Brief {
+  /**
+   * The run's topology.
+   */
+  readonly topology: string;
+  /**
+   * What the run is about.
+   */
+  readonly subject: string;
+  /**
+   * Where the run stands.
+   */
+  readonly runState: RunState;
+  /**
+   * As in TaskStatus. A result is wanted only while this is "ready" and the run is open.
+   */
+  readonly taskState: string;
+  /**
+   * Names this go at the task. A new try, wave or revision has another, so an idempotency key that is made
+   * from it tells the repeat of a failure from the next try's.
+   */
+  readonly turn: string;
+  /**
+   * The largest summary of the result, as compact JSON.
+   */
+  readonly maxSummaryBytes: number;
+  /**
+   * The largest body of the result. With 0 it can have none.
+   */
+  readonly maxBodyBytes: number;
+  /**
+   * The tasks that this one may still send back.
+   */
+  readonly revisable: Revisable[];
+}
+
+/**
+ * Revisable is a task whose result may be sent back.
+ */
+export interface Revisable {
+  /**
+   * Its name.
+   */
+  readonly task: string;
+  /**
+   * Those of its slots that may be sent back, if it has slots.
+   */
+  readonly slots: string[];
+  /**
+   * How many more times. With slots, the most that any of them has left.
+   */
+  readonly rounds: number;
+  /**
+   * The JSON Schema of the request's summary.
+   */
+  readonly schema: JsonObject;
 }
 
 /**
@@ -6380,6 +6445,46 @@ export interface ListActionsResponse {
    * Two lists with the same version are the same, whoever asked.
    */
   readonly version: string;
+  /**
+   * The caller's part in each topology of the active bundle that it has one in, by name. Left out as actions are.
+   */
+  readonly parts: Part[];
+}
+
+/**
+ * Part is what a topology lets one principal do. It gives no right over any action.
+ */
+export interface Part {
+  /**
+   * The topology's name.
+   */
+  readonly topology: string;
+  /**
+   * It may open runs.
+   */
+  readonly mayOpen: boolean;
+  /**
+   * The tasks that it owns, inputs first.
+   */
+  readonly tasks: OwnTask[];
+  /**
+   * The routes that it may wake, by name.
+   */
+  readonly routes: string[];
+}
+
+/**
+ * OwnTask is a task that a principal owns.
+ */
+export interface OwnTask {
+  /**
+   * The task's name, as in TaskStatus.
+   */
+  readonly name: string;
+  /**
+   * The action, if the task is an effect.
+   */
+  readonly effect: string;
 }
 
 /**
@@ -6422,6 +6527,46 @@ export interface Action {
    * Set if the request asked for tools.
    */
   readonly tool?: ToolForm;
+  /**
+   * Set if a proposal must cite results of a run.
+   */
+  readonly evidence?: EvidenceDemand;
+}
+
+/**
+ * EvidenceDemand is what an action demands of a run.
+ */
+export interface EvidenceDemand {
+  /**
+   * The topology of that run.
+   */
+  readonly topology: string;
+  /**
+   * By name.
+   */
+  readonly slots: EvidenceSlot[];
+  /**
+   * Evidence is stale once the oldest thing that it is built on has this age.
+   */
+  readonly maxAge?: Milliseconds;
+}
+
+/**
+ * EvidenceSlot takes the handle of one task's result.
+ */
+export interface EvidenceSlot {
+  /**
+   * The slot's name, which is the task's.
+   */
+  readonly name: string;
+  /**
+   * It may be empty while its task is dormant. Any other slot is always required.
+   */
+  readonly ifWoken: boolean;
+  /**
+   * It takes a result that went without something.
+   */
+  readonly mayBeIncomplete: boolean;
 }
 
 /**
@@ -7537,7 +7682,7 @@ export const RECEIVE: Method<ReceiveRequestInit, ReceiveResponse> = {
 };
 
 /**
- * Gather gives a task's inputs. Once it has closed it gives the same answer, until a revision.
+ * Gather gives a task's inputs. Once it has closed it gives the same inputs, until a revision.
  */
 export const GATHER: Method<GatherRequestInit, GatherResponse> = {
   path: "/remit.v1.ExchangeService/Gather",
@@ -8820,6 +8965,23 @@ export const forms: Readonly<Record<string, Form>> = {
     allowances: ["Allowance", "list"],
     effect: ["Effect", "optional"],
     deadline: ["timestamp", "optional"],
+    brief: ["Brief", "optional"],
+  },
+  Brief: {
+    topology: ["string", "one"],
+    subject: ["string", "one"],
+    runState: ["RunState", "one"],
+    taskState: ["string", "one"],
+    turn: ["string", "one"],
+    maxSummaryBytes: ["int32", "one"],
+    maxBodyBytes: ["int32", "one"],
+    revisable: ["Revisable", "list"],
+  },
+  Revisable: {
+    task: ["string", "one"],
+    slots: ["string", "list"],
+    rounds: ["int32", "one"],
+    schema: ["object", "one"],
   },
   Allowance: {
     task: ["string", "one"],
@@ -9215,6 +9377,17 @@ export const forms: Readonly<Record<string, Form>> = {
   ListActionsResponse: {
     actions: ["Action", "list"],
     version: ["string", "one"],
+    parts: ["Part", "list"],
+  },
+  Part: {
+    topology: ["string", "one"],
+    mayOpen: ["bool", "one"],
+    tasks: ["OwnTask", "list"],
+    routes: ["string", "list"],
+  },
+  OwnTask: {
+    name: ["string", "one"],
+    effect: ["string", "one"],
   },
   Action: {
     name: ["string", "one"],
@@ -9226,6 +9399,17 @@ export const forms: Readonly<Record<string, Form>> = {
     joinsOnlyOpen: ["bool", "one"],
     undo: ["string", "one"],
     tool: ["ToolForm", "optional"],
+    evidence: ["EvidenceDemand", "optional"],
+  },
+  EvidenceDemand: {
+    topology: ["string", "one"],
+    slots: ["EvidenceSlot", "list"],
+    maxAge: ["duration", "optional"],
+  },
+  EvidenceSlot: {
+    name: ["string", "one"],
+    ifWoken: ["bool", "one"],
+    mayBeIncomplete: ["bool", "one"],
   },
   ToolForm: {
     name: ["string", "one"],

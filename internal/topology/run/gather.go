@@ -21,6 +21,7 @@ type Gathered struct {
 	Allowances        []Allowance
 	Effect, EffectKey string
 	Deadline          time.Time
+	Brief             *Brief
 }
 
 // Gather gives a task's owner its inputs, and records them the first time that they are all in.
@@ -55,6 +56,7 @@ func (r *Run) gather(by string, place Place, now time.Time) (Gathered, error) {
 	ready := Gathered{
 		State: Ready, Gathering: *g, Messages: r.lookUp(slices.Concat(g.Inputs, g.Revisions)), Incomplete: incomplete,
 		Schema: r.Plan.Artefacts[n.Makes].Schema, Allowances: r.Allowances(s.Place), Effect: n.Effect, Deadline: s.Deadline,
+		Brief: v.brief(n, s),
 	}
 	if n.Effect != "" {
 		ready.Schema = nil

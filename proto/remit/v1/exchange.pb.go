@@ -1166,7 +1166,9 @@ type GatherResponse struct {
 	// Set if the task is an effect. Execute that, and send nothing.
 	Effect *Effect `protobuf:"bytes,12,opt,name=effect,proto3" json:"effect,omitempty"`
 	// When the present try ends, if it has a limit.
-	Deadline      *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Set when the state is ready.
+	Brief         *Brief `protobuf:"bytes,14,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1292,6 +1294,196 @@ func (x *GatherResponse) GetDeadline() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GatherResponse) GetBrief() *Brief {
+	if x != nil {
+		return x.Brief
+	}
+	return nil
+}
+
+// Brief tells a task's owner where the task stands now. Unlike the inputs, it changes as the run goes on.
+type Brief struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's topology.
+	Topology string `protobuf:"bytes,1,opt,name=topology,proto3" json:"topology,omitempty"`
+	// What the run is about.
+	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Where the run stands.
+	RunState RunState `protobuf:"varint,3,opt,name=run_state,json=runState,proto3,enum=remit.v1.RunState" json:"run_state,omitempty"`
+	// As in TaskStatus. A result is wanted only while this is "ready" and the run is open.
+	TaskState string `protobuf:"bytes,4,opt,name=task_state,json=taskState,proto3" json:"task_state,omitempty"`
+	// Names this go at the task. A new try, wave or revision has another, so an idempotency key that is made
+	// from it tells the repeat of a failure from the next try's.
+	Turn string `protobuf:"bytes,5,opt,name=turn,proto3" json:"turn,omitempty"`
+	// The largest summary of the result, as compact JSON.
+	MaxSummaryBytes int32 `protobuf:"varint,6,opt,name=max_summary_bytes,json=maxSummaryBytes,proto3" json:"max_summary_bytes,omitempty"`
+	// The largest body of the result. With 0 it can have none.
+	MaxBodyBytes int32 `protobuf:"varint,7,opt,name=max_body_bytes,json=maxBodyBytes,proto3" json:"max_body_bytes,omitempty"`
+	// The tasks that this one may still send back.
+	Revisable     []*Revisable `protobuf:"bytes,8,rep,name=revisable,proto3" json:"revisable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Brief) Reset() {
+	*x = Brief{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Brief) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Brief) ProtoMessage() {}
+
+func (x *Brief) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Brief.ProtoReflect.Descriptor instead.
+func (*Brief) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Brief) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *Brief) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Brief) GetRunState() RunState {
+	if x != nil {
+		return x.RunState
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *Brief) GetTaskState() string {
+	if x != nil {
+		return x.TaskState
+	}
+	return ""
+}
+
+func (x *Brief) GetTurn() string {
+	if x != nil {
+		return x.Turn
+	}
+	return ""
+}
+
+func (x *Brief) GetMaxSummaryBytes() int32 {
+	if x != nil {
+		return x.MaxSummaryBytes
+	}
+	return 0
+}
+
+func (x *Brief) GetMaxBodyBytes() int32 {
+	if x != nil {
+		return x.MaxBodyBytes
+	}
+	return 0
+}
+
+func (x *Brief) GetRevisable() []*Revisable {
+	if x != nil {
+		return x.Revisable
+	}
+	return nil
+}
+
+// Revisable is a task whose result may be sent back.
+type Revisable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// Those of its slots that may be sent back, if it has slots.
+	Slots []string `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
+	// How many more times. With slots, the most that any of them has left.
+	Rounds int32 `protobuf:"varint,3,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	// The JSON Schema of the request's summary.
+	Schema        *structpb.Struct `protobuf:"bytes,4,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revisable) Reset() {
+	*x = Revisable{}
+	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revisable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revisable) ProtoMessage() {}
+
+func (x *Revisable) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revisable.ProtoReflect.Descriptor instead.
+func (*Revisable) Descriptor() ([]byte, []int) {
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Revisable) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Revisable) GetSlots() []string {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *Revisable) GetRounds() int32 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+func (x *Revisable) GetSchema() *structpb.Struct {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
 // Allowance is what a task may still hand out of another.
 type Allowance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1309,7 +1501,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	mi := &file_remit_v1_exchange_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1513,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[13]
+	mi := &file_remit_v1_exchange_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1526,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Allowance) GetTask() string {
@@ -1378,7 +1570,7 @@ type Effect struct {
 
 func (x *Effect) Reset() {
 	*x = Effect{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	mi := &file_remit_v1_exchange_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1582,7 @@ func (x *Effect) String() string {
 func (*Effect) ProtoMessage() {}
 
 func (x *Effect) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[14]
+	mi := &file_remit_v1_exchange_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1595,7 @@ func (x *Effect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Effect.ProtoReflect.Descriptor instead.
 func (*Effect) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Effect) GetAction() string {
@@ -1435,7 +1627,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[15]
+	mi := &file_remit_v1_exchange_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1639,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[15]
+	mi := &file_remit_v1_exchange_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1652,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Gap) GetTask() string {
@@ -1501,7 +1693,7 @@ type Dropped struct {
 
 func (x *Dropped) Reset() {
 	*x = Dropped{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[16]
+	mi := &file_remit_v1_exchange_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1705,7 @@ func (x *Dropped) String() string {
 func (*Dropped) ProtoMessage() {}
 
 func (x *Dropped) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[16]
+	mi := &file_remit_v1_exchange_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1718,7 @@ func (x *Dropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dropped.ProtoReflect.Descriptor instead.
 func (*Dropped) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Dropped) GetTask() string {
@@ -1568,7 +1760,7 @@ type GetArtefactRequest struct {
 
 func (x *GetArtefactRequest) Reset() {
 	*x = GetArtefactRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[17]
+	mi := &file_remit_v1_exchange_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1772,7 @@ func (x *GetArtefactRequest) String() string {
 func (*GetArtefactRequest) ProtoMessage() {}
 
 func (x *GetArtefactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[17]
+	mi := &file_remit_v1_exchange_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1785,7 @@ func (x *GetArtefactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetArtefactRequest.ProtoReflect.Descriptor instead.
 func (*GetArtefactRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetArtefactRequest) GetHandle() string {
@@ -1628,7 +1820,7 @@ type GetArtefactResponse struct {
 
 func (x *GetArtefactResponse) Reset() {
 	*x = GetArtefactResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[18]
+	mi := &file_remit_v1_exchange_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1640,7 +1832,7 @@ func (x *GetArtefactResponse) String() string {
 func (*GetArtefactResponse) ProtoMessage() {}
 
 func (x *GetArtefactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[18]
+	mi := &file_remit_v1_exchange_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1653,7 +1845,7 @@ func (x *GetArtefactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetArtefactResponse.ProtoReflect.Descriptor instead.
 func (*GetArtefactResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetArtefactResponse) GetSummary() *structpb.Struct {
@@ -1727,7 +1919,7 @@ type ActivateRouteRequest struct {
 
 func (x *ActivateRouteRequest) Reset() {
 	*x = ActivateRouteRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[19]
+	mi := &file_remit_v1_exchange_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1931,7 @@ func (x *ActivateRouteRequest) String() string {
 func (*ActivateRouteRequest) ProtoMessage() {}
 
 func (x *ActivateRouteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[19]
+	mi := &file_remit_v1_exchange_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1944,7 @@ func (x *ActivateRouteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRouteRequest.ProtoReflect.Descriptor instead.
 func (*ActivateRouteRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{19}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ActivateRouteRequest) GetRun() string {
@@ -1787,7 +1979,7 @@ type ActivateRouteResponse struct {
 
 func (x *ActivateRouteResponse) Reset() {
 	*x = ActivateRouteResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[20]
+	mi := &file_remit_v1_exchange_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1991,7 @@ func (x *ActivateRouteResponse) String() string {
 func (*ActivateRouteResponse) ProtoMessage() {}
 
 func (x *ActivateRouteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[20]
+	mi := &file_remit_v1_exchange_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +2004,7 @@ func (x *ActivateRouteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRouteResponse.ProtoReflect.Descriptor instead.
 func (*ActivateRouteResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{20}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ActivateRouteResponse) GetRun() string {
@@ -1833,7 +2025,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[21]
+	mi := &file_remit_v1_exchange_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2037,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[21]
+	mi := &file_remit_v1_exchange_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2050,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{21}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetRunRequest) GetRun() string {
@@ -1911,7 +2103,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[22]
+	mi := &file_remit_v1_exchange_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +2115,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[22]
+	mi := &file_remit_v1_exchange_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +2128,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{22}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetRunResponse) GetState() RunState {
@@ -2073,7 +2265,7 @@ type SubgraphStatus struct {
 
 func (x *SubgraphStatus) Reset() {
 	*x = SubgraphStatus{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[23]
+	mi := &file_remit_v1_exchange_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +2277,7 @@ func (x *SubgraphStatus) String() string {
 func (*SubgraphStatus) ProtoMessage() {}
 
 func (x *SubgraphStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[23]
+	mi := &file_remit_v1_exchange_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +2290,7 @@ func (x *SubgraphStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubgraphStatus.ProtoReflect.Descriptor instead.
 func (*SubgraphStatus) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{23}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SubgraphStatus) GetName() string {
@@ -2153,7 +2345,7 @@ type TaskStatus struct {
 
 func (x *TaskStatus) Reset() {
 	*x = TaskStatus{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[24]
+	mi := &file_remit_v1_exchange_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2165,7 +2357,7 @@ func (x *TaskStatus) String() string {
 func (*TaskStatus) ProtoMessage() {}
 
 func (x *TaskStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[24]
+	mi := &file_remit_v1_exchange_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2178,7 +2370,7 @@ func (x *TaskStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStatus.ProtoReflect.Descriptor instead.
 func (*TaskStatus) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{24}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TaskStatus) GetTask() string {
@@ -2275,7 +2467,7 @@ type RouteStatus struct {
 
 func (x *RouteStatus) Reset() {
 	*x = RouteStatus{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[25]
+	mi := &file_remit_v1_exchange_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2287,7 +2479,7 @@ func (x *RouteStatus) String() string {
 func (*RouteStatus) ProtoMessage() {}
 
 func (x *RouteStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[25]
+	mi := &file_remit_v1_exchange_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2300,7 +2492,7 @@ func (x *RouteStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteStatus.ProtoReflect.Descriptor instead.
 func (*RouteStatus) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{25}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RouteStatus) GetRoute() string {
@@ -2350,7 +2542,7 @@ type RunCost struct {
 
 func (x *RunCost) Reset() {
 	*x = RunCost{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[26]
+	mi := &file_remit_v1_exchange_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2362,7 +2554,7 @@ func (x *RunCost) String() string {
 func (*RunCost) ProtoMessage() {}
 
 func (x *RunCost) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[26]
+	mi := &file_remit_v1_exchange_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2375,7 +2567,7 @@ func (x *RunCost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCost.ProtoReflect.Descriptor instead.
 func (*RunCost) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{26}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RunCost) GetTokensIn() int64 {
@@ -2430,7 +2622,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[27]
+	mi := &file_remit_v1_exchange_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2442,7 +2634,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[27]
+	mi := &file_remit_v1_exchange_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2455,7 +2647,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{27}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Refusal) GetCode() string {
@@ -2499,7 +2691,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[28]
+	mi := &file_remit_v1_exchange_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2511,7 +2703,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[28]
+	mi := &file_remit_v1_exchange_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2524,7 +2716,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{28}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CancelRunRequest) GetRun() string {
@@ -2552,7 +2744,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[29]
+	mi := &file_remit_v1_exchange_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2756,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[29]
+	mi := &file_remit_v1_exchange_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2769,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{29}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CancelRunResponse) GetState() RunState {
@@ -2604,7 +2796,7 @@ type ClaimTaskRequest struct {
 
 func (x *ClaimTaskRequest) Reset() {
 	*x = ClaimTaskRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[30]
+	mi := &file_remit_v1_exchange_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2616,7 +2808,7 @@ func (x *ClaimTaskRequest) String() string {
 func (*ClaimTaskRequest) ProtoMessage() {}
 
 func (x *ClaimTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[30]
+	mi := &file_remit_v1_exchange_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2629,7 +2821,7 @@ func (x *ClaimTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimTaskRequest.ProtoReflect.Descriptor instead.
 func (*ClaimTaskRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{30}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ClaimTaskRequest) GetTopology() string {
@@ -2685,7 +2877,7 @@ type ClaimTaskResponse struct {
 
 func (x *ClaimTaskResponse) Reset() {
 	*x = ClaimTaskResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[31]
+	mi := &file_remit_v1_exchange_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2697,7 +2889,7 @@ func (x *ClaimTaskResponse) String() string {
 func (*ClaimTaskResponse) ProtoMessage() {}
 
 func (x *ClaimTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[31]
+	mi := &file_remit_v1_exchange_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2710,7 +2902,7 @@ func (x *ClaimTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimTaskResponse.ProtoReflect.Descriptor instead.
 func (*ClaimTaskResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{31}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ClaimTaskResponse) GetRun() string {
@@ -2784,7 +2976,7 @@ type ExtendLeaseRequest struct {
 
 func (x *ExtendLeaseRequest) Reset() {
 	*x = ExtendLeaseRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[32]
+	mi := &file_remit_v1_exchange_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2796,7 +2988,7 @@ func (x *ExtendLeaseRequest) String() string {
 func (*ExtendLeaseRequest) ProtoMessage() {}
 
 func (x *ExtendLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[32]
+	mi := &file_remit_v1_exchange_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2809,7 +3001,7 @@ func (x *ExtendLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendLeaseRequest.ProtoReflect.Descriptor instead.
 func (*ExtendLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{32}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ExtendLeaseRequest) GetLease() string {
@@ -2844,7 +3036,7 @@ type ExtendLeaseResponse struct {
 
 func (x *ExtendLeaseResponse) Reset() {
 	*x = ExtendLeaseResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[33]
+	mi := &file_remit_v1_exchange_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2856,7 +3048,7 @@ func (x *ExtendLeaseResponse) String() string {
 func (*ExtendLeaseResponse) ProtoMessage() {}
 
 func (x *ExtendLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[33]
+	mi := &file_remit_v1_exchange_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2869,7 +3061,7 @@ func (x *ExtendLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendLeaseResponse.ProtoReflect.Descriptor instead.
 func (*ExtendLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{33}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExtendLeaseResponse) GetLeasedUntil() *timestamppb.Timestamp {
@@ -2896,7 +3088,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[34]
+	mi := &file_remit_v1_exchange_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2908,7 +3100,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[34]
+	mi := &file_remit_v1_exchange_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2921,7 +3113,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{34}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListTasksRequest) GetPageSize() int32 {
@@ -2965,7 +3157,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[35]
+	mi := &file_remit_v1_exchange_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2977,7 +3169,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[35]
+	mi := &file_remit_v1_exchange_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2990,7 +3182,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{35}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListTasksResponse) GetTasks() []*ReadyTask {
@@ -3034,7 +3226,7 @@ type ReadyTask struct {
 
 func (x *ReadyTask) Reset() {
 	*x = ReadyTask{}
-	mi := &file_remit_v1_exchange_proto_msgTypes[36]
+	mi := &file_remit_v1_exchange_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3046,7 +3238,7 @@ func (x *ReadyTask) String() string {
 func (*ReadyTask) ProtoMessage() {}
 
 func (x *ReadyTask) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_exchange_proto_msgTypes[36]
+	mi := &file_remit_v1_exchange_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3059,7 +3251,7 @@ func (x *ReadyTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadyTask.ProtoReflect.Descriptor instead.
 func (*ReadyTask) Descriptor() ([]byte, []int) {
-	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{36}
+	return file_remit_v1_exchange_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ReadyTask) GetRun() string {
@@ -3206,7 +3398,7 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x12\n" +
 	"\x04slot\x18\x03 \x01(\tR\x04slot\x12-\n" +
-	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xb3\x04\n" +
+	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xda\x04\n" +
 	"\x0eGatherResponse\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.remit.v1.GatherStateR\x05state\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12)\n" +
@@ -3225,7 +3417,23 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"allowances\x18\v \x03(\v2\x13.remit.v1.AllowanceR\n" +
 	"allowances\x12(\n" +
 	"\x06effect\x18\f \x01(\v2\x10.remit.v1.EffectR\x06effect\x126\n" +
-	"\bdeadline\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"|\n" +
+	"\bdeadline\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12%\n" +
+	"\x05brief\x18\x0e \x01(\v2\x0f.remit.v1.BriefR\x05brief\"\xa6\x02\n" +
+	"\x05Brief\x12\x1a\n" +
+	"\btopology\x18\x01 \x01(\tR\btopology\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12/\n" +
+	"\trun_state\x18\x03 \x01(\x0e2\x12.remit.v1.RunStateR\brunState\x12\x1d\n" +
+	"\n" +
+	"task_state\x18\x04 \x01(\tR\ttaskState\x12\x12\n" +
+	"\x04turn\x18\x05 \x01(\tR\x04turn\x12*\n" +
+	"\x11max_summary_bytes\x18\x06 \x01(\x05R\x0fmaxSummaryBytes\x12$\n" +
+	"\x0emax_body_bytes\x18\a \x01(\x05R\fmaxBodyBytes\x121\n" +
+	"\trevisable\x18\b \x03(\v2\x13.remit.v1.RevisableR\trevisable\"~\n" +
+	"\tRevisable\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
+	"\x05slots\x18\x02 \x03(\tR\x05slots\x12\x16\n" +
+	"\x06rounds\x18\x03 \x01(\x05R\x06rounds\x12/\n" +
+	"\x06schema\x18\x04 \x01(\v2\x17.google.protobuf.StructR\x06schema\"|\n" +
 	"\tAllowance\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
@@ -3412,7 +3620,7 @@ func file_remit_v1_exchange_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_remit_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_remit_v1_exchange_proto_goTypes = []any{
 	(GatherState)(0),              // 0: remit.v1.GatherState
 	(RunState)(0),                 // 1: remit.v1.RunState
@@ -3429,126 +3637,132 @@ var file_remit_v1_exchange_proto_goTypes = []any{
 	(*ReceiveResponse)(nil),       // 12: remit.v1.ReceiveResponse
 	(*GatherRequest)(nil),         // 13: remit.v1.GatherRequest
 	(*GatherResponse)(nil),        // 14: remit.v1.GatherResponse
-	(*Allowance)(nil),             // 15: remit.v1.Allowance
-	(*Effect)(nil),                // 16: remit.v1.Effect
-	(*Gap)(nil),                   // 17: remit.v1.Gap
-	(*Dropped)(nil),               // 18: remit.v1.Dropped
-	(*GetArtefactRequest)(nil),    // 19: remit.v1.GetArtefactRequest
-	(*GetArtefactResponse)(nil),   // 20: remit.v1.GetArtefactResponse
-	(*ActivateRouteRequest)(nil),  // 21: remit.v1.ActivateRouteRequest
-	(*ActivateRouteResponse)(nil), // 22: remit.v1.ActivateRouteResponse
-	(*GetRunRequest)(nil),         // 23: remit.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 24: remit.v1.GetRunResponse
-	(*SubgraphStatus)(nil),        // 25: remit.v1.SubgraphStatus
-	(*TaskStatus)(nil),            // 26: remit.v1.TaskStatus
-	(*RouteStatus)(nil),           // 27: remit.v1.RouteStatus
-	(*RunCost)(nil),               // 28: remit.v1.RunCost
-	(*Refusal)(nil),               // 29: remit.v1.Refusal
-	(*CancelRunRequest)(nil),      // 30: remit.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),     // 31: remit.v1.CancelRunResponse
-	(*ClaimTaskRequest)(nil),      // 32: remit.v1.ClaimTaskRequest
-	(*ClaimTaskResponse)(nil),     // 33: remit.v1.ClaimTaskResponse
-	(*ExtendLeaseRequest)(nil),    // 34: remit.v1.ExtendLeaseRequest
-	(*ExtendLeaseResponse)(nil),   // 35: remit.v1.ExtendLeaseResponse
-	(*ListTasksRequest)(nil),      // 36: remit.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),     // 37: remit.v1.ListTasksResponse
-	(*ReadyTask)(nil),             // 38: remit.v1.ReadyTask
-	nil,                           // 39: remit.v1.RunCost.ByTaskEntry
-	nil,                           // 40: remit.v1.RunCost.ByPrincipalEntry
-	nil,                           // 41: remit.v1.RunCost.ByModelEntry
-	(*structpb.Struct)(nil),       // 42: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*structpb.ListValue)(nil),    // 45: google.protobuf.ListValue
+	(*Brief)(nil),                 // 15: remit.v1.Brief
+	(*Revisable)(nil),             // 16: remit.v1.Revisable
+	(*Allowance)(nil),             // 17: remit.v1.Allowance
+	(*Effect)(nil),                // 18: remit.v1.Effect
+	(*Gap)(nil),                   // 19: remit.v1.Gap
+	(*Dropped)(nil),               // 20: remit.v1.Dropped
+	(*GetArtefactRequest)(nil),    // 21: remit.v1.GetArtefactRequest
+	(*GetArtefactResponse)(nil),   // 22: remit.v1.GetArtefactResponse
+	(*ActivateRouteRequest)(nil),  // 23: remit.v1.ActivateRouteRequest
+	(*ActivateRouteResponse)(nil), // 24: remit.v1.ActivateRouteResponse
+	(*GetRunRequest)(nil),         // 25: remit.v1.GetRunRequest
+	(*GetRunResponse)(nil),        // 26: remit.v1.GetRunResponse
+	(*SubgraphStatus)(nil),        // 27: remit.v1.SubgraphStatus
+	(*TaskStatus)(nil),            // 28: remit.v1.TaskStatus
+	(*RouteStatus)(nil),           // 29: remit.v1.RouteStatus
+	(*RunCost)(nil),               // 30: remit.v1.RunCost
+	(*Refusal)(nil),               // 31: remit.v1.Refusal
+	(*CancelRunRequest)(nil),      // 32: remit.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),     // 33: remit.v1.CancelRunResponse
+	(*ClaimTaskRequest)(nil),      // 34: remit.v1.ClaimTaskRequest
+	(*ClaimTaskResponse)(nil),     // 35: remit.v1.ClaimTaskResponse
+	(*ExtendLeaseRequest)(nil),    // 36: remit.v1.ExtendLeaseRequest
+	(*ExtendLeaseResponse)(nil),   // 37: remit.v1.ExtendLeaseResponse
+	(*ListTasksRequest)(nil),      // 38: remit.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),     // 39: remit.v1.ListTasksResponse
+	(*ReadyTask)(nil),             // 40: remit.v1.ReadyTask
+	nil,                           // 41: remit.v1.RunCost.ByTaskEntry
+	nil,                           // 42: remit.v1.RunCost.ByPrincipalEntry
+	nil,                           // 43: remit.v1.RunCost.ByModelEntry
+	(*structpb.Struct)(nil),       // 44: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 46: google.protobuf.Duration
+	(*structpb.ListValue)(nil),    // 47: google.protobuf.ListValue
 }
 var file_remit_v1_exchange_proto_depIdxs = []int32{
 	3,  // 0: remit.v1.OpenRunRequest.without:type_name -> remit.v1.Edge
 	6,  // 1: remit.v1.SendRequest.items:type_name -> remit.v1.Item
-	42, // 2: remit.v1.SendRequest.envelopes:type_name -> google.protobuf.Struct
-	42, // 3: remit.v1.Item.summary:type_name -> google.protobuf.Struct
+	44, // 2: remit.v1.SendRequest.envelopes:type_name -> google.protobuf.Struct
+	44, // 3: remit.v1.Item.summary:type_name -> google.protobuf.Struct
 	7,  // 4: remit.v1.Item.cost:type_name -> remit.v1.Cost
 	9,  // 5: remit.v1.SendResponse.messages:type_name -> remit.v1.Message
 	10, // 6: remit.v1.SendResponse.skipped:type_name -> remit.v1.Skipped
-	43, // 7: remit.v1.Message.time:type_name -> google.protobuf.Timestamp
-	42, // 8: remit.v1.Message.summary:type_name -> google.protobuf.Struct
-	43, // 9: remit.v1.Message.oldest:type_name -> google.protobuf.Timestamp
+	45, // 7: remit.v1.Message.time:type_name -> google.protobuf.Timestamp
+	44, // 8: remit.v1.Message.summary:type_name -> google.protobuf.Struct
+	45, // 9: remit.v1.Message.oldest:type_name -> google.protobuf.Timestamp
 	7,  // 10: remit.v1.Message.cost:type_name -> remit.v1.Cost
-	44, // 11: remit.v1.ReceiveRequest.wait:type_name -> google.protobuf.Duration
+	46, // 11: remit.v1.ReceiveRequest.wait:type_name -> google.protobuf.Duration
 	9,  // 12: remit.v1.ReceiveResponse.messages:type_name -> remit.v1.Message
-	42, // 13: remit.v1.ReceiveResponse.envelopes:type_name -> google.protobuf.Struct
+	44, // 13: remit.v1.ReceiveResponse.envelopes:type_name -> google.protobuf.Struct
 	1,  // 14: remit.v1.ReceiveResponse.state:type_name -> remit.v1.RunState
-	44, // 15: remit.v1.GatherRequest.wait:type_name -> google.protobuf.Duration
+	46, // 15: remit.v1.GatherRequest.wait:type_name -> google.protobuf.Duration
 	0,  // 16: remit.v1.GatherResponse.state:type_name -> remit.v1.GatherState
 	9,  // 17: remit.v1.GatherResponse.inputs:type_name -> remit.v1.Message
-	45, // 18: remit.v1.GatherResponse.merged:type_name -> google.protobuf.ListValue
-	17, // 19: remit.v1.GatherResponse.missing:type_name -> remit.v1.Gap
-	18, // 20: remit.v1.GatherResponse.dropped:type_name -> remit.v1.Dropped
+	47, // 18: remit.v1.GatherResponse.merged:type_name -> google.protobuf.ListValue
+	19, // 19: remit.v1.GatherResponse.missing:type_name -> remit.v1.Gap
+	20, // 20: remit.v1.GatherResponse.dropped:type_name -> remit.v1.Dropped
 	10, // 21: remit.v1.GatherResponse.skipped:type_name -> remit.v1.Skipped
-	42, // 22: remit.v1.GatherResponse.schema:type_name -> google.protobuf.Struct
-	15, // 23: remit.v1.GatherResponse.allowances:type_name -> remit.v1.Allowance
-	16, // 24: remit.v1.GatherResponse.effect:type_name -> remit.v1.Effect
-	43, // 25: remit.v1.GatherResponse.deadline:type_name -> google.protobuf.Timestamp
-	42, // 26: remit.v1.Allowance.schema:type_name -> google.protobuf.Struct
-	42, // 27: remit.v1.GetArtefactResponse.summary:type_name -> google.protobuf.Struct
-	9,  // 28: remit.v1.GetArtefactResponse.message:type_name -> remit.v1.Message
-	1,  // 29: remit.v1.GetRunResponse.state:type_name -> remit.v1.RunState
-	26, // 30: remit.v1.GetRunResponse.tasks:type_name -> remit.v1.TaskStatus
-	27, // 31: remit.v1.GetRunResponse.routes:type_name -> remit.v1.RouteStatus
-	28, // 32: remit.v1.GetRunResponse.cost:type_name -> remit.v1.RunCost
-	29, // 33: remit.v1.GetRunResponse.refusals:type_name -> remit.v1.Refusal
-	43, // 34: remit.v1.GetRunResponse.opened_at:type_name -> google.protobuf.Timestamp
-	3,  // 35: remit.v1.GetRunResponse.without:type_name -> remit.v1.Edge
-	43, // 36: remit.v1.GetRunResponse.deadline:type_name -> google.protobuf.Timestamp
-	25, // 37: remit.v1.GetRunResponse.subgraphs:type_name -> remit.v1.SubgraphStatus
-	43, // 38: remit.v1.SubgraphStatus.deadline:type_name -> google.protobuf.Timestamp
-	43, // 39: remit.v1.TaskStatus.deadline:type_name -> google.protobuf.Timestamp
-	17, // 40: remit.v1.TaskStatus.missing:type_name -> remit.v1.Gap
-	43, // 41: remit.v1.RouteStatus.time:type_name -> google.protobuf.Timestamp
-	39, // 42: remit.v1.RunCost.by_task:type_name -> remit.v1.RunCost.ByTaskEntry
-	40, // 43: remit.v1.RunCost.by_principal:type_name -> remit.v1.RunCost.ByPrincipalEntry
-	41, // 44: remit.v1.RunCost.by_model:type_name -> remit.v1.RunCost.ByModelEntry
-	43, // 45: remit.v1.Refusal.time:type_name -> google.protobuf.Timestamp
-	1,  // 46: remit.v1.CancelRunResponse.state:type_name -> remit.v1.RunState
-	44, // 47: remit.v1.ClaimTaskRequest.wait:type_name -> google.protobuf.Duration
-	44, // 48: remit.v1.ClaimTaskRequest.lease:type_name -> google.protobuf.Duration
-	14, // 49: remit.v1.ClaimTaskResponse.inputs:type_name -> remit.v1.GatherResponse
-	43, // 50: remit.v1.ClaimTaskResponse.leased_until:type_name -> google.protobuf.Timestamp
-	44, // 51: remit.v1.ExtendLeaseRequest.duration:type_name -> google.protobuf.Duration
-	43, // 52: remit.v1.ExtendLeaseResponse.leased_until:type_name -> google.protobuf.Timestamp
-	38, // 53: remit.v1.ListTasksResponse.tasks:type_name -> remit.v1.ReadyTask
-	43, // 54: remit.v1.ReadyTask.ready_since:type_name -> google.protobuf.Timestamp
-	43, // 55: remit.v1.ReadyTask.deadline:type_name -> google.protobuf.Timestamp
-	43, // 56: remit.v1.ReadyTask.leased_until:type_name -> google.protobuf.Timestamp
-	7,  // 57: remit.v1.RunCost.ByTaskEntry.value:type_name -> remit.v1.Cost
-	7,  // 58: remit.v1.RunCost.ByPrincipalEntry.value:type_name -> remit.v1.Cost
-	7,  // 59: remit.v1.RunCost.ByModelEntry.value:type_name -> remit.v1.Cost
-	2,  // 60: remit.v1.ExchangeService.OpenRun:input_type -> remit.v1.OpenRunRequest
-	5,  // 61: remit.v1.ExchangeService.Send:input_type -> remit.v1.SendRequest
-	11, // 62: remit.v1.ExchangeService.Receive:input_type -> remit.v1.ReceiveRequest
-	13, // 63: remit.v1.ExchangeService.Gather:input_type -> remit.v1.GatherRequest
-	19, // 64: remit.v1.ExchangeService.GetArtefact:input_type -> remit.v1.GetArtefactRequest
-	21, // 65: remit.v1.ExchangeService.ActivateRoute:input_type -> remit.v1.ActivateRouteRequest
-	23, // 66: remit.v1.ExchangeService.GetRun:input_type -> remit.v1.GetRunRequest
-	30, // 67: remit.v1.ExchangeService.CancelRun:input_type -> remit.v1.CancelRunRequest
-	32, // 68: remit.v1.ExchangeService.ClaimTask:input_type -> remit.v1.ClaimTaskRequest
-	34, // 69: remit.v1.ExchangeService.ExtendLease:input_type -> remit.v1.ExtendLeaseRequest
-	36, // 70: remit.v1.ExchangeService.ListTasks:input_type -> remit.v1.ListTasksRequest
-	4,  // 71: remit.v1.ExchangeService.OpenRun:output_type -> remit.v1.OpenRunResponse
-	8,  // 72: remit.v1.ExchangeService.Send:output_type -> remit.v1.SendResponse
-	12, // 73: remit.v1.ExchangeService.Receive:output_type -> remit.v1.ReceiveResponse
-	14, // 74: remit.v1.ExchangeService.Gather:output_type -> remit.v1.GatherResponse
-	20, // 75: remit.v1.ExchangeService.GetArtefact:output_type -> remit.v1.GetArtefactResponse
-	22, // 76: remit.v1.ExchangeService.ActivateRoute:output_type -> remit.v1.ActivateRouteResponse
-	24, // 77: remit.v1.ExchangeService.GetRun:output_type -> remit.v1.GetRunResponse
-	31, // 78: remit.v1.ExchangeService.CancelRun:output_type -> remit.v1.CancelRunResponse
-	33, // 79: remit.v1.ExchangeService.ClaimTask:output_type -> remit.v1.ClaimTaskResponse
-	35, // 80: remit.v1.ExchangeService.ExtendLease:output_type -> remit.v1.ExtendLeaseResponse
-	37, // 81: remit.v1.ExchangeService.ListTasks:output_type -> remit.v1.ListTasksResponse
-	71, // [71:82] is the sub-list for method output_type
-	60, // [60:71] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	44, // 22: remit.v1.GatherResponse.schema:type_name -> google.protobuf.Struct
+	17, // 23: remit.v1.GatherResponse.allowances:type_name -> remit.v1.Allowance
+	18, // 24: remit.v1.GatherResponse.effect:type_name -> remit.v1.Effect
+	45, // 25: remit.v1.GatherResponse.deadline:type_name -> google.protobuf.Timestamp
+	15, // 26: remit.v1.GatherResponse.brief:type_name -> remit.v1.Brief
+	1,  // 27: remit.v1.Brief.run_state:type_name -> remit.v1.RunState
+	16, // 28: remit.v1.Brief.revisable:type_name -> remit.v1.Revisable
+	44, // 29: remit.v1.Revisable.schema:type_name -> google.protobuf.Struct
+	44, // 30: remit.v1.Allowance.schema:type_name -> google.protobuf.Struct
+	44, // 31: remit.v1.GetArtefactResponse.summary:type_name -> google.protobuf.Struct
+	9,  // 32: remit.v1.GetArtefactResponse.message:type_name -> remit.v1.Message
+	1,  // 33: remit.v1.GetRunResponse.state:type_name -> remit.v1.RunState
+	28, // 34: remit.v1.GetRunResponse.tasks:type_name -> remit.v1.TaskStatus
+	29, // 35: remit.v1.GetRunResponse.routes:type_name -> remit.v1.RouteStatus
+	30, // 36: remit.v1.GetRunResponse.cost:type_name -> remit.v1.RunCost
+	31, // 37: remit.v1.GetRunResponse.refusals:type_name -> remit.v1.Refusal
+	45, // 38: remit.v1.GetRunResponse.opened_at:type_name -> google.protobuf.Timestamp
+	3,  // 39: remit.v1.GetRunResponse.without:type_name -> remit.v1.Edge
+	45, // 40: remit.v1.GetRunResponse.deadline:type_name -> google.protobuf.Timestamp
+	27, // 41: remit.v1.GetRunResponse.subgraphs:type_name -> remit.v1.SubgraphStatus
+	45, // 42: remit.v1.SubgraphStatus.deadline:type_name -> google.protobuf.Timestamp
+	45, // 43: remit.v1.TaskStatus.deadline:type_name -> google.protobuf.Timestamp
+	19, // 44: remit.v1.TaskStatus.missing:type_name -> remit.v1.Gap
+	45, // 45: remit.v1.RouteStatus.time:type_name -> google.protobuf.Timestamp
+	41, // 46: remit.v1.RunCost.by_task:type_name -> remit.v1.RunCost.ByTaskEntry
+	42, // 47: remit.v1.RunCost.by_principal:type_name -> remit.v1.RunCost.ByPrincipalEntry
+	43, // 48: remit.v1.RunCost.by_model:type_name -> remit.v1.RunCost.ByModelEntry
+	45, // 49: remit.v1.Refusal.time:type_name -> google.protobuf.Timestamp
+	1,  // 50: remit.v1.CancelRunResponse.state:type_name -> remit.v1.RunState
+	46, // 51: remit.v1.ClaimTaskRequest.wait:type_name -> google.protobuf.Duration
+	46, // 52: remit.v1.ClaimTaskRequest.lease:type_name -> google.protobuf.Duration
+	14, // 53: remit.v1.ClaimTaskResponse.inputs:type_name -> remit.v1.GatherResponse
+	45, // 54: remit.v1.ClaimTaskResponse.leased_until:type_name -> google.protobuf.Timestamp
+	46, // 55: remit.v1.ExtendLeaseRequest.duration:type_name -> google.protobuf.Duration
+	45, // 56: remit.v1.ExtendLeaseResponse.leased_until:type_name -> google.protobuf.Timestamp
+	40, // 57: remit.v1.ListTasksResponse.tasks:type_name -> remit.v1.ReadyTask
+	45, // 58: remit.v1.ReadyTask.ready_since:type_name -> google.protobuf.Timestamp
+	45, // 59: remit.v1.ReadyTask.deadline:type_name -> google.protobuf.Timestamp
+	45, // 60: remit.v1.ReadyTask.leased_until:type_name -> google.protobuf.Timestamp
+	7,  // 61: remit.v1.RunCost.ByTaskEntry.value:type_name -> remit.v1.Cost
+	7,  // 62: remit.v1.RunCost.ByPrincipalEntry.value:type_name -> remit.v1.Cost
+	7,  // 63: remit.v1.RunCost.ByModelEntry.value:type_name -> remit.v1.Cost
+	2,  // 64: remit.v1.ExchangeService.OpenRun:input_type -> remit.v1.OpenRunRequest
+	5,  // 65: remit.v1.ExchangeService.Send:input_type -> remit.v1.SendRequest
+	11, // 66: remit.v1.ExchangeService.Receive:input_type -> remit.v1.ReceiveRequest
+	13, // 67: remit.v1.ExchangeService.Gather:input_type -> remit.v1.GatherRequest
+	21, // 68: remit.v1.ExchangeService.GetArtefact:input_type -> remit.v1.GetArtefactRequest
+	23, // 69: remit.v1.ExchangeService.ActivateRoute:input_type -> remit.v1.ActivateRouteRequest
+	25, // 70: remit.v1.ExchangeService.GetRun:input_type -> remit.v1.GetRunRequest
+	32, // 71: remit.v1.ExchangeService.CancelRun:input_type -> remit.v1.CancelRunRequest
+	34, // 72: remit.v1.ExchangeService.ClaimTask:input_type -> remit.v1.ClaimTaskRequest
+	36, // 73: remit.v1.ExchangeService.ExtendLease:input_type -> remit.v1.ExtendLeaseRequest
+	38, // 74: remit.v1.ExchangeService.ListTasks:input_type -> remit.v1.ListTasksRequest
+	4,  // 75: remit.v1.ExchangeService.OpenRun:output_type -> remit.v1.OpenRunResponse
+	8,  // 76: remit.v1.ExchangeService.Send:output_type -> remit.v1.SendResponse
+	12, // 77: remit.v1.ExchangeService.Receive:output_type -> remit.v1.ReceiveResponse
+	14, // 78: remit.v1.ExchangeService.Gather:output_type -> remit.v1.GatherResponse
+	22, // 79: remit.v1.ExchangeService.GetArtefact:output_type -> remit.v1.GetArtefactResponse
+	24, // 80: remit.v1.ExchangeService.ActivateRoute:output_type -> remit.v1.ActivateRouteResponse
+	26, // 81: remit.v1.ExchangeService.GetRun:output_type -> remit.v1.GetRunResponse
+	33, // 82: remit.v1.ExchangeService.CancelRun:output_type -> remit.v1.CancelRunResponse
+	35, // 83: remit.v1.ExchangeService.ClaimTask:output_type -> remit.v1.ClaimTaskResponse
+	37, // 84: remit.v1.ExchangeService.ExtendLease:output_type -> remit.v1.ExtendLeaseResponse
+	39, // 85: remit.v1.ExchangeService.ListTasks:output_type -> remit.v1.ListTasksResponse
+	75, // [75:86] is the sub-list for method output_type
+	64, // [64:75] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_exchange_proto_init() }
@@ -3562,7 +3776,7 @@ func file_remit_v1_exchange_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_exchange_proto_rawDesc), len(file_remit_v1_exchange_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   40,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

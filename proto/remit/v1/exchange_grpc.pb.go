@@ -45,7 +45,7 @@ type ExchangeServiceClient interface {
 	Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (*SendResponse, error)
 	// Receive lists the messages that have reached the caller.
 	Receive(ctx context.Context, in *ReceiveRequest, opts ...grpc.CallOption) (*ReceiveResponse, error)
-	// Gather gives a task's inputs. Once it has closed it gives the same answer, until a revision.
+	// Gather gives a task's inputs. Once it has closed it gives the same inputs, until a revision.
 	Gather(ctx context.Context, in *GatherRequest, opts ...grpc.CallOption) (*GatherResponse, error)
 	// GetArtefact reads one message with its body. A handle is a name, not a permission.
 	GetArtefact(ctx context.Context, in *GetArtefactRequest, opts ...grpc.CallOption) (*GetArtefactResponse, error)
@@ -196,7 +196,7 @@ type ExchangeServiceServer interface {
 	Send(context.Context, *SendRequest) (*SendResponse, error)
 	// Receive lists the messages that have reached the caller.
 	Receive(context.Context, *ReceiveRequest) (*ReceiveResponse, error)
-	// Gather gives a task's inputs. Once it has closed it gives the same answer, until a revision.
+	// Gather gives a task's inputs. Once it has closed it gives the same inputs, until a revision.
 	Gather(context.Context, *GatherRequest) (*GatherResponse, error)
 	// GetArtefact reads one message with its body. A handle is a name, not a permission.
 	GetArtefact(context.Context, *GetArtefactRequest) (*GetArtefactResponse, error)

@@ -2416,7 +2416,9 @@ type ListActionsResponse struct {
 	// By name.
 	Actions []*Action `protobuf:"bytes,1,rep,name=actions,proto3" json:"actions,omitempty"`
 	// Two lists with the same version are the same, whoever asked.
-	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// The caller's part in each topology of the active bundle that it has one in, by name. Left out as actions are.
+	Parts         []*Part `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2465,6 +2467,141 @@ func (x *ListActionsResponse) GetVersion() string {
 	return ""
 }
 
+func (x *ListActionsResponse) GetParts() []*Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// Part is what a topology lets one principal do. It gives no right over any action.
+type Part struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The topology's name.
+	Topology string `protobuf:"bytes,1,opt,name=topology,proto3" json:"topology,omitempty"`
+	// It may open runs.
+	MayOpen bool `protobuf:"varint,2,opt,name=may_open,json=mayOpen,proto3" json:"may_open,omitempty"`
+	// The tasks that it owns, inputs first.
+	Tasks []*OwnTask `protobuf:"bytes,3,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// The routes that it may wake, by name.
+	Routes        []string `protobuf:"bytes,4,rep,name=routes,proto3" json:"routes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Part) Reset() {
+	*x = Part{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Part) ProtoMessage() {}
+
+func (x *Part) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Part.ProtoReflect.Descriptor instead.
+func (*Part) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *Part) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *Part) GetMayOpen() bool {
+	if x != nil {
+		return x.MayOpen
+	}
+	return false
+}
+
+func (x *Part) GetTasks() []*OwnTask {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *Part) GetRoutes() []string {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+// OwnTask is a task that a principal owns.
+type OwnTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task's name, as in TaskStatus.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The action, if the task is an effect.
+	Effect        string `protobuf:"bytes,2,opt,name=effect,proto3" json:"effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OwnTask) Reset() {
+	*x = OwnTask{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OwnTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OwnTask) ProtoMessage() {}
+
+func (x *OwnTask) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OwnTask.ProtoReflect.Descriptor instead.
+func (*OwnTask) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *OwnTask) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *OwnTask) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
 // Action is a kind of effect that an operator has declared.
 type Action struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2485,14 +2622,16 @@ type Action struct {
 	// The action that Compensate proposes for it, if any.
 	Undo string `protobuf:"bytes,8,opt,name=undo,proto3" json:"undo,omitempty"`
 	// Set if the request asked for tools.
-	Tool          *ToolForm `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool *ToolForm `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Set if a proposal must cite results of a run.
+	Evidence      *EvidenceDemand `protobuf:"bytes,10,opt,name=evidence,proto3" json:"evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[35]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2504,7 +2643,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[35]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2517,7 +2656,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{35}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Action) GetName() string {
@@ -2583,6 +2722,141 @@ func (x *Action) GetTool() *ToolForm {
 	return nil
 }
 
+func (x *Action) GetEvidence() *EvidenceDemand {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+// EvidenceDemand is what an action demands of a run.
+type EvidenceDemand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The topology of that run.
+	Topology string `protobuf:"bytes,1,opt,name=topology,proto3" json:"topology,omitempty"`
+	// By name.
+	Slots []*EvidenceSlot `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
+	// Evidence is stale once the oldest thing that it is built on has this age.
+	MaxAge        *durationpb.Duration `protobuf:"bytes,3,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvidenceDemand) Reset() {
+	*x = EvidenceDemand{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvidenceDemand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvidenceDemand) ProtoMessage() {}
+
+func (x *EvidenceDemand) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvidenceDemand.ProtoReflect.Descriptor instead.
+func (*EvidenceDemand) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *EvidenceDemand) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *EvidenceDemand) GetSlots() []*EvidenceSlot {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *EvidenceDemand) GetMaxAge() *durationpb.Duration {
+	if x != nil {
+		return x.MaxAge
+	}
+	return nil
+}
+
+// EvidenceSlot takes the handle of one task's result.
+type EvidenceSlot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The slot's name, which is the task's.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It may be empty while its task is dormant. Any other slot is always required.
+	IfWoken bool `protobuf:"varint,2,opt,name=if_woken,json=ifWoken,proto3" json:"if_woken,omitempty"`
+	// It takes a result that went without something.
+	MayBeIncomplete bool `protobuf:"varint,3,opt,name=may_be_incomplete,json=mayBeIncomplete,proto3" json:"may_be_incomplete,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *EvidenceSlot) Reset() {
+	*x = EvidenceSlot{}
+	mi := &file_remit_v1_intent_service_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvidenceSlot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvidenceSlot) ProtoMessage() {}
+
+func (x *EvidenceSlot) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_intent_service_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvidenceSlot.ProtoReflect.Descriptor instead.
+func (*EvidenceSlot) Descriptor() ([]byte, []int) {
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *EvidenceSlot) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EvidenceSlot) GetIfWoken() bool {
+	if x != nil {
+		return x.IfWoken
+	}
+	return false
+}
+
+func (x *EvidenceSlot) GetMayBeIncomplete() bool {
+	if x != nil {
+		return x.MayBeIncomplete
+	}
+	return false
+}
+
 // ToolForm is an action in the form that the common models' APIs take as a tool.
 type ToolForm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2598,7 +2872,7 @@ type ToolForm struct {
 
 func (x *ToolForm) Reset() {
 	*x = ToolForm{}
-	mi := &file_remit_v1_intent_service_proto_msgTypes[36]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2610,7 +2884,7 @@ func (x *ToolForm) String() string {
 func (*ToolForm) ProtoMessage() {}
 
 func (x *ToolForm) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_intent_service_proto_msgTypes[36]
+	mi := &file_remit_v1_intent_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2623,7 +2897,7 @@ func (x *ToolForm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolForm.ProtoReflect.Descriptor instead.
 func (*ToolForm) Descriptor() ([]byte, []int) {
-	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{36}
+	return file_remit_v1_intent_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ToolForm) GetName() string {
@@ -2811,10 +3085,19 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x0eknown_versions\x18\x01 \x03(\tR\rknownVersions\x12\x1f\n" +
 	"\vallow_stale\x18\x02 \x01(\bR\n" +
 	"allowStale\x12\x19\n" +
-	"\bas_tools\x18\x03 \x01(\bR\aasTools\"[\n" +
+	"\bas_tools\x18\x03 \x01(\bR\aasTools\"\x81\x01\n" +
 	"\x13ListActionsResponse\x12*\n" +
 	"\aactions\x18\x01 \x03(\v2\x10.remit.v1.ActionR\aactions\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"\xaa\x02\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12$\n" +
+	"\x05parts\x18\x03 \x03(\v2\x0e.remit.v1.PartR\x05parts\"~\n" +
+	"\x04Part\x12\x1a\n" +
+	"\btopology\x18\x01 \x01(\tR\btopology\x12\x19\n" +
+	"\bmay_open\x18\x02 \x01(\bR\amayOpen\x12'\n" +
+	"\x05tasks\x18\x03 \x03(\v2\x11.remit.v1.OwnTaskR\x05tasks\x12\x16\n" +
+	"\x06routes\x18\x04 \x03(\tR\x06routes\"5\n" +
+	"\aOwnTask\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06effect\x18\x02 \x01(\tR\x06effect\"\xe0\x02\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12/\n" +
@@ -2824,7 +3107,17 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\vpassthrough\x18\x06 \x01(\bR\vpassthrough\x12&\n" +
 	"\x0fjoins_only_open\x18\a \x01(\bR\rjoinsOnlyOpen\x12\x12\n" +
 	"\x04undo\x18\b \x01(\tR\x04undo\x12&\n" +
-	"\x04tool\x18\t \x01(\v2\x12.remit.v1.ToolFormR\x04tool\"\xc6\x01\n" +
+	"\x04tool\x18\t \x01(\v2\x12.remit.v1.ToolFormR\x04tool\x124\n" +
+	"\bevidence\x18\n" +
+	" \x01(\v2\x18.remit.v1.EvidenceDemandR\bevidence\"\x8e\x01\n" +
+	"\x0eEvidenceDemand\x12\x1a\n" +
+	"\btopology\x18\x01 \x01(\tR\btopology\x12,\n" +
+	"\x05slots\x18\x02 \x03(\v2\x16.remit.v1.EvidenceSlotR\x05slots\x122\n" +
+	"\amax_age\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"i\n" +
+	"\fEvidenceSlot\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\bif_woken\x18\x02 \x01(\bR\aifWoken\x12*\n" +
+	"\x11may_be_incomplete\x18\x03 \x01(\bR\x0fmayBeIncomplete\"\xc6\x01\n" +
 	"\bToolForm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x06schema\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x06schema\x129\n" +
@@ -2877,7 +3170,7 @@ func file_remit_v1_intent_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_intent_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_remit_v1_intent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_remit_v1_intent_service_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: remit.v1.Outcome
 	(Counting)(0),                 // 1: remit.v1.Counting
@@ -2916,126 +3209,135 @@ var file_remit_v1_intent_service_proto_goTypes = []any{
 	(*WatchIntentsResponse)(nil),  // 34: remit.v1.WatchIntentsResponse
 	(*ListActionsRequest)(nil),    // 35: remit.v1.ListActionsRequest
 	(*ListActionsResponse)(nil),   // 36: remit.v1.ListActionsResponse
-	(*Action)(nil),                // 37: remit.v1.Action
-	(*ToolForm)(nil),              // 38: remit.v1.ToolForm
-	nil,                           // 39: remit.v1.ToolForm.RenamedEntry
-	(*Proposal)(nil),              // 40: remit.v1.Proposal
-	(*Intent)(nil),                // 41: remit.v1.Intent
-	(*Batch)(nil),                 // 42: remit.v1.Batch
-	(*LeftMembers)(nil),           // 43: remit.v1.LeftMembers
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*Reason)(nil),                // 45: remit.v1.Reason
-	(*Requirement)(nil),           // 46: remit.v1.Requirement
-	(State)(0),                    // 47: remit.v1.State
-	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
-	(*BudgetWindow)(nil),          // 49: remit.v1.BudgetWindow
-	(*structpb.Struct)(nil),       // 50: google.protobuf.Struct
-	(*ProposeBatchRequest)(nil),   // 51: remit.v1.ProposeBatchRequest
-	(*ExecuteBatchRequest)(nil),   // 52: remit.v1.ExecuteBatchRequest
-	(*PreviewBatchRequest)(nil),   // 53: remit.v1.PreviewBatchRequest
-	(*RejectBatchRequest)(nil),    // 54: remit.v1.RejectBatchRequest
-	(*CancelBatchRequest)(nil),    // 55: remit.v1.CancelBatchRequest
-	(*ResumeBatchRequest)(nil),    // 56: remit.v1.ResumeBatchRequest
-	(*GetBatchRequest)(nil),       // 57: remit.v1.GetBatchRequest
-	(*ProposeBatchResponse)(nil),  // 58: remit.v1.ProposeBatchResponse
-	(*ExecuteBatchResponse)(nil),  // 59: remit.v1.ExecuteBatchResponse
-	(*PreviewBatchResponse)(nil),  // 60: remit.v1.PreviewBatchResponse
-	(*RejectBatchResponse)(nil),   // 61: remit.v1.RejectBatchResponse
-	(*CancelBatchResponse)(nil),   // 62: remit.v1.CancelBatchResponse
-	(*ResumeBatchResponse)(nil),   // 63: remit.v1.ResumeBatchResponse
-	(*GetBatchResponse)(nil),      // 64: remit.v1.GetBatchResponse
+	(*Part)(nil),                  // 37: remit.v1.Part
+	(*OwnTask)(nil),               // 38: remit.v1.OwnTask
+	(*Action)(nil),                // 39: remit.v1.Action
+	(*EvidenceDemand)(nil),        // 40: remit.v1.EvidenceDemand
+	(*EvidenceSlot)(nil),          // 41: remit.v1.EvidenceSlot
+	(*ToolForm)(nil),              // 42: remit.v1.ToolForm
+	nil,                           // 43: remit.v1.ToolForm.RenamedEntry
+	(*Proposal)(nil),              // 44: remit.v1.Proposal
+	(*Intent)(nil),                // 45: remit.v1.Intent
+	(*Batch)(nil),                 // 46: remit.v1.Batch
+	(*LeftMembers)(nil),           // 47: remit.v1.LeftMembers
+	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
+	(*Reason)(nil),                // 49: remit.v1.Reason
+	(*Requirement)(nil),           // 50: remit.v1.Requirement
+	(State)(0),                    // 51: remit.v1.State
+	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
+	(*BudgetWindow)(nil),          // 53: remit.v1.BudgetWindow
+	(*structpb.Struct)(nil),       // 54: google.protobuf.Struct
+	(*ProposeBatchRequest)(nil),   // 55: remit.v1.ProposeBatchRequest
+	(*ExecuteBatchRequest)(nil),   // 56: remit.v1.ExecuteBatchRequest
+	(*PreviewBatchRequest)(nil),   // 57: remit.v1.PreviewBatchRequest
+	(*RejectBatchRequest)(nil),    // 58: remit.v1.RejectBatchRequest
+	(*CancelBatchRequest)(nil),    // 59: remit.v1.CancelBatchRequest
+	(*ResumeBatchRequest)(nil),    // 60: remit.v1.ResumeBatchRequest
+	(*GetBatchRequest)(nil),       // 61: remit.v1.GetBatchRequest
+	(*ProposeBatchResponse)(nil),  // 62: remit.v1.ProposeBatchResponse
+	(*ExecuteBatchResponse)(nil),  // 63: remit.v1.ExecuteBatchResponse
+	(*PreviewBatchResponse)(nil),  // 64: remit.v1.PreviewBatchResponse
+	(*RejectBatchResponse)(nil),   // 65: remit.v1.RejectBatchResponse
+	(*CancelBatchResponse)(nil),   // 66: remit.v1.CancelBatchResponse
+	(*ResumeBatchResponse)(nil),   // 67: remit.v1.ResumeBatchResponse
+	(*GetBatchResponse)(nil),      // 68: remit.v1.GetBatchResponse
 }
 var file_remit_v1_intent_service_proto_depIdxs = []int32{
-	40, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
-	41, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
+	44, // 0: remit.v1.ProposeRequest.proposal:type_name -> remit.v1.Proposal
+	45, // 1: remit.v1.ProposeResponse.intent:type_name -> remit.v1.Intent
 	5,  // 2: remit.v1.ApproveRequest.assertion:type_name -> remit.v1.Assertion
-	41, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
+	45, // 3: remit.v1.ApproveResponse.intent:type_name -> remit.v1.Intent
 	5,  // 4: remit.v1.ApproveBatchRequest.assertion:type_name -> remit.v1.Assertion
-	42, // 5: remit.v1.ApproveBatchResponse.batch:type_name -> remit.v1.Batch
-	43, // 6: remit.v1.ApproveBatchResponse.left:type_name -> remit.v1.LeftMembers
-	41, // 7: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
-	40, // 8: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
-	44, // 9: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
-	41, // 10: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
+	46, // 5: remit.v1.ApproveBatchResponse.batch:type_name -> remit.v1.Batch
+	47, // 6: remit.v1.ApproveBatchResponse.left:type_name -> remit.v1.LeftMembers
+	45, // 7: remit.v1.RejectResponse.intent:type_name -> remit.v1.Intent
+	44, // 8: remit.v1.ExecuteRequest.proposal:type_name -> remit.v1.Proposal
+	48, // 9: remit.v1.ExecuteRequest.wait:type_name -> google.protobuf.Duration
+	45, // 10: remit.v1.ExecuteResponse.intent:type_name -> remit.v1.Intent
 	11, // 11: remit.v1.StreamExecuteRequest.execute:type_name -> remit.v1.ExecuteRequest
 	15, // 12: remit.v1.StreamExecuteResponse.notice:type_name -> remit.v1.Notice
-	41, // 13: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
-	41, // 14: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
+	45, // 13: remit.v1.StreamExecuteResponse.intent:type_name -> remit.v1.Intent
+	45, // 14: remit.v1.CancelResponse.intent:type_name -> remit.v1.Intent
 	0,  // 15: remit.v1.ResolveRequest.outcome:type_name -> remit.v1.Outcome
-	41, // 16: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
-	41, // 17: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
-	40, // 18: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
-	41, // 19: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
+	45, // 16: remit.v1.ResolveResponse.intent:type_name -> remit.v1.Intent
+	45, // 17: remit.v1.CompensateResponse.intent:type_name -> remit.v1.Intent
+	44, // 18: remit.v1.PreviewRequest.proposal:type_name -> remit.v1.Proposal
+	45, // 19: remit.v1.PreviewResponse.intent:type_name -> remit.v1.Intent
 	24, // 20: remit.v1.PreviewResponse.grants:type_name -> remit.v1.GrantMatch
 	25, // 21: remit.v1.PreviewResponse.policy:type_name -> remit.v1.PolicyResult
-	45, // 22: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
-	46, // 23: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
-	41, // 24: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
-	47, // 25: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
-	48, // 26: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
-	48, // 27: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
-	49, // 28: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
+	49, // 22: remit.v1.GrantMatch.gaps:type_name -> remit.v1.Reason
+	50, // 23: remit.v1.PolicyResult.approvals:type_name -> remit.v1.Requirement
+	45, // 24: remit.v1.GetIntentResponse.intent:type_name -> remit.v1.Intent
+	51, // 25: remit.v1.ListIntentsRequest.states:type_name -> remit.v1.State
+	52, // 26: remit.v1.ListIntentsRequest.since:type_name -> google.protobuf.Timestamp
+	52, // 27: remit.v1.ListIntentsRequest.until:type_name -> google.protobuf.Timestamp
+	53, // 28: remit.v1.ListIntentsRequest.budget:type_name -> remit.v1.BudgetWindow
 	1,  // 29: remit.v1.ListIntentsRequest.counting:type_name -> remit.v1.Counting
 	30, // 30: remit.v1.Totals.units:type_name -> remit.v1.UnitTotals
 	31, // 31: remit.v1.UnitTotals.took_effect:type_name -> remit.v1.Sum
 	31, // 32: remit.v1.UnitTotals.open:type_name -> remit.v1.Sum
 	31, // 33: remit.v1.UnitTotals.no_effect:type_name -> remit.v1.Sum
-	41, // 34: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
+	45, // 34: remit.v1.ListIntentsResponse.intents:type_name -> remit.v1.Intent
 	29, // 35: remit.v1.ListIntentsResponse.totals:type_name -> remit.v1.Totals
-	47, // 36: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
-	41, // 37: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
-	37, // 38: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
-	50, // 39: remit.v1.Action.params:type_name -> google.protobuf.Struct
-	38, // 40: remit.v1.Action.tool:type_name -> remit.v1.ToolForm
-	50, // 41: remit.v1.ToolForm.schema:type_name -> google.protobuf.Struct
-	39, // 42: remit.v1.ToolForm.renamed:type_name -> remit.v1.ToolForm.RenamedEntry
-	2,  // 43: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
-	4,  // 44: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
-	9,  // 45: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
-	11, // 46: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
-	13, // 47: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
-	16, // 48: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
-	18, // 49: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
-	20, // 50: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
-	22, // 51: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
-	26, // 52: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
-	28, // 53: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
-	33, // 54: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
-	35, // 55: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
-	51, // 56: remit.v1.IntentService.ProposeBatch:input_type -> remit.v1.ProposeBatchRequest
-	52, // 57: remit.v1.IntentService.ExecuteBatch:input_type -> remit.v1.ExecuteBatchRequest
-	53, // 58: remit.v1.IntentService.PreviewBatch:input_type -> remit.v1.PreviewBatchRequest
-	7,  // 59: remit.v1.IntentService.ApproveBatch:input_type -> remit.v1.ApproveBatchRequest
-	54, // 60: remit.v1.IntentService.RejectBatch:input_type -> remit.v1.RejectBatchRequest
-	55, // 61: remit.v1.IntentService.CancelBatch:input_type -> remit.v1.CancelBatchRequest
-	56, // 62: remit.v1.IntentService.ResumeBatch:input_type -> remit.v1.ResumeBatchRequest
-	57, // 63: remit.v1.IntentService.GetBatch:input_type -> remit.v1.GetBatchRequest
-	3,  // 64: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
-	6,  // 65: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
-	10, // 66: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
-	12, // 67: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
-	14, // 68: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
-	17, // 69: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
-	19, // 70: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
-	21, // 71: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
-	23, // 72: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
-	27, // 73: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
-	32, // 74: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
-	34, // 75: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
-	36, // 76: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
-	58, // 77: remit.v1.IntentService.ProposeBatch:output_type -> remit.v1.ProposeBatchResponse
-	59, // 78: remit.v1.IntentService.ExecuteBatch:output_type -> remit.v1.ExecuteBatchResponse
-	60, // 79: remit.v1.IntentService.PreviewBatch:output_type -> remit.v1.PreviewBatchResponse
-	8,  // 80: remit.v1.IntentService.ApproveBatch:output_type -> remit.v1.ApproveBatchResponse
-	61, // 81: remit.v1.IntentService.RejectBatch:output_type -> remit.v1.RejectBatchResponse
-	62, // 82: remit.v1.IntentService.CancelBatch:output_type -> remit.v1.CancelBatchResponse
-	63, // 83: remit.v1.IntentService.ResumeBatch:output_type -> remit.v1.ResumeBatchResponse
-	64, // 84: remit.v1.IntentService.GetBatch:output_type -> remit.v1.GetBatchResponse
-	64, // [64:85] is the sub-list for method output_type
-	43, // [43:64] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	51, // 36: remit.v1.WatchIntentsRequest.states:type_name -> remit.v1.State
+	45, // 37: remit.v1.WatchIntentsResponse.intent:type_name -> remit.v1.Intent
+	39, // 38: remit.v1.ListActionsResponse.actions:type_name -> remit.v1.Action
+	37, // 39: remit.v1.ListActionsResponse.parts:type_name -> remit.v1.Part
+	38, // 40: remit.v1.Part.tasks:type_name -> remit.v1.OwnTask
+	54, // 41: remit.v1.Action.params:type_name -> google.protobuf.Struct
+	42, // 42: remit.v1.Action.tool:type_name -> remit.v1.ToolForm
+	40, // 43: remit.v1.Action.evidence:type_name -> remit.v1.EvidenceDemand
+	41, // 44: remit.v1.EvidenceDemand.slots:type_name -> remit.v1.EvidenceSlot
+	48, // 45: remit.v1.EvidenceDemand.max_age:type_name -> google.protobuf.Duration
+	54, // 46: remit.v1.ToolForm.schema:type_name -> google.protobuf.Struct
+	43, // 47: remit.v1.ToolForm.renamed:type_name -> remit.v1.ToolForm.RenamedEntry
+	2,  // 48: remit.v1.IntentService.Propose:input_type -> remit.v1.ProposeRequest
+	4,  // 49: remit.v1.IntentService.Approve:input_type -> remit.v1.ApproveRequest
+	9,  // 50: remit.v1.IntentService.Reject:input_type -> remit.v1.RejectRequest
+	11, // 51: remit.v1.IntentService.Execute:input_type -> remit.v1.ExecuteRequest
+	13, // 52: remit.v1.IntentService.StreamExecute:input_type -> remit.v1.StreamExecuteRequest
+	16, // 53: remit.v1.IntentService.Cancel:input_type -> remit.v1.CancelRequest
+	18, // 54: remit.v1.IntentService.Resolve:input_type -> remit.v1.ResolveRequest
+	20, // 55: remit.v1.IntentService.Compensate:input_type -> remit.v1.CompensateRequest
+	22, // 56: remit.v1.IntentService.Preview:input_type -> remit.v1.PreviewRequest
+	26, // 57: remit.v1.IntentService.GetIntent:input_type -> remit.v1.GetIntentRequest
+	28, // 58: remit.v1.IntentService.ListIntents:input_type -> remit.v1.ListIntentsRequest
+	33, // 59: remit.v1.IntentService.WatchIntents:input_type -> remit.v1.WatchIntentsRequest
+	35, // 60: remit.v1.IntentService.ListActions:input_type -> remit.v1.ListActionsRequest
+	55, // 61: remit.v1.IntentService.ProposeBatch:input_type -> remit.v1.ProposeBatchRequest
+	56, // 62: remit.v1.IntentService.ExecuteBatch:input_type -> remit.v1.ExecuteBatchRequest
+	57, // 63: remit.v1.IntentService.PreviewBatch:input_type -> remit.v1.PreviewBatchRequest
+	7,  // 64: remit.v1.IntentService.ApproveBatch:input_type -> remit.v1.ApproveBatchRequest
+	58, // 65: remit.v1.IntentService.RejectBatch:input_type -> remit.v1.RejectBatchRequest
+	59, // 66: remit.v1.IntentService.CancelBatch:input_type -> remit.v1.CancelBatchRequest
+	60, // 67: remit.v1.IntentService.ResumeBatch:input_type -> remit.v1.ResumeBatchRequest
+	61, // 68: remit.v1.IntentService.GetBatch:input_type -> remit.v1.GetBatchRequest
+	3,  // 69: remit.v1.IntentService.Propose:output_type -> remit.v1.ProposeResponse
+	6,  // 70: remit.v1.IntentService.Approve:output_type -> remit.v1.ApproveResponse
+	10, // 71: remit.v1.IntentService.Reject:output_type -> remit.v1.RejectResponse
+	12, // 72: remit.v1.IntentService.Execute:output_type -> remit.v1.ExecuteResponse
+	14, // 73: remit.v1.IntentService.StreamExecute:output_type -> remit.v1.StreamExecuteResponse
+	17, // 74: remit.v1.IntentService.Cancel:output_type -> remit.v1.CancelResponse
+	19, // 75: remit.v1.IntentService.Resolve:output_type -> remit.v1.ResolveResponse
+	21, // 76: remit.v1.IntentService.Compensate:output_type -> remit.v1.CompensateResponse
+	23, // 77: remit.v1.IntentService.Preview:output_type -> remit.v1.PreviewResponse
+	27, // 78: remit.v1.IntentService.GetIntent:output_type -> remit.v1.GetIntentResponse
+	32, // 79: remit.v1.IntentService.ListIntents:output_type -> remit.v1.ListIntentsResponse
+	34, // 80: remit.v1.IntentService.WatchIntents:output_type -> remit.v1.WatchIntentsResponse
+	36, // 81: remit.v1.IntentService.ListActions:output_type -> remit.v1.ListActionsResponse
+	62, // 82: remit.v1.IntentService.ProposeBatch:output_type -> remit.v1.ProposeBatchResponse
+	63, // 83: remit.v1.IntentService.ExecuteBatch:output_type -> remit.v1.ExecuteBatchResponse
+	64, // 84: remit.v1.IntentService.PreviewBatch:output_type -> remit.v1.PreviewBatchResponse
+	8,  // 85: remit.v1.IntentService.ApproveBatch:output_type -> remit.v1.ApproveBatchResponse
+	65, // 86: remit.v1.IntentService.RejectBatch:output_type -> remit.v1.RejectBatchResponse
+	66, // 87: remit.v1.IntentService.CancelBatch:output_type -> remit.v1.CancelBatchResponse
+	67, // 88: remit.v1.IntentService.ResumeBatch:output_type -> remit.v1.ResumeBatchResponse
+	68, // 89: remit.v1.IntentService.GetBatch:output_type -> remit.v1.GetBatchResponse
+	69, // [69:90] is the sub-list for method output_type
+	48, // [48:69] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_intent_service_proto_init() }
@@ -3061,7 +3363,7 @@ func file_remit_v1_intent_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_intent_service_proto_rawDesc), len(file_remit_v1_intent_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

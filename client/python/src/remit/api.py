@@ -2102,6 +2102,45 @@ class GatherResponse(_codec.Record):
     """Set if the task is an effect. Execute that, and send nothing."""
     deadline: datetime.datetime | None = _codec.wire("deadline", "timestamp", "one", default=None)
     """When the present try ends, if it has a limit."""
+    brief: Brief | None = _codec.wire("brief", "Brief", "one", default=None)
+    """Set when the state is ready."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Brief(_codec.Record):
+    """Brief tells a task's owner where the task stands now. Unlike the inputs, it changes as the run goes on."""
+
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The run's topology."""
+    subject: str = _codec.wire("subject", "string", "one", default="")
+    """What the run is about."""
+    run_state: RunState = _codec.wire("runState", "RunState", "one", default=RunState.UNSPECIFIED)
+    """Where the run stands."""
+    task_state: str = _codec.wire("taskState", "string", "one", default="")
+    """As in TaskStatus. A result is wanted only while this is \"ready\" and the run is open."""
+    turn: str = _codec.wire("turn", "string", "one", default="")
+    """Names this go at the task. A new try, wave or revision has another, so an idempotency key that is made
+    from it tells the repeat of a failure from the next try's."""
+    max_summary_bytes: int = _codec.wire("maxSummaryBytes", "int32", "one", default=0)
+    """The largest summary of the result, as compact JSON."""
+    max_body_bytes: int = _codec.wire("maxBodyBytes", "int32", "one", default=0)
+    """The largest body of the result. With 0 it can have none."""
+    revisable: list[Revisable] = _codec.wire("revisable", "Revisable", "list", factory=list)
+    """The tasks that this one may still send back."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Revisable(_codec.Record):
+    """Revisable is a task whose result may be sent back."""
+
+    task: str = _codec.wire("task", "string", "one", default="")
+    """Its name."""
+    slots: list[str] = _codec.wire("slots", "string", "list", factory=list)
+    """Those of its slots that may be sent back, if it has slots."""
+    rounds: int = _codec.wire("rounds", "int32", "one", default=0)
+    """How many more times. With slots, the most that any of them has left."""
+    schema: JsonObject = _codec.wire("schema", "object", "one", factory=dict)
+    """The JSON Schema of the request's summary."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3042,6 +3081,32 @@ class ListActionsResponse(_codec.Record):
     """By name."""
     version: str = _codec.wire("version", "string", "one", default="")
     """Two lists with the same version are the same, whoever asked."""
+    parts: list[Part] = _codec.wire("parts", "Part", "list", factory=list)
+    """The caller's part in each topology of the active bundle that it has one in, by name. Left out as actions are."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Part(_codec.Record):
+    """Part is what a topology lets one principal do. It gives no right over any action."""
+
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The topology's name."""
+    may_open: bool = _codec.wire("mayOpen", "bool", "one", default=False)
+    """It may open runs."""
+    tasks: list[OwnTask] = _codec.wire("tasks", "OwnTask", "list", factory=list)
+    """The tasks that it owns, inputs first."""
+    routes: list[str] = _codec.wire("routes", "string", "list", factory=list)
+    """The routes that it may wake, by name."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class OwnTask(_codec.Record):
+    """OwnTask is a task that a principal owns."""
+
+    name: str = _codec.wire("name", "string", "one", default="")
+    """The task's name, as in TaskStatus."""
+    effect: str = _codec.wire("effect", "string", "one", default="")
+    """The action, if the task is an effect."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3066,6 +3131,32 @@ class Action(_codec.Record):
     """The action that Compensate proposes for it, if any."""
     tool: ToolForm | None = _codec.wire("tool", "ToolForm", "one", default=None)
     """Set if the request asked for tools."""
+    evidence: EvidenceDemand | None = _codec.wire("evidence", "EvidenceDemand", "one", default=None)
+    """Set if a proposal must cite results of a run."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EvidenceDemand(_codec.Record):
+    """EvidenceDemand is what an action demands of a run."""
+
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The topology of that run."""
+    slots: list[EvidenceSlot] = _codec.wire("slots", "EvidenceSlot", "list", factory=list)
+    """By name."""
+    max_age: datetime.timedelta | None = _codec.wire("maxAge", "duration", "one", default=None)
+    """Evidence is stale once the oldest thing that it is built on has this age."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EvidenceSlot(_codec.Record):
+    """EvidenceSlot takes the handle of one task's result."""
+
+    name: str = _codec.wire("name", "string", "one", default="")
+    """The slot's name, which is the task's."""
+    if_woken: bool = _codec.wire("ifWoken", "bool", "one", default=False)
+    """It may be empty while its task is dormant. Any other slot is always required."""
+    may_be_incomplete: bool = _codec.wire("mayBeIncomplete", "bool", "one", default=False)
+    """It takes a result that went without something."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3549,7 +3640,7 @@ SEND = _codec.Method("/remit.v1.ExchangeService/Send", SendRequest, SendResponse
 RECEIVE = _codec.Method("/remit.v1.ExchangeService/Receive", ReceiveRequest, ReceiveResponse)
 """Receive lists the messages that have reached the caller."""
 GATHER = _codec.Method("/remit.v1.ExchangeService/Gather", GatherRequest, GatherResponse)
-"""Gather gives a task's inputs. Once it has closed it gives the same answer, until a revision."""
+"""Gather gives a task's inputs. Once it has closed it gives the same inputs, until a revision."""
 GET_ARTEFACT = _codec.Method("/remit.v1.ExchangeService/GetArtefact", GetArtefactRequest, GetArtefactResponse)
 """GetArtefact reads one message with its body. A handle is a name, not a permission."""
 ACTIVATE_ROUTE = _codec.Method("/remit.v1.ExchangeService/ActivateRoute", ActivateRouteRequest, ActivateRouteResponse)
