@@ -14,6 +14,7 @@ func mcpCommand() *cobra.Command {
 		Use:   "mcp",
 		Short: "Offer your actions as MCP tools on standard input and output",
 		Long: `Mcp is for an MCP client that starts its servers as commands. Each action that you may propose is a tool.
+If you take part in a topology, you also get tools to work in its runs.
 A client that can use a URL needs no command: give it /mcp on the server's HTTP port.`,
 		Example: "  remit mcp --as payer\n  REMIT_TOKEN=... remit mcp --addr remit.example.com:7400",
 		Args:    cobra.NoArgs,

@@ -12,21 +12,28 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/remit/remit/client"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
-var batchTool = &sdk.Tool{
-	Name: "remit_batch",
-	Description: "Do several calls of your other tools as one job, which people approve once. It is stored whole or not at all. " +
-		"Use order sequence for steps that depend on each other, and on_failure undo to have the earlier steps undone if one fails. " +
-		"A step cannot use an earlier step's result. Sending the same arguments again never acts twice.",
-	Annotations: &sdk.ToolAnnotations{IdempotentHint: true},
-	InputSchema: json.RawMessage(`{"type": "object", "required": ["members"], "additionalProperties": false, "properties": {
+// batchTool lists the evidence of members only for a caller that may have to cite some.
+func batchTool(withEvidence bool) *sdk.Tool {
+	evidence := ""
+	if withEvidence {
+		evidence = memberEvidenceSchema
+	}
+	return &sdk.Tool{
+		Name: "remit_batch",
+		Description: "Do several calls of your other tools as one job, which people approve once. It is stored whole or not at all. " +
+			"Use order sequence for steps that depend on each other, and on_failure undo to have the earlier steps undone if one fails. " +
+			"A step cannot use an earlier step's result. Sending the same arguments again never acts twice.",
+		Annotations: &sdk.ToolAnnotations{IdempotentHint: true},
+		InputSchema: json.RawMessage(`{"type": "object", "required": ["members"], "additionalProperties": false, "properties": {
 		"members": {"type": "array", "minItems": 1, "items": {"type": "object", "required": ["action", "params"], "additionalProperties": false, "properties": {
 			"action": {"type": "string", "description": "The name of one of your tools, or of its action."},
-			"params": {"type": "object", "description": "The arguments of that tool, without an idempotency key, purpose or note."},
+			"params": {"type": "object", "description": "The arguments of that tool, without an idempotency key, purpose or note."},` + evidence + `
 			"purpose": {"type": "string", "description": "Optional. The default is that of the batch."}
 		}}},
 		"order": {"type": "string", "enum": ["parallel", "sequence"], "description": "The default is parallel. In a sequence, each member starts only after the one before has succeeded."},
@@ -35,6 +42,7 @@ var batchTool = &sdk.Tool{
 		"purpose": {"type": "string", "description": "Optional. Why, in the one word that your operator gave you for it."},
 		"note": {"type": "string", "description": "Optional. What a person who must approve this should know."}
 	}}`),
+	}
 }
 
 var cancelBatchTool = &sdk.Tool{
@@ -58,9 +66,10 @@ type batchArguments struct {
 }
 
 type memberArguments struct {
-	Action  string          `json:"action"`
-	Params  json.RawMessage `json:"params"`
-	Purpose string          `json:"purpose"`
+	Action   string          `json:"action"`
+	Params   json.RawMessage `json:"params"`
+	Purpose  string          `json:"purpose"`
+	Evidence *structpb.Value `json:"evidence"`
 }
 
 var (
@@ -138,7 +147,11 @@ func (l toolList) readMember(member memberArguments) (*remitv1.Proposal, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &remitv1.Proposal{Action: t.action.GetName(), Params: params}, t.restoreNames(params)
+	evidence, err := readEvidence(evidenceArgument, member.Evidence)
+	if err != nil {
+		return nil, err
+	}
+	return &remitv1.Proposal{Action: t.action.GetName(), Params: params, Evidence: evidence}, t.restoreNames(params)
 }
 
 // contentKey is the key of a batch that was given none. It holds no time, so a repeat finds the batch
@@ -148,7 +161,7 @@ func contentKey(request *remitv1.ProposeBatchRequest) string {
 	fmt.Fprintln(hash, int(request.GetOrder()), int(request.GetOnFailure()))
 	for _, p := range request.GetProposals() {
 		params, _ := json.Marshal(p.GetParams().AsMap()) // it was read from JSON
-		fmt.Fprintf(hash, "%q %q %s\n", p.GetAction(), p.GetPurpose(), params)
+		fmt.Fprintf(hash, "%q %q %s%s\n", p.GetAction(), p.GetPurpose(), params, citation(p))
 	}
 	return fmt.Sprintf("mcp/%x", hash.Sum(nil)[:16])
 }

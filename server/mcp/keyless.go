@@ -63,7 +63,7 @@ func (c call) place(ctx context.Context, t tool, p *remitv1.Proposal) (earlier *
 		return earlier, "", err
 	}
 	content, err := json.Marshal([]any{caller.GetPrincipal(), mark, p.GetAction(), p.GetPurpose(), p.GetParams().AsMap()})
-	sum := sha256.Sum256(content)
+	sum := sha256.Sum256(append(content, citation(p)...))
 	return nil, fmt.Sprintf("mcp/%x", sum[:16]), err
 }
 
@@ -102,7 +102,8 @@ func levels(v *structpb.Value) (n int) {
 
 // asksSame leaves out the note, which a model words anew each time.
 func asksSame(in *remitv1.Intent, p *remitv1.Proposal) bool {
-	return in.GetAction() == p.GetAction() && in.GetPurpose() == p.GetPurpose() && !in.GetErased() && proto.Equal(in.GetParams(), p.GetParams())
+	return in.GetAction() == p.GetAction() && in.GetPurpose() == p.GetPurpose() && !in.GetErased() &&
+		proto.Equal(in.GetParams(), p.GetParams()) && maps.Equal(citedBy(in), p.GetEvidence())
 }
 
 // latest is the caller's newest intent that is not a read, if a search reaches it. The mark

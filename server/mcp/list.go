@@ -19,6 +19,9 @@ type toolList struct {
 	undoable map[string]bool
 	// batch and cancelBatch are Remit's tools for batches, under names that no action has.
 	batch, cancelBatch *sdk.Tool
+	// parts says what the caller may do in runs, and runTools holds the tools for that, also under such names.
+	parts    []*remitv1.Part
+	runTools []runTool
 }
 
 // maxKnownLists is how many different lists are kept, so that a call need not read every schema again.
@@ -84,7 +87,7 @@ func (a api) versionSince(ctx context.Context, seen string) (string, error) {
 }
 
 func newToolList(resp *remitv1.ListActionsResponse) toolList {
-	list := toolList{version: resp.GetVersion(), undoable: map[string]bool{}}
+	list := toolList{version: resp.GetVersion(), undoable: map[string]bool{}, parts: resp.GetParts()}
 	claims := toolform.Claims{waitTool.Name: 1}
 	for _, action := range resp.GetActions() {
 		claims.Add(action.GetName())
@@ -95,12 +98,18 @@ func newToolList(resp *remitv1.ListActionsResponse) toolList {
 	if claims[undoTool.Name] > 0 { // an action with this name had it first
 		clear(list.undoable)
 	}
-	list.batch = unclaimed(batchTool, claims)
-	list.cancelBatch = unclaimed(cancelBatchTool, claims)
 	for _, action := range resp.GetActions() {
 		if slices.Contains(action.GetRights(), "propose") {
-			list.actions = append(list.actions, newTool(claims.Name(action.GetName()), action))
+			list.actions = append(list.actions, newTool(claims.Name(action.GetName()), action, list.parts))
 		}
+	}
+	_, cites := list.find(func(t tool) bool { return t.action.GetEvidence() != nil })
+	list.batch = unclaimed(batchTool(cites), claims)
+	list.cancelBatch = unclaimed(cancelBatchTool, claims)
+	for _, t := range runTools() {
+		t.usualName = t.Name
+		t.Tool = unclaimed(t.Tool, claims)
+		list.runTools = append(list.runTools, t)
 	}
 	return list
 }

@@ -31,6 +31,7 @@ type report struct {
 	TargetSaid string          `json:"target_said,omitempty"`
 	Undoable   []undoable      `json:"undoable,omitempty"`
 	batchReport
+	runReport
 
 	isError bool
 	// toolResult, if set, is the tool's own result, which then takes the report's place.
@@ -78,6 +79,10 @@ func reportOn(in *remitv1.Intent) report {
 	if client.AsksRevision(in) {
 		r.Next = "An approver asks for changes, and nothing was done. Make the changes that the reason gives, and ask again under a new idempotency key."
 	}
+	if miscited(in) {
+		r.Next = "Denied, and nothing was done, because the evidence does not bear this call out. If the reasons show a mistake of yours, " +
+			"correct it and ask again, under a new idempotency key if you gave one. Otherwise tell the user, and do not look for a way round them."
+	}
 	if r.UndoneBy != "" {
 		r.Next = "It happened, and has since been undone by the intent under undone_by, so its effect no longer stands. Do not repeat it unless the user says so."
 		r.toolResult = "" // the tool's own answer would pass for an effect that stands
@@ -106,11 +111,14 @@ func approversUse(id, url string) string {
 	return text
 }
 
-// reportOn also knows what to say of a read whose reply is gone.
+// reportOn also knows what to say of a read whose reply is gone, and of a task's effect that came to nothing.
 func (t tool) reportOn(in *remitv1.Intent) report {
 	r := reportOn(in)
 	if t.action.GetReadOnly() && in.GetState() == remitv1.State_STATE_SUCCEEDED && r.Result == nil && r.toolResult == "" {
 		r.Next = "It was read, but what it read is no longer kept. To read it again, call the tool again with no idempotency key."
+	}
+	if t.doesTask && r.isError {
+		r.Next += " If this was a task's effect, never make up a key: claim the task again, and use the key that it then gives."
 	}
 	return r
 }

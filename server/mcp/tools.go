@@ -21,10 +21,17 @@ type tool struct {
 	action *remitv1.Action
 	// renamed gives the param for each argument that had to be listed under another name.
 	renamed map[string]string
+	// doesTask says that the action is the effect of one of the caller's tasks, and changes something.
+	doesTask bool
 }
 
-func newTool(name string, action *remitv1.Action) tool {
-	return tool{name: name, action: action, renamed: toolform.Portable(action.GetParams().AsMap())}
+func newTool(name string, action *remitv1.Action, parts []*remitv1.Part) tool {
+	return tool{
+		name:     name,
+		action:   action,
+		renamed:  toolform.Portable(action.GetParams().AsMap()),
+		doesTask: !action.GetReadOnly() && hasEffect(parts, action.GetName()),
+	}
 }
 
 func (t tool) mayExecute() bool { return slices.Contains(t.action.GetRights(), "execute") }
@@ -42,7 +49,7 @@ var ownArguments = map[string]string{
 	noteArgument:    "Optional. What a person who must approve this should know.",
 }
 
-// argument is the name under which this tool takes one of ownArguments. It never hides a param.
+// argument is the name under which this tool takes one of Remit's own arguments. It never hides a param.
 func (t tool) argument(name string) string {
 	schema := t.action.GetParams().GetFields()
 	if closed, ok := schema["additionalProperties"].GetKind().(*structpb.Value_BoolValue); !ok || closed.BoolValue || schema["patternProperties"] != nil {
@@ -60,6 +67,18 @@ func (t tool) describe() *sdk.Tool {
 	properties, _ := schema["properties"].(map[string]any)
 	for name, description := range ownArguments {
 		properties[t.argument(name)] = map[string]string{"type": "string", "description": description}
+	}
+	required, _ := schema["required"].([]any)
+	if demand := t.action.GetEvidence(); demand != nil {
+		properties[t.argument(evidenceArgument)] = evidenceSchema(demand)
+		required = append(required, t.argument(evidenceArgument))
+	}
+	if t.doesTask {
+		properties[t.argument(keyArgument)] = map[string]string{"type": "string", "description": taskKeyAdvice}
+		required = append(required, t.argument(keyArgument))
+	}
+	if required != nil {
+		schema["required"] = required
 	}
 	description := t.action.GetDescription()
 	if !t.mayExecute() {
@@ -86,6 +105,18 @@ func (t tool) proposal(arguments json.RawMessage) (*remitv1.Proposal, error) {
 			*into = value.StringValue
 		default:
 			return nil, fmt.Errorf("%s must be a string", name)
+		}
+		delete(params.GetFields(), name)
+	}
+	if t.doesTask && p.GetIdempotencyKey() == "" {
+		// Under a derived key the task would never hear of the effect, and would ask for it again.
+		return nil, fmt.Errorf("give %s. %s", t.argument(keyArgument), taskKeyAdvice)
+	}
+	if t.action.GetEvidence() != nil {
+		name := t.argument(evidenceArgument)
+		p.Evidence, err = readEvidence(name, params.GetFields()[name])
+		if err != nil {
+			return nil, err
 		}
 		delete(params.GetFields(), name)
 	}

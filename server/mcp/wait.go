@@ -45,14 +45,23 @@ type waitArguments struct {
 	Seconds  *float64 `json:"seconds"`
 }
 
+// waitFor lets the call take as long as the model has asked, if it has.
+func (c *call) waitFor(seconds *float64) error {
+	if seconds == nil {
+		return nil
+	}
+	if *seconds < 0 || *seconds > maxWaitSeconds {
+		return fmt.Errorf("seconds must be from 0 to %d", maxWaitSeconds)
+	}
+	c.answerBy = time.Now().Add(time.Duration(*seconds * float64(time.Second)))
+	return nil
+}
+
 // follow answers a call of waitTool.
 func (c call) follow(ctx context.Context) report {
 	args, err := readOwn[waitArguments](c.request.Params.Arguments)
-	if err != nil || args.IntentID == "" || args.Seconds != nil && (*args.Seconds < 0 || *args.Seconds > maxWaitSeconds) {
+	if err != nil || args.IntentID == "" || c.waitFor(args.Seconds) != nil {
 		return notFollowed(fmt.Errorf("give intent_id, and perhaps seconds from 0 to %d", maxWaitSeconds))
-	}
-	if args.Seconds != nil {
-		c.answerBy = time.Now().Add(time.Duration(*args.Seconds * float64(time.Second)))
 	}
 	if ids.IsBatch(args.IntentID) {
 		return c.followBatch(ctx, args.IntentID)
