@@ -223,7 +223,7 @@ def test_an_async_client(run):
 def test_a_blocking_client_stays_off_the_event_loop(run):
     class OffTheLoop(remit.Client):
         def __getattribute__(self, name):
-            if name == "_http":
+            if name == "_pools":
                 threads.add(threading.current_thread())
             return super().__getattribute__(name)
 

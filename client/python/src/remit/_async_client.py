@@ -5,10 +5,9 @@ import ssl
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-import httpx
-
 from remit import _batches, _calls, _grants, _intents, _runs, _tools
 from remit._endpoint import http_options
+from remit._pools import AsyncPools
 from remit._steps import Emitting, Settings, Steps
 from remit._transport import drive_async, emit_result
 
@@ -24,7 +23,7 @@ def _awaiting(
     @functools.wraps(operation)
     async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps = emit_result(operation(client._settings, *args, **kwargs))
-        [result] = [value async for value in drive_async(client._http, steps)]
+        [result] = [value async for value in drive_async(client._pools, steps)]
         return result
 
     return method
@@ -35,13 +34,13 @@ def _iterating(
 ) -> Callable[Concatenate["AsyncClient", P], AsyncGenerator[T, None]]:
     @functools.wraps(operation)
     def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[T, None]:
-        return drive_async(client._http, operation(client._settings, *args, **kwargs))
+        return drive_async(client._pools, operation(client._settings, *args, **kwargs))
 
     return method
 
 
 class AsyncClient:
-    """Client for the tasks of one event loop. Cancelling a call does not withdraw its request."""
+    """Client for asyncio, on any number of event loops. Cancelling a call does not withdraw its request."""
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class AsyncClient:
         timeout: float = 30,
     ) -> None:
         """Make a client, with the arguments of Client."""
-        self._http = httpx.AsyncClient(**http_options(url, token, tls, plaintext))
+        self._pools = AsyncPools(http_options(url, token, tls, plaintext))
         self._settings = Settings(retry_for, timeout)
 
     execute = _awaiting(_intents.execute)
@@ -101,8 +100,8 @@ class AsyncClient:
     stream = _iterating(_calls.stream)
 
     async def close(self) -> None:
-        """End the connection. Intents go on without it."""
-        await self._http.aclose()
+        """End the connections, and refuse later calls. Intents go on without them."""
+        await self._pools.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -5,10 +5,9 @@ import ssl
 from collections.abc import Callable, Generator
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-import httpx
-
 from remit import _batches, _calls, _grants, _intents, _runs, _tools
 from remit._endpoint import http_options
+from remit._pools import Pools
 from remit._steps import Emitting, Settings, Steps
 from remit._transport import drive, emit_result
 
@@ -21,7 +20,7 @@ def _blocking(operation: Callable[Concatenate[Settings, P], Steps[T]]) -> Callab
 
     @functools.wraps(operation)
     def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        [result] = drive(client._http, emit_result(operation(client._settings, *args, **kwargs)))
+        [result] = drive(client._pools, emit_result(operation(client._settings, *args, **kwargs)))
         return result
 
     return method
@@ -32,13 +31,13 @@ def _iterating(
 ) -> Callable[Concatenate["Client", P], Generator[T, None, None]]:
     @functools.wraps(operation)
     def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
-        return drive(client._http, operation(client._settings, *args, **kwargs))
+        return drive(client._pools, operation(client._settings, *args, **kwargs))
 
     return method
 
 
 class Client:
-    """A connection to Remit as one principal. Threads can share it."""
+    """A connection to Remit as one principal. Threads can share it, and it can be used after a fork."""
 
     def __init__(
         self,
@@ -56,7 +55,7 @@ class Client:
         http:// off loopback, as behind a mesh that encrypts by itself. A call keeps trying for retry_for seconds
         while Remit is unavailable or overloaded. One try is given up after timeout seconds beyond its wait.
         """
-        self._http = httpx.Client(**http_options(url, token, tls, plaintext))
+        self._pools = Pools(http_options(url, token, tls, plaintext))
         self._settings = Settings(retry_for, timeout)
 
     execute = _blocking(_intents.execute)
@@ -103,8 +102,8 @@ class Client:
     stream = _iterating(_calls.stream)
 
     def close(self) -> None:
-        """End the connection. Intents go on without it."""
-        self._http.close()
+        """End the connections, and refuse later calls. Intents go on without them."""
+        self._pools.close()
 
     def __enter__(self) -> Self:
         return self

@@ -117,7 +117,7 @@ def _take(step: Post | Read) -> Steps[Chunk]:
     try:
         return (yield step)
     except Broken as broken:
-        raise Failure(str(broken), in_doubt=broken.may_have_left, passing=True) from broken.__cause__
+        raise Failure(str(broken), in_doubt=broken.may_have_left, passing=broken.passing) from broken.__cause__
 
 
 def _rest(chunk: Chunk) -> Steps[bytes]:

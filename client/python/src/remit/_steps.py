@@ -52,9 +52,11 @@ class Chunk:
 class Broken(Exception):
     """Raised in an operation whose Post or Read has failed."""
 
-    def __init__(self, message: str, *, may_have_left: bool) -> None:
+    def __init__(self, message: str, *, may_have_left: bool, passing: bool) -> None:
         super().__init__(message)
         self.may_have_left = may_have_left
+        self.passing = passing
+        """Another try may do better."""
 
 
 @dataclass(frozen=True)
