@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 
-import { REVOKE_GRANT } from "./api.js";
+import { type Batch, type Intent, REVOKE_GRANT } from "./api.js";
 import { readMessage, writeMessage } from "./codec.js";
 import type { Connection } from "./connection.js";
 import { Refused, type RemitError, Unknown, Unreachable } from "./errors.js";
@@ -151,9 +151,35 @@ async function unary<Request extends object, Response>(
     if (method.path !== REVOKE_GRANT.path && isDeepStrictEqual(response, readMessage(method.response, {}))) {
       throw new Failure("the reply is not one of Remit's; is the URL that of its HTTP port?");
     }
+    if (isAboutAnother(request, response as Described)) {
+      throw new Failure("the reply is about another intent or batch than the request; is a proxy mixing them up?");
+    }
     return response;
   };
   return retry(connection, attempt, kind, inDoubt);
+}
+
+interface Named {
+  intentId?: string;
+  batchId?: string;
+  proposal?: { action?: string };
+  proposals?: readonly unknown[];
+}
+
+interface Described {
+  intent?: Intent;
+  batch?: Batch;
+}
+
+/** Compares what a request names with what its reply describes. A reply does not repeat the key. */
+function isAboutAnother({ intentId, batchId, proposal, proposals }: Named, { intent, batch }: Described): boolean {
+  if (intent) {
+    return proposal ? intent.action !== proposal.action : Boolean(intentId) && intent.id !== intentId;
+  }
+  if (batch) {
+    return proposals ? batch.size !== proposals.length : Boolean(batchId) && batch.id !== batchId;
+  }
+  return false;
 }
 
 function unaryPost<Request extends object>(

@@ -78,7 +78,7 @@ test("a wait that is too long for fetch is made in parts", async (t) => {
     const { wait } = (await new Response(init.body).json()) as { wait: string };
     waits.push(parseFloat(wait));
     now += parseFloat(wait) * 1000;
-    return Response.json({ intent: { id: "in_1", state: "STATE_EXECUTING" } });
+    return Response.json({ intent: { id: "in_1", action: "pay", state: "STATE_EXECUTING" } });
   };
   await thrown(Unknown, pay(NOWHERE, { fetch: holding }, undefined, 600_000));
   assert.deepEqual(waits, [240, 240, 120]);
@@ -126,4 +126,15 @@ test("the token is not sent in the clear, and not shown", () => {
   assert.throws(() => new Client(NOWHERE, { token: undefined }), /the token is empty/);
   const client = new Client("http://remit.invalid", { token, plaintext: true });
   assert.doesNotMatch(inspect(client, { showHidden: true, depth: null }) + JSON.stringify(client), /secret/);
+});
+
+test("a reply about another intent or batch is no answer", async () => {
+  const intent = { id: "in_other", action: "other", state: "STATE_SUCCEEDED" };
+  const batch = { id: "ba_other", size: 2, state: "BATCH_STATE_DONE" };
+  const client = new Client(NOWHERE, { token: "t", fetch: () => Promise.resolve(Response.json({ intent, batch })) });
+  await thrown(Unknown, client.execute("pay", {}, { key: "k" }));
+  await thrown(Unknown, client.executeId("in_1"));
+  await thrown(Unreachable, client.get("in_1"));
+  await thrown(Unknown, client.executeBatch([{ action: "pay", params: {} }], { key: "k" }));
+  await thrown(Unknown, client.waitBatch("ba_1"));
 });

@@ -69,10 +69,12 @@ var faults = map[string]func(exchange){
 	"come-back":    func(e exchange) { e.fail(codes.ResourceExhausted, "remit", "RATE_LIMITED", time.Hour) },
 	"empty-reply":  func(e exchange) { e.act().answer(nil, `{}`) },
 	"new-state": func(e exchange) {
-		e.answer(&remitv1.Intent{Id: "in_1", State: 99}, `{"intent": {"id": "in_1", "state": "STATE_NEW", "more": [1]}}`)
+		intent := &remitv1.Intent{Id: "in_1", Action: "payment.send", State: 99}
+		e.answer(intent, `{"intent": {"id": "in_1", "action": "payment.send", "state": "STATE_NEW", "more": [1]}}`)
 	},
 	"large-amount": func(e exchange) {
-		intent := &remitv1.Intent{Id: "in_1", State: remitv1.State_STATE_SUCCEEDED, Amount: new(int64(1<<63 - 1))}
+		intent := &remitv1.Intent{Id: "in_1", Action: "payment.send", State: remitv1.State_STATE_SUCCEEDED}
+		intent.Amount = new(int64(1<<63 - 1))
 		e.answer(intent, protojson.Format(&remitv1.ExecuteResponse{Intent: intent}))
 	},
 }

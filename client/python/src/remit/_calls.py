@@ -85,15 +85,30 @@ def _verdict(last: Failure, kind: Kind, in_doubt: bool) -> Error:
 
 def _unary(settings: Settings, method: Method[Request, Response], request: Request, kind: Kind) -> Steps[Response]:
     post = _post(settings, method.path, request)
+    return (yield from retry(settings, lambda: _checked_answer(post, method, request), kind))
 
-    def attempt() -> Steps[Response]:
-        response = yield from answer(post, method.response)
-        # Any JSON object reads as an empty message, and only one of these methods answers with one.
-        if response == method.response() and method.path != api.REVOKE_GRANT.path:
-            raise Failure("the reply is not one of Remit's; is the URL that of its HTTP port?")
-        return response
 
-    return (yield from retry(settings, attempt, kind))
+def _checked_answer(post: Post, method: Method[Request, Response], request: Request) -> Steps[Response]:
+    response = yield from answer(post, method.response)
+    # Any JSON object reads as an empty message, and only one of these methods answers with one.
+    if response == method.response() and method.path != api.REVOKE_GRANT.path:
+        raise Failure("the reply is not one of Remit's; is the URL that of its HTTP port?")
+    if _is_about_another(request, response):
+        raise Failure("the reply is about another intent or batch than the request; is a proxy mixing them up?")
+    return response
+
+
+def _is_about_another(request: Record, response: Record) -> bool:
+    """Compare what a request names with what its reply describes. A reply does not repeat the key."""
+    if intent := getattr(response, "intent", None):
+        if proposal := getattr(request, "proposal", None):
+            return bool(intent.action != proposal.action)
+        return getattr(request, "intent_id", "") not in ("", intent.id)
+    if batch := getattr(response, "batch", None):
+        if proposals := getattr(request, "proposals", None):
+            return bool(batch.size != len(proposals))
+        return getattr(request, "batch_id", "") not in ("", batch.id)
+    return False
 
 
 def _post(settings: Settings, path: str, request: Record) -> Post:
