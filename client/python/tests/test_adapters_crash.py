@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import signal
+import threading
 
 import adapters_agents
 import pytest
@@ -30,9 +31,7 @@ class DiesAfterEffect(remit.Client):
 
 
 class DiesWaiting(remit.Client):
-    def get(self, intent_id):
-        assert super().get(intent_id).state == remit.State.AWAITING_APPROVAL
-        die()
+    """Its agent is killed while it waits for approvers."""
 
 
 class KeyedByCallId(remit.Client):
@@ -52,6 +51,8 @@ def live(framework, step, client_class, url, token, params, folder, job):
         agent = framework(client, script, folder, job)
         pauses = getattr(agent, step)()
         (agent.folder / "seen.json").write_text(json.dumps({"pauses": pauses, "reports": script.reports}))
+        if client_class is DiesWaiting:
+            threading.Timer(0.05, die).start()
         remit.langgraph.wait(client, pauses)
 
 

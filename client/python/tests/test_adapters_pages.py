@@ -8,17 +8,23 @@ from pathlib import Path
 
 import pytest
 from adapters_agents import Script, langchain_model, openai_model, pydantic_model
-from adapters_support import LARGE, approve, client_of, paid, payment, server
+from adapters_support import LARGE, approve, client_of, paid, payment
 
 import remit
+from remit import _adapters
 
 GUIDES = Path(__file__).parents[3] / "docs" / "guides"
 
 
-class ApprovedWhileWaiting(remit.Client):
-    def get(self, intent_id):
-        approve(intent_id)
-        return super().get(intent_id)
+@pytest.fixture
+def approved_while_waiting(monkeypatch):
+    look = _adapters._look
+
+    def approve_and_look(settings, decision):
+        approve(decision.intent_id)
+        return look(settings, decision)
+
+    monkeypatch.setattr(_adapters, "_look", approve_and_look)
 
 
 def examples(page):
@@ -36,12 +42,12 @@ def run(example, names):
     list(zip(examples("python-frameworks.md"), [langchain_model, openai_model, pydantic_model], strict=True)),
     ids=["langgraph", "openai-agents", "pydantic-ai"],
 )
+@pytest.mark.usefixtures("approved_while_waiting")
 def test_a_frameworks_example_pauses_and_pays(example, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     params = payment(LARGE)
     script = Script(params)
-    with ApprovedWhileWaiting(server().url, token=server().tokens["payer"]) as client:
-        run(example, {"client": client, "model": model(script)})
+    run(example, {"client": client_of("payer"), "model": model(script)})
     assert script.states == ["SUCCEEDED"]
     assert paid(params) == 1
 

@@ -84,6 +84,13 @@ def test_a_wait_with_a_timeout_says_how_the_intent_stands(dev):
     assert pickle.loads(pickle.dumps(raised.value)).intent == raised.value.intent
 
 
+def test_a_watch_takes_ids_or_an_iterable_of_them(dev):
+    client = dev.client("payer")
+    ids = {pay(client, f"watch/{i}").id for i in range(2)}
+    for arguments in (ids, [ids], [iter(ids)]):
+        assert {intent.id for intent in client.watch(*arguments)} == ids
+
+
 def test_a_batch_is_read_whole(dev):
     client = dev.client("payer")
     members = (remit.Proposal("payment.send", payment(f"page/{i}", 1), purpose="invoices") for i in range(1001))

@@ -116,3 +116,73 @@ def test_a_reply_about_another_intent_or_batch_is_no_answer(call, error):
         pytest.raises(error, match="about another"),
     ):
         call(client)
+
+
+def standing(state, batch_state):
+    return 200, {
+        "intent": {"id": "in_1", "state": f"STATE_{state}"},
+        "batch": {"id": "ba_1", "state": f"BATCH_STATE_{batch_state}"},
+    }
+
+
+OPEN = standing("AWAITING_APPROVAL", "AWAITING_APPROVAL")
+DONE = standing("SUCCEEDED", "DONE")
+OUTAGE = (503, {})
+BAD_TOKEN = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "domain": "remit", "reason": "INVALID_TOKEN"}
+REFUSAL = (401, {"code": 16, "message": "bad token", "details": [BAD_TOKEN]})
+PAUSES = [{"intent_id": "in_1"}]
+
+each_wait = pytest.mark.parametrize(
+    "wait",
+    [
+        lambda client, timeout: client.wait("in_1", timeout=timeout),
+        lambda client, timeout: client.wait_batch("ba_1", timeout=timeout),
+        lambda client, timeout: _adapters.wait(client, PAUSES, timeout=timeout),
+        lambda client, timeout: asyncio.run(_adapters.async_wait(client, PAUSES, timeout=timeout)),
+    ],
+    ids=["intent", "batch", "pauses", "async pauses"],
+)
+
+
+@pytest.fixture(autouse=True)
+def frequent_looks(monkeypatch):
+    for module in ("_intents", "_batches", "_adapters"):
+        monkeypatch.setattr(f"remit.{module}._LOOK_EVERY", 0.01)
+
+
+@contextmanager
+def answered(*replies):
+    """Give a client that has no patience of its own, and gets the replies in turn. The last one lasts."""
+    coming = iter(replies)
+    with serving(lambda _: next(coming, replies[-1])) as url, remit.Client(url, token="t", retry_for=0) as client:
+        yield client
+
+
+@each_wait
+def test_a_wait_with_a_timeout_outlasts_an_outage(wait):
+    with answered(OPEN, OUTAGE, OUTAGE, DONE) as client:
+        wait(client, 3600)
+
+
+@each_wait
+def test_an_outage_at_the_timeout_is_unknown_with_what_was_last_seen(wait):
+    started = time.monotonic()
+    with answered(OPEN, OUTAGE) as client, pytest.raises(remit.Unknown) as raised:
+        wait(client, 0.5)
+    assert time.monotonic() - started >= 0.5
+    assert (raised.value.intent or raised.value.batch).state == "AWAITING_APPROVAL"
+
+
+@each_wait
+def test_a_refusal_ends_a_wait_at_once(wait):
+    with answered(OUTAGE, REFUSAL, DONE) as client, pytest.raises(remit.Error, match="bad token"):
+        wait(client, 3600)
+
+
+def test_with_no_timeout_only_the_adapters_wait_outlasts_retry_for():
+    with answered(OUTAGE, OUTAGE, OUTAGE, DONE) as client:
+        with pytest.raises(remit.Unknown):
+            client.wait("in_1")
+        with pytest.raises(remit.Unknown):
+            client.wait_batch("ba_1")
+        _adapters.wait(client, PAUSES)

@@ -76,13 +76,14 @@ export async function get(connection: Connection, batchId: string, states?: read
 }
 
 /** Gives a batch once it is final, or as it stands when the time is up. */
-export async function lastState(connection: Connection, batchId: string, timeoutMs = Infinity): Promise<api.Batch> {
-  const deadline = performance.now() + timeoutMs;
+export async function lastState(connection: Connection, batchId: string, timeoutMs?: number): Promise<api.Batch> {
+  const deadline = performance.now() + (timeoutMs ?? Infinity);
+  const patient = timeoutMs === undefined ? connection : { ...connection, deadline };
   let batch: api.Batch | undefined;
   for (;;) {
     const nextLook = Math.min(performance.now() + LOOK_EVERY_MS, deadline);
     try {
-      batch = batchIn(await ask(connection, api.GET_BATCH, { batchId, wait: timeUntil(nextLook) }));
+      batch = batchIn(await ask(patient, api.GET_BATCH, { batchId, wait: timeUntil(nextLook) }));
     } catch (cause) {
       throw new Unknown(`outcome unknown: cannot follow batch ${batchId}: ${messageOf(cause)}`, { batch, cause });
     }

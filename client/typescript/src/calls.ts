@@ -194,7 +194,7 @@ function unaryPost<Request extends object>(
 
 /** Tries until the request is answered, refused, or out of time. */
 async function retry<T>(connection: Connection, attempt: () => Promise<T>, kind: Kind, inDoubt = false): Promise<T> {
-  let giveUp: number | undefined;
+  let giveUp = connection.deadline;
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
     try {
       return await attempt();
@@ -202,13 +202,14 @@ async function retry<T>(connection: Connection, attempt: () => Promise<T>, kind:
       const failure = Failure.from(error);
       // Once one try is in doubt, no later refusal can show that nothing happened.
       inDoubt ||= failure.inDoubt;
-      giveUp ??= performance.now() + connection.retryForMs;
-      const waitMs = failure.retryAfterMs + (pauseMs * (1 + Math.random())) / 2;
+      const now = performance.now();
+      giveUp ??= now + connection.retryForMs;
       const unsafe = inDoubt && kind === "unrepeatable";
-      if (unsafe || !failure.passing || performance.now() + waitMs > giveUp) {
+      if (unsafe || !failure.passing || !(now + failure.retryAfterMs < giveUp)) {
         throw verdict(failure, kind, inDoubt);
       }
-      await pause(connection, waitMs);
+      const waitMs = failure.retryAfterMs + (pauseMs * (1 + Math.random())) / 2;
+      await pause(connection, Math.min(waitMs, giveUp - now));
     }
   }
 }

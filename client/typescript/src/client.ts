@@ -19,10 +19,17 @@ import type { Method, Stream } from "./wire.js";
 /** What an approver has seen of an intent or a batch. */
 export type Seen = Pick<Intent, "id" | "digest">;
 
+/** Gives the adapters a client's connection. The package does not export it, since that holds the token. */
+export let connectionOf: (client: Client, options: CallOptions) => Connection;
+
 /** Calls Remit as one principal. Any number of calls can share it, and it holds nothing that must be closed. */
 export class Client {
   // A private field stays out of console.log, and this one holds the token.
   readonly #connection: Connection;
+
+  static {
+    connectionOf = (client, options) => client.#with(options);
+  }
 
   /** Makes a client of Remit's HTTP port. It throws a TypeError for what cannot work or would leak the token. */
   constructor(url: string, options: ClientOptions) {
@@ -86,7 +93,8 @@ export class Client {
   /**
    * Follows an intent until it is final, through restarts of the server, and ends as execute would.
    *
-   * If it cannot go on or is aborted, it throws Unknown with the intent as last seen.
+   * It waits an outage out until timeoutMs, or with none for retryForMs. If it cannot go on or is aborted, it
+   * throws Unknown with the intent as last seen.
    */
   async wait(intentId: string, options: following.WaitOptions = {}): Promise<Intent> {
     return throwForState(await following.lastState(this.#with(options), intentId, options.timeoutMs));
@@ -97,8 +105,11 @@ export class Client {
    *
    * States that pass quickly may be skipped. If it cannot go on or is aborted, it throws Unknown.
    */
-  watch(intentIds: readonly string[], options: CallOptions = {}): AsyncGenerator<Intent, void> {
-    return following.watch(this.#with(options), intentIds);
+  watch(intentIds: string | Iterable<string>, options: CallOptions = {}): AsyncGenerator<Intent, void> {
+    if (typeof options === "string") {
+      throw new TypeError("give watch several ids as one array");
+    }
+    return following.watch(this.#with(options), typeof intentIds === "string" ? [intentIds] : [...intentIds]);
   }
 
   /** Returns all of an intent's receipts, oldest first. */

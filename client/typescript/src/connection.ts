@@ -34,6 +34,8 @@ export interface Connection extends CallOptions {
   readonly fetch: Fetch;
   readonly retryForMs: number;
   readonly timeoutMs: number;
+  /** The moment, by performance.now, until which to keep trying. It takes the place of retryForMs. */
+  readonly deadline?: number;
 }
 
 /** Checks a client's arguments, and throws a TypeError for what cannot work or would leak the token. */

@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Intent, WATCH_INTENTS } from "./api.js";
 import { FIRST_PAUSE_MS, messages } from "./calls.js";
 import type { CallOptions, Connection } from "./connection.js";
-import { messageOf, Unknown } from "./errors.js";
+import { messageOf, Unknown, Waiting } from "./errors.js";
 import { Failure } from "./failure.js";
 import { get, intentIn } from "./intents.js";
 import { isFinal } from "./outcomes.js";
@@ -13,6 +13,8 @@ import { pause } from "./transport.js";
 
 // How often a wait with a timeout reads its intent.
 const LOOK_EVERY_MS = 250;
+// People take longer than targets.
+const LOOK_FOR_DECISION_EVERY_MS = 1000;
 
 export interface WaitOptions extends CallOptions {
   /** After this long it throws Waiting or Unknown, as things then stand. By default it waits without end. */
@@ -22,7 +24,7 @@ export interface WaitOptions extends CallOptions {
 /** Gives an intent once it is final, or as it stands when the time is up. */
 export async function lastState(connection: Connection, intentId: string, timeoutMs?: number): Promise<Intent> {
   if (timeoutMs !== undefined) {
-    return poll(connection, intentId, performance.now() + timeoutMs);
+    return poll(connection, intentId, performance.now() + timeoutMs, LOOK_EVERY_MS, isFinal);
   }
   let intent = intentIn({});
   for await (const changed of watch(connection, [intentId])) {
@@ -31,20 +33,32 @@ export async function lastState(connection: Connection, intentId: string, timeou
   return intent;
 }
 
+/** Returns once none of the intents awaits approval. It waits outages out, even with no timeout. */
+export async function decisions(connection: Connection, intentIds: string[], timeoutMs = Infinity): Promise<void> {
+  const deadline = performance.now() + timeoutMs;
+  const isDecided = (intent: Intent) => intent.state !== "AWAITING_APPROVAL";
+  for (const intentId of intentIds) {
+    const intent = await poll(connection, intentId, deadline, LOOK_FOR_DECISION_EVERY_MS, isDecided);
+    if (!isDecided(intent)) {
+      throw new Waiting(`intent ${intentId} still awaits approval`, { intent });
+    }
+  }
+}
+
 // A stream that was cut at the deadline could lose a read's reply, which Remit gives only once.
-async function poll(connection: Connection, intentId: string, deadline: number): Promise<Intent> {
+async function poll(connection: Connection, intentId: string, deadline: number, everyMs: number, isOver: (intent: Intent) => boolean): Promise<Intent> {
   let intent: Intent | undefined;
   for (;;) {
     try {
-      intent = await get(connection, intentId);
+      intent = await get({ ...connection, deadline }, intentId);
     } catch (error) {
       throw lost(intentId, intent, error);
     }
     const left = deadline - performance.now();
-    if (isFinal(intent) || !(left > 0)) {
+    if (isOver(intent) || !(left > 0)) {
       return intent;
     }
-    await pause(connection, Math.min(LOOK_EVERY_MS, left));
+    await pause(connection, Math.min(everyMs, left));
   }
 }
 

@@ -13,8 +13,8 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { DynamicStructuredTool, type StructuredTool, type ToolRunnableConfig } from "@langchain/core/tools";
 import { INTERRUPT, interrupt, isGraphBubbleUp, isInterrupted, type StateSnapshot } from "@langchain/langgraph";
 
-import type { Client } from "./client.js";
-import type { CallOptions } from "./connection.js";
+import { type Client, connectionOf } from "./client.js";
+import { decisions, type WaitOptions } from "./following.js";
 import { isPlainObject } from "./json.js";
 import { checkJob } from "./tool-calls.js";
 import type { Tool, ToolsOptions } from "./tools.js";
@@ -66,15 +66,14 @@ export function pauses(result: object): Pause[] {
   return values.flatMap((value) => (isPlainObject(value) && value.remit ? [value.remit as Pause] : []));
 }
 
-/** Returns once approvers have decided either way, or the intents have ended. It is then time to resume. */
-export async function wait(client: Client, paused: readonly Pause[], options: CallOptions = {}): Promise<void> {
-  for (const pause of paused) {
-    for await (const intent of client.watch([pause.intent_id], options)) {
-      if (intent.state !== "AWAITING_APPROVAL") {
-        break;
-      }
-    }
-  }
+/**
+ * Returns once approvers have decided either way, or the intents have ended. It is then time to resume.
+ *
+ * It waits outages out. After timeoutMs it throws Waiting, or Unknown if Remit then gives no answer.
+ */
+export async function wait(client: Client, paused: readonly Pause[], options: WaitOptions = {}): Promise<void> {
+  const intentIds = paused.map((pause) => pause.intent_id);
+  await decisions(connectionOf(client, options), intentIds, options.timeoutMs);
 }
 
 function threadId(config: RunnableConfig): string {

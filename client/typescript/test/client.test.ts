@@ -7,7 +7,7 @@ import { inspect } from "node:util";
 import { api, Client, Denied, Unknown, Waiting } from "remit-client";
 import { DevServer } from "remit-client/testing";
 
-import { LARGE, startWorld, thrown } from "./support.js";
+import { LARGE, only, startWorld, thrown } from "./support.js";
 
 const world = await startWorld();
 const { payer } = world;
@@ -37,6 +37,32 @@ describe("the client", () => {
     await world.decide("approve", id);
     await payer.wait(id, { timeoutMs: Infinity });
     assert.notEqual((await payer.receipts(id)).length, 0);
+  });
+
+  test("a watch takes one id or an iterable of them", async () => {
+    const { id } = await payer.execute("payment.send", { to: "watched", cents: 1 }, { key: "watched" });
+    for (const ids of [id, new Set([id])]) {
+      for await (const intent of payer.watch(ids)) {
+        assert.equal(intent.id, id);
+      }
+    }
+    assert.throws(() => payer.watch(id, id as never), /as one array/);
+  });
+
+  test("a participant can wake a route, and receive and read what it is sent", async () => {
+    const drafter = world.dev.client("drafter");
+    const run = await drafter.openRun("notes", "1", { key: "notes/1" });
+    await payer.activate(run, "second-look", { reason: "to be sure" });
+    const body = Buffer.from("the whole text");
+    const sent = await drafter.send(run, "check", { summary: { text: "fine" }, body });
+
+    const { messages, next } = await payer.receive(run, { waitMs: 30_000 });
+    const { handle } = only(messages.filter((message) => message.task === "check"));
+    assert.equal(handle, only(sent.messages).handle);
+    assert.deepEqual((await payer.receive(run, { after: next })).messages, []);
+    const artefact = await payer.artefact(handle);
+    assert.deepEqual(artefact.summary, { text: "fine" });
+    assert.deepEqual(Buffer.from(artefact.body), body);
   });
 
   test("a batch can be waited for and rejected", async () => {

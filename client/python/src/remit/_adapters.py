@@ -1,17 +1,23 @@
 """What the adapters share: their options, the use of either client from async code, and pauses."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias, TypedDict, TypeVar, Unpack
 
-from remit._async_client import AsyncClient
-from remit._client import Client
+from remit import api
+from remit._async_client import AsyncClient, _awaiting
+from remit._calls import ask_once, verdict
+from remit._client import Client, _blocking
 from remit._json import Params
+from remit._replies import Failure
 from remit._reports import Report
+from remit._steps import Settings, Steps
 from remit._tools import KeyFunction, Tool, checked_job
 from remit.api import Intent, State
-from remit.errors import Waiting
+from remit.errors import Unknown, Waiting
 
 Context = TypeVar("Context")
 Job: TypeAlias = str | Callable[[Context], str]
@@ -58,32 +64,59 @@ def job_in(job: Job[Context], context: Context) -> str:
 
 
 def wait(client: Client, pauses: Iterable[Pause], *, timeout: float | None = None) -> None:
-    """Return once none of the calls awaits approval, whatever was decided. After timeout seconds, raise Waiting."""
-    started = time.monotonic()
-    for intent_id in _intent_ids(pauses):
-        while _still_waits(client.get(intent_id), started, timeout):
-            time.sleep(_LOOK_EVERY)
+    """Return once none of the calls awaits approval, whatever was decided. It waits outages out.
+
+    After timeout seconds it raises Waiting, or Unknown if Remit then gives no answer.
+    """
+    for decision in _decisions(pauses, timeout):
+        while (seconds := _blocking(_look)(client, decision)) is not None:
+            time.sleep(seconds)
 
 
 async def async_wait(client: Client | AsyncClient, pauses: Iterable[Pause], *, timeout: float | None = None) -> None:
     """Do as wait does, without blocking the event loop."""
-    started = time.monotonic()
     either = EitherClient(client)
-    for intent_id in _intent_ids(pauses):
-        while _still_waits(await either.get(intent_id), started, timeout):
-            await asyncio.sleep(_LOOK_EVERY)
+    for decision in _decisions(pauses, timeout):
+        while (seconds := await either.look(decision)) is not None:
+            await asyncio.sleep(seconds)
 
 
-def _intent_ids(pauses: Iterable[Pause]) -> list[str]:
-    return [pause["intent_id"] for pause in pauses if pause["intent_id"]]
+@dataclass
+class _Decision:
+    """An intent whose approvers are waited for."""
+
+    intent_id: str
+    deadline: float
+    seen: Intent | None = None
 
 
-def _still_waits(intent: Intent, started: float, timeout: float | None) -> bool:
-    if intent.state != State.AWAITING_APPROVAL:
-        return False
-    if timeout is not None and time.monotonic() - started >= timeout:
-        raise Waiting(f"intent {intent.id} still awaits approval", intent=intent)
-    return True
+def _decisions(pauses: Iterable[Pause], timeout: float | None) -> list[_Decision]:
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    return [_Decision(pause["intent_id"], deadline) for pause in pauses if pause["intent_id"]]
+
+
+def _look(settings: Settings, decision: _Decision) -> Steps[float | None]:
+    """Give the seconds until the next look, or None once it is decided.
+
+    It makes only one try, since it may run in a thread, which nothing could cancel during an outage.
+    """
+    try:
+        response = yield from ask_once(settings, api.GET_INTENT, api.GetIntentRequest(intent_id=decision.intent_id))
+    except Failure as failure:
+        if not failure.passing:
+            raise verdict(failure, "read", in_doubt=False) from failure.__cause__
+        left = decision.deadline - time.monotonic()
+        if left <= failure.retry_after:
+            message = f"outcome unknown: cannot follow intent {decision.intent_id}: {failure}"
+            raise Unknown(message, intent=decision.seen) from failure.__cause__
+        return min(failure.retry_after + _LOOK_EVERY, left)
+    decision.seen = response.intent or Intent()
+    if decision.seen.state != State.AWAITING_APPROVAL:
+        return None
+    left = decision.deadline - time.monotonic()
+    if left <= 0:
+        raise Waiting(f"intent {decision.intent_id} still awaits approval", intent=decision.seen)
+    return min(_LOOK_EVERY, left)
 
 
 class EitherClient:
@@ -97,10 +130,10 @@ class EitherClient:
             return await self._client.tools(**options)
         return await asyncio.to_thread(self._client.tools, **options)
 
-    async def get(self, intent_id: str) -> Intent:
+    async def look(self, decision: _Decision) -> float | None:
         if isinstance(self._client, AsyncClient):
-            return await self._client.get(intent_id)
-        return await asyncio.to_thread(self._client.get, intent_id)
+            return await _awaiting(_look)(self._client, decision)
+        return await asyncio.to_thread(_blocking(_look), self._client, decision)
 
     async def propose_tool(self, tool: Tool, arguments: Params, *, job: str, call_id: str) -> Report:
         if isinstance(self._client, AsyncClient):

@@ -128,6 +128,8 @@ def get_batch(settings: Settings, batch_id: str, *states: api.State) -> Steps[Ba
 def wait_batch(settings: Settings, batch_id: str, *, timeout: float | None = None) -> Steps[Batch]:
     """Follow a batch as wait follows an intent, and end as execute_batch would."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    if timeout is not None:
+        settings = dataclasses.replace(settings, deadline=deadline)
     batch: Batch | None = None
     while True:
         next_look = min(time.monotonic() + _LOOK_EVERY, deadline)

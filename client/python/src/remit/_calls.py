@@ -25,6 +25,11 @@ def ask(settings: Settings, method: Method[Request, Response], request: Request)
     return _unary(settings, method, request, "read")
 
 
+def ask_once(settings: Settings, method: Method[Request, Response], request: Request) -> Steps[Response]:
+    """Make one try of a call that causes no effect, or raise Failure."""
+    return _checked_answer(_post(settings, method.path, request), method, request)
+
+
 def change(settings: Settings, method: Method[Request, Response], request: Request) -> Steps[Response]:
     """Make a call that may lead to an effect, and is safe to repeat."""
     return _unary(settings, method, request, "repeatable")
@@ -57,7 +62,7 @@ def first_message(post: Post, response: type[Response]) -> Steps[tuple[Frames, R
 def retry(settings: Settings, attempt: Callable[[], Steps[T]], kind: Kind) -> Steps[T]:
     """Try until the request is answered, refused, or out of time."""
     pause = FIRST_PAUSE
-    give_up: float | None = None
+    give_up = settings.deadline
     # Once one try is in doubt, no later refusal can show that nothing happened.
     in_doubt = False
     while True:
@@ -66,16 +71,17 @@ def retry(settings: Settings, attempt: Callable[[], Steps[T]], kind: Kind) -> St
         except Failure as failed:
             failure = failed
         in_doubt = in_doubt or failure.in_doubt
-        give_up = give_up or time.monotonic() + settings.retry_for
-        wait = failure.retry_after + random.uniform(pause / 2, pause)
+        now = time.monotonic()
+        give_up = give_up or now + settings.retry_for
         unsafe = in_doubt and kind == "unrepeatable"
-        if unsafe or not failure.passing or time.monotonic() + wait > give_up:
-            raise _verdict(failure, kind, in_doubt) from failure.__cause__
-        yield Pause(wait)
+        if unsafe or not failure.passing or now + failure.retry_after >= give_up:
+            raise verdict(failure, kind, in_doubt) from failure.__cause__
+        yield Pause(min(failure.retry_after + random.uniform(pause / 2, pause), give_up - now))
         pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-def _verdict(last: Failure, kind: Kind, in_doubt: bool) -> Error:
+def verdict(last: Failure, kind: Kind, in_doubt: bool) -> Error:
+    """Say what is known once the tries are over."""
     if in_doubt and kind == "repeatable":
         return Unknown(f"outcome unknown: the request may have reached Remit, so repeat it unchanged: {last}")
     if in_doubt and kind == "unrepeatable":

@@ -1,8 +1,8 @@
 """Asking for one effect, and following it."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import timedelta
 
 from remit import api
@@ -159,8 +159,8 @@ def receipts(settings: Settings, intent_id: str) -> Steps[list[api.Receipt]]:
 def wait(settings: Settings, intent_id: str, *, timeout: float | None = None) -> Steps[Intent]:
     """Follow an intent until it is final, through restarts of the server, and end as execute would.
 
-    After timeout seconds it raises Waiting or Unknown, as the intent then stands. If it cannot go on, it
-    raises Unknown with the intent as last seen.
+    After timeout seconds it raises Waiting or Unknown, as the intent then stands. It waits an outage out until
+    then, or with no timeout for retry_for. If it cannot go on, it raises Unknown with the intent as last seen.
     """
     intent = yield from _last_state(settings, intent_id, timeout)
     raise_for_state(intent)
@@ -175,6 +175,7 @@ def _last_state(settings: Settings, intent_id: str, timeout: float | None) -> St
         return watcher.seen[intent_id]
     # A read of a stream cannot be cut short at a given moment.
     deadline = time.monotonic() + timeout
+    settings = replace(settings, deadline=deadline)
     while True:
         try:
             intent = watcher.seen[intent_id] = yield from get(settings, intent_id)
@@ -186,12 +187,14 @@ def _last_state(settings: Settings, intent_id: str, timeout: float | None) -> St
         yield Pause(min(_LOOK_EVERY, left))
 
 
-def watch(settings: Settings, *intent_ids: str) -> Emitting[Intent]:
+def watch(settings: Settings, *intent_ids: str | Iterable[str]) -> Emitting[Intent]:
     """Give up to 1,000 intents now and as they change, through restarts of the server, until all are final.
 
-    States that pass quickly may be skipped. If it cannot go on, it raises Unknown.
+    Each argument is an id, or an iterable of ids. States that pass quickly may be skipped. If it cannot go on,
+    it raises Unknown.
     """
-    watcher = _Watcher(settings, list(intent_ids))
+    groups = [[each] if isinstance(each, str) else each for each in intent_ids]
+    watcher = _Watcher(settings, [intent_id for group in groups for intent_id in group])
     while watcher.open:
         yield Emit((yield from watcher.next()))
 

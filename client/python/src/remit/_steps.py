@@ -61,10 +61,12 @@ class Broken(Exception):
 
 @dataclass(frozen=True)
 class Settings:
-    """What an operation must know of its client. Both are in seconds."""
+    """What an operation must know of its client. All are in seconds."""
 
     retry_for: float
     timeout: float
+    deadline: float | None = None
+    """The moment, on the monotonic clock, until which to keep trying. It takes the place of retry_for."""
 
 
 Step: TypeAlias = Post | Read | Pause

@@ -35,3 +35,18 @@ grants:
   pay: { to: payer, rights: [propose, execute, delegate], actions: [payment.*], resources: [account/ops] }
   draft: { to: drafter, rights: [propose], actions: [payment.send], resources: [account/ops] }
   approve: { to: "group:finance", rights: [approve], actions: [payment.*], resources: ["*"] }
+
+artefacts:
+  note:
+    schema: { properties: { text: { type: string } } }
+
+topologies:
+  notes:
+    opened_by: drafter
+    output: file
+    tasks:
+      draft: { by: drafter, makes: note }
+      check: { by: drafter, makes: note }
+      file: { by: payer, makes: note, needs: [draft, check] }
+    routes:
+      second-look: { by: payer, wakes: [check] }
