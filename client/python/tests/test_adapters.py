@@ -13,6 +13,7 @@ from adapters_agents import OpenAIAgents, PydanticAI, Script, langchain_model, o
 from adapters_support import LARGE, approve, client_of, fresh, losing_replies, paid, payment, reject, server
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -262,6 +263,50 @@ def test_langchains_retries_do_not_hide_a_missing_thread(asynchronous):
     with pytest.raises(remit.langgraph.Halted, match="no thread_id"):
         asyncio.run(agent.ainvoke(PAY)) if asynchronous else agent.invoke(PAY)
     assert script.told == []
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_langchain_callback_that_raises_after_the_effect_halts_the_run(asynchronous):
+    class Audit(BaseCallbackHandler):
+        raise_error = True
+
+        def on_tool_end(self, *args, **kwargs):
+            raise RuntimeError("the audit log is down")
+
+    params = payment()
+    script = Script(params)
+    tools = remit.langgraph.tools(client_of("payer"), job=fresh())
+    agent = create_agent(langchain_model(script), tools, middleware=[ToolRetryMiddleware(initial_delay=0)])
+    config = {"callbacks": [Audit()]}
+    with pytest.raises(remit.langgraph.Halted, match="audit log"):
+        asyncio.run(agent.ainvoke(PAY, config)) if asynchronous else agent.invoke(PAY, config)
+    assert script.told == []
+    assert paid(params) == 1
+
+
+def test_a_langgraph_tool_that_cannot_pause_reports_that_it_waits():
+    [tool] = remit.langgraph.tools(client_of("payer"), job=fresh(), actions=["payment.send"])
+    assert json.loads(tool.invoke(payment(LARGE)))["state"] == "AWAITING_APPROVAL"
+    script = Script(payment(LARGE))
+    assert remit.langgraph.pauses(create_agent(langchain_model(script), [tool]).invoke(PAY)) == []
+    assert script.states == ["AWAITING_APPROVAL"]
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("subgraphs", [False, True])
+def test_a_pause_is_found_in_a_langgraph_stream_or_the_chunk_is_refused(version, subgraphs):
+    def pauses_in(mode):
+        config = {"configurable": {"thread_id": fresh()}}
+        chunks = list(agent.stream(PAY, config, stream_mode=mode, version=version, subgraphs=subgraphs))
+        return [pause for chunk in chunks for pause in remit.langgraph.pauses(chunk)]
+
+    tools = remit.langgraph.tools(client_of("payer"))
+    agent = create_agent(langchain_model(Script(payment(LARGE))), tools, checkpointer=InMemorySaver())
+    for mode in ("values", "updates", ["messages", "updates"]):
+        assert len(pauses_in(mode)) == 1
+    for mode in ("tasks", "checkpoints", "debug"):
+        with pytest.raises(TypeError, match="cannot read"):
+            pauses_in(mode)
 
 
 def test_the_value_of_a_langgraph_resume_decides_nothing():

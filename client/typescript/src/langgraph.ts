@@ -14,10 +14,20 @@ import { DynamicStructuredTool, type StructuredTool, type ToolRunnableConfig } f
 import { INTERRUPT, interrupt, isGraphBubbleUp, isInterrupted, type StateSnapshot } from "@langchain/langgraph";
 
 import { type Client, connectionOf } from "./client.js";
+import { messageOf } from "./errors.js";
 import { decisions, type WaitOptions } from "./following.js";
-import { isPlainObject } from "./json.js";
+import { isPlainObject, typeName } from "./json.js";
 import { checkJob } from "./tool-calls.js";
 import type { Tool, ToolsOptions } from "./tools.js";
+
+// Keys that tell a state from a snapshot, and from the chunks of the modes tasks and debug, and of streamEvents.
+const SNAPSHOT = ["config", "values", "next", "tasks"];
+const OTHER_CHUNKS = [
+  ["id", "name", "interrupts"],
+  ["step", "type", "payload"],
+  ["event", "run_id", "data"],
+];
+const READABLE = 'give it what invoke or getState gave, or a chunk of the stream mode "updates" or "values"';
 
 export interface RemitToolsOptions extends ToolsOptions {
   /** Names the work that the agent is doing. It must be the same after a crash, and by default is the thread_id. */
@@ -32,6 +42,12 @@ export interface Pause {
   url: string;
   tool: string;
   call_id: string;
+}
+
+/** A tool could not give a report, as when the run has no job. It ends the run, and its cause says why. */
+export class Halted extends Error {
+  // ToolNode tells the model to try again after any error but an interrupt or one of this name.
+  override readonly name = "GraphDrained";
 }
 
 type Answer = (args: unknown, config: ToolRunnableConfig) => Promise<string>;
@@ -58,12 +74,50 @@ export async function remitTools(client: Client, options: RemitToolsOptions = {}
   return tools.map(adapt);
 }
 
-/** Lists the calls that wait for Remit's approvers, in what invoke or getState gave. */
+/**
+ * Lists the calls that wait for Remit's approvers, in what invoke or getState gave, or in a chunk of a stream.
+ *
+ * It throws a TypeError for what it cannot read, since an empty list would say that nothing waits.
+ */
 export function pauses(result: object): Pause[] {
-  const { tasks = [] } = result as Partial<StateSnapshot>;
-  const interrupts = isInterrupted(result) ? result[INTERRUPT] : tasks.flatMap((task) => task.interrupts ?? []);
-  const values = interrupts.map((each): unknown => each.value);
+  const values = interruptsIn(result).map((each) => each.value);
   return values.flatMap((value) => (isPlainObject(value) && value.remit ? [value.remit as Pause] : []));
+}
+
+function interruptsIn(result: unknown): { value?: unknown }[] {
+  if (Array.isArray(result)) {
+    return interruptsInArray(result);
+  }
+  if (isInterrupted(result)) {
+    return result[INTERRUPT];
+  }
+  if (!isPlainObject(result) || OTHER_CHUNKS.some((keys) => hasKeys(result, keys))) {
+    throw new TypeError(`pauses cannot read this ${typeName(result)}; ${READABLE}`);
+  }
+  const tasks = hasKeys(result, SNAPSHOT) ? (result.tasks as StateSnapshot["tasks"]) : [];
+  return tasks.flatMap((task) => task.interrupts ?? []);
+}
+
+/** Reads a chunk that has a subgraph's path or a mode in front, or the list that invoke gives for a streamMode. */
+function interruptsInArray(parts: unknown[]): { value?: unknown }[] {
+  const [first, ...rest] = parts;
+  if (Array.isArray(first) && first.every((name) => typeof name === "string")) {
+    return interruptsInArray(rest);
+  }
+  if (typeof first !== "string") {
+    return parts.flatMap(interruptsIn);
+  }
+  if (["values", "updates"].includes(first)) {
+    return rest.flatMap(interruptsIn);
+  }
+  if (["messages", "custom", "tools"].includes(first)) {
+    return [];
+  }
+  throw new TypeError(`pauses cannot read the stream mode "${first}"; ${READABLE}`);
+}
+
+function hasKeys(value: object, keys: string[]): boolean {
+  return keys.every((key) => key in value);
 }
 
 /**
@@ -122,13 +176,15 @@ class ActionTool extends DynamicStructuredTool {
       },
     });
     Object.assign(twin, { callbacks: this.callbacks, tags: this.tags, metadata: this.metadata });
+    // invoke has taken the arguments out of their call. Bare, they could pass for a call and be unwrapped again.
+    const input = config.toolCall && config.toolCall.args === args ? config.toolCall : args;
     try {
-      return await twin.invoke(args, config);
+      return await twin.call(input, config);
     } catch (error) {
-      // A callback can throw after the effect, and ToolNode would tell the model to try again.
       if (told === undefined) {
-        throw error;
+        throw isGraphBubbleUp(error as Error) ? error : new Halted(messageOf(error), { cause: error });
       }
+      // A callback can throw after the effect, and ToolNode would tell the model to try again.
       const id = config.toolCall?.id;
       return id ? new ToolMessage({ name: this.name, content: told, tool_call_id: id, status: "success" }) : told;
     }
