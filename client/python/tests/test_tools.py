@@ -325,3 +325,17 @@ def test_bad_arguments_start_nothing(text):
     report = Job().call(text)
     assert report.intent is None
     assert report.next.startswith("This call started nothing")
+
+
+@pytest.mark.parametrize("written", ["4503599627370497.5", "4503599627370499.9"])
+def test_a_fraction_that_parsing_has_made_whole_is_refused(written):
+    assert "may have been rounded" in Job().call(payment(rate=json.loads(written))).text
+
+
+def test_any_error_of_a_key_function_is_reported_but_an_async_one_is_refused():
+    async def later(action, params): ...
+
+    report = Job(key=lambda action, params: params["invoice"].lower()).call(payment(invoice=1))
+    assert "do not say which work is meant" in report.text
+    with pytest.raises(TypeError, match="async"):
+        client_of("payer").tools(key=later)

@@ -37,16 +37,18 @@ export async function remitTools(client: Client, options: RemitToolsOptions): Pr
 }
 
 function adapt(client: Client, tool: Tool, job: string): { sdkTool: SdkTool<unknown, string>; approval: Approval } {
-  // What Remit said of each call that the app was not asked about, until the SDK runs it.
-  const unasked = new Map<string, Report>();
+  // The calls that the app was not asked about, each with its report if Remit did not decide it. They stay
+  // after they have run, since a model can make the very same call twice in one step.
+  const unasked = new Map<string, Report | undefined>();
 
   const approval: Approval = async (input, { toolCallId }) => {
-    unasked.delete(toolCallId);
+    const call = callName(toolCallId, input);
     const report = await client.proposeTool(tool, input, { job, callId: toolCallId });
     if (report.intent && tool.executable && needsConsent(report)) {
+      unasked.delete(call);
       return { type: "user-approval", reason: `${report.intent.summary}\n${report.intent.url}` };
     }
-    unasked.set(toolCallId, report);
+    unasked.set(call, report.error ? report : undefined);
     return "not-applicable";
   };
 
@@ -57,18 +59,23 @@ function adapt(client: Client, tool: Tool, job: string): { sdkTool: SdkTool<unkn
     // Strict mode has no optional arguments.
     strict: false,
     async execute(input, { toolCallId, abortSignal }) {
-      const proposed = unasked.get(toolCallId);
-      unasked.delete(toolCallId);
+      const call = callName(toolCallId, input);
+      const undecided = unasked.get(call);
       // Remit did not decide it, so it may be one that the app must be asked about, or has denied.
-      if (proposed?.error) {
-        return proposed.text;
+      if (undecided) {
+        return undecided.text;
       }
-      const hold = proposed !== undefined;
+      const hold = unasked.has(call);
       const report = await client.callTool(tool, input, { job, callId: toolCallId, hold, signal: abortSignal });
       return report.text;
     },
   };
   return { sdkTool, approval };
+}
+
+/** Tells calls apart. Some providers give several the same id. */
+function callName(toolCallId: string, input: unknown): string {
+  return JSON.stringify([toolCallId, input]);
 }
 
 /** Reports whether a call needs approvers, and the app's denial could still stop it. */

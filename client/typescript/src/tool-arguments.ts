@@ -16,7 +16,7 @@ export interface Arguments {
 
 /** Parts the action's params from Remit's own arguments, or throws Refused. */
 export function readArguments(tool: Tool, given: unknown): Arguments {
-  const params = new Map(Object.entries(exactArguments(given)));
+  const params = new Map(Object.entries(exactArguments(tool, given)));
   const note = takeText(params, tool.noteArgument);
   const again = takeText(params, tool.againArgument);
   for (const [name, value] of params) {
@@ -43,26 +43,41 @@ export function badArguments(message: string): Refused {
   return new Refused(message, { reason: "INVALID_PARAMS" });
 }
 
-function exactArguments(given: unknown): JsonObject {
+function exactArguments(tool: Tool, given: unknown): JsonObject {
   try {
     const params = exactObject(given === "" ? {} : (given ?? {}), "params");
-    refuseRounded(given);
+    refuseRounded(given, tool.form.schema);
     return params;
   } catch (error) {
     throw error instanceof NotExact ? badArguments(error.message) : error;
   }
 }
 
-/** Refuses a fraction whose digits may not be those that the model wrote. */
-function refuseRounded(value: unknown): void {
-  if (Array.isArray(value) || isPlainObject(value)) {
-    Object.values(value).forEach(refuseRounded);
+/** Refuses a parsed number whose digits may not be those that the model wrote. */
+function refuseRounded(value: unknown, schema: unknown): void {
+  const { type, properties, items, prefixItems } = isPlainObject(schema) ? schema : {};
+  if (Array.isArray(value)) {
+    value.forEach((item) => refuseRounded(item, prefixItems ? undefined : items));
   }
-  if (typeof value === "number" && !Number.isInteger(value) && significantDigits(String(value)).length > SURE_DIGITS) {
+  if (isPlainObject(value)) {
+    for (const [name, member] of Object.entries(value)) {
+      refuseRounded(member, isPlainObject(properties) ? properties[name] : undefined);
+    }
+  }
+  if (typeof value === "number" && mayBeRounded(value, [type].flat())) {
     throw badArguments(
       `${value} may have been rounded; give at most ${SURE_DIGITS} digits, or a string if the schema allows`,
     );
   }
+}
+
+function mayBeRounded(value: number, types: unknown[]): boolean {
+  // Parsing changes no safe integer, but makes one of a long fraction. Only the schema tells which was written.
+  if (Number.isSafeInteger(value) && types.includes("integer") && !types.includes("number")) {
+    return false;
+  }
+  // Zeros at the end of a long whole number count, since rounding can have made them.
+  return Math.abs(value) >= 10 ** SURE_DIGITS || significantDigits(String(value)).length > SURE_DIGITS;
 }
 
 function takeText(params: Map<string, unknown>, name: string): string {

@@ -79,7 +79,7 @@ async function read(call: ToolCall, args: Arguments): Promise<Report> {
 /** Walks the work's chain of intents to the one that this call stands for, and carries that on. */
 async function write(call: ToolCall, args: Arguments): Promise<Report> {
   const again = call.tool.againArgument;
-  const own = ownKey(call.tool, args.params);
+  const own = await ownKey(call.tool, args.params);
   const repeatable = !own;
   let named = args.again ? await namedIntent(call, args.again) : undefined;
   if (named && !isFinal(named)) {
@@ -189,9 +189,9 @@ async function reportOn({ connection, tool }: ToolCall, intent: Intent): Promise
   return new Report(next, { intent, holder, held });
 }
 
-function ownKey(tool: Tool, params: JsonObject): string | undefined {
+async function ownKey(tool: Tool, params: JsonObject): Promise<string | undefined> {
   try {
-    return tool.key?.(tool.action.name, structuredClone(params));
+    return await tool.key?.(tool.action.name, structuredClone(params));
   } catch (error) {
     // The function sees the params before Remit has held them to their schema.
     throw badArguments(`these arguments do not say which work is meant: ${String(error)}`);

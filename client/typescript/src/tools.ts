@@ -11,7 +11,7 @@ const AGAIN =
 const NOTE = "Optional. What a person who must approve this should know.";
 
 /** Names the work that an action and its params stand for, such as "invoice/1042", or gives undefined. */
-export type KeyFunction = (action: string, params: JsonObject) => string | undefined;
+export type KeyFunction = (action: string, params: JsonObject) => string | undefined | Promise<string | undefined>;
 
 export interface ToolsOptions extends CallOptions {
   /** The purpose of every call. */

@@ -52,6 +52,17 @@ describe("the AI SDK", { concurrency: 2 }, () => {
     assert.equal(only(intents.filter((intent) => intent.params.to === "slip")).executor, "");
   });
 
+  test("calls that share an id each get their own report", async () => {
+    const { tools, toolApproval } = await remitTools(world.payer, { job: "shared" });
+    const options = { toolCallId: "call_0", messages: [], context: {} };
+    const valid = { to: "shared", cents: 1 };
+    const invalid = { to: "shared", cents: "many" };
+    await toolApproval.payment_send?.(valid, options);
+    await toolApproval.payment_send?.(invalid, options);
+    assert.match((await tools.payment_send?.execute?.(valid, options)) as string, /SUCCEEDED/);
+    assert.match((await tools.payment_send?.execute?.(invalid, options)) as string, /INVALID_PARAMS/);
+  });
+
   test("the app is not asked about a call that someone else carries out", async () => {
     const { toolApproval } = await remitTools(world.dev.client("drafter"), { job: "draft" });
     const status = await toolApproval.payment_send?.({ to: "draft", cents: LARGE }, { toolCallId: "1" });

@@ -118,6 +118,22 @@ describe("a tool", () => {
     }
   });
 
+  test("takes 16 digits only if the text or the schema shows that they were not rounded", async () => {
+    const call = await newJob();
+    for (const written of ["4503599627370497.5", "4503599627370499.9"]) {
+      assert.match((await call({ to: "long", cents: 1, rates: [JSON.parse(written)] })).text, /may have been rounded/);
+    }
+    for (const args of [{ to: "blocked", cents: 4503599627370497 }, '{"to": "blocked", "cents": 4503599627370497}']) {
+      assert.equal((await call(args)).intent?.params.cents, 4503599627370497);
+    }
+  });
+
+  test("awaits a key function", async () => {
+    const call = await newJob({ key: () => Promise.resolve("awaited") });
+    await call({ to: "awaited", cents: 1 });
+    assert.equal((await payer.find("awaited"))?.state, "SUCCEEDED");
+  });
+
   test("reports bad arguments, and starts nothing", async () => {
     const call = await newJob();
     const good = { to: "never", cents: 1 };

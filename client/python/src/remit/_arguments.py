@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 
 from remit import _json
 from remit._json import JsonObject, JsonValue, Params
@@ -100,10 +100,16 @@ def _refuse_rounded(value: object) -> None:
         case list() | tuple():
             for inner in value:
                 _refuse_rounded(inner)
-        case float() if len(Decimal(float.__repr__(value)).normalize().as_tuple().digits) > _SURE_DIGITS:
+        case float() if _may_be_rounded(value):
             raise invalid(
                 f"{value!r} may have been rounded; give at most {_SURE_DIGITS} digits, or a string if the schema allows"
             )
+
+
+def _may_be_rounded(value: float) -> bool:
+    digits = Decimal(float.__repr__(value)).normalize(Context(prec=MAX_PREC)).as_tuple().digits
+    # Zeros at the end of a long whole number count, since rounding can have made them.
+    return abs(value) >= 10.0**_SURE_DIGITS or len(digits) > _SURE_DIGITS
 
 
 def _take_text(params: JsonObject, name: str) -> str:

@@ -12,6 +12,7 @@ names, the chain never forks, and at most its last intent is under way.
 import copy
 import dataclasses
 import hashlib
+import inspect
 import json
 import secrets
 from collections.abc import Callable, Sequence
@@ -86,6 +87,8 @@ def tools(
     key takes the place of the job and the arguments in deciding which calls are the same work. A call waits
     for its outcome for up to wait seconds.
     """
+    if inspect.iscoroutinefunction(key):
+        raise TypeError("key must be a plain function, and not an async one")
     listed = (yield from ask(settings, api.LIST_ACTIONS, api.ListActionsRequest(as_tools=True))).actions
     offered = {
         action.name: Tool(action, action.tool, purpose, key, wait)
@@ -209,7 +212,7 @@ def _ask_the_same(call: _Call, one: Intent, other: Intent) -> bool:
 def _own_key(tool: Tool, params: JsonObject) -> str | None:
     try:
         return tool.key(tool.action.name, copy.deepcopy(params)) if tool.key else None
-    except (LookupError, TypeError, ValueError) as error:
+    except Exception as error:
         # The function sees the params before Remit has held them to their schema.
         raise _arguments.invalid(f"these arguments do not say which work is meant: {error!r}") from error
 
