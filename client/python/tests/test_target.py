@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import multiprocessing
 import shutil
 import sqlite3
 import subprocess
@@ -9,15 +10,20 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Literal
+from uuid import UUID
 
 import grpc
+import pydantic
 import pytest
 from target_support import PATIENCE, ROOT, TOKEN, Client, environment, eventually, outcome
 
 from remit.target import Call, Failed, JournalError, Json, Page, Processing, Refused, Retry, Target, Tls, create_journal
+from remit.target.journal import Journal
 
 WITH_STATUS = '{"with_status":true}'
 
@@ -119,7 +125,7 @@ def test_no_digit_is_lost(journal):
     with served(target_of(echo), journal) as client:
         client.apply(1, f'{{"price":{price},"count":{10**40 + 1}.0,"rest":{{"a":[1.10,"é"]}}}}')
         assert (
-            f'"result":[{price},{10**40 + 1},{{"a":[1.10,"\\u00e9"]}}]' in client.send("Readback").result().records[0]
+            f'"result":[{price},{10**40 + 1},{{"a":[1.10,"é"]}}]' in client.send("Readback").result().records[0]
         )
 
 
@@ -170,13 +176,79 @@ def test_any_other_exception_leaves_doubt_and_its_text_is_only_logged(journal, c
 
 @pytest.mark.parametrize(
     "result",
-    [object(), Decimal("NaN"), float("inf"), {1: 2}, "x" * (1 << 20), Refused],
+    [object(), OSError(), iter([]), {(1, 2): 3}],
     ids=lambda value: type(value).__name__,
 )
-def test_a_result_that_cannot_be_written_leaves_doubt(journal, result):
+def test_a_result_of_an_unknown_type_leaves_doubt(journal, result):
     with served(target_of(Script(result)), journal) as client:
         fails(client.apply)
         assert_in_doubt(client)
+
+
+@pytest.mark.parametrize(("kind", "name"), [(Refused, "REFUSED"), (Failed, "FAILED"), (Retry, "RETRY")])
+def test_an_outcome_needs_no_text_for_its_reason(journal, kind, name):
+    def bare():
+        raise kind
+
+    for number, function in enumerate([bare, lambda: kind, Script(kind(OSError("no"))), Script(kind("x" * (2 << 20)))]):
+        with served(target_of(function), journal) as client:
+            assert client.apply(intent_id=f"in_{number}") == name
+
+
+def test_common_types_are_written_in_their_usual_form(journal):
+    class Colour(Enum):
+        RED = "red"
+
+    class Model(pydantic.BaseModel):
+        cents: int
+
+    @dataclass
+    class Result:
+        model: Model
+        at: datetime
+        ids: set[UUID]
+        names: dict[Colour | int, str]
+
+    text = "é" * 400_000 + "\udc80"
+    result = Result(Model(cents=1), datetime(2030, 1, 1, tzinfo=UTC), {UUID(int=0)}, {Colour.RED: text, 7: ""})
+    with served(target_of(Script(result)), journal) as client:
+        client.apply()
+        assert client.readback()[0]["result"] == {
+            "model": {"cents": 1},
+            "at": "2030-01-01T00:00:00+00:00",
+            "ids": [str(UUID(int=0))],
+            "names": {"red": text, "7": ""},
+        }
+
+
+@pytest.mark.parametrize("result", [Decimal("NaN"), [float("inf")], "é" * (1 << 19)], ids=["nan", "infinite", "large"])
+def test_a_result_that_cannot_be_kept_is_omitted_from_a_success(journal, result):
+    with served(target_of(Script(result)), journal) as client:
+        assert client.apply() == "SUCCEEDED"
+        assert list(client.readback()[0]["result"]) == ["omitted"]
+
+
+def test_a_forked_child_neither_keeps_nor_frees_the_journals_lock(journal):
+    def child():
+        with pytest.raises(JournalError, match="forked"):
+            opened.get("in_1")
+        started.set()
+        threading.Event().wait(PATIENCE)
+
+    forks = multiprocessing.get_context("fork")
+    started = forks.Event()
+    opened = Journal(journal)
+    process = forks.Process(target=child)
+    process.start()
+    try:
+        assert started.wait(PATIENCE)
+        with pytest.raises(JournalError, match="cannot lock"):
+            Journal(journal)
+        opened.close()
+        Journal(journal).close()
+    finally:
+        process.kill()
+        process.join()
 
 
 def test_a_journal_that_cannot_be_written_runs_nothing_or_leaves_doubt(journal):

@@ -3,8 +3,12 @@
 import dataclasses
 import json
 from collections.abc import Mapping
+from datetime import date, time
 from decimal import Decimal, InvalidOperation
+from enum import Enum
+from pathlib import PurePath
 from typing import NoReturn, TypeAlias
+from uuid import UUID
 
 from .errors import Misfit
 
@@ -27,26 +31,46 @@ def read_payload(text: str) -> dict[str, Json]:
 
 
 def write(value: object) -> str:
-    """Gives ASCII. Raises for a value that JSON cannot hold, and never falls back to its text."""
+    """Raises TypeError for a type that it does not know, and ValueError for a number that JSON lacks."""
+    value = _plain(value)
     if value is None or isinstance(value, bool | int | float | str):
-        return json.dumps(value, allow_nan=False)
+        # Half of a surrogate pair has no UTF-8, so it alone is escaped.
+        return json.dumps(value, allow_nan=False, ensure_ascii=False).encode(errors="backslashreplace").decode()
     if isinstance(value, Decimal):
         if not value.is_finite():
             raise ValueError(f"JSON has no number {value}")
         return Decimal.__str__(value)
     if isinstance(value, list | tuple):
         return "[" + ",".join(write(item) for item in value) + "]"
+    if isinstance(value, set | frozenset):
+        return "[" + ",".join(sorted(write(item) for item in value)) + "]"
     if isinstance(value, Mapping):
         return "{" + ",".join(_member(key, item) for key, item in value.items()) + "}"
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return write({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     raise TypeError(f"a value of type {type(value).__name__} cannot be written as JSON")
 
 
+def _plain(value: object) -> object:
+    """Gives the usual JSON form of a common type, and any other value as it is."""
+    if isinstance(value, type):
+        return value
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, UUID | PurePath):
+        return str(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):  # Pydantic's, which this package does not import
+        return value.model_dump(mode="json")
+    return value
+
+
 def _member(key: object, value: object) -> str:
-    if not isinstance(key, str):
-        raise TypeError(f"a key of JSON must be a str, not {type(key).__name__}")
-    return f"{write(key)}:{write(value)}"
+    name = _plain(key)
+    if not isinstance(name, str | int):
+        raise TypeError(f"a key of type {type(key).__name__} cannot be written as JSON")
+    return f"{write(name if isinstance(name, str) else write(name))}:{write(value)}"
 
 
 def _no_constant(name: str) -> NoReturn:

@@ -157,6 +157,8 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
+        if not self._lock.held:
+            raise JournalError(f"{self._path} is closed, or belongs to the process that this one was forked from")
         with self._mutex, self._database:
             self._database.execute("BEGIN IMMEDIATE")
             self._check()

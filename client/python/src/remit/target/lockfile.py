@@ -24,11 +24,16 @@ class LockFile:
     def __init__(self, journal: Path) -> None:
         self._path = lock_path(journal)
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        _open_files.add(self)
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             self.close()
             raise JournalError(f"cannot lock {self._path}; stop the target that is using the journal") from error
+
+    @property
+    def held(self) -> bool:
+        return self in _open_files
 
     def recall(self) -> Position | None:
         words = os.pread(self._descriptor, 128, 0).split()
@@ -43,4 +48,18 @@ class LockFile:
         os.pwrite(self._descriptor, f"{position.journal_id} {position.commits:020}\n".encode(), 0)
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        if self.held:
+            _open_files.remove(self)
+            os.close(self._descriptor)
+
+
+_open_files: set[LockFile] = set()
+
+
+def _close_inherited() -> None:
+    """A forked child shares each lock, and would keep it after the target has died. The parent's stays in force."""
+    for file in list(_open_files):
+        file.close()
+
+
+os.register_at_fork(after_in_child=_close_inherited)

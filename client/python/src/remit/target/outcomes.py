@@ -31,29 +31,29 @@ class Page:
     next_page_token: str = ""
 
 
-class Refused(Exception):
+class _NoEffect(Exception):
+    reason = ""
+
+    def __init__(self, reason: object = "") -> None:
+        """The reason may be anything that has a text, such as the exception that was caught."""
+        super().__init__(reason)
+        self.reason = str(reason)
+
+
+class Refused(_NoEffect):
     """Raise or return this if nothing was done, and no other attempt would do it. The reason goes to Remit."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
 
-
-class Failed(Exception):
+class Failed(_NoEffect):
     """Raise or return this if the work was taken, and failed for good with no effect. The reason goes to Remit."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
 
-
-class Retry(Exception):
+class Retry(_NoEffect):
     """Raise or return this if nothing was done, and the function may run again. The reason goes to Remit."""
 
-    def __init__(self, reason: str, *, retry_after: timedelta | float = 0) -> None:
+    def __init__(self, reason: object = "", *, retry_after: timedelta | float = 0) -> None:
         """A number in retry_after is seconds."""
         super().__init__(reason)
-        self.reason = reason
         self.retry_after = retry_after if isinstance(retry_after, timedelta) else timedelta(seconds=retry_after)
 
 

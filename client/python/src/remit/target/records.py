@@ -1,5 +1,6 @@
 """Turns a function's answer into an entry of the journal, and an entry into what Remit is told."""
 
+import logging
 from dataclasses import replace
 
 from google.protobuf.message import Message
@@ -7,6 +8,8 @@ from google.protobuf.message import Message
 from . import exactjson, messages
 from .journal import Entry, State
 from .outcomes import Failed, Processing, Refused, Retry
+
+log = logging.getLogger("remit.target")
 
 # A record holds both, and must fit in one reply.
 MAX_PAYLOAD_BYTES = 2 << 20
@@ -20,7 +23,7 @@ _RECORDED: dict[State, messages.Outcome] = {
 
 
 def answered(entry: Entry, answer: object) -> Entry:
-    """Raises if the answer cannot be written."""
+    """Raises for a result of an unknown type, which may be an error or work that has not ended."""
     match answer:
         case Refused():
             return _with(entry, State.REFUSED, answer.reason)
@@ -47,7 +50,20 @@ def reply(entry: Entry) -> Message:
 
 
 def _with(entry: Entry, state: State, result: object) -> Entry:
-    text = exactjson.write(result)
-    if len(text) > MAX_RESULT_BYTES:
-        raise ValueError(f"the result has {len(text)} bytes, and may have {MAX_RESULT_BYTES}")
-    return replace(entry, state=state, result=text)
+    return replace(entry, state=state, result=_written(entry, result))
+
+
+def _written(entry: Entry, result: object) -> str:
+    """The outcome is known even if its result cannot be kept, so that leaves no doubt."""
+    try:
+        text = exactjson.write(result)
+    except ValueError:
+        return _omitted(entry, "the result holds a value that JSON lacks")
+    if len(text.encode()) > MAX_RESULT_BYTES:
+        return _omitted(entry, "the result is over 1 MiB")
+    return text
+
+
+def _omitted(entry: Entry, why: str) -> str:
+    log.warning("omitting the result of %.64r: %s", entry.intent_id, why)
+    return exactjson.write({"omitted": why})

@@ -8,6 +8,8 @@ from concurrent.futures import Future
 
 from .outcomes import Failed, Processing, Refused, Retry
 
+_OUTCOMES = (Refused, Failed, Retry, Processing)
+
 
 class Runner:
     """Async functions share one event loop, because the clients that they keep are bound to a loop."""
@@ -23,8 +25,11 @@ class Runner:
             value = function()
             while inspect.isawaitable(value):
                 value = self._wait_for(value)
-        except (Refused, Failed, Retry, Processing) as outcome:
+        except _OUTCOMES as outcome:
             return outcome
+        # `return Refused` means what `raise Refused` does.
+        if isinstance(value, type) and issubclass(value, _OUTCOMES):
+            return value()
         return value
 
     def close(self) -> None:
