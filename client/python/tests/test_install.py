@@ -47,7 +47,7 @@ def from_git(folder):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "The package"]):
         run(*git, *arguments, cwd=clone)
-    return f"git+{clone.as_uri()}#subdirectory=client/python"
+    return f"remit-client @ git+{clone.as_uri()}#subdirectory=client/python"
 
 
 @pytest.mark.parametrize("source", [from_file, from_git])
