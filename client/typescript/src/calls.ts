@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 
-import { REVOKE_GRANT } from "./api.js";
+import { type Batch, type Intent, REVOKE_GRANT } from "./api.js";
 import { readMessage, writeMessage } from "./codec.js";
 import type { Connection } from "./connection.js";
 import { Refused, type RemitError, Unknown, Unreachable } from "./errors.js";
@@ -151,9 +151,35 @@ async function unary<Request extends object, Response>(
     if (method.path !== REVOKE_GRANT.path && isDeepStrictEqual(response, readMessage(method.response, {}))) {
       throw new Failure("the reply is not one of Remit's; is the URL that of its HTTP port?");
     }
+    if (isAboutAnother(request, response as Described)) {
+      throw new Failure("the reply is about another intent or batch than the request; is a proxy mixing them up?");
+    }
     return response;
   };
   return retry(connection, attempt, kind, inDoubt);
+}
+
+interface Named {
+  intentId?: string;
+  batchId?: string;
+  proposal?: { action?: string };
+  proposals?: readonly unknown[];
+}
+
+interface Described {
+  intent?: Intent;
+  batch?: Batch;
+}
+
+/** Compares what a request names with what its reply describes. A reply does not repeat the key. */
+function isAboutAnother({ intentId, batchId, proposal, proposals }: Named, { intent, batch }: Described): boolean {
+  if (intent) {
+    return proposal ? intent.action !== proposal.action : Boolean(intentId) && intent.id !== intentId;
+  }
+  if (batch) {
+    return proposals ? batch.size !== proposals.length : Boolean(batchId) && batch.id !== batchId;
+  }
+  return false;
 }
 
 function unaryPost<Request extends object>(
@@ -168,7 +194,7 @@ function unaryPost<Request extends object>(
 
 /** Tries until the request is answered, refused, or out of time. */
 async function retry<T>(connection: Connection, attempt: () => Promise<T>, kind: Kind, inDoubt = false): Promise<T> {
-  let giveUp: number | undefined;
+  let giveUp = connection.deadline;
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
     try {
       return await attempt();
@@ -176,13 +202,14 @@ async function retry<T>(connection: Connection, attempt: () => Promise<T>, kind:
       const failure = Failure.from(error);
       // Once one try is in doubt, no later refusal can show that nothing happened.
       inDoubt ||= failure.inDoubt;
-      giveUp ??= performance.now() + connection.retryForMs;
-      const waitMs = failure.retryAfterMs + (pauseMs * (1 + Math.random())) / 2;
+      const now = performance.now();
+      giveUp ??= now + connection.retryForMs;
       const unsafe = inDoubt && kind === "unrepeatable";
-      if (unsafe || !failure.passing || performance.now() + waitMs > giveUp) {
+      if (unsafe || !failure.passing || !(now + failure.retryAfterMs < giveUp)) {
         throw verdict(failure, kind, inDoubt);
       }
-      await pause(connection, waitMs);
+      const waitMs = failure.retryAfterMs + (pauseMs * (1 + Math.random())) / 2;
+      await pause(connection, Math.min(waitMs, giveUp - now));
     }
   }
 }

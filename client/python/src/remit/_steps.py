@@ -52,17 +52,21 @@ class Chunk:
 class Broken(Exception):
     """Raised in an operation whose Post or Read has failed."""
 
-    def __init__(self, message: str, *, may_have_left: bool) -> None:
+    def __init__(self, message: str, *, may_have_left: bool, passing: bool) -> None:
         super().__init__(message)
         self.may_have_left = may_have_left
+        self.passing = passing
+        """Another try may do better."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What an operation must know of its client. Both are in seconds."""
+    """What an operation must know of its client. All are in seconds."""
 
     retry_for: float
     timeout: float
+    deadline: float | None = None
+    """The moment, on the monotonic clock, until which to keep trying. It takes the place of retry_for."""
 
 
 Step: TypeAlias = Post | Read | Pause
