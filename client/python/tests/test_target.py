@@ -4,10 +4,12 @@ import asyncio
 import json
 import multiprocessing
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -124,9 +126,7 @@ def test_no_digit_is_lost(journal):
     price = "0.12345678901234567890123456789012345678901234567890"
     with served(target_of(echo), journal) as client:
         client.apply(1, f'{{"price":{price},"count":{10**40 + 1}.0,"rest":{{"a":[1.10,"é"]}}}}')
-        assert (
-            f'"result":[{price},{10**40 + 1},{{"a":[1.10,"é"]}}]' in client.send("Readback").result().records[0]
-        )
+        assert f'"result":[{price},{10**40 + 1},{{"a":[1.10,"é"]}}]' in client.send("Readback").result().records[0]
 
 
 @pytest.mark.parametrize("raised", [True, False])
@@ -433,6 +433,17 @@ def test_stopping_holds_the_journal_until_a_running_function_has_its_outcome(jou
         stopped.result()
     with served(target_of(function), journal) as client:
         assert len(client.readback()) == 1
+
+
+def test_a_signal_that_lands_on_another_thread_ends_serving(journal):
+    def signal_this_thread():
+        eventually(lambda: signal.getsignal(signal.SIGTERM) != earlier)
+        time.sleep(0.2)  # for the main thread to block
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+    earlier = signal.getsignal(signal.SIGTERM)
+    threading.Thread(target=signal_this_thread).start()
+    Target().serve("127.0.0.1:0", journal=journal, token=TOKEN)
 
 
 def remove(journal, _):

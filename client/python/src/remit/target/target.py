@@ -3,8 +3,8 @@
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
-from queue import SimpleQueue
 from typing import TypeVar
 
 from .functions import Function, Functions
@@ -16,6 +16,7 @@ Lookup = TypeVar("Lookup", bound=Callable[[Call], object])
 Registered = TypeVar("Registered")
 
 WORKERS = 32
+_LOOK_EVERY = 0.1
 
 
 class Target:
@@ -88,14 +89,16 @@ class Target:
         workers: int = WORKERS,
     ) -> None:
         """Starts, prints the address to standard error, and stops at SIGINT or SIGTERM. Call it on the main thread."""
-        # Unlike an Event, this queue is safe to use in a signal handler.
-        received: SimpleQueue[int] = SimpleQueue()
+        # Unlike an Event, a list is safe to use in a signal handler.
+        received: list[int] = []
         stopping = (signal.SIGINT, signal.SIGTERM)
-        earlier = {number: signal.signal(number, lambda got, _: received.put(got)) for number in stopping}
+        earlier = {number: signal.signal(number, lambda got, _: received.append(got)) for number in stopping}
         try:
             with Server(self._functions, Settings(address, journal, tls, allow_plaintext, workers), token) as server:
                 print(f"listening on {server.address}", file=sys.stderr, flush=True)
-                received.get()
+                # A signal that lands on another thread does not wake this one, where its handler must run.
+                while not received:
+                    time.sleep(_LOOK_EVERY)
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
