@@ -1,9 +1,10 @@
 """Agents in processes of their own are killed and started again, and the bank's books are counted."""
 
 import json
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
+import sys
 import threading
 
 import adapters_agents
@@ -13,9 +14,17 @@ from adapters_support import LARGE, approve, fresh, paid, payment, server
 
 import remit
 
-# Children are forked from a clean process that has loaded the frameworks, which takes seconds.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["agents", "langchain.agents", "pydantic_ai"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fork_server():
+    """Children are forked from a clean process that has loaded this module and the frameworks, which takes seconds."""
+    PROCESSES.set_forkserver_preload([__name__, "langchain_core.tracers.context"])
+    with pytest.MonkeyPatch.context() as patch:
+        # That process does not get sys.path, and passes over a module that it cannot find.
+        patch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+        multiprocessing.forkserver.ensure_running()
 
 
 def die():

@@ -3,9 +3,8 @@
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import pytest
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -47,16 +46,24 @@ def from_git(folder):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "The package"]):
         run(*git, *arguments, cwd=clone)
-    return f"remit-client @ git+{clone.as_uri()}#subdirectory=client/python"
+    return f"remit-client @ git+file://localhost{clone}#subdirectory=client/python"
 
 
-@pytest.mark.parametrize("source", [from_file, from_git])
-def test_it_installs_pays_and_has_types(source, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-    python = tmp_path / "env/bin/python"
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env", cwd=tmp_path)
-    run(sys.executable, "-m", "pip", "--python", python, "install", source(tmp_path), cwd=tmp_path)
-    assert run(python, "-c", AGENT, cwd=tmp_path).startswith(f"SUCCEEDED {tmp_path}/env/")
-    found = run(sys.executable, "-m", "mypy", "--python-executable", python, "-c", MISTAKES, cwd=tmp_path, check=False)
+def install(source, folder):
+    folder.mkdir()
+    python = folder / "env/bin/python"
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "env", cwd=folder)
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", source(folder), cwd=folder)
+    assert run(python, "-c", AGENT, cwd=folder).startswith(f"SUCCEEDED {folder}/env/")
+    found = run(sys.executable, "-m", "mypy", "--python-executable", python, "-c", MISTAKES, cwd=folder, check=False)
     assert 'Missing named argument "key"' in found
     assert 'expression has type "int | None"' in found
+
+
+def test_it_installs_pays_and_has_types(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    # Each spends much of its time waiting, so they run side by side.
+    with ThreadPoolExecutor() as pool:
+        installs = [pool.submit(install, source, tmp_path / source.__name__) for source in (from_file, from_git)]
+    for each in installs:
+        each.result()
