@@ -46,7 +46,13 @@ export async function decisions(connection: Connection, intentIds: string[], tim
 }
 
 // A stream that was cut at the deadline could lose a read's reply, which Remit gives only once.
-async function poll(connection: Connection, intentId: string, deadline: number, everyMs: number, isOver: (intent: Intent) => boolean): Promise<Intent> {
+async function poll(
+  connection: Connection,
+  intentId: string,
+  deadline: number,
+  everyMs: number,
+  isOver: (intent: Intent) => boolean,
+): Promise<Intent> {
   let intent: Intent | undefined;
   for (;;) {
     try {

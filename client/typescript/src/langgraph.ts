@@ -182,7 +182,7 @@ class ActionTool extends DynamicStructuredTool {
       return await twin.call(input, config);
     } catch (error) {
       if (told === undefined) {
-        throw isGraphBubbleUp(error as Error) ? error : new Halted(messageOf(error), { cause: error });
+        throw isGraphBubbleUp(error) ? error : new Halted(messageOf(error), { cause: error });
       }
       // A callback can throw after the effect, and ToolNode would tell the model to try again.
       const id = config.toolCall?.id;

@@ -38,6 +38,7 @@ grants:
 
 artefacts:
   note:
+    max_body: 1000
     schema: { properties: { text: { type: string } } }
 
 topologies:
@@ -47,6 +48,9 @@ topologies:
     tasks:
       draft: { by: drafter, makes: note }
       check: { by: drafter, makes: note }
-      file: { by: payer, makes: note, needs: [draft, check] }
+      file: { by: payer, makes: note, needs: [draft, check], gather: { partial: fail } }
+    effects:
+      payment.send: { propose: [payer, drafter], execute: [payer], delegate: [payer], approve: ["group:finance"] }
+      payment.count: { propose: [payer], execute: [payer], delegate: [payer], approve: ["group:finance"] }
     routes:
       second-look: { by: payer, wakes: [check] }
