@@ -51,7 +51,7 @@ func (t *Task) work(ctx context.Context, do func(context.Context, *Task) error) 
 	defer stop(nil)
 
 	err := do(leased, t)
-	if _, isOutcome := errors.AsType[*IntentError](err); err == nil || isOutcome && t.GetEffect() != nil {
+	if err == nil || t.GetEffect() != nil && isAskedFor(err) {
 		return nil // Remit records an effect's outcome by itself
 	}
 	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
@@ -65,6 +65,12 @@ func (t *Task) work(ctx context.Context, do func(context.Context, *Task) error) 
 		return nil
 	}
 	return err
+}
+
+// isAskedFor reports whether an error shows that an intent exists under the key, of this worker or of an earlier one.
+func isAskedFor(err error) bool {
+	_, isOutcome := errors.AsType[*IntentError](err)
+	return isOutcome || AsCallError(err).Reason == "IDEMPOTENCY_KEY_REUSED"
 }
 
 // keepLease extends the lease until ctx is done or Remit refuses. While Remit is away the work goes on, since

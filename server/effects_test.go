@@ -160,3 +160,14 @@ func TestAnEffectIsFoundAfterItsOwnerIsRenamed(t *testing.T) {
 		tb.File("paying.yaml", strings.ReplaceAll(paying, "payer", "treasurer"))))
 	wantOutcome(t, bed, bed.As("treasurer").Execute(pay.payment(100)), "SUCCEEDED")
 }
+
+func TestAWorkerThatRewordsAnEffectIsNotToldToUseANewKey(t *testing.T) {
+	bed, _ := payingBed(t)
+	task := awaitTask(bed.Replica, "payer", "paying", "pay")
+	in := bed.As("payer").Execute(task.payment(100))
+	_, err := bed.As("payer").Intents.Execute(t.Context(), tb.Executing(task.payment(200), 0))
+	if err == nil || !strings.Contains(err.Error(), in.GetId()) || !strings.Contains(err.Error(), "do not use another key") {
+		t.Errorf("it was told: %v", err)
+	}
+	bed.Paid(1, 1)
+}

@@ -119,3 +119,14 @@ func TestRetentionErasesTheRunsThatNoIntentNeeds(t *testing.T) {
 	}
 	bed.Verify()
 }
+
+func TestFinishingARunDoesNotShutOutWhoeverCouldWakeAReview(t *testing.T) {
+	bed := expensesBed(t, screened...)
+	c := openClaim(bed, "c-1").work()
+	claimTask(bed.Replica, "coordinator", "reimbursement", "").finish()
+	_, err := c.as("assessor").ActivateRoute(t.Context(), &remitv1.ActivateRouteRequest{Run: c.id, Route: "hunch"})
+	tb.Refused(t, err, codes.FailedPrecondition, "RUN_CLOSED")
+	if state := must(c.cancel(t, "assessor")); state != runCancelled {
+		t.Errorf("the run is %v", state)
+	}
+}

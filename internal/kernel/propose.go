@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/action"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
 	"github.com/remit/remit/internal/refusal"
@@ -127,9 +129,19 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 	})
 	if err != nil {
 		leave()
-		return nil, nil, err
+		return nil, nil, adviseOnKey(err, p.IdempotencyKey, d.id)
 	}
 	return t, leave, nil
+}
+
+// adviseOnKey replaces the advice to use a new key if the key is that of a run's effect, which would then happen twice.
+func adviseOnKey(err error, key, id string) error {
+	run, _, isEffect := strings.Cut(key, "/effect/")
+	if refused := refusal.Of(err); refused == nil || refused.Code != refusal.KeyReused || !isEffect || !ids.IsRun(run) {
+		return err
+	}
+	return refusal.New(refusal.Exists, refusal.KeyReused,
+		"this effect has been asked for in other words, as intent %s; the run records that one's outcome, so do not use another key", id)
 }
 
 func (k *Kernel) targetOf(name string) string {

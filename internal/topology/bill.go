@@ -86,7 +86,7 @@ func (p *Plan) mostRedone() int {
 		}
 		redone := 1
 		for _, n := range p.Nodes {
-			if n.follows(l.To) && n != p.Output {
+			if n.Follows(l.To) && n != p.Output {
 				redone += n.Slots()
 			}
 		}

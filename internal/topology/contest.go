@@ -56,7 +56,7 @@ func (c *compiler) collusion(judge *Node, contestants []*Node, entered map[strin
 		}
 	}
 	for _, a := range contestants {
-		if i := slices.IndexFunc(contestants, func(b *Node) bool { return b.follows(a) }); i >= 0 {
+		if i := slices.IndexFunc(contestants, func(b *Node) bool { return b.Follows(a) }); i >= 0 {
 			return a, contestants[i]
 		}
 		seen := map[string]bool{}

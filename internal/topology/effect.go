@@ -35,7 +35,7 @@ func (e *Expansion) typeEffect(name string) {
 	}
 }
 
-func (c *compiler) checkEffect(n *Node) {
+func (c *compiler) checkEffect(n *Node, turns []int) {
 	if n.Effect == "" {
 		return
 	}
@@ -55,5 +55,7 @@ func (c *compiler) checkEffect(n *Node) {
 		c.fail("bad_effect", n, "is an effect, which cannot be sent back; add a task that undoes it")
 	case len(n.Owners) == 1 && !slices.Contains(c.holders(authority.Propose, n.Effect), n.Owners[0]):
 		c.warn("unheld_right", n, "no grant lets %s propose %s; add one, because a task gives no right", n.Owners[0], n.Effect)
+	case c.world.Actions[n.Effect].Evidence == nil && n.Allocation == nil && turns[n.Index] > 1:
+		c.warn("unbound_effect", n, "has inputs that a revision or a route can replace, which would not stop its intent; have %s demand them as evidence", n.Effect)
 	}
 }

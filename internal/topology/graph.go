@@ -138,7 +138,7 @@ func (c *compiler) checkOutput() {
 		c.fail("bad_output", c.Output, "is the output but has a result for each slot; add a task that gathers them and make that the output")
 	}
 	for _, n := range c.Nodes {
-		if c.Output != nil && n != c.Output && !c.Output.follows(n) {
+		if c.Output != nil && n != c.Output && !c.Output.Follows(n) {
 			c.fail("dead_end", n, "cannot reach the output, %s; have a later task need it, or remove it", name)
 		}
 	}

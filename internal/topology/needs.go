@@ -65,7 +65,7 @@ func (c *compiler) checkRevision(l *Link) {
 	if l.Carries == "" {
 		c.lack("no_artefact", n, "its revision from %s has no artefact; name one in carries", from)
 	}
-	if !l.From.follows(n) {
+	if !l.From.Follows(n) {
 		c.lack("no_loop", n, "can be sent back by %s, which never sees its work; have %s need %s", from, from, n.Name)
 	}
 }

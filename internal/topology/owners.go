@@ -19,8 +19,9 @@ func (c *compiler) checkOwners() {
 	c.readClaims()
 	c.holdings = c.readGrants()
 	c.checkLeaks()
+	turns := c.turns()
 	for _, n := range c.Nodes {
-		c.checkEffect(n)
+		c.checkEffect(n, turns)
 	}
 	for _, name := range keys(c.world.Actions) {
 		c.checkEvidence(name)
@@ -138,7 +139,7 @@ func (p *Plan) turns() []int {
 	for i, n := range p.Nodes {
 		turns[i] = 1
 		for start, count := range restarts {
-			if start == n || n.follows(start) {
+			if start == n || n.Follows(start) {
 				turns[i] += count
 			}
 		}

@@ -168,7 +168,8 @@ func (n *Node) Retries() int {
 // Slots is the most instances that the task has at one time: max for each instance of its allocator.
 func (n *Node) Slots() int { return max(n.slots, 1) }
 
-func (n *Node) follows(other *Node) bool { return n.upstream.Bit(other.Index) == 1 }
+// Follows reports whether the other task's work can flow to this one.
+func (n *Node) Follows(other *Node) bool { return n.upstream.Bit(other.Index) == 1 }
 func (n *Node) awaits(other *Node) bool  { return n.awaited.Bit(other.Index) == 1 }
 
 // Forward reports whether results or slots flow along the link.

@@ -48,8 +48,12 @@ func (c *compiler) checkTrigger(route string, trigger *Node) {
 		return
 	}
 	for _, n := range c.Nodes {
+		// A subgraph that the route wakes does nothing before that, whatever routes it has of its own.
+		if slices.ContainsFunc(n.Inside, func(subgraph string) bool { return slices.Contains(c.Routes[route].Wakes, subgraph) }) {
+			continue
+		}
 		ignores := func(l *Link) bool { return slices.Contains(l.From.Routes, route) && !wakesWith(l.From, n) }
-		waits := n.awaits(trigger) || trigger.Dormant() && n.follows(trigger)
+		waits := n.awaits(trigger) || trigger.Dormant() && n.Follows(trigger)
 		if !waits && slices.ContainsFunc(n.In, ignores) {
 			c.fail("route_race", n, "could finish before %s decides route %s, and so dodge it; have it need %s", trigger.Name, route, trigger.Name)
 		}

@@ -82,3 +82,24 @@ func TestSubgraphsCannotMultiplyWithoutBound(t *testing.T) {
 		t.Errorf("%d tasks, and the problems %v", tasks, expanded["t59"].Problems)
 	}
 }
+
+func TestARouteCanWakeASubgraphThatHasARouteOfItsOwn(t *testing.T) {
+	plan := topologytest.Compile(t, `routes: {big: {after: amount, when: x, wakes: screen}}
+tasks: {amount: {}, screen: {uses: inner, needs: [amount]}, end: {needs: [amount, screen], gather: {partial: fail}}}
+---
+routes: {odd: {after: look, when: x, wakes: deep}}
+tasks: {look: {}, deep: {needs: [look]}, end: {by: judge, needs: [look, deep], gather: {partial: fail}}}`, topology.World{})
+	if plan.Broken() {
+		t.Error(plan.Findings)
+	}
+}
+
+func TestAnEffectThatNoEvidenceHoldsToItsInputsIsWarnedOf(t *testing.T) {
+	world := topology.World{Actions: map[string]topology.Action{"post": {Undo: true}}, Grants: []authority.Grant{grant("g", "end", authority.Propose, "post")}}
+	plan := topologytest.Compile(t, `routes: {doubt: {by: opener, wakes: check}}
+effects: {post: {propose: [end]}}
+tasks: {check: {}, end: {effect: post, needs: [check]}}`, world)
+	if len(plan.Findings) != 1 || plan.Findings[0].Code != "unbound_effect" {
+		t.Error(plan.Findings)
+	}
+}

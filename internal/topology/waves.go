@@ -35,7 +35,7 @@ func (c *compiler) checkWaves(l *Link) {
 		return
 	}
 	for _, other := range worker.In {
-		if other != l && (other.From.Index >= supervisor.Index || !supervisor.follows(other.From)) {
+		if other != l && (other.From.Index >= supervisor.Index || !supervisor.Follows(other.From)) {
 			c.fail("bad_waves", worker, "works in waves and needs %s, which %s does not; have %[2]s need it too", other.From.Name, supervisor.Name)
 		}
 	}

@@ -3,6 +3,8 @@ package run
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/remit/remit/internal/topology"
 )
 
 // EffectKey is the idempotency key under which the owner of an effect asks for it. It changes only after an
@@ -12,7 +14,21 @@ func (r *Run) EffectKey(place Place) string {
 	if p := r.places[place]; p != nil {
 		spent = p.spent
 	}
-	return r.ID + "/" + hash(place, spent)[:20]
+	return r.ID + "/effect/" + hash(place, spent)[:20]
+}
+
+// refuseRestart guards the slots of effects. If a task and all that is built on it started again, they would be handed
+// out anew, and nothing could tell which of the new ones had been paid already.
+func (r *Run) refuseRestart(task *topology.Node) error {
+	for _, n := range r.Plan.Nodes {
+		if n.Effect == "" || len(r.slots[n.Name]) == 0 {
+			continue
+		}
+		if allocator := n.Allocation.From; allocator == task || allocator.Follows(task) {
+			return refuse(TooLate, "slots of the effect %s have been handed out, so nothing before them can change; cancel the run if they must stop", n.Name)
+		}
+	}
+	return nil
 }
 
 // Ending is how the intent under an effect's key has ended. Its JSON is the task's summary.
@@ -43,8 +59,8 @@ func (r *Run) Settle(place Place, key string, ending Ending, now time.Time, judg
 	}
 	owner := n.Owners[0]
 	p := r.at(place)
-	// The intent was made from inputs that have since been replaced.
-	outdated := ending.ProposedAt.Before(p.restartAt)
+	// Nothing shows which inputs a worker had in hand, unless it can have had only the present ones.
+	outdated := p.keyGiven || ending.ProposedAt.Before(s.ReadySince)
 	if outdated && !ending.Happened {
 		// It uses up no try, and only frees the next key.
 		r.Apply(Event{At: v.now, By: owner, Sent: &Sending{Place: place, Intent: ending.Intent}})

@@ -77,7 +77,9 @@ type Sending struct {
 	// Wave counts, from 1, the Sends in which a supervisor has handed out slots.
 	Wave int `json:"wave,omitempty"`
 	// Intent is set if Remit itself has recorded how an effect's intent ended.
-	Intent   string     `json:"intent,omitempty"`
+	Intent string `json:"intent,omitempty"`
+	// Outdated says that the intent may have been made without the inputs that the basis names.
+	Outdated bool       `json:"outdated,omitempty"`
 	Messages []*Message `json:"messages,omitempty"`
 	Skipped  []Skip     `json:"skipped,omitempty"`
 	Costs    []Cost     `json:"costs,omitempty"`

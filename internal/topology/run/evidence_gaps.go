@@ -92,18 +92,10 @@ func (l *losses) addBehind(r *Run, results ...*Message) {
 			sendings[sending] = true
 			l.addSkips(sending.Skipped)
 		}
-		if sending.Intent != "" && m.Incomplete && m.Round > 1 {
-			l.add(EffectOutdated, m.From, r.howOutdated(m))
+		if sending.Outdated {
+			l.add(EffectOutdated, m.From, "perhaps proposed without its present inputs")
 		}
 	}
-}
-
-// howOutdated is unsure of an effect whose inputs are incomplete, since that alone would have marked it.
-func (r *Run) howOutdated(effect *Message) string {
-	if inherited, _ := r.lineage(effect.Basis, effect.At); inherited {
-		return "perhaps proposed before its inputs were revised"
-	}
-	return "proposed before its inputs were revised"
 }
 
 func (l *losses) reasons() []authority.Reason {

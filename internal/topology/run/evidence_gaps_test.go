@@ -96,7 +96,7 @@ func TestAnEffectIsRemitsOwnWordAndSaysIfItIsOutdated(t *testing.T) {
 	m.do("check")
 	end := m.result("end")
 	gaps := m.judged(end).Gaps["end"]
-	m.check(authority.Join(gaps) == "pay was proposed before its inputs were revised", "gaps %v", gaps)
+	m.check(authority.Join(gaps) == "pay was perhaps proposed without its present inputs", "gaps %v", gaps)
 
 	var parts string
 	for _, author := range m.Authors(topology.Evidence{}, []string{end}, m.now) {

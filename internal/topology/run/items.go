@@ -156,7 +156,7 @@ func (d *draft) checkRevision(l *topology.Link, m *Message) error {
 	if d.run.rounds[[2]Place{{Task: d.Task}, m.To}] >= l.Rounds {
 		return refuse(RoundsExhausted, "%s has used all %d of its rounds with %s; send a result on what there is, or fail", d.Task, l.Rounds, m.To)
 	}
-	return nil
+	return d.run.refuseRestart(l.To)
 }
 
 // checkContent holds a message to its edge's contract. One that has failed or abstains may be empty.

@@ -25,11 +25,30 @@ func (r *Run) activate(by, name, reason string, v *View) error {
 		return refuse(TooLarge, "the reason is %d bytes, and the most is %d", len(reason), MaxReason)
 	case awake:
 		return nil
+	case v.State == StateDone:
+		return refuse(RunClosed, "the run is done; to stop what is built on it, cancel it")
 	case v.State != StateOpen:
 		return v.closed()
 	case route.After != "" && !slices.ContainsFunc(v.Tasks[r.Plan.Node(route.After).Index], func(s *Status) bool { return s.State == Done }):
 		return refuse(MissingInput, "the route %s comes after %s, which has no result yet", name, route.After)
 	}
+	for _, task := range route.Wakes {
+		if n := r.Plan.Node(task); !r.isAwake(n) {
+			if err := r.refuseRestart(n); err != nil {
+				return err
+			}
+		}
+	}
 	r.Apply(Event{At: v.now, By: by, Woke: &Waking{Route: name, Reason: reason}})
 	return nil
+}
+
+// CouldWake reports whether a principal is in the by of a route that is dormant.
+func (r *Run) CouldWake(principal string) bool {
+	for name, route := range r.Plan.Routes {
+		if _, awake := r.awake[name]; !awake && slices.Contains(route.By, principal) {
+			return true
+		}
+	}
+	return false
 }

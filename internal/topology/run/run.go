@@ -54,6 +54,8 @@ type progress struct {
 	waves []Event
 	// spent counts an effect's intents that ended without effect, in all rounds.
 	spent int
+	// keyGiven says that an effect's present key was handed out with inputs that have since been replaced.
+	keyGiven bool
 }
 
 // Open starts a run. Its first event is the opening.
@@ -136,6 +138,7 @@ func (r *Run) applySent(e Event) {
 	}
 	if s.Intent != "" && s.Outcome != OutcomeDone {
 		p.spent++
+		p.keyGiven = false
 	}
 	if s.Outcome == OutcomeDone && s.Task == r.Plan.Output.Name {
 		r.endedAt = e.At
@@ -187,6 +190,7 @@ func (r *Run) restart(place Place, at time.Time) {
 	p := r.at(place)
 	old := *p
 	*p = progress{restarts: old.restarts + 1, restartAt: at, revisions: old.revisions, spent: old.spent}
+	p.keyGiven = old.keyGiven || old.gathering != nil
 	if old.gathering != nil {
 		r.superseded[old.gathering.Handle] = true
 	}

@@ -24,7 +24,7 @@ type Request struct {
 	// Actor is recorded, and is no part of what an idempotency key must repeat.
 	Actor authority.Actor `json:"-"`
 
-	// intent is set by Settle, and outdated if that was made from inputs that have been replaced.
+	// Only Settle sets these.
 	intent   string
 	outdated bool
 }
@@ -120,7 +120,7 @@ func (v *View) draft(by string, req Request, judge Judge) (*draft, error) {
 	if n.Effect != "" && req.intent == "" {
 		return nil, refuse(IsEffect, "%s is an effect, whose result Remit records by itself; execute %s under the key that Gather gives", n.Name, n.Effect)
 	}
-	sending := &Sending{Place: s.Place, Basis: req.Basis, Actor: req.Actor, Intent: req.intent}
+	sending := &Sending{Place: s.Place, Basis: req.Basis, Actor: req.Actor, Intent: req.intent, Outdated: req.outdated}
 	d := &draft{View: v, Sending: sending, by: by, node: n, status: s, asked: map[*topology.Link]int{}}
 	if err := cmp.Or(d.checkState(), d.checkBasis()); err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (v *View) draft(by string, req Request, judge Judge) (*draft, error) {
 	}
 	d.fit()
 	for i, m := range d.Messages {
-		m.Incomplete = m.Incomplete || req.outdated
+		m.Incomplete = m.Incomplete || d.Outdated
 		m.Handle = v.run.handle(i, m.Author, m.At, m.Digest, m.Basis)
 	}
 	return d, nil

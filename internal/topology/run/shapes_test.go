@@ -333,3 +333,51 @@ func TestACancelledRunTakesNothingMoreAndNarrows(t *testing.T) {
 		m.refused(run.RunClosed, "opener cancelled it")(m.try("end", says("late")))
 	}
 }
+
+func TestAnEffectIsNotCompleteUnlessItCanHaveHadOnlyItsPresentInputs(t *testing.T) {
+	for name, proposedAt := range map[string]func(*team) time.Time{
+		"before any input": func(m *team) time.Time {
+			m.wait(time.Minute)
+			m.do("amount")
+			return m.now.Add(-time.Second)
+		},
+		"by a worker who gathered before a revision": func(m *team) time.Time {
+			m.do("amount")
+			m.gather("pay")
+			m.do("review", to("amount", ""))
+			m.do("amount")
+			m.wait(time.Minute)
+			return m.now
+		},
+	} {
+		m := start(t, paying)
+		m.settle(m.EffectKey(place("pay")), true, proposedAt(m))
+		m.do("review")
+		m.check(m.gather("end").Incomplete, "an effect that was proposed %s is complete", name)
+	}
+}
+
+func TestNothingBeforeTheSlotsOfAnEffectCanChange(t *testing.T) {
+	m := start(t, `routes: {doubt: {by: end, wakes: check}}
+tasks:
+  check: {}
+  plan: {needs: [check, {task: review, kind: revision, rounds: 2, carries: note}]}
+  review: {needs: [plan]}
+  pay: {effect: pay, needs: [{task: plan, kind: allocation, max: 3}]}
+  end: {needs: [pay, review], gather: {partial: fail}}`)
+	m.do("plan", says("two"), to("pay", ""), to("pay", ""))
+	m.refused(run.TooLate, "cancel the run")(m.try("review", to("plan", "")))
+	m.refused(run.TooLate, "cancel the run")(nil, m.Activate("end", "doubt", "", m.now))
+	m.expect("OPEN pay/1=ready pay/2=ready")
+}
+
+func TestASupervisorCanMakeUpForAFailedWaveWhileItHasAnother(t *testing.T) {
+	m := start(t, supervised)
+	m.do("brief")
+	m.do("boss", to("work", ""))
+	m.do("work/1", failure)
+	m.expect("OPEN boss=ready")
+	m.do("boss", to("work", ""))
+	m.do("work/2", failure)
+	m.expect("FAILED boss=blocked")
+}

@@ -17,6 +17,9 @@ func (v *View) afterWaves(n *topology.Node, place Place, waves []Event) inputs {
 			}
 		}
 	}
+	if len(v.run.Allowances(place)) > 0 {
+		c.partial.Disclose = 0 // another wave can make up for too few results
+	}
 	in := c.close()
 	in.at = later(in.at, waves[len(waves)-1].At)
 	return in
