@@ -106,6 +106,8 @@ var accessTable = map[string]access{
 	"ReviewService/CountOutcomes": {`{"since": "2020-01-01T00:00:00Z", "step": "3600s", "periods": 1}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
 	"ReviewService/ListRuns":      {`{}`, codes.OK, "operator", codes.OK},
 	"ReviewService/DrawRun":       {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
+	"ReviewService/ReviewRun":     {`{"run": "RUN"}`, codes.NotFound, "payer", codes.NotFound},
+	"ReviewService/ReviewTask":    {`{"run": "RUN", "task": "reply"}`, codes.NotFound, "asker", codes.PermissionDenied},
 
 	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK},
 	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK},

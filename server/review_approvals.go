@@ -46,7 +46,14 @@ func (s reviewService) CountQueues(ctx context.Context, _ *remitv1.CountQueuesRe
 		return nil, err
 	}
 	breaks, err := s.countBreaks(ctx)
-	return &remitv1.CountQueuesResponse{Inbox: lengthProto(inbox), Escalated: lengthProto(escalated), Breaks: lengthProto(breaks)}, err
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := s.replica.Claims.Count(ctx, caller(ctx), query.MaxQueueLength+1)
+	return &remitv1.CountQueuesResponse{
+		Inbox: lengthProto(inbox), Escalated: lengthProto(escalated), Breaks: lengthProto(breaks),
+		Tasks: lengthProto(query.QueueLength{Count: min(tasks, query.MaxQueueLength), More: tasks > query.MaxQueueLength}),
+	}, err
 }
 
 // maxBreakPages bounds the search for the breaks that one caller may see.

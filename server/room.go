@@ -112,6 +112,8 @@ var answerCosts = map[string]int{
 	remitv1.ReviewService_CountOutcomes_FullMethodName:        pageCost,
 	remitv1.ReviewService_ListRuns_FullMethodName:             pageCost,
 	remitv1.ReviewService_DrawRun_FullMethodName:              pageCost,
+	remitv1.ReviewService_ReviewRun_FullMethodName:            pageCost,
+	remitv1.ReviewService_ReviewTask_FullMethodName:           pageCost,
 }
 
 // needsNoCredential is true of health and reflection, which probes and grpcurl call before they have a

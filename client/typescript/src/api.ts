@@ -6727,6 +6727,10 @@ export interface CountQueuesResponse {
    * Open breaks.
    */
   readonly breaks?: QueueLength;
+  /**
+   * What ListTasks would return. A task whose time has just run out may still count.
+   */
+  readonly tasks?: QueueLength;
 }
 
 /**
@@ -7192,6 +7196,220 @@ export interface Picture {
    * An SVG document. Empty if the graph is too large to draw.
    */
   readonly svg: string;
+}
+
+/**
+ * ReviewRunRequest is the input of ReviewRun.
+ */
+export interface ReviewRunRequest {
+  /**
+   * The run's id.
+   */
+  readonly run: string;
+  /**
+   * Of the intents. The default and the most is 100.
+   */
+  readonly pageSize: number;
+  /**
+   * From the previous page.
+   */
+  readonly pageToken: string;
+}
+
+/**
+ * ReviewRunRequest is the input of ReviewRun.
+ */
+export interface ReviewRunRequestInit {
+  /**
+   * The run's id.
+   */
+  readonly run?: string | undefined;
+  /**
+   * Of the intents. The default and the most is 100.
+   */
+  readonly pageSize?: number | undefined;
+  /**
+   * From the previous page.
+   */
+  readonly pageToken?: string | undefined;
+}
+
+/**
+ * ReviewRunResponse is the output of ReviewRun. A caller that GetRun would refuse gets only the first two fields.
+ */
+export interface ReviewRunResponse {
+  /**
+   * Where it stands.
+   */
+  readonly state: RunState;
+  /**
+   * CancelRun would accept the caller.
+   */
+  readonly mayCancel: boolean;
+  /**
+   * One page of the intents that GetRun names and the caller may see, in the order of their ids.
+   */
+  readonly intents: Intent[];
+  /**
+   * Empty on the last page.
+   */
+  readonly nextPageToken: string;
+  /**
+   * How many of the intents that GetRun names the caller may not see.
+   */
+  readonly hiddenIntents: number;
+  /**
+   * The run's own limits.
+   */
+  readonly limits?: RunLimits;
+  /**
+   * Those of every subgraph, started or not, by its name.
+   */
+  readonly subgraphs: Record<string, RunLimits>;
+}
+
+/**
+ * RunLimits bound a run or a subgraph. One that is not set does not apply.
+ */
+export interface RunLimits {
+  /**
+   * The most messages.
+   */
+  readonly messages: Int64;
+  /**
+   * The most tokens.
+   */
+  readonly tokens: Int64;
+  /**
+   * The longest time.
+   */
+  readonly time?: Milliseconds;
+}
+
+/**
+ * ReviewTaskRequest is the input of ReviewTask.
+ */
+export interface ReviewTaskRequest {
+  /**
+   * The run's id.
+   */
+  readonly run: string;
+  /**
+   * The caller's own task.
+   */
+  readonly task: string;
+  /**
+   * Required if the task can have several slots.
+   */
+  readonly slot: string;
+  /**
+   * Optional. The key of a Send of the caller's, to learn whether it was admitted.
+   */
+  readonly idempotencyKey: string;
+}
+
+/**
+ * ReviewTaskRequest is the input of ReviewTask.
+ */
+export interface ReviewTaskRequestInit {
+  /**
+   * The run's id.
+   */
+  readonly run?: string | undefined;
+  /**
+   * The caller's own task.
+   */
+  readonly task?: string | undefined;
+  /**
+   * Required if the task can have several slots.
+   */
+  readonly slot?: string | undefined;
+  /**
+   * Optional. The key of a Send of the caller's, to learn whether it was admitted.
+   */
+  readonly idempotencyKey?: string | undefined;
+}
+
+/**
+ * ReviewTaskResponse is the output of ReviewTask.
+ */
+export interface ReviewTaskResponse {
+  /**
+   * The topology's name.
+   */
+  readonly topology: string;
+  /**
+   * What the run is about.
+   */
+  readonly subject: string;
+  /**
+   * Where the run stands.
+   */
+  readonly runState: RunState;
+  /**
+   * Why the run has failed, is halted or is cancelled.
+   */
+  readonly runReason: string;
+  /**
+   * Where the task stands, without owners and handle. Its deadline is the run's if that is sooner.
+   */
+  readonly status?: TaskStatus;
+  /**
+   * Names this go at the task. A new try, wave or revision has another. Empty unless it can be done now.
+   */
+  readonly turn: string;
+  /**
+   * Set if a Send of the caller's for this task was admitted under the key.
+   */
+  readonly admitted?: SendResponse;
+  /**
+   * The latest Send for the task was the caller's.
+   */
+  readonly callerSentLast: boolean;
+  /**
+   * Slots must come with a result, because other tasks or a route need it.
+   */
+  readonly resultNeeded: boolean;
+  /**
+   * The tasks that it may send back now.
+   */
+  readonly revisable: Revisable[];
+  /**
+   * For each task that it hands slots to: the owners, to any of whom a slot can be awarded.
+   */
+  readonly slotOwners: SlotOwners[];
+}
+
+/**
+ * Revisable is a task that has a result, and rounds left in which to be sent back.
+ */
+export interface Revisable {
+  /**
+   * The task's name.
+   */
+  readonly task: string;
+  /**
+   * Those of its slots that can be sent back. Empty if it has none.
+   */
+  readonly slots: string[];
+  /**
+   * The JSON Schema of the request's summary.
+   */
+  readonly schema: JsonObject;
+}
+
+/**
+ * SlotOwners are the owners of a task that works in slots.
+ */
+export interface SlotOwners {
+  /**
+   * The task's name.
+   */
+  readonly task: string;
+  /**
+   * Who may do it.
+   */
+  readonly owners: string[];
 }
 
 /**
@@ -7969,6 +8187,26 @@ export const DRAW_RUN: Method<DrawRunRequestInit, DrawRunResponse> = {
   path: "/remit.v1.ReviewService/DrawRun",
   request: "DrawRunRequest",
   response: "DrawRunResponse",
+  streams: false,
+};
+
+/**
+ * ReviewRun returns what an overseer needs beside GetRun. It is also for those who may only cancel the run.
+ */
+export const REVIEW_RUN: Method<ReviewRunRequestInit, ReviewRunResponse> = {
+  path: "/remit.v1.ReviewService/ReviewRun",
+  request: "ReviewRunRequest",
+  response: "ReviewRunResponse",
+  streams: false,
+};
+
+/**
+ * ReviewTask tells a task's owner where the task stands, and what it may send. Unlike Gather, it answers in every state.
+ */
+export const REVIEW_TASK: Method<ReviewTaskRequestInit, ReviewTaskResponse> = {
+  path: "/remit.v1.ReviewService/ReviewTask",
+  request: "ReviewTaskRequest",
+  response: "ReviewTaskResponse",
   streams: false,
 };
 
@@ -9294,6 +9532,7 @@ export const forms: Readonly<Record<string, Form>> = {
     inbox: ["QueueLength", "optional"],
     escalated: ["QueueLength", "optional"],
     breaks: ["QueueLength", "optional"],
+    tasks: ["QueueLength", "optional"],
   },
   QueueLength: {
     count: ["int32", "one"],
@@ -9395,5 +9634,52 @@ export const forms: Readonly<Record<string, Form>> = {
   Picture: {
     title: ["string", "one"],
     svg: ["string", "one"],
+  },
+  ReviewRunRequest: {
+    run: ["string", "one"],
+    pageSize: ["int32", "one"],
+    pageToken: ["string", "one"],
+  },
+  ReviewRunResponse: {
+    state: ["RunState", "one"],
+    mayCancel: ["bool", "one"],
+    intents: ["Intent", "list"],
+    nextPageToken: ["string", "one"],
+    hiddenIntents: ["int32", "one"],
+    limits: ["RunLimits", "optional"],
+    subgraphs: ["RunLimits", "map"],
+  },
+  RunLimits: {
+    messages: ["int64", "one"],
+    tokens: ["int64", "one"],
+    time: ["duration", "optional"],
+  },
+  ReviewTaskRequest: {
+    run: ["string", "one"],
+    task: ["string", "one"],
+    slot: ["string", "one"],
+    idempotencyKey: ["string", "one"],
+  },
+  ReviewTaskResponse: {
+    topology: ["string", "one"],
+    subject: ["string", "one"],
+    runState: ["RunState", "one"],
+    runReason: ["string", "one"],
+    status: ["TaskStatus", "optional"],
+    turn: ["string", "one"],
+    admitted: ["SendResponse", "optional"],
+    callerSentLast: ["bool", "one"],
+    resultNeeded: ["bool", "one"],
+    revisable: ["Revisable", "list"],
+    slotOwners: ["SlotOwners", "list"],
+  },
+  Revisable: {
+    task: ["string", "one"],
+    slots: ["string", "list"],
+    schema: ["object", "one"],
+  },
+  SlotOwners: {
+    task: ["string", "one"],
+    owners: ["string", "list"],
   },
 };

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -763,7 +764,9 @@ type CountQueuesResponse struct {
 	// Intents in STATE_ESCALATED.
 	Escalated *QueueLength `protobuf:"bytes,2,opt,name=escalated,proto3" json:"escalated,omitempty"`
 	// Open breaks.
-	Breaks        *QueueLength `protobuf:"bytes,3,opt,name=breaks,proto3" json:"breaks,omitempty"`
+	Breaks *QueueLength `protobuf:"bytes,3,opt,name=breaks,proto3" json:"breaks,omitempty"`
+	// What ListTasks would return. A task whose time has just run out may still count.
+	Tasks         *QueueLength `protobuf:"bytes,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +818,13 @@ func (x *CountQueuesResponse) GetEscalated() *QueueLength {
 func (x *CountQueuesResponse) GetBreaks() *QueueLength {
 	if x != nil {
 		return x.Breaks
+	}
+	return nil
+}
+
+func (x *CountQueuesResponse) GetTasks() *QueueLength {
+	if x != nil {
+		return x.Tasks
 	}
 	return nil
 }
@@ -2094,11 +2104,567 @@ func (x *Picture) GetSvg() string {
 	return ""
 }
 
+// ReviewRunRequest is the input of ReviewRun.
+type ReviewRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// Of the intents. The default and the most is 100.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous page.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewRunRequest) Reset() {
+	*x = ReviewRunRequest{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewRunRequest) ProtoMessage() {}
+
+func (x *ReviewRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewRunRequest.ProtoReflect.Descriptor instead.
+func (*ReviewRunRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ReviewRunRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ReviewRunRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ReviewRunRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ReviewRunResponse is the output of ReviewRun. A caller that GetRun would refuse gets only the first two fields.
+type ReviewRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where it stands.
+	State RunState `protobuf:"varint,1,opt,name=state,proto3,enum=remit.v1.RunState" json:"state,omitempty"`
+	// CancelRun would accept the caller.
+	MayCancel bool `protobuf:"varint,2,opt,name=may_cancel,json=mayCancel,proto3" json:"may_cancel,omitempty"`
+	// One page of the intents that GetRun names and the caller may see, in the order of their ids.
+	Intents []*Intent `protobuf:"bytes,3,rep,name=intents,proto3" json:"intents,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many of the intents that GetRun names the caller may not see.
+	HiddenIntents int32 `protobuf:"varint,5,opt,name=hidden_intents,json=hiddenIntents,proto3" json:"hidden_intents,omitempty"`
+	// The run's own limits.
+	Limits *RunLimits `protobuf:"bytes,6,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Those of every subgraph, started or not, by its name.
+	Subgraphs     map[string]*RunLimits `protobuf:"bytes,7,rep,name=subgraphs,proto3" json:"subgraphs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewRunResponse) Reset() {
+	*x = ReviewRunResponse{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewRunResponse) ProtoMessage() {}
+
+func (x *ReviewRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewRunResponse.ProtoReflect.Descriptor instead.
+func (*ReviewRunResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ReviewRunResponse) GetState() RunState {
+	if x != nil {
+		return x.State
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *ReviewRunResponse) GetMayCancel() bool {
+	if x != nil {
+		return x.MayCancel
+	}
+	return false
+}
+
+func (x *ReviewRunResponse) GetIntents() []*Intent {
+	if x != nil {
+		return x.Intents
+	}
+	return nil
+}
+
+func (x *ReviewRunResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ReviewRunResponse) GetHiddenIntents() int32 {
+	if x != nil {
+		return x.HiddenIntents
+	}
+	return 0
+}
+
+func (x *ReviewRunResponse) GetLimits() *RunLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *ReviewRunResponse) GetSubgraphs() map[string]*RunLimits {
+	if x != nil {
+		return x.Subgraphs
+	}
+	return nil
+}
+
+// RunLimits bound a run or a subgraph. One that is not set does not apply.
+type RunLimits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most messages.
+	Messages int64 `protobuf:"varint,1,opt,name=messages,proto3" json:"messages,omitempty"`
+	// The most tokens.
+	Tokens int64 `protobuf:"varint,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	// The longest time.
+	Time          *durationpb.Duration `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunLimits) Reset() {
+	*x = RunLimits{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunLimits) ProtoMessage() {}
+
+func (x *RunLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunLimits.ProtoReflect.Descriptor instead.
+func (*RunLimits) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *RunLimits) GetMessages() int64 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
+func (x *RunLimits) GetTokens() int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+func (x *RunLimits) GetTime() *durationpb.Duration {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+// ReviewTaskRequest is the input of ReviewTask.
+type ReviewTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The caller's own task.
+	Task string `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	// Required if the task can have several slots.
+	Slot string `protobuf:"bytes,3,opt,name=slot,proto3" json:"slot,omitempty"`
+	// Optional. The key of a Send of the caller's, to learn whether it was admitted.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ReviewTaskRequest) Reset() {
+	*x = ReviewTaskRequest{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewTaskRequest) ProtoMessage() {}
+
+func (x *ReviewTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewTaskRequest.ProtoReflect.Descriptor instead.
+func (*ReviewTaskRequest) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ReviewTaskRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ReviewTaskRequest) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *ReviewTaskRequest) GetSlot() string {
+	if x != nil {
+		return x.Slot
+	}
+	return ""
+}
+
+func (x *ReviewTaskRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// ReviewTaskResponse is the output of ReviewTask.
+type ReviewTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The topology's name.
+	Topology string `protobuf:"bytes,1,opt,name=topology,proto3" json:"topology,omitempty"`
+	// What the run is about.
+	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Where the run stands.
+	RunState RunState `protobuf:"varint,3,opt,name=run_state,json=runState,proto3,enum=remit.v1.RunState" json:"run_state,omitempty"`
+	// Why the run has failed, is halted or is cancelled.
+	RunReason string `protobuf:"bytes,4,opt,name=run_reason,json=runReason,proto3" json:"run_reason,omitempty"`
+	// Where the task stands, without owners and handle. Its deadline is the run's if that is sooner.
+	Status *TaskStatus `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	// Names this go at the task. A new try, wave or revision has another. Empty unless it can be done now.
+	Turn string `protobuf:"bytes,6,opt,name=turn,proto3" json:"turn,omitempty"`
+	// Set if a Send of the caller's for this task was admitted under the key.
+	Admitted *SendResponse `protobuf:"bytes,7,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// The latest Send for the task was the caller's.
+	CallerSentLast bool `protobuf:"varint,8,opt,name=caller_sent_last,json=callerSentLast,proto3" json:"caller_sent_last,omitempty"`
+	// Slots must come with a result, because other tasks or a route need it.
+	ResultNeeded bool `protobuf:"varint,9,opt,name=result_needed,json=resultNeeded,proto3" json:"result_needed,omitempty"`
+	// The tasks that it may send back now.
+	Revisable []*Revisable `protobuf:"bytes,10,rep,name=revisable,proto3" json:"revisable,omitempty"`
+	// For each task that it hands slots to: the owners, to any of whom a slot can be awarded.
+	SlotOwners    []*SlotOwners `protobuf:"bytes,11,rep,name=slot_owners,json=slotOwners,proto3" json:"slot_owners,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewTaskResponse) Reset() {
+	*x = ReviewTaskResponse{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewTaskResponse) ProtoMessage() {}
+
+func (x *ReviewTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewTaskResponse.ProtoReflect.Descriptor instead.
+func (*ReviewTaskResponse) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ReviewTaskResponse) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *ReviewTaskResponse) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ReviewTaskResponse) GetRunState() RunState {
+	if x != nil {
+		return x.RunState
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *ReviewTaskResponse) GetRunReason() string {
+	if x != nil {
+		return x.RunReason
+	}
+	return ""
+}
+
+func (x *ReviewTaskResponse) GetStatus() *TaskStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *ReviewTaskResponse) GetTurn() string {
+	if x != nil {
+		return x.Turn
+	}
+	return ""
+}
+
+func (x *ReviewTaskResponse) GetAdmitted() *SendResponse {
+	if x != nil {
+		return x.Admitted
+	}
+	return nil
+}
+
+func (x *ReviewTaskResponse) GetCallerSentLast() bool {
+	if x != nil {
+		return x.CallerSentLast
+	}
+	return false
+}
+
+func (x *ReviewTaskResponse) GetResultNeeded() bool {
+	if x != nil {
+		return x.ResultNeeded
+	}
+	return false
+}
+
+func (x *ReviewTaskResponse) GetRevisable() []*Revisable {
+	if x != nil {
+		return x.Revisable
+	}
+	return nil
+}
+
+func (x *ReviewTaskResponse) GetSlotOwners() []*SlotOwners {
+	if x != nil {
+		return x.SlotOwners
+	}
+	return nil
+}
+
+// Revisable is a task that has a result, and rounds left in which to be sent back.
+type Revisable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task's name.
+	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// Those of its slots that can be sent back. Empty if it has none.
+	Slots []string `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
+	// The JSON Schema of the request's summary.
+	Schema        *structpb.Struct `protobuf:"bytes,3,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revisable) Reset() {
+	*x = Revisable{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revisable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revisable) ProtoMessage() {}
+
+func (x *Revisable) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revisable.ProtoReflect.Descriptor instead.
+func (*Revisable) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Revisable) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Revisable) GetSlots() []string {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *Revisable) GetSchema() *structpb.Struct {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+// SlotOwners are the owners of a task that works in slots.
+type SlotOwners struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task's name.
+	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// Who may do it.
+	Owners        []string `protobuf:"bytes,2,rep,name=owners,proto3" json:"owners,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SlotOwners) Reset() {
+	*x = SlotOwners{}
+	mi := &file_remit_v1_review_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SlotOwners) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SlotOwners) ProtoMessage() {}
+
+func (x *SlotOwners) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_review_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SlotOwners.ProtoReflect.Descriptor instead.
+func (*SlotOwners) Descriptor() ([]byte, []int) {
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *SlotOwners) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *SlotOwners) GetOwners() []string {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
 var File_remit_v1_review_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x14remit/v1/batch.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
+	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x14remit/v1/batch.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
 	"\x10ListInboxRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -2167,11 +2733,12 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\rUnusualMember\x12(\n" +
 	"\x06intent\x18\x01 \x01(\v2\x10.remit.v1.IntentR\x06intent\x12\"\n" +
 	"\x03why\x18\x02 \x03(\v2\x10.remit.v1.ReasonR\x03why\"\x14\n" +
-	"\x12CountQueuesRequest\"\xa6\x01\n" +
+	"\x12CountQueuesRequest\"\xd3\x01\n" +
 	"\x13CountQueuesResponse\x12+\n" +
 	"\x05inbox\x18\x01 \x01(\v2\x15.remit.v1.QueueLengthR\x05inbox\x123\n" +
 	"\tescalated\x18\x02 \x01(\v2\x15.remit.v1.QueueLengthR\tescalated\x12-\n" +
-	"\x06breaks\x18\x03 \x01(\v2\x15.remit.v1.QueueLengthR\x06breaks\"7\n" +
+	"\x06breaks\x18\x03 \x01(\v2\x15.remit.v1.QueueLengthR\x06breaks\x12+\n" +
+	"\x05tasks\x18\x04 \x01(\v2\x15.remit.v1.QueueLengthR\x05tasks\"7\n" +
 	"\vQueueLength\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\"c\n" +
@@ -2261,13 +2828,62 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\bpictures\x18\x01 \x03(\v2\x11.remit.v1.PictureR\bpictures\"1\n" +
 	"\aPicture\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x10\n" +
-	"\x03svg\x18\x02 \x01(\tR\x03svg*t\n" +
+	"\x03svg\x18\x02 \x01(\tR\x03svg\"`\n" +
+	"\x10ReviewRunRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\xa1\x03\n" +
+	"\x11ReviewRunResponse\x12(\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x12.remit.v1.RunStateR\x05state\x12\x1d\n" +
+	"\n" +
+	"may_cancel\x18\x02 \x01(\bR\tmayCancel\x12*\n" +
+	"\aintents\x18\x03 \x03(\v2\x10.remit.v1.IntentR\aintents\x12&\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\x12%\n" +
+	"\x0ehidden_intents\x18\x05 \x01(\x05R\rhiddenIntents\x12+\n" +
+	"\x06limits\x18\x06 \x01(\v2\x13.remit.v1.RunLimitsR\x06limits\x12H\n" +
+	"\tsubgraphs\x18\a \x03(\v2*.remit.v1.ReviewRunResponse.SubgraphsEntryR\tsubgraphs\x1aQ\n" +
+	"\x0eSubgraphsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.remit.v1.RunLimitsR\x05value:\x028\x01\"n\n" +
+	"\tRunLimits\x12\x1a\n" +
+	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\x03R\x06tokens\x12-\n" +
+	"\x04time\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04time\"v\n" +
+	"\x11ReviewTaskRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
+	"\x04task\x18\x02 \x01(\tR\x04task\x12\x12\n" +
+	"\x04slot\x18\x03 \x01(\tR\x04slot\x12'\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"\xc9\x03\n" +
+	"\x12ReviewTaskResponse\x12\x1a\n" +
+	"\btopology\x18\x01 \x01(\tR\btopology\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12/\n" +
+	"\trun_state\x18\x03 \x01(\x0e2\x12.remit.v1.RunStateR\brunState\x12\x1d\n" +
+	"\n" +
+	"run_reason\x18\x04 \x01(\tR\trunReason\x12,\n" +
+	"\x06status\x18\x05 \x01(\v2\x14.remit.v1.TaskStatusR\x06status\x12\x12\n" +
+	"\x04turn\x18\x06 \x01(\tR\x04turn\x122\n" +
+	"\badmitted\x18\a \x01(\v2\x16.remit.v1.SendResponseR\badmitted\x12(\n" +
+	"\x10caller_sent_last\x18\b \x01(\bR\x0ecallerSentLast\x12#\n" +
+	"\rresult_needed\x18\t \x01(\bR\fresultNeeded\x121\n" +
+	"\trevisable\x18\n" +
+	" \x03(\v2\x13.remit.v1.RevisableR\trevisable\x125\n" +
+	"\vslot_owners\x18\v \x03(\v2\x14.remit.v1.SlotOwnersR\n" +
+	"slotOwners\"f\n" +
+	"\tRevisable\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
+	"\x05slots\x18\x02 \x03(\tR\x05slots\x12/\n" +
+	"\x06schema\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06schema\"8\n" +
+	"\n" +
+	"SlotOwners\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x16\n" +
+	"\x06owners\x18\x02 \x03(\tR\x06owners*t\n" +
 	"\n" +
 	"InboxOrder\x12\x1b\n" +
 	"\x17INBOX_ORDER_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12INBOX_ORDER_OLDEST\x10\x01\x12\x18\n" +
 	"\x14INBOX_ORDER_EXPIRING\x10\x02\x12\x17\n" +
-	"\x13INBOX_ORDER_LARGEST\x10\x032\xe3\x04\n" +
+	"\x13INBOX_ORDER_LARGEST\x10\x032\xf2\x05\n" +
 	"\rReviewService\x12D\n" +
 	"\tListInbox\x12\x1a.remit.v1.ListInboxRequest\x1a\x1b.remit.v1.ListInboxResponse\x12J\n" +
 	"\vCountQueues\x12\x1c.remit.v1.CountQueuesRequest\x1a\x1d.remit.v1.CountQueuesResponse\x12P\n" +
@@ -2276,7 +2892,10 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\vReviewBatch\x12\x1c.remit.v1.ReviewBatchRequest\x1a\x1d.remit.v1.ReviewBatchResponse\x12P\n" +
 	"\rCountOutcomes\x12\x1e.remit.v1.CountOutcomesRequest\x1a\x1f.remit.v1.CountOutcomesResponse\x12A\n" +
 	"\bListRuns\x12\x19.remit.v1.ListRunsRequest\x1a\x1a.remit.v1.ListRunsResponse\x12>\n" +
-	"\aDrawRun\x12\x18.remit.v1.DrawRunRequest\x1a\x19.remit.v1.DrawRunResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
+	"\aDrawRun\x12\x18.remit.v1.DrawRunRequest\x1a\x19.remit.v1.DrawRunResponse\x12D\n" +
+	"\tReviewRun\x12\x1a.remit.v1.ReviewRunRequest\x1a\x1b.remit.v1.ReviewRunResponse\x12G\n" +
+	"\n" +
+	"ReviewTask\x12\x1b.remit.v1.ReviewTaskRequest\x1a\x1c.remit.v1.ReviewTaskResponseB7Z5github.com/remit/remit/proto/remit/v1;remitv1b\x06proto3"
 
 var (
 	file_remit_v1_review_service_proto_rawDescOnce sync.Once
@@ -2291,7 +2910,7 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_remit_v1_review_service_proto_goTypes = []any{
 	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
 	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
@@ -2322,98 +2941,126 @@ var file_remit_v1_review_service_proto_goTypes = []any{
 	(*DrawRunRequest)(nil),        // 26: remit.v1.DrawRunRequest
 	(*DrawRunResponse)(nil),       // 27: remit.v1.DrawRunResponse
 	(*Picture)(nil),               // 28: remit.v1.Picture
-	nil,                           // 29: remit.v1.ListInboxResponse.ByActionEntry
-	nil,                           // 30: remit.v1.ListInboxResponse.ByProposerEntry
-	nil,                           // 31: remit.v1.MemberSum.ByActionEntry
-	nil,                           // 32: remit.v1.ReviewBatchResponse.UndoActionsEntry
-	(*Intent)(nil),                // 33: remit.v1.Intent
-	(Order)(0),                    // 34: remit.v1.Order
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*BatchTotal)(nil),            // 36: remit.v1.BatchTotal
-	(*Requirement)(nil),           // 37: remit.v1.Requirement
-	(*Batch)(nil),                 // 38: remit.v1.Batch
-	(*LeftMembers)(nil),           // 39: remit.v1.LeftMembers
-	(*Reason)(nil),                // 40: remit.v1.Reason
-	(*Passkey)(nil),               // 41: remit.v1.Passkey
-	(State)(0),                    // 42: remit.v1.State
-	(*BudgetUse)(nil),             // 43: remit.v1.BudgetUse
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(RunState)(0),                 // 45: remit.v1.RunState
+	(*ReviewRunRequest)(nil),      // 29: remit.v1.ReviewRunRequest
+	(*ReviewRunResponse)(nil),     // 30: remit.v1.ReviewRunResponse
+	(*RunLimits)(nil),             // 31: remit.v1.RunLimits
+	(*ReviewTaskRequest)(nil),     // 32: remit.v1.ReviewTaskRequest
+	(*ReviewTaskResponse)(nil),    // 33: remit.v1.ReviewTaskResponse
+	(*Revisable)(nil),             // 34: remit.v1.Revisable
+	(*SlotOwners)(nil),            // 35: remit.v1.SlotOwners
+	nil,                           // 36: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 37: remit.v1.ListInboxResponse.ByProposerEntry
+	nil,                           // 38: remit.v1.MemberSum.ByActionEntry
+	nil,                           // 39: remit.v1.ReviewBatchResponse.UndoActionsEntry
+	nil,                           // 40: remit.v1.ReviewRunResponse.SubgraphsEntry
+	(*Intent)(nil),                // 41: remit.v1.Intent
+	(Order)(0),                    // 42: remit.v1.Order
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*BatchTotal)(nil),            // 44: remit.v1.BatchTotal
+	(*Requirement)(nil),           // 45: remit.v1.Requirement
+	(*Batch)(nil),                 // 46: remit.v1.Batch
+	(*LeftMembers)(nil),           // 47: remit.v1.LeftMembers
+	(*Reason)(nil),                // 48: remit.v1.Reason
+	(*Passkey)(nil),               // 49: remit.v1.Passkey
+	(State)(0),                    // 50: remit.v1.State
+	(*BudgetUse)(nil),             // 51: remit.v1.BudgetUse
+	(*durationpb.Duration)(nil),   // 52: google.protobuf.Duration
+	(RunState)(0),                 // 53: remit.v1.RunState
+	(*TaskStatus)(nil),            // 54: remit.v1.TaskStatus
+	(*SendResponse)(nil),          // 55: remit.v1.SendResponse
+	(*structpb.Struct)(nil),       // 56: google.protobuf.Struct
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
 	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
-	33, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	29, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
-	30, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	41, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	36, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	37, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
 	3,  // 4: remit.v1.ListInboxResponse.batches:type_name -> remit.v1.WaitingBatch
-	34, // 5: remit.v1.WaitingBatch.order:type_name -> remit.v1.Order
-	35, // 6: remit.v1.WaitingBatch.proposed_at:type_name -> google.protobuf.Timestamp
+	42, // 5: remit.v1.WaitingBatch.order:type_name -> remit.v1.Order
+	43, // 6: remit.v1.WaitingBatch.proposed_at:type_name -> google.protobuf.Timestamp
 	4,  // 7: remit.v1.WaitingBatch.awaiting:type_name -> remit.v1.MemberSum
-	36, // 8: remit.v1.MemberSum.totals:type_name -> remit.v1.BatchTotal
-	31, // 9: remit.v1.MemberSum.by_action:type_name -> remit.v1.MemberSum.ByActionEntry
-	37, // 10: remit.v1.MemberSum.requirements:type_name -> remit.v1.Requirement
-	35, // 11: remit.v1.MemberSum.deadline:type_name -> google.protobuf.Timestamp
-	38, // 12: remit.v1.ReviewBatchResponse.batch:type_name -> remit.v1.Batch
-	32, // 13: remit.v1.ReviewBatchResponse.undo_actions:type_name -> remit.v1.ReviewBatchResponse.UndoActionsEntry
+	44, // 8: remit.v1.MemberSum.totals:type_name -> remit.v1.BatchTotal
+	38, // 9: remit.v1.MemberSum.by_action:type_name -> remit.v1.MemberSum.ByActionEntry
+	45, // 10: remit.v1.MemberSum.requirements:type_name -> remit.v1.Requirement
+	43, // 11: remit.v1.MemberSum.deadline:type_name -> google.protobuf.Timestamp
+	46, // 12: remit.v1.ReviewBatchResponse.batch:type_name -> remit.v1.Batch
+	39, // 13: remit.v1.ReviewBatchResponse.undo_actions:type_name -> remit.v1.ReviewBatchResponse.UndoActionsEntry
 	4,  // 14: remit.v1.ReviewBatchResponse.awaiting:type_name -> remit.v1.MemberSum
 	4,  // 15: remit.v1.ReviewBatchResponse.approves:type_name -> remit.v1.MemberSum
-	39, // 16: remit.v1.ReviewBatchResponse.left:type_name -> remit.v1.LeftMembers
-	33, // 17: remit.v1.ReviewBatchResponse.largest:type_name -> remit.v1.Intent
+	47, // 16: remit.v1.ReviewBatchResponse.left:type_name -> remit.v1.LeftMembers
+	41, // 17: remit.v1.ReviewBatchResponse.largest:type_name -> remit.v1.Intent
 	7,  // 18: remit.v1.ReviewBatchResponse.unusual:type_name -> remit.v1.UnusualMember
 	18, // 19: remit.v1.ReviewBatchResponse.budgets:type_name -> remit.v1.BudgetImpact
 	15, // 20: remit.v1.ReviewBatchResponse.signing:type_name -> remit.v1.Signing
-	33, // 21: remit.v1.UnusualMember.intent:type_name -> remit.v1.Intent
-	40, // 22: remit.v1.UnusualMember.why:type_name -> remit.v1.Reason
+	41, // 21: remit.v1.UnusualMember.intent:type_name -> remit.v1.Intent
+	48, // 22: remit.v1.UnusualMember.why:type_name -> remit.v1.Reason
 	10, // 23: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
 	10, // 24: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
 	10, // 25: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
-	33, // 26: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	40, // 27: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	40, // 28: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
-	18, // 29: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	33, // 30: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
-	17, // 31: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
-	40, // 32: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
-	16, // 33: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
-	15, // 34: remit.v1.ReviewIntentResponse.signing:type_name -> remit.v1.Signing
-	41, // 35: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
-	33, // 36: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
-	42, // 37: remit.v1.Outlook.state:type_name -> remit.v1.State
-	40, // 38: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
-	37, // 39: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
-	43, // 40: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	35, // 41: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	44, // 42: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
-	22, // 43: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
-	21, // 44: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
-	22, // 45: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
-	42, // 46: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	45, // 47: remit.v1.ListRunsRequest.state:type_name -> remit.v1.RunState
-	25, // 48: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	45, // 49: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	35, // 50: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
-	28, // 51: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	1,  // 52: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	8,  // 53: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	11, // 54: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	13, // 55: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	5,  // 56: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
-	19, // 57: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	23, // 58: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	26, // 59: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	2,  // 60: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	9,  // 61: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	12, // 62: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	14, // 63: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	6,  // 64: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
-	20, // 65: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	24, // 66: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	27, // 67: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	60, // [60:68] is the sub-list for method output_type
-	52, // [52:60] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	10, // 26: remit.v1.CountQueuesResponse.tasks:type_name -> remit.v1.QueueLength
+	41, // 27: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	48, // 28: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	48, // 29: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	18, // 30: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
+	41, // 31: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	17, // 32: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
+	48, // 33: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
+	16, // 34: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
+	15, // 35: remit.v1.ReviewIntentResponse.signing:type_name -> remit.v1.Signing
+	49, // 36: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
+	41, // 37: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
+	50, // 38: remit.v1.Outlook.state:type_name -> remit.v1.State
+	48, // 39: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	45, // 40: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	51, // 41: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	43, // 42: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	52, // 43: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	22, // 44: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
+	21, // 45: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
+	22, // 46: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
+	50, // 47: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	53, // 48: remit.v1.ListRunsRequest.state:type_name -> remit.v1.RunState
+	25, // 49: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
+	53, // 50: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	43, // 51: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	28, // 52: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
+	53, // 53: remit.v1.ReviewRunResponse.state:type_name -> remit.v1.RunState
+	41, // 54: remit.v1.ReviewRunResponse.intents:type_name -> remit.v1.Intent
+	31, // 55: remit.v1.ReviewRunResponse.limits:type_name -> remit.v1.RunLimits
+	40, // 56: remit.v1.ReviewRunResponse.subgraphs:type_name -> remit.v1.ReviewRunResponse.SubgraphsEntry
+	52, // 57: remit.v1.RunLimits.time:type_name -> google.protobuf.Duration
+	53, // 58: remit.v1.ReviewTaskResponse.run_state:type_name -> remit.v1.RunState
+	54, // 59: remit.v1.ReviewTaskResponse.status:type_name -> remit.v1.TaskStatus
+	55, // 60: remit.v1.ReviewTaskResponse.admitted:type_name -> remit.v1.SendResponse
+	34, // 61: remit.v1.ReviewTaskResponse.revisable:type_name -> remit.v1.Revisable
+	35, // 62: remit.v1.ReviewTaskResponse.slot_owners:type_name -> remit.v1.SlotOwners
+	56, // 63: remit.v1.Revisable.schema:type_name -> google.protobuf.Struct
+	31, // 64: remit.v1.ReviewRunResponse.SubgraphsEntry.value:type_name -> remit.v1.RunLimits
+	1,  // 65: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	8,  // 66: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	11, // 67: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	13, // 68: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	5,  // 69: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
+	19, // 70: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	23, // 71: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	26, // 72: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	29, // 73: remit.v1.ReviewService.ReviewRun:input_type -> remit.v1.ReviewRunRequest
+	32, // 74: remit.v1.ReviewService.ReviewTask:input_type -> remit.v1.ReviewTaskRequest
+	2,  // 75: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	9,  // 76: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	12, // 77: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	14, // 78: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	6,  // 79: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
+	20, // 80: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	24, // 81: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	27, // 82: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	30, // 83: remit.v1.ReviewService.ReviewRun:output_type -> remit.v1.ReviewRunResponse
+	33, // 84: remit.v1.ReviewService.ReviewTask:output_type -> remit.v1.ReviewTaskResponse
+	75, // [75:85] is the sub-list for method output_type
+	65, // [65:75] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -2432,7 +3079,7 @@ func file_remit_v1_review_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,8 @@ const (
 	ReviewService_CountOutcomes_FullMethodName = "/remit.v1.ReviewService/CountOutcomes"
 	ReviewService_ListRuns_FullMethodName      = "/remit.v1.ReviewService/ListRuns"
 	ReviewService_DrawRun_FullMethodName       = "/remit.v1.ReviewService/DrawRun"
+	ReviewService_ReviewRun_FullMethodName     = "/remit.v1.ReviewService/ReviewRun"
+	ReviewService_ReviewTask_FullMethodName    = "/remit.v1.ReviewService/ReviewTask"
 )
 
 // ReviewServiceClient is the client API for ReviewService service.
@@ -52,6 +54,10 @@ type ReviewServiceClient interface {
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
 	// DrawRun pictures the graphs of a run that GetRun would show the caller.
 	DrawRun(ctx context.Context, in *DrawRunRequest, opts ...grpc.CallOption) (*DrawRunResponse, error)
+	// ReviewRun returns what an overseer needs beside GetRun. It is also for those who may only cancel the run.
+	ReviewRun(ctx context.Context, in *ReviewRunRequest, opts ...grpc.CallOption) (*ReviewRunResponse, error)
+	// ReviewTask tells a task's owner where the task stands, and what it may send. Unlike Gather, it answers in every state.
+	ReviewTask(ctx context.Context, in *ReviewTaskRequest, opts ...grpc.CallOption) (*ReviewTaskResponse, error)
 }
 
 type reviewServiceClient struct {
@@ -142,6 +148,26 @@ func (c *reviewServiceClient) DrawRun(ctx context.Context, in *DrawRunRequest, o
 	return out, nil
 }
 
+func (c *reviewServiceClient) ReviewRun(ctx context.Context, in *ReviewRunRequest, opts ...grpc.CallOption) (*ReviewRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReviewRunResponse)
+	err := c.cc.Invoke(ctx, ReviewService_ReviewRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *reviewServiceClient) ReviewTask(ctx context.Context, in *ReviewTaskRequest, opts ...grpc.CallOption) (*ReviewTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReviewTaskResponse)
+	err := c.cc.Invoke(ctx, ReviewService_ReviewTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ReviewServiceServer is the server API for ReviewService service.
 // All implementations must embed UnimplementedReviewServiceServer
 // for forward compatibility.
@@ -165,6 +191,10 @@ type ReviewServiceServer interface {
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
 	// DrawRun pictures the graphs of a run that GetRun would show the caller.
 	DrawRun(context.Context, *DrawRunRequest) (*DrawRunResponse, error)
+	// ReviewRun returns what an overseer needs beside GetRun. It is also for those who may only cancel the run.
+	ReviewRun(context.Context, *ReviewRunRequest) (*ReviewRunResponse, error)
+	// ReviewTask tells a task's owner where the task stands, and what it may send. Unlike Gather, it answers in every state.
+	ReviewTask(context.Context, *ReviewTaskRequest) (*ReviewTaskResponse, error)
 	mustEmbedUnimplementedReviewServiceServer()
 }
 
@@ -198,6 +228,12 @@ func (UnimplementedReviewServiceServer) ListRuns(context.Context, *ListRunsReque
 }
 func (UnimplementedReviewServiceServer) DrawRun(context.Context, *DrawRunRequest) (*DrawRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DrawRun not implemented")
+}
+func (UnimplementedReviewServiceServer) ReviewRun(context.Context, *ReviewRunRequest) (*ReviewRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReviewRun not implemented")
+}
+func (UnimplementedReviewServiceServer) ReviewTask(context.Context, *ReviewTaskRequest) (*ReviewTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReviewTask not implemented")
 }
 func (UnimplementedReviewServiceServer) mustEmbedUnimplementedReviewServiceServer() {}
 func (UnimplementedReviewServiceServer) testEmbeddedByValue()                       {}
@@ -364,6 +400,42 @@ func _ReviewService_DrawRun_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ReviewService_ReviewRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReviewRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReviewServiceServer).ReviewRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReviewService_ReviewRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReviewServiceServer).ReviewRun(ctx, req.(*ReviewRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ReviewService_ReviewTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReviewTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReviewServiceServer).ReviewTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReviewService_ReviewTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReviewServiceServer).ReviewTask(ctx, req.(*ReviewTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ReviewService_ServiceDesc is the grpc.ServiceDesc for ReviewService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -402,6 +474,14 @@ var ReviewService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DrawRun",
 			Handler:    _ReviewService_DrawRun_Handler,
+		},
+		{
+			MethodName: "ReviewRun",
+			Handler:    _ReviewService_ReviewRun_Handler,
+		},
+		{
+			MethodName: "ReviewTask",
+			Handler:    _ReviewService_ReviewTask_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

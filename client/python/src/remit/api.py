@@ -3223,6 +3223,8 @@ class CountQueuesResponse(_codec.Record):
     """Intents in STATE_ESCALATED."""
     breaks: QueueLength | None = _codec.wire("breaks", "QueueLength", "one", default=None)
     """Open breaks."""
+    tasks: QueueLength | None = _codec.wire("tasks", "QueueLength", "one", default=None)
+    """What ListTasks would return. A task whose time has just run out may still count."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3470,6 +3472,114 @@ class Picture(_codec.Record):
     """An SVG document. Empty if the graph is too large to draw."""
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReviewRunRequest(_codec.Record):
+    """ReviewRunRequest is the input of ReviewRun."""
+
+    run: str = _codec.wire("run", "string", "one", default="")
+    """The run's id."""
+    page_size: int = _codec.wire("pageSize", "int32", "one", default=0)
+    """Of the intents. The default and the most is 100."""
+    page_token: str = _codec.wire("pageToken", "string", "one", default="")
+    """From the previous page."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReviewRunResponse(_codec.Record):
+    """ReviewRunResponse is the output of ReviewRun. A caller that GetRun would refuse gets only the first two fields."""
+
+    state: RunState = _codec.wire("state", "RunState", "one", default=RunState.UNSPECIFIED)
+    """Where it stands."""
+    may_cancel: bool = _codec.wire("mayCancel", "bool", "one", default=False)
+    """CancelRun would accept the caller."""
+    intents: list[Intent] = _codec.wire("intents", "Intent", "list", factory=list)
+    """One page of the intents that GetRun names and the caller may see, in the order of their ids."""
+    next_page_token: str = _codec.wire("nextPageToken", "string", "one", default="")
+    """Empty on the last page."""
+    hidden_intents: int = _codec.wire("hiddenIntents", "int32", "one", default=0)
+    """How many of the intents that GetRun names the caller may not see."""
+    limits: RunLimits | None = _codec.wire("limits", "RunLimits", "one", default=None)
+    """The run's own limits."""
+    subgraphs: dict[str, RunLimits] = _codec.wire("subgraphs", "RunLimits", "map", factory=dict)
+    """Those of every subgraph, started or not, by its name."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RunLimits(_codec.Record):
+    """RunLimits bound a run or a subgraph. One that is not set does not apply."""
+
+    messages: int = _codec.wire("messages", "int64", "one", default=0)
+    """The most messages."""
+    tokens: int = _codec.wire("tokens", "int64", "one", default=0)
+    """The most tokens."""
+    time: datetime.timedelta | None = _codec.wire("time", "duration", "one", default=None)
+    """The longest time."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReviewTaskRequest(_codec.Record):
+    """ReviewTaskRequest is the input of ReviewTask."""
+
+    run: str = _codec.wire("run", "string", "one", default="")
+    """The run's id."""
+    task: str = _codec.wire("task", "string", "one", default="")
+    """The caller's own task."""
+    slot: str = _codec.wire("slot", "string", "one", default="")
+    """Required if the task can have several slots."""
+    idempotency_key: str = _codec.wire("idempotencyKey", "string", "one", default="")
+    """Optional. The key of a Send of the caller's, to learn whether it was admitted."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReviewTaskResponse(_codec.Record):
+    """ReviewTaskResponse is the output of ReviewTask."""
+
+    topology: str = _codec.wire("topology", "string", "one", default="")
+    """The topology's name."""
+    subject: str = _codec.wire("subject", "string", "one", default="")
+    """What the run is about."""
+    run_state: RunState = _codec.wire("runState", "RunState", "one", default=RunState.UNSPECIFIED)
+    """Where the run stands."""
+    run_reason: str = _codec.wire("runReason", "string", "one", default="")
+    """Why the run has failed, is halted or is cancelled."""
+    status: TaskStatus | None = _codec.wire("status", "TaskStatus", "one", default=None)
+    """Where the task stands, without owners and handle. Its deadline is the run's if that is sooner."""
+    turn: str = _codec.wire("turn", "string", "one", default="")
+    """Names this go at the task. A new try, wave or revision has another. Empty unless it can be done now."""
+    admitted: SendResponse | None = _codec.wire("admitted", "SendResponse", "one", default=None)
+    """Set if a Send of the caller's for this task was admitted under the key."""
+    caller_sent_last: bool = _codec.wire("callerSentLast", "bool", "one", default=False)
+    """The latest Send for the task was the caller's."""
+    result_needed: bool = _codec.wire("resultNeeded", "bool", "one", default=False)
+    """Slots must come with a result, because other tasks or a route need it."""
+    revisable: list[Revisable] = _codec.wire("revisable", "Revisable", "list", factory=list)
+    """The tasks that it may send back now."""
+    slot_owners: list[SlotOwners] = _codec.wire("slotOwners", "SlotOwners", "list", factory=list)
+    """For each task that it hands slots to: the owners, to any of whom a slot can be awarded."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Revisable(_codec.Record):
+    """Revisable is a task that has a result, and rounds left in which to be sent back."""
+
+    task: str = _codec.wire("task", "string", "one", default="")
+    """The task's name."""
+    slots: list[str] = _codec.wire("slots", "string", "list", factory=list)
+    """Those of its slots that can be sent back. Empty if it has none."""
+    schema: JsonObject = _codec.wire("schema", "object", "one", factory=dict)
+    """The JSON Schema of the request's summary."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SlotOwners(_codec.Record):
+    """SlotOwners are the owners of a task that works in slots."""
+
+    task: str = _codec.wire("task", "string", "one", default="")
+    """The task's name."""
+    owners: list[str] = _codec.wire("owners", "string", "list", factory=list)
+    """Who may do it."""
+
+
 LIST_RECEIPTS = _codec.Method("/remit.v1.AuditService/ListReceipts", ListReceiptsRequest, ListReceiptsResponse)
 """ListReceipts returns receipts, oldest first: those of one intent to whoever may see it, and
 otherwise those that the caller may inspect."""
@@ -3640,3 +3750,7 @@ LIST_RUNS = _codec.Method("/remit.v1.ReviewService/ListRuns", ListRunsRequest, L
 """ListRuns returns the runs that GetRun would show the caller, newest first."""
 DRAW_RUN = _codec.Method("/remit.v1.ReviewService/DrawRun", DrawRunRequest, DrawRunResponse)
 """DrawRun pictures the graphs of a run that GetRun would show the caller."""
+REVIEW_RUN = _codec.Method("/remit.v1.ReviewService/ReviewRun", ReviewRunRequest, ReviewRunResponse)
+"""ReviewRun returns what an overseer needs beside GetRun. It is also for those who may only cancel the run."""
+REVIEW_TASK = _codec.Method("/remit.v1.ReviewService/ReviewTask", ReviewTaskRequest, ReviewTaskResponse)
+"""ReviewTask tells a task's owner where the task stands, and what it may send. Unlike Gather, it answers in every state."""
