@@ -1,4 +1,4 @@
-// Package console is Remit's pages for approvers, auditors and operators.
+// Package console is Remit's pages for approvers, auditors, operators and people who own tasks.
 //
 // It is a client of the API like any other: each call carries the signed-in person's own credential, so
 // it can do nothing that they could not. All that it stores is which sessions were signed out of,
@@ -92,6 +92,12 @@ func (c *console) routes() http.Handler {
 	mux.Handle("POST /passkeys/{fingerprint}/revoke", c.submit(c.revokePasskey, c.passkeys))
 	mux.Handle("GET /runs", c.show(c.runs))
 	mux.Handle("GET /runs/{id}", c.show(c.run))
+	mux.Handle("GET /runs/{id}/cancel", c.show(c.cancellation))
+	mux.Handle("POST /runs/{id}/cancel", c.submit(c.cancelRun, c.cancellation))
+	mux.Handle("GET /tasks", c.show(c.tasks))
+	mux.Handle("GET /runs/{id}/tasks/{task}", c.show(c.task))
+	mux.Handle("POST /runs/{id}/tasks/{task}", c.submit(c.sendTask, c.task))
+	mux.Handle("GET /body", c.signedIn(c.body))
 	mux.Handle("GET /bundle", c.show(c.bundle))
 	mux.Handle("GET /freeze", c.show(c.freezes))
 	mux.Handle("POST /freeze", c.submit(c.freeze, c.freezes))
@@ -106,6 +112,8 @@ const (
 	maxFormBytes = 128 << 10
 	// maxBatchFormBytes has room for the ids of all 10,000 members of the largest batch.
 	maxBatchFormBytes = maxFormBytes + 10_000*28
+	// maxTaskFormBytes has room for the largest summary, 64 KiB, with every byte escaped.
+	maxTaskFormBytes = 256 << 10
 
 	// Pictures are data: URLs in img elements, where an SVG document can neither run nor load anything.
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
@@ -115,10 +123,14 @@ const (
 func bounded(next http.Handler) http.Handler {
 	usual := http.MaxBytesHandler(next, maxFormBytes)
 	batches := http.MaxBytesHandler(next, maxBatchFormBytes)
+	tasks := http.MaxBytesHandler(next, maxTaskFormBytes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/batches/") {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/batches/"):
 			batches.ServeHTTP(w, r)
-		} else {
+		case strings.HasPrefix(r.URL.Path, "/runs/"):
+			tasks.ServeHTTP(w, r)
+		default:
 			usual.ServeHTTP(w, r)
 		}
 	})

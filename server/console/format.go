@@ -29,8 +29,9 @@ var functions = template.FuncMap{
 	"releases": releases, "expiryOf": expiryOf, "fallbackFrom": fallbackFrom, "isPast": isPast,
 	"revokePath": revokePath, "diffLines": diffLines, "indented": indented, "heldTotal": heldTotal,
 	"batchState": batchStateName, "isSequence": isSequence, "place": place, "members": members, "count": count, "totals": totals,
-	"actionCounts": actionCounts,
-	"utc":          func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
+	"actionCounts": actionCounts, "taskPath": taskPath, "bodyPath": bodyPath, "summaryLines": summaryLines, "unsent": unsent,
+	"limits": limitsText, "cancellable": cancellable,
+	"utc": func(t *timestamppb.Timestamp) string { return t.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 }
 
 // number groups digits by a space, which no locale reads as a decimal mark.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -121,7 +122,12 @@ type draft struct {
 	Words         url.Values
 	// TicksLost says that more members of a batch were ticked than a cookie should hold.
 	TicksLost bool
+	// AnswersLost says the same of what was typed in a task's form.
+	AnswersLost bool
 }
+
+// maxDraftAnswers is in bytes, and fits in the cookies even if JSON escapes much of it.
+const maxDraftAnswers = 4000
 
 // maxDraftTicks fit in one cookie.
 const maxDraftTicks = 80
@@ -146,6 +152,11 @@ func (c *console) sendToSignIn(v *visit) {
 		if !d.TicksLost {
 			d.Words[tickField] = ticks
 		}
+		answers := answersIn(v.PostForm)
+		d.AnswersLost = len(answers.Encode()) > maxDraftAnswers
+		if !d.AnswersLost {
+			maps.Copy(d.Words, answers)
+		}
 		_ = drafts.set(c, v.w, v.Request, d, time.Now().Add(draftLife)) // one that is too long would have been refused
 	}
 	if next != "/" {
@@ -166,6 +177,9 @@ func (c *console) withDraft(v *visit, p page) page {
 	samePerson := e.Value.ShownTo == v.caller.GetPrincipal()
 	if e.Value.TicksLost || (!samePerson && e.Value.Words.Get(tickField) != "") {
 		p.Problem = "your session had ended before you sent the form, and your ticks could not be kept; tick those members again"
+	}
+	if e.Value.AnswersLost {
+		p.Problem = "your session had ended before you sent the form, and your answer was too long to keep; your browser's Back button may still have it"
 	}
 	if samePerson {
 		p.Typed = e.Value.Words

@@ -25,7 +25,7 @@ func (c *console) frame(v *visit, p page) frame {
 	}
 	queues, _ := c.review.CountQueues(v.Context(), &remitv1.CountQueuesRequest{}) // the badges show a failure
 	links := []link{
-		{Name: "Inbox", Path: "/", Key: "i", Badge: badge(queues.GetInbox())},
+		{Name: "Inbox", Path: "/", Key: "i", Badge: badge(inboxLength(queues))},
 		{Name: "Escalated", Path: "/escalated", Key: "e", Badge: badge(queues.GetEscalated())},
 		{Name: "Breaks", Path: "/breaks", Key: "x", Badge: badge(queues.GetBreaks())},
 		{Name: "Search", Path: "/search", Key: "s"},

@@ -32,6 +32,8 @@ type inboxData struct {
 	Approver               bool
 	// View is the query that chose this order and these filters. Each row carries it, so that the next intent follows it too.
 	View string
+	// Tasks are only on the first page, and not under a filter, which is about approvals.
+	Tasks inboxTasks
 }
 
 // inboxRequest reads the order and the filters from a page's query.
@@ -61,6 +63,9 @@ func (c *console) inbox(v *visit) (page, error) {
 	data := inboxData{
 		ListInboxResponse: found, Sortings: sortings, Sort: chosen.Key, Action: request.GetAction(), Proposer: request.GetProposer(),
 		Approver: v.holds("approve"), View: inboxView(v),
+	}
+	if request.GetPageToken() == "" && data.Action == "" && data.Proposer == "" {
+		data.Tasks = c.inboxTasks(v)
 	}
 	return page{
 		template: "inbox", Title: "Inbox", Section: "Inbox", Source: v.here("/"), Every: often,

@@ -88,11 +88,16 @@ func send(w http.ResponseWriter, f frame, finish func(html string) string) {
 func reveal(html string) []byte {
 	out := bytes.NewBuffer(make([]byte, 0, len(html)))
 	inTag := false
-	for _, r := range html {
+	// A textarea holds the person's own text, and a mark there would be sent back as part of it.
+	inTextarea := false
+	for i, r := range html {
 		if r == '<' || r == '>' {
 			inTag = r == '<'
 		}
-		if inTag || !unseen(r) {
+		if r == '<' {
+			inTextarea = strings.HasPrefix(html[i:], "<textarea")
+		}
+		if inTag || inTextarea || !unseen(r) {
 			out.WriteRune(r)
 		} else {
 			fmt.Fprintf(out, `<mark class="unseen" title="A character that is invisible, or changes how others are shown">%U</mark>`, r)

@@ -110,7 +110,7 @@ func (s *scene) tour() []stop {
 		{"outcomes", "auditor", "/outcomes", "7Succeeded"},
 		{"authority", "auditor", "/authority", "approver-a, approver-b"},
 		{"runs", "auditor", "/runs", "claim-88"},
-		{"run", "auditor", "/runs/" + s.run, s.evidenced.GetId()},
+		{"run", "auditor", "/runs/" + s.run, "Awaiting approval expense.pay by coordinator"},
 		{"who-can", "operator", "/authority?resource=account/ops&right=execute", "1 can: payer"},
 		{"revoke", "operator", "/grants/approve-payments/revoke", "This cannot be undone"},
 		{"bundle", "operator", "/bundle", "idempotency_header: Idempotency-Key"},

@@ -29,6 +29,8 @@ type Control struct {
 	IsRow bool
 	// CanGrow says that a list has room for another row, and Added that this row has just been asked for.
 	CanGrow, Added bool
+	// Skippable says that it is in something that may stay empty, so a choice must be able to go back to none.
+	Skippable bool
 }
 
 // Marker is the name of the input that keeps a row in its list.
@@ -114,7 +116,17 @@ func (l *layout) control(f *Field, name, label string) *Control {
 		// A browser sends each line break as two characters.
 		c.Text = strings.TrimSpace(strings.ReplaceAll(l.typed.Get(name), "\r\n", "\n"))
 	}
+	if f.Optional || f.Kind == List {
+		c.markSkippable()
+	}
 	return c
+}
+
+func (c *Control) markSkippable() {
+	c.Skippable = true
+	for _, inner := range c.Inner {
+		inner.markSkippable()
+	}
 }
 
 func (l *layout) rows(list *Control) {

@@ -17,6 +17,9 @@ const sent = new Map([...document.querySelectorAll("[data-live]")].map((part) =>
 /** @param {ParentNode} part @returns {HTMLInputElement[]} */
 const textFields = (part) => [...part.querySelectorAll("input")].filter((input) => input.id && input.type === "text");
 
+/** A task's form counts whatever it holds, since its choices and dates are work too. */
+const holdsTyping = () => document.querySelector(".task form") !== null || textFields(document).some((input) => input.value);
+
 /**
  * Replaces a part, and keeps the focus, what was typed, and what was unfolded. A ticked choice is
  * dropped on purpose: it was made about what the part said before.
@@ -138,7 +141,7 @@ async function follow(address, period) {
     await pause(wait);
     if (document.hidden) continue;
     const answer = await fetchPage(address);
-    if (answer === "ended" && !textFields(document).some((input) => input.value)) return location.assign(address);
+    if (answer === "ended" && !holdsTyping()) return location.assign(address);
     noteMoves(() => {
       byID("behind").hidden = answer instanceof Document;
       if (answer instanceof Document) update(answer);
