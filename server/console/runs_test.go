@@ -25,6 +25,10 @@ func TestARunsPageShowsItsShape(t *testing.T) {
 		"second-opinion Awake Woken by desk", "screen.lookup", "Limits: 7 messages, 2h",
 	)
 	dana.send(dana.get(w.path("pro%401")).formOf("send").with("result.text", "It is owed")).says("Your result is recorded")
+
+	payout := openWork(t, w.Bed, "payout", "refund")
+	dana.get("/runs/" + payout.run).says("Effect: payment.send").lacks("Do it")
+	dana.get(payout.path("pay")).says("This task is an effect").lacks("Your answer")
 }
 
 func TestARunsPageHidesTheIntentsThatItsViewerMayNotSee(t *testing.T) {
@@ -32,6 +36,21 @@ func TestARunsPageHidesTheIntentsThatItsViewerMayNotSee(t *testing.T) {
 	s := newScene(t)
 	signedIn(t, s.Bed, "approver-a").get("/runs/"+s.run).says("Repay", "Awaiting approval").lacks("may not see")
 	signedIn(t, s.Bed, "calculator").get("/runs/"+s.run).says("1 that you may not see is not listed").lacks("Repay", "Awaiting approval", s.evidenced.GetId())
+
+	again := tb.Asking("expense.pay", "88-again", `{"claim": "claim-88", "to": "dana", "cents": 64200}`)
+	again.Evidence = map[string]string{}
+	for _, task := range must(s.As("coordinator").Exchange.GetRun(t.Context(), &remitv1.GetRunRequest{Run: s.run})).GetTasks() {
+		if task.GetHandle() != "" {
+			again.Evidence[task.GetTask()] = task.GetHandle()
+		}
+	}
+	s.As("coordinator").Propose(again)
+	review := s.As("auditor").Review
+	first := must(review.ReviewRun(t.Context(), &remitv1.ReviewRunRequest{Run: s.run, PageSize: 1}))
+	second := must(review.ReviewRun(t.Context(), &remitv1.ReviewRunRequest{Run: s.run, PageSize: 1, PageToken: first.GetNextPageToken()}))
+	if first.GetIntents()[0].GetId() >= second.GetIntents()[0].GetId() || second.GetNextPageToken() != "" {
+		t.Errorf("the pages are %v and %v", first, second)
+	}
 }
 
 func TestCancellingAndFilteringRuns(t *testing.T) {
@@ -50,7 +69,7 @@ func TestCancellingAndFilteringRuns(t *testing.T) {
 	desk.get("/runs/" + first.run).says("Cancel this run")
 	form := desk.get(cancelPath).says("This cannot be undone").formOf("cancel")
 	desk.send(form).is(http.StatusBadRequest).says("Say why")
-	desk.send(form.with("reason", "filed twice")).says("Cancelled", "desk cancelled it", "assess Never done").lacks("Cancel this run", "Due")
+	desk.send(form.with("reason", "filed twice")).says("Cancelled", "desk cancelled it", "assess Not done").lacks("Cancel this run", "Due")
 	desk.send(form).is(http.StatusConflict).says("cancelled already")
 
 	desk.get("/runs?state=cancelled").says("claim-1").lacks("tides")

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -50,7 +51,7 @@ func newTaskForm(reviewed *remitv1.ReviewTaskResponse, gathered *remitv1.GatherR
 		result = result.AsJSON()
 	}
 	f := &taskForm{
-		result: result.As("", "Result", false), resultNeeded: reviewed.GetResultNeeded(),
+		result: result.As("", cmp.Or(result.Title, "Result"), false), resultNeeded: reviewed.GetResultNeeded(),
 		slots: map[string]*schemaform.Field{}, back: map[string]*schemaform.Field{},
 	}
 	owners := map[string][]string{}

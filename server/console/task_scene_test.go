@@ -51,6 +51,11 @@ topologies:
     output: assess
     tasks:
       assess: {by: dana, makes: memo, within: 2s}
+  payout:
+    opened_by: desk
+    output: pay
+    tasks:
+      pay: {by: dana, effect: payment.send}
   research:
     opened_by: desk
     output: lead

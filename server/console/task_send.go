@@ -4,7 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/server/console/schemaform"
@@ -39,8 +43,12 @@ func (c *console) sendTask(v *visit) (string, error) {
 	}
 	// The reply may have been lost, or the other half of a double click may have got there first.
 	now, err := c.reviewTask(v, key)
-	if err == nil && now.GetAdmitted() != nil {
+	switch {
+	case now.GetAdmitted() != nil:
 		return confirmation, nil
+	case status.Code(err) == codes.ResourceExhausted || slices.Contains(mayHaveActed, status.Code(err)):
+		// Whatever became of this request, an earlier one with the same form may have been admitted.
+		return "", status.Error(codes.Unavailable, "Remit is not answering; sending the same form again is safe, and counts once")
 	}
 	return "", refusal
 }
