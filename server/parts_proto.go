@@ -43,8 +43,10 @@ func briefProto(b *run.Brief) *remitv1.Brief {
 		Turn:            b.Turn,
 		MaxSummaryBytes: int32(b.MaxBytes),
 		MaxBodyBytes:    int32(b.MaxBody),
-		Revisable: each(b.Revisable, func(r run.Revisable) *remitv1.Revisable {
-			return &remitv1.Revisable{Task: r.Task, Slots: r.Slots, Rounds: int32(r.Rounds), Schema: flattened(r.Schema, schemaProto)}
-		}),
+		Revisable:       each(b.Revisable, revisableProto),
 	}
+}
+
+func revisableProto(r run.Revisable) *remitv1.Revisable {
+	return &remitv1.Revisable{Task: r.Task, Slots: r.Slots, Rounds: int32(r.Rounds), Schema: flattened(r.Schema, schemaProto)}
 }

@@ -83,9 +83,7 @@ func (s reviewService) ReviewTask(ctx context.Context, req *remitv1.ReviewTaskRe
 			Task: a.Task, Slot: a.Slot, State: string(a.State), Round: int32(a.Round), Try: int32(a.Try), Waves: int32(a.Waves),
 			Deadline: timeProto(a.Deadline), Missing: each(a.Missing, gapProto),
 		},
-		Revisable: each(a.Revisable, func(r run.Revisable) *remitv1.Revisable {
-			return &remitv1.Revisable{Task: r.Task, Slots: r.Slots, Schema: flattened(r.Schema, schemaProto)}
-		}),
+		Revisable: each(a.Revisable, revisableProto),
 		SlotOwners: each(a.HandsOut, func(n *topology.Node) *remitv1.SlotOwners {
 			return &remitv1.SlotOwners{Task: n.Name, Owners: n.Owners}
 		}),

@@ -27,7 +27,7 @@ func sources(t *testing.T, root fs.FS) map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && slices.Contains([]string{".git", ".remit", "node_modules", "testdata"}, entry.Name()):
+		case entry.IsDir() && slices.Contains([]string{".git", ".remit", ".venv", ".pytest_cache", "node_modules", "testdata"}, entry.Name()):
 			return fs.SkipDir
 		case !slices.Contains([]string{".md", ".go", ".proto", ".yaml", ".html", ".rego"}, path.Ext(name)):
 			return nil

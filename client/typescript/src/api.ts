@@ -7526,24 +7526,6 @@ export interface ReviewTaskResponse {
 }
 
 /**
- * Revisable is a task that has a result, and rounds left in which to be sent back.
- */
-export interface Revisable {
-  /**
-   * The task's name.
-   */
-  readonly task: string;
-  /**
-   * Those of its slots that can be sent back. Empty if it has none.
-   */
-  readonly slots: string[];
-  /**
-   * The JSON Schema of the request's summary.
-   */
-  readonly schema: JsonObject;
-}
-
-/**
  * SlotOwners are the owners of a task that works in slots.
  */
 export interface SlotOwners {
@@ -9856,11 +9838,6 @@ export const forms: Readonly<Record<string, Form>> = {
     resultNeeded: ["bool", "one"],
     revisable: ["Revisable", "list"],
     slotOwners: ["SlotOwners", "list"],
-  },
-  Revisable: {
-    task: ["string", "one"],
-    slots: ["string", "list"],
-    schema: ["object", "one"],
   },
   SlotOwners: {
     task: ["string", "one"],

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"encoding/json"
 	"slices"
 
 	"github.com/remit/remit/internal/topology"
@@ -21,13 +20,6 @@ type Assignment struct {
 	Revisable    []Revisable
 	// HandsOut are the tasks that take their slots from this one.
 	HandsOut []*topology.Node
-}
-
-// Revisable is a task that can be sent back now. Slots is empty if it has none.
-type Revisable struct {
-	Task   string
-	Slots  []string
-	Schema json.RawMessage
 }
 
 // Assignment describes a place to its owner. It records nothing, not even its refusal.
@@ -52,7 +44,7 @@ func (v *View) Assignment(by string, place Place, key string) (Assignment, error
 	a.Turn = work.Turn
 	a.Deadline = work.Deadline
 	a.ResultNeeded = d.resultIsNeeded()
-	a.Revisable = d.revisable()
+	a.Revisable = v.revisableBy(n, s)
 	for _, l := range v.run.open(n.Out) {
 		if l.Kind == topology.Allocation {
 			a.HandsOut = append(a.HandsOut, l.To)
@@ -68,25 +60,4 @@ func (r *Run) lastSender(place Place) string {
 		}
 	}
 	return ""
-}
-
-// revisable puts each candidate to the check that a Send would meet, so that the two cannot disagree.
-func (d *draft) revisable() []Revisable {
-	var list []Revisable
-	for _, l := range d.run.open(d.node.Revises) {
-		var slots []string
-		for _, target := range d.Tasks[l.To.Index] {
-			if d.checkRevision(l, &Message{To: target.Place}) == nil {
-				slots = append(slots, target.Slot)
-			}
-		}
-		if len(slots) == 0 {
-			continue
-		}
-		if l.To.Allocation == nil {
-			slots = nil
-		}
-		list = append(list, Revisable{Task: l.To.Name, Slots: slots, Schema: d.run.Plan.Artefacts[l.Artefact].Schema})
-	}
-	return list
 }

@@ -48,6 +48,9 @@ func (v *View) revisableBy(n *topology.Node, s *Status) []Revisable {
 	}
 	var list []Revisable
 	for _, l := range v.run.open(n.Revises) {
+		if v.run.refuseRestart(l.To) != nil {
+			continue
+		}
 		revisable := Revisable{Task: l.To.Name, Schema: v.run.Plan.Artefacts[l.Artefact].Schema}
 		for _, target := range v.Tasks[l.To.Index] {
 			left := l.Rounds - v.run.rounds[[2]Place{{Task: n.Name}, target.Place}]

@@ -10,7 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
-	structpb "google.golang.org/protobuf/types/known/structpb"
+	_ "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -2541,70 +2541,6 @@ func (x *ReviewTaskResponse) GetSlotOwners() []*SlotOwners {
 	return nil
 }
 
-// Revisable is a task that has a result, and rounds left in which to be sent back.
-type Revisable struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The task's name.
-	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	// Those of its slots that can be sent back. Empty if it has none.
-	Slots []string `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
-	// The JSON Schema of the request's summary.
-	Schema        *structpb.Struct `protobuf:"bytes,3,opt,name=schema,proto3" json:"schema,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Revisable) Reset() {
-	*x = Revisable{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[33]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Revisable) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Revisable) ProtoMessage() {}
-
-func (x *Revisable) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[33]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Revisable.ProtoReflect.Descriptor instead.
-func (*Revisable) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{33}
-}
-
-func (x *Revisable) GetTask() string {
-	if x != nil {
-		return x.Task
-	}
-	return ""
-}
-
-func (x *Revisable) GetSlots() []string {
-	if x != nil {
-		return x.Slots
-	}
-	return nil
-}
-
-func (x *Revisable) GetSchema() *structpb.Struct {
-	if x != nil {
-		return x.Schema
-	}
-	return nil
-}
-
 // SlotOwners are the owners of a task that works in slots.
 type SlotOwners struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2618,7 +2554,7 @@ type SlotOwners struct {
 
 func (x *SlotOwners) Reset() {
 	*x = SlotOwners{}
-	mi := &file_remit_v1_review_service_proto_msgTypes[34]
+	mi := &file_remit_v1_review_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2630,7 +2566,7 @@ func (x *SlotOwners) String() string {
 func (*SlotOwners) ProtoMessage() {}
 
 func (x *SlotOwners) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_review_service_proto_msgTypes[34]
+	mi := &file_remit_v1_review_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2643,7 +2579,7 @@ func (x *SlotOwners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotOwners.ProtoReflect.Descriptor instead.
 func (*SlotOwners) Descriptor() ([]byte, []int) {
-	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{34}
+	return file_remit_v1_review_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SlotOwners) GetTask() string {
@@ -2869,11 +2805,7 @@ const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\trevisable\x18\n" +
 	" \x03(\v2\x13.remit.v1.RevisableR\trevisable\x125\n" +
 	"\vslot_owners\x18\v \x03(\v2\x14.remit.v1.SlotOwnersR\n" +
-	"slotOwners\"f\n" +
-	"\tRevisable\x12\x12\n" +
-	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
-	"\x05slots\x18\x02 \x03(\tR\x05slots\x12/\n" +
-	"\x06schema\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06schema\"8\n" +
+	"slotOwners\"8\n" +
 	"\n" +
 	"SlotOwners\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x16\n" +
@@ -2910,7 +2842,7 @@ func file_remit_v1_review_service_proto_rawDescGZIP() []byte {
 }
 
 var file_remit_v1_review_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_remit_v1_review_service_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_remit_v1_review_service_proto_goTypes = []any{
 	(InboxOrder)(0),               // 0: remit.v1.InboxOrder
 	(*ListInboxRequest)(nil),      // 1: remit.v1.ListInboxRequest
@@ -2946,121 +2878,119 @@ var file_remit_v1_review_service_proto_goTypes = []any{
 	(*RunLimits)(nil),             // 31: remit.v1.RunLimits
 	(*ReviewTaskRequest)(nil),     // 32: remit.v1.ReviewTaskRequest
 	(*ReviewTaskResponse)(nil),    // 33: remit.v1.ReviewTaskResponse
-	(*Revisable)(nil),             // 34: remit.v1.Revisable
-	(*SlotOwners)(nil),            // 35: remit.v1.SlotOwners
-	nil,                           // 36: remit.v1.ListInboxResponse.ByActionEntry
-	nil,                           // 37: remit.v1.ListInboxResponse.ByProposerEntry
-	nil,                           // 38: remit.v1.MemberSum.ByActionEntry
-	nil,                           // 39: remit.v1.ReviewBatchResponse.UndoActionsEntry
-	nil,                           // 40: remit.v1.ReviewRunResponse.SubgraphsEntry
-	(*Intent)(nil),                // 41: remit.v1.Intent
-	(Order)(0),                    // 42: remit.v1.Order
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*BatchTotal)(nil),            // 44: remit.v1.BatchTotal
-	(*Requirement)(nil),           // 45: remit.v1.Requirement
-	(*Batch)(nil),                 // 46: remit.v1.Batch
-	(*LeftMembers)(nil),           // 47: remit.v1.LeftMembers
-	(*Reason)(nil),                // 48: remit.v1.Reason
-	(*Passkey)(nil),               // 49: remit.v1.Passkey
-	(State)(0),                    // 50: remit.v1.State
-	(*BudgetUse)(nil),             // 51: remit.v1.BudgetUse
-	(*durationpb.Duration)(nil),   // 52: google.protobuf.Duration
-	(RunState)(0),                 // 53: remit.v1.RunState
-	(*TaskStatus)(nil),            // 54: remit.v1.TaskStatus
-	(*SendResponse)(nil),          // 55: remit.v1.SendResponse
-	(*structpb.Struct)(nil),       // 56: google.protobuf.Struct
+	(*SlotOwners)(nil),            // 34: remit.v1.SlotOwners
+	nil,                           // 35: remit.v1.ListInboxResponse.ByActionEntry
+	nil,                           // 36: remit.v1.ListInboxResponse.ByProposerEntry
+	nil,                           // 37: remit.v1.MemberSum.ByActionEntry
+	nil,                           // 38: remit.v1.ReviewBatchResponse.UndoActionsEntry
+	nil,                           // 39: remit.v1.ReviewRunResponse.SubgraphsEntry
+	(*Intent)(nil),                // 40: remit.v1.Intent
+	(Order)(0),                    // 41: remit.v1.Order
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*BatchTotal)(nil),            // 43: remit.v1.BatchTotal
+	(*Requirement)(nil),           // 44: remit.v1.Requirement
+	(*Batch)(nil),                 // 45: remit.v1.Batch
+	(*LeftMembers)(nil),           // 46: remit.v1.LeftMembers
+	(*Reason)(nil),                // 47: remit.v1.Reason
+	(*Passkey)(nil),               // 48: remit.v1.Passkey
+	(State)(0),                    // 49: remit.v1.State
+	(*BudgetUse)(nil),             // 50: remit.v1.BudgetUse
+	(*durationpb.Duration)(nil),   // 51: google.protobuf.Duration
+	(RunState)(0),                 // 52: remit.v1.RunState
+	(*TaskStatus)(nil),            // 53: remit.v1.TaskStatus
+	(*SendResponse)(nil),          // 54: remit.v1.SendResponse
+	(*Revisable)(nil),             // 55: remit.v1.Revisable
 }
 var file_remit_v1_review_service_proto_depIdxs = []int32{
 	0,  // 0: remit.v1.ListInboxRequest.order:type_name -> remit.v1.InboxOrder
-	41, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
-	36, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
-	37, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
+	40, // 1: remit.v1.ListInboxResponse.intents:type_name -> remit.v1.Intent
+	35, // 2: remit.v1.ListInboxResponse.by_action:type_name -> remit.v1.ListInboxResponse.ByActionEntry
+	36, // 3: remit.v1.ListInboxResponse.by_proposer:type_name -> remit.v1.ListInboxResponse.ByProposerEntry
 	3,  // 4: remit.v1.ListInboxResponse.batches:type_name -> remit.v1.WaitingBatch
-	42, // 5: remit.v1.WaitingBatch.order:type_name -> remit.v1.Order
-	43, // 6: remit.v1.WaitingBatch.proposed_at:type_name -> google.protobuf.Timestamp
+	41, // 5: remit.v1.WaitingBatch.order:type_name -> remit.v1.Order
+	42, // 6: remit.v1.WaitingBatch.proposed_at:type_name -> google.protobuf.Timestamp
 	4,  // 7: remit.v1.WaitingBatch.awaiting:type_name -> remit.v1.MemberSum
-	44, // 8: remit.v1.MemberSum.totals:type_name -> remit.v1.BatchTotal
-	38, // 9: remit.v1.MemberSum.by_action:type_name -> remit.v1.MemberSum.ByActionEntry
-	45, // 10: remit.v1.MemberSum.requirements:type_name -> remit.v1.Requirement
-	43, // 11: remit.v1.MemberSum.deadline:type_name -> google.protobuf.Timestamp
-	46, // 12: remit.v1.ReviewBatchResponse.batch:type_name -> remit.v1.Batch
-	39, // 13: remit.v1.ReviewBatchResponse.undo_actions:type_name -> remit.v1.ReviewBatchResponse.UndoActionsEntry
+	43, // 8: remit.v1.MemberSum.totals:type_name -> remit.v1.BatchTotal
+	37, // 9: remit.v1.MemberSum.by_action:type_name -> remit.v1.MemberSum.ByActionEntry
+	44, // 10: remit.v1.MemberSum.requirements:type_name -> remit.v1.Requirement
+	42, // 11: remit.v1.MemberSum.deadline:type_name -> google.protobuf.Timestamp
+	45, // 12: remit.v1.ReviewBatchResponse.batch:type_name -> remit.v1.Batch
+	38, // 13: remit.v1.ReviewBatchResponse.undo_actions:type_name -> remit.v1.ReviewBatchResponse.UndoActionsEntry
 	4,  // 14: remit.v1.ReviewBatchResponse.awaiting:type_name -> remit.v1.MemberSum
 	4,  // 15: remit.v1.ReviewBatchResponse.approves:type_name -> remit.v1.MemberSum
-	47, // 16: remit.v1.ReviewBatchResponse.left:type_name -> remit.v1.LeftMembers
-	41, // 17: remit.v1.ReviewBatchResponse.largest:type_name -> remit.v1.Intent
+	46, // 16: remit.v1.ReviewBatchResponse.left:type_name -> remit.v1.LeftMembers
+	40, // 17: remit.v1.ReviewBatchResponse.largest:type_name -> remit.v1.Intent
 	7,  // 18: remit.v1.ReviewBatchResponse.unusual:type_name -> remit.v1.UnusualMember
 	18, // 19: remit.v1.ReviewBatchResponse.budgets:type_name -> remit.v1.BudgetImpact
 	15, // 20: remit.v1.ReviewBatchResponse.signing:type_name -> remit.v1.Signing
-	41, // 21: remit.v1.UnusualMember.intent:type_name -> remit.v1.Intent
-	48, // 22: remit.v1.UnusualMember.why:type_name -> remit.v1.Reason
+	40, // 21: remit.v1.UnusualMember.intent:type_name -> remit.v1.Intent
+	47, // 22: remit.v1.UnusualMember.why:type_name -> remit.v1.Reason
 	10, // 23: remit.v1.CountQueuesResponse.inbox:type_name -> remit.v1.QueueLength
 	10, // 24: remit.v1.CountQueuesResponse.escalated:type_name -> remit.v1.QueueLength
 	10, // 25: remit.v1.CountQueuesResponse.breaks:type_name -> remit.v1.QueueLength
 	10, // 26: remit.v1.CountQueuesResponse.tasks:type_name -> remit.v1.QueueLength
-	41, // 27: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
-	48, // 28: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
-	48, // 29: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
+	40, // 27: remit.v1.ReviewIntentResponse.intent:type_name -> remit.v1.Intent
+	47, // 28: remit.v1.ReviewIntentResponse.cannot_approve:type_name -> remit.v1.Reason
+	47, // 29: remit.v1.ReviewIntentResponse.cannot_resolve:type_name -> remit.v1.Reason
 	18, // 30: remit.v1.ReviewIntentResponse.budgets:type_name -> remit.v1.BudgetImpact
-	41, // 31: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
+	40, // 31: remit.v1.ReviewIntentResponse.same_key:type_name -> remit.v1.Intent
 	17, // 32: remit.v1.ReviewIntentResponse.outlook:type_name -> remit.v1.Outlook
-	48, // 33: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
+	47, // 33: remit.v1.ReviewIntentResponse.cautions:type_name -> remit.v1.Reason
 	16, // 34: remit.v1.ReviewIntentResponse.trail:type_name -> remit.v1.Trail
 	15, // 35: remit.v1.ReviewIntentResponse.signing:type_name -> remit.v1.Signing
-	49, // 36: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
-	41, // 37: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
-	50, // 38: remit.v1.Outlook.state:type_name -> remit.v1.State
-	48, // 39: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
-	45, // 40: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
-	51, // 41: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
-	43, // 42: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
-	52, // 43: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
+	48, // 36: remit.v1.Signing.passkeys:type_name -> remit.v1.Passkey
+	40, // 37: remit.v1.Trail.lookalikes:type_name -> remit.v1.Intent
+	49, // 38: remit.v1.Outlook.state:type_name -> remit.v1.State
+	47, // 39: remit.v1.Outlook.reasons:type_name -> remit.v1.Reason
+	44, // 40: remit.v1.Outlook.requirements:type_name -> remit.v1.Requirement
+	50, // 41: remit.v1.BudgetImpact.use:type_name -> remit.v1.BudgetUse
+	42, // 42: remit.v1.CountOutcomesRequest.since:type_name -> google.protobuf.Timestamp
+	51, // 43: remit.v1.CountOutcomesRequest.step:type_name -> google.protobuf.Duration
 	22, // 44: remit.v1.CountOutcomesResponse.counts:type_name -> remit.v1.OutcomeCount
 	21, // 45: remit.v1.CountOutcomesResponse.agents:type_name -> remit.v1.AgentOutcomes
 	22, // 46: remit.v1.AgentOutcomes.counts:type_name -> remit.v1.OutcomeCount
-	50, // 47: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
-	53, // 48: remit.v1.ListRunsRequest.state:type_name -> remit.v1.RunState
+	49, // 47: remit.v1.OutcomeCount.state:type_name -> remit.v1.State
+	52, // 48: remit.v1.ListRunsRequest.state:type_name -> remit.v1.RunState
 	25, // 49: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.RunSummary
-	53, // 50: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
-	43, // 51: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
+	52, // 50: remit.v1.RunSummary.state:type_name -> remit.v1.RunState
+	42, // 51: remit.v1.RunSummary.opened_at:type_name -> google.protobuf.Timestamp
 	28, // 52: remit.v1.DrawRunResponse.pictures:type_name -> remit.v1.Picture
-	53, // 53: remit.v1.ReviewRunResponse.state:type_name -> remit.v1.RunState
-	41, // 54: remit.v1.ReviewRunResponse.intents:type_name -> remit.v1.Intent
+	52, // 53: remit.v1.ReviewRunResponse.state:type_name -> remit.v1.RunState
+	40, // 54: remit.v1.ReviewRunResponse.intents:type_name -> remit.v1.Intent
 	31, // 55: remit.v1.ReviewRunResponse.limits:type_name -> remit.v1.RunLimits
-	40, // 56: remit.v1.ReviewRunResponse.subgraphs:type_name -> remit.v1.ReviewRunResponse.SubgraphsEntry
-	52, // 57: remit.v1.RunLimits.time:type_name -> google.protobuf.Duration
-	53, // 58: remit.v1.ReviewTaskResponse.run_state:type_name -> remit.v1.RunState
-	54, // 59: remit.v1.ReviewTaskResponse.status:type_name -> remit.v1.TaskStatus
-	55, // 60: remit.v1.ReviewTaskResponse.admitted:type_name -> remit.v1.SendResponse
-	34, // 61: remit.v1.ReviewTaskResponse.revisable:type_name -> remit.v1.Revisable
-	35, // 62: remit.v1.ReviewTaskResponse.slot_owners:type_name -> remit.v1.SlotOwners
-	56, // 63: remit.v1.Revisable.schema:type_name -> google.protobuf.Struct
-	31, // 64: remit.v1.ReviewRunResponse.SubgraphsEntry.value:type_name -> remit.v1.RunLimits
-	1,  // 65: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
-	8,  // 66: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
-	11, // 67: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
-	13, // 68: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
-	5,  // 69: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
-	19, // 70: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
-	23, // 71: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	26, // 72: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
-	29, // 73: remit.v1.ReviewService.ReviewRun:input_type -> remit.v1.ReviewRunRequest
-	32, // 74: remit.v1.ReviewService.ReviewTask:input_type -> remit.v1.ReviewTaskRequest
-	2,  // 75: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
-	9,  // 76: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
-	12, // 77: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
-	14, // 78: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
-	6,  // 79: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
-	20, // 80: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
-	24, // 81: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	27, // 82: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
-	30, // 83: remit.v1.ReviewService.ReviewRun:output_type -> remit.v1.ReviewRunResponse
-	33, // 84: remit.v1.ReviewService.ReviewTask:output_type -> remit.v1.ReviewTaskResponse
-	75, // [75:85] is the sub-list for method output_type
-	65, // [65:75] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	39, // 56: remit.v1.ReviewRunResponse.subgraphs:type_name -> remit.v1.ReviewRunResponse.SubgraphsEntry
+	51, // 57: remit.v1.RunLimits.time:type_name -> google.protobuf.Duration
+	52, // 58: remit.v1.ReviewTaskResponse.run_state:type_name -> remit.v1.RunState
+	53, // 59: remit.v1.ReviewTaskResponse.status:type_name -> remit.v1.TaskStatus
+	54, // 60: remit.v1.ReviewTaskResponse.admitted:type_name -> remit.v1.SendResponse
+	55, // 61: remit.v1.ReviewTaskResponse.revisable:type_name -> remit.v1.Revisable
+	34, // 62: remit.v1.ReviewTaskResponse.slot_owners:type_name -> remit.v1.SlotOwners
+	31, // 63: remit.v1.ReviewRunResponse.SubgraphsEntry.value:type_name -> remit.v1.RunLimits
+	1,  // 64: remit.v1.ReviewService.ListInbox:input_type -> remit.v1.ListInboxRequest
+	8,  // 65: remit.v1.ReviewService.CountQueues:input_type -> remit.v1.CountQueuesRequest
+	11, // 66: remit.v1.ReviewService.FilterVisible:input_type -> remit.v1.FilterVisibleRequest
+	13, // 67: remit.v1.ReviewService.ReviewIntent:input_type -> remit.v1.ReviewIntentRequest
+	5,  // 68: remit.v1.ReviewService.ReviewBatch:input_type -> remit.v1.ReviewBatchRequest
+	19, // 69: remit.v1.ReviewService.CountOutcomes:input_type -> remit.v1.CountOutcomesRequest
+	23, // 70: remit.v1.ReviewService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	26, // 71: remit.v1.ReviewService.DrawRun:input_type -> remit.v1.DrawRunRequest
+	29, // 72: remit.v1.ReviewService.ReviewRun:input_type -> remit.v1.ReviewRunRequest
+	32, // 73: remit.v1.ReviewService.ReviewTask:input_type -> remit.v1.ReviewTaskRequest
+	2,  // 74: remit.v1.ReviewService.ListInbox:output_type -> remit.v1.ListInboxResponse
+	9,  // 75: remit.v1.ReviewService.CountQueues:output_type -> remit.v1.CountQueuesResponse
+	12, // 76: remit.v1.ReviewService.FilterVisible:output_type -> remit.v1.FilterVisibleResponse
+	14, // 77: remit.v1.ReviewService.ReviewIntent:output_type -> remit.v1.ReviewIntentResponse
+	6,  // 78: remit.v1.ReviewService.ReviewBatch:output_type -> remit.v1.ReviewBatchResponse
+	20, // 79: remit.v1.ReviewService.CountOutcomes:output_type -> remit.v1.CountOutcomesResponse
+	24, // 80: remit.v1.ReviewService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	27, // 81: remit.v1.ReviewService.DrawRun:output_type -> remit.v1.DrawRunResponse
+	30, // 82: remit.v1.ReviewService.ReviewRun:output_type -> remit.v1.ReviewRunResponse
+	33, // 83: remit.v1.ReviewService.ReviewTask:output_type -> remit.v1.ReviewTaskResponse
+	74, // [74:84] is the sub-list for method output_type
+	64, // [64:74] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_review_service_proto_init() }
@@ -3079,7 +3009,7 @@ func file_remit_v1_review_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_review_service_proto_rawDesc), len(file_remit_v1_review_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -3650,18 +3650,6 @@ class ReviewTaskResponse(_codec.Record):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Revisable(_codec.Record):
-    """Revisable is a task that has a result, and rounds left in which to be sent back."""
-
-    task: str = _codec.wire("task", "string", "one", default="")
-    """The task's name."""
-    slots: list[str] = _codec.wire("slots", "string", "list", factory=list)
-    """Those of its slots that can be sent back. Empty if it has none."""
-    schema: JsonObject = _codec.wire("schema", "object", "one", factory=dict)
-    """The JSON Schema of the request's summary."""
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
 class SlotOwners(_codec.Record):
     """SlotOwners are the owners of a task that works in slots."""
 
