@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/remit/remit/internal/demo/bank"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
@@ -170,4 +172,15 @@ func TestAWorkerThatRewordsAnEffectIsNotToldToUseANewKey(t *testing.T) {
 		t.Errorf("it was told: %v", err)
 	}
 	bed.Paid(1, 1)
+}
+
+func TestAnEffectsKeyIsRefusedWhereTheRunWouldNotHearOfIt(t *testing.T) {
+	bed, _ := payingBed(t)
+	proposal := awaitTask(bed.Replica, "payer", "paying", "pay").payment(100)
+	_, err := bed.As("payer").Intents.ExecuteBatch(t.Context(), tb.Payments(proposal.GetIdempotencyKey(), 100))
+	tb.Refused(t, err, codes.InvalidArgument, "INVALID_REQUEST")
+	proposal.IdempotencyKey += "-2"
+	_, err = bed.As("payer").Intents.Execute(t.Context(), tb.Executing(proposal, 0))
+	tb.Refused(t, err, codes.InvalidArgument, "INVALID_REQUEST")
+	bed.Paid(0, 0)
 }

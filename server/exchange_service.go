@@ -39,7 +39,7 @@ func (s exchangeService) Send(ctx context.Context, req *remitv1.SendRequest) (*r
 }
 
 func (s exchangeService) sendItems(ctx context.Context, req *remitv1.SendRequest) (*run.Sending, error) {
-	request := run.Request{Task: req.GetTask(), Basis: req.GetBasis(), Key: req.GetIdempotencyKey()}
+	request := run.Request{Task: req.GetTask(), Basis: req.GetBasis(), Key: req.GetIdempotencyKey(), Turn: req.GetTurn()}
 	bodies := map[string][]byte{}
 	for _, it := range req.GetItems() {
 		item := run.Item{

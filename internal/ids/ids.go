@@ -9,6 +9,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"regexp"
+	"strings"
 )
 
 var (
@@ -77,3 +78,13 @@ func Passkey(principal, site string, publicKey []byte) string {
 
 // DelegatedPrefix begins the name of every delegated grant.
 const DelegatedPrefix = "dg_"
+
+var effectKeyRest = regexp.MustCompile(`^[0-9a-f]{20}`)
+
+// EffectKey reports whether an idempotency key begins with one that a run gives for an effect, and whether it is just that.
+func EffectKey(key string) (begins, exact bool) {
+	run, rest, _ := strings.Cut(key, "/effect/")
+	digits := effectKeyRest.FindString(rest)
+	begins = IsRun(run) && digits != ""
+	return begins, begins && digits == rest
+}

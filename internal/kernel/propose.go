@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/action"
@@ -93,6 +92,10 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 	if p.IdempotencyKey == "" {
 		return nil, nil, refusal.InvalidField("idempotency_key", "it is required; derive it from the task, so that a retry sends the same one")
 	}
+	if begins, exact := ids.EffectKey(p.IdempotencyKey); begins && !exact {
+		return nil, nil, refusal.InvalidField("idempotency_key",
+			"it adds to the key of a task's effect, so the run would not hear of it and would ask again; gather the task, and use its key as it is")
+	}
 	d, err := k.newDraft(caller, p, execute)
 	if err != nil {
 		return nil, nil, err
@@ -136,8 +139,8 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 
 // adviseOnKey replaces the advice to use a new key if the key is that of a run's effect, which would then happen twice.
 func adviseOnKey(err error, key, id string) error {
-	run, _, isEffect := strings.Cut(key, "/effect/")
-	if refused := refusal.Of(err); refused == nil || refused.Code != refusal.KeyReused || !isEffect || !ids.IsRun(run) {
+	_, isEffect := ids.EffectKey(key)
+	if refused := refusal.Of(err); refused == nil || refused.Code != refusal.KeyReused || !isEffect {
 		return err
 	}
 	return refusal.New(refusal.Exists, refusal.KeyReused,

@@ -85,7 +85,7 @@ func (c *console) sendOnce(v *visit, key string) error {
 		return invalid("the form did not say what to do; press one of its buttons")
 	}
 	_, err = c.exchange.Send(v.Context(), &remitv1.SendRequest{
-		Run: d.Run, Task: d.GetStatus().GetTask(), Basis: d.Gathered.GetHandle(), IdempotencyKey: key, Items: filled.items,
+		Run: d.Run, Task: d.GetStatus().GetTask(), Basis: d.Gathered.GetHandle(), Turn: d.GetTurn(), IdempotencyKey: key, Items: filled.items,
 	})
 	return err
 }

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -111,6 +112,9 @@ func approversUse(id, url string) string {
 	return text
 }
 
+// newKeyAdvice would have a task's effect done under a key that its run never hears of, and so done twice.
+var newKeyAdvice = regexp.MustCompile(`,? under a new idempotency key( if you gave one)?`)
+
 // reportOn also knows what to say of a read whose reply is gone, and of a task's effect that came to nothing.
 func (t tool) reportOn(in *remitv1.Intent) report {
 	r := reportOn(in)
@@ -118,7 +122,8 @@ func (t tool) reportOn(in *remitv1.Intent) report {
 		r.Next = "It was read, but what it read is no longer kept. To read it again, call the tool again with no idempotency key."
 	}
 	if t.doesTask && r.isError {
-		r.Next += " If this was a task's effect, never make up a key: claim the task again, and use the key that it then gives."
+		r.Next = newKeyAdvice.ReplaceAllString(r.Next, "") + " If this was a task's effect, never make up a key, whatever the reasons say: " +
+			"the run records this try, and any further one comes with its own key when you claim the task again."
 	}
 	return r
 }

@@ -61,7 +61,7 @@ func TestAnEffectIsDoneOnceFromWhatItsClaimSays(t *testing.T) {
 	}
 	first := s.payer.claim(`"tool":"payment_send"`)
 	s.payer.pay(100, first.cited()).is(t, "", true, "started nothing", "give idempotency_key")
-	s.payer.pay(999, arguments(first)).is(t, "DENIED", true, "EVIDENCE_DISAGREES", "never make up a key")
+	s.payer.pay(999, arguments(first)).is(t, "DENIED", true, "EVIDENCE_DISAGREES", "correct it and ask again. Otherwise", "never make up a key")
 	s.Paid(0, 0)
 
 	second := s.payer.claim()

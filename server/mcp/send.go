@@ -101,7 +101,7 @@ func (c call) readSend() (*remitv1.SendRequest, error) {
 		return nil, err
 	}
 	key := t.key(len(args.Revisions) > 0)
-	return &remitv1.SendRequest{Run: t.run(), Task: t.task, Basis: t.basis, Lease: t.lease, IdempotencyKey: key, Items: items}, nil
+	return &remitv1.SendRequest{Run: t.run(), Task: t.task, Basis: t.basis, Lease: t.lease, Turn: t.turn, IdempotencyKey: key, Items: items}, nil
 }
 
 // items puts the result last, so that the number in a refusal is an item's place in its own list.

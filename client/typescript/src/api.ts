@@ -3991,6 +3991,10 @@ export interface SendRequest {
    * Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task.
    */
   readonly lease: string;
+  /**
+   * Optional, with items: the turn of the Gather's brief. The Send is refused with TOO_LATE if the task has gone on to another.
+   */
+  readonly turn: string;
 }
 
 /**
@@ -4025,6 +4029,10 @@ export interface SendRequestInit {
    * Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task.
    */
   readonly lease?: string | undefined;
+  /**
+   * Optional, with items: the turn of the Gather's brief. The Send is refused with TOO_LATE if the task has gone on to another.
+   */
+  readonly turn?: string | undefined;
 }
 
 /**
@@ -9108,6 +9116,7 @@ export const forms: Readonly<Record<string, Form>> = {
     items: ["Item", "list"],
     envelopes: ["object", "list"],
     lease: ["string", "one"],
+    turn: ["string", "one"],
   },
   Item: {
     to: ["string", "one"],

@@ -163,6 +163,8 @@ func (d *draft) checkRevision(l *topology.Link, m *Message) error {
 func (d *draft) checkContent(m *Message, judge Judge) error {
 	artefact := d.run.Plan.Artefacts[m.Artefact]
 	switch {
+	case len(m.Summary) > artefact.MaxBytes && artefact.MaxBody == 0:
+		return refuse(TooLarge, "the summary is %d bytes, and a %s may have %d; shorten it", len(m.Summary), m.Artefact, artefact.MaxBytes)
 	case len(m.Summary) > artefact.MaxBytes:
 		return refuse(TooLarge, "the summary is %d bytes, and a %s may have %d; shorten it, or move the bulk to the body", len(m.Summary), m.Artefact, artefact.MaxBytes)
 	case m.BodySize > artefact.MaxBody:

@@ -23,6 +23,8 @@ type Request struct {
 	Items    []Item
 	// Actor is recorded, and is no part of what an idempotency key must repeat.
 	Actor authority.Actor `json:"-"`
+	// Turn, if set, is the go at the task that the sender means, as in Work.
+	Turn string `json:"-"`
 
 	// Only Settle sets these.
 	intent   string
@@ -124,6 +126,9 @@ func (v *View) draft(by string, req Request, judge Judge) (*draft, error) {
 	d := &draft{View: v, Sending: sending, by: by, node: n, status: s, asked: map[*topology.Link]int{}}
 	if err := cmp.Or(d.checkState(), d.checkBasis()); err != nil {
 		return nil, err
+	}
+	if req.Turn != "" && s.State == Ready && req.Turn != v.workAt(s, 0).Turn {
+		return nil, refuse(TooLate, "that try of %s is over, and another has begun; Gather again, and redo the work", s.Place)
 	}
 	if err := d.read(req.Items, judge); err != nil {
 		return nil, err

@@ -381,3 +381,11 @@ func TestASupervisorCanMakeUpForAFailedWaveWhileItHasAnother(t *testing.T) {
 	m.do("work/2", failure)
 	m.expect("FAILED boss=blocked")
 }
+
+func TestASendForATryThatIsOverDoesNotUseUpTheNext(t *testing.T) {
+	m := start(t, "tasks: {a: {within: 1m}, end: {needs: [a], gather: {partial: {retry: 1}}}}")
+	late := run.Request{Task: "a", Turn: m.gather("a").Brief.Turn, Items: []run.Item{failure}}
+	m.wait(time.Minute)
+	m.refused(run.TooLate, "another has begun")(m.Send("a", late, m.now, judge{}))
+	m.expect("OPEN a=ready")
+}

@@ -344,7 +344,9 @@ type SendRequest struct {
 	// In place of items: Redis Streams envelopes, which also give the run, the basis and the key.
 	Envelopes []*structpb.Struct `protobuf:"bytes,6,rep,name=envelopes,proto3" json:"envelopes,omitempty"`
 	// Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task.
-	Lease         string `protobuf:"bytes,7,opt,name=lease,proto3" json:"lease,omitempty"`
+	Lease string `protobuf:"bytes,7,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Optional, with items: the turn of the Gather's brief. The Send is refused with TOO_LATE if the task has gone on to another.
+	Turn          string `protobuf:"bytes,8,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -424,6 +426,13 @@ func (x *SendRequest) GetEnvelopes() []*structpb.Struct {
 func (x *SendRequest) GetLease() string {
 	if x != nil {
 		return x.Lease
+	}
+	return ""
+}
+
+func (x *SendRequest) GetTurn() string {
+	if x != nil {
+		return x.Turn
 	}
 	return ""
 }
@@ -3331,7 +3340,7 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\tfrom_task\x18\x01 \x01(\tR\bfromTask\x12\x17\n" +
 	"\ato_task\x18\x02 \x01(\tR\x06toTask\"#\n" +
 	"\x0fOpenRunResponse\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\tR\x03run\"\xe5\x01\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\"\xf9\x01\n" +
 	"\vSendRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x14\n" +
@@ -3339,7 +3348,8 @@ const file_remit_v1_exchange_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12$\n" +
 	"\x05items\x18\x05 \x03(\v2\x0e.remit.v1.ItemR\x05items\x125\n" +
 	"\tenvelopes\x18\x06 \x03(\v2\x17.google.protobuf.StructR\tenvelopes\x12\x14\n" +
-	"\x05lease\x18\a \x01(\tR\x05lease\"\xcb\x01\n" +
+	"\x05lease\x18\a \x01(\tR\x05lease\x12\x12\n" +
+	"\x04turn\x18\b \x01(\tR\x04turn\"\xcb\x01\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04slot\x18\x02 \x01(\tR\x04slot\x12\x18\n" +

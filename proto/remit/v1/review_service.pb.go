@@ -10,7 +10,6 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
-	_ "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -2600,7 +2599,7 @@ var File_remit_v1_review_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_review_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x14remit/v1/batch.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
+	"\x1dremit/v1/review_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a remit/v1/authority_service.proto\x1a\x14remit/v1/batch.proto\x1a\x17remit/v1/exchange.proto\x1a\x1fremit/v1/identity_service.proto\x1a\x15remit/v1/intent.proto\"\xae\x01\n" +
 	"\x10ListInboxRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

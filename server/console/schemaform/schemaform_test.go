@@ -32,6 +32,7 @@ func TestWhatIsTypedBecomesExactlyThatJSONOrAProblemBesideItsField(t *testing.T)
 		{number, "r.a=-12.50", `{"a":-12.50}`},
 		{number, "r.a=12,50", "r.a: Write digits with a point"},
 		{number, "r.a=NaN", "r.a: Write digits with a point"},
+		{number, "r.a=1.234", "r.a: This can be read in two ways. Write 1234 or 1.2340."},
 		{number, "r.a=2.500", "r.a: This can be read in two ways. Write 2500 or 2.5."},
 		{number, "r.a=10.000", "r.a: This can be read in two ways. Write 10000 or 10."},
 		{number, "r.a=0.10000000000000001", "r.a: A number here has more digits"},

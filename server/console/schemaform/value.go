@@ -19,14 +19,21 @@ import (
 var (
 	wholeNumber   = regexp.MustCompile(`^-?(0|[1-9]\d*)$`)
 	decimalNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
-	// Half the world writes 2500 as 2.500, and nobody needs that last zero to write 2.5.
-	perhapsThousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d\d0$`)
+	// Half the world writes 1234 as 1.234. A fourth decimal place settles what is meant.
+	perhapsThousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
 )
 
 // valueOf reads the text of one control, which is not empty.
 func (f *Field) valueOf(text string) (value json.RawMessage, problem string) {
 	if !utf8.ValidString(text) {
 		return nil, "This is not valid text."
+	}
+	if (f.Kind == Decimal || f.Kind == JSON) && perhapsThousands.MatchString(text) {
+		asDecimal := strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+		if asDecimal == text {
+			asDecimal += "0"
+		}
+		return nil, "This can be read in two ways. Write " + strings.Replace(text, ".", "", 1) + " or " + asDecimal + "."
 	}
 	switch f.Kind {
 	case Integer:
@@ -36,10 +43,6 @@ func (f *Field) valueOf(text string) (value json.RawMessage, problem string) {
 	case Decimal:
 		if !decimalNumber.MatchString(text) {
 			return nil, "Write digits with a point for decimals, as in 1000 or 12.50: no commas, spaces or leading zeros."
-		}
-		if perhapsThousands.MatchString(text) {
-			asDecimal := strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-			return nil, "This can be read in two ways. Write " + strings.Replace(text, ".", "", 1) + " or " + asDecimal + "."
 		}
 	case JSON:
 		if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {

@@ -1930,6 +1930,8 @@ class SendRequest(_codec.Record):
     """In place of items: Redis Streams envelopes, which also give the run, the basis and the key."""
     lease: str = _codec.wire("lease", "string", "one", default="")
     """Optional, with items. The Send is refused with LEASE_LOST unless the caller still holds this lease on the task."""
+    turn: str = _codec.wire("turn", "string", "one", default="")
+    """Optional, with items: the turn of the Gather's brief. The Send is refused with TOO_LATE if the task has gone on to another."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
