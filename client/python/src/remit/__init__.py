@@ -16,6 +16,7 @@ from remit._json import JsonObject, JsonValue, Params
 from remit._outcomes import is_final, raise_for_state
 from remit._reports import Report
 from remit._runs import Inputs
+from remit._tasks import AsyncTask, Task
 from remit._tools import Tool
 from remit.api import Batch, BatchState, Budget, Intent, Item, State
 from remit.errors import (
@@ -35,6 +36,7 @@ from remit.errors import (
 
 __all__ = [
     "AsyncClient",
+    "AsyncTask",
     "Batch",
     "BatchState",
     "Budget",
@@ -56,6 +58,7 @@ __all__ = [
     "Refused",
     "Report",
     "State",
+    "Task",
     "Tool",
     "Undone",
     "Unknown",

@@ -1,15 +1,18 @@
 """The client for asyncio."""
 
+import asyncio
 import functools
 import ssl
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from remit import _batches, _calls, _grants, _intents, _runs, _tools
+from remit import _async_worker, _batches, _calls, _grants, _intents, _runs, _tools
+from remit._claims import DEFAULT_LEASE, Wanted, claim_task
 from remit._endpoint import http_options
 from remit._pools import AsyncPools
 from remit._steps import Emitting, Settings, Steps
-from remit._transport import drive_async, emit_result
+from remit._tasks import AsyncTask
+from remit._transport import drive_async, finish_async
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,9 +25,7 @@ def _awaiting(
 
     @functools.wraps(operation)
     async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        steps = emit_result(operation(client._settings, *args, **kwargs))
-        [result] = [value async for value in drive_async(client._pools, steps)]
-        return result
+        return await finish_async(client._pools, operation(client._settings, *args, **kwargs))
 
     return method
 
@@ -84,6 +85,7 @@ class AsyncClient:
     revoke_grant = _awaiting(_grants.revoke_grant)
 
     open_run = _awaiting(_runs.open_run)
+    cancel_run = _awaiting(_runs.cancel_run)
     gather = _awaiting(_runs.gather)
     send = _awaiting(_runs.send)
     send_items = _awaiting(_runs.send_items)
@@ -98,6 +100,25 @@ class AsyncClient:
 
     call = _awaiting(_calls.call)
     stream = _iterating(_calls.stream)
+
+    async def claim_task(
+        self, topology: str, task: str = "", *, wait: float = 0, lease: float = DEFAULT_LEASE
+    ) -> AsyncTask | None:
+        """Lease the caller's oldest ready task, in any run of a topology, or give None after wait seconds."""
+        claim = await finish_async(self._pools, claim_task(self._settings, Wanted(topology, task, lease), wait))
+        return claim and AsyncTask(self._pools, claim)
+
+    async def work(
+        self,
+        topology: str,
+        handler: Callable[[AsyncTask], Awaitable[object]],
+        *,
+        task: str = "",
+        lease: float = DEFAULT_LEASE,
+        stop: asyncio.Event | None = None,
+    ) -> None:
+        """Do as Client.work does. The handler is cancelled if its lease is lost or stop is set."""
+        await _async_worker.work(self._pools, self._settings, Wanted(topology, task, lease), handler, stop)
 
     async def close(self) -> None:
         """End the connections, and refuse later calls. Intents go on without them."""

@@ -75,7 +75,9 @@ def retry(settings: Settings, attempt: Callable[[], Steps[T]], kind: Kind) -> St
         give_up = give_up or now + settings.retry_for
         unsafe = in_doubt and kind == "unrepeatable"
         if unsafe or not failure.passing or now + failure.retry_after >= give_up:
-            raise verdict(failure, kind, in_doubt) from failure.__cause__
+            error = verdict(failure, kind, in_doubt)
+            error.may_pass = failure.passing or failure.internal
+            raise error from failure.__cause__
         yield Pause(min(failure.retry_after + random.uniform(pause / 2, pause), give_up - now))
         pause = min(2 * pause, _LONGEST_PAUSE)
 
@@ -96,12 +98,18 @@ def _unary(settings: Settings, method: Method[Request, Response], request: Reque
 
 def _checked_answer(post: Post, method: Method[Request, Response], request: Request) -> Steps[Response]:
     response = yield from answer(post, method.response)
-    # Any JSON object reads as an empty message, and only one of these methods answers with one.
-    if response == method.response() and method.path != api.REVOKE_GRANT.path:
+    # Any JSON object reads as an empty message, and few requests are answered with one.
+    if response == method.response() and not _may_get_nothing(request):
         raise Failure("the reply is not one of Remit's; is the URL that of its HTTP port?")
     if _is_about_another(request, response):
         raise Failure("the reply is about another intent or batch than the request; is a proxy mixing them up?")
     return response
+
+
+def _may_get_nothing(request: Record) -> bool:
+    if isinstance(request, api.ExtendLeaseRequest):
+        return request.release
+    return isinstance(request, api.RevokeGrantRequest | api.ClaimTaskRequest)
 
 
 def _is_about_another(request: Record, response: Record) -> bool:

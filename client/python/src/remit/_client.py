@@ -2,14 +2,17 @@
 
 import functools
 import ssl
+import threading
 from collections.abc import Callable, Generator
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from remit import _batches, _calls, _grants, _intents, _runs, _tools
+from remit import _batches, _calls, _grants, _intents, _runs, _tools, _worker
+from remit._claims import DEFAULT_LEASE, Wanted, claim_task
 from remit._endpoint import http_options
 from remit._pools import Pools
 from remit._steps import Emitting, Settings, Steps
-from remit._transport import drive, emit_result
+from remit._tasks import Task
+from remit._transport import drive, finish
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -20,8 +23,7 @@ def _blocking(operation: Callable[Concatenate[Settings, P], Steps[T]]) -> Callab
 
     @functools.wraps(operation)
     def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        [result] = drive(client._pools, emit_result(operation(client._settings, *args, **kwargs)))
-        return result
+        return finish(client._pools, operation(client._settings, *args, **kwargs))
 
     return method
 
@@ -86,6 +88,7 @@ class Client:
     revoke_grant = _blocking(_grants.revoke_grant)
 
     open_run = _blocking(_runs.open_run)
+    cancel_run = _blocking(_runs.cancel_run)
     gather = _blocking(_runs.gather)
     send = _blocking(_runs.send)
     send_items = _blocking(_runs.send_items)
@@ -100,6 +103,30 @@ class Client:
 
     call = _blocking(_calls.call)
     stream = _iterating(_calls.stream)
+
+    def claim_task(
+        self, topology: str, task: str = "", *, wait: float = 0, lease: float = DEFAULT_LEASE
+    ) -> Task | None:
+        """Lease the caller's oldest ready task, in any run of a topology, or give None after wait seconds."""
+        claim = finish(self._pools, claim_task(self._settings, Wanted(topology, task, lease), wait))
+        return claim and Task(self._pools, claim)
+
+    def work(
+        self,
+        topology: str,
+        handler: Callable[[Task], object],
+        *,
+        task: str = "",
+        lease: float = DEFAULT_LEASE,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Claim one task after another until stop is set, and call handler with each.
+
+        A mapping that handler returns is sent as the result. A thread keeps the lease alive meanwhile, and sets
+        task.interrupted if it is lost. The loop waits out restarts of Remit and freezes. It raises a refusal of
+        the claim, or an error of the handler's own, whose task it releases.
+        """
+        _worker.work(self._pools, self._settings, Wanted(topology, task, lease), handler, stop)
 
     def close(self) -> None:
         """End the connections, and refuse later calls. Intents go on without them."""

@@ -23,6 +23,7 @@ _REFUSALS = {3, 5, 6, 7, 8, 9, 16}
 # RESOURCE_EXHAUSTED and UNAVAILABLE, and the statuses with which a proxy says the same.
 _PASSING_CODES = {8, 14}
 _PASSING_STATUSES = {429, 502, 503, 504}
+_INTERNAL = 13
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Failure(Exception):
     """Remit may have acted on it."""
     passing: bool = False
     """Another try may do better."""
+    internal: bool = False
+    """Remit met a fault of its own. A call gives up on that, and a worker waits it out."""
     retry_after: float = 0
     refusal: Refused | None = None
 
@@ -160,6 +163,7 @@ def _read_status(reply: JsonValue, http_status: int) -> Failure:
     if not isinstance(code, int):
         raise ValueError("it has no code")
     failure = Failure(str(status.get("message")), passing=code in _PASSING_CODES or http_status in _PASSING_STATUSES)
+    failure.internal = code == _INTERNAL
     delay = _detail(status, "RetryInfo").get("retryDelay")
     if isinstance(delay, str):
         failure.retry_after = read_duration(delay).total_seconds()

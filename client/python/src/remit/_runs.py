@@ -34,10 +34,21 @@ class Inputs(api.GatherResponse):
         return {task: self.of(task).handle for task in tasks}
 
 
-def open_run(settings: Settings, topology: str, subject: str, *, key: str) -> Steps[str]:
-    """Start a run about a subject, and return its id. The same key always gives the same run."""
-    request = api.OpenRunRequest(topology=topology, subject=subject, idempotency_key=key)
+def open_run(
+    settings: Settings, topology: str, subject: str, *, key: str, without: Iterable[tuple[str, str]] = ()
+) -> Steps[str]:
+    """Start a run about a subject, and return its id. The same key always gives the same run.
+
+    without leaves edges out, each as the task that sends and the one that receives. Such a run gives no evidence.
+    """
+    edges = [api.Edge(from_task=sender, to_task=receiver) for sender, receiver in without]
+    request = api.OpenRunRequest(topology=topology, subject=subject, idempotency_key=key, without=edges)
     return (yield from change(settings, api.OPEN_RUN, request)).run
+
+
+def cancel_run(settings: Settings, run: str, *, reason: str = "") -> Steps[api.RunState]:
+    """End a run and its evidence. It returns the state, which is CANCELLED unless the run had failed or was halted."""
+    return (yield from change(settings, api.CANCEL_RUN, api.CancelRunRequest(run=run, reason=reason))).state
 
 
 def gather(settings: Settings, run: str, task: str, *, slot: str = "") -> Steps[Inputs]:
@@ -66,20 +77,21 @@ def send(
     summary: Params | None = None,
     *,
     basis: str = "",
+    lease: str = "",
     body: bytes = b"",
     outcome: str = "",
     cost: api.Cost | None = None,
 ) -> Steps[api.SendResponse]:
     """Send a task's result, on the basis of a Gather's handle; a task with no inputs needs none.
 
-    The outcome is "failed" or "abstain", or empty for done.
+    The outcome is "failed" or "abstain", or empty for done. With a lease, it is refused once that is lost.
     """
     item = api.Item(summary=summary, body=body, outcome=outcome, cost=cost)
-    return send_items(settings, run, task, [item], basis=basis)
+    return send_items(settings, run, task, [item], basis=basis, lease=lease)
 
 
 def send_items(
-    settings: Settings, run: str, task: str, items: Iterable[api.Item], *, basis: str = ""
+    settings: Settings, run: str, task: str, items: Iterable[api.Item], *, basis: str = "", lease: str = ""
 ) -> Steps[api.SendResponse]:
     """Hand out slots, or ask for revisions.
 
@@ -87,10 +99,10 @@ def send_items(
     """
     request = api.SendRequest(run=run, task=task, basis=basis, items=list(items))
     key = hashlib.sha256(encode(request)).hexdigest()
-    # A second failure looks just like the first, and is another event.
+    # A second failure looks just like the first, and is another event. A lease is for one try, so it tells them apart.
     if any(item.outcome == "failed" for item in request.items):
-        key = secrets.token_hex()
-    return change(settings, api.SEND, dataclasses.replace(request, idempotency_key=key))
+        key = hashlib.sha256(f"{key}/{lease}".encode()).hexdigest() if lease else secrets.token_hex()
+    return change(settings, api.SEND, dataclasses.replace(request, idempotency_key=key, lease=lease))
 
 
 def receive(settings: Settings, run: str, *, after: int = 0, wait: float = 0) -> Steps[api.ReceiveResponse]:

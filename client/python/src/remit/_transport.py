@@ -25,6 +25,18 @@ def emit_result(steps: Steps[T]) -> Emitting[T]:
     yield Emit((yield from steps))
 
 
+def finish(pools: Pools, operation: Steps[T]) -> T:
+    """Carry out an operation, and give what it returns."""
+    [result] = drive(pools, emit_result(operation))
+    return result
+
+
+async def finish_async(pools: AsyncPools, operation: Steps[T]) -> T:
+    """Do as finish does."""
+    [result] = [value async for value in drive_async(pools, emit_result(operation))]
+    return result
+
+
 def drive(pools: Pools, operation: Emitting[T]) -> Generator[T, None, None]:
     """Carry out an operation, and give what it emits."""
     exchange = _Exchange(pools)

@@ -6,6 +6,9 @@ from remit.api import Batch, Intent
 class Error(Exception):
     """Anything that this package raises. It does not say whether the effect happened: only its subclasses do."""
 
+    may_pass = False
+    """The call found Remit away or overloaded, so a later one may do better."""
+
 
 class Outcome(Error):
     """An intent or a batch that has not succeeded."""
