@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 
-import { type Batch, type Intent, REVOKE_GRANT } from "./api.js";
+import { type Batch, CLAIM_TASK, type Intent, REVOKE_GRANT } from "./api.js";
 import { readMessage, writeMessage } from "./codec.js";
 import type { Connection } from "./connection.js";
 import { Refused, type RemitError, Unknown, Unreachable } from "./errors.js";
@@ -147,8 +147,8 @@ async function unary<Request extends object, Response>(
   const post = unaryPost(connection, method, request);
   const attempt = async () => {
     const response = await answer<Response>(connection, post, method.response);
-    // Any JSON object reads as an empty message, and only one of these methods answers with one.
-    if (method.path !== REVOKE_GRANT.path && isDeepStrictEqual(response, readMessage(method.response, {}))) {
+    // Any JSON object reads as an empty message, and few requests are answered with one.
+    if (!mayGetNothing(method.path, request) && isDeepStrictEqual(response, readMessage(method.response, {}))) {
       throw new Failure("the reply is not one of Remit's; is the URL that of its HTTP port?");
     }
     if (isAboutAnother(request, response as Described)) {
@@ -157,6 +157,10 @@ async function unary<Request extends object, Response>(
     return response;
   };
   return retry(connection, attempt, kind, inDoubt);
+}
+
+function mayGetNothing(path: string, { release }: { release?: boolean }): boolean {
+  return path === REVOKE_GRANT.path || path === CLAIM_TASK.path || release === true;
 }
 
 interface Named {
@@ -206,7 +210,9 @@ async function retry<T>(connection: Connection, attempt: () => Promise<T>, kind:
       giveUp ??= now + connection.retryForMs;
       const unsafe = inDoubt && kind === "unrepeatable";
       if (unsafe || !failure.passing || !(now + failure.retryAfterMs < giveUp)) {
-        throw verdict(failure, kind, inDoubt);
+        const last = verdict(failure, kind, inDoubt);
+        last.mayPass = failure.passing || failure.internal;
+        throw last;
       }
       const waitMs = failure.retryAfterMs + (pauseMs * (1 + Math.random())) / 2;
       await pause(connection, Math.min(waitMs, giveUp - now));

@@ -12,9 +12,11 @@ import type { Params } from "./json.js";
 import { throwForState } from "./outcomes.js";
 import type { Report } from "./reports.js";
 import * as runs from "./runs.js";
+import { claim, type ClaimOptions, Task } from "./tasks.js";
 import { answerCall, type CallToolOptions, type ProposeToolOptions } from "./tool-calls.js";
 import { listTools, type Tool, type ToolsOptions } from "./tools.js";
 import type { Method, Stream } from "./wire.js";
+import { type Handler, work, type WorkOptions } from "./work.js";
 
 /** What an approver has seen of an intent or a batch. */
 export type Seen = Pick<Intent, "id" | "digest">;
@@ -198,10 +200,33 @@ export class Client {
   }
 
   /** Starts a run about a subject, and returns its id. The same key always gives the same run. */
-  async openRun(topology: string, subject: string, options: CallOptions & { key: string }): Promise<string> {
-    const request = { topology, subject, idempotencyKey: options.key };
+  async openRun(topology: string, subject: string, options: runs.OpenRunOptions): Promise<string> {
+    const request = { topology, subject, idempotencyKey: options.key, without: options.without };
     const response = await change(this.#with(options), api.OPEN_RUN, request);
     return response.run;
+  }
+
+  /** Ends a run and its evidence. It returns the state, which is CANCELLED unless the run had failed or was halted. */
+  async cancelRun(run: string, options: CallOptions & { reason?: string } = {}): Promise<api.RunState> {
+    const response = await change(this.#with(options), api.CANCEL_RUN, { run, reason: options.reason });
+    return response.state;
+  }
+
+  /** Leases the caller's oldest ready task, in any run of a topology, or gives undefined after waitMs. */
+  async claimTask(topology: string, options: ClaimOptions = {}): Promise<Task | undefined> {
+    const connection = this.#with(options);
+    const claimed = await claim(connection, topology, options);
+    return claimed && new Task(connection, claimed);
+  }
+
+  /**
+   * Claims one task after another until `stop` aborts, and calls the handler with each.
+   *
+   * It keeps the lease alive meanwhile, and aborts `task.signal` if that is lost. It waits out restarts of Remit and
+   * freezes. It throws a refusal of the claim, or an error of the handler's own, whose task it releases.
+   */
+  async work(topology: string, handler: Handler, options: WorkOptions = {}): Promise<void> {
+    return work(this.#with({ signal: options.stop }), topology, handler, options);
   }
 
   /**
@@ -230,7 +255,7 @@ export class Client {
     items: Iterable<api.ItemInit>,
     options: runs.SendItemsOptions = {},
   ): Promise<api.SendResponse> {
-    return runs.send(this.#with(options), { run, task, basis: options.basis, items: [...items] });
+    return runs.send(this.#with(options), { run, task, basis: options.basis, items: [...items] }, options.lease);
   }
 
   /** Reads what has reached the caller after a cursor. */

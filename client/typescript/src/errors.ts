@@ -5,6 +5,8 @@ import type { Batch, Intent } from "./api.js";
 /** The end of any call that did not succeed. It does not say whether the effect happened: only its subclasses do. */
 export class RemitError extends Error {
   override name = "RemitError";
+  /** The call found Remit away or overloaded, so a later one may do better. */
+  mayPass = false;
 }
 
 interface OutcomeDetails {

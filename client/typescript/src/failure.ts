@@ -3,6 +3,7 @@ import type { Refused } from "./errors.js";
 interface FailureDetails {
   inDoubt?: boolean;
   passing?: boolean;
+  internal?: boolean;
   retryAfterMs?: number;
   refusal?: Refused;
   cause?: unknown;
@@ -14,6 +15,8 @@ export class Failure extends Error {
   readonly inDoubt: boolean;
   /** Another try may do better. */
   readonly passing: boolean;
+  /** Remit met a fault of its own. A call gives up on that, and a worker waits it out. */
+  readonly internal: boolean;
   readonly retryAfterMs: number;
   readonly refusal: Refused | undefined;
 
@@ -21,6 +24,7 @@ export class Failure extends Error {
     super(message, details);
     this.inDoubt = details.inDoubt ?? true;
     this.passing = details.passing ?? false;
+    this.internal = details.internal ?? false;
     this.retryAfterMs = details.retryAfterMs ?? 0;
     this.refusal = details.refusal;
   }

@@ -46,7 +46,9 @@ export type {
 export type { JsonObject, JsonValue, Params } from "./json.js";
 export { isFinal, throwForState } from "./outcomes.js";
 export type { Report } from "./reports.js";
-export type { GatherOptions, Inputs, ReceiveOptions, SendItemsOptions, SendOptions } from "./runs.js";
+export type { GatherOptions, Inputs, OpenRunOptions, ReceiveOptions, SendItemsOptions, SendOptions } from "./runs.js";
+export type { ClaimOptions, Task } from "./tasks.js";
 export type { CallToolOptions, ProposeToolOptions } from "./tool-calls.js";
 export type { KeyFunction, Tool, ToolsOptions } from "./tools.js";
 export type { Int64, Method, Milliseconds, Stream, Timestamp } from "./wire.js";
+export type { Handler, WorkOptions } from "./work.js";

@@ -16,6 +16,7 @@ const REFUSALS = new Set([3, 5, 6, 7, 8, 9, 16]);
 // RESOURCE_EXHAUSTED and UNAVAILABLE, and the statuses with which a proxy says the same.
 const PASSING_CODES = new Set([8, 14]);
 const PASSING_STATUSES = new Set([429, 502, 503, 504]);
+const INTERNAL = 13;
 
 /** Makes one try of a method that answers once. */
 export async function answer<Response>(connection: Connection, post: Post, response: string): Promise<Response> {
@@ -138,7 +139,7 @@ function readStatus(reply: Record<string, unknown>, httpStatus: number): Failure
   const retryAfterMs = readDuration(detail(status, "RetryInfo").retryDelay ?? "0s");
   const { domain, reason, metadata } = detail(status, "ErrorInfo");
   if (!REFUSALS.has(status.code) || domain !== "remit" || typeof reason !== "string" || !reason) {
-    return new Failure(message, { passing, retryAfterMs });
+    return new Failure(message, { passing, internal: status.code === INTERNAL, retryAfterMs });
   }
   const { field } = asObject(metadata ?? {});
   const refusal = new Refused(message, { reason, field: typeof field === "string" ? field : "", retryAfterMs });

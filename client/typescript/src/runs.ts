@@ -12,6 +12,12 @@ import { pause } from "./transport.js";
 // How long Remit holds one Gather, after which the client asks again.
 const GATHER_WAIT_MS = 30_000;
 
+export interface OpenRunOptions extends CallOptions {
+  key: string;
+  /** Edges to leave out. The run is then a trial, and gives no evidence. */
+  without?: readonly api.EdgeInit[] | undefined;
+}
+
 export interface GatherOptions extends CallOptions {
   /** It is left out unless the task can have several. */
   slot?: string | undefined;
@@ -20,6 +26,8 @@ export interface GatherOptions extends CallOptions {
 export interface SendItemsOptions extends CallOptions {
   /** The handle of the task's Gather. A task with no inputs needs none. */
   basis?: string | undefined;
+  /** With a lease's id, the call is refused once that lease is lost. */
+  lease?: string | undefined;
 }
 
 export interface SendOptions extends SendItemsOptions, Pick<api.ItemInit, "summary" | "body" | "cost"> {
@@ -61,7 +69,7 @@ function describeGap({ task, slot, reason }: api.Gap): string {
   return slot ? `${task}/${slot} (${reason})` : `${task} (${reason})`;
 }
 
-function inputsOf(response: api.GatherResponse): Inputs {
+export function inputsOf(response: api.GatherResponse): Inputs {
   const of = (task: string) => {
     const message = response.inputs.findLast((input) => input.task === task);
     if (!message) {
@@ -73,11 +81,17 @@ function inputsOf(response: api.GatherResponse): Inputs {
   return { ...response, of, evidence };
 }
 
-export async function send(connection: Connection, request: api.SendRequestInit): Promise<api.SendResponse> {
-  // A second failure looks just like the first, and is another event.
-  const failed = request.items?.some((item) => item.outcome === "failed");
-  const idempotencyKey = failed ? randomUUID() : digest(encode(api.SEND, request));
-  return change(connection, api.SEND, { ...request, idempotencyKey });
+export async function send(
+  connection: Connection,
+  request: api.SendRequestInit,
+  lease?: string,
+): Promise<api.SendResponse> {
+  let idempotencyKey = digest(encode(api.SEND, request));
+  // A second failure looks just like the first, and is another event. A lease is for one try, so it tells them apart.
+  if (request.items?.some((item) => item.outcome === "failed")) {
+    idempotencyKey = lease ? digest([idempotencyKey, lease]) : randomUUID();
+  }
+  return change(connection, api.SEND, { ...request, idempotencyKey, lease });
 }
 
 export function receive(connection: Connection, run: string, options: ReceiveOptions): Promise<api.ReceiveResponse> {
