@@ -28,6 +28,8 @@ def start(client, do, given):
             return method(*given["ids"])
         case "gather":
             return method(given["run"], given["task"])
+        case "claim-task":
+            return method(given["topology"], wait=given.get("wait", 0), lease=given["leaseFor"])
         case "delegate":
             ttl = timedelta(seconds=given["ttl"])
             return method(given["parent"], new=given["new"], ttl=ttl, max_amount=given["maxAmount"])
@@ -48,6 +50,12 @@ def written(do, given, value):
     match do:
         case "open-run":
             return {"run": value}
+        case "claim-task" if value is None:
+            return {"run": ""}
+        case "claim-task":
+            return {"run": value.run, "task": value.name, "lease": value.lease}
+        case "cancel-run":
+            return {"state": f"RUN_STATE_{value}"}
         case "gather":
             return {"handle": value.handle, "evidence": value.evidence(*given["tasks"])}
         case "watch":

@@ -22,6 +22,8 @@ interface Given extends Proposal, Seen {
   run: string;
   task: string;
   tasks: string[];
+  leaseFor: number;
+  wait?: number;
 }
 
 interface Command {
@@ -80,6 +82,13 @@ async function perform(client: Client, name: string, given: Given): Promise<unkn
     }
     case "send":
       return writeMessage("SendResponse", await client.send(given.run, given.task, { ...given, signal: undefined }));
+    case "claim-task": {
+      const options = { leaseMs: given.leaseFor * 1000, waitMs: (given.wait ?? 0) * 1000 };
+      const task = await client.claimTask(given.topology, options);
+      return { run: task?.run ?? "", task: task?.name ?? "", lease: task?.lease ?? "" };
+    }
+    case "cancel-run":
+      return { state: `RUN_STATE_${await client.cancelRun(given.run)}` };
     case "get-run":
       return writeMessage("GetRunResponse", await client.getRun(given.run));
   }

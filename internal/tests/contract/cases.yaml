@@ -272,3 +272,21 @@ cases:
       - {do: open-run, as: clerk, with: *open, save: the}
       - {do: send, as: clerk, with: {run: $the.run, task: amount, outcome: failed}}
       - {do: gather, with: {run: $the.run, task: pay}, want: no-work}
+  - name: a task is claimed once, and only its last holder can send
+    steps:
+      - {do: claim-task, as: clerk, with: &claim {topology: invoices, leaseFor: 600}, has: {run: ""}, requests: 1}
+      - {do: open-run, as: clerk, with: *open, save: the}
+      - {do: claim-task, as: clerk, with: {<<: *claim, leaseFor: 0.05}, faults: [overloaded], save: lapsed, has: {run: $the.run, task: amount}}
+      - {do: claim-task, as: clerk, with: {<<: *claim, wait: 20}, save: held, has: {run: $the.run}}
+      - {do: claim-task, as: clerk, with: *claim, has: {run: ""}}
+      - {do: send, as: clerk, with: &total {run: $the.run, task: amount, summary: '{"cents": 1}', lease: $lapsed.lease}, want: refused, reason: LEASE_LOST}
+      - {do: send, as: clerk, with: {<<: *total, lease: $held.lease}, faults: [lose-reply], save: sent}
+      # The lease is no part of the key.
+      - {do: send, as: clerk, with: {<<: *total, lease: ""}, has: {messages: [{handle: $sent.messages.0.handle}]}}
+  - name: a cancelled run takes its leases with it
+    steps:
+      - {do: open-run, as: clerk, with: *open, save: the}
+      - {do: claim-task, as: clerk, with: *claim, save: held}
+      - {do: cancel-run, with: {run: $the.run}, want: refused}
+      - {do: cancel-run, as: clerk, with: {run: $the.run}, faults: [lose-reply], has: {state: RUN_STATE_CANCELLED}}
+      - {do: send, as: clerk, with: {<<: *total, lease: $held.lease}, want: refused, reason: LEASE_LOST}

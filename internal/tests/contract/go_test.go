@@ -24,8 +24,9 @@ func TestGoClient(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 			defer cancel()
 			var with arguments
-			c, err := client.New(client.Config{Addr: asked.Addr, Token: asked.Token, RetryFor: seconds(asked.RetryFor)})
-			if err := errors.Join(err, json.Unmarshal(asked.With, &with)); err != nil {
+			readErr := json.Unmarshal(asked.With, &with)
+			c, err := client.New(client.Config{Addr: asked.Addr, Token: asked.Token, RetryFor: seconds(asked.RetryFor), Lease: seconds(with.LeaseFor)})
+			if err := errors.Join(readErr, err); err != nil {
 				return result{Message: err.Error()}
 			}
 			defer c.Close()
@@ -40,13 +41,14 @@ func TestGoClient(t *testing.T) {
 // arguments are all that any command has. Params and Summary are the text of JSON.
 type arguments struct {
 	Action, Params, Key, Purpose, ID, Digest, Parent, New, Topology, Subject, Run, Task, Basis, Summary, Outcome string
+	Lease                                                                                                        string
 	Evidence                                                                                                     map[string]string
 	MaxAmount                                                                                                    map[string]int64
 	IDs, Reject, Tasks                                                                                           []string
 	Members                                                                                                      []arguments
 	Sequence, Undo                                                                                               bool
 	Wait                                                                                                         *float64
-	TTL                                                                                                          float64
+	TTL, LeaseFor                                                                                                float64
 }
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
@@ -138,7 +140,15 @@ func (a arguments) callInRun(ctx context.Context, c *client.Client, do string) (
 	case "open-run":
 		run, err := c.OpenRun(ctx, a.Topology, a.Subject, a.Key)
 		return map[string]string{"run": run.ID}, err
+	case "claim-task":
+		return a.claim(ctx, c)
+	case "cancel-run":
+		state, err := c.Run(a.Run).Cancel(ctx, "")
+		return map[string]string{"state": state.String()}, err
 	case "send":
+		if a.Lease != "" {
+			return a.sendLeased(ctx, c)
+		}
 		item := client.Item{Outcome: a.Outcome}
 		if a.Summary != "" {
 			item.Summary = json.RawMessage(a.Summary)
@@ -154,6 +164,29 @@ func (a arguments) callInRun(ctx context.Context, c *client.Client, do string) (
 		return c.Run(a.Run).Get(ctx)
 	}
 	panic("there is no command " + do)
+}
+
+func (a arguments) claim(ctx context.Context, c *client.Client) (any, error) {
+	var wait time.Duration
+	if a.Wait != nil {
+		wait = seconds(*a.Wait)
+	}
+	task, err := c.ClaimTask(ctx, a.Topology, "", wait)
+	if errors.Is(err, client.ErrNoTask) {
+		return map[string]string{"run": ""}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return map[string]string{"run": task.Run.ID, "task": task.Name, "lease": task.Lease}, nil
+}
+
+func (a arguments) sendLeased(ctx context.Context, c *client.Client) (any, error) {
+	summary, err := client.Params(json.RawMessage(a.Summary))
+	if err != nil {
+		return nil, err
+	}
+	return c.Run(a.Run).SendProto(ctx, &remitv1.SendRequest{Task: a.Task, Lease: a.Lease, Items: []*remitv1.Item{{Summary: summary}}})
 }
 
 var outcomes = map[string]error{
