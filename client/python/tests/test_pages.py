@@ -2,6 +2,8 @@
 
 import re
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -35,5 +37,21 @@ def test_the_run_pays_on_its_evidence(tmp_path, remit_binary):
     starter.write_text(starter.read_text().replace("http://127.0.0.1:9090", "${BANK_URL}"))
     with DevServer(tmp_path, args=["--bank", "127.0.0.1:0"]) as dev:
         names = {"clerk": dev.client("clerk"), "payer": dev.client("payer")}
-        exec(block("docs/guides/python.md", "open_run"), names)
+        exec(block("docs/guides/python.md", "clerk.open_run"), names)
         assert names["payer"].get_run(names["run"]).state == "DONE"
+
+
+def test_the_worker_reads_a_total(tmp_path, remit_binary):
+    subprocess.run([remit_binary, "init", tmp_path], check=True, capture_output=True)
+    (tmp_path / "team.yaml").write_text(block("docs/guides/claiming-tasks.md", "topologies:"))
+    starter = tmp_path / "remit.yaml"
+    starter.write_text(starter.read_text().replace("http://127.0.0.1:9090", "${BANK_URL}"))
+    with DevServer(tmp_path, args=["--bank", "127.0.0.1:0"]) as dev, ThreadPoolExecutor() as pool:
+        stop = threading.Event()
+        names = {"remit": remit, "reader": dev.client("reader-a"), "totals": {"1042": 4200}, "stop": stop}
+        dev.client("clerk").open_run("invoices", "1042", key="1042")
+        working = pool.submit(exec, block("docs/guides/python.md", "def read_total"), names)
+        task = dev.client("payer").claim_task("invoices", wait=30)
+        stop.set()
+        working.result()
+    assert task.inputs.of("amount").summary == {"cents": 4200}

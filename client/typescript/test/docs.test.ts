@@ -69,7 +69,7 @@ test("the examples do what their pages say", async (t) => {
   await compile(new Map([...examples, ["models", MODELS]]));
 
   const { PATH, REMIT_BINARY } = process.env;
-  const env = { PATH, REMIT_BINARY, REMIT_URL: dev.url, REMIT_TOKEN: dev.tokens.payer };
+  const env = { PATH, REMIT_BINARY, REPOSITORY, REMIT_URL: dev.url, REMIT_TOKEN: dev.tokens.payer };
   for (const [name, code] of examples) {
     const output = await run(FOLDER, [process.execPath, `out/build/docs/${name}.js`], env);
     const shown = Array.from(code.matchAll(/console\.log.* \/\/ (.*\n)/g), ([, line]) => line);
