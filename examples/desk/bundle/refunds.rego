@@ -1,0 +1,3 @@
+package refunds
+
+allow if input.params.cents <= 50000
