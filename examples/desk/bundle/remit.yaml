@@ -14,7 +14,7 @@ artefacts:
   verdict:
     schema:
       required: [justified]
-      properties: {justified: {type: boolean, title: Is the refund justified?}}
+      properties: {justified: {type: boolean, title: "Is the refund justified?"}}
 
 topologies:
   refunds:
