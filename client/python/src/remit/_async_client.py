@@ -106,7 +106,7 @@ class AsyncClient:
     ) -> AsyncTask | None:
         """Lease the caller's oldest ready task, in any run of a topology, or give None after wait seconds."""
         claim = await finish_async(self._pools, claim_task(self._settings, Wanted(topology, task, lease), wait))
-        return claim and AsyncTask(self._pools, claim)
+        return AsyncTask(self._pools, claim) if claim else None
 
     async def work(
         self,

@@ -109,7 +109,7 @@ class Client:
     ) -> Task | None:
         """Lease the caller's oldest ready task, in any run of a topology, or give None after wait seconds."""
         claim = finish(self._pools, claim_task(self._settings, Wanted(topology, task, lease), wait))
-        return claim and Task(self._pools, claim)
+        return Task(self._pools, claim) if claim else None
 
     def work(
         self,
