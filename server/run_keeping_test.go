@@ -123,6 +123,7 @@ func TestRetentionErasesTheRunsThatNoIntentNeeds(t *testing.T) {
 func TestFinishingARunDoesNotShutOutWhoeverCouldWakeAReview(t *testing.T) {
 	bed := expensesBed(t, screened...)
 	c := openClaim(bed, "c-1").work()
+	c.do("scorer", "score", aFinding)
 	claimTask(bed.Replica, "coordinator", "reimbursement", "").finish()
 	_, err := c.as("assessor").ActivateRoute(t.Context(), &remitv1.ActivateRouteRequest{Run: c.id, Route: "hunch"})
 	tb.Refused(t, err, codes.FailedPrecondition, "RUN_CLOSED")

@@ -33,12 +33,12 @@ func mayCancel(who access.Caller, r *run.Run) error {
 	switch {
 	case slices.ContainsFunc(r.Plan.OpenedBy, who.IsCalled), who.Administers(), who.MayFreeze(authority.Scope{}):
 		return nil
-	case r.CouldWake(who.ID):
+	case r.EndedUnwokenBy(who.ID):
 		// Otherwise a proposer could shut a review out by finishing the run.
 		return nil
 	case r.Plan.TakesPart(who.ID), who.InspectsAll():
 		return refusal.New(refusal.Forbidden, run.NotOwner,
-			"%s may not cancel a run of %s; only those who may open it or wake a dormant route may, and those who may administer or freeze", who.ID, r.Topology)
+			"%s may not cancel a run of %s; only those in its opened_by may, and those who may administer or freeze", who.ID, r.Topology)
 	}
 	return ledger.ErrNotFound
 }

@@ -43,8 +43,11 @@ func (r *Run) activate(by, name, reason string, v *View) error {
 	return nil
 }
 
-// CouldWake reports whether a principal is in the by of a route that is dormant.
-func (r *Run) CouldWake(principal string) bool {
+// EndedUnwokenBy reports whether the run ended while a route that the principal could have woken was dormant.
+func (r *Run) EndedUnwokenBy(principal string) bool {
+	if r.endedAt.IsZero() {
+		return false
+	}
 	for name, route := range r.Plan.Routes {
 		if _, awake := r.awake[name]; !awake && slices.Contains(route.By, principal) {
 			return true
