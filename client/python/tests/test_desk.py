@@ -32,7 +32,7 @@ def start(cleanup, dev, principal, program, *args):
 
 def answer_in_the_console(dev, run, justified):
     with httpx.Client(base_url=dev.url, follow_redirects=True, trust_env=False) as browser:
-        inbox = browser.post("/signin", data={"token": dev.tokens["dana"]})
+        inbox = browser.post("/signin", data={"token": dev.tokens["reviewer"]})
         [link] = set(re.findall(rf'href="(/runs/{run}/tasks/check[^"]*)"', inbox.text))
         page = browser.get(html.unescape(link)).text
         assert "arrived broken" in page
