@@ -23,7 +23,7 @@ topologies:
     tasks:
       letter: {by: clerk, makes: letter}
       read: {by: reader, makes: refund, needs: [letter]}
-      check: {by: reviewer, makes: verdict, needs: [letter, read], gather: {partial: fail}}
+      check: {by: reviewer, makes: verdict, needs: [{task: letter, kind: aggregation}, read], gather: {partial: fail}}
       pay: {by: payer, effect: refund.pay, needs: [read, check], gather: {partial: fail}}
       reply: {by: clerk, makes: letter, needs: [pay]}
     effects:
