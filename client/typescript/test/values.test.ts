@@ -18,9 +18,10 @@ class Decimal {
 const client = new Client("https://remit.invalid", {
   token: "t",
   async fetch(_, init) {
-    const { proposal } = (await new Response(init.body).json()) as { proposal: { params: unknown } };
+    const { proposal } = (await new Response(init.body).json()) as { proposal: { action: string; params: unknown } };
     const amount = "9223372036854775807";
-    return Response.json({ intent: { state: "STATE_SUCCEEDED", params: proposal.params, amount, decimals: 2 } });
+    const { action, params } = proposal;
+    return Response.json({ intent: { state: "STATE_SUCCEEDED", action, params, amount, decimals: 2 } });
   },
 });
 const execute = (params: Params) => client.execute("pay", params, { key: "k" });
