@@ -88,7 +88,8 @@ func TestDevReloadsAndKeepsTheLastGoodBundle(t *testing.T) {
 	sh.run(exitOK, "execute"+pay("1", "100"))
 
 	sh.write("bundle/more.yaml", "principals: {newcomer: {kind: agent}}\n")
-	dev.says("Reloaded")
+	// A slow disk can show the file empty for a while, and that is a bundle too.
+	dev.says("Reloaded: bundle " + sh.run(exitOK, "check bundle --json").field("digest"))
 	sh.run(exitOK, "actions --as newcomer").says("no right")
 	sh.paid(1)
 }
