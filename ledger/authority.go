@@ -188,15 +188,3 @@ func scanGrant(row pgx.CollectableRow) (authority.Grant, error) {
 	err := decoder.Decode(&grant)
 	return grant, err
 }
-
-// BundleFiles reads a stored bundle, or returns ErrNotFound.
-func (l *Ledger) BundleFiles(ctx context.Context, digest string) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	if err := l.db.query(ctx, intoMap(files), `SELECT path, content FROM bundle_files WHERE digest = $1`, digest); err != nil {
-		return nil, while("reading a bundle", err)
-	}
-	if len(files) == 0 {
-		return nil, ErrNotFound
-	}
-	return files, nil
-}

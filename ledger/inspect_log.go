@@ -106,6 +106,6 @@ func (i *Inspection) HoldingsFrom(ctx context.Context, position int64) ([]receip
 // BundleDigestOf gives the digest that a stored bundle's files really have.
 func (i *Inspection) BundleDigestOf(ctx context.Context, digest string) (string, error) {
 	files := map[string][]byte{}
-	err := i.tx.query(ctx, intoMap(files), `SELECT path, content FROM bundle_files WHERE digest = $1`, digest)
+	err := i.tx.query(ctx, intoMap(files), selectBundleFiles, digest)
 	return receipts.BundleDigest(files), err
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // appendOnly are the tables whose rows a replica only ever adds.
-var appendOnly = []string{"receipts", "bundles", "bundle_files", "delegated_grants", "revoked_grants"}
+var appendOnly = []string{"receipts", "bundles", "bundle_files", "part_files", "file_contents", "delegated_grants", "revoked_grants"}
 
 // GrantServing gives a role just what a replica needs. It cannot change the schema, nor change or
 // delete a receipt. Call it as the tables' owner after every migration.

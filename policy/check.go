@@ -23,7 +23,9 @@ func (p *Program) Check(uses []Use) []Problem {
 	byAction := map[string]Use{}
 	for _, use := range uses {
 		byAction[use.Action] = use
-		byPackage[use.Package] = append(byPackage[use.Package], use.Input)
+		if !use.unseen() {
+			byPackage[use.Package] = append(byPackage[use.Package], use.Input)
+		}
 		if use.Package != global {
 			byPackage[global] = append(byPackage[global], use.Input)
 		}
@@ -49,8 +51,9 @@ func (p *Program) Check(uses []Use) []Problem {
 			unions[key] = Union(shapes...)
 		}
 		input := unions[key]
-		if name := onlyAction(rule); byAction[name].Input != nil {
-			input = byAction[name].Input
+		name := onlyAction(rule)
+		if use, found := useOf(uses, name); found {
+			input = use.Input
 		} else if name != "" {
 			problems = append(problems, warningAt(rule.Location, "no action is named %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(byAction)))))
 			input = nil
@@ -67,7 +70,9 @@ func (p *Program) Check(uses []Use) []Problem {
 		}
 	}
 	inspection := p.newInspection()
-	inspection.actions = slices.Sorted(maps.Keys(byAction))
+	if !slices.ContainsFunc(uses, Use.unseen) {
+		inspection.actions = slices.Sorted(maps.Keys(byAction))
+	}
 	for rule, c := range checked {
 		inspection.inputs[rule] = c.input
 		maps.Copy(inspection.absent, c.absent)

@@ -48,6 +48,12 @@ func (p *Program) Policy(name string) (*Policy, error) {
 	if name != global {
 		wanted = append(wanted, ruleName{global, ruleDeny}, ruleName{global, ruleApprovals})
 	}
+	policy, err := p.policyOf(name, wanted)
+	p.policies[name] = policy
+	return policy, err
+}
+
+func (p *Program) policyOf(name string, wanted []ruleName) (*Policy, error) {
 	policy := &Policy{}
 	var terms []*ast.Term
 	for _, rule := range wanted {
@@ -61,7 +67,6 @@ func (p *Program) Policy(name string) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("package %s: %s", name, problemsOf("", err)[0].Message)
 	}
-	p.policies[name] = policy
 	return policy, nil
 }
 

@@ -72,7 +72,7 @@ func (s *Server) grantProto(g authority.GrantStatus) *remitv1.Grant {
 	out := &remitv1.Grant{
 		Name: g.Name, To: g.To, Rights: rightsProto(g.Rights), Actions: g.Actions, Resources: g.Resources, Purposes: g.Purposes,
 		MaxAmount: g.MaxAmount, Budgets: each(g.Budgets, s.budgetProto), Expires: timeProto(g.Expires),
-		Depth: int32(g.Depth), Parent: g.Parent, Members: g.Members, Decimals: map[string]int32{},
+		Depth: int32(g.Depth), Parent: g.Parent, Members: g.Members, Teams: g.Teams, Decimals: map[string]int32{},
 		Through: g.Through, Units: g.Units, NoAmounts: g.NoAmounts, Inexact: g.Inexact, MayRevoke: g.MayRevoke,
 		Holders: each(g.Holders, holderProto), Below: int32(g.Below), FirstBelow: each(g.FirstBelow, s.grantProto),
 	}

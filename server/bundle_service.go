@@ -14,8 +14,19 @@ import (
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
+// changeRequest is one that carries a bundle, or a team's folder.
+type changeRequest interface {
+	GetFiles() map[string][]byte
+	GetTeam() string
+	GetReplaceTeams() []string
+}
+
+func readChange(req changeRequest) bundle.Change {
+	return bundle.Change{Team: req.GetTeam(), Files: req.GetFiles(), Replace: req.GetReplaceTeams()}
+}
+
 func (s authorityService) ApplyBundle(ctx context.Context, req *remitv1.ApplyBundleRequest) (*remitv1.ApplyBundleResponse, error) {
-	applied, err := s.replica.Access.ApplyBundle(ctx, caller(ctx), req.GetFiles(), req.GetIfActive(), req.GetNote())
+	applied, err := s.replica.Access.ApplyBundle(ctx, caller(ctx), readChange(req), req.GetIfActive(), req.GetNote())
 	resp := &remitv1.ApplyBundleResponse{Digest: applied.Digest, Previous: applied.Previous, Warnings: each(applied.Warnings, bundle.Problem.String)}
 	if err == nil && applied.Intent != nil {
 		resp.Intent, err = s.intentProto(*applied.Intent)
@@ -24,8 +35,8 @@ func (s authorityService) ApplyBundle(ctx context.Context, req *remitv1.ApplyBun
 }
 
 func (s authorityService) GetBundle(ctx context.Context, req *remitv1.GetBundleRequest) (*remitv1.GetBundleResponse, error) {
-	stored, err := s.replica.Access.Bundle(ctx, caller(ctx), req.GetDigest())
-	return &remitv1.GetBundleResponse{Digest: stored.Digest, Files: stored.Files, Active: stored.Active}, err
+	stored, err := s.replica.Access.Bundle(ctx, caller(ctx), req.GetDigest(), req.GetTeam())
+	return &remitv1.GetBundleResponse{Digest: stored.Digest, Files: stored.Files, Active: stored.Active, Root: stored.Root}, err
 }
 
 func (s authorityService) ListBundles(ctx context.Context, req *remitv1.ListBundlesRequest) (*remitv1.ListBundlesResponse, error) {
@@ -33,14 +44,14 @@ func (s authorityService) ListBundles(ctx context.Context, req *remitv1.ListBund
 	if err != nil {
 		return nil, err
 	}
-	page, next, err := s.replica.Access.Activations(ctx, caller(ctx), below, size)
+	page, next, err := s.replica.Access.Activations(ctx, caller(ctx), req.GetTeam(), req.GetRootOnly(), below, size)
 	return &remitv1.ListBundlesResponse{NextPageToken: pageToken(next), Activations: each(page, func(a ledger.Activation) *remitv1.Activation {
 		return &remitv1.Activation{Digest: a.Digest, Time: timeProto(a.Time), AppliedBy: a.Actor, IntentId: a.IntentID, Previous: a.Previous}
 	})}, err
 }
 
 func (s authorityService) DiffBundles(ctx context.Context, req *remitv1.DiffBundlesRequest) (*remitv1.DiffBundlesResponse, error) {
-	stored, base, err := s.replica.Access.BundleAndBase(ctx, caller(ctx), req.GetDigest(), req.GetBase())
+	stored, base, err := s.replica.Access.BundleAndBase(ctx, caller(ctx), req.GetDigest(), req.GetBase(), req.GetTeam())
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +67,7 @@ func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remi
 		return err
 	}
 	ctx := stream.Context()
-	p, err := s.replica.Planning.PlanBundle(ctx, caller(ctx), req.GetFiles(), since, func(step planning.PlanStep) error {
+	p, err := s.replica.Planning.PlanBundle(ctx, caller(ctx), readChange(req), since, func(step planning.PlanStep) error {
 		return stream.Send(&remitv1.PlanBundleResponse{Done: step.Done, Total: step.Total, Differences: each(step.Differences, differenceProto)})
 	})
 	if err != nil {
@@ -72,7 +83,7 @@ func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remi
 }
 
 func (s authorityService) StartShadow(ctx context.Context, req *remitv1.StartShadowRequest) (*remitv1.StartShadowResponse, error) {
-	b, err := s.replica.Planning.StartShadow(ctx, caller(ctx), req.GetFiles())
+	b, err := s.replica.Planning.StartShadow(ctx, caller(ctx), readChange(req))
 	if err != nil {
 		return nil, err
 	}

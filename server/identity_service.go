@@ -2,7 +2,10 @@ package server
 
 import (
 	"context"
+	"maps"
+	"slices"
 
+	"github.com/remit/remit/internal/authority"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -31,8 +34,20 @@ func (s identityService) GetCaller(ctx context.Context, _ *remitv1.GetCallerRequ
 	resp.FormerIds = p.FormerIDs()
 	resp.InspectsAll = p.InspectsAll()
 	resp.ReadsBundle = p.MayReadBundle("")
+	resp.Teams = teamRightsProto(p.Oversight())
 	if claim := caller(ctx).Claim; claim != nil {
 		resp.GroupsUntil = timeProto(claim.GroupsUntil)
 	}
 	return resp, nil
+}
+
+func teamRightsProto(o authority.Oversight) (teams []*remitv1.TeamRights) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(o.Plans)), maps.Keys(o.Inspects))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if name != "" {
+			teams = append(teams, &remitv1.TeamRights{Name: name, Administers: o.Administers[name], Plans: o.Plans[name], Inspects: o.Inspects[name]})
+		}
+	}
+	return teams
 }

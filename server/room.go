@@ -157,8 +157,13 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 	case method == remitv1.AuthorityService_ApplyBundle_FullMethodName,
 		method == remitv1.AuthorityService_PlanBundle_FullMethodName,
 		method == remitv1.AuthorityService_StartShadow_FullMethodName:
-		if _, err := s.replica.Authority.Administrator(ctx, caller(ctx)); err != nil {
+		who, err := s.replica.Authority.Identify(ctx, caller(ctx))
+		if err != nil {
 			return err
+		}
+		// Which team the request is for is not known until it has been read.
+		if len(who.Oversight().Plans) == 0 {
+			return who.Lacks(authority.Administer)
 		}
 		limit = maxRequestBytes
 	case carriesBatch[method]:

@@ -74,15 +74,8 @@ func (a *Authority) decide(caller *authority.Actor, now time.Time, decide Decisi
 
 func (a *Amendment) byOwner() bool { return a.By.ID == "" }
 
-func (a *Amendment) administers() bool { return a.byOwner() || a.Graph.Administers(a.By, a.Now) }
-
-// MustAdminister refuses a caller who is neither an administrator nor the owner.
-func (a *Amendment) MustAdminister() error {
-	if !a.administers() {
-		return lacks(a.By.ID, authority.Administer)
-	}
-	return nil
-}
+// MustAdminister refuses a caller who is neither an administrator of the whole installation nor the owner.
+func (a *Amendment) MustAdminister() error { return a.MustAdministerTeam("") }
 
 // Record adds a receipt to the amendment.
 func (a *Amendment) Record(outcome, subject, note string) *receipts.Receipt {

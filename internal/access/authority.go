@@ -45,7 +45,7 @@ type Active struct {
 // NewAuthority returns an empty copy, which Sync fills.
 func NewAuthority(store *ledger.Ledger) *Authority {
 	a := &Authority{ledger: store, graph: authority.NewGraph(), active: Active{Bundle: &bundle.Bundle{}}}
-	a.Bundles = &Bundles{ledger: store, shelf: shelf.New(shelfSize, func() string { return a.Bundle().Digest })}
+	a.Bundles = &Bundles{ledger: store, active: a.Bundle, shelf: shelf.New(shelfSize, func() string { return a.Bundle().Digest })}
 	return a
 }
 

@@ -1,7 +1,9 @@
 package access
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/authority"
@@ -19,82 +21,126 @@ type Applied struct {
 	Intent *intent.Intent
 }
 
-// ApplyBundle makes a bundle active for an administrator, or proposes that if the active one asks for
-// approval. With ifActive, only in place of that one.
-func (s *Service) ApplyBundle(ctx context.Context, caller authority.Actor, files bundle.Files, ifActive, note string) (Applied, error) {
+// ApplyBundle changes the active bundle for an administrator, or proposes that if the active one asks for
+// approval. With ifActive, only while the parts that the change rests on are as they were in that bundle.
+func (s *Service) ApplyBundle(ctx context.Context, caller authority.Actor, change bundle.Change, ifActive, note string) (Applied, error) {
 	if err := refusal.CheckNote("note", note); err != nil {
 		return Applied{}, err
 	}
-	b, err := s.Authority.Candidate(ctx, caller, files)
+	if _, err := s.Authority.TeamAdministrator(ctx, caller, change.Team); err != nil {
+		return Applied{}, err
+	}
+	expected, err := s.expect(ctx, ifActive)
 	if err != nil {
 		return Applied{}, err
 	}
-	var active *bundle.Bundle
-	err = s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
-		active = a.Active
-		if err := a.MustAdminister(); err != nil || active.Digest == b.Digest {
+	c, err := s.Authority.AmendBundle(ctx, &caller, change, func(a *Amendment, c Candidate) error {
+		if err := a.MustAdministerTeam(change.Team); err != nil || c.ChangesNothing() {
 			return err
 		}
-		if err := a.MayReplace(ifActive, b); err != nil || active.Changes != nil {
+		if err := cmp.Or(expected.check(a.Active, change), a.MayReplace(c.Bundle)); err != nil || a.Active.Changes != nil {
 			return err
 		}
-		a.Activate(b, note)
+		a.Activate(c.Bundle, note)
 		return nil
 	})
 	if err != nil {
 		return Applied{}, err
 	}
-	applied := Applied{Digest: b.Digest, Previous: active.Digest, Warnings: b.Warnings}
-	if active.Changes != nil && active.Digest != b.Digest {
-		applied.Intent, err = s.Proposer.ProposeBundle(ctx, caller, active, b, note)
+	applied := c.applied()
+	if c.Active.Changes != nil && !c.ChangesNothing() {
+		applied.Intent, err = s.Proposer.ProposeBundle(ctx, caller, c.Active, c.Bundle, note)
 	}
 	return applied, err
+}
+
+func (c Candidate) applied() Applied {
+	return Applied{Digest: c.Bundle.Digest, Previous: c.Active.Digest, Warnings: c.Warnings}
 }
 
 // Install makes a bundle active for the owner of the database and the key file, who needs nobody's approval.
+// A team keeps its folder only if the files declare the team and bring no folder for it.
 func (s *Service) Install(ctx context.Context, files bundle.Files) (Applied, error) {
-	b, err := checkBundle(files)
+	b, err := bundle.Check(files, s.Authority.Bundle())
 	if err != nil {
-		return Applied{}, err
+		return Applied{}, invalidBundle(err)
 	}
-	applied := Applied{Digest: b.Digest, Warnings: b.Warnings}
-	err = s.Authority.Amend(ctx, nil, func(a *Amendment) error {
-		applied.Previous = a.Active.Digest
-		if applied.Previous != b.Digest {
-			a.Activate(b, "")
-			a.markOwner()
+	var applied Applied
+	err = s.Authority.ReadAndAmend(ctx, nil, func(context.Context) (Decision, error) {
+		active := s.Authority.Bundle()
+		whole, err := withKeptFolders(b, active)
+		if err != nil {
+			return nil, invalidBundle(err)
 		}
-		return nil
+		applied = Applied{Digest: whole.Digest, Previous: active.Digest, Warnings: whole.Warnings}
+		return func(a *Amendment) error {
+			if active.Digest != whole.Digest {
+				a.Activate(whole, "")
+				a.markOwner()
+			}
+			return nil
+		}, nil
 	})
 	return applied, err
 }
 
-func checkBundle(files bundle.Files) (*bundle.Bundle, error) {
-	b, err := bundle.Check(files)
-	if err != nil {
-		return nil, refusal.New(refusal.Invalid, refusal.InvalidBundle, "%v", err)
+func withKeptFolders(b, active *bundle.Bundle) (*bundle.Bundle, error) {
+	parts := b.PartFiles()
+	for team := range b.Teams {
+		if kept := active.Part(team); parts[team] == nil && kept != nil {
+			parts[team] = kept
+		}
 	}
-	return b, nil
-}
-
-// Candidate compiles files that a caller has sent. Only an administrator may make the server compile.
-func (a *Authority) Candidate(ctx context.Context, caller authority.Actor, files bundle.Files) (*bundle.Bundle, error) {
-	if _, err := a.Administrator(ctx, caller); err != nil {
-		return nil, err
+	if len(parts) == len(b.Parts) {
+		return b, nil
 	}
-	return a.Bundles.candidate(ctx, files)
+	return bundle.Check(bundle.Join(parts), b, active)
 }
 
 // shortDigest is how much of a digest a plan shows.
 const shortDigest = 12
 
-// MayReplace refuses a bundle that is meant for another predecessor, or that could never get a successor.
-func (a *Amendment) MayReplace(ifActive string, b *bundle.Bundle) error {
-	switch next := a.Graph.WithBundle(b.Declared()); {
-	case ifActive != "" && len(ifActive) < shortDigest && strings.HasPrefix(a.Active.Digest, ifActive):
+// expectation is the bundle that a change was made against.
+type expectation struct {
+	// digest may be only a beginning. It is empty if any bundle will do.
+	digest string
+	// parts is nil unless the digest names a stored bundle, and there are teams.
+	parts bundle.Parts
+}
+
+func (s *Service) expect(ctx context.Context, digest string) (expectation, error) {
+	e := expectation{digest: digest}
+	if len(digest) < shortDigest || s.Authority.Bundle().Teams == nil || refusal.CheckName("if_active", digest) != nil {
+		return e, nil
+	}
+	full, err := s.storedDigest(ctx, digest)
+	if refusal.Of(err) != nil {
+		return e, nil // check says that another is active
+	} else if err != nil {
+		return e, err
+	}
+	e.parts, err = s.Authority.Bundles.Parts(ctx, full)
+	return e, err
+}
+
+func (e expectation) check(active *bundle.Bundle, change bundle.Change) error {
+	matches := strings.HasPrefix(active.Digest, e.digest)
+	differs := func(team string) bool { return e.parts[team] != active.Parts[team] }
+	switch {
+	case matches && e.digest != "" && len(e.digest) < shortDigest:
 		return refusal.InvalidField("if_active", "give at least the first %d characters of the digest", shortDigest)
-	case !strings.HasPrefix(a.Active.Digest, ifActive):
-		return refusal.New(refusal.Precondition, refusal.BundleChanged, "the active bundle is %s, not %.64s; look at what changed before you apply", a.Active.Digest, ifActive)
+	case matches, e.parts != nil && !slices.ContainsFunc(change.RestsOn(e.parts, active.Parts), differs):
+		return nil
+	}
+	return refusal.New(refusal.Precondition, refusal.BundleChanged, "the active bundle is %s, not %.64s; look at what changed before you apply", active.Digest, e.digest)
+}
+
+// MayReplace refuses a bundle that could never get a successor. Only the root has a say in that.
+func (a *Amendment) MayReplace(b *bundle.Bundle) error {
+	if b.Parts[""] == a.Active.Parts[""] {
+		return nil
+	}
+	switch next := a.Graph.WithBundle(b.Declared()); {
 	case !next.HasAdministrator(a.Now):
 		return refusal.New(refusal.Precondition, refusal.NoAdministrator, "under this bundle nobody would hold a live grant to administer, so it could never be replaced")
 	case !next.AdministratorSignsIn(a.Now):
@@ -108,8 +154,7 @@ func (a *Amendment) MayReplace(ifActive string, b *bundle.Bundle) error {
 
 // Activate makes a bundle the active one.
 func (a *Amendment) Activate(b *bundle.Bundle, note string) {
-	a.bundles.shelf.Keep(b)
-	a.Bundle = b.Digest
-	a.Files = b.Files
+	a.bundles.keep(b)
+	a.Bundle = new(ToStore(b, a.Active))
 	a.Record(receipts.OutcomeBundleApplied, b.Digest, note).Terms = a.activationTerms(b)
 }

@@ -38,8 +38,8 @@ func (s *Service) Delegate(ctx context.Context, caller authority.Actor, d author
 		switch exists := a.Graph.Exists(d.To, a.Now); {
 		case subAgent != "" && exists:
 			return refusal.New(refusal.Exists, refusal.PrincipalExists, "sub-agent %s exists; choose another name, or delegate to it with `to`", d.To)
-		case subAgent == "" && !exists:
-			return refusal.InvalidField("to", "there is no principal %q", d.To)
+		case subAgent == "" && (!exists || !a.Graph.MayHold(d.To, a.Graph.Chain(&grant))):
+			return refusal.InvalidField("to", "there is no principal %q that could hold this grant", d.To)
 		case len(d.To) > refusal.MaxName:
 			return refusal.InvalidField("new_principal", "its id would be longer than %d bytes", refusal.MaxName)
 		}
@@ -106,11 +106,15 @@ func (s *Service) RevokeGrant(ctx context.Context, caller authority.Actor, name,
 	}
 	err = s.Authority.Amend(ctx, &caller, func(a *Amendment) error {
 		grant := a.Graph.Grant(name)
+		owner := a.Graph.Teams().Owner(name)
+		if grant != nil {
+			owner = a.Graph.OwnerOfChain(a.Graph.Chain(grant))
+		}
 		switch {
 		case grant == nil && a.Graph.Revoked(name) && strings.HasPrefix(name, ids.DelegatedPrefix):
 			// The graph has forgotten who could revoke it. Nobody can guess such a name.
 			return nil
-		case (grant == nil || !a.Graph.HoldsOrDelegated(a.By, a.Graph.Chain(grant))) && !a.administers():
+		case (grant == nil || !a.Graph.HoldsOrDelegated(a.By, a.Graph.Chain(grant))) && !a.administersTeam(owner):
 			return lacks(a.By.ID, authority.Administer)
 		case a.Graph.Revoked(name):
 			return nil

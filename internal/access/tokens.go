@@ -57,8 +57,8 @@ func (s *Service) IssueToken(ctx context.Context, principal string, ttl time.Dur
 func (s *Service) createToken(ctx context.Context, caller *authority.Actor, principal string, ttl time.Duration) (issued Issued, err error) {
 	var asksApproval *bundle.Bundle
 	err = s.Authority.Amend(ctx, caller, func(a *Amendment) (err error) {
-		if err := a.MustAdminister(); err != nil {
-			return err
+		if !a.administersOwnerOf(principal) {
+			return lacks(a.By.ID, authority.Administer)
 		}
 		if _, ok := a.Active.Principals[principal]; !ok {
 			return refusal.InvalidField("principal", "the active bundle has no principal %.256q", principal)
@@ -115,7 +115,7 @@ func (s *Service) RevokeToken(ctx context.Context, caller authority.Actor, id, r
 				missing = false
 			}
 			switch {
-			case (missing || !owns(a.Graph, a.By, token)) && !a.administers():
+			case (missing || !owns(a.Graph, a.By, token)) && !a.administersOwnerOf(a.Graph.Canonical(token.Principal)):
 				return lacks(a.By.ID, authority.Administer)
 			case missing:
 				return refusal.New(refusal.NotFound, refusal.TokenNotFound, "there is no token with id %.64q", id)
@@ -142,12 +142,12 @@ func (s *Service) Tokens(ctx context.Context, caller authority.Actor, principal 
 	now := s.Authority.lock()
 	defer s.Authority.unlock()
 	graph := s.Authority.graph
-	administers := graph.Administers(who.Principal, now)
+	administers := graph.Oversight(who.Principal, now).Administers
 	wanted := graph.Canonical(principal)
 	var listed []authority.Token
 	for _, t := range graph.Tokens(now) {
 		t.Principal = graph.Canonical(t.Principal)
-		if (wanted == "" || t.Principal == wanted) && (administers || owns(graph, who.Principal, t)) {
+		if (wanted == "" || t.Principal == wanted) && (administers[graph.Teams().Owner(t.Principal)] || owns(graph, who.Principal, t)) {
 			listed = append(listed, t)
 		}
 	}

@@ -19,6 +19,8 @@ import (
 // Action is a compiled action. It is safe for concurrent use.
 type Action struct {
 	Name, Description, Target string
+	// Team is empty for an action of the root.
+	Team string
 	// Spec is the action as it was declared.
 	Spec Spec
 	// Schema is the JSON Schema of the params, closed.
@@ -51,6 +53,9 @@ type Action struct {
 	requires   map[string]*expr.Expr
 	// undoOf names the undo of each action that it requires.
 	undoOf map[string]string
+	// guardrails are the root's, for a team's action.
+	guardrails *policy.Policy
+	amongTeams bool
 }
 
 // Use is what the action's policy must be checked against.

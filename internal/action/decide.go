@@ -80,6 +80,9 @@ func (i *Instance) Input(c Circumstances) (input policy.Input, err error) {
 		fields["amount"] = number(*amount)
 		fields["unit"] = c.Derived.Unit
 	}
+	if i.action.amongTeams {
+		fields[nameTeam] = i.action.Team
+	}
 	if c.Batch != nil {
 		fields["batch"] = batchInput(c.Batch)
 	}
@@ -119,6 +122,9 @@ func batchInput(m *receipts.Member) map[string]any {
 // Judge is the second half of Decide.
 func (a *Action) Judge(ctx context.Context, input policy.Input) (Verdict, error) {
 	result, err := a.policy.Eval(ctx, input)
+	if err == nil {
+		err = a.askGuardrails(ctx, input, &result)
+	}
 	var approvals []authority.Requirement
 	if err == nil {
 		approvals, err = requirements(result.Approvals)

@@ -49,6 +49,8 @@ type HookSpec struct {
 // Hook is a compiled entry of notify: a webhook, or mail.
 type Hook struct {
 	Name, Target string
+	// Team is the one whose events it hears. The root's hooks, whose team is empty, hear all.
+	Team string
 	// States are in lower case.
 	States []string
 
@@ -63,7 +65,7 @@ type Hook struct {
 // CompileHook checks and prepares a hook.
 func CompileHook(name string, spec HookSpec, target connector.Target, subjects Subjects, program *policy.Program) (*Hook, []Problem) {
 	c := newCompiler(target, program)
-	hook := &Hook{Name: name, Target: spec.Target, States: c.hookStates(spec.States), blankFields: subjects.blankFields()}
+	hook := &Hook{Name: name, Target: spec.Target, Team: subjects.Team, States: c.hookStates(spec.States), blankFields: subjects.blankFields()}
 	c.scope = scope{nameEvent: subjects.eventShape(hook.States)}
 	hook.when = c.expr("when", spec.When, c.scope, policy.KindBoolean)
 	c.checkGroups(hook.when, subjects.Groups)

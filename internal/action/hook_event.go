@@ -78,6 +78,16 @@ type Subjects struct {
 	Actions map[string]*Action
 	// Groups is nil if there may be groups that the bundle does not list.
 	Groups []string
+	// Team is that of the hook. MoreActions says that it also hears of actions that are not listed: the teams'.
+	Team        string
+	MoreActions bool
+}
+
+func (s Subjects) actionShape() *policy.Shape {
+	if s.MoreActions {
+		return textShape
+	}
+	return choiceShape(append(slices.Sorted(maps.Keys(s.Actions)), authority.ApplyBundle, authority.CreateToken, "")...)
 }
 
 func (s Subjects) blankFields() map[string]string {
@@ -106,7 +116,7 @@ func (s Subjects) eventShape(states []string) *policy.Shape {
 	seats := objectShape(scope{"group": textShape, "count": numberShape, "open": numberShape, "stand_in": textShape, "reason": textShape})
 	return objectShape(scope{"type": choiceShape(types...), "timestamp": textShape, "data": objectShape(scope{
 		"intent_id":        textShape,
-		"action":           choiceShape(append(slices.Sorted(maps.Keys(s.Actions)), authority.ApplyBundle, authority.CreateToken, "")...),
+		"action":           s.actionShape(),
 		"state":            choiceShape(append(intentStates, "executing", "")...),
 		"summary":          textShape,
 		"fields":           objectShape(fields),
@@ -129,6 +139,9 @@ func (s Subjects) eventShape(states []string) *policy.Shape {
 }
 
 func (s Subjects) unitShape() *policy.Shape {
+	if s.MoreActions {
+		return textShape
+	}
 	units := map[string]bool{"": true}
 	for _, a := range s.Actions {
 		if a.DerivesUnit {

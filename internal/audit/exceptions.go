@@ -139,6 +139,13 @@ func (r *reader) change(e *receipts.Entry) error {
 		resource = "principal/" + token.Principal
 	}
 	s := r.open[e.Link]
+	if action == authority.ApplyBundle && s != nil && !slices.Contains(s.Resources, resource) {
+		part, err := r.history.partResource(active, e)
+		if err != nil {
+			return err
+		}
+		resource = cmp.Or(part, resource)
+	}
 	switch {
 	case e.Actor == "":
 		r.findings.ByOwner = append(r.findings.ByOwner, OwnerChange{At: e.Time, Outcome: e.Outcome, Subject: e.Subject})

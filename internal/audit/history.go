@@ -24,6 +24,8 @@ type history struct {
 	files    bundle.Files
 	load     func(digest string) (*bundle.Bundle, error)
 	compiled *bundle.Bundle
+	// earlier is the latest bundle that was compiled before this one. They may share teams' folders.
+	earlier *bundle.Bundle
 	failure  error
 	// withheld says that the export leaves out the authority chain.
 	withheld bool
@@ -34,7 +36,7 @@ type history struct {
 // pruneAfter is the least number of new delegations and tokens between two sweeps of those that have run out.
 const pruneAfter = 50_000
 
-func newHistory() history { return history{graph: authority.NewGraph(), pruneAt: pruneAfter} }
+func newHistory() history { return history{graph: authority.NewGraph(), earlier: &bundle.Bundle{}, pruneAt: pruneAfter} }
 
 func (h *history) apply(e *receipts.Entry) error {
 	update, err := h.chain.Read(&e.Receipt, nil)
@@ -43,6 +45,9 @@ func (h *history) apply(e *receipts.Entry) error {
 	}
 	if e.Outcome == receipts.OutcomeBundleApplied {
 		h.files = e.Files
+		if h.compiled != nil && h.compiled.Teams != nil {
+			h.earlier = h.compiled
+		}
 		h.compiled = nil
 		h.failure = nil
 	}
@@ -70,7 +75,7 @@ func (h *history) bundle() (*bundle.Bundle, error) {
 	case h.files == nil:
 		return nil, errNoFiles
 	default:
-		h.compiled, h.failure = bundle.Load(h.files)
+		h.compiled, h.failure = bundle.Load(h.files, h.earlier)
 		if h.failure != nil {
 			h.failure = fmt.Errorf("this program cannot load bundle %s; use one as new as the server: %w", h.chain.Bundle, h.failure)
 		}
@@ -81,6 +86,31 @@ func (h *history) bundle() (*bundle.Bundle, error) {
 	}
 	h.graph.Apply(h.chain.Declare(h.compiled.Declared()))
 	return h.compiled, nil
+}
+
+// partResource is the resource under which a new bundle could have been approved as a change of one part
+// of the active one. It is empty if it changes more.
+func (h *history) partResource(active *bundle.Bundle, applied *receipts.Entry) (string, error) {
+	var parts bundle.Parts
+	switch {
+	case active.Teams == nil:
+		return "", nil
+	case h.load != nil:
+		b, err := h.load(applied.Subject)
+		if err != nil {
+			return "", err
+		}
+		parts = b.Parts
+	case applied.Files == nil:
+		return "", errNoFiles
+	default:
+		parts = bundle.Files(applied.Files).Parts()
+	}
+	differing := parts.Differing(active.Parts)
+	if len(differing) != 1 {
+		return "", nil
+	}
+	return authority.PartResource(differing[0], parts[differing[0]]), nil
 }
 
 // decidedUnder returns the active bundle, if that is the one that the decision names.

@@ -35,7 +35,7 @@ func (g *Graph) BudgetedGrants(viewer Principal, name string, now time.Time) []B
 	} else if grant := g.Grant(name); grant != nil {
 		tops = append(tops, grant)
 	}
-	oversees := g.SeesEverything(viewer, now)
+	oversight := g.Oversight(viewer, now)
 	judging := slices.Concat(g.liveChains(viewer, Approve, now), g.liveChains(viewer, Resolve, now), g.liveChains(viewer, Inspect, now))
 	views := map[string]BudgetView{}
 	for _, grant := range tops {
@@ -43,7 +43,7 @@ func (g *Graph) BudgetedGrants(viewer Principal, name string, now time.Time) []B
 		if name == "" && g.whyDead(chain, now) != nil {
 			continue
 		}
-		whole := oversees || g.concerns(viewer, chain)
+		whole := oversight.seesChain(chain) || g.concerns(viewer, chain)
 		if !whole && chainsOver(chain, judging) == nil {
 			continue
 		}

@@ -66,9 +66,14 @@ const (
 
 // ClosestGrants explains p's grants against a request: those that cover it first, then the closest.
 func (g *Graph) ClosestGrants(p Principal, right Right, req Request, now time.Time) []Fit {
+	team := g.TeamOf(req)
 	grants := g.collect(p, func(h *holdings) []*Grant {
-		return slices.Concat(h.thatMayCover(req.Resources), h.all[:min(len(h.all), maxOtherGrants)])
+		return h.reaching(team, func(f *filed) []*Grant {
+			return slices.Concat(f.thatMayCover(req.Resources), f.all[:min(len(f.all), maxOtherGrants)])
+		})
 	})
+	// Others read the explanation, and must not learn what was delegated within another team.
+	grants = slices.DeleteFunc(grants, func(grant *Grant) bool { return !top(g.Chain(grant)).reaches(team) })
 	fits := make([]Fit, len(grants))
 	for i, grant := range grants {
 		fits[i] = Fit{Grant: grant.Name, Right: right, Gaps: g.gaps(g.Chain(grant), right, req, now)}
@@ -121,6 +126,9 @@ func (g *Graph) gaps(chain []*Grant, right Right, req Request, now time.Time) []
 func (grant *Grant) gaps(right Right, req Request, units Units) []Reason {
 	right = req.rightNeeded(right)
 	if right == Administer && slices.Contains(grant.Rights, right) {
+		if !grant.administersChange(req) {
+			return []Reason{*reason(ResourceNotCovered, "grant %q administers only the teams %q", grant.Name, grant.Teams)}
+		}
 		return nil
 	}
 	var gaps []Reason

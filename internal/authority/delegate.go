@@ -12,7 +12,7 @@ import (
 const MaxDelegated = 100_000
 
 // undelegable are the rights that cannot be delegated.
-var undelegable = []Right{Approve, Resolve, Administer}
+var undelegable = []Right{Approve, Resolve, Administer, Plan}
 
 // Delegation asks for a child grant. What it leaves out is inherited.
 type Delegation struct {

@@ -29,6 +29,9 @@
 // The parties to an intent are its proposer, its executor, and all who created or delegated to them. A
 // [Quorum] says how many approvals each group must give, and [Needs] adds why, and who may stand in.
 //
+// A bundle may have [Teams]. A team owns the names that begin with its own and a dot, and a grant may be
+// limited to some teams. It then covers only their actions, and administers only their folders and principals.
+//
 // # Using the package
 //
 // Each replica keeps a [Graph], and brings it up to date with [Graph.Apply]. [Graph.Decide] gives the
@@ -45,7 +48,7 @@
 //   - One chain must cover the whole of a request. Two grants do not add up.
 //   - A delegation only narrows. Every link is checked at every use, so whatever revokes, expires or
 //     narrows a grant does the same to all below it.
-//   - The rights to approve, resolve and administer cannot be delegated, and a chain has at most
+//   - The rights to approve, resolve, administer and plan cannot be delegated, and a chain has at most
 //     [MaxDepth] delegations.
 //   - Spending is charged to the budgets of every link, so delegating never makes more to spend. One
 //     intent is charged to each meter once.
@@ -56,6 +59,7 @@
 //     its delegations die. A token that merely expires takes nothing away.
 //   - A [Passkey] counts once it is confirmed. Revoking it takes away the approvals that it signed.
 //   - What was delegated under an outside sign-in ends when that sign-in stops counting.
+//   - No answer about one team's request depends on another team's grants or principals.
 //   - A renamed principal stays the same principal: its grants, its spending and its place as a party
 //     follow it, as long as the old id is one of its aliases.
 package authority

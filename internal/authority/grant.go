@@ -16,10 +16,11 @@ const (
 	Delegate   Right = "delegate"
 	Freeze     Right = "freeze"
 	Administer Right = "administer"
+	Plan       Right = "plan"
 )
 
 // Rights lists every right.
-var Rights = []Right{Propose, Approve, Execute, Inspect, Resolve, Compensate, Delegate, Freeze, Administer}
+var Rights = []Right{Propose, Approve, Execute, Inspect, Resolve, Compensate, Delegate, Freeze, Administer, Plan}
 
 // GroupPrefix marks a grant's subject as a group.
 const GroupPrefix = "group:"
@@ -41,6 +42,8 @@ type Grant struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Depth is how many further levels of delegation may hang below this grant.
 	Depth int `json:"depth,omitempty"`
+	// Teams limits a bundle's grant to some teams. Its Actions then lie within theirs.
+	Teams []string `json:"-"`
 
 	// Parent and By are set on a delegated grant: the grant it narrows, and who made it.
 	Parent string `json:"parent,omitempty"`

@@ -19,6 +19,7 @@ type Declared struct {
 	Prefixes []string
 	// Units writes the amounts in reasons. If it is nil, they are bare counts.
 	Units Units
+	Teams Teams
 }
 
 // Activation is what a bundle's receipt says beside the bundle.
@@ -55,6 +56,7 @@ type Graph struct {
 	issuers    map[string]Kind
 	prefixes   []string
 	units      Units
+	teams      Teams
 	retired    []Retired
 	inherited  map[string][]string // retired ids, by heir
 	declared   index
@@ -114,6 +116,7 @@ func (g *Graph) declare(d Declared) {
 	g.principals = d.Principals
 	g.issuers = d.Issuers
 	g.prefixes = d.Prefixes
+	g.teams = d.Teams
 	g.units = d.Units
 	if g.units == nil {
 		g.units = bareCounts{}
@@ -243,7 +246,7 @@ func (g *Graph) whyDead(chain []*Grant, now time.Time) *Reason {
 			return reason(ChainBroken, "%s no longer holds grant %q, which it delegated from", by.ID, link.Name)
 		}
 	}
-	if top := chain[len(chain)-1]; top.Parent != "" {
+	if top := top(chain); top.Parent != "" {
 		return reason(ChainBroken, "grant %q, which %q came from, no longer exists", top.Parent, top.Name)
 	}
 	return nil

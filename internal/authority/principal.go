@@ -153,6 +153,10 @@ func (g *Graph) claimedPrincipal(id string, claim *Claim, now time.Time) (Princi
 	if !trusted {
 		return Principal{}, reason(UnknownPrincipal, "the active bundle no longer trusts issuer %q, which signed %s in", claim.Issuer, id)
 	}
+	if team := g.teams.Owner(id); team != "" {
+		// Otherwise the team could make a token for one of the issuer's users, and see what they see.
+		return Principal{}, reason(UnknownPrincipal, "the name %s belongs to the team %s, so issuer %q cannot sign it in; give the issuer a prefix", id, team, claim.Issuer)
+	}
 	p, declared := g.principals[id]
 	if !declared {
 		p = Principal{ID: id, Kind: kind}
@@ -166,10 +170,10 @@ func (g *Graph) claimedPrincipal(id string, claim *Claim, now time.Time) (Princi
 	return p, nil
 }
 
-// mayExist is true of any name once an issuer is trusted, since an issuer's users are not listed.
+// mayExist is true of any name outside the teams once an issuer is trusted, since an issuer's users are not listed.
 func (g *Graph) mayExist(id string) bool {
 	_, declared := g.principals[id]
-	return declared || len(g.issuers) > 0
+	return declared || len(g.issuers) > 0 && g.teams.Owner(id) == ""
 }
 
 // Exists reports whether id names a principal of the bundle, a sub-agent with a live token or grant, or a possible user of an issuer.

@@ -30,21 +30,11 @@ func every(chain []*Grant, holds func(*Grant) bool) bool {
 	return !slices.ContainsFunc(chain, func(link *Grant) bool { return !holds(link) })
 }
 
-// Administers reports whether p has the administer right.
-func (g *Graph) Administers(p Principal, now time.Time) bool {
-	return len(g.liveChains(p, Administer, now)) > 0
-}
+// Administers reports whether p administers the whole installation.
+func (g *Graph) Administers(p Principal, now time.Time) bool { return g.AdministersTeam(p, "", now) }
 
 // InspectsAll reports whether p may inspect every intent that there could be.
-func (g *Graph) InspectsAll(p Principal, now time.Time) bool {
-	return slices.ContainsFunc(g.liveChains(p, Inspect, now), func(chain []*Grant) bool {
-		return every(chain, func(link *Grant) bool {
-			return MatchAny(link.Actions, "*") && MatchAny(link.Resources, "*") && len(link.MaxAmount) == 0 &&
-				(len(link.Purposes) == 0 || MatchAny(link.Purposes, "*")) &&
-				!slices.ContainsFunc(link.Budgets, func(b Budget) bool { return b.Unit != "" })
-		})
-	})
-}
+func (g *Graph) InspectsAll(p Principal, now time.Time) bool { return g.InspectsTeam(p, "", now) }
 
 // SeesEverything reports whether p may see the whole graph and the bundle.
 func (g *Graph) SeesEverything(p Principal, now time.Time) bool {
@@ -80,7 +70,7 @@ func (g *Graph) MayOnSomeResource(p Principal, right Right, action string, now t
 
 // ActionsSeen gives patterns that match every action whose intents p may see without being a party.
 func (g *Graph) ActionsSeen(p Principal, now time.Time) []string {
-	if g.Administers(p, now) {
+	if len(g.liveChains(p, Administer, now)) > 0 {
 		return append(g.ActionsOf(p, now, rightsThatSee...), BuiltInPrefix+"*")
 	}
 	return g.ActionsOf(p, now, rightsThatSee...)
@@ -144,10 +134,10 @@ func (g *Graph) concerns(p Principal, chain []*Grant) bool {
 	return p.is(chain[0].To) || g.HoldsOrDelegated(p, chain)
 }
 
-// HasAdministrator reports whether some principal that can sign in has the administer right.
+// HasAdministrator reports whether some principal that can sign in administers the whole installation.
 func (g *Graph) HasAdministrator(now time.Time) bool {
 	for _, grant := range g.declared.byName {
-		if !slices.Contains(grant.Rights, Administer) || g.whyDead([]*Grant{grant}, now) != nil {
+		if !slices.Contains(grant.Rights, Administer) || !grant.reaches("") || g.whyDead([]*Grant{grant}, now) != nil {
 			continue
 		}
 		if _, declared := g.principals[grant.To]; declared || len(g.issuers) > 0 || len(g.members(grant.To)) > 0 {

@@ -40,10 +40,23 @@ func (g *Graph) Sights(p Principal, now time.Time) []Sight {
 		}
 		sights = append(sights, sight)
 	}
-	if g.Administers(p, now) {
-		sights = append(sights, AllOf([]string{BuiltInPrefix + "*"}))
+	return append(sights, g.sightsOfChanges(p, now)...)
+}
+
+// sightsOfChanges shows an administrator the built-in actions that it may execute.
+func (g *Graph) sightsOfChanges(p Principal, now time.Time) []Sight {
+	builtIn := []string{BuiltInPrefix + "*"}
+	var teams []string
+	for _, chain := range g.liveChains(p, Administer, now) {
+		if top(chain).reaches("") {
+			return []Sight{AllOf(builtIn)}
+		}
+		teams = union(teams, top(chain).Teams)
 	}
-	return sights
+	if teams == nil {
+		return nil
+	}
+	return []Sight{{{Actions: builtIn, Resources: changesOf(teams)}}}
 }
 
 // AllOf is the sight of every intent of some actions.

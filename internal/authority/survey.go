@@ -56,8 +56,8 @@ const (
 type surveyor struct {
 	*Graph
 	GrantFilter
-	viewer                Principal
-	oversees, administers bool
+	viewer Principal
+	oversight Oversight
 	targets               iter.Seq2[string, string]
 	now                   time.Time
 }
@@ -65,10 +65,7 @@ type surveyor struct {
 // Survey lists at most limit of the grants that the viewer may see and the filter picks, by name.
 // targets has the target of each action of the active bundle.
 func (g *Graph) Survey(viewer Principal, f GrantFilter, targets iter.Seq2[string, string], limit int, now time.Time) Survey {
-	v := surveyor{
-		Graph: g, GrantFilter: f, viewer: viewer, targets: targets, now: now,
-		oversees: g.SeesEverything(viewer, now), administers: g.Administers(viewer, now),
-	}
+	v := surveyor{Graph: g, GrantFilter: f, viewer: viewer, targets: targets, now: now, oversight: g.Oversight(viewer, now)}
 	candidates := g.candidates(viewer, f.Principal)
 	var survey Survey
 	var picked []GrantStatus
@@ -95,7 +92,7 @@ func (g *Graph) Survey(viewer Principal, f GrantFilter, targets iter.Seq2[string
 
 // Overview lists all the live grants that the filter picks, with their holders, as one who sees everything would find them.
 func (g *Graph) Overview(f GrantFilter, targets iter.Seq2[string, string], now time.Time) []GrantStatus {
-	v := surveyor{Graph: g, GrantFilter: f, targets: targets, now: now, oversees: true}
+	v := surveyor{Graph: g, GrantFilter: f, targets: targets, now: now, oversight: Oversight{Inspects: Teams{"": true}}}
 	return v.next(g.candidates(Principal{}, f.Principal), math.MaxInt)
 }
 
@@ -153,7 +150,7 @@ func (v *surveyor) look(chain []*Grant) (s GrantStatus, picked bool) {
 	if v.Under != "" && !slices.ContainsFunc(chain, func(link *Grant) bool { return link.Name == v.Under }) {
 		return s, false
 	}
-	if !v.oversees && !v.concerns(v.viewer, chain) {
+	if !v.oversight.seesChain(chain) && !v.concerns(v.viewer, chain) {
 		return s, false
 	}
 	s = v.remainder(chain, v.now)
@@ -162,12 +159,12 @@ func (v *surveyor) look(chain []*Grant) (s GrantStatus, picked bool) {
 	if (asks && len(rights) == 0) || (s.Dead != nil && !v.IncludeDead) {
 		return s, false
 	}
-	s.MayRevoke = (v.administers || v.HoldsOrDelegated(v.viewer, chain)) && every(chain, func(link *Grant) bool { return !v.revoked[link.Name] })
+	s.MayRevoke = (v.oversight.Administers[v.OwnerOfChain(chain)] || v.HoldsOrDelegated(v.viewer, chain)) && every(chain, func(link *Grant) bool { return !v.revoked[link.Name] })
 	if s.Dead != nil {
 		return s, true
 	}
 	calls := sync.OnceValue(func() []Request { return v.callsOf(chain) })
-	for _, id := range v.holdersOf(&s) {
+	for _, id := range v.holdersOf(&s, v.oversight.seesChain(chain)) {
 		s.Holders = append(s.Holders, v.holder(id, &s, rights, calls, v.now))
 	}
 	return s, true
@@ -191,15 +188,15 @@ func (v *surveyor) rightsAsked(s *GrantStatus, chain []*Grant) []Right {
 	return slices.DeleteFunc(rights, func(right Right) bool { return v.Right != "" && right != v.Right })
 }
 
-func (v *surveyor) holdersOf(s *GrantStatus) []string {
+func (v *surveyor) holdersOf(s *GrantStatus, oversees bool) []string {
 	asked := v.Canonical(v.GrantFilter.Principal)
 	switch {
 	case !strings.HasPrefix(s.To, GroupPrefix):
 		return []string{v.Canonical(s.To)}
-	case !v.oversees && asked != "" && asked != v.viewer.ID:
+	case !oversees && asked != "" && asked != v.viewer.ID:
 		// Whether the others have tokens is not the viewer's business.
 		return nil
-	case !v.oversees:
+	case !oversees:
 		return []string{v.viewer.ID}
 	case asked != "":
 		return []string{asked}

@@ -29,6 +29,9 @@ func (l *loader) actions(declarations []*node) {
 		refer(l, n.at("target"), "target", spec.Target, l.bundle.Targets)
 		compiled, problems := action.Compile(n.name, spec, l.callable(n), program)
 		l.addProblems(n, slices.DeleteFunc(problems, func(p action.Problem) bool { return p.NeedsRego && !p.Warning && !whole }))
+		if l.bundle.Teams != nil {
+			compiled.SetTeam(l.team.Team)
+		}
 		l.evidence(n, spec, compiled)
 		l.bundle.Actions[n.name] = compiled
 		uses = append(uses, compiled.Use())
@@ -41,7 +44,14 @@ func (l *loader) actions(declarations []*node) {
 		}
 		l.prerequisites(n)
 	}
-	l.addRego(program.Check(uses))
+	l.addRego(program.Check(append(uses, l.teamsUses()...)))
+	if l.bundle.Teams != nil && !l.inTeam() {
+		var err error
+		l.bundle.guardrails, err = program.Guardrails()
+		if err != nil {
+			l.fileError("", 0, "%v", err)
+		}
+	}
 }
 
 func (l *loader) prerequisites(n *node) {

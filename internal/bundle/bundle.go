@@ -47,15 +47,47 @@ type Bundle struct {
 	// Changes is nil unless the bundle asks that others approve its successor.
 	Changes *Changes
 
+	// Teams is nil unless the root has that section. The maps and lists above hold the teams' declarations too.
+	Teams map[string]Team
+	// Parts has only the root if there are no teams.
+	Parts Parts
+
 	Warnings Problems
 
-	program *policy.Program
+	source
+	teamSet    authority.Teams
+	guardrails *policy.Policy
+	// root and folders are the compiled parts of a bundle with teams.
+	root    *Bundle
+	folders map[string]folder
+	cost    int
+}
+
+// source is one part's files, with the program that they compile to. A whole bundle has the root's.
+type source struct {
+	team    string
+	files   Files
 	layout  layout
+	program *policy.Program
+}
+
+// loader gives one for reading the files again.
+func (s source) loader() *loader { return &loader{files: s.files, layout: s.layout} }
+
+// Cost is about how much memory the bundle takes, beside the earlier ones that it shares parts with.
+func (b *Bundle) Cost() int {
+	if b.root != nil {
+		return b.cost
+	}
+	return b.Files.Cost()
 }
 
 // Declared is the bundle's part of the authority graph.
 func (b *Bundle) Declared() authority.Declared {
-	return authority.Declared{Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers), Prefixes: identity.Prefixes(b.Issuers), Units: b.Units}
+	return authority.Declared{
+		Principals: b.Principals, Grants: b.Grants, Issuers: identity.Kinds(b.Issuers), Prefixes: identity.Prefixes(b.Issuers),
+		Units: b.Units, Teams: b.teamSet,
+	}
 }
 
 // section is a top-level key, which maps names to declarations.
@@ -66,6 +98,7 @@ type section struct {
 
 // sections are loaded in this order, so each may refer to those before it.
 var sections = []section{
+	{teamsKey, (*loader).teams},
 	{"issuers", (*loader).issuers},
 	{"principals", (*loader).principals},
 	{"units", (*loader).units},
@@ -97,35 +130,64 @@ type loader struct {
 	mentioned map[role]policy.DataPaths
 	// printed is nil unless the bundle is loaded to show what a scenario prints.
 	printed *policy.Printed
+
+	// The rest is set for a team's folder: its team, and the root's grants and Rego that reach it.
+	team        Team
+	rootGrants  []authority.Grant
+	rootProgram *policy.Program
+}
+
+// options say how one part is loaded.
+type options struct {
+	// stored says that it has been accepted before.
+	stored  bool
+	printed *policy.Printed
+	// setting and root are nil for the root itself.
+	setting *setting
+	root    *policy.Program
 }
 
 // Check judges and compiles a new bundle. Its error is a *Refusal, with every problem that was found.
-func Check(f Files) (*Bundle, error) { return load(f, false).result() }
+// A part that one of the earlier bundles has is taken from there.
+func Check(f Files, earlier ...*Bundle) (*Bundle, error) { return assembly{earlier: earlier}.load(f) }
 
 // Load is Check for a bundle that has been accepted before. Open intents and old exports need it whatever
 // a later release would say of it, so what only keeps a new bundle out is a warning here.
-func Load(f Files) (*Bundle, error) { return load(f, true).result() }
-
-func (l *loader) result() (*Bundle, error) {
-	if len(l.errors) > 0 {
-		return nil, l.refusal()
-	}
-	l.bundle.Warnings = l.warnings.sorted()
-	return l.bundle, nil
+func Load(f Files, earlier ...*Bundle) (*Bundle, error) {
+	return assembly{stored: true, earlier: earlier}.load(f)
 }
 
-func newLoader(f Files, how layout, stored bool) *loader {
-	return &loader{report: report{stored: stored}, files: f, layout: how, failed: map[string]bool{}, bundle: &Bundle{
-		Digest: f.Digest(), Files: f, layout: how,
+func (l *loader) loaded() loaded {
+	result := loaded{folder: folder{Bundle: l.bundle}}
+	if len(l.errors) > 0 {
+		result.Refusal = *l.refusal()
+		return result
+	}
+	l.bundle.Warnings = l.warnings.sorted()
+	return result
+}
+
+func newLoader(f Files, how layout, o options) *loader {
+	digest := f.Digest()
+	l := &loader{report: report{stored: o.stored}, files: f, layout: how, failed: map[string]bool{}, printed: o.printed, rootProgram: o.root}
+	l.bundle = &Bundle{
+		Digest: digest, Files: f, Parts: Parts{"": digest}, source: source{files: f, layout: how},
 		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},
-	}}
+	}
+	if o.setting != nil {
+		l.enter(o.setting)
+		l.bundle.source.team = l.team.Team
+	}
+	return l
 }
 
 func (l *loader) load() *loader {
 	declared := l.merge()
 	for _, section := range sections {
 		before := len(l.errors)
-		l.loadSection(section, declared[section.key])
+		if !l.inTeam() || rootOnly[section.key] == "" {
+			l.loadSection(section, declared[section.key])
+		}
 		l.failed[section.key] = len(l.errors) > before
 	}
 	l.compileTopologies()
@@ -157,17 +219,25 @@ func (l *loader) merge() map[string][]*node {
 				continue
 			}
 			for _, child := range document.children {
-				if key := l.sectionKey(child); key != "" && !child.null() && l.isMapping(child) {
+				key := l.sectionKey(child)
+				if l.inTeam() && rootOnly[key] != "" {
+					l.errorf(child, "only the root declares %s, so a team's folder cannot have this section", rootOnly[key])
+				} else if key == teamsKey && l.bundle.Teams == nil {
+					l.bundle.Teams = map[string]Team{}
+				}
+				if key != "" && !child.null() && l.isMapping(child) {
 					declared[key] = append(declared[key], child.children...)
 				}
 			}
 		}
 	}
 	if len(declared) == 0 && len(l.errors) == 0 {
-		l.fileError("", 0, "the bundle declares nothing; it needs a .yaml file with principals, targets, actions or grants")
+		l.fileError("", 0, declaresNothing)
 	}
 	return declared
 }
+
+const declaresNothing = "the bundle declares nothing; it needs a .yaml file with principals, targets, actions or grants"
 
 // sectionKey is the section that a top-level key names, or probably meant.
 func (l *loader) sectionKey(n *node) string {
@@ -200,12 +270,19 @@ func (l *loader) loadSection(s section, declarations []*node) {
 		byName[n.name] = n
 		if !validName.MatchString(n.name) {
 			l.errorf(n, nameRule)
+		} else if s.key != teamsKey {
+			l.checkOwnName(n, n.name)
 		}
 		if s.key != "targets" {
 			n.walk(l.refuseSubstitution)
 		}
 	}
-	s.load(l, slices.SortedFunc(maps.Values(byName), func(a, b *node) int { return strings.Compare(a.name, b.name) }))
+	s.load(l, sortByName(slices.Collect(maps.Values(byName)), func(n *node) string { return n.name }))
+}
+
+func sortByName[T any](list []T, name func(T) string) []T {
+	slices.SortFunc(list, func(a, b T) int { return strings.Compare(name(a), name(b)) })
+	return list
 }
 
 // refuseSubstitution lets text that is tagged !!str stand as it is written.

@@ -93,19 +93,49 @@ func (l *loader) quorum(n *node) authority.Quorum {
 }
 
 // The built-in actions have a policy of their own, which none of the bundle's Rego can reach.
+//
+// Among teams, a change that concerns one part rests on that part and the root, and on no other team's folder.
 const changesPolicy = `package changes
 
 allow := true
 
-deny contains "another bundle has become active since this was proposed; look at what changed, and propose it again" if input.params.active != %q
+deny contains "another bundle has become active since this was proposed; look at what changed, and propose it again" if outdated
+
+outdated if {
+	not input.params.rests_on
+	input.params.active != data.active.digest
+}
+
+outdated if input.params.rests_on != object.get(data.active.pins, input.params.team, "")
+
+bundle_resource(params) := $"bundle/{params.candidate}" if {
+	not params.rests_on
+} else := $"bundle/root/{params.files}" if {
+	params.team == ""
+} else := $"bundle/teams/{params.team}/{params.files}"
+
+bundle_summary(params) := $"Apply bundle {substring(params.candidate, 0, 12)} in place of {substring(params.active, 0, 12)}" if {
+	not params.rests_on
+} else := "Replace the root's files, and keep the teams' folders" if {
+	params.team == ""
+} else := $"Replace the folder of the team {params.team}"
 `
 
+// activeData tells the built-in actions' policy which bundle is active.
+func (b *Bundle) activeData() map[string]any {
+	pins := map[string]any{}
+	for _, team := range append(b.TeamNames(), "") {
+		pins[team] = b.Parts.Pin(team)
+	}
+	return map[string]any{"active": map[string]any{"digest": b.Digest, "pins": pins}}
+}
+
 func (l *loader) builtIns(at *node, rule *Changes) map[string]*action.Action {
-	source := fmt.Sprintf(changesPolicy, l.bundle.Digest)
+	source := changesPolicy
 	for _, r := range rule.Quorum.Requirements() {
 		source += fmt.Sprintf("\napprovals contains {\"group\": %q, \"count\": %d}\n", r.Group, r.Count)
 	}
-	program, problems := policy.Compile(map[string][]byte{"changes.rego": []byte(source)}, nil)
+	program, problems := policy.Compile(map[string][]byte{"changes.rego": []byte(source)}, l.bundle.activeData())
 	if l.addRego(problems); program == nil {
 		return nil
 	}
@@ -130,9 +160,9 @@ func builtInSpecs() map[string]action.Spec {
 		authority.ApplyBundle: {
 			Description: "Replace the active bundle.",
 			Params:      textsSchema("plan", "active", "candidate"),
-			Summary:     `$"Apply bundle {substring(params.candidate, 0, 12)} in place of {substring(params.active, 0, 12)}"`,
-			Resource:    `$"bundle/{params.candidate}"`,
-			Call:        action.CallSpec{Request: ownconn.Call(`{"active": params.active, "candidate": params.candidate}`)},
+			Summary:     `data.changes.bundle_summary(params)`,
+			Resource:    `data.changes.bundle_resource(params)`,
+			Call:        action.CallSpec{Request: ownconn.Call(`object.remove(params, ["plan"])`)},
 		},
 		authority.CreateToken: {
 			Description: "Let a new token sign a principal in.",
@@ -151,10 +181,11 @@ func builtInSpecs() map[string]action.Spec {
 	}
 }
 
-// textsSchema requires some strings and, unless its name is empty, a list of lines.
+// textsSchema requires some strings and, unless its name is empty, a list of lines. It also takes what a
+// change of one part has: its team, what it rests on, and the digest of its new files.
 func textsSchema(lines string, names ...string) map[string]any {
 	text := func() map[string]any { return map[string]any{"type": "string"} }
-	properties := map[string]any{}
+	properties := map[string]any{"team": text(), "rests_on": text(), "files": text()}
 	required := []any{}
 	for _, name := range names {
 		properties[name] = text()
@@ -175,7 +206,7 @@ func namesBuiltIn(pattern string) bool {
 
 // reviewSignatures warns of signed approvals that would prove less than they seem to.
 func (l *loader) reviewSignatures() {
-	if l.bundle.Changes != nil || len(l.errors) > 0 || l.graphs.program == nil {
+	if l.bundle.Changes != nil || l.inTeam() || len(l.errors) > 0 || l.graphs.program == nil {
 		return
 	}
 	if file, line, found := l.graphs.program.AsksForSignatures(); found {

@@ -95,15 +95,49 @@ func ReadWithWarnings(dir string) (Files, Problems, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, nil, fmt.Errorf("reading a bundle: %w", cmp.Or(err, fmt.Errorf("%s is a file; give the folder that holds it", dir)))
 	}
-	r := &reader{folder: os.DirFS(dir), files: Files{}}
-	err := r.walk(".", 0)
-	if err == nil {
-		err = r.addFolderData()
-	}
+	files, warnings, err := readParts(os.DirFS(dir))
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the bundle in %s: %w", dir, err)
 	}
-	return r.files, r.missedData(), nil
+	return files, warnings, nil
+}
+
+// readParts reads each team's folder as a bundle of its own, since what a file is depends on its path there.
+func readParts(folder fs.FS) (Files, Problems, error) {
+	root := &reader{folder: folder, files: Files{}, skipsTeams: true}
+	if err := root.read(); err != nil {
+		return nil, nil, err
+	}
+	if len(root.teams) > 0 && !root.files.mayHaveTeams() {
+		root = &reader{folder: folder, files: Files{}}
+		if err := root.read(); err != nil {
+			return nil, nil, err
+		}
+	}
+	parts := map[string]Files{"": root.files}
+	warnings := root.missedData()
+	size := root.size
+	for _, team := range root.teams {
+		within, err := fs.Sub(folder, path.Clean(Folder(team)))
+		if err != nil {
+			return nil, nil, err
+		}
+		r := &reader{folder: within, files: Files{}, size: size}
+		if err := r.read(); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", Folder(team), err)
+		}
+		parts[team] = r.files
+		warnings = append(warnings, r.missedData().inFolder(team)...)
+		size = r.size
+	}
+	return Join(parts), warnings, nil
+}
+
+func (r *reader) read() error {
+	if err := r.walk(".", 0); err != nil {
+		return err
+	}
+	return r.addFolderData()
 }
 
 type reader struct {
@@ -114,6 +148,9 @@ type reader struct {
 	folderData []string
 	// leftOut lists the other files, apart from litter.
 	leftOut []string
+	// With skipsTeams, the folders in teams/ are only listed.
+	skipsTeams bool
+	teams      []string
 }
 
 // walk follows links, since a policy that was silently skipped would deny nothing.
@@ -136,6 +173,8 @@ func (r *reader) walk(dir string, depth int) error {
 		case errors.Is(err, fs.ErrNotExist) && roleOf(name) == roleNone:
 			continue
 		case err != nil:
+		case info.IsDir() && r.skipsTeams && dir+"/" == teamsFolder:
+			r.teams = append(r.teams, entry.Name())
 		case info.IsDir():
 			err = r.walk(name, depth+1)
 		case roleOf(name) == roleFolderData:
@@ -238,4 +277,29 @@ func (f Files) check() error {
 		}
 	}
 	return nil
+}
+
+// checkWhole holds each part to the limits of a bundle, and all together to what fits on a line of an export.
+func checkWhole(f Files, parts map[string]Files) error {
+	for _, team := range slices.Sorted(maps.Keys(parts)) {
+		if err := parts[team].check(); err != nil {
+			return err
+		}
+	}
+	const perFile = 8
+	names := 0
+	for name := range f {
+		names += len(name) + perFile
+	}
+	if len(parts) > 1 && f.size()+names > MaxBytes {
+		return fmt.Errorf("the root and all the teams' folders together hold at most %d MiB", MaxBytes>>20)
+	}
+	return nil
+}
+
+func (f Files) size() (bytes int) {
+	for _, content := range f {
+		bytes += len(content)
+	}
+	return bytes
 }

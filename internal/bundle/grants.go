@@ -26,6 +26,7 @@ type grantSpec struct {
 	Budgets   []budgetSpec      `yaml:"budgets"`
 	Expires   time.Time         `yaml:"expires"`
 	Depth     *int              `yaml:"depth"`
+	Teams     []string          `yaml:"teams"`
 }
 
 func (l *loader) grants(declarations []*node) {
@@ -33,17 +34,18 @@ func (l *loader) grants(declarations []*node) {
 		spec := decode[grantSpec](l, n)
 		grant := authority.Grant{
 			Name: n.name, To: spec.To, Rights: spec.Rights, Actions: spec.Actions, Resources: spec.Resources, Purposes: spec.Purposes,
-			MaxAmount: spec.MaxAmount, Expires: spec.Expires, Depth: *cmp.Or(spec.Depth, new(authority.MaxDepth)),
+			MaxAmount: spec.MaxAmount, Expires: spec.Expires, Depth: *cmp.Or(spec.Depth, new(authority.MaxDepth)), Teams: spec.Teams,
 		}
 		if group, ok := strings.CutPrefix(spec.To, authority.GroupPrefix); ok {
 			l.group(n.at("to"), group)
 		} else if _, declared := l.bundle.Principals[spec.To]; !declared && slices.Contains(l.groups, spec.To) {
 			l.errorf(n.at("to"), "%s is a group; write %q", spec.To, authority.GroupPrefix+spec.To)
-		} else {
+		} else if !l.refuseTeamsName(n.at("to"), spec.To) {
 			refer(l, n.at("to"), "principal", spec.To, l.bundle.Principals)
 		}
 		l.reach(n, grant)
-		units := l.coveredUnits(n, spec.Actions)
+		l.limitToTeams(n, &grant)
+		units := l.coveredUnits(n, grant.Actions)
 		for unit := range spec.MaxAmount {
 			l.unit(n.at("max_amount."+unit), unit, units)
 		}
@@ -55,6 +57,9 @@ func (l *loader) grants(declarations []*node) {
 }
 
 func (l *loader) group(at *node, group string) {
+	if l.refuseTeamsName(at, group) {
+		return
+	}
 	if l.groupsAreOpen() {
 		if err := identity.CheckGroup(group); err != nil {
 			l.errorf(at, "%v", err)
@@ -73,20 +78,23 @@ func noMembers(group string, groups []string) string {
 }
 
 // unscoped are the rights that mean something with no actions or resources.
-var unscoped = []authority.Right{authority.Administer, authority.Freeze, authority.Delegate}
+var unscoped = []authority.Right{authority.Administer, authority.Freeze, authority.Delegate, authority.Plan}
 
 // reach checks that a grant says what it covers, where silence would mean nothing or everything.
 func (l *loader) reach(n *node, grant authority.Grant) {
 	scoped := false
 	for i, right := range grant.Rights {
 		oneOf(l, n.at("rights."+strconv.Itoa(i)), "right", right, authority.Rights...)
-		scoped = scoped || !slices.Contains(unscoped, right)
+		scoped = scoped || concernsIntents(right)
+		if right == authority.Administer && l.inTeam() {
+			l.errorf(n.at("rights."+strconv.Itoa(i)), "only the root says who administers a team; ask for a grant there, with teams: [%s]", l.team.Team)
+		}
 	}
 	for key, length := range map[string]int{
 		"rights": len(grant.Rights), "actions": len(grant.Actions), "resources": len(grant.Resources),
 		"purposes": len(grant.Purposes), "max_amount": len(grant.MaxAmount),
 	} {
-		if l.notEmpty(n, key, length); n.child(key) == nil && scoped && (key == "actions" || key == "resources") {
+		if l.notEmpty(n, key, length); n.child(key) == nil && scoped && n.child("teams") == nil && (key == "actions" || key == "resources") {
 			l.errorf(n, `these rights need %s; write ["*"] for all`, key)
 		}
 	}
@@ -109,6 +117,8 @@ func (l *loader) idleBounds(n *node, grant authority.Grant) {
 		switch {
 		case idle && slices.Contains(grant.Rights, authority.Administer):
 			l.objectf(n.at(key), "this narrows nothing, because administer reaches the whole bundle; remove it")
+		case idle && slices.Contains(grant.Rights, authority.Plan):
+			l.errorf(n.at(key), "this narrows nothing, because plan reaches the whole bundle or a whole team; remove it, or use teams")
 		case idle && freezes:
 			l.warnf(n.at(key), "this narrows nothing, because freeze reaches every intent of the grant's actions; remove it")
 		}
@@ -124,6 +134,11 @@ func (l *loader) coveredUnits(n *node, patterns []string) map[string]bool {
 		if namesBuiltIn(pattern) {
 			continue
 		}
+		// The root must load whatever the teams declare.
+		if l.mayMatchTeams(pattern) {
+			known = false
+			continue
+		}
 		at := n.at("actions." + strconv.Itoa(i))
 		matched := false
 		for name, a := range l.bundle.Actions {
@@ -135,7 +150,7 @@ func (l *loader) coveredUnits(n *node, patterns []string) map[string]bool {
 		}
 		if !strings.Contains(pattern, "*") {
 			refer(l, at, "action", pattern, l.bundle.Actions)
-		} else if !matched && pattern != "*" {
+		} else if !matched && pattern != authority.AllOfTeam(l.team.Team) {
 			l.warnf(at, "%q matches no action%s", pattern, suggest.Hint(pattern, slices.Sorted(maps.Keys(l.bundle.Actions))))
 		}
 		known = known && matched

@@ -54,6 +54,7 @@ func (l *loader) issuers(declarations []*node) {
 
 func (l *loader) checkIssuer(n *node, spec issuerSpec) {
 	oneOf(l, n.at("kind"), "kind", spec.Kind, authority.Agent, authority.Human, authority.Service)
+	l.refuseTeamsName(n.at("prefix"), spec.Prefix)
 	if err := identity.CheckURL(spec.URL); err != nil {
 		l.errorf(n.at("url"), "%v", err)
 	}

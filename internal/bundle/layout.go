@@ -32,27 +32,25 @@ func (how layout) leavesUnread(file string) bool {
 	return !how.asOPA && roleOf(file) == roleFolderData
 }
 
-func load(f Files, stored bool) *loader {
-	if err := f.check(); err != nil {
-		l := &loader{}
-		l.fileError("", 0, "%v", err)
-		return l
-	}
+// load loads one part.
+func load(f Files, how options) *loader {
 	opa := layout{asOPA: true, dataYAML: findDataYAML(f)}
 	if len(opa.dataYAML) > 0 {
-		return newLoader(f, opa, stored).load()
+		return newLoader(f, opa, how).load()
 	}
-	plain := newLoader(f, layout{}, stored).load()
+	plain := newLoader(f, layout{}, how).load()
 	if len(plain.errors) == 0 || !slices.ContainsFunc(f.names(), mattersToOPA) {
 		return plain
 	}
 	// What only keeps a new bundle out has no say, so that a bundle is read alike before and after it is accepted.
 	obstacles := plain.errors
-	if !stored {
-		obstacles = newLoader(f, layout{}, true).load().errors
+	if !how.stored {
+		accepted := how
+		accepted.stored = true
+		obstacles = newLoader(f, layout{}, accepted).load().errors
 	}
 	plain.release()
-	other := newLoader(f, opa, stored).load()
+	other := newLoader(f, opa, how).load()
 	// If OPA's reading removes none of the obstacles, its own errors would only mislead.
 	if slices.ContainsFunc(obstacles, notAmong(other.errors)) {
 		return other
@@ -94,6 +92,7 @@ func findDataYAML(f Files) map[string]bool {
 	return found
 }
 
+// hasSection passes over teams, which is a common name for data.
 func hasSection(document *node) bool {
-	return slices.ContainsFunc(sectionKeys(), func(key string) bool { return document.child(key) != nil })
+	return slices.ContainsFunc(sectionKeys(), func(key string) bool { return key != teamsKey && document.child(key) != nil })
 }

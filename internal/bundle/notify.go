@@ -15,7 +15,7 @@ func (l *loader) notify(declarations []*node) {
 		return
 	}
 	l.bundle.Notify = map[string]action.HookSpec{}
-	subjects := action.Subjects{Actions: l.bundle.Actions}
+	subjects := action.Subjects{Actions: l.bundle.Actions, Team: l.team.Team, MoreActions: !l.inTeam() && len(l.bundle.Teams) > 0}
 	if !l.groupsAreOpen() && !l.failed["principals"] {
 		subjects.Groups = l.groups
 	}
@@ -50,7 +50,7 @@ func (l *loader) reviewReminders(actions []*node) {
 		switch at := n.at("deadlines.remind"); {
 		case every >= within:
 			l.warnf(at, "an intent expires after %s, before the first reminder; shorten this, or lengthen deadlines.approve", durations.Format(within))
-		case !heard && !l.failed["notify"] && !l.failed["targets"] && !l.incomplete:
+		case !heard && !l.inTeam() && !l.failed["notify"] && !l.failed["targets"] && !l.incomplete:
 			l.warnf(at, "nobody is reminded, because no entry of notify has the state %s; add one, or remove this key", action.AwaitingState)
 		case (within-1)/every > action.MaxReminders:
 			l.warnf(at, "reminders stop after the first %d, which is before an intent expires; lengthen this", action.MaxReminders)

@@ -24,7 +24,18 @@ func (l *loader) principals(declarations []*node) {
 		for i, group := range spec.Groups {
 			if !validName.MatchString(group) {
 				l.errorf(n.at("groups."+strconv.Itoa(i)), nameRule)
+			} else if l.inTeam() && l.claimant(group) != l.team.Team {
+				l.errorf(n.at("groups."+strconv.Itoa(i)), "a team cannot add to the group %s; its principals may join only groups that begin with %q", group, l.team.Team+".")
+			} else {
+				l.checkOwnName(n.at("groups."+strconv.Itoa(i)), group)
 			}
+		}
+		if at := n.child("aliases"); at != nil && l.inTeam() {
+			l.errorf(at, "only the root declares aliases, since they say who signs in")
+			spec.Aliases = nil
+		}
+		for i, alias := range spec.Aliases {
+			l.refuseTeamsName(n.at("aliases."+strconv.Itoa(i)), alias)
 		}
 		groups := slices.Compact(slices.Sorted(slices.Values(spec.Groups)))
 		l.bundle.Principals[n.name] = authority.Principal{ID: n.name, Kind: spec.Kind, Groups: groups, Aliases: l.aliases(n, spec.Aliases, taken)}

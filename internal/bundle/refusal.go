@@ -1,6 +1,9 @@
 package bundle
 
-import "strings"
+import (
+	"errors"
+	"strings"
+)
 
 // Refusal is why a bundle does not load, with all else that was found.
 type Refusal struct {
@@ -25,4 +28,10 @@ func (l *loader) refusal() *Refusal {
 		return &Refusal{Errors: l.errors.sorted()}
 	}
 	return &Refusal{l.errors.sorted(), l.warnings.sorted()}
+}
+
+// IsRefusal reports whether an error is about a bundle's own problems.
+func IsRefusal(err error) bool {
+	_, ok := errors.AsType[*Refusal](err)
+	return ok
 }

@@ -16,15 +16,16 @@ func (b *Bundle) Cover() *policy.Coverage { return b.program.Cover() }
 // Printing compiles the bundle again, so that print writes to printed. Such a bundle must not be served.
 // It is nil if the operands of a print do not compile.
 func (b *Bundle) Printing(printed *policy.Printed) *Bundle {
-	l := newLoader(b.Files, b.layout, true)
-	l.printed = printed
-	printing, _ := l.load().result()
-	return printing
+	printing, err := assembly{stored: true, printed: printed}.load(b.Files)
+	if err != nil {
+		return nil
+	}
+	return printing.Focus(b.team)
 }
 
 // TestRego runs the bundle's Rego tests under the settings that decisions get. Its error is a Problems.
 func (b *Bundle) TestRego(ctx context.Context, coverage *policy.Coverage) ([]policy.TestResult, error) {
-	l := &loader{files: b.Files, layout: b.layout}
+	l := b.loader()
 	results, problems := policy.Test(ctx, l.testSource(), coverage)
 	if l.addRego(problems); len(l.errors) > 0 {
 		return nil, l.errors.sorted()
@@ -34,7 +35,7 @@ func (b *Bundle) TestRego(ctx context.Context, coverage *policy.Coverage) ([]pol
 
 // ForOPA gives the bundle's Rego with its tests, and its data as one data.json: a bundle that stock OPA reads as Remit does.
 func (b *Bundle) ForOPA() (Files, error) {
-	l := &loader{files: b.Files, layout: b.layout}
+	l := b.loader()
 	source := l.testSource()
 	if len(l.errors) > 0 {
 		return nil, l.errors.sorted()

@@ -41,7 +41,9 @@ func (l *loader) review(declared map[string][]*node) {
 	}
 	r.index(declared["grants"])
 	for _, grant := range r.grants {
-		r.resources(grant)
+		if !slices.ContainsFunc(grant.Actions, l.mayMatchTeams) {
+			r.resources(grant)
+		}
 	}
 	// An expression that did not compile may be what reads a rule.
 	if !l.failed["actions"] && !l.failed["notify"] && !l.incomplete {
@@ -53,6 +55,9 @@ func (l *loader) review(declared map[string][]*node) {
 	}
 	r.budgets()
 	r.approvals()
+	if l.inTeam() {
+		r.reviewGuardrails(l.rootProgram)
+	}
 }
 
 func (r *reviewer) index(declarations []*node) {
@@ -61,7 +66,11 @@ func (r *reviewer) index(declarations []*node) {
 	for _, n := range slices.Backward(declarations) {
 		nodes[n.name] = n
 	}
-	for _, grant := range r.bundle.Grants {
+	for _, grant := range r.rootGrants {
+		// A team is not warned of what it cannot change.
+		nodes[grant.Name] = &node{unread: true}
+	}
+	for _, grant := range slices.Concat(r.rootGrants, r.bundle.Grants) {
 		g := &reviewed{Grant: grant, node: nodes[grant.Name]}
 		for _, name := range actions {
 			if authority.MatchAny(grant.Actions, name) {
@@ -112,6 +121,9 @@ func (r *reviewer) uses() (uses []policy.Use) {
 
 func (r *reviewer) approvals() {
 	for _, asked := range r.graphs.program.Requirements(r.uses()) {
+		if asked.Actions == nil && len(r.bundle.Teams) > 0 && !r.inTeam() {
+			continue // it is a guardrail for the teams, whose folders are held to it
+		}
 		if why := r.unmet(authority.Requirement{Group: asked.Group, Count: asked.Count}, asked.Actions, asked.Some); why != "" {
 			r.warnings = append(r.warnings, Problem{asked.File, asked.Line, why})
 		}

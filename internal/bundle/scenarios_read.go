@@ -45,8 +45,8 @@ var (
 
 // Scenarios reads the YAML files in tests/. Its error is a Problems.
 func (b *Bundle) Scenarios() (scenarios []Scenario, err error) {
-	l := &loader{files: b.Files, bundle: b}
-	for _, file := range b.Files.names() {
+	l := &loader{files: b.files, bundle: b}
+	for _, file := range b.files.names() {
 		if extension := strings.ToLower(path.Ext(file)); roleOf(file) != roleTest || extension != ".yaml" && extension != ".yml" {
 			continue
 		}

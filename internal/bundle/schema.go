@@ -16,6 +16,7 @@ import (
 
 // sectionSpecs gives the struct that each section's declarations are decoded into.
 var sectionSpecs = map[string]reflect.Type{
+	teamsKey:     reflect.TypeFor[teamSpec](),
 	"issuers":    reflect.TypeFor[issuerSpec](),
 	"principals": reflect.TypeFor[principalSpec](),
 	"units":      reflect.TypeFor[unitSpec](),
@@ -66,6 +67,7 @@ func anyInput() *policy.Shape {
 	program, _ := policy.Compile(nil, nil)
 	spec := action.Spec{Params: map[string]any{"additionalProperties": true}, Resource: "params.any", Amount: "1"}
 	a, _ := action.Compile("", spec, nil, program) // only its input's shape is of use
+	a.SetTeam("")
 	input := a.Use().Input
 	input.Fields["facts"] = policy.Field{Shape: &policy.Shape{Kind: policy.KindObject, Open: true}}
 	return input

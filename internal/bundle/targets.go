@@ -27,12 +27,16 @@ func (l *loader) targets(declarations []*node) {
 	for _, n := range declarations {
 		spec := decode[targetSpec](l, n)
 		n.walk(l.checkSubstitutions)
+		n.walk(l.checkSecrets)
 		target := connector.Target{Name: n.name, Timeout: cmp.Or(spec.Timeout, defaultTimeout)}
 		if target.Timeout > maxTimeout {
 			l.errorf(n.at("timeout"), "it may be at most %s; for longer work, have the target answer that it is processing", maxTimeout)
 		}
 		target.Rate = l.rate(n, spec.Rate)
 		target.Kind = l.kind(n, spec)
+		if l.inTeam() {
+			target.Bounds = new(l.team.Bounds)
+		}
 		l.bundle.Targets[n.name] = target
 	}
 }
@@ -54,6 +58,9 @@ func (l *loader) kind(target *node, spec targetSpec) connector.Kind {
 	kind := spec.Kinds[written[0]]
 	if kind != nil {
 		kind.Check(place{l, target.at(written[0])})
+	}
+	if kind != nil && l.inTeam() {
+		l.team.Check(kind, place{l, target.at(written[0])})
 	}
 	return kind
 }

@@ -174,7 +174,7 @@ func (l *loader) compileTopologies() {
 	}
 	world := l.graphs.world
 	world.Principals = slices.Collect(maps.Values(l.bundle.Principals))
-	world.Grants = l.bundle.Grants
+	world.Grants = slices.Concat(l.rootGrants, l.bundle.Grants)
 	world.Units = l.bundle.Units
 	for _, n := range l.graphs.nodes {
 		declared := l.graphs.declared[n.name]
@@ -203,6 +203,12 @@ func (l *loader) triggers(n *node, declared topology.Topology, t *Topology) {
 // Draft loads a bundle as far as it goes, for a designer: a topology that leaks a right still has its reports.
 // The bundle must not be served.
 func Draft(f Files) (topologies map[string]*Topology, errors Problems) {
-	l := load(f, false)
-	return l.bundle.Topologies, l.errors.sorted()
+	b, refusal, err := assembly{}.draft(f)
+	switch {
+	case err != nil:
+		return nil, problemf("", "%v", err)
+	case b == nil:
+		return nil, refusal.Errors
+	}
+	return b.Topologies, refusal.Errors
 }

@@ -34,6 +34,24 @@ type change struct {
 	Active, Candidate    string
 	Principal, Hash, TTL string
 	Fingerprint          string
+	// RestsOn is set if the change was made against the root and one team's folder, and not the whole bundle.
+	Team    string
+	RestsOn string `json:"rests_on"`
+}
+
+// holdsUnder reports whether what the change was made against is still active.
+func (c change) holdsUnder(active *bundle.Bundle) bool {
+	if c.RestsOn == "" {
+		return active.Digest == c.Active
+	}
+	return active.Teams != nil && active.Parts.Pin(c.Team) == c.RestsOn
+}
+
+// An enacting runs under the ledger's lock, and may read before it gives its decision.
+type enacting func(context.Context) (access.Decision, error)
+
+func deciding(decide access.Decision) enacting {
+	return func(context.Context) (access.Decision, error) { return decide, nil }
 }
 
 // enacted is the result of a change: the digest of the bundle, or the id of the token or the passkey.
@@ -60,14 +78,15 @@ func (t Target) Send(ctx context.Context, env connector.Envelope, req connector.
 	var done ledger.Enactment
 	err = t.Authority.ReadAndAmend(ctx, &in.Proposer, func(ctx context.Context) (_ access.Decision, err error) {
 		done, err = t.Ledger.Enactment(ctx, in.ID)
+		switch {
+		case err != nil || done.Subject != "":
+			return func(*access.Amendment) error { return nil }, err
+		case env.Attempt <= done.Fenced:
+			return nil, errFenced
+		}
+		decide, err := enact(ctx)
 		return func(a *access.Amendment) error {
-			switch {
-			case done.Subject != "":
-				return nil
-			case env.Attempt <= done.Fenced:
-				return errFenced
-			}
-			if err := cmp.Or(a.MustAdminister(), enact(a)); err != nil {
+			if err := cmp.Or(a.MustAdministerTeam(a.Graph.TeamOf(in.Request)), decide(a)); err != nil {
 				return err
 			}
 			r := &a.Steps[0].Receipt
@@ -93,27 +112,45 @@ func (t Target) Send(ctx context.Context, env connector.Envelope, req connector.
 var errFenced = errors.New("the attempt has been fenced")
 
 // prepare does outside the ledger's lock what may be slow, and gives the rest.
-func (t Target) prepare(ctx context.Context, action string, req connector.Request) (access.Decision, error) {
+func (t Target) prepare(ctx context.Context, action string, req connector.Request) (enacting, error) {
 	var c change
 	if json.Unmarshal(ownconn.Change(req), &c) != nil || c.Active == "" {
 		return nil, connector.ErrBadRequest
 	}
 	switch action {
 	case authority.CreateToken:
-		return c.createToken()
+		decide, err := c.createToken()
+		return deciding(decide), err
 	case authority.ConfirmPasskey:
-		return c.confirmPasskey, nil
+		return deciding(c.confirmPasskey), nil
 	}
-	b, err := t.Authority.Bundles.GetUrgently(ctx, c.Candidate)
-	return func(a *access.Amendment) error { return replace(a, c.Active, b) }, err
+	approved, err := t.Authority.Bundles.GetUrgently(ctx, c.Candidate)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) (access.Decision, error) {
+		b, err := t.onto(ctx, c, approved)
+		return func(a *access.Amendment) error {
+			err := a.MayReplace(b)
+			if err == nil {
+				a.Activate(b, "")
+			}
+			return err
+		}, err
+	}, nil
 }
 
-func replace(a *access.Amendment, active string, b *bundle.Bundle) error {
-	err := a.MayReplace(active, b)
-	if err == nil {
-		a.Activate(b, "")
+// onto gives the bundle that an approved change makes of the active one, in which other teams' folders may have changed.
+func (t Target) onto(ctx context.Context, c change, approved *bundle.Bundle) (*bundle.Bundle, error) {
+	active := t.Authority.Bundle()
+	if !c.holdsUnder(active) {
+		return nil, refusal.New(refusal.Precondition, refusal.BundleChanged, "the active bundle is %s, not %.64s; look at what changed before you apply", active.Digest, c.Active)
 	}
-	return err
+	if active.Digest == c.Active {
+		return approved, nil
+	}
+	candidate, err := t.Authority.Compose(ctx, bundle.Change{Team: c.Team, Files: approved.Part(c.Team)}, approved)
+	return candidate.Bundle, err
 }
 
 func (c change) createToken() (access.Decision, error) {
@@ -126,7 +163,7 @@ func (c change) createToken() (access.Decision, error) {
 		return nil, fmt.Errorf("%w: its hash or ttl cannot be read", connector.ErrBadRequest)
 	}
 	return func(a *access.Amendment) error {
-		if a.Active.Digest != c.Active {
+		if !c.holdsUnder(a.Active) {
 			return refusal.New(refusal.Precondition, refusal.BundleChanged, "another bundle has become active, under which %s may have other rights", c.Principal)
 		}
 		return a.AdmitToken(hash, c.Principal, a.Expiry(ttl))
@@ -138,7 +175,7 @@ func (c change) confirmPasskey(a *access.Amendment) error {
 	switch {
 	case err != nil:
 		return err
-	case a.Active.Digest != c.Active:
+	case !c.holdsUnder(a.Active):
 		return refusal.New(refusal.Precondition, refusal.BundleChanged, "another bundle has become active, under which %s may be someone else", c.Principal)
 	}
 	a.Record(chronicle.PasskeyConfirmed, key.Fingerprint, "")

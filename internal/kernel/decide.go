@@ -132,7 +132,8 @@ func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Ins
 		d.Denied = t.actionGone()
 		return nil
 	}
-	if t.in.Bundle == t.active.Bundle.Digest && !active.HasFacts() {
+	unchanged := t.in.Bundle == t.active.Bundle.Digest || t.def.Action == active.Action
+	if unchanged && !active.HasFacts() {
 		return t.instance
 	}
 	// The call was rendered by the pinned definition, so that one says what the call amounts to.
@@ -140,7 +141,7 @@ func (t *turn) bindToActive(ctx context.Context, d *intent.Decision) *action.Ins
 	if pinned == nil || !t.derivesSame(ctx, d, pinned) {
 		return nil
 	}
-	if t.in.Bundle == t.active.Bundle.Digest {
+	if unchanged {
 		return pinned
 	}
 	return t.withFreshFacts(ctx, d, active, connector.Envelope{IntentID: t.in.ID, Action: t.in.Action, Principal: t.in.Proposer.ID})

@@ -43,8 +43,8 @@ type PlanStep struct {
 }
 
 // PlanBundle replays history from since under a candidate, for an administrator. It stores nothing.
-func (s *Service) PlanBundle(ctx context.Context, caller authority.Actor, files bundle.Files, since time.Time, send func(PlanStep) error) (Plan, error) {
-	candidate, err := s.authority.Candidate(ctx, caller, files)
+func (s *Service) PlanBundle(ctx context.Context, caller authority.Actor, change bundle.Change, since time.Time, send func(PlanStep) error) (Plan, error) {
+	c, err := s.authority.Candidate(ctx, caller, change)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -53,20 +53,19 @@ func (s *Service) PlanBundle(ctx context.Context, caller authority.Actor, files 
 		return Plan{}, err
 	}
 	defer place.Release()
-	active := s.authority.Bundle()
-	report, err := s.Compare(ctx, active, candidate, since, func(step PlanStep) error {
+	report, err := s.Compare(ctx, c.Active, c.Bundle, change.Team, since, func(step PlanStep) error {
 		who, err := s.authority.StillSignedIn(caller)
 		if err != nil {
 			return err
 		}
-		if err := who.MustAdminister(); err != nil {
+		if err := who.MustPlan(change.Team); err != nil {
 			return err
 		}
 		s.hideMessages(who, step.Differences)
 		return send(step)
 	})
 	report.Outline = report.Cut(maxOutline)
-	return Plan{Active: active.Digest, Candidate: candidate.Digest, Warnings: candidate.Warnings, Report: report}, err
+	return Plan{Active: c.Active.Digest, Candidate: c.Bundle.Digest, Warnings: c.Warnings, Report: report}, err
 }
 
 // hideMessages removes the reasons' messages, which a candidate's Rego can fill with params, for an
@@ -86,7 +85,7 @@ func (s *Service) hideMessages(who access.Caller, differences []plan.Difference)
 }
 
 // Compare makes a plan without asking who may see it.
-func (s *Service) Compare(ctx context.Context, active, candidate *bundle.Bundle, since time.Time, send func(PlanStep) error) (plan.Report, error) {
+func (s *Service) Compare(ctx context.Context, active, candidate *bundle.Bundle, team string, since time.Time, send func(PlanStep) error) (plan.Report, error) {
 	r, whole, err := s.newReplayer(ctx, active, candidate, since, min(runtime.GOMAXPROCS(0), maxPlanWorkers))
 	if err != nil {
 		return plan.Report{}, err

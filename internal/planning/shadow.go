@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/memory"
@@ -29,12 +30,13 @@ type Shadow struct {
 }
 
 // StartShadow has a candidate compared with the active bundle from now on. It never decides anything.
-func (s *Service) StartShadow(ctx context.Context, caller authority.Actor, files bundle.Files) (*bundle.Bundle, error) {
-	b, err := s.authority.Candidate(ctx, caller, files)
+func (s *Service) StartShadow(ctx context.Context, caller authority.Actor, change bundle.Change) (*bundle.Bundle, error) {
+	c, err := s.authority.Candidate(ctx, caller, change)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.ledger.StoreBundle(ctx, b.Digest, b.Files); err != nil {
+	b := c.Bundle
+	if err := s.ledger.StoreBundle(ctx, access.ToStore(b, c.Active)); err != nil {
 		return nil, err
 	}
 	return b, s.ledger.StartShadow(ctx, b.Digest, caller.ID)

@@ -68,7 +68,7 @@ func compiledSize(t testing.TB, format string, rows int) (taken, estimated int) 
 		t.Fatal(err)
 	}
 	taken = liveBytes() - before
-	return taken, shelf.Cost(b.Files)
+	return taken, b.Cost()
 }
 
 func TestCostIsNearWhatATableTakes(t *testing.T) {

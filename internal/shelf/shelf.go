@@ -9,7 +9,6 @@
 package shelf
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"runtime"
@@ -29,24 +28,6 @@ const (
 	// lookEvery is how often a bundle that lacks room has the garbage collector look for some.
 	lookEvery = 500 * time.Millisecond
 )
-
-// Cost is about how much memory files take once compiled. While they are compiled it is some four times that.
-func Cost(files bundle.Files) int {
-	const itemCost = 170
-	cost := 0
-	for _, content := range files {
-		cost += 2*len(content) + itemCost*items(content)
-	}
-	return cost
-}
-
-// items is about how many values a file holds. Each follows a comma or a bracket, or else has a line to itself.
-func items(content []byte) (count int) {
-	for line := range bytes.Lines(content) {
-		count += max(1, bytes.Count(line, []byte(","))+bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{")))
-	}
-	return count
-}
 
 // Shelf is safe for concurrent use.
 type Shelf struct {
@@ -92,7 +73,7 @@ func (s *Shelf) Get(digest string) *bundle.Bundle {
 
 // Keep has Get find a bundle that has been accepted.
 func (s *Shelf) Keep(b *bundle.Bundle) {
-	cost := Cost(b.Files)
+	cost := b.Cost()
 	active := s.active()
 	s.mu.Lock()
 	defer s.mu.Unlock()

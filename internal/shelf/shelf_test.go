@@ -14,7 +14,7 @@ import (
 
 func TestABundleInUseHoldsItsRoomAndAnIdleOneDoesNot(t *testing.T) {
 	files := bundle.Files{"list.rego": make([]byte, 2*memory.MiB)}
-	cost := shelf.Cost(files)
+	cost := files.Cost()
 	s := shelf.New(2*cost, func() string { return "active" })
 	load := func(patience time.Duration, digest string) (*bundle.Bundle, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)

@@ -16,25 +16,32 @@ type connectors struct {
 
 	mu sync.Mutex
 	// byBundle holds those that have been asked for since the last prune.
-	byBundle      map[[2]string]connector.Connector
+	byBundle      map[[3]string]connector.Connector
 	byDeclaration map[string]connector.Connector
 }
 
-func (cs *connectors) get(b *bundle.Bundle, name string) connector.Connector {
+// get gives the connector of a target as b declares it. A team's is held to what the active root allows the
+// team, so that narrowing that binds open intents too.
+func (cs *connectors) get(b, active *bundle.Bundle, name string) connector.Connector {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	key := [2]string{b.Digest, name}
+	key := [3]string{b.Digest, active.Parts[""], name}
 	if c, ok := cs.byBundle[key]; ok {
 		return c
 	}
 	if cs.byBundle == nil {
-		cs.byBundle = map[[2]string]connector.Connector{}
+		cs.byBundle = map[[3]string]connector.Connector{}
 		cs.byDeclaration = map[string]connector.Connector{}
 	}
-	declaration := b.Targets[name].Declaration()
+	target := b.Targets[name]
+	if target.Bounds != nil {
+		bounds := active.Teams[target.Bounds.Team].Bounds
+		bounds.Team = target.Bounds.Team // one that is gone may do nothing
+		target.Bounds = &bounds
+	}
+	declaration := target.Declaration()
 	c, ok := cs.byDeclaration[declaration]
 	if !ok {
-		target := b.Targets[name]
 		target.Sessions = cs.sessions
 		c = target.Connect(cs.secrets)
 	}

@@ -63,7 +63,7 @@ func (t *Targets) Define(b *bundle.Bundle, name string) (Definition, bool) {
 
 // Pinned gives the definition that an intent was proposed under.
 func (t *Targets) Pinned(ctx context.Context, in *intent.Intent) (Definition, error) {
-	b, err := t.authority.Bundles.Get(ctx, in.Bundle)
+	b, err := t.authority.Bundles.Declaring(ctx, in.Bundle, in.Action)
 	if err != nil {
 		return Definition{}, err
 	}
@@ -90,7 +90,7 @@ func (t *Targets) Connector(b *bundle.Bundle, target string) connector.Connector
 	if target == bundle.OwnTarget {
 		return t.own
 	}
-	return t.Pacer(target).Connector(t.connectors.get(b, target))
+	return t.Pacer(target).Connector(t.connectors.get(b, t.authority.Bundle(), target))
 }
 
 // Pacer gives the pace that all calls to a target share.

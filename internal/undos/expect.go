@@ -102,7 +102,7 @@ func (f *Finder) expect(ctx context.Context, b *bundle.Bundle, in intent.Intent)
 }
 
 func (f *Finder) declarations(ctx context.Context, active *bundle.Bundle, in *intent.Intent) (list []declaration, err error) {
-	pinned, err := f.Authority.Bundles.Get(ctx, in.Bundle)
+	pinned, err := f.Authority.Bundles.Declaring(ctx, in.Bundle, in.Action)
 	if _, unloadable := errors.AsType[bundle.Problems](err); unloadable {
 		pinned = active
 	} else if err != nil {

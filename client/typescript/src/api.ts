@@ -1805,13 +1805,23 @@ export interface ApplyBundleRequest {
    */
   readonly files: Record<string, Uint8Array>;
   /**
-   * If set, apply only while the active bundle has this digest.
+   * If set, apply only while the active bundle has this digest, or differs from that one only in
+   * teams' folders that this call leaves alone.
    */
   readonly ifActive: string;
   /**
    * Why. It is shown to approvers, and kept beside the receipt.
    */
   readonly note: string;
+  /**
+   * If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+   */
+  readonly team: string;
+  /**
+   * Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+   * folders teams/NAME/ among the files instead, or lose theirs if there is none.
+   */
+  readonly replaceTeams: string[];
 }
 
 /**
@@ -1823,13 +1833,23 @@ export interface ApplyBundleRequestInit {
    */
   readonly files?: Readonly<Record<string, Uint8Array>> | undefined;
   /**
-   * If set, apply only while the active bundle has this digest.
+   * If set, apply only while the active bundle has this digest, or differs from that one only in
+   * teams' folders that this call leaves alone.
    */
   readonly ifActive?: string | undefined;
   /**
    * Why. It is shown to approvers, and kept beside the receipt.
    */
   readonly note?: string | undefined;
+  /**
+   * If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+   */
+  readonly team?: string | undefined;
+  /**
+   * Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+   * folders teams/NAME/ among the files instead, or lose theirs if there is none.
+   */
+  readonly replaceTeams?: ReadonlyArray<string> | undefined;
 }
 
 /**
@@ -1862,6 +1882,10 @@ export interface GetBundleRequest {
    * A digest, or enough of its beginning. Empty means the active bundle.
    */
   readonly digest: string;
+  /**
+   * If set, read only this team's folder.
+   */
+  readonly team: string;
 }
 
 /**
@@ -1872,6 +1896,10 @@ export interface GetBundleRequestInit {
    * A digest, or enough of its beginning. Empty means the active bundle.
    */
   readonly digest?: string | undefined;
+  /**
+   * If set, read only this team's folder.
+   */
+  readonly team?: string | undefined;
 }
 
 /**
@@ -1883,13 +1911,18 @@ export interface GetBundleResponse {
    */
   readonly digest: string;
   /**
-   * Its files, by path.
+   * Its files by path, or those of the team by their paths within its folder.
    */
   readonly files: Record<string, Uint8Array>;
   /**
    * It is the active bundle.
    */
   readonly active: boolean;
+  /**
+   * For a team's folder in the active bundle, the files of a root that stands in for the real one
+   * when the folder is checked and tested.
+   */
+  readonly root: Record<string, Uint8Array>;
 }
 
 /**
@@ -1904,6 +1937,14 @@ export interface ListBundlesRequest {
    * From the previous page.
    */
   readonly pageToken: string;
+  /**
+   * If set, list only the bundles that changed this team's folder.
+   */
+  readonly team: string;
+  /**
+   * List only the bundles that changed the root's files.
+   */
+  readonly rootOnly: boolean;
 }
 
 /**
@@ -1918,6 +1959,14 @@ export interface ListBundlesRequestInit {
    * From the previous page.
    */
   readonly pageToken?: string | undefined;
+  /**
+   * If set, list only the bundles that changed this team's folder.
+   */
+  readonly team?: string | undefined;
+  /**
+   * List only the bundles that changed the root's files.
+   */
+  readonly rootOnly?: boolean | undefined;
 }
 
 /**
@@ -1972,6 +2021,10 @@ export interface DiffBundlesRequest {
    * What to compare it with. Empty means the active bundle or, for that one, the bundle that it replaced.
    */
   readonly base: string;
+  /**
+   * If set, compare only this team's folder. The active bundle is then compared with the one before the folder last changed.
+   */
+  readonly team: string;
 }
 
 /**
@@ -1986,6 +2039,10 @@ export interface DiffBundlesRequestInit {
    * What to compare it with. Empty means the active bundle or, for that one, the bundle that it replaced.
    */
   readonly base?: string | undefined;
+  /**
+   * If set, compare only this team's folder. The active bundle is then compared with the one before the folder last changed.
+   */
+  readonly team?: string | undefined;
 }
 
 /**
@@ -2044,6 +2101,15 @@ export interface PlanBundleRequest {
    * Replay only the decisions from this time on. Earlier spending still counts.
    */
   readonly since?: Timestamp;
+  /**
+   * If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+   */
+  readonly team: string;
+  /**
+   * Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+   * folders teams/NAME/ among the files instead, or lose theirs if there is none.
+   */
+  readonly replaceTeams: string[];
 }
 
 /**
@@ -2058,6 +2124,15 @@ export interface PlanBundleRequestInit {
    * Replay only the decisions from this time on. Earlier spending still counts.
    */
   readonly since?: Timestamp | Date | undefined;
+  /**
+   * If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+   */
+  readonly team?: string | undefined;
+  /**
+   * Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+   * folders teams/NAME/ among the files instead, or lose theirs if there is none.
+   */
+  readonly replaceTeams?: ReadonlyArray<string> | undefined;
 }
 
 /**
@@ -2090,6 +2165,15 @@ export interface StartShadowRequest {
    * The candidate's files, by path within its folder.
    */
   readonly files: Record<string, Uint8Array>;
+  /**
+   * If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+   */
+  readonly team: string;
+  /**
+   * Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+   * folders teams/NAME/ among the files instead, or lose theirs if there is none.
+   */
+  readonly replaceTeams: string[];
 }
 
 /**
@@ -2100,6 +2184,15 @@ export interface StartShadowRequestInit {
    * The candidate's files, by path within its folder.
    */
   readonly files?: Readonly<Record<string, Uint8Array>> | undefined;
+  /**
+   * If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+   */
+  readonly team?: string | undefined;
+  /**
+   * Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+   * folders teams/NAME/ among the files instead, or lose theirs if there is none.
+   */
+  readonly replaceTeams?: ReadonlyArray<string> | undefined;
 }
 
 /**
@@ -2128,6 +2221,10 @@ export interface GetShadowRequest {
    * From the previous page.
    */
   readonly pageToken: string;
+  /**
+   * The team whose shadow it is. Empty means the root's.
+   */
+  readonly team: string;
 }
 
 /**
@@ -2142,6 +2239,10 @@ export interface GetShadowRequestInit {
    * From the previous page.
    */
   readonly pageToken?: string | undefined;
+  /**
+   * The team whose shadow it is. Empty means the root's.
+   */
+  readonly team?: string | undefined;
 }
 
 /**
@@ -2165,12 +2266,22 @@ export interface GetShadowResponse {
 /**
  * StopShadowRequest is the input of StopShadow.
  */
-export type StopShadowRequest = Record<string, never>;
+export interface StopShadowRequest {
+  /**
+   * The team whose shadow it is. Empty means the root's.
+   */
+  readonly team: string;
+}
 
 /**
  * StopShadowRequest is the input of StopShadow.
  */
-export type StopShadowRequestInit = Record<string, never>;
+export interface StopShadowRequestInit {
+  /**
+   * The team whose shadow it is. Empty means the root's.
+   */
+  readonly team?: string | undefined;
+}
 
 /**
  * StopShadowResponse is the output of StopShadow.
@@ -2196,7 +2307,7 @@ export interface Grant {
    */
   readonly to: string;
   /**
-   * Any of propose, approve, execute, inspect, resolve, compensate, delegate, freeze, administer.
+   * Any of propose, approve, execute, inspect, resolve, compensate, delegate, freeze, administer, plan.
    */
   readonly rights: string[];
   /**
@@ -2284,6 +2395,10 @@ export interface Grant {
    * With fold, the first 5 of those, beginning with any whose holder can act.
    */
   readonly firstBelow: Grant[];
+  /**
+   * The teams that a bundle's grant is limited to. None means that it is not.
+   */
+  readonly teams: string[];
 }
 
 /**
@@ -5260,6 +5375,32 @@ export interface GetCallerResponse {
    * It may read the active bundle.
    */
   readonly readsBundle: boolean;
+  /**
+   * The teams that it oversees, by name.
+   */
+  readonly teams: TeamRights[];
+}
+
+/**
+ * TeamRights says what a principal may do about a whole team.
+ */
+export interface TeamRights {
+  /**
+   * The team.
+   */
+  readonly name: string;
+  /**
+   * It may apply the team's folder, and make and revoke its tokens.
+   */
+  readonly administers: boolean;
+  /**
+   * It may plan and shadow changes to the folder.
+   */
+  readonly plans: boolean;
+  /**
+   * It may inspect every intent of the team's actions.
+   */
+  readonly inspects: boolean;
 }
 
 /**
@@ -7661,7 +7802,7 @@ export const ERASE: Method<EraseRequestInit, EraseResponse> = {
 };
 
 /**
- * ApplyBundle checks a bundle and makes it the active one. It needs administer. If the active
+ * ApplyBundle checks a bundle, or one team's folder, and makes it active. It needs administer. If the active
  * bundle asks that others approve its successor, it makes an intent instead.
  */
 export const APPLY_BUNDLE: Method<ApplyBundleRequestInit, ApplyBundleResponse> = {
@@ -7673,7 +7814,7 @@ export const APPLY_BUNDLE: Method<ApplyBundleRequestInit, ApplyBundleResponse> =
 
 /**
  * GetBundle returns a stored bundle. It needs administer, inspect over everything, or a seat
- * among those who approve changes.
+ * among those who approve changes. For one team's folder, administer, plan or inspect over that team will do.
  */
 export const GET_BUNDLE: Method<GetBundleRequestInit, GetBundleResponse> = {
   path: "/remit.v1.AuthorityService/GetBundle",
@@ -7704,7 +7845,7 @@ export const DIFF_BUNDLES: Method<DiffBundlesRequestInit, DiffBundlesResponse> =
 
 /**
  * PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
- * administer, stores nothing and calls no target.
+ * plan or administer, stores nothing and calls no target.
  */
 export const PLAN_BUNDLE: Stream<PlanBundleRequestInit, PlanBundleResponse> = {
   path: "/remit.v1.AuthorityService/PlanBundle",
@@ -7715,7 +7856,7 @@ export const PLAN_BUNDLE: Stream<PlanBundleRequestInit, PlanBundleResponse> = {
 
 /**
  * StartShadow has a candidate compared with the active bundle on every decision from now on, off
- * the request path. It replaces any earlier shadow. It needs administer.
+ * the request path. It replaces any earlier shadow of the same team. It needs plan or administer.
  */
 export const START_SHADOW: Method<StartShadowRequestInit, StartShadowResponse> = {
   path: "/remit.v1.AuthorityService/StartShadow",
@@ -7725,7 +7866,7 @@ export const START_SHADOW: Method<StartShadowRequestInit, StartShadowResponse> =
 };
 
 /**
- * GetShadow returns the shadow and its disagreements, newest first. It needs administer.
+ * GetShadow returns the shadow and its disagreements, newest first. It needs plan or administer.
  */
 export const GET_SHADOW: Method<GetShadowRequestInit, GetShadowResponse> = {
   path: "/remit.v1.AuthorityService/GetShadow",
@@ -7735,7 +7876,7 @@ export const GET_SHADOW: Method<GetShadowRequestInit, GetShadowResponse> = {
 };
 
 /**
- * StopShadow ends the shadow and forgets what it found. It needs administer.
+ * StopShadow ends the shadow and forgets what it found. It needs plan or administer.
  */
 export const STOP_SHADOW: Method<StopShadowRequestInit, StopShadowResponse> = {
   path: "/remit.v1.AuthorityService/StopShadow",
@@ -8681,6 +8822,8 @@ export const forms: Readonly<Record<string, Form>> = {
     files: ["bytes", "map"],
     ifActive: ["string", "one"],
     note: ["string", "one"],
+    team: ["string", "one"],
+    replaceTeams: ["string", "list"],
   },
   ApplyBundleResponse: {
     digest: ["string", "one"],
@@ -8690,15 +8833,19 @@ export const forms: Readonly<Record<string, Form>> = {
   },
   GetBundleRequest: {
     digest: ["string", "one"],
+    team: ["string", "one"],
   },
   GetBundleResponse: {
     digest: ["string", "one"],
     files: ["bytes", "map"],
     active: ["bool", "one"],
+    root: ["bytes", "map"],
   },
   ListBundlesRequest: {
     pageSize: ["int32", "one"],
     pageToken: ["string", "one"],
+    team: ["string", "one"],
+    rootOnly: ["bool", "one"],
   },
   ListBundlesResponse: {
     activations: ["Activation", "list"],
@@ -8714,6 +8861,7 @@ export const forms: Readonly<Record<string, Form>> = {
   DiffBundlesRequest: {
     digest: ["string", "one"],
     base: ["string", "one"],
+    team: ["string", "one"],
   },
   DiffBundlesResponse: {
     digest: ["string", "one"],
@@ -8730,6 +8878,8 @@ export const forms: Readonly<Record<string, Form>> = {
   PlanBundleRequest: {
     files: ["bytes", "map"],
     since: ["timestamp", "optional"],
+    team: ["string", "one"],
+    replaceTeams: ["string", "list"],
   },
   PlanBundleResponse: {
     done: ["int64", "one"],
@@ -8739,6 +8889,8 @@ export const forms: Readonly<Record<string, Form>> = {
   },
   StartShadowRequest: {
     files: ["bytes", "map"],
+    team: ["string", "one"],
+    replaceTeams: ["string", "list"],
   },
   StartShadowResponse: {
     digest: ["string", "one"],
@@ -8747,6 +8899,7 @@ export const forms: Readonly<Record<string, Form>> = {
   GetShadowRequest: {
     pageSize: ["int32", "one"],
     pageToken: ["string", "one"],
+    team: ["string", "one"],
   },
   GetShadowResponse: {
     shadow: ["Shadow", "optional"],
@@ -8754,6 +8907,7 @@ export const forms: Readonly<Record<string, Form>> = {
     nextPageToken: ["string", "one"],
   },
   StopShadowRequest: {
+    team: ["string", "one"],
   },
   StopShadowResponse: {
     digest: ["string", "one"],
@@ -8783,6 +8937,7 @@ export const forms: Readonly<Record<string, Form>> = {
     mayRevoke: ["bool", "one"],
     below: ["int32", "one"],
     firstBelow: ["Grant", "list"],
+    teams: ["string", "list"],
   },
   Holder: {
     principal: ["string", "one"],
@@ -9389,6 +9544,13 @@ export const forms: Readonly<Record<string, Form>> = {
     formerIds: ["string", "list"],
     inspectsAll: ["bool", "one"],
     readsBundle: ["bool", "one"],
+    teams: ["TeamRights", "list"],
+  },
+  TeamRights: {
+    name: ["string", "one"],
+    administers: ["bool", "one"],
+    plans: ["bool", "one"],
+    inspects: ["bool", "one"],
   },
   Passkey: {
     fingerprint: ["string", "one"],

@@ -28,10 +28,16 @@ type ApplyBundleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The bundle's files, by path within its folder.
 	Files map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// If set, apply only while the active bundle has this digest.
+	// If set, apply only while the active bundle has this digest, or differs from that one only in
+	// teams' folders that this call leaves alone.
 	IfActive string `protobuf:"bytes,2,opt,name=if_active,json=ifActive,proto3" json:"if_active,omitempty"`
 	// Why. It is shown to approvers, and kept beside the receipt.
-	Note          string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	// If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+	Team string `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
+	// Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+	// folders teams/NAME/ among the files instead, or lose theirs if there is none.
+	ReplaceTeams  []string `protobuf:"bytes,5,rep,name=replace_teams,json=replaceTeams,proto3" json:"replace_teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,6 +91,20 @@ func (x *ApplyBundleRequest) GetNote() string {
 		return x.Note
 	}
 	return ""
+}
+
+func (x *ApplyBundleRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *ApplyBundleRequest) GetReplaceTeams() []string {
+	if x != nil {
+		return x.ReplaceTeams
+	}
+	return nil
 }
 
 // ApplyBundleResponse is the output of ApplyBundle.
@@ -164,7 +184,9 @@ func (x *ApplyBundleResponse) GetIntent() *Intent {
 type GetBundleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A digest, or enough of its beginning. Empty means the active bundle.
-	Digest        string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// If set, read only this team's folder.
+	Team          string `protobuf:"bytes,2,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,15 +228,25 @@ func (x *GetBundleRequest) GetDigest() string {
 	return ""
 }
 
+func (x *GetBundleRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 // GetBundleResponse is the output of GetBundle.
 type GetBundleResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The bundle's digest.
 	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Its files, by path.
+	// Its files by path, or those of the team by their paths within its folder.
 	Files map[string][]byte `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// It is the active bundle.
-	Active        bool `protobuf:"varint,3,opt,name=active,proto3" json:"active,omitempty"`
+	Active bool `protobuf:"varint,3,opt,name=active,proto3" json:"active,omitempty"`
+	// For a team's folder in the active bundle, the files of a root that stands in for the real one
+	// when the folder is checked and tested.
+	Root          map[string][]byte `protobuf:"bytes,4,rep,name=root,proto3" json:"root,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,13 +302,24 @@ func (x *GetBundleResponse) GetActive() bool {
 	return false
 }
 
+func (x *GetBundleResponse) GetRoot() map[string][]byte {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
 // ListBundlesRequest is the input of ListBundles.
 type ListBundlesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The default is 100 and the most is 1,000.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// If set, list only the bundles that changed this team's folder.
+	Team string `protobuf:"bytes,3,opt,name=team,proto3" json:"team,omitempty"`
+	// List only the bundles that changed the root's files.
+	RootOnly      bool `protobuf:"varint,4,opt,name=root_only,json=rootOnly,proto3" json:"root_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +366,20 @@ func (x *ListBundlesRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListBundlesRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *ListBundlesRequest) GetRootOnly() bool {
+	if x != nil {
+		return x.RootOnly
+	}
+	return false
 }
 
 // ListBundlesResponse is the output of ListBundles.
@@ -468,7 +525,9 @@ type DiffBundlesRequest struct {
 	// A digest, or enough of its beginning. Empty means the active bundle.
 	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
 	// What to compare it with. Empty means the active bundle or, for that one, the bundle that it replaced.
-	Base          string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	Base string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	// If set, compare only this team's folder. The active bundle is then compared with the one before the folder last changed.
+	Team          string `protobuf:"bytes,3,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +572,13 @@ func (x *DiffBundlesRequest) GetDigest() string {
 func (x *DiffBundlesRequest) GetBase() string {
 	if x != nil {
 		return x.Base
+	}
+	return ""
+}
+
+func (x *DiffBundlesRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
 	}
 	return ""
 }
@@ -669,7 +735,12 @@ type PlanBundleRequest struct {
 	// The candidate's files, by path within its folder.
 	Files map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Replay only the decisions from this time on. Earlier spending still counts.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+	Team string `protobuf:"bytes,3,opt,name=team,proto3" json:"team,omitempty"`
+	// Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+	// folders teams/NAME/ among the files instead, or lose theirs if there is none.
+	ReplaceTeams  []string `protobuf:"bytes,4,rep,name=replace_teams,json=replaceTeams,proto3" json:"replace_teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -714,6 +785,20 @@ func (x *PlanBundleRequest) GetFiles() map[string][]byte {
 func (x *PlanBundleRequest) GetSince() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Since
+	}
+	return nil
+}
+
+func (x *PlanBundleRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *PlanBundleRequest) GetReplaceTeams() []string {
+	if x != nil {
+		return x.ReplaceTeams
 	}
 	return nil
 }
@@ -795,7 +880,12 @@ func (x *PlanBundleResponse) GetPlan() *Plan {
 type StartShadowRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The candidate's files, by path within its folder.
-	Files         map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files map[string][]byte `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// If set, the files are this team's folder, and the rest of the active bundle stays as it is.
+	Team string `protobuf:"bytes,2,opt,name=team,proto3" json:"team,omitempty"`
+	// Without team, the teams keep their folders. Those that are named here, or all with "*", get the
+	// folders teams/NAME/ among the files instead, or lose theirs if there is none.
+	ReplaceTeams  []string `protobuf:"bytes,3,rep,name=replace_teams,json=replaceTeams,proto3" json:"replace_teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -833,6 +923,20 @@ func (*StartShadowRequest) Descriptor() ([]byte, []int) {
 func (x *StartShadowRequest) GetFiles() map[string][]byte {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *StartShadowRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *StartShadowRequest) GetReplaceTeams() []string {
+	if x != nil {
+		return x.ReplaceTeams
 	}
 	return nil
 }
@@ -898,7 +1002,9 @@ type GetShadowRequest struct {
 	// The default is 100 and the most is 1,000.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// The team whose shadow it is. Empty means the root's.
+	Team          string `protobuf:"bytes,3,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -943,6 +1049,13 @@ func (x *GetShadowRequest) GetPageSize() int32 {
 func (x *GetShadowRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *GetShadowRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
 	}
 	return ""
 }
@@ -1013,7 +1126,9 @@ func (x *GetShadowResponse) GetNextPageToken() string {
 
 // StopShadowRequest is the input of StopShadow.
 type StopShadowRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The team whose shadow it is. Empty means the root's.
+	Team          string `protobuf:"bytes,1,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1046,6 +1161,13 @@ func (x *StopShadowRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use StopShadowRequest.ProtoReflect.Descriptor instead.
 func (*StopShadowRequest) Descriptor() ([]byte, []int) {
 	return file_remit_v1_authority_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *StopShadowRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
 }
 
 // StopShadowResponse is the output of StopShadow.
@@ -1102,7 +1224,7 @@ type Grant struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// A principal, or "group:" and a group.
 	To string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
-	// Any of propose, approve, execute, inspect, resolve, compensate, delegate, freeze, administer.
+	// Any of propose, approve, execute, inspect, resolve, compensate, delegate, freeze, administer, plan.
 	Rights []string `protobuf:"bytes,3,rep,name=rights,proto3" json:"rights,omitempty"`
 	// Patterns, in which * matches any run of characters.
 	Actions []string `protobuf:"bytes,4,rep,name=actions,proto3" json:"actions,omitempty"`
@@ -1146,7 +1268,9 @@ type Grant struct {
 	// With fold, how many grants that pass the filters hang below it.
 	Below int32 `protobuf:"varint,23,opt,name=below,proto3" json:"below,omitempty"`
 	// With fold, the first 5 of those, beginning with any whose holder can act.
-	FirstBelow    []*Grant `protobuf:"bytes,24,rep,name=first_below,json=firstBelow,proto3" json:"first_below,omitempty"`
+	FirstBelow []*Grant `protobuf:"bytes,24,rep,name=first_below,json=firstBelow,proto3" json:"first_below,omitempty"`
+	// The teams that a bundle's grant is limited to. None means that it is not.
+	Teams         []string `protobuf:"bytes,25,rep,name=teams,proto3" json:"teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1345,6 +1469,13 @@ func (x *Grant) GetBelow() int32 {
 func (x *Grant) GetFirstBelow() []*Grant {
 	if x != nil {
 		return x.FirstBelow
+	}
+	return nil
+}
+
+func (x *Grant) GetTeams() []string {
+	if x != nil {
+		return x.Teams
 	}
 	return nil
 }
@@ -3855,11 +3986,13 @@ var File_remit_v1_authority_service_proto protoreflect.FileDescriptor
 
 const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\n" +
-	" remit/v1/authority_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\x1a\x13remit/v1/plan.proto\"\xbe\x01\n" +
+	" remit/v1/authority_service.proto\x12\bremit.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15remit/v1/intent.proto\x1a\x13remit/v1/plan.proto\"\xf7\x01\n" +
 	"\x12ApplyBundleRequest\x12=\n" +
 	"\x05files\x18\x01 \x03(\v2'.remit.v1.ApplyBundleRequest.FilesEntryR\x05files\x12\x1b\n" +
 	"\tif_active\x18\x02 \x01(\tR\bifActive\x12\x12\n" +
-	"\x04note\x18\x03 \x01(\tR\x04note\x1a8\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x12\x12\n" +
+	"\x04team\x18\x04 \x01(\tR\x04team\x12#\n" +
+	"\rreplace_teams\x18\x05 \x03(\tR\freplaceTeams\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3868,21 +4001,28 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1a\n" +
 	"\bprevious\x18\x02 \x01(\tR\bprevious\x12\x1a\n" +
 	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x12(\n" +
-	"\x06intent\x18\x04 \x01(\v2\x10.remit.v1.IntentR\x06intent\"*\n" +
+	"\x06intent\x18\x04 \x01(\v2\x10.remit.v1.IntentR\x06intent\">\n" +
 	"\x10GetBundleRequest\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xbb\x01\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
+	"\x04team\x18\x02 \x01(\tR\x04team\"\xaf\x02\n" +
 	"\x11GetBundleResponse\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12<\n" +
 	"\x05files\x18\x02 \x03(\v2&.remit.v1.GetBundleResponse.FilesEntryR\x05files\x12\x16\n" +
-	"\x06active\x18\x03 \x01(\bR\x06active\x1a8\n" +
+	"\x06active\x18\x03 \x01(\bR\x06active\x129\n" +
+	"\x04root\x18\x04 \x03(\v2%.remit.v1.GetBundleResponse.RootEntryR\x04root\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"P\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a7\n" +
+	"\tRootEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x81\x01\n" +
 	"\x12ListBundlesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"u\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04team\x18\x03 \x01(\tR\x04team\x12\x1b\n" +
+	"\troot_only\x18\x04 \x01(\bR\brootOnly\"u\n" +
 	"\x13ListBundlesResponse\x126\n" +
 	"\vactivations\x18\x01 \x03(\v2\x14.remit.v1.ActivationR\vactivations\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xac\x01\n" +
@@ -3893,10 +4033,11 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\n" +
 	"applied_by\x18\x03 \x01(\tR\tappliedBy\x12\x1b\n" +
 	"\tintent_id\x18\x04 \x01(\tR\bintentId\x12\x1a\n" +
-	"\bprevious\x18\x05 \x01(\tR\bprevious\"@\n" +
+	"\bprevious\x18\x05 \x01(\tR\bprevious\"T\n" +
 	"\x12DiffBundlesRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
-	"\x04base\x18\x02 \x01(\tR\x04base\"\x8e\x01\n" +
+	"\x04base\x18\x02 \x01(\tR\x04base\x12\x12\n" +
+	"\x04team\x18\x03 \x01(\tR\x04team\"\x8e\x01\n" +
 	"\x13DiffBundlesResponse\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x12\x1f\n" +
@@ -3908,10 +4049,12 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x12\n" +
 	"\x04diff\x18\x03 \x01(\tR\x04diff\x12\x18\n" +
-	"\aomitted\x18\x04 \x01(\bR\aomitted\"\xbd\x01\n" +
+	"\aomitted\x18\x04 \x01(\bR\aomitted\"\xf6\x01\n" +
 	"\x11PlanBundleRequest\x12<\n" +
 	"\x05files\x18\x01 \x03(\v2&.remit.v1.PlanBundleRequest.FilesEntryR\x05files\x120\n" +
-	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x1a8\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x12\n" +
+	"\x04team\x18\x03 \x01(\tR\x04team\x12#\n" +
+	"\rreplace_teams\x18\x04 \x03(\tR\freplaceTeams\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3920,27 +4063,31 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x126\n" +
 	"\vdifferences\x18\x03 \x03(\v2\x14.remit.v1.DifferenceR\vdifferences\x12\"\n" +
-	"\x04plan\x18\x04 \x01(\v2\x0e.remit.v1.PlanR\x04plan\"\x8d\x01\n" +
+	"\x04plan\x18\x04 \x01(\v2\x0e.remit.v1.PlanR\x04plan\"\xc6\x01\n" +
 	"\x12StartShadowRequest\x12=\n" +
-	"\x05files\x18\x01 \x03(\v2'.remit.v1.StartShadowRequest.FilesEntryR\x05files\x1a8\n" +
+	"\x05files\x18\x01 \x03(\v2'.remit.v1.StartShadowRequest.FilesEntryR\x05files\x12\x12\n" +
+	"\x04team\x18\x02 \x01(\tR\x04team\x12#\n" +
+	"\rreplace_teams\x18\x03 \x03(\tR\freplaceTeams\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"I\n" +
 	"\x13StartShadowResponse\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"N\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"b\n" +
 	"\x10GetShadowRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"\x9d\x01\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04team\x18\x03 \x01(\tR\x04team\"\x9d\x01\n" +
 	"\x11GetShadowResponse\x12(\n" +
 	"\x06shadow\x18\x01 \x01(\v2\x10.remit.v1.ShadowR\x06shadow\x126\n" +
 	"\vdifferences\x18\x02 \x03(\v2\x14.remit.v1.DifferenceR\vdifferences\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x13\n" +
-	"\x11StopShadowRequest\",\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"'\n" +
+	"\x11StopShadowRequest\x12\x12\n" +
+	"\x04team\x18\x01 \x01(\tR\x04team\",\n" +
 	"\x12StopShadowResponse\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xa2\a\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xb8\a\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +
@@ -3970,7 +4117,8 @@ const file_remit_v1_authority_service_proto_rawDesc = "" +
 	"may_revoke\x18\x16 \x01(\bR\tmayRevoke\x12\x14\n" +
 	"\x05below\x18\x17 \x01(\x05R\x05below\x120\n" +
 	"\vfirst_below\x18\x18 \x03(\v2\x0f.remit.v1.GrantR\n" +
-	"firstBelow\x1a<\n" +
+	"firstBelow\x12\x14\n" +
+	"\x05teams\x18\x19 \x03(\tR\x05teams\x1a<\n" +
 	"\x0eMaxAmountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
@@ -4208,7 +4356,7 @@ func file_remit_v1_authority_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_authority_service_proto_rawDescData
 }
 
-var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_remit_v1_authority_service_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_remit_v1_authority_service_proto_goTypes = []any{
 	(*ApplyBundleRequest)(nil),        // 0: remit.v1.ApplyBundleRequest
 	(*ApplyBundleResponse)(nil),       // 1: remit.v1.ApplyBundleResponse
@@ -4264,120 +4412,122 @@ var file_remit_v1_authority_service_proto_goTypes = []any{
 	(*Token)(nil),                     // 51: remit.v1.Token
 	nil,                               // 52: remit.v1.ApplyBundleRequest.FilesEntry
 	nil,                               // 53: remit.v1.GetBundleResponse.FilesEntry
-	nil,                               // 54: remit.v1.PlanBundleRequest.FilesEntry
-	nil,                               // 55: remit.v1.StartShadowRequest.FilesEntry
-	nil,                               // 56: remit.v1.Grant.MaxAmountEntry
-	nil,                               // 57: remit.v1.Grant.DecimalsEntry
-	nil,                               // 58: remit.v1.DelegateRequest.MaxAmountEntry
-	(*Intent)(nil),                    // 59: remit.v1.Intent
-	(*timestamppb.Timestamp)(nil),     // 60: google.protobuf.Timestamp
-	(*Difference)(nil),                // 61: remit.v1.Difference
-	(*Plan)(nil),                      // 62: remit.v1.Plan
-	(*Shadow)(nil),                    // 63: remit.v1.Shadow
-	(*Reason)(nil),                    // 64: remit.v1.Reason
-	(*durationpb.Duration)(nil),       // 65: google.protobuf.Duration
-	(*Requirement)(nil),               // 66: remit.v1.Requirement
-	(*BudgetWindow)(nil),              // 67: remit.v1.BudgetWindow
+	nil,                               // 54: remit.v1.GetBundleResponse.RootEntry
+	nil,                               // 55: remit.v1.PlanBundleRequest.FilesEntry
+	nil,                               // 56: remit.v1.StartShadowRequest.FilesEntry
+	nil,                               // 57: remit.v1.Grant.MaxAmountEntry
+	nil,                               // 58: remit.v1.Grant.DecimalsEntry
+	nil,                               // 59: remit.v1.DelegateRequest.MaxAmountEntry
+	(*Intent)(nil),                    // 60: remit.v1.Intent
+	(*timestamppb.Timestamp)(nil),     // 61: google.protobuf.Timestamp
+	(*Difference)(nil),                // 62: remit.v1.Difference
+	(*Plan)(nil),                      // 63: remit.v1.Plan
+	(*Shadow)(nil),                    // 64: remit.v1.Shadow
+	(*Reason)(nil),                    // 65: remit.v1.Reason
+	(*durationpb.Duration)(nil),       // 66: google.protobuf.Duration
+	(*Requirement)(nil),               // 67: remit.v1.Requirement
+	(*BudgetWindow)(nil),              // 68: remit.v1.BudgetWindow
 }
 var file_remit_v1_authority_service_proto_depIdxs = []int32{
 	52, // 0: remit.v1.ApplyBundleRequest.files:type_name -> remit.v1.ApplyBundleRequest.FilesEntry
-	59, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
+	60, // 1: remit.v1.ApplyBundleResponse.intent:type_name -> remit.v1.Intent
 	53, // 2: remit.v1.GetBundleResponse.files:type_name -> remit.v1.GetBundleResponse.FilesEntry
-	6,  // 3: remit.v1.ListBundlesResponse.activations:type_name -> remit.v1.Activation
-	60, // 4: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
-	9,  // 5: remit.v1.DiffBundlesResponse.files:type_name -> remit.v1.FileChange
-	54, // 6: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
-	60, // 7: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
-	61, // 8: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
-	62, // 9: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
-	55, // 10: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
-	63, // 11: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
-	61, // 12: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
-	56, // 13: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
-	21, // 14: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
-	60, // 15: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	64, // 16: remit.v1.Grant.dead:type_name -> remit.v1.Reason
-	57, // 17: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
-	19, // 18: remit.v1.Grant.holders:type_name -> remit.v1.Holder
-	18, // 19: remit.v1.Grant.given:type_name -> remit.v1.Grant
-	18, // 20: remit.v1.Grant.first_below:type_name -> remit.v1.Grant
-	64, // 21: remit.v1.Holder.locked_out:type_name -> remit.v1.Reason
-	64, // 22: remit.v1.Holder.freezes:type_name -> remit.v1.Reason
-	65, // 23: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
-	66, // 24: remit.v1.Budget.over:type_name -> remit.v1.Requirement
-	18, // 25: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
-	28, // 26: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
-	20, // 27: remit.v1.ListGrantsResponse.holders:type_name -> remit.v1.RightHolders
-	58, // 28: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
-	21, // 29: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
-	65, // 30: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
-	18, // 31: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
-	60, // 32: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
-	29, // 33: remit.v1.Freeze.repeats:type_name -> remit.v1.FreezeEvent
-	60, // 34: remit.v1.FreezeEvent.time:type_name -> google.protobuf.Timestamp
-	28, // 35: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
-	28, // 36: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
-	36, // 37: remit.v1.ListFreezesResponse.previews:type_name -> remit.v1.ThawPreview
-	28, // 38: remit.v1.ThawPreview.freeze:type_name -> remit.v1.Freeze
-	37, // 39: remit.v1.ThawPreview.released:type_name -> remit.v1.HeldIntents
-	37, // 40: remit.v1.ThawPreview.still_held:type_name -> remit.v1.HeldIntents
-	37, // 41: remit.v1.ThawPreview.not_sent:type_name -> remit.v1.HeldIntents
-	38, // 42: remit.v1.HeldIntents.totals:type_name -> remit.v1.HeldTotal
-	29, // 43: remit.v1.ListFreezeHistoryResponse.events:type_name -> remit.v1.FreezeEvent
-	67, // 44: remit.v1.GetBudgetsRequest.only:type_name -> remit.v1.BudgetWindow
-	43, // 45: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
-	21, // 46: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
-	60, // 47: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
-	67, // 48: remit.v1.BudgetUse.window:type_name -> remit.v1.BudgetWindow
-	44, // 49: remit.v1.BudgetUse.shares:type_name -> remit.v1.BudgetShare
-	65, // 50: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	59, // 51: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
-	51, // 52: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
-	60, // 53: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	60, // 54: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	0,  // 55: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
-	2,  // 56: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
-	4,  // 57: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
-	7,  // 58: remit.v1.AuthorityService.DiffBundles:input_type -> remit.v1.DiffBundlesRequest
-	10, // 59: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
-	12, // 60: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
-	14, // 61: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
-	16, // 62: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
-	22, // 63: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
-	24, // 64: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
-	26, // 65: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
-	30, // 66: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
-	32, // 67: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
-	34, // 68: remit.v1.AuthorityService.ListFreezes:input_type -> remit.v1.ListFreezesRequest
-	39, // 69: remit.v1.AuthorityService.ListFreezeHistory:input_type -> remit.v1.ListFreezeHistoryRequest
-	41, // 70: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
-	45, // 71: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
-	47, // 72: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
-	49, // 73: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
-	1,  // 74: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
-	3,  // 75: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
-	5,  // 76: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
-	8,  // 77: remit.v1.AuthorityService.DiffBundles:output_type -> remit.v1.DiffBundlesResponse
-	11, // 78: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
-	13, // 79: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
-	15, // 80: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
-	17, // 81: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
-	23, // 82: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
-	25, // 83: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
-	27, // 84: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
-	31, // 85: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
-	33, // 86: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
-	35, // 87: remit.v1.AuthorityService.ListFreezes:output_type -> remit.v1.ListFreezesResponse
-	40, // 88: remit.v1.AuthorityService.ListFreezeHistory:output_type -> remit.v1.ListFreezeHistoryResponse
-	42, // 89: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
-	46, // 90: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
-	48, // 91: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
-	50, // 92: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
-	74, // [74:93] is the sub-list for method output_type
-	55, // [55:74] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	54, // 3: remit.v1.GetBundleResponse.root:type_name -> remit.v1.GetBundleResponse.RootEntry
+	6,  // 4: remit.v1.ListBundlesResponse.activations:type_name -> remit.v1.Activation
+	61, // 5: remit.v1.Activation.time:type_name -> google.protobuf.Timestamp
+	9,  // 6: remit.v1.DiffBundlesResponse.files:type_name -> remit.v1.FileChange
+	55, // 7: remit.v1.PlanBundleRequest.files:type_name -> remit.v1.PlanBundleRequest.FilesEntry
+	61, // 8: remit.v1.PlanBundleRequest.since:type_name -> google.protobuf.Timestamp
+	62, // 9: remit.v1.PlanBundleResponse.differences:type_name -> remit.v1.Difference
+	63, // 10: remit.v1.PlanBundleResponse.plan:type_name -> remit.v1.Plan
+	56, // 11: remit.v1.StartShadowRequest.files:type_name -> remit.v1.StartShadowRequest.FilesEntry
+	64, // 12: remit.v1.GetShadowResponse.shadow:type_name -> remit.v1.Shadow
+	62, // 13: remit.v1.GetShadowResponse.differences:type_name -> remit.v1.Difference
+	57, // 14: remit.v1.Grant.max_amount:type_name -> remit.v1.Grant.MaxAmountEntry
+	21, // 15: remit.v1.Grant.budgets:type_name -> remit.v1.Budget
+	61, // 16: remit.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	65, // 17: remit.v1.Grant.dead:type_name -> remit.v1.Reason
+	58, // 18: remit.v1.Grant.decimals:type_name -> remit.v1.Grant.DecimalsEntry
+	19, // 19: remit.v1.Grant.holders:type_name -> remit.v1.Holder
+	18, // 20: remit.v1.Grant.given:type_name -> remit.v1.Grant
+	18, // 21: remit.v1.Grant.first_below:type_name -> remit.v1.Grant
+	65, // 22: remit.v1.Holder.locked_out:type_name -> remit.v1.Reason
+	65, // 23: remit.v1.Holder.freezes:type_name -> remit.v1.Reason
+	66, // 24: remit.v1.Budget.rolling:type_name -> google.protobuf.Duration
+	67, // 25: remit.v1.Budget.over:type_name -> remit.v1.Requirement
+	18, // 26: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
+	28, // 27: remit.v1.ListGrantsResponse.freezes:type_name -> remit.v1.Freeze
+	20, // 28: remit.v1.ListGrantsResponse.holders:type_name -> remit.v1.RightHolders
+	59, // 29: remit.v1.DelegateRequest.max_amount:type_name -> remit.v1.DelegateRequest.MaxAmountEntry
+	21, // 30: remit.v1.DelegateRequest.budgets:type_name -> remit.v1.Budget
+	66, // 31: remit.v1.DelegateRequest.ttl:type_name -> google.protobuf.Duration
+	18, // 32: remit.v1.DelegateResponse.grant:type_name -> remit.v1.Grant
+	61, // 33: remit.v1.Freeze.frozen_at:type_name -> google.protobuf.Timestamp
+	29, // 34: remit.v1.Freeze.repeats:type_name -> remit.v1.FreezeEvent
+	61, // 35: remit.v1.FreezeEvent.time:type_name -> google.protobuf.Timestamp
+	28, // 36: remit.v1.FreezeResponse.freezes:type_name -> remit.v1.Freeze
+	28, // 37: remit.v1.ThawResponse.freezes:type_name -> remit.v1.Freeze
+	36, // 38: remit.v1.ListFreezesResponse.previews:type_name -> remit.v1.ThawPreview
+	28, // 39: remit.v1.ThawPreview.freeze:type_name -> remit.v1.Freeze
+	37, // 40: remit.v1.ThawPreview.released:type_name -> remit.v1.HeldIntents
+	37, // 41: remit.v1.ThawPreview.still_held:type_name -> remit.v1.HeldIntents
+	37, // 42: remit.v1.ThawPreview.not_sent:type_name -> remit.v1.HeldIntents
+	38, // 43: remit.v1.HeldIntents.totals:type_name -> remit.v1.HeldTotal
+	29, // 44: remit.v1.ListFreezeHistoryResponse.events:type_name -> remit.v1.FreezeEvent
+	68, // 45: remit.v1.GetBudgetsRequest.only:type_name -> remit.v1.BudgetWindow
+	43, // 46: remit.v1.GetBudgetsResponse.budgets:type_name -> remit.v1.BudgetUse
+	21, // 47: remit.v1.BudgetUse.budget:type_name -> remit.v1.Budget
+	61, // 48: remit.v1.BudgetUse.renews_at:type_name -> google.protobuf.Timestamp
+	68, // 49: remit.v1.BudgetUse.window:type_name -> remit.v1.BudgetWindow
+	44, // 50: remit.v1.BudgetUse.shares:type_name -> remit.v1.BudgetShare
+	66, // 51: remit.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	60, // 52: remit.v1.CreateTokenResponse.intent:type_name -> remit.v1.Intent
+	51, // 53: remit.v1.ListTokensResponse.tokens:type_name -> remit.v1.Token
+	61, // 54: remit.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	61, // 55: remit.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	0,  // 56: remit.v1.AuthorityService.ApplyBundle:input_type -> remit.v1.ApplyBundleRequest
+	2,  // 57: remit.v1.AuthorityService.GetBundle:input_type -> remit.v1.GetBundleRequest
+	4,  // 58: remit.v1.AuthorityService.ListBundles:input_type -> remit.v1.ListBundlesRequest
+	7,  // 59: remit.v1.AuthorityService.DiffBundles:input_type -> remit.v1.DiffBundlesRequest
+	10, // 60: remit.v1.AuthorityService.PlanBundle:input_type -> remit.v1.PlanBundleRequest
+	12, // 61: remit.v1.AuthorityService.StartShadow:input_type -> remit.v1.StartShadowRequest
+	14, // 62: remit.v1.AuthorityService.GetShadow:input_type -> remit.v1.GetShadowRequest
+	16, // 63: remit.v1.AuthorityService.StopShadow:input_type -> remit.v1.StopShadowRequest
+	22, // 64: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
+	24, // 65: remit.v1.AuthorityService.Delegate:input_type -> remit.v1.DelegateRequest
+	26, // 66: remit.v1.AuthorityService.RevokeGrant:input_type -> remit.v1.RevokeGrantRequest
+	30, // 67: remit.v1.AuthorityService.Freeze:input_type -> remit.v1.FreezeRequest
+	32, // 68: remit.v1.AuthorityService.Thaw:input_type -> remit.v1.ThawRequest
+	34, // 69: remit.v1.AuthorityService.ListFreezes:input_type -> remit.v1.ListFreezesRequest
+	39, // 70: remit.v1.AuthorityService.ListFreezeHistory:input_type -> remit.v1.ListFreezeHistoryRequest
+	41, // 71: remit.v1.AuthorityService.GetBudgets:input_type -> remit.v1.GetBudgetsRequest
+	45, // 72: remit.v1.AuthorityService.CreateToken:input_type -> remit.v1.CreateTokenRequest
+	47, // 73: remit.v1.AuthorityService.RevokeToken:input_type -> remit.v1.RevokeTokenRequest
+	49, // 74: remit.v1.AuthorityService.ListTokens:input_type -> remit.v1.ListTokensRequest
+	1,  // 75: remit.v1.AuthorityService.ApplyBundle:output_type -> remit.v1.ApplyBundleResponse
+	3,  // 76: remit.v1.AuthorityService.GetBundle:output_type -> remit.v1.GetBundleResponse
+	5,  // 77: remit.v1.AuthorityService.ListBundles:output_type -> remit.v1.ListBundlesResponse
+	8,  // 78: remit.v1.AuthorityService.DiffBundles:output_type -> remit.v1.DiffBundlesResponse
+	11, // 79: remit.v1.AuthorityService.PlanBundle:output_type -> remit.v1.PlanBundleResponse
+	13, // 80: remit.v1.AuthorityService.StartShadow:output_type -> remit.v1.StartShadowResponse
+	15, // 81: remit.v1.AuthorityService.GetShadow:output_type -> remit.v1.GetShadowResponse
+	17, // 82: remit.v1.AuthorityService.StopShadow:output_type -> remit.v1.StopShadowResponse
+	23, // 83: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
+	25, // 84: remit.v1.AuthorityService.Delegate:output_type -> remit.v1.DelegateResponse
+	27, // 85: remit.v1.AuthorityService.RevokeGrant:output_type -> remit.v1.RevokeGrantResponse
+	31, // 86: remit.v1.AuthorityService.Freeze:output_type -> remit.v1.FreezeResponse
+	33, // 87: remit.v1.AuthorityService.Thaw:output_type -> remit.v1.ThawResponse
+	35, // 88: remit.v1.AuthorityService.ListFreezes:output_type -> remit.v1.ListFreezesResponse
+	40, // 89: remit.v1.AuthorityService.ListFreezeHistory:output_type -> remit.v1.ListFreezeHistoryResponse
+	42, // 90: remit.v1.AuthorityService.GetBudgets:output_type -> remit.v1.GetBudgetsResponse
+	46, // 91: remit.v1.AuthorityService.CreateToken:output_type -> remit.v1.CreateTokenResponse
+	48, // 92: remit.v1.AuthorityService.RevokeToken:output_type -> remit.v1.RevokeTokenResponse
+	50, // 93: remit.v1.AuthorityService.ListTokens:output_type -> remit.v1.ListTokensResponse
+	75, // [75:94] is the sub-list for method output_type
+	56, // [56:75] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_authority_service_proto_init() }
@@ -4402,7 +4552,7 @@ func file_remit_v1_authority_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_authority_service_proto_rawDesc), len(file_remit_v1_authority_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   59,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -47,25 +47,25 @@ const (
 // AuthorityService changes and shows who may do what. Once a call that narrows authority has
 // returned, no replica commits an attempt under the older authority.
 type AuthorityServiceClient interface {
-	// ApplyBundle checks a bundle and makes it the active one. It needs administer. If the active
+	// ApplyBundle checks a bundle, or one team's folder, and makes it active. It needs administer. If the active
 	// bundle asks that others approve its successor, it makes an intent instead.
 	ApplyBundle(ctx context.Context, in *ApplyBundleRequest, opts ...grpc.CallOption) (*ApplyBundleResponse, error)
 	// GetBundle returns a stored bundle. It needs administer, inspect over everything, or a seat
-	// among those who approve changes.
+	// among those who approve changes. For one team's folder, administer, plan or inspect over that team will do.
 	GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error)
 	// ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs.
 	ListBundles(ctx context.Context, in *ListBundlesRequest, opts ...grpc.CallOption) (*ListBundlesResponse, error)
 	// DiffBundles says how two stored bundles' files differ. It needs what GetBundle needs, for both.
 	DiffBundles(ctx context.Context, in *DiffBundlesRequest, opts ...grpc.CallOption) (*DiffBundlesResponse, error)
 	// PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
-	// administer, stores nothing and calls no target.
+	// plan or administer, stores nothing and calls no target.
 	PlanBundle(ctx context.Context, in *PlanBundleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanBundleResponse], error)
 	// StartShadow has a candidate compared with the active bundle on every decision from now on, off
-	// the request path. It replaces any earlier shadow. It needs administer.
+	// the request path. It replaces any earlier shadow of the same team. It needs plan or administer.
 	StartShadow(ctx context.Context, in *StartShadowRequest, opts ...grpc.CallOption) (*StartShadowResponse, error)
-	// GetShadow returns the shadow and its disagreements, newest first. It needs administer.
+	// GetShadow returns the shadow and its disagreements, newest first. It needs plan or administer.
 	GetShadow(ctx context.Context, in *GetShadowRequest, opts ...grpc.CallOption) (*GetShadowResponse, error)
-	// StopShadow ends the shadow and forgets what it found. It needs administer.
+	// StopShadow ends the shadow and forgets what it found. It needs plan or administer.
 	StopShadow(ctx context.Context, in *StopShadowRequest, opts ...grpc.CallOption) (*StopShadowResponse, error)
 	// ListGrants returns grants by name, with what each holder can do now: all of them to administrators
 	// and to those who may inspect everything, and to others their own and those below them.
@@ -310,25 +310,25 @@ func (c *authorityServiceClient) ListTokens(ctx context.Context, in *ListTokensR
 // AuthorityService changes and shows who may do what. Once a call that narrows authority has
 // returned, no replica commits an attempt under the older authority.
 type AuthorityServiceServer interface {
-	// ApplyBundle checks a bundle and makes it the active one. It needs administer. If the active
+	// ApplyBundle checks a bundle, or one team's folder, and makes it active. It needs administer. If the active
 	// bundle asks that others approve its successor, it makes an intent instead.
 	ApplyBundle(context.Context, *ApplyBundleRequest) (*ApplyBundleResponse, error)
 	// GetBundle returns a stored bundle. It needs administer, inspect over everything, or a seat
-	// among those who approve changes.
+	// among those who approve changes. For one team's folder, administer, plan or inspect over that team will do.
 	GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error)
 	// ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs.
 	ListBundles(context.Context, *ListBundlesRequest) (*ListBundlesResponse, error)
 	// DiffBundles says how two stored bundles' files differ. It needs what GetBundle needs, for both.
 	DiffBundles(context.Context, *DiffBundlesRequest) (*DiffBundlesResponse, error)
 	// PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
-	// administer, stores nothing and calls no target.
+	// plan or administer, stores nothing and calls no target.
 	PlanBundle(*PlanBundleRequest, grpc.ServerStreamingServer[PlanBundleResponse]) error
 	// StartShadow has a candidate compared with the active bundle on every decision from now on, off
-	// the request path. It replaces any earlier shadow. It needs administer.
+	// the request path. It replaces any earlier shadow of the same team. It needs plan or administer.
 	StartShadow(context.Context, *StartShadowRequest) (*StartShadowResponse, error)
-	// GetShadow returns the shadow and its disagreements, newest first. It needs administer.
+	// GetShadow returns the shadow and its disagreements, newest first. It needs plan or administer.
 	GetShadow(context.Context, *GetShadowRequest) (*GetShadowResponse, error)
-	// StopShadow ends the shadow and forgets what it found. It needs administer.
+	// StopShadow ends the shadow and forgets what it found. It needs plan or administer.
 	StopShadow(context.Context, *StopShadowRequest) (*StopShadowResponse, error)
 	// ListGrants returns grants by name, with what each holder can do now: all of them to administrators
 	// and to those who may inspect everything, and to others their own and those below them.

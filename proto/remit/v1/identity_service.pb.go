@@ -251,7 +251,9 @@ type GetCallerResponse struct {
 	// It may inspect every intent that there could be.
 	InspectsAll bool `protobuf:"varint,7,opt,name=inspects_all,json=inspectsAll,proto3" json:"inspects_all,omitempty"`
 	// It may read the active bundle.
-	ReadsBundle   bool `protobuf:"varint,8,opt,name=reads_bundle,json=readsBundle,proto3" json:"reads_bundle,omitempty"`
+	ReadsBundle bool `protobuf:"varint,8,opt,name=reads_bundle,json=readsBundle,proto3" json:"reads_bundle,omitempty"`
+	// The teams that it oversees, by name.
+	Teams         []*TeamRights `protobuf:"bytes,9,rep,name=teams,proto3" json:"teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +344,86 @@ func (x *GetCallerResponse) GetReadsBundle() bool {
 	return false
 }
 
+func (x *GetCallerResponse) GetTeams() []*TeamRights {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
+// TeamRights says what a principal may do about a whole team.
+type TeamRights struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The team.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It may apply the team's folder, and make and revoke its tokens.
+	Administers bool `protobuf:"varint,2,opt,name=administers,proto3" json:"administers,omitempty"`
+	// It may plan and shadow changes to the folder.
+	Plans bool `protobuf:"varint,3,opt,name=plans,proto3" json:"plans,omitempty"`
+	// It may inspect every intent of the team's actions.
+	Inspects      bool `protobuf:"varint,4,opt,name=inspects,proto3" json:"inspects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamRights) Reset() {
+	*x = TeamRights{}
+	mi := &file_remit_v1_identity_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamRights) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamRights) ProtoMessage() {}
+
+func (x *TeamRights) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_identity_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamRights.ProtoReflect.Descriptor instead.
+func (*TeamRights) Descriptor() ([]byte, []int) {
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TeamRights) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TeamRights) GetAdministers() bool {
+	if x != nil {
+		return x.Administers
+	}
+	return false
+}
+
+func (x *TeamRights) GetPlans() bool {
+	if x != nil {
+		return x.Plans
+	}
+	return false
+}
+
+func (x *TeamRights) GetInspects() bool {
+	if x != nil {
+		return x.Inspects
+	}
+	return false
+}
+
 // Passkey is the public half of a person's WebAuthn credential.
 type Passkey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -363,7 +445,7 @@ type Passkey struct {
 
 func (x *Passkey) Reset() {
 	*x = Passkey{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[5]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +457,7 @@ func (x *Passkey) String() string {
 func (*Passkey) ProtoMessage() {}
 
 func (x *Passkey) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[5]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +470,7 @@ func (x *Passkey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Passkey.ProtoReflect.Descriptor instead.
 func (*Passkey) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{5}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Passkey) GetFingerprint() string {
@@ -448,7 +530,7 @@ type EnrolPasskeyRequest struct {
 
 func (x *EnrolPasskeyRequest) Reset() {
 	*x = EnrolPasskeyRequest{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[6]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +542,7 @@ func (x *EnrolPasskeyRequest) String() string {
 func (*EnrolPasskeyRequest) ProtoMessage() {}
 
 func (x *EnrolPasskeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[6]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +555,7 @@ func (x *EnrolPasskeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnrolPasskeyRequest.ProtoReflect.Descriptor instead.
 func (*EnrolPasskeyRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{6}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EnrolPasskeyRequest) GetSite() string {
@@ -508,7 +590,7 @@ type EnrolPasskeyResponse struct {
 
 func (x *EnrolPasskeyResponse) Reset() {
 	*x = EnrolPasskeyResponse{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[7]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +602,7 @@ func (x *EnrolPasskeyResponse) String() string {
 func (*EnrolPasskeyResponse) ProtoMessage() {}
 
 func (x *EnrolPasskeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[7]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +615,7 @@ func (x *EnrolPasskeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnrolPasskeyResponse.ProtoReflect.Descriptor instead.
 func (*EnrolPasskeyResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{7}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EnrolPasskeyResponse) GetPasskey() *Passkey {
@@ -556,7 +638,7 @@ type ConfirmPasskeyRequest struct {
 
 func (x *ConfirmPasskeyRequest) Reset() {
 	*x = ConfirmPasskeyRequest{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[8]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +650,7 @@ func (x *ConfirmPasskeyRequest) String() string {
 func (*ConfirmPasskeyRequest) ProtoMessage() {}
 
 func (x *ConfirmPasskeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[8]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +663,7 @@ func (x *ConfirmPasskeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmPasskeyRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmPasskeyRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{8}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ConfirmPasskeyRequest) GetFingerprint() string {
@@ -611,7 +693,7 @@ type ConfirmPasskeyResponse struct {
 
 func (x *ConfirmPasskeyResponse) Reset() {
 	*x = ConfirmPasskeyResponse{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[9]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +705,7 @@ func (x *ConfirmPasskeyResponse) String() string {
 func (*ConfirmPasskeyResponse) ProtoMessage() {}
 
 func (x *ConfirmPasskeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[9]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +718,7 @@ func (x *ConfirmPasskeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmPasskeyResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmPasskeyResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{9}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ConfirmPasskeyResponse) GetPasskey() *Passkey {
@@ -666,7 +748,7 @@ type RevokePasskeyRequest struct {
 
 func (x *RevokePasskeyRequest) Reset() {
 	*x = RevokePasskeyRequest{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[10]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +760,7 @@ func (x *RevokePasskeyRequest) String() string {
 func (*RevokePasskeyRequest) ProtoMessage() {}
 
 func (x *RevokePasskeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[10]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +773,7 @@ func (x *RevokePasskeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokePasskeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokePasskeyRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{10}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RevokePasskeyRequest) GetFingerprint() string {
@@ -717,7 +799,7 @@ type RevokePasskeyResponse struct {
 
 func (x *RevokePasskeyResponse) Reset() {
 	*x = RevokePasskeyResponse{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[11]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +811,7 @@ func (x *RevokePasskeyResponse) String() string {
 func (*RevokePasskeyResponse) ProtoMessage() {}
 
 func (x *RevokePasskeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[11]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +824,7 @@ func (x *RevokePasskeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokePasskeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokePasskeyResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{12}
 }
 
 // ListPasskeysRequest is the input of ListPasskeys.
@@ -760,7 +842,7 @@ type ListPasskeysRequest struct {
 
 func (x *ListPasskeysRequest) Reset() {
 	*x = ListPasskeysRequest{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[12]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +854,7 @@ func (x *ListPasskeysRequest) String() string {
 func (*ListPasskeysRequest) ProtoMessage() {}
 
 func (x *ListPasskeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[12]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +867,7 @@ func (x *ListPasskeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPasskeysRequest.ProtoReflect.Descriptor instead.
 func (*ListPasskeysRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListPasskeysRequest) GetPrincipal() string {
@@ -822,7 +904,7 @@ type ListPasskeysResponse struct {
 
 func (x *ListPasskeysResponse) Reset() {
 	*x = ListPasskeysResponse{}
-	mi := &file_remit_v1_identity_service_proto_msgTypes[13]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +916,7 @@ func (x *ListPasskeysResponse) String() string {
 func (*ListPasskeysResponse) ProtoMessage() {}
 
 func (x *ListPasskeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_identity_service_proto_msgTypes[13]
+	mi := &file_remit_v1_identity_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +929,7 @@ func (x *ListPasskeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPasskeysResponse.ProtoReflect.Descriptor instead.
 func (*ListPasskeysResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_identity_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListPasskeysResponse) GetPasskeys() []*Passkey {
@@ -879,7 +961,7 @@ const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\tclient_id\x18\x04 \x01(\tR\bclientId\x120\n" +
 	"\x14public_client_secret\x18\x05 \x01(\tR\x12publicClientSecret\x12\x16\n" +
 	"\x06scopes\x18\x06 \x03(\tR\x06scopes\"\x12\n" +
-	"\x10GetCallerRequest\"\xb7\x02\n" +
+	"\x10GetCallerRequest\"\xe3\x02\n" +
 	"\x11GetCallerResponse\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -889,7 +971,14 @@ const file_remit_v1_identity_service_proto_rawDesc = "" +
 	"\n" +
 	"former_ids\x18\x06 \x03(\tR\tformerIds\x12!\n" +
 	"\finspects_all\x18\a \x01(\bR\vinspectsAll\x12!\n" +
-	"\freads_bundle\x18\b \x01(\bR\vreadsBundle\"\xe2\x01\n" +
+	"\freads_bundle\x18\b \x01(\bR\vreadsBundle\x12*\n" +
+	"\x05teams\x18\t \x03(\v2\x14.remit.v1.TeamRightsR\x05teams\"t\n" +
+	"\n" +
+	"TeamRights\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vadministers\x18\x02 \x01(\bR\vadministers\x12\x14\n" +
+	"\x05plans\x18\x03 \x01(\bR\x05plans\x12\x1a\n" +
+	"\binspects\x18\x04 \x01(\bR\binspects\"\xe2\x01\n" +
 	"\aPasskey\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x12\n" +
@@ -943,51 +1032,53 @@ func file_remit_v1_identity_service_proto_rawDescGZIP() []byte {
 	return file_remit_v1_identity_service_proto_rawDescData
 }
 
-var file_remit_v1_identity_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_remit_v1_identity_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_remit_v1_identity_service_proto_goTypes = []any{
 	(*ListIssuersRequest)(nil),     // 0: remit.v1.ListIssuersRequest
 	(*ListIssuersResponse)(nil),    // 1: remit.v1.ListIssuersResponse
 	(*Issuer)(nil),                 // 2: remit.v1.Issuer
 	(*GetCallerRequest)(nil),       // 3: remit.v1.GetCallerRequest
 	(*GetCallerResponse)(nil),      // 4: remit.v1.GetCallerResponse
-	(*Passkey)(nil),                // 5: remit.v1.Passkey
-	(*EnrolPasskeyRequest)(nil),    // 6: remit.v1.EnrolPasskeyRequest
-	(*EnrolPasskeyResponse)(nil),   // 7: remit.v1.EnrolPasskeyResponse
-	(*ConfirmPasskeyRequest)(nil),  // 8: remit.v1.ConfirmPasskeyRequest
-	(*ConfirmPasskeyResponse)(nil), // 9: remit.v1.ConfirmPasskeyResponse
-	(*RevokePasskeyRequest)(nil),   // 10: remit.v1.RevokePasskeyRequest
-	(*RevokePasskeyResponse)(nil),  // 11: remit.v1.RevokePasskeyResponse
-	(*ListPasskeysRequest)(nil),    // 12: remit.v1.ListPasskeysRequest
-	(*ListPasskeysResponse)(nil),   // 13: remit.v1.ListPasskeysResponse
-	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
-	(*Intent)(nil),                 // 15: remit.v1.Intent
+	(*TeamRights)(nil),             // 5: remit.v1.TeamRights
+	(*Passkey)(nil),                // 6: remit.v1.Passkey
+	(*EnrolPasskeyRequest)(nil),    // 7: remit.v1.EnrolPasskeyRequest
+	(*EnrolPasskeyResponse)(nil),   // 8: remit.v1.EnrolPasskeyResponse
+	(*ConfirmPasskeyRequest)(nil),  // 9: remit.v1.ConfirmPasskeyRequest
+	(*ConfirmPasskeyResponse)(nil), // 10: remit.v1.ConfirmPasskeyResponse
+	(*RevokePasskeyRequest)(nil),   // 11: remit.v1.RevokePasskeyRequest
+	(*RevokePasskeyResponse)(nil),  // 12: remit.v1.RevokePasskeyResponse
+	(*ListPasskeysRequest)(nil),    // 13: remit.v1.ListPasskeysRequest
+	(*ListPasskeysResponse)(nil),   // 14: remit.v1.ListPasskeysResponse
+	(*timestamppb.Timestamp)(nil),  // 15: google.protobuf.Timestamp
+	(*Intent)(nil),                 // 16: remit.v1.Intent
 }
 var file_remit_v1_identity_service_proto_depIdxs = []int32{
 	2,  // 0: remit.v1.ListIssuersResponse.issuers:type_name -> remit.v1.Issuer
-	14, // 1: remit.v1.GetCallerResponse.expires:type_name -> google.protobuf.Timestamp
-	14, // 2: remit.v1.GetCallerResponse.groups_until:type_name -> google.protobuf.Timestamp
-	14, // 3: remit.v1.Passkey.enrolled_at:type_name -> google.protobuf.Timestamp
-	5,  // 4: remit.v1.EnrolPasskeyResponse.passkey:type_name -> remit.v1.Passkey
-	5,  // 5: remit.v1.ConfirmPasskeyResponse.passkey:type_name -> remit.v1.Passkey
-	15, // 6: remit.v1.ConfirmPasskeyResponse.intent:type_name -> remit.v1.Intent
-	5,  // 7: remit.v1.ListPasskeysResponse.passkeys:type_name -> remit.v1.Passkey
-	0,  // 8: remit.v1.IdentityService.ListIssuers:input_type -> remit.v1.ListIssuersRequest
-	3,  // 9: remit.v1.IdentityService.GetCaller:input_type -> remit.v1.GetCallerRequest
-	6,  // 10: remit.v1.IdentityService.EnrolPasskey:input_type -> remit.v1.EnrolPasskeyRequest
-	8,  // 11: remit.v1.IdentityService.ConfirmPasskey:input_type -> remit.v1.ConfirmPasskeyRequest
-	10, // 12: remit.v1.IdentityService.RevokePasskey:input_type -> remit.v1.RevokePasskeyRequest
-	12, // 13: remit.v1.IdentityService.ListPasskeys:input_type -> remit.v1.ListPasskeysRequest
-	1,  // 14: remit.v1.IdentityService.ListIssuers:output_type -> remit.v1.ListIssuersResponse
-	4,  // 15: remit.v1.IdentityService.GetCaller:output_type -> remit.v1.GetCallerResponse
-	7,  // 16: remit.v1.IdentityService.EnrolPasskey:output_type -> remit.v1.EnrolPasskeyResponse
-	9,  // 17: remit.v1.IdentityService.ConfirmPasskey:output_type -> remit.v1.ConfirmPasskeyResponse
-	11, // 18: remit.v1.IdentityService.RevokePasskey:output_type -> remit.v1.RevokePasskeyResponse
-	13, // 19: remit.v1.IdentityService.ListPasskeys:output_type -> remit.v1.ListPasskeysResponse
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	15, // 1: remit.v1.GetCallerResponse.expires:type_name -> google.protobuf.Timestamp
+	15, // 2: remit.v1.GetCallerResponse.groups_until:type_name -> google.protobuf.Timestamp
+	5,  // 3: remit.v1.GetCallerResponse.teams:type_name -> remit.v1.TeamRights
+	15, // 4: remit.v1.Passkey.enrolled_at:type_name -> google.protobuf.Timestamp
+	6,  // 5: remit.v1.EnrolPasskeyResponse.passkey:type_name -> remit.v1.Passkey
+	6,  // 6: remit.v1.ConfirmPasskeyResponse.passkey:type_name -> remit.v1.Passkey
+	16, // 7: remit.v1.ConfirmPasskeyResponse.intent:type_name -> remit.v1.Intent
+	6,  // 8: remit.v1.ListPasskeysResponse.passkeys:type_name -> remit.v1.Passkey
+	0,  // 9: remit.v1.IdentityService.ListIssuers:input_type -> remit.v1.ListIssuersRequest
+	3,  // 10: remit.v1.IdentityService.GetCaller:input_type -> remit.v1.GetCallerRequest
+	7,  // 11: remit.v1.IdentityService.EnrolPasskey:input_type -> remit.v1.EnrolPasskeyRequest
+	9,  // 12: remit.v1.IdentityService.ConfirmPasskey:input_type -> remit.v1.ConfirmPasskeyRequest
+	11, // 13: remit.v1.IdentityService.RevokePasskey:input_type -> remit.v1.RevokePasskeyRequest
+	13, // 14: remit.v1.IdentityService.ListPasskeys:input_type -> remit.v1.ListPasskeysRequest
+	1,  // 15: remit.v1.IdentityService.ListIssuers:output_type -> remit.v1.ListIssuersResponse
+	4,  // 16: remit.v1.IdentityService.GetCaller:output_type -> remit.v1.GetCallerResponse
+	8,  // 17: remit.v1.IdentityService.EnrolPasskey:output_type -> remit.v1.EnrolPasskeyResponse
+	10, // 18: remit.v1.IdentityService.ConfirmPasskey:output_type -> remit.v1.ConfirmPasskeyResponse
+	12, // 19: remit.v1.IdentityService.RevokePasskey:output_type -> remit.v1.RevokePasskeyResponse
+	14, // 20: remit.v1.IdentityService.ListPasskeys:output_type -> remit.v1.ListPasskeysResponse
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_identity_service_proto_init() }
@@ -1002,7 +1093,7 @@ func file_remit_v1_identity_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_identity_service_proto_rawDesc), len(file_remit_v1_identity_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

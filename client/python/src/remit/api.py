@@ -905,9 +905,15 @@ class ApplyBundleRequest(_codec.Record):
     files: dict[str, builtins.bytes] = _codec.wire("files", "bytes", "map", factory=dict)
     """The bundle's files, by path within its folder."""
     if_active: str = _codec.wire("ifActive", "string", "one", default="")
-    """If set, apply only while the active bundle has this digest."""
+    """If set, apply only while the active bundle has this digest, or differs from that one only in
+    teams' folders that this call leaves alone."""
     note: str = _codec.wire("note", "string", "one", default="")
     """Why. It is shown to approvers, and kept beside the receipt."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """If set, the files are this team's folder, and the rest of the active bundle stays as it is."""
+    replace_teams: list[str] = _codec.wire("replaceTeams", "string", "list", factory=list)
+    """Without team, the teams keep their folders. Those that are named here, or all with \"*\", get the
+    folders teams/NAME/ among the files instead, or lose theirs if there is none."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -930,6 +936,8 @@ class GetBundleRequest(_codec.Record):
 
     digest: str = _codec.wire("digest", "string", "one", default="")
     """A digest, or enough of its beginning. Empty means the active bundle."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """If set, read only this team's folder."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -939,9 +947,12 @@ class GetBundleResponse(_codec.Record):
     digest: str = _codec.wire("digest", "string", "one", default="")
     """The bundle's digest."""
     files: dict[str, builtins.bytes] = _codec.wire("files", "bytes", "map", factory=dict)
-    """Its files, by path."""
+    """Its files by path, or those of the team by their paths within its folder."""
     active: bool = _codec.wire("active", "bool", "one", default=False)
     """It is the active bundle."""
+    root: dict[str, builtins.bytes] = _codec.wire("root", "bytes", "map", factory=dict)
+    """For a team's folder in the active bundle, the files of a root that stands in for the real one
+    when the folder is checked and tested."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -952,6 +963,10 @@ class ListBundlesRequest(_codec.Record):
     """The default is 100 and the most is 1,000."""
     page_token: str = _codec.wire("pageToken", "string", "one", default="")
     """From the previous page."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """If set, list only the bundles that changed this team's folder."""
+    root_only: bool = _codec.wire("rootOnly", "bool", "one", default=False)
+    """List only the bundles that changed the root's files."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -988,6 +1003,8 @@ class DiffBundlesRequest(_codec.Record):
     """A digest, or enough of its beginning. Empty means the active bundle."""
     base: str = _codec.wire("base", "string", "one", default="")
     """What to compare it with. Empty means the active bundle or, for that one, the bundle that it replaced."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """If set, compare only this team's folder. The active bundle is then compared with the one before the folder last changed."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -1026,6 +1043,11 @@ class PlanBundleRequest(_codec.Record):
     """The candidate's files, by path within its folder."""
     since: datetime.datetime | None = _codec.wire("since", "timestamp", "one", default=None)
     """Replay only the decisions from this time on. Earlier spending still counts."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """If set, the files are this team's folder, and the rest of the active bundle stays as it is."""
+    replace_teams: list[str] = _codec.wire("replaceTeams", "string", "list", factory=list)
+    """Without team, the teams keep their folders. Those that are named here, or all with \"*\", get the
+    folders teams/NAME/ among the files instead, or lose theirs if there is none."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -1048,6 +1070,11 @@ class StartShadowRequest(_codec.Record):
 
     files: dict[str, builtins.bytes] = _codec.wire("files", "bytes", "map", factory=dict)
     """The candidate's files, by path within its folder."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """If set, the files are this team's folder, and the rest of the active bundle stays as it is."""
+    replace_teams: list[str] = _codec.wire("replaceTeams", "string", "list", factory=list)
+    """Without team, the teams keep their folders. Those that are named here, or all with \"*\", get the
+    folders teams/NAME/ among the files instead, or lose theirs if there is none."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -1068,6 +1095,8 @@ class GetShadowRequest(_codec.Record):
     """The default is 100 and the most is 1,000."""
     page_token: str = _codec.wire("pageToken", "string", "one", default="")
     """From the previous page."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """The team whose shadow it is. Empty means the root's."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -1086,6 +1115,8 @@ class GetShadowResponse(_codec.Record):
 class StopShadowRequest(_codec.Record):
     """StopShadowRequest is the input of StopShadow."""
 
+    team: str = _codec.wire("team", "string", "one", default="")
+    """The team whose shadow it is. Empty means the root's."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -1106,7 +1137,7 @@ class Grant(_codec.Record):
     to: str = _codec.wire("to", "string", "one", default="")
     """A principal, or \"group:\" and a group."""
     rights: list[str] = _codec.wire("rights", "string", "list", factory=list)
-    """Any of propose, approve, execute, inspect, resolve, compensate, delegate, freeze, administer."""
+    """Any of propose, approve, execute, inspect, resolve, compensate, delegate, freeze, administer, plan."""
     actions: list[str] = _codec.wire("actions", "string", "list", factory=list)
     """Patterns, in which * matches any run of characters."""
     resources: list[str] = _codec.wire("resources", "string", "list", factory=list)
@@ -1150,6 +1181,8 @@ class Grant(_codec.Record):
     """With fold, how many grants that pass the filters hang below it."""
     first_below: list[Grant] = _codec.wire("firstBelow", "Grant", "list", factory=list)
     """With fold, the first 5 of those, beginning with any whose holder can act."""
+    teams: list[str] = _codec.wire("teams", "string", "list", factory=list)
+    """The teams that a bundle's grant is limited to. None means that it is not."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -2557,6 +2590,22 @@ class GetCallerResponse(_codec.Record):
     """It may inspect every intent that there could be."""
     reads_bundle: bool = _codec.wire("readsBundle", "bool", "one", default=False)
     """It may read the active bundle."""
+    teams: list[TeamRights] = _codec.wire("teams", "TeamRights", "list", factory=list)
+    """The teams that it oversees, by name."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TeamRights(_codec.Record):
+    """TeamRights says what a principal may do about a whole team."""
+
+    name: str = _codec.wire("name", "string", "one", default="")
+    """The team."""
+    administers: bool = _codec.wire("administers", "bool", "one", default=False)
+    """It may apply the team's folder, and make and revoke its tokens."""
+    plans: bool = _codec.wire("plans", "bool", "one", default=False)
+    """It may plan and shadow changes to the folder."""
+    inspects: bool = _codec.wire("inspects", "bool", "one", default=False)
+    """It may inspect every intent of the team's actions."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3687,25 +3736,25 @@ FINISH_RESTORE = _codec.Method("/remit.v1.AuditService/FinishRestore", FinishRes
 ERASE = _codec.Method("/remit.v1.AuditService/Erase", EraseRequest, EraseResponse)
 """Erase removes a final intent's personal data. Every proof still verifies. It needs administer."""
 APPLY_BUNDLE = _codec.Method("/remit.v1.AuthorityService/ApplyBundle", ApplyBundleRequest, ApplyBundleResponse)
-"""ApplyBundle checks a bundle and makes it the active one. It needs administer. If the active
+"""ApplyBundle checks a bundle, or one team's folder, and makes it active. It needs administer. If the active
 bundle asks that others approve its successor, it makes an intent instead."""
 GET_BUNDLE = _codec.Method("/remit.v1.AuthorityService/GetBundle", GetBundleRequest, GetBundleResponse)
 """GetBundle returns a stored bundle. It needs administer, inspect over everything, or a seat
-among those who approve changes."""
+among those who approve changes. For one team's folder, administer, plan or inspect over that team will do."""
 LIST_BUNDLES = _codec.Method("/remit.v1.AuthorityService/ListBundles", ListBundlesRequest, ListBundlesResponse)
 """ListBundles returns the bundles that have been active, the present one first. It needs what GetBundle needs."""
 DIFF_BUNDLES = _codec.Method("/remit.v1.AuthorityService/DiffBundles", DiffBundlesRequest, DiffBundlesResponse)
 """DiffBundles says how two stored bundles' files differ. It needs what GetBundle needs, for both."""
 PLAN_BUNDLE = _codec.Stream("/remit.v1.AuthorityService/PlanBundle", PlanBundleRequest, PlanBundleResponse)
 """PlanBundle compares a candidate with the active bundle, on recorded decisions. It needs
-administer, stores nothing and calls no target."""
+plan or administer, stores nothing and calls no target."""
 START_SHADOW = _codec.Method("/remit.v1.AuthorityService/StartShadow", StartShadowRequest, StartShadowResponse)
 """StartShadow has a candidate compared with the active bundle on every decision from now on, off
-the request path. It replaces any earlier shadow. It needs administer."""
+the request path. It replaces any earlier shadow of the same team. It needs plan or administer."""
 GET_SHADOW = _codec.Method("/remit.v1.AuthorityService/GetShadow", GetShadowRequest, GetShadowResponse)
-"""GetShadow returns the shadow and its disagreements, newest first. It needs administer."""
+"""GetShadow returns the shadow and its disagreements, newest first. It needs plan or administer."""
 STOP_SHADOW = _codec.Method("/remit.v1.AuthorityService/StopShadow", StopShadowRequest, StopShadowResponse)
-"""StopShadow ends the shadow and forgets what it found. It needs administer."""
+"""StopShadow ends the shadow and forgets what it found. It needs plan or administer."""
 LIST_GRANTS = _codec.Method("/remit.v1.AuthorityService/ListGrants", ListGrantsRequest, ListGrantsResponse)
 """ListGrants returns grants by name, with what each holder can do now: all of them to administrators
 and to those who may inspect everything, and to others their own and those below them."""
