@@ -17,6 +17,8 @@ type Target struct {
 	// Kind holds the other keys. Its strings may hold ${NAME} and ${file:PATH}, which a connector reads
 	// each time it uses them. It is nil only in a bundle that is refused.
 	Kind Kind
+	// Bounds is nil unless the target is a team's.
+	Bounds *Bounds `json:",omitempty"`
 	// Sessions is where a connector keeps sessions that outlast a call. A replica sets it before Connect.
 	Sessions *lasting.Table `json:"-"`
 }
