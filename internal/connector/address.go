@@ -14,9 +14,34 @@ import (
 // A substituted path segment this long may be a token, as in a webhook's URL.
 const longSegment = 20
 
-// URL expands a target's URL. It also gives the address: the same with no user, password or query,
-// and with a digest in place of whatever in its path may be a credential.
+// HostPort expands an address of that form, and refuses one that is out of bounds.
+func (u *Use) HostPort(scheme, text string) (string, error) {
+	address, err := u.Public(text)
+	if err == nil {
+		err = u.Bounds().Allow(hostPortDestination(scheme, address))
+	}
+	if err != nil {
+		return "", fmt.Errorf("address: %w", err)
+	}
+	return address, nil
+}
+
+// URL expands a target's URL, and refuses one that is out of bounds. It also gives the address: the same
+// with no user, password or query, and with a digest in place of whatever in its path may be a credential.
 func (u *Use) URL(text string) (parsed *url.URL, address string, err error) {
+	parsed, address, err = u.UnboundedURL(text)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := u.Bounds().Allow(URLDestination(parsed)); err != nil {
+		return nil, "", fmt.Errorf("url: %w", err)
+	}
+	return parsed, address, nil
+}
+
+// UnboundedURL is URL for a kind whose URLs can lead elsewhere than to their host. The caller must pass
+// each destination to Bounds.Allow.
+func (u *Use) UnboundedURL(text string) (parsed *url.URL, address string, err error) {
 	values := map[string]string{}
 	expanded, err := u.secrets.expandURL(text, func(reference, value string) { values[reference] = value })
 	if err != nil {

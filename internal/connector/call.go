@@ -23,7 +23,7 @@ var (
 // NotSent is the reply for an attempt of which nothing reached the target, because of err.
 func NotSent(err error) Reply {
 	outcome := intent.OutcomeRetry
-	if errors.Is(err, ErrMoved) || errors.Is(err, ErrBadRequest) {
+	if errors.Is(err, ErrMoved) || errors.Is(err, ErrBadRequest) || errors.Is(err, ErrOutOfBounds) {
 		outcome = intent.OutcomeRefused
 	}
 	reply := Reply{Reply: intent.Reply{Outcome: outcome, Message: "not sent: " + err.Error()}}

@@ -27,6 +27,7 @@
 //     only gain fields that are left out when empty. If its lists have pages, it implements [Paged].
 //  4. A [Connector], which moves the bytes. Read that type's promises first: an attempt that is wrongly
 //     reported as not sent can cause an effect twice.
+//  5. The method of [Bounded], if teams may have such targets.
 //
 // Then add one line to kinds.All. The tests of that package hold a whole kind in one file.
 //
@@ -39,4 +40,9 @@
 // begins each call with [Secrets.Use], and reads every secret through that [Use], which remembers them
 // so that it can take them out of replies and errors. Whatever goes into headers is a [Credential].
 // Package auth has the ways of signing in that need a token from elsewhere, or the finished request.
+//
+// # Teams
+//
+// A team's target has [Bounds], which [Target.Connect] puts into its Secrets. Every secret and every
+// address that is read through them is then judged after substitution, before anything is dialled.
 package connector

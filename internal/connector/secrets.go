@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,6 +27,9 @@ type Secrets struct {
 	Commands []string
 	// Lookup reads a variable. Nil means os.LookupEnv.
 	Lookup func(string) (string, bool)
+
+	// bounds narrow all of the above for a team's target. Target.Connect sets them.
+	bounds *Bounds
 }
 
 // Substitution matches a ${NAME} or a ${file:PATH}.
@@ -70,16 +72,22 @@ func (s Secrets) read(reference string) (string, error) {
 	return s.variable(reference)
 }
 
+var errOwnVariable = errors.New("REMIT_* and PG* variables are Remit's own and are never given to a bundle; use another name")
+
+func isOwnVariable(name string) bool {
+	upper := strings.ToUpper(name)
+	return strings.HasPrefix(upper, "REMIT_") || strings.HasPrefix(upper, "PG")
+}
+
 func (s Secrets) variable(name string) (string, error) {
-	matches := func(pattern string) bool {
-		ok, _ := path.Match(pattern, name) // a malformed pattern allows nothing
-		return ok
-	}
-	switch upper := strings.ToUpper(name); {
+	matches := func(pattern string) bool { return glob(pattern, name) }
+	switch outside := s.bounds.AllowSecret(name); {
 	case !variableName.MatchString(name):
 		return "", errors.New("not a variable's name; write ${NAME} or ${file:PATH}")
-	case strings.HasPrefix(upper, "REMIT_"), strings.HasPrefix(upper, "PG"):
-		return "", errors.New("REMIT_* and PG* variables are Remit's own and are never given to a bundle; use another name")
+	case isOwnVariable(name):
+		return "", errOwnVariable
+	case outside != nil:
+		return "", outside
 	case !slices.ContainsFunc(s.Env, matches):
 		return "", errors.New("this server does not let a bundle read the variable; add it to the server's allowed variables")
 	}
@@ -124,10 +132,20 @@ func (s Secrets) open(name string) (*os.File, error) {
 	if !filepath.IsAbs(name) {
 		return nil, errors.New("the path is relative; give it from /")
 	}
+	if err := s.bounds.AllowSecret("file:" + name); err != nil {
+		return nil, err
+	}
 	// One message for both, so that a bundle cannot learn which files exist elsewhere.
 	unavailable := errors.New("no such file in the folders that this server lets a bundle read; create it, or add its folder to the server's allowed folders")
+	if s.bounds != nil {
+		unavailable = fmt.Errorf("no such file, with every link followed, in what both this server and the root's teams.%s.secrets allow", s.bounds.Team)
+	}
 	resolved, err := filepath.EvalSymlinks(name)
 	if err != nil {
+		return nil, unavailable
+	}
+	teamDir, ok := s.bounds.folderOf(resolved)
+	if !ok {
 		return nil, unavailable
 	}
 	for _, dir := range s.Dirs {
@@ -137,6 +155,11 @@ func (s Secrets) open(name string) (*os.File, error) {
 		}
 		if s.forbids(resolved) || strings.HasPrefix(filepath.Clean(name), "/proc/") {
 			return nil, errors.New("the file is Remit's own and is never given to a bundle")
+		}
+		// Both folders hold the file, so the longer lies within the other.
+		if len(teamDir) > len(dir) {
+			dir = teamDir
+			inside = strings.TrimPrefix(resolved, teamDir+"/")
 		}
 		root, err := os.OpenRoot(dir) // holds even if a link is swapped in meanwhile
 		if err != nil {

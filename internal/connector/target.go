@@ -23,8 +23,14 @@ type Target struct {
 	Sessions *lasting.Table `json:"-"`
 }
 
-// Connect returns a new connector for the target.
-func (t Target) Connect(secrets Secrets) Connector { return t.Kind.Connect(t, secrets) }
+// Connect returns a new connector for the target, which keeps within its Bounds.
+func (t Target) Connect(secrets Secrets) Connector {
+	if _, ok := t.Kind.(Bounded); !ok && t.Bounds != nil {
+		return refusing{t.Bounds.refuseKind(t.Kind)}
+	}
+	secrets.bounds = t.Bounds
+	return t.Kind.Connect(t, secrets)
+}
 
 // Declaration is the same for two targets only if one connector can serve both.
 func (t Target) Declaration() string {

@@ -17,6 +17,9 @@ type Use struct {
 // Use begins a reading.
 func (s Secrets) Use() *Use { return &Use{secrets: s} }
 
+// Bounds are those of the target that is being called.
+func (u *Use) Bounds() *Bounds { return u.secrets.bounds }
+
 // A value that a target's records rightly hold should be there to read in results and facts, so
 // a name that ends in one of publicEndings marks a value as no credential, unless it has a secret word.
 var (
@@ -52,6 +55,9 @@ func (u *Use) expand(text string, publicPlace bool) (string, error) {
 // Header expands the value of a header or of gRPC metadata. In one such as Authorization, the value
 // is a credential wherever it came from.
 func (u *Use) Header(name, text string) (string, error) {
+	if err := u.Bounds().AllowHeader(name); err != nil {
+		return "", err
+	}
 	value, err := u.expand(text, isPublic(name))
 	if err != nil {
 		return "", fmt.Errorf("header %s: %w", name, err)

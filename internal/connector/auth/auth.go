@@ -7,6 +7,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -39,6 +40,49 @@ func (c *Config) Check(at connector.Place) {
 	if given != 1 {
 		at.Errorf("give exactly one of oauth2, aws and github_app")
 	}
+}
+
+// CheckBounds reports an issuer that is out of bounds. target is the target's URL as a bundle gives it.
+// c may be nil.
+func (c *Config) CheckBounds(b *connector.Bounds, at connector.Place, target string) {
+	if c == nil {
+		return
+	}
+	if c.OAuth2 != nil {
+		b.CheckURL(at.At("oauth2").At("token_url"), c.OAuth2.TokenURL)
+	}
+	if base, ok := connector.WrittenURL(target); ok && c.GitHubApp != nil && connector.IsWritten(base.Path) {
+		b.CheckURL(at.At("github_app"), gitHubTokenURL(base, c.GitHubApp.InstallationID))
+	}
+}
+
+// AllowWay refuses a team's target whose proxy or issuer is out of bounds, so that a proposal learns of it
+// before any call. It dials nothing, and c may be nil.
+func (c *Config) AllowWay(use *connector.Use, target *url.URL, proxy connector.Proxy) error {
+	if use.Bounds() == nil {
+		return nil
+	}
+	_, err := use.Proxy(proxy)
+	if err == nil {
+		_, err = c.source(use, Route{URL: target})
+	}
+	// Any other failure, such as a secret that is not there yet, may have passed by the time of the call.
+	if errors.Is(err, connector.ErrOutOfBounds) {
+		return use.Error(err)
+	}
+	return nil
+}
+
+// source is zero if no token is needed.
+func (c *Config) source(use *connector.Use, route Route) (source, error) {
+	switch {
+	case c == nil:
+	case c.OAuth2 != nil:
+		return c.OAuth2.source(use, route)
+	case c.GitHubApp != nil:
+		return c.GitHubApp.source(use, route)
+	}
+	return source{}, nil
 }
 
 // Route is the way to a target, after substitution. Tokens are fetched along it too.
@@ -78,18 +122,13 @@ type Session struct{ tokens tokens }
 
 // Pass reads the secrets, and fetches a token if there is none that will outlast a call. config may be nil.
 func (s *Session) Pass(ctx context.Context, use *connector.Use, config *Config, route Route) (Pass, error) {
-	var from source
-	var err error
 	switch {
 	case config == nil:
 		return Pass{}, nil
 	case config.AWS != nil:
 		return config.AWS.pass(use)
-	case config.OAuth2 != nil:
-		from, err = config.OAuth2.source(use, route)
-	default:
-		from, err = config.GitHubApp.source(use, route)
 	}
+	from, err := config.source(use, route)
 	if err != nil {
 		return Pass{}, fmt.Errorf("auth: %w", err)
 	}

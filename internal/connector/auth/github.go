@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,19 @@ func (g *GitHubApp) check(at connector.Place) {
 // enterprisePath is where GitHub Enterprise Server has its API.
 const enterprisePath = "/api/v3"
 
+// gitHubRoot is where the API begins. The target's own URL may go on to one repository.
+func gitHubRoot(target *url.URL) string {
+	root := target.Scheme + "://" + target.Host
+	if strings.HasPrefix(target.Path, enterprisePath) {
+		root += enterprisePath
+	}
+	return root
+}
+
+func gitHubTokenURL(target *url.URL, installation string) string {
+	return gitHubRoot(target) + "/app/installations/" + installation + "/access_tokens"
+}
+
 func (g *GitHubApp) source(use *connector.Use, route Route) (source, error) {
 	read := reader{use: use}
 	app, appErr := strconv.ParseInt(read.public("app_id", g.AppID), 10, 64)
@@ -40,13 +54,14 @@ func (g *GitHubApp) source(use *connector.Use, route Route) (source, error) {
 	if read.err == nil && errors.Join(appErr, installationErr) != nil {
 		read.err = errors.New("app_id and installation_id must be numbers")
 	}
-	// The target's own URL may go on to one repository.
-	root := route.URL.Scheme + "://" + route.URL.Host
-	if strings.HasPrefix(route.URL.Path, enterprisePath) {
-		root += enterprisePath
+	if read.err == nil && use.Bounds() != nil {
+		if _, _, err := use.URL(gitHubTokenURL(route.URL, strconv.FormatInt(installation, 10))); err != nil {
+			return source{}, fmt.Errorf("github_app gets its tokens below /app/installations: %w", err)
+		}
 	}
+	root := gitHubRoot(route.URL)
 	fetch := func(ctx context.Context) (string, time.Time, error) {
-		transport, err := route.transport(route.URL)
+		transport, err := route.transport(route.URL, use.Bounds())
 		if err != nil {
 			return "", time.Time{}, err
 		}

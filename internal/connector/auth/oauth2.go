@@ -71,7 +71,7 @@ func (o *OAuth2) source(use *connector.Use, route Route) (source, error) {
 	for name, text := range o.Params {
 		client.EndpointParams.Set(name, read.public("params", text))
 	}
-	g := grant{client: &client, issuer: issuer, route: route, key: read.public("private_key", o.PrivateKey), keyID: read.public("key_id", o.KeyID)}
+	g := grant{client: &client, issuer: issuer, route: route, bounds: use.Bounds(), key: read.public("private_key", o.PrivateKey), keyID: read.public("key_id", o.KeyID)}
 	settings := fmt.Sprintf("%q", []string{client.TokenURL, client.ClientID, client.ClientSecret, g.key, g.keyID, fmt.Sprint(client.Scopes, client.EndpointParams)})
 	return source{settings: settings, fetch: g.fetch}, read.err
 }
@@ -81,6 +81,7 @@ type grant struct {
 	client     *clientcredentials.Config
 	issuer     *url.URL
 	route      Route
+	bounds     *connector.Bounds
 	key, keyID string
 }
 
@@ -88,7 +89,7 @@ type grant struct {
 var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
 
 func (g grant) fetch(ctx context.Context) (string, time.Time, error) {
-	transport, err := g.route.transport(g.issuer)
+	transport, err := g.route.transport(g.issuer, g.bounds)
 	if err == nil && g.key != "" {
 		err = g.addAssertion()
 	}

@@ -119,7 +119,7 @@ func (ts *tokens) discard(t *token) {
 }
 
 // transport reaches an issuer as the target is reached.
-func (r Route) transport(issuer *url.URL) (http.RoundTripper, error) {
+func (r Route) transport(issuer *url.URL, bounds *connector.Bounds) (http.RoundTripper, error) {
 	config, err := r.TLS.Config()
 	if err != nil {
 		return nil, err
@@ -132,12 +132,19 @@ func (r Route) transport(issuer *url.URL) (http.RoundTripper, error) {
 		}
 		config.RootCAs.AppendCertsFromPEM([]byte(r.TLS.CA))
 	}
-	return bounded{&http.Transport{TLSClientConfig: config, DialContext: r.Proxy.Dial, DisableKeepAlives: true}}, nil
+	return bounded{&http.Transport{TLSClientConfig: config, DialContext: r.Proxy.Dial, DisableKeepAlives: true}, bounds}, nil
 }
 
-type bounded struct{ http.RoundTripper }
+// bounded holds a library to the team's bounds, whatever it asks for, and limits each reply.
+type bounded struct {
+	http.RoundTripper
+	bounds *connector.Bounds
+}
 
 func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := b.bounds.AllowRequest(request.URL, request.Header); err != nil {
+		return nil, err
+	}
 	response, err := b.RoundTripper.RoundTrip(request)
 	if err == nil {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxReplyBytes)

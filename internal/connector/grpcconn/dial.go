@@ -3,7 +3,6 @@ package grpcconn
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -37,9 +36,9 @@ type endpoint struct {
 }
 
 func (c *grpcConnector) Address() (string, error) {
-	address, err := c.secrets.Expand(c.config.Address)
+	address, err := c.secrets.Use().HostPort(scheme, c.config.Address)
 	if err != nil {
-		return "", fmt.Errorf("address: %w", err)
+		return "", err
 	}
 	host, port, _ := net.SplitHostPort(address)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsAny(host, "/@?# ") {

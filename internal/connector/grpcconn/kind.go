@@ -65,5 +65,14 @@ func (t *Target) Check(at connector.Place) {
 	t.TLS.Check(at.At("tls"))
 }
 
+// scheme is what a team's patterns call this kind.
+const scheme = "grpc"
+
+// CheckBounds implements connector.Bounded.
+func (t *Target) CheckBounds(b *connector.Bounds, at connector.Place) {
+	b.CheckHostPort(at.At("address"), scheme, t.Address)
+	b.CheckHeaders(at, "metadata")
+}
+
 // Review refuses nothing, since the service is always told the intent's id and the attempt's number.
 func (*Target) Review(connector.Report, connector.Promises) {}

@@ -22,8 +22,12 @@ type httpConnector struct {
 }
 
 func (c *httpConnector) Address() (string, error) {
-	_, address, err := c.base(c.secrets.Use())
-	return address, err
+	use := c.secrets.Use()
+	base, address, err := c.base(use)
+	if err != nil {
+		return "", err
+	}
+	return address, c.config.Auth.AllowWay(use, base, c.config.Proxy)
 }
 
 func (c *httpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {

@@ -64,6 +64,20 @@ func (t *Target) Check(at connector.Place) {
 	}
 }
 
+// CheckBounds implements connector.Bounded.
+func (t *Target) CheckBounds(b *connector.Bounds, at connector.Place) {
+	b.CheckURL(at.At("url"), t.URL)
+	b.CheckURL(at.At("proxy"), string(t.Proxy))
+	b.CheckHeaders(at, "headers")
+	if err := b.AllowHeader(t.IdempotencyHeader); err != nil {
+		at.At("idempotency_header").Errorf("%v", err)
+	}
+	if err := b.AllowHeader(t.AttemptHeader); err != nil {
+		at.At("attempt_header").Errorf("%v", err)
+	}
+	t.Auth.CheckBounds(b, at.At("auth"), t.URL)
+}
+
 func (t *Target) checkURL(at connector.Place) {
 	address, err := url.Parse(t.URL)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || strings.ContainsAny(t.URL, "?#") {

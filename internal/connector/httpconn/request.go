@@ -76,7 +76,7 @@ func (c *httpConnector) build(ctx context.Context, use *connector.Use, base *url
 	connector.DefaultHeader(header, "User-Agent", "remit")
 	request.Header = header
 	request.Host = header.Get("Host")
-	return request, nil
+	return request, use.Bounds().AllowRequest(request.URL, header)
 }
 
 // locate gives the URL of a path on the target.

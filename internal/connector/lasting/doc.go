@@ -16,5 +16,7 @@
 // or a new one if that is gone, and leave the record alone. While another replica has the session they
 // fail, since a blank one could show an effect as absent.
 //
+// Teams share a full table evenly: one that has fewer sessions takes a place from the one that has most.
+//
 // The package knows no protocol. A connector opens the sessions, and a [Table] holds them.
 package lasting

@@ -153,7 +153,12 @@ func (t *Table) open(ctx context.Context, call Call, p *place) (*held, error) {
 	t.mu.Lock()
 	p.held = h
 	closed := t.closed
+	taken := p.limits != call.Limits
 	t.mu.Unlock()
+	if taken {
+		t.drop(call.Key, p)
+		return nil, fmt.Errorf("%w: its place went to a team that had fewer", ErrBusy)
+	}
 	if closed {
 		t.drop(call.Key, p)
 		return nil, errors.New("the replica is stopping")

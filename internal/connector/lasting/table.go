@@ -1,6 +1,7 @@
 package lasting
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,8 +47,10 @@ type Call struct {
 	Settings string
 	// Connector names the caller, for EndThoseOf.
 	Connector string
-	Limits    Limits
-	Open      func(context.Context) (Session, error)
+	// Team is whose share of a full table the session takes. The root is the empty one.
+	Team   string
+	Limits Limits
+	Open   func(context.Context) (Session, error)
 }
 
 // Table holds a replica's sessions. It is safe for concurrent use.
@@ -67,6 +70,7 @@ type place struct {
 	calls     int
 	usedAt    time.Time
 	connector string
+	team      string
 	// limits is set while the place counts against them: it has a session, or is opening one.
 	limits Limits
 	held   *held
@@ -103,6 +107,7 @@ func (t *Table) join(call Call) *place {
 	}
 	p.calls++
 	p.connector = call.Connector
+	p.team = call.Team
 	return p
 }
 
@@ -134,36 +139,61 @@ func (t *Table) reserve(call Call, p *place) error {
 	defer t.mu.Unlock()
 	inReplica := 0
 	atTarget := 0
+	byTeam := map[string]int{}
 	for key, other := range t.places {
 		if other.limits == call.Limits {
 			inReplica++
+			byTeam[other.team]++
 			if key.Target == call.Target {
 				atTarget++
 			}
 		}
 	}
 	switch {
-	case atTarget >= call.Limits.Target && !t.evict(call.Limits, call.Target):
+	case atTarget >= call.Limits.Target && !t.evict(call, call.Target):
 		return fmt.Errorf("%w: this replica has %d in use with the target", ErrBusy, atTarget)
-	case atTarget < call.Limits.Target && inReplica >= call.Limits.Replica && !t.evict(call.Limits, ""):
+	case atTarget < call.Limits.Target && inReplica >= call.Limits.Replica && !t.takeShare(call, byTeam) && !t.evict(call, ""):
 		return fmt.Errorf("%w: this replica has %d in use", ErrBusy, inReplica)
 	}
 	p.limits = call.Limits
 	return nil
 }
 
+// takeShare ends a session of the team that has most, if that leaves it no fewer than the caller's will have.
+// It takes even one that is in use or still opening, or a slow server could keep the whole table.
+func (t *Table) takeShare(call Call, byTeam map[string]int) bool {
+	var victim *place
+	var victimKey Key
+	for key, p := range t.places {
+		if p.limits != call.Limits || byTeam[p.team] < byTeam[call.Team]+2 {
+			continue
+		}
+		if victim == nil || cmp.Or(byTeam[victim.team]-byTeam[p.team], p.calls-victim.calls, p.usedAt.Compare(victim.usedAt)) < 0 {
+			victim = p
+			victimKey = key
+		}
+	}
+	if victim != nil {
+		t.vacate(victimKey, victim)
+	}
+	return victim != nil
+}
+
 // evict ends the session that will be missed least, at one target or at any, and reports whether there was one.
-func (t *Table) evict(limits Limits, target string) bool {
+// At any target, it spares whatever another team could miss.
+func (t *Table) evict(call Call, target string) bool {
 	var victim *place
 	var victimKey Key
 	oldest := t.now().Add(-yieldAfter)
 	for key, p := range t.places {
-		if p.limits != limits || p.calls > 0 || (target != "" && key.Target != target) {
+		if p.limits != call.Limits || p.calls > 0 || (target != "" && key.Target != target) {
 			continue
 		}
 		usedAt := p.usedAt
 		if !p.held.claimed || p.held.Ended() {
 			usedAt = time.Time{} // there is nothing to lose
+		} else if target == "" && p.team != call.Team {
+			continue
 		}
 		if !usedAt.After(oldest) {
 			victim = p

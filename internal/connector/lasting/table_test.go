@@ -232,3 +232,63 @@ func TestOldRecordsAreForgotten(t *testing.T) {
 		}
 	}
 }
+
+func (w *world) callOf(team, principal string) lasting.Call {
+	call := w.call(principal)
+	call.Team = team
+	call.Target = team + ".browser"
+	call.Limits = lasting.Limits{Target: 9, Replica: 3}
+	return call
+}
+
+func TestTeamsShareAFullTable(t *testing.T) {
+	w := newWorld(t)
+	table := lasting.NewTable(w)
+	first := w.enter(table, w.callOf("billing", "ann"), nil)
+	second := w.enter(table, w.callOf("billing", "bob"), nil)
+	w.enter(table, w.callOf("billing", "cy"), nil)
+	other := w.enter(table, w.callOf("hr", "ann"), nil)
+	if other == first || !first.ended || second.ended {
+		t.Errorf("the oldest session ended: %t; the next: %t", first.ended, second.ended)
+	}
+	w.enter(table, w.callOf("hr", "bob"), lasting.ErrBusy)
+	w.pass(time.Hour)
+	w.enter(table, w.callOf("billing", "bob"), nil)
+	w.enter(table, w.callOf("billing", "cy"), nil)
+	w.enter(table, w.callOf("billing", "dee"), lasting.ErrBusy)
+	if other.ended {
+		t.Error("the team with most took another's only session")
+	}
+}
+
+func TestSessionsThatAreSlowToOpenKeepNoTeamOut(t *testing.T) {
+	w := newWorld(t)
+	table := lasting.NewTable(nil)
+	opening := make(chan struct{})
+	answer := make(chan struct{})
+	results := make(chan error)
+	for _, principal := range []string{"ann", "bob", "cy"} {
+		call := w.callOf("billing", principal)
+		call.Open = func(context.Context) (lasting.Session, error) {
+			opening <- struct{}{}
+			<-answer
+			return &session{}, nil
+		}
+		go func() {
+			_, _, err := table.Enter(t.Context(), call)
+			results <- err
+		}()
+		<-opening
+	}
+	w.enter(table, w.callOf("hr", "ann"), nil)
+	close(answer)
+	busy := 0
+	for range 3 {
+		if errors.Is(<-results, lasting.ErrBusy) {
+			busy++
+		}
+	}
+	if busy != 1 {
+		t.Errorf("%d lost their places; want 1", busy)
+	}
+}

@@ -78,9 +78,23 @@ func (t *Target) Check(at connector.Place) {
 	case t.Env != nil:
 		at.At("env").Errorf("env is for a command; a url takes headers")
 	default:
-		web := httpconn.Target{URL: t.URL, Headers: t.Headers, TLS: t.TLS, Auth: t.Auth, Proxy: t.Proxy}
-		web.Check(at)
+		t.web().Check(at)
 	}
+}
+
+// CheckBounds implements connector.Bounded.
+func (t *Target) CheckBounds(b *connector.Bounds, at connector.Place) {
+	if len(t.Command) > 0 {
+		at.At("command").Errorf("%v", b.AllowCommand())
+	} else if t.Env != nil {
+		at.At("env").Errorf("%v", b.AllowCommand())
+	}
+	t.web().CheckBounds(b, at)
+}
+
+// web gives the keys that are an HTTP target's too.
+func (t *Target) web() *httpconn.Target {
+	return &httpconn.Target{URL: t.URL, Headers: t.Headers, TLS: t.TLS, Auth: t.Auth, Proxy: t.Proxy}
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

@@ -50,10 +50,14 @@ func (c *mcpConnector) Close() {
 
 func (c *mcpConnector) Address() (string, error) {
 	if words := c.config.Command; len(words) > 0 {
-		return "command:" + strings.Join(words, " "), nil
+		return "command:" + strings.Join(words, " "), c.target.Bounds.AllowCommand()
 	}
-	_, address, err := c.secrets.Use().URL(c.config.URL)
-	return address, err
+	use := c.secrets.Use()
+	to, address, err := use.URL(c.config.URL)
+	if err != nil {
+		return "", err
+	}
+	return address, c.config.Auth.AllowWay(use, to, c.config.Proxy)
 }
 
 func (c *mcpConnector) Send(ctx context.Context, env connector.Envelope, req connector.Request) connector.Reply {

@@ -68,11 +68,15 @@ func (v *visit) enter(ctx context.Context) (*mcpclient.Session, func(), error) {
 }
 
 func (v *visit) enterLasting(ctx context.Context) (*mcpclient.Session, func(), error) {
-	settings, _ := json.Marshal([]any{v.config, v.address, v.environment}) // what was read from YAML always encodes
+	team := ""
+	if v.target.Bounds != nil {
+		team = v.target.Bounds.Team
+	}
+	settings, _ := json.Marshal([]any{team, v.config, v.address, v.environment}) // what was read from YAML always encodes
 	call := lasting.Call{
 		Key:     lasting.Key{Target: v.target.Name, Principal: v.env.Principal},
 		Attempt: v.env.Attempt, ProposedAt: v.env.ProposedAt,
-		Settings: string(settings), Connector: v.name, Limits: processLimits,
+		Settings: string(settings), Connector: v.name, Team: team, Limits: processLimits,
 		Open: func(context.Context) (lasting.Session, error) { return v.start() },
 	}
 	if v.wire != nil {

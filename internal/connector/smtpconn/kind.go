@@ -90,6 +90,14 @@ func (t *Target) Check(at connector.Place) {
 	t.TLS.Check(at.At("tls"))
 }
 
+// scheme is what a team's patterns call this kind.
+const scheme = "smtp"
+
+// CheckBounds implements connector.Bounded.
+func (t *Target) CheckBounds(b *connector.Bounds, at connector.Place) {
+	b.CheckHostPort(at.At("address"), scheme, t.Address)
+}
+
 // route is how a server is reached.
 type route struct {
 	address, host, encryption string

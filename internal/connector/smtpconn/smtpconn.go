@@ -37,9 +37,9 @@ func (c *smtpConnector) Address() (string, error) {
 }
 
 func (c *smtpConnector) route() (route, error) {
-	address, err := c.secrets.Expand(c.config.Address)
+	address, err := c.secrets.Use().HostPort(scheme, c.config.Address)
 	if err != nil {
-		return route{}, fmt.Errorf("address: %w", err)
+		return route{}, err
 	}
 	r, err := c.config.route(address)
 	if err != nil {

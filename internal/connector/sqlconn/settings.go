@@ -41,29 +41,40 @@ type settings struct {
 }
 
 func readSettings(secrets connector.Secrets, use *connector.Use, target *Target) (settings, error) {
-	u, _, err := use.URL(target.URL)
+	u, _, err := use.UnboundedURL(target.URL)
 	if err != nil {
 		return settings{}, err
 	}
 	values, err := keywordsOf(u)
+	if err == nil {
+		err = confine(use.Bounds(), values)
+	}
 	if err != nil {
 		return settings{}, fmt.Errorf("url: %w", err)
 	}
 	s := settings{address: addressOf(values, target.MarkerTable)}
-	for _, keyword := range []string{"sslrootcert", "sslcert", "sslkey"} {
-		if path := values[keyword]; path != "" && (keyword != "sslrootcert" || path != "system") {
-			content, err := secrets.File(path)
-			if err != nil {
-				return settings{}, fmt.Errorf("url: %s: %w", keyword, err)
-			}
-			s.files += content
+	for _, keyword := range fileKeywords(values) {
+		content, err := secrets.File(values[keyword])
+		if err != nil {
+			return settings{}, fmt.Errorf("url: %s: %w", keyword, err)
 		}
+		s.files += content
 	}
 	for _, keyword := range slices.Sorted(maps.Keys(values)) {
 		s.keywords += keyword + "='" + keywordEscaper.Replace(values[keyword]) + "' "
 	}
 	return s, nil
 }
+
+// fileKeywords gives the keywords whose values name a file that pgx will read.
+func fileKeywords(values map[string]string) []string {
+	return slices.DeleteFunc([]string{"sslrootcert", "sslcert", "sslkey"}, func(keyword string) bool {
+		return values[keyword] == "" || keyword == "sslrootcert" && values[keyword] == "system"
+	})
+}
+
+// byPassword is the require_auth under which a server must ask for a password.
+const byPassword = "password,md5,scram-sha-256"
 
 var keywordEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 
@@ -91,7 +102,7 @@ func keywordsOf(u *url.URL) (map[string]string, error) {
 	}
 	if strings.Contains(values["host"], "/") {
 		// On a socket, Postgres may let us in because of who runs Remit.
-		values["require_auth"] = "password,md5,scram-sha-256"
+		values["require_auth"] = byPassword
 	}
 	return values, nil
 }
