@@ -17,12 +17,20 @@ type Target struct {
 	// Kind holds the other keys. Its strings may hold ${NAME} and ${file:PATH}, which a connector reads
 	// each time it uses them. It is nil only in a bundle that is refused.
 	Kind Kind
+	// Bounds is nil unless the target is a team's.
+	Bounds *Bounds `json:",omitempty"`
 	// Sessions is where a connector keeps sessions that outlast a call. A replica sets it before Connect.
 	Sessions *lasting.Table `json:"-"`
 }
 
-// Connect returns a new connector for the target.
-func (t Target) Connect(secrets Secrets) Connector { return t.Kind.Connect(t, secrets) }
+// Connect returns a new connector for the target, which keeps within its Bounds.
+func (t Target) Connect(secrets Secrets) Connector {
+	if _, ok := t.Kind.(Bounded); !ok && t.Bounds != nil {
+		return refusing{t.Bounds.refuseKind(t.Kind)}
+	}
+	secrets.bounds = t.Bounds
+	return t.Kind.Connect(t, secrets)
+}
 
 // Declaration is the same for two targets only if one connector can serve both.
 func (t Target) Declaration() string {
