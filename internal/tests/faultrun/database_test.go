@@ -57,12 +57,12 @@ func (p *pair) start(standbyOf *localpg.Cluster) *localpg.Cluster {
 func (p *pair) proxies() []*pgproxy.Proxy { return []*pgproxy.Proxy{p.proxy} }
 
 func (p *pair) addFaults(r *run, others []fault) []fault {
-	crash := fault{"Postgres crash", p.crash}
+	crash := r.outage("Postgres crash", p.crash)
 	list := append(others, slices.Repeat([]fault{crash}, 2+r.kills/50)...)
 	r.shuffle(list)
 	// A standby slows everything, so the failover comes early; but not before its primary has crashed once.
 	third := len(list) / 3
-	return slices.Concat([]fault{crash}, list[:third], []fault{{"failover", p.failOver}}, list[third:])
+	return slices.Concat([]fault{crash}, list[:third], []fault{r.outage("failover", p.failOver)}, list[third:])
 }
 
 func (p *pair) awaitRecovery() {

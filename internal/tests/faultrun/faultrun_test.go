@@ -70,6 +70,8 @@ type run struct {
 	figures tally
 	// throttled counts the 429s of each intent.
 	throttled tally
+	// outages are the times in which the database may have committed nothing.
+	outages []span
 }
 
 func faultRun(t *testing.T, s scenario) {

@@ -18,6 +18,8 @@ const (
 	longestDelay = 2500 * time.Millisecond
 	// longestGap is how long a fault waits for the load to reach its place.
 	longestGap = 10 * time.Second
+	// afterOutage is how long replicas get to find the database again.
+	afterOutage = 5 * time.Second
 )
 
 // pace keeps load and faults in step on a machine of any speed: each fault releases its share of the
@@ -47,6 +49,15 @@ func (p *pace) release(upTo int) {
 type fault struct {
 	name   string
 	strike func()
+}
+
+// outage is a fault during which the database may commit nothing.
+func (r *run) outage(name string, strike func()) fault {
+	return fault{name, func() {
+		from := time.Now()
+		strike()
+		r.outages = append(r.outages, span{from, time.Now().Add(afterOutage)})
+	}}
 }
 
 func (r *run) faults() (list []fault) {

@@ -4,13 +4,17 @@ package faultrun_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
 
+	"google.golang.org/grpc"
+
 	"github.com/remit/remit/internal/demo/bank"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
+	"github.com/remit/remit/receipts"
 )
 
 // attempts is how many an action gets by default.
@@ -94,6 +98,45 @@ func (r *run) deservesFailure(in *remitv1.Intent, booked []bank.Payment, refused
 	case says("ATTEMPTS_EXHAUSTED"):
 		// One 429 may count, since a replica can die before it has recorded what the answer was.
 		return int(in.GetAttempts())-r.throttled.add(in.GetId(), 0) >= attempts-1
+	case says("NOT_ACTED"):
+		return escalatedByOutage(r.receiptsOf(in.GetId()), r.outages)
 	}
 	return r.deservesDenial(in)
+}
+
+// escalatedByOutage reports whether a chain ends with the word that an attempt did not act, and an outage kept
+// that word from the ledger until Remit had given up. An escalated intent is never sent again.
+func escalatedByOutage(chain []receipts.Receipt, outages []span) bool {
+	last := chain[len(chain)-1]
+	begun := slices.IndexFunc(chain, func(step receipts.Receipt) bool {
+		return step.Kind == receipts.KindAttempt && step.Attempt == last.Attempt
+	})
+	gaveUp := slices.IndexFunc(chain, func(step receipts.Receipt) bool {
+		return step.State == "ESCALATED" && slices.Contains(step.Reasons, "GAVE_UP")
+	})
+	if last.Kind != receipts.KindEffect || last.Outcome != "retry" || begun < 0 || gaveUp < begun {
+		return false
+	}
+	return slices.ContainsFunc(outages, func(outage span) bool {
+		return outage.from.Before(chain[gaveUp].Time) && outage.to.After(chain[begun].Time)
+	})
+}
+
+func (r *run) receiptsOf(id string) (chain []receipts.Receipt) {
+	request := &remitv1.ListReceiptsRequest{IntentId: id}
+	for {
+		page, err := call(r.site, r.tokens["auditor"], func(ctx context.Context, conn *grpc.ClientConn) (*remitv1.ListReceiptsResponse, error) {
+			return remitv1.NewAuditServiceClient(conn).ListReceipts(ctx, request)
+		})
+		must(r.t, err)
+		for _, listed := range page.GetReceipts() {
+			var step receipts.Receipt
+			must(r.t, json.Unmarshal([]byte(listed.GetBody()), &step))
+			chain = append(chain, step)
+		}
+		request.PageToken = page.GetNextPageToken()
+		if request.PageToken == "" {
+			return chain
+		}
+	}
 }

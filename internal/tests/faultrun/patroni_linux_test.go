@@ -59,7 +59,7 @@ func (d *threeNodes) addFaults(r *run, others []fault) []fault {
 	list := slices.Clone(others)
 	for i, f := range d.faults {
 		place := i + (i+1)*len(others)/(len(d.faults)+1)
-		list = slices.Insert(list, place, fault{f.name, func() { f.strike(r, d.Cluster) }})
+		list = slices.Insert(list, place, r.outage(f.name, func() { f.strike(r, d.Cluster) }))
 	}
 	return list
 }
