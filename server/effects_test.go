@@ -182,5 +182,9 @@ func TestAnEffectsKeyIsRefusedWhereTheRunWouldNotHearOfIt(t *testing.T) {
 	proposal.IdempotencyKey += "-2"
 	_, err = bed.As("payer").Intents.Execute(t.Context(), tb.Executing(proposal, 0))
 	tb.Refused(t, err, codes.InvalidArgument, "INVALID_REQUEST")
+	asMember := &remitv1.ExecuteBatchRequest{IdempotencyKey: "job", Proposals: []*remitv1.Proposal{tb.Payment("other", 100), proposal}}
+	_, err = bed.As("payer").Intents.ExecuteBatch(t.Context(), asMember)
+	tb.Refused(t, err, codes.InvalidArgument, "INVALID_REQUEST")
+	mentions(t, err.Error(), "proposals[1].idempotency_key", "use its key as it is")
 	bed.Paid(0, 0)
 }

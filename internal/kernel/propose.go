@@ -33,6 +33,10 @@ type Proposal struct {
 }
 
 func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*draft, error) {
+	if begins, exact := ids.EffectKey(p.IdempotencyKey); begins && !exact {
+		return nil, refusal.InvalidField("idempotency_key",
+			"it adds to the key of a task's effect, so the run would not hear of it and would ask again; gather the task, and use its key as it is")
+	}
 	if p.Action == "" {
 		return nil, refusal.InvalidField("action", "it is required")
 	}
@@ -91,10 +95,6 @@ func (k *Kernel) ProposeBuiltIn(ctx context.Context, caller authority.Actor, nam
 func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal, execute bool) (t *turn, leave func(), err error) {
 	if p.IdempotencyKey == "" {
 		return nil, nil, refusal.InvalidField("idempotency_key", "it is required; derive it from the task, so that a retry sends the same one")
-	}
-	if begins, exact := ids.EffectKey(p.IdempotencyKey); begins && !exact {
-		return nil, nil, refusal.InvalidField("idempotency_key",
-			"it adds to the key of a task's effect, so the run would not hear of it and would ask again; gather the task, and use its key as it is")
 	}
 	d, err := k.newDraft(caller, p, execute)
 	if err != nil {
