@@ -57,7 +57,7 @@ func (s *Service) Propose(ctx context.Context, caller authority.Actor, r Request
 	if r.IdempotencyKey == "" {
 		return b, false, refusal.InvalidField("idempotency_key", "it is required; derive it from the job, so that a retry sends the same one")
 	}
-	if begins, _ := ids.EffectKey(r.IdempotencyKey); begins {
+	if begins, _ := ids.MatchEffectKey(r.IdempotencyKey); begins {
 		return b, false, refusal.InvalidField("idempotency_key", "it is the key of a task's effect, which the run looks for on one intent; give it to that member")
 	}
 	p := &proposal{Service: s, Request: r, execute: execute}

@@ -9,6 +9,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -79,11 +80,20 @@ func Passkey(principal, site string, publicKey []byte) string {
 // DelegatedPrefix begins the name of every delegated grant.
 const DelegatedPrefix = "dg_"
 
-var effectKeyRest = regexp.MustCompile(`^[0-9a-f]{20}`)
+// An effect's key is its run's id, effectInfix, and the first effectDigits of a hash in hex.
+const (
+	effectInfix  = "/effect/"
+	effectDigits = 20
+)
 
-// EffectKey reports whether an idempotency key begins with one that a run gives for an effect, and whether it is just that.
-func EffectKey(key string) (begins, exact bool) {
-	run, rest, _ := strings.Cut(key, "/effect/")
+var effectKeyRest = regexp.MustCompile(`^[0-9a-f]{` + strconv.Itoa(effectDigits) + `}`)
+
+// EffectKey is the idempotency key that a run gives for the effect with this hash, which is in hex.
+func EffectKey(run, hash string) string { return run + effectInfix + hash[:effectDigits] }
+
+// MatchEffectKey reports whether an idempotency key begins with an [EffectKey], and whether it is just that.
+func MatchEffectKey(key string) (begins, exact bool) {
+	run, rest, _ := strings.Cut(key, effectInfix)
 	digits := effectKeyRest.FindString(rest)
 	begins = IsRun(run) && digits != ""
 	return begins, begins && digits == rest

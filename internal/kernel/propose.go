@@ -33,7 +33,7 @@ type Proposal struct {
 }
 
 func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*draft, error) {
-	if begins, exact := ids.EffectKey(p.IdempotencyKey); begins && !exact {
+	if begins, exact := ids.MatchEffectKey(p.IdempotencyKey); begins && !exact {
 		return nil, refusal.InvalidField("idempotency_key",
 			"it adds to the key of a task's effect, so the run would not hear of it and would ask again; gather the task, and use its key as it is")
 	}
@@ -139,7 +139,7 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 
 // adviseOnKey replaces the advice to use a new key if the key is that of a run's effect, which would then happen twice.
 func adviseOnKey(err error, key, id string) error {
-	_, isEffect := ids.EffectKey(key)
+	_, isEffect := ids.MatchEffectKey(key)
 	if refused := refusal.Of(err); refused == nil || refused.Code != refusal.KeyReused || !isEffect {
 		return err
 	}

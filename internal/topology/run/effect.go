@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/topology"
 )
 
@@ -14,7 +15,7 @@ func (r *Run) EffectKey(place Place) string {
 	if p := r.places[place]; p != nil {
 		spent = p.spent
 	}
-	return r.ID + "/effect/" + hash(place, spent)[:20]
+	return ids.EffectKey(r.ID, hash(place, spent))
 }
 
 // refuseRestart guards the slots of effects. If a task and all that is built on it started again, they would be handed
