@@ -25,6 +25,8 @@ type draft struct {
 	params   action.Params
 	execute  bool
 	releases bool
+	// hasEffectKey says that its idempotency key is that of a run's effect.
+	hasEffectKey bool
 	// verdict is what the policy last said, if it was asked.
 	verdict *action.Verdict
 }

@@ -33,7 +33,8 @@ type Proposal struct {
 }
 
 func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*draft, error) {
-	if begins, exact := ids.MatchEffectKey(p.IdempotencyKey); begins && !exact {
+	hasEffectKey, exact := ids.MatchEffectKey(p.IdempotencyKey)
+	if hasEffectKey && !exact {
 		return nil, refusal.InvalidField("idempotency_key",
 			"it adds to the key of a task's effect, so the run would not hear of it and would ask again; gather the task, and use its key as it is")
 	}
@@ -59,7 +60,7 @@ func (k *Kernel) newDraft(caller authority.Actor, p Proposal, execute bool) (*dr
 		return nil, err
 	}
 	return &draft{
-		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute, params: params, releases: p.releases,
+		id: k.intentID(caller.ID, p.IdempotencyKey), proposer: caller, execute: execute, params: params, releases: p.releases, hasEffectKey: hasEffectKey,
 		asked: pin.Content{Action: p.Action, Params: params.JSON, Purpose: p.Purpose, Note: p.Note, Compensates: p.compensates, Evidence: evidence},
 	}, nil
 }
@@ -132,19 +133,19 @@ func (k *Kernel) submit(ctx context.Context, caller authority.Actor, p Proposal,
 	})
 	if err != nil {
 		leave()
-		return nil, nil, adviseOnKey(err, p.IdempotencyKey, d.id)
+		return nil, nil, err
 	}
 	return t, leave, nil
 }
 
-// adviseOnKey replaces the advice to use a new key if the key is that of a run's effect, which would then happen twice.
-func adviseOnKey(err error, key, id string) error {
-	_, isEffect := ids.MatchEffectKey(key)
-	if refused := refusal.Of(err); refused == nil || refused.Code != refusal.KeyReused || !isEffect {
-		return err
+// keyReused refuses a draft whose key has made another intent. The key of a run's effect gets advice of
+// its own, since under a new key the effect would happen twice.
+func (d *draft) keyReused(format string, args ...any) error {
+	if d.hasEffectKey {
+		return refusal.New(refusal.Exists, refusal.KeyReused,
+			"this effect has been asked for in other words, as intent %s; the run records that one's outcome, so do not use another key", d.id)
 	}
-	return refusal.New(refusal.Exists, refusal.KeyReused,
-		"this effect has been asked for in other words, as intent %s; the run records that one's outcome, so do not use another key", id)
+	return refusal.New(refusal.Exists, refusal.KeyReused, format, args...)
 }
 
 func (k *Kernel) targetOf(name string) string {
@@ -195,16 +196,16 @@ func (t *turn) replay(ctx context.Context, d *draft) (*intent.Change, error) {
 		return t.replayRecovered(ctx, d, p)
 	}
 	if !p.MaySee(&t.in) && !p.May(authority.Propose, t.in.Request) {
-		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "another sub-agent of %s has used this idempotency key; choose another", authority.Root(p.ID))
+		return nil, d.keyReused("another sub-agent of %s has used this idempotency key; choose another", authority.Root(p.ID))
 	}
 	stored, err := pin.Open(t.in.Content, t.in.Digest)
 	switch {
 	case errors.Is(err, pin.ErrErased):
-		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "this idempotency key made intent %s, which is %s and whose params have been erased", t.in.ID, t.in.State)
+		return nil, d.keyReused("this idempotency key made intent %s, which is %s and whose params have been erased", t.in.ID, t.in.State)
 	case err != nil:
 		return nil, err
 	case !stored.AsksSame(d.asked):
-		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "this idempotency key made intent %s, with another action, params, purpose or evidence; use a new key for a new request", t.in.ID)
+		return nil, d.keyReused("this idempotency key made intent %s, with another action, params, purpose or evidence; use a new key for a new request", t.in.ID)
 	case !d.execute || !t.in.State.Waiting():
 		return nil, nil
 	}

@@ -80,7 +80,7 @@ func (t *turn) replayRecovered(ctx context.Context, d *draft, p access.Caller) (
 	is := &again.in
 	sameKey := is.BusinessKeys == nil || is.Compensates != "" || slices.Contains(was.BusinessKeys, is.BusinessKeys[0])
 	if (was.Action != is.Action && !slices.Contains(was.OtherActions, is.Action)) || !sameEffect(was.Request, is.Request) || !sameKey {
-		return nil, refusal.New(refusal.Exists, refusal.KeyReused, "this idempotency key made intent %s, which did something else; use a new key for a new request", was.ID)
+		return nil, d.keyReused("this idempotency key made intent %s, which did something else; use a new key for a new request", was.ID)
 	}
 	if len(t.in.Parties) > 0 {
 		return nil, nil

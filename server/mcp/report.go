@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -47,7 +46,7 @@ type reason struct {
 const (
 	follow   = " Do not repeat this call or reword it. Call remit_wait with this intent_id."
 	notKnown = "Outcome not known yet: it may have happened." + follow
-	tryAnew  = " It did not happen and never will. Only if it is still wanted, ask again under a new idempotency key."
+	tryAnew  = " It did not happen and never will. Only if it is still wanted, ask again"
 )
 
 var advice = map[remitv1.State]string{
@@ -59,13 +58,18 @@ var advice = map[remitv1.State]string{
 	remitv1.State_STATE_DENIED:            "Denied, and nothing was done. Tell the user the reasons, and do not look for a way round them.",
 	remitv1.State_STATE_REJECTED:          "An approver said no, and nothing was done. Tell the user, and do not ask again.",
 	remitv1.State_STATE_CANCELLED:         "It was cancelled, and nothing was done. Do not ask again unless the user says so.",
-	remitv1.State_STATE_FAILED:            "It failed." + tryAnew,
-	remitv1.State_STATE_EXPIRED:           "Its deadline passed." + tryAnew,
 	remitv1.State_STATE_DUPLICATE:         "This call did nothing, because an earlier intent covers the same work. Do not repeat it. Call remit_wait with duplicate_of as the intent_id.",
 }
 
-// reportOn marks only a final state as an error, because clients prompt a model to retry after one.
-func reportOn(in *remitv1.Intent) report {
+// keyAdvice is what follows "ask again": always, or only if the caller may have left the key out.
+type keyAdvice struct{ always, ifGiven string }
+
+var underNewKey = keyAdvice{always: " under a new idempotency key", ifGiven: ", under a new idempotency key if you gave one"}
+
+func reportOn(in *remitv1.Intent) report { return reportWith(in, underNewKey) }
+
+// reportWith marks only a final state as an error, because clients prompt a model to retry after one.
+func reportWith(in *remitv1.Intent, key keyAdvice) report {
 	r := report{
 		Next: cmp.Or(advice[in.GetState()], notKnown), State: stateName(in.GetState()), Reasons: reasonsOf(in.GetReasons()),
 		UndoneBy: in.GetUndoneBy(), DuplicateOfUndoneBy: in.GetDuplicateOfUndoneBy(), MemberOf: in.GetBatchId(),
@@ -74,15 +78,20 @@ func reportOn(in *remitv1.Intent) report {
 		TargetSaid: in.GetTargetSaid(), toolResult: in.GetToolResult(),
 		isError: client.Final(in) && client.Outcome(in) != nil,
 	}
-	if in.GetState() == remitv1.State_STATE_AWAITING_APPROVAL {
+	switch in.GetState() {
+	case remitv1.State_STATE_AWAITING_APPROVAL:
 		r.Next += approversUse(in.GetId(), r.URL)
+	case remitv1.State_STATE_FAILED:
+		r.Next = "It failed." + tryAnew + key.always + "."
+	case remitv1.State_STATE_EXPIRED:
+		r.Next = "Its deadline passed." + tryAnew + key.always + "."
 	}
 	if client.AsksRevision(in) {
-		r.Next = "An approver asks for changes, and nothing was done. Make the changes that the reason gives, and ask again under a new idempotency key."
+		r.Next = "An approver asks for changes, and nothing was done. Make the changes that the reason gives, and ask again" + key.always + "."
 	}
 	if miscited(in) {
 		r.Next = "Denied, and nothing was done, because the evidence does not bear this call out. If the reasons show a mistake of yours, " +
-			"correct it and ask again, under a new idempotency key if you gave one. Otherwise tell the user, and do not look for a way round them."
+			"correct it and ask again" + key.ifGiven + ". Otherwise tell the user, and do not look for a way round them."
 	}
 	if r.UndoneBy != "" {
 		r.Next = "It happened, and has since been undone by the intent under undone_by, so its effect no longer stands. Do not repeat it unless the user says so."
@@ -112,17 +121,19 @@ func approversUse(id, url string) string {
 	return text
 }
 
-// newKeyAdvice would have a task's effect done under a key that its run never hears of, and so done twice.
-var newKeyAdvice = regexp.MustCompile(`,? under a new idempotency key( if you gave one)?`)
-
 // reportOn also knows what to say of a read whose reply is gone, and of a task's effect that came to nothing.
 func (t tool) reportOn(in *remitv1.Intent) report {
-	r := reportOn(in)
+	key := underNewKey
+	if t.doesTask {
+		// Under a new key the run would never hear of the effect, and would have it done twice.
+		key = keyAdvice{}
+	}
+	r := reportWith(in, key)
 	if t.action.GetReadOnly() && in.GetState() == remitv1.State_STATE_SUCCEEDED && r.Result == nil && r.toolResult == "" {
 		r.Next = "It was read, but what it read is no longer kept. To read it again, call the tool again with no idempotency key."
 	}
 	if t.doesTask && r.isError {
-		r.Next = newKeyAdvice.ReplaceAllString(r.Next, "") + " If this was a task's effect, never make up a key, whatever the reasons say: " +
+		r.Next += " If this was a task's effect, never make up a key, whatever the reasons say: " +
 			"the run records this try, and any further one comes with its own key when you claim the task again."
 	}
 	return r
