@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bykey"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/topology/run"
@@ -16,14 +17,10 @@ import (
 // find gives the ending of the intent under an effect's key or, if there is none yet, what to follow.
 func (s *Service) find(ctx context.Context, e effect) (*run.Ending, ledger.Following, error) {
 	following := ledger.Following{AuthorityVersion: s.Authority.Active().Version}
-	// These are the ids that the kernel would give the key now, and has given it under the owner's other names.
 	owner, roots := s.Authority.KeyHolders(authority.Actor{ID: e.owner})
+	// This is the id that the kernel would give the key now.
 	following.Intent = ids.Intent(s.Store.Installation(), authority.Root(owner.ID), e.key)
-	anyVersion := map[string]int64{following.Intent: 0}
-	for _, root := range roots {
-		anyVersion[ids.Intent(s.Store.Installation(), root, e.key)] = 0
-	}
-	found, err := s.Store.SomeNewer(ctx, anyVersion, len(anyVersion))
+	found, err := bykey.Find(ctx, s.Store.Ledger, roots, e.key)
 	if err != nil {
 		return nil, following, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bykey"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/pin"
@@ -30,16 +31,16 @@ func (t *turn) findByKey(ctx context.Context, d *draft, caller authority.Actor, 
 	if len(roots) == 1 {
 		return nil
 	}
-	anyVersion := map[string]int64{}
-	for _, root := range roots {
-		anyVersion[t.k.intentID(root, key)] = 0
-	}
-	found, err := t.k.Ledger.Newer(ctx, anyVersion)
+	found, err := bykey.Find(ctx, t.k.Ledger, roots, key)
 	if err != nil || len(found) == 0 {
 		return err
 	}
+	for i := range found {
+		if err := t.k.Ledger.Complete(ctx, &found[i]); err != nil {
+			return err
+		}
+	}
 	// Two principals that became one may each have used the key.
-	slices.SortFunc(found, func(a, b intent.Intent) int { return a.ProposedAt.Compare(b.ProposedAt) })
 	same := slices.IndexFunc(found, func(in intent.Intent) bool {
 		stored, err := pin.Open(in.Content, in.Digest)
 		return err == nil && stored.AsksSame(d.asked)
