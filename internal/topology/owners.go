@@ -11,7 +11,8 @@ import (
 func (c *compiler) checkOwners() {
 	c.assignOwners()
 	c.checkArtefacts()
-	c.deriveEdges()
+	turns := c.turns()
+	c.deriveEdges(turns)
 	for _, n := range c.Nodes {
 		c.checkContest(n)
 		c.checkMerge(n)
@@ -19,7 +20,6 @@ func (c *compiler) checkOwners() {
 	c.readClaims()
 	c.holdings = c.readGrants()
 	c.checkLeaks()
-	turns := c.turns()
 	for _, n := range c.Nodes {
 		c.checkEffect(n, turns)
 	}
@@ -96,8 +96,7 @@ func (c *compiler) checkArtefacts() {
 }
 
 // deriveEdges makes an edge of every dependency that is not one owner's own business.
-func (c *compiler) deriveEdges() {
-	turns := c.turns()
+func (c *compiler) deriveEdges(turns []int) {
 	for _, l := range c.Links {
 		if l.Kind == Contention || len(l.From.Owners) == 1 && slices.Equal(l.From.Owners, l.To.Owners) {
 			continue

@@ -50,7 +50,7 @@ func CompileSketch(s Sketch) *Plan {
 	c.lack("no_owner", nil, "no task has an owner; give each a by (%s)", list(names))
 	c.lack("no_artefact", nil, "no task says what it makes; declare artefacts, with a schema and a size")
 	c.lack("no_limits", nil, "a run has no limits of its own; set messages, tokens and time")
-	c.deriveEdges()
+	c.deriveEdges(c.turns())
 	for _, n := range c.Nodes {
 		c.checkContest(n)
 	}
