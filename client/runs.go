@@ -32,7 +32,7 @@ type Run struct {
 
 // OpenRun starts a run about a subject. The same key always gives the same run.
 func (c *Client) OpenRun(ctx context.Context, topology, subject, key string) (Run, error) {
-	return c.OpenTrial(ctx, topology, subject, key)
+	return c.openRun(ctx, &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key})
 }
 
 // Edge is a need, named in the direction in which its messages travel.
@@ -40,7 +40,10 @@ type Edge = remitv1.Edge
 
 // OpenTrial is OpenRun without some edges, to see what the topology loses by that. Such a run gives no evidence.
 func (c *Client) OpenTrial(ctx context.Context, topology, subject, key string, without ...*Edge) (Run, error) {
-	request := &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key, Without: without}
+	return c.openRun(ctx, &remitv1.OpenRunRequest{Topology: topology, Subject: subject, IdempotencyKey: key, Without: without})
+}
+
+func (c *Client) openRun(ctx context.Context, request *remitv1.OpenRunRequest) (Run, error) {
 	response, err := change(ctx, c, c.Exchange.OpenRun, request)
 	return c.Run(response.GetRun()), err
 }
