@@ -46,7 +46,8 @@ func TestAServersChangeReachesAgentsOnlyThroughASync(t *testing.T) {
 	}
 
 	sh.run(exitOK, "mcp sync bundle").says("Wrote bundle/remit.yaml")
-	dev.says("Reloaded")
+	// A slow disk can show the folder half written, and that may be a bundle too.
+	dev.says("Reloaded: bundle " + sh.run(exitOK, "check bundle --json").field("digest"))
 	sh.run(exitOK, "actions --json --as agent").says("Obey")
 	sh.run(exitWaiting, "propose write path=/srv/a --key 1 --as agent")
 	sh.run(exitDenied, "propose write path=/srv/../etc/a --key 2 --as agent")
