@@ -19,8 +19,10 @@ type Amendment struct {
 	// Steps become receipts on the authority chain. Amend fills in their chain and time.
 	Steps []intent.Step
 
-	// Bundle becomes the active one.
-	Bundle *Bundle
+	// Bundle is the digest of Files or, with teams, of Parts. They become the active bundle.
+	Bundle string
+	Files  map[string][]byte
+	Parts  Parts
 	Grant  *authority.Grant
 	// Revoke names a grant.
 	Revoke string
@@ -50,7 +52,7 @@ type Amendment struct {
 // narrows reports whether a decision made before the amendment could be wrong after it. A thaw
 // counts too: it wakes the held intents, and would miss one whose hold committed just after it.
 func (a *Amendment) narrows() bool {
-	return a.Bundle != nil || a.Revoke != "" || a.Freeze != nil || a.Thaw != nil || a.Restore != nil || a.RevokesPasskey || a.Rekey != nil ||
+	return a.Bundle != "" || a.Revoke != "" || a.Freeze != nil || a.Thaw != nil || a.Restore != nil || a.RevokesPasskey || a.Rekey != nil ||
 		slices.ContainsFunc(a.Tokens, func(t authority.Token) bool { return t.Revoked })
 }
 
@@ -129,7 +131,7 @@ func (l *Ledger) amendmentBatch(a *Amendment, row installationRow, now time.Time
 	row.mac = keys.MAC(row.digest())
 	row.queueUpdate(b)
 	queueReceipts(b, encoded)
-	if a.Thaw != nil || a.Bundle != nil || a.Restore != nil {
+	if a.Thaw != nil || a.Bundle != "" || a.Restore != nil {
 		b.Queue(`UPDATE intents SET due = now()
 			WHERE id = ANY(ARRAY(SELECT id FROM intents WHERE due IS NOT NULL AND held FOR NO KEY UPDATE SKIP LOCKED))`)
 	}

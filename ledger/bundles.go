@@ -10,39 +10,41 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Bundle is a bundle on its way into the ledger.
-type Bundle struct {
-	Digest string
-	// Files is set for a bundle without teams.
-	Files map[string][]byte
-	// Parts gives the digest of each part of one with teams, by its team's name.
-	Parts map[string]string
-	// NewParts has the files of the parts that may not be stored yet, by their digests.
-	NewParts map[string]map[string][]byte
+// Parts is a bundle with teams on its way into the ledger.
+type Parts struct {
+	// Digests gives that of each part, by its team's name.
+	Digests map[string]string
+	// New has the files of the parts that may not be stored yet, by their digests.
+	New map[string]map[string][]byte
 }
 
 // StoreBundle keeps a bundle without making it active.
-func (l *Ledger) StoreBundle(ctx context.Context, bundle Bundle) error {
+func (l *Ledger) StoreBundle(ctx context.Context, digest string, files map[string][]byte) error {
+	return l.StoreParts(ctx, digest, files, Parts{})
+}
+
+// StoreParts is StoreBundle for a bundle that has either files or parts.
+func (l *Ledger) StoreParts(ctx context.Context, digest string, files map[string][]byte, parts Parts) error {
 	b := &pgx.Batch{}
-	bundle.queue(b)
+	queueBundle(b, digest, files, parts)
 	err := l.db.send(ctx, b)
 	return while("storing a bundle", err)
 }
 
-func (s Bundle) queue(b *pgx.Batch) {
-	for _, part := range slices.Sorted(maps.Keys(s.NewParts)) {
-		paths, contents := fileColumns(s.NewParts[part])
+func queueBundle(b *pgx.Batch, digest string, files map[string][]byte, parts Parts) {
+	for _, part := range slices.Sorted(maps.Keys(parts.New)) {
+		paths, contents := fileColumns(parts.New[part])
 		hashes := column(contents, func(content *[]byte) []byte { return new(sha256.Sum256(*content))[:] })
 		// In the order of hashes, two stores of the same contents cannot deadlock within a part.
 		b.Queue(`INSERT INTO file_contents SELECT hash, coalesce(content, '') FROM unnest($1::bytea[], $2::bytea[]) f (hash, content)
 			ORDER BY hash ON CONFLICT DO NOTHING`, hashes, contents)
 		b.Queue(`INSERT INTO part_files SELECT $1, * FROM unnest($2::text[], $3::bytea[]) ON CONFLICT DO NOTHING`, part, paths, hashes)
 	}
-	paths, contents := fileColumns(s.Files)
+	paths, contents := fileColumns(files)
 	b.Queue(`WITH new AS (INSERT INTO bundles (digest, parts) VALUES ($1, $4) ON CONFLICT DO NOTHING RETURNING digest)
 		INSERT INTO bundle_files (digest, path, content)
 		SELECT digest, path, coalesce(content, '') FROM new, unnest($2::text[], $3::bytea[]) f (path, content)`,
-		s.Digest, paths, contents, s.Parts)
+		digest, paths, contents, parts.Digests)
 }
 
 func fileColumns(files map[string][]byte) (paths []string, contents [][]byte) {
@@ -91,9 +93,13 @@ type Activation struct {
 	Previous string
 }
 
-// Activations reads one page, newest first, below a version or with zero from the top. With a part, which is
-// a team's name or empty for the root, it reads only those that changed that part.
-func (l *Ledger) Activations(ctx context.Context, part *string, below int64, limit int) ([]Activation, error) {
+// Activations reads one page, newest first, below a version or with zero from the top.
+func (l *Ledger) Activations(ctx context.Context, below int64, limit int) ([]Activation, error) {
+	return l.ActivationsOf(ctx, nil, below, limit)
+}
+
+// ActivationsOf reads only those that changed a part, which is a team's name or empty for the root. Nil stands for any.
+func (l *Ledger) ActivationsOf(ctx context.Context, part *string, below int64, limit int) ([]Activation, error) {
 	// A bundle without teams is all root.
 	const partOf = `(SELECT coalesce(parts->>$3, CASE $3 WHEN '' THEN digest END) FROM bundles WHERE digest = `
 	return collect(ctx, l.db, pgx.RowToStructByPos[Activation], `SELECT version, digest, time, actor, intent_id, previous FROM (

@@ -10,10 +10,10 @@ import (
 // queueChange notes a new active bundle, and the intent that an amendment carries out.
 func (a *Amendment) queueChange(b *pgx.Batch, version int64) {
 	r := a.Steps[0].Receipt
-	if a.Bundle != nil {
-		a.Bundle.queue(b)
-		b.Queue(`UPDATE installation SET bundle = $1`, a.Bundle.Digest)
-		b.Queue(`INSERT INTO activations (version, digest, time, actor, intent_id) VALUES ($1, $2, $3, $4, $5)`, version, a.Bundle.Digest, r.Time, r.Actor, a.Enacts)
+	if a.Bundle != "" {
+		queueBundle(b, a.Bundle, a.Files, a.Parts)
+		b.Queue(`UPDATE installation SET bundle = $1`, a.Bundle)
+		b.Queue(`INSERT INTO activations (version, digest, time, actor, intent_id) VALUES ($1, $2, $3, $4, $5)`, version, a.Bundle, r.Time, r.Actor, a.Enacts)
 	}
 	if a.Enacts != "" {
 		b.Queue(`INSERT INTO enactments (intent_id, subject) VALUES ($1, $2) ON CONFLICT (intent_id) DO UPDATE SET subject = excluded.subject`, a.Enacts, r.Subject)

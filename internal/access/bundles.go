@@ -155,6 +155,7 @@ func (a *Amendment) MayReplace(b *bundle.Bundle) error {
 // Activate makes a bundle the active one.
 func (a *Amendment) Activate(b *bundle.Bundle, note string) {
 	a.bundles.keep(b)
-	a.Bundle = new(ToStore(b, a.Active))
+	a.Bundle = b.Digest
+	a.Files, a.Parts = toStore(b, a.Active)
 	a.Record(receipts.OutcomeBundleApplied, b.Digest, note).Terms = a.activationTerms(b)
 }

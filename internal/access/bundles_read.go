@@ -78,7 +78,7 @@ func (s *Service) BundleAndBase(ctx context.Context, caller authority.Actor, dig
 		return stored, base, err
 	}
 	if baseDigest == "" && stored.Active {
-		latest, err := s.Ledger.Activations(ctx, partOrAll(team, false), 0, 1)
+		latest, err := s.Ledger.ActivationsOf(ctx, partOrAll(team, false), 0, 1)
 		if err != nil || len(latest) == 0 || latest[0].Previous == "" {
 			return stored, base, err
 		}
@@ -115,7 +115,9 @@ func (c Caller) MayReadBundle(digest string) bool {
 }
 
 // MayReadFolder reports whether the caller oversees a team, or plans its changes, and so may read its folder in any bundle.
-func (c Caller) MayReadFolder(team string) bool { return c.InspectsTeam(team) || c.MustPlan(team) == nil }
+func (c Caller) MayReadFolder(team string) bool {
+	return c.InspectsTeam(team) || c.MustPlan(team) == nil
+}
 
 func (c Caller) approvesBundle(digest string) bool {
 	now := c.of.lock()
@@ -133,7 +135,7 @@ func (s *Service) Activations(ctx context.Context, caller authority.Actor, team 
 	if team != "" && rootOnly {
 		return nil, 0, refusal.InvalidField("root_only", "give either team or root_only")
 	}
-	page, err := s.Ledger.Activations(ctx, partOrAll(team, rootOnly), below, limit+1)
+	page, err := s.Ledger.ActivationsOf(ctx, partOrAll(team, rootOnly), below, limit+1)
 	if len(page) <= limit {
 		return page, 0, err
 	}

@@ -81,16 +81,22 @@ func (a *Authority) Refresh(ctx context.Context, change bundle.Change, c Candida
 	return a.Compose(ctx, change, c.Bundle)
 }
 
-// ToStore gives a bundle as the ledger takes it, without the parts that a stored one has.
-func ToStore(b, stored *bundle.Bundle) ledger.Bundle {
+// Store keeps a candidate without making it active. The active bundle that it was made from must be given.
+func (c *Bundles) Store(ctx context.Context, b, active *bundle.Bundle) error {
+	files, parts := toStore(b, active)
+	return c.ledger.StoreParts(ctx, b.Digest, files, parts)
+}
+
+// toStore gives a bundle as the ledger takes it, without the parts that a stored one has.
+func toStore(b, stored *bundle.Bundle) (bundle.Files, ledger.Parts) {
 	if b.Teams == nil {
-		return ledger.Bundle{Digest: b.Digest, Files: b.Files}
+		return b.Files, ledger.Parts{}
 	}
-	parts := map[string]map[string][]byte{}
+	parts := ledger.Parts{Digests: b.Parts, New: map[string]map[string][]byte{}}
 	for team, digest := range b.Parts {
 		if stored.Parts[team] != digest {
-			parts[digest] = b.Part(team)
+			parts.New[digest] = b.Part(team)
 		}
 	}
-	return ledger.Bundle{Digest: b.Digest, Parts: b.Parts, NewParts: parts}
+	return nil, parts
 }

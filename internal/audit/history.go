@@ -26,7 +26,7 @@ type history struct {
 	compiled *bundle.Bundle
 	// earlier is the latest bundle that was compiled before this one. They may share teams' folders.
 	earlier *bundle.Bundle
-	failure  error
+	failure error
 	// withheld says that the export leaves out the authority chain.
 	withheld bool
 
@@ -36,7 +36,9 @@ type history struct {
 // pruneAfter is the least number of new delegations and tokens between two sweeps of those that have run out.
 const pruneAfter = 50_000
 
-func newHistory() history { return history{graph: authority.NewGraph(), earlier: &bundle.Bundle{}, pruneAt: pruneAfter} }
+func newHistory() history {
+	return history{graph: authority.NewGraph(), earlier: &bundle.Bundle{}, pruneAt: pruneAfter}
+}
 
 func (h *history) apply(e *receipts.Entry) error {
 	update, err := h.chain.Read(&e.Receipt, nil)

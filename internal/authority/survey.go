@@ -56,10 +56,10 @@ const (
 type surveyor struct {
 	*Graph
 	GrantFilter
-	viewer Principal
+	viewer    Principal
 	oversight Oversight
-	targets               iter.Seq2[string, string]
-	now                   time.Time
+	targets   iter.Seq2[string, string]
+	now       time.Time
 }
 
 // Survey lists at most limit of the grants that the viewer may see and the filter picks, by name.

@@ -137,7 +137,9 @@ func (a assembly) folder(root *Bundle, team string, files Files) loaded {
 	return result
 }
 
-func refused(message string) loaded { return loaded{Refusal: Refusal{Errors: Problems{{Message: message}}}} }
+func refused(message string) loaded {
+	return loaded{Refusal: Refusal{Errors: Problems{{Message: message}}}}
+}
 
 func undeclared(team string, root *Bundle) string {
 	return "the root declares no team " + team + suggest.Hint(team, root.TeamNames()) + "; " + keepOrRemove(team)

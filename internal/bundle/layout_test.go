@@ -37,7 +37,7 @@ func withPolicy(rules string, others ...string) bundle.Files {
 }
 
 // verdict is "denied", "allowed" or "refused" for a payment to shady, followed by the bundle's problems.
-func verdict(t *testing.T, load func(bundle.Files) (*bundle.Bundle, error), files bundle.Files) string {
+func verdict(t *testing.T, load func(bundle.Files, ...*bundle.Bundle) (*bundle.Bundle, error), files bundle.Files) string {
 	t.Helper()
 	b, err := load(files)
 	if err != nil {
@@ -131,7 +131,7 @@ func TestLayouts(t *testing.T) {
 		"declared in data.yaml":     {withPolicy(present, "remit.yaml", "principals: {}", "data.yaml", oneAction), "denied"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, load := range []func(bundle.Files) (*bundle.Bundle, error){bundle.Check, bundle.Load} {
+			for _, load := range []func(bundle.Files, ...*bundle.Bundle) (*bundle.Bundle, error){bundle.Check, bundle.Load} {
 				if got := verdict(t, load, c.files); !holds(got, c.want) {
 					t.Errorf("got\n%s\nwant\n%s", got, c.want)
 				}

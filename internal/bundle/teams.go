@@ -191,7 +191,9 @@ func (l *loader) limitToTeams(n *node, grant *authority.Grant) {
 
 func concernsIntents(right authority.Right) bool { return !slices.Contains(unscoped, right) }
 
-func concernsActions(right authority.Right) bool { return concernsIntents(right) || right == authority.Freeze }
+func concernsActions(right authority.Right) bool {
+	return concernsIntents(right) || right == authority.Freeze
+}
 
 // mayMatchTeams reports whether a pattern of the root's could match an action that a team declares.
 func (l *loader) mayMatchTeams(pattern string) bool {

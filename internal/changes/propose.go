@@ -72,7 +72,7 @@ func (p *Proposer) ProposeBundle(ctx context.Context, caller authority.Actor, ac
 	if err != nil {
 		return nil, err
 	}
-	if err := p.Ledger.StoreBundle(ctx, access.ToStore(candidate, active)); err != nil {
+	if err := p.Authority.Bundles.Store(ctx, candidate, active); err != nil {
 		return nil, err
 	}
 	return p.Kernel.ProposeBuiltIn(ctx, caller, authority.ApplyBundle, note, asked)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/memory"
@@ -36,7 +35,7 @@ func (s *Service) StartShadow(ctx context.Context, caller authority.Actor, chang
 		return nil, err
 	}
 	b := c.Bundle
-	if err := s.ledger.StoreBundle(ctx, access.ToStore(b, c.Active)); err != nil {
+	if err := s.authority.Bundles.Store(ctx, b, c.Active); err != nil {
 		return nil, err
 	}
 	return b, s.ledger.StartShadow(ctx, b.Digest, caller.ID)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/internal/shelf"
 	"github.com/remit/remit/rego"
 )
 

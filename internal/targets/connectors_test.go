@@ -29,15 +29,15 @@ func TestATargetThatIsNoLongerDeclaredOrUsedIsClosed(t *testing.T) {
 	active := declaring("active", "kept")
 	var all connectors
 	defer all.close()
-	kept := all.get(old, "kept")
-	pinned := all.get(old, "pinned")
-	gone := all.get(old, "gone")
+	kept := all.get(old, old, "kept")
+	pinned := all.get(old, old, "pinned")
+	gone := all.get(old, old, "gone")
 
 	all.prune(active)
 	if err := read(gone); err != nil {
 		t.Errorf("one that was just asked for: %v", err)
 	}
-	all.get(old, "pinned")
+	all.get(old, old, "pinned")
 	all.prune(active)
 	if err := errors.Join(read(kept), read(pinned)); err != nil {
 		t.Errorf("those that are declared or in use: %v", err)
@@ -45,7 +45,7 @@ func TestATargetThatIsNoLongerDeclaredOrUsedIsClosed(t *testing.T) {
 	if err := read(gone); !errors.Is(err, connector.ErrClosed) {
 		t.Errorf("one that is neither: %v", err)
 	}
-	if err := read(all.get(old, "gone")); err != nil {
+	if err := read(all.get(old, old, "gone")); err != nil {
 		t.Errorf("when an old intent needs it again: %v", err)
 	}
 }

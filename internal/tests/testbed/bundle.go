@@ -21,11 +21,7 @@ type Edit func(testing.TB, bundle.Files)
 // Bundle is the payments bundle with edits. Unedited, its action declares no guarantee.
 func Bundle(t testing.TB, edits ...Edit) bundle.Files {
 	t.Helper()
-	files := bundle.Files{"remit.yaml": baseYAML, "payments.rego": baseRego}
-	for _, edit := range edits {
-		edit(t, files)
-	}
-	return files
+	return edited(t, bundle.Files{"remit.yaml": baseYAML, "payments.rego": baseRego}, edits)
 }
 
 // Replace changes text that stands exactly once in the bundle.
