@@ -71,6 +71,11 @@ var tamperings = map[string]tampering{
 		insert: []string{`INSERT INTO bundle_files SELECT bundle, 'more.rego', 'package expenses' FROM installation`},
 		change: []string{`UPDATE bundle_files SET content = content || ' ' WHERE digest = (SELECT digest FROM activations ORDER BY version LIMIT 1)`},
 	},
+	"bundles": {
+		insert:  nil, // a bundle is read by its digest, which a receipt must name
+		change:  []string{`UPDATE bundles SET parts = parts - 'billing'`, `UPDATE bundles SET parts = (SELECT parts FROM bundles WHERE parts IS NOT NULL)`},
+		deleted: `parts IS NOT NULL`,
+	},
 	"business_keys": {
 		insert: []string{`INSERT INTO business_keys VALUES ('a key', ` + paidIntent + `)`},
 		change: []string{`UPDATE business_keys SET intent_id = ` + waitingIntent, `UPDATE business_keys SET key = key || 'x'`, `UPDATE business_keys SET sharers = ARRAY[` + paidIntent + `]`},
@@ -87,6 +92,10 @@ var tamperings = map[string]tampering{
 	"enactments": {
 		insert: []string{`INSERT INTO enactments VALUES (` + waitingIntent + `, 0, 'done')`},
 		change: []string{`UPDATE enactments SET subject = 'another'`},
+	},
+	"file_contents": {
+		insert: nil, // a content is read by its hash, which a part must name
+		change: []string{`UPDATE file_contents SET content = content || ' '`},
 	},
 	"freezes": {
 		insert: []string{copyRow("freezes", "true", "principal = 'payroll'")},
@@ -136,6 +145,10 @@ var tamperings = map[string]tampering{
 		insert: []string{copyRow("meters", "true", "bucket = bucket + interval '1 day', used = -5")},
 		change: []string{`UPDATE meters SET used = used - 1`, `UPDATE meters SET bucket = bucket - interval '1 day'`},
 	},
+	"part_files": {
+		insert: []string{copyRow("part_files", "true", "path = 'more.rego'")},
+		change: []string{`UPDATE part_files SET path = 'a' || path`, `UPDATE part_files SET hash = (SELECT hash FROM file_contents LIMIT 1)`},
+	},
 	"read_lock": {insert: secondRow("read_lock"), change: []string{`ALTER TABLE read_lock DROP CONSTRAINT read_lock_only_row_check; UPDATE read_lock SET only_row = false`}},
 	"receipts": {
 		insert: []string{copyRow("receipts", "kind = 'approval'", "id = 99999, seq = 99"), copyRow("receipts", "chain = 'authority'", "id = -1, seq = 999")},
@@ -158,7 +171,6 @@ var tamperings = map[string]tampering{
 		change: []string{`UPDATE tokens SET revoked = false`, `UPDATE tokens SET principal = 'approver' WHERE principal = 'intake'`},
 	},
 
-	"bundles":            {harmless: "it has only digests, and the files are held to theirs", insert: []string{`INSERT INTO bundles VALUES ('a')`}, change: []string{`UPDATE bundles SET digest = 'b' WHERE digest = 'a'`}},
 	"chores":             {harmless: "it says who does background work next", insert: []string{`INSERT INTO chores VALUES ('a', now(), 1)`}, change: []string{`UPDATE chores SET progress = 0`}},
 	"notifications":      {harmless: "a message is made from the intent as it stands", insert: []string{`INSERT INTO notifications VALUES ('a', 'hook', 'succeeded', ` + waitingIntent + `, 0, now())`}, change: []string{`UPDATE notifications SET tries = 9`}},
 	"paces":              {harmless: "it only delays calls", insert: []string{`INSERT INTO paces VALUES ('a', now())`}, change: []string{`UPDATE paces SET next_call = '2000-01-01'`}},
@@ -221,7 +233,8 @@ func newCrimeScene(t *testing.T) *crimeScene {
 	reconcile(t, bed)
 	bed.Install(expenses(t, append(edits, tb.File("changes.yaml", `
 changes: {approvals: {group: finance, count: 1}}
-grants: {approve-changes: {to: approver, rights: [approve], actions: [remit.*], resources: ["*"]}}`))...))
+grants: {approve-changes: {to: approver, rights: [approve], actions: [remit.*], resources: ["*"]}}
+teams: {billing: {}}`), tb.File("teams/billing/remit.yaml", "principals: {billing.agent: {kind: agent}}"))...))
 	operator.Await(bed.As("approver").Approve(must(operator.Authority.CreateToken(ctx, &remitv1.CreateTokenRequest{Principal: "intake"})).GetIntent()).GetId(), succeeded)
 	s.snapshot("honest")
 	return s

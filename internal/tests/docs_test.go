@@ -36,7 +36,7 @@ func TestGuaranteesNameOnlyTestsThatExist(t *testing.T) {
 		}
 	}
 	promises := regexp.MustCompile(`\n### P\d`).Split(string(page), -1)[1:]
-	if len(promises) != 13 {
+	if len(promises) != 14 {
 		t.Errorf("it states %d promises", len(promises))
 	}
 	for i, promise := range promises {
