@@ -46,11 +46,7 @@ func (l *loader) actions(declarations []*node) {
 	}
 	l.addRego(program.Check(append(uses, l.teamsUses()...)))
 	if l.bundle.Teams != nil && !l.inTeam() {
-		var err error
-		l.bundle.guardrails, err = program.Guardrails()
-		if err != nil {
-			l.fileError("", 0, "%v", err)
-		}
+		l.prepareGuardrails(program)
 	}
 }
 

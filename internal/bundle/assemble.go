@@ -106,7 +106,7 @@ func (a assembly) folder(root *Bundle, team string, files Files) loaded {
 		return refused(undeclared(team, root))
 	}
 	digest := files.Digest()
-	how := options{stored: a.stored, printed: a.printed, root: root.program}
+	how := options{stored: a.stored, printed: a.printed}
 	for _, b := range a.earlier {
 		if known := b.folders[team]; known.Bundle != nil && known.Digest == digest && known.root == root {
 			return loaded{folder: known}
@@ -154,7 +154,7 @@ func (f folder) under(root *Bundle) folder {
 	f.root = root
 	f.guarded = map[string]*action.Action{}
 	for name, a := range f.Actions {
-		f.guarded[name] = a.Guarded(root.guardrails)
+		f.guarded[name] = a.Guarded(root.guardrails.policy)
 	}
 	return f
 }

@@ -56,7 +56,7 @@ type Bundle struct {
 
 	source
 	teamSet    authority.Teams
-	guardrails *policy.Policy
+	guardrails guardrails
 	// root and folders are the compiled parts of a bundle with teams.
 	root    *Bundle
 	folders map[string]folder
@@ -142,9 +142,8 @@ type options struct {
 	// stored says that it has been accepted before.
 	stored  bool
 	printed *policy.Printed
-	// setting and root are nil for the root itself.
+	// setting is nil for the root itself.
 	setting *setting
-	root    *policy.Program
 }
 
 // Check judges and compiles a new bundle. Its error is a *Refusal, with every problem that was found.
@@ -169,7 +168,7 @@ func (l *loader) loaded() loaded {
 
 func newLoader(f Files, how layout, o options) *loader {
 	digest := f.Digest()
-	l := &loader{report: report{stored: o.stored}, files: f, layout: how, failed: map[string]bool{}, printed: o.printed, rootProgram: o.root}
+	l := &loader{report: report{stored: o.stored}, files: f, layout: how, failed: map[string]bool{}, printed: o.printed}
 	l.bundle = &Bundle{
 		Digest: digest, Files: f, Parts: Parts{"": digest}, source: source{files: f, layout: how},
 		Principals: map[string]authority.Principal{}, Targets: map[string]connector.Target{}, Actions: map[string]*action.Action{},

@@ -10,7 +10,6 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/identity"
 	"github.com/remit/remit/internal/money"
-	"github.com/remit/remit/policy"
 )
 
 // A team's folder is loaded as a bundle of its own, which begins with what the root exposes to it. It can
@@ -25,7 +24,8 @@ type setting struct {
 	issuers    []identity.Issuer
 	units      money.Units
 	// grants are the root's that reach the team.
-	grants []authority.Grant
+	grants     []authority.Grant
+	guardrails guardrails
 }
 
 // rootOnly says why a team cannot have a section.
@@ -41,7 +41,7 @@ var rootOnly = map[string]string{
 const costPerByte = 24
 
 func (b *Bundle) settingOf(name string) *setting {
-	s := &setting{Team: b.Teams[name], teams: b.Teams, principals: b.Principals, issuers: b.Issuers, units: b.Units}
+	s := &setting{Team: b.Teams[name], teams: b.Teams, principals: b.Principals, issuers: b.Issuers, units: b.Units, guardrails: b.guardrails}
 	own := authority.AllOfTeam(name)
 	for _, grant := range b.Grants {
 		limited := slices.Contains(grant.Teams, name)
@@ -68,7 +68,8 @@ func (s *setting) compilesLike(other *setting, hasTopologies bool) bool {
 // checksLike reports whether a folder has the same problems in both settings.
 func (s *setting) checksLike(other *setting) bool {
 	sameTeams := maps.EqualFunc(s.teams, other.teams, func(_, _ Team) bool { return true })
-	return s.compilesLike(other, true) && s.Limits == other.Limits && sameTeams && reflect.DeepEqual(s.issuers, other.issuers)
+	return s.compilesLike(other, true) && s.Limits == other.Limits && sameTeams && reflect.DeepEqual(s.issuers, other.issuers) &&
+		s.guardrails.digest() == other.guardrails.digest()
 }
 
 func (l *loader) inTeam() bool { return l.team.Team != "" }
@@ -77,6 +78,7 @@ func (l *loader) inTeam() bool { return l.team.Team != "" }
 func (l *loader) enter(s *setting) {
 	l.team = s.Team
 	l.rootGrants = s.grants
+	l.rootProgram = s.guardrails.program
 	l.bundle.Teams = s.teams
 	l.bundle.Issuers = s.issuers
 	l.bundle.Units = s.units
@@ -124,22 +126,6 @@ func (l *loader) checkSecrets(n *node) {
 			l.reviewRootSecret(n, reference)
 		case !l.team.AllowsSecret(reference):
 			l.errorf(n, "the team %s may not read ${%s}; the root gives it the secrets %q", l.team.Team, reference, l.team.Secrets)
-		}
-	}
-}
-
-// reviewGuardrails warns of an approval that the root's package remit asks of a team's action, and nobody could give.
-func (r *reviewer) reviewGuardrails(root *policy.Program) {
-	var uses []policy.Use
-	for _, use := range r.uses() {
-		uses = append(uses, policy.Unseen(use.Action, use.Input))
-	}
-	for _, asked := range root.Requirements(uses) {
-		if asked.Actions == nil {
-			continue
-		}
-		if why := r.unmet(authority.Requirement{Group: asked.Group, Count: asked.Count}, asked.Actions, asked.Some); why != "" {
-			r.fileWarning("", "under the root's %s:%d, %s", asked.File, asked.Line, why)
 		}
 	}
 }

@@ -195,3 +195,13 @@ func TestAnIssuerCannotSignInUnderATeamsName(t *testing.T) {
 		}
 	}
 }
+
+func TestANewGuardrailThatNobodyCouldSatisfyIsReportedForEachTeam(t *testing.T) {
+	t.Parallel()
+	before := checked(t, tb.Teams(t))
+	rule := "package remit\n\napprovals contains {\"group\": \"billing-approvers\", \"count\": 1} if input.amount > 5\n"
+	got := checked(t, tb.Teams(t, tb.File("more.rego", rule)), before).WarningsSince(before).Error()
+	if !strings.HasPrefix(got, "teams/payroll/: under the root's more.rego:3") || strings.Contains(got, "teams/billing") {
+		t.Errorf("it warns %q", got)
+	}
+}
