@@ -35,11 +35,12 @@ func (l *Ledger) FreezeReceipts(ctx context.Context, below int64, limit int) (li
 }
 
 // Holdable reads, oldest first and without their content, up to limit of the intents that are held or
-// approved. One that is approved is marked as held only once a replica has tried to send it.
-func (l *Ledger) Holdable(ctx context.Context, after IntentCursor, limit int) ([]intent.Intent, error) {
+// approved, and whose actions match a pattern. One that is approved is marked as held only once a replica has tried to send it.
+func (l *Ledger) Holdable(ctx context.Context, actions []string, after IntentCursor, limit int) ([]intent.Intent, error) {
 	return l.queryIntents(ctx, `SELECT `+bareColumns+` FROM intents i
 		WHERE state IN ('AWAITING_APPROVAL', 'APPROVED', 'EXECUTING', 'PROCESSING', 'UNKNOWN', 'ESCALATED') AND (held OR state = 'APPROVED')
-			AND (proposed_at, id) > ($1, $2) ORDER BY proposed_at, id LIMIT $3`, after.ProposedAt, after.ID, limit)
+			AND (proposed_at, id) > ($1, $2) AND action LIKE ANY($4::text[]) ORDER BY proposed_at, id LIMIT $3`,
+		after.ProposedAt, after.ID, limit, likeAny(actions))
 }
 
 // KeyHolders reads which intent holds each of these business keys, if one does.

@@ -17,6 +17,8 @@ type RunFilter struct {
 	// Participant picks the runs that it takes part in, and those of the Reviewed topologies that an intent cites.
 	Participant string
 	Reviewed    []string
+	// Inspected has patterns for the topologies whose runs are picked whoever takes part.
+	Inspected []string
 }
 
 // NumberedRun is a run with its place in the order of opening, from 1.
@@ -47,7 +49,7 @@ func (r *Runs) Latest(ctx context.Context, f RunFilter, before int64, limit int)
 // ofTeams takes a page from each team in each state, so its cost does not depend on how many runs there are.
 // Only a reviewer has to pass over some: those of its topologies that no intent cites.
 func (f RunFilter) ofTeams(q *query, page string) string {
-	takesPart := q.bind(`(? = '' OR ? = ANY(t.principals))`, f.Participant, f.Participant)
+	takesPart := q.bind(`(? = '' OR ? = ANY(t.principals) OR t.topology LIKE ANY(?::text[]))`, f.Participant, f.Participant, likeAny(f.Inspected))
 	teams := q.bind(`t.task = '' AND ? IN ('', t.topology)`, f.Topology)
 	reviews := q.bind(`t.topology = ANY(?::text[])`, f.Reviewed)
 	states := q.bind(`unnest(?::text[]) s (state)`, f.States)

@@ -27,14 +27,17 @@ func (v *Viewer) restrict(q *query, ids IDs) {
 	q.conditions = append(q.conditions, `(`+strings.Join(ways, ` OR `)+`)`)
 }
 
+func likeAny(patterns []string) []string {
+	return column(patterns, func(p *string) string { return like(*p) })
+}
+
 func coverConditions(q *query, c authority.Cover) []string {
-	likes := func(patterns []string) []string { return column(patterns, func(p *string) string { return like(*p) }) }
-	all := []string{q.bind(`i.action LIKE ANY(?::text[])`, likes(c.Actions))}
+	all := []string{q.bind(`i.action LIKE ANY(?::text[])`, likeAny(c.Actions))}
 	if !slices.Contains(c.Resources, "*") {
-		all = append(all, q.bind(`NOT EXISTS (SELECT FROM unnest(i.resources) r WHERE NOT r LIKE ANY(?::text[]))`, likes(c.Resources)))
+		all = append(all, q.bind(`NOT EXISTS (SELECT FROM unnest(i.resources) r WHERE NOT r LIKE ANY(?::text[]))`, likeAny(c.Resources)))
 	}
 	if len(c.Purposes) > 0 {
-		all = append(all, q.bind(`i.purpose LIKE ANY(?::text[])`, likes(c.Purposes)))
+		all = append(all, q.bind(`i.purpose LIKE ANY(?::text[])`, likeAny(c.Purposes)))
 	}
 	if c.MaxAmount != nil {
 		units := slices.AppendSeq([]string{}, maps.Keys(c.MaxAmount))

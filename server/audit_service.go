@@ -99,7 +99,7 @@ func (s auditService) Export(req *remitv1.ExportRequest, stream remitv1.AuditSer
 	ctx := stream.Context()
 	r := exports.Request{
 		Intents: withFirst(req.GetIntentId(), req.GetIntentIds()), Earlier: withFirst(req.GetEarlierSize(), req.GetEarlierSizes()),
-		Since: since, Until: until, Visible: req.GetVisible(),
+		Since: since, Until: until, Visible: req.GetVisible(), Team: req.GetTeam(),
 		Withhold: each(req.GetWithhold(), func(part string) receipts.Part { return receipts.Part(part) }),
 	}
 	return s.replica.Exports.Export(ctx, caller(ctx), r, func(c exports.Chunk) error {

@@ -28,7 +28,7 @@ func (s authorityService) ListGrants(ctx context.Context, req *remitv1.ListGrant
 	}, size)
 	return &remitv1.ListGrantsResponse{
 		Grants: each(survey.Grants, s.grantProto), NextPageToken: pageToken(survey.Next),
-		Freezes: each(s.replica.Authority.Freezes(), freezeProto), Holders: each(survey.Holders, rightHoldersProto), Incomplete: survey.Incomplete,
+		Freezes: each(who.Freezes(), freezeProto), Holders: each(survey.Holders, rightHoldersProto), Incomplete: survey.Incomplete,
 	}, err
 }
 

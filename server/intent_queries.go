@@ -147,7 +147,7 @@ func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActions
 			Name: o.Action.Name, Description: o.Action.Description, Params: flattened(o.Action.Schema, schemaProto),
 			Rights: rightsProto(o.Rights), ReadOnly: o.Action.Rules.ReadOnly,
 			Passthrough: o.Action.Rules.Passthrough, JoinsOnlyOpen: o.Action.Rules.JoinsOnlyOpen, Undo: o.Action.Undo,
-			Evidence: demandProto(o.Evidence),
+			Evidence: demandProto(o.Evidence), Team: o.Action.Team,
 		}
 	})
 	if req.GetAsTools() {
@@ -158,10 +158,7 @@ func (s intentService) ListActions(ctx context.Context, req *remitv1.ListActions
 
 // addTools reads each schema from its offer, because a flattened one shows no fields until it has been sent.
 func addTools(actions []*remitv1.Action, offers []query.Offer) error {
-	claims := toolform.Claims{}
-	for _, action := range actions {
-		claims.Add(action.GetName())
-	}
+	names := toolform.Names(actions, toolform.Claims{})
 	for i, action := range actions {
 		schema := schemaProto(offers[i].Action.Schema).AsMap()
 		renamed := toolform.Portable(schema)
@@ -169,7 +166,7 @@ func addTools(actions []*remitv1.Action, offers []query.Offer) error {
 		if err != nil {
 			return err
 		}
-		action.Tool = &remitv1.ToolForm{Name: claims.Name(action.GetName()), Schema: portable, Renamed: renamed}
+		action.Tool = &remitv1.ToolForm{Name: names[action.GetName()], Schema: portable, Renamed: renamed}
 	}
 	return nil
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/remit/remit/internal/refusal"
 )
 
-// maxFreezes bounds the freezes in force, since every decision looks at each.
-const maxFreezes = 1000
+const (
+	// maxFreezes bounds the installation's freezes in force, since every decision looks at each. The teams share as many again.
+	maxFreezes     = 1000
+	maxTeamFreezes = 50
+)
 
 // Freezing says what a request to freeze came to.
 type Freezing struct {
@@ -23,9 +26,10 @@ type Freezing struct {
 // Freeze stops attempts and new proposals in a scope. It never fails for being a repeat.
 func (s *Service) Freeze(ctx context.Context, caller authority.Actor, scope authority.Scope, reason string) (did Freezing, err error) {
 	did.InForce, err = s.amendFreezes(ctx, caller, scope, reason, func(a *Amendment, standing *authority.FreezeOrder) error {
+		team, _ := a.Graph.FreezesFor(a.By, scope, a.Now)
 		did.Already = standing != nil
 		if did.Already {
-			repeated, news := standing.Repeated(authority.Repeat{By: a.By.ID, At: a.Now, Reason: reason})
+			repeated, news := standing.Repeated(authority.Repeat{By: a.By.ID, At: a.Now, Reason: reason}, team)
 			if !news {
 				return nil
 			}
@@ -34,15 +38,36 @@ func (s *Service) Freeze(ctx context.Context, caller authority.Actor, scope auth
 			if err := a.checkScope(scope); err != nil {
 				return err
 			}
-			if len(a.Graph.Freezes()) >= maxFreezes && scope != (authority.Scope{}) {
-				return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
+			if err := a.checkRoomToFreeze(scope, team); err != nil {
+				return err
 			}
-			a.Freeze = &authority.FreezeOrder{Scope: scope, Reason: reason, By: a.By.ID, At: a.Now}
+			a.Freeze = &authority.FreezeOrder{Scope: scope, Reason: reason, By: a.By.ID, At: a.Now, Team: team}
 		}
 		did.Recorded = true
-		return RecordTerms(a, chronicle.Frozen, scope.String(), reason, scope)
+		return RecordTerms(a, chronicle.Frozen, scope.String(), reason, chronicle.Freeze{Scope: scope, Team: team})
 	})
 	return did, err
+}
+
+// checkRoomToFreeze counts each team's freezes apart from the installation's. There is always room for the widest.
+func (a *Amendment) checkRoomToFreeze(scope authority.Scope, team string) error {
+	inForce := 0
+	for _, f := range a.Graph.Freezes() {
+		if f.Team == team {
+			inForce++
+		}
+	}
+	if team == "" {
+		if inForce >= maxFreezes && scope != (authority.Scope{}) {
+			return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
+		}
+		return nil
+	}
+	share := min(maxTeamFreezes, maxFreezes/len(a.Graph.Teams()))
+	if inForce >= share && scope != (authority.Scope{Action: authority.AllOfTeam(team)}) {
+		return refusal.New(refusal.Precondition, intent.WrongState, "the team %s has %d freezes in force, and its share is %d; thaw some, or freeze the whole team", team, inForce, share)
+	}
+	return nil
 }
 
 // checkScope refuses a misspelt name, which would stop nothing and say that it had.
@@ -52,6 +77,9 @@ func (a *Amendment) checkScope(scope authority.Scope) error {
 	}
 	if _, ok := a.Active.Targets[scope.Target]; scope.Target != "" && !ok {
 		return refusal.InvalidField("target", "the active bundle has no target %q", scope.Target)
+	}
+	if team := a.Graph.Teams().Owner(scope.Action); team != "" && scope.Action == authority.AllOfTeam(team) {
+		return nil // it holds what the team declares later, too
 	}
 	for name := range a.Active.Actions {
 		if authority.Match(scope.Action, name) {
@@ -70,6 +98,10 @@ func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope author
 	return s.amendFreezes(ctx, caller, scope, reason, func(a *Amendment, standing *authority.FreezeOrder) error {
 		if standing == nil {
 			return refusal.New(refusal.NotFound, refusal.FreezeNotFound, "there is no freeze of exactly %s; `remit freeze list` shows those in force", scope)
+		}
+		if !a.Graph.MayThaw(a.By, *standing, a.Now) {
+			return refusal.New(refusal.Forbidden, authority.NoGrant,
+				"the freeze of %s was made or repeated for the installation, so a grant that is limited to teams cannot thaw it", scope)
 		}
 		if version != "" && version != standing.Version() {
 			return refusal.New(refusal.Precondition, refusal.FreezeChanged, "%s has frozen %s again since you looked, so it stays frozen; read why before you thaw it",
@@ -101,10 +133,38 @@ func (s *Service) amendFreezes(ctx context.Context, caller authority.Actor, scop
 		}
 		return decide(a, nil)
 	})
-	return s.Authority.Freezes(), err
+	if err != nil {
+		return nil, err
+	}
+	who, err := s.Authority.Caller(caller)
+	if err != nil {
+		return nil, nil //nolint:nilerr // it has committed, although the caller no longer counts
+	}
+	return who.Freezes(), nil
 }
 
-// MayFreeze reports whether the caller may freeze or thaw a scope.
+// Freezes lists the freezes in force that the caller may know of.
+func (c Caller) Freezes() []authority.FreezeOrder {
+	now := c.of.lock()
+	defer c.of.unlock()
+	return c.of.graph.FreezesShownTo(c.Principal, now)
+}
+
+// MayThaw reports whether the caller may lift a freeze.
+func (c Caller) MayThaw(freeze authority.FreezeOrder) bool {
+	now := c.of.lock()
+	defer c.of.unlock()
+	return c.of.graph.MayThaw(c.Principal, freeze, now)
+}
+
+// CouldHold reports whether a freeze of the scope could hold the work of one of these teams.
+func (a *Authority) CouldHold(scope authority.Scope, teams authority.Teams) bool {
+	now := a.lock()
+	defer a.unlock()
+	return a.graph.CouldHold(scope, teams, now)
+}
+
+// MayFreeze reports whether the caller may freeze a scope.
 func (c Caller) MayFreeze(scope authority.Scope) bool {
 	now := c.of.lock()
 	defer c.of.unlock()

@@ -21,8 +21,10 @@ type Scope struct {
 	Also         []string
 	Since, Until time.Time
 	// Pick, unless nil, is given the ids of intents, and returns those to export.
-	Pick     func(ctx context.Context, intents []string) ([]string, error)
-	Withheld []receipts.Part
+	Pick func(ctx context.Context, intents []string) ([]string, error)
+	// PickOthers, unless nil, is given the ids of batches and runs, and returns the chains to export for them.
+	PickOthers func(ctx context.Context, chains []string) ([]string, error)
+	Withheld   []receipts.Part
 	// Earlier holds the sizes of checkpoints to prove consistency with.
 	Earlier []int64
 
@@ -158,19 +160,17 @@ func (e *exporter) chosen(ctx context.Context, from, to int64) ([]string, error)
 		if err != nil {
 			return nil, err
 		}
-		var intents []string
+		var fresh []string
 		for _, entry := range entries {
-			if ids.IsIntent(entry.Chain) && !picked[entry.Chain] {
-				intents = append(intents, entry.Chain)
+			if !picked[entry.Chain] {
+				fresh = append(fresh, entry.Chain)
 			}
 		}
-		if e.scope.Pick != nil {
-			intents, err = e.scope.Pick(ctx, intents)
-		}
+		fresh, err = e.scope.pick(ctx, fresh)
 		if err != nil {
 			return nil, err
 		}
-		for _, id := range intents {
+		for _, id := range fresh {
 			picked[id] = true
 		}
 		if len(picked) > MaxPicked {
@@ -178,6 +178,26 @@ func (e *exporter) chosen(ctx context.Context, from, to int64) ([]string, error)
 		}
 	}
 	return slices.Collect(maps.Keys(picked)), nil
+}
+
+func (s *Scope) pick(ctx context.Context, chains []string) (picked []string, err error) {
+	slices.Sort(chains)
+	var others []string
+	for _, chain := range slices.Compact(chains) {
+		if ids.IsIntent(chain) {
+			picked = append(picked, chain)
+		} else if chain != receipts.AuthorityChain {
+			others = append(others, chain)
+		}
+	}
+	if s.Pick != nil {
+		picked, err = s.Pick(ctx, picked)
+	}
+	if err != nil || s.PickOthers == nil {
+		return picked, err
+	}
+	others, err = s.PickOthers(ctx, others)
+	return append(picked, others...), err
 }
 
 // withEvidence adds the runs that intents cite. A chain verifies only whole, so the evidence comes with

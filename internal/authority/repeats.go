@@ -29,10 +29,12 @@ func (f FreezeOrder) Latest() Repeat {
 func (f FreezeOrder) Version() string { return fmt.Sprintf("%012x", f.Latest().At.UnixMicro()%(1<<48)) }
 
 // Repeated gives the freeze with one more repeat. That is no news if the same principal had the last
-// word, and has no other reason now.
-func (f FreezeOrder) Repeated(r Repeat) (_ FreezeOrder, news bool) {
+// word, and has no other reason now. A repeat that is not for a team makes a team's freeze the installation's.
+func (f FreezeOrder) Repeated(r Repeat, team string) (_ FreezeOrder, news bool) {
 	latest := f.Latest()
-	if r.By == latest.By && (r.Reason == "" || r.Reason == latest.Reason) {
+	if f.Team != "" && team == "" {
+		f.Team = ""
+	} else if r.By == latest.By && (r.Reason == "" || r.Reason == latest.Reason) {
 		return f, false
 	}
 	f.Repeats = append(slices.Clone(f.Repeats[max(0, len(f.Repeats)-maxRepeats+1):]), r)

@@ -36,6 +36,9 @@ const maxLeftNamed = 100
 func (v *Verdict) leave(seen *Seen, m *intent.Intent, why intent.Reason) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if seen.isForeign(m) {
+		return
+	}
 	shown := seen.Shows(m)
 	if !shown {
 		why = intent.Because(authority.NoGrant, "no live grant gives %s the right to approve these", seen.Who.ID)

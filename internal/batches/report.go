@@ -60,14 +60,17 @@ func (s *Service) ReportTo(ctx context.Context, caller authority.Actor, b batch.
 
 // Report reads what goes with a batch in an answer.
 func (s *Service) Report(ctx context.Context, seen Seen, page Page) (r Report, err error) {
-	r.Batch = seen.Batch
+	r.Batch, err = s.withoutForeign(ctx, &seen)
+	if err != nil {
+		return r, err
+	}
 	if err := s.count(ctx, &seen, &r); err != nil {
 		return r, err
 	}
 	if err := s.readPage(ctx, &seen, page, &r); err != nil {
 		return r, err
 	}
-	if r.State == batch.Undoing && r.Hidden == 0 {
+	if r.State == batch.Undoing && r.Hidden == 0 && r.Size == seen.Size {
 		view, err := s.look(ctx, &seen.Batch)
 		if err != nil {
 			return r, err

@@ -2,6 +2,7 @@ package batches
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/remit/remit/internal/authority"
@@ -80,16 +81,23 @@ func (s *Service) readUndos(ctx context.Context, r *Review) error {
 	if err != nil || first == nil {
 		return err
 	}
-	pinned, err := s.Authority.Bundles.Get(ctx, first.Bundle)
+	shown := map[string]bool{}
+	err = s.each(ctx, &r.Batch, nil, func(m *intent.Intent) { shown[m.Action] = shown[m.Action] || r.Shows(m) })
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(shown, func(_ string, is bool) bool { return !is })
 	r.Undos = map[string]string{}
-	return s.each(ctx, &r.Batch, nil, func(m *intent.Intent) {
-		if act := pinned.Action(m.Action); act != nil && act.Undo != "" && r.Shows(m) {
-			r.Undos[m.Action] = act.Undo
+	for name := range shown {
+		pinned, err := s.Authority.Bundles.Declaring(ctx, first.Bundle, name)
+		if err != nil {
+			return err
 		}
-	})
+		if act := pinned.Action(name); act != nil && act.Undo != "" {
+			r.Undos[name] = act.Undo
+		}
+	}
+	return nil
 }
 
 func (s *Service) survey(ctx context.Context, r *Review, leftOut map[string]bool) error {

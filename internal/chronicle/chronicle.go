@@ -143,18 +143,18 @@ func token(receipt *receipts.Receipt) ([]authority.Token, error) {
 const Remit = "Remit"
 
 func (r *Reader) freeze(receipt *receipts.Receipt, reason string) error {
-	scope, err := Terms[authority.Scope](receipt)
+	terms, err := Terms[Freeze](receipt)
 	if err != nil {
 		return err
 	}
 	by := cmp.Or(receipt.Actor, Remit)
 	r.Freezes = slices.Clone(r.Freezes)
-	switch i := slices.IndexFunc(r.Freezes, func(f authority.FreezeOrder) bool { return f.Scope == *scope }); {
+	switch i := slices.IndexFunc(r.Freezes, func(f authority.FreezeOrder) bool { return f.Scope == terms.Scope }); {
 	case i < 0 && receipt.Outcome == Frozen:
-		r.Freezes = append(r.Freezes, authority.FreezeOrder{Scope: *scope, Reason: reason, By: by, At: receipt.Time})
+		r.Freezes = append(r.Freezes, authority.FreezeOrder{Scope: terms.Scope, Reason: reason, By: by, At: receipt.Time, Team: terms.Team})
 	case i < 0:
 	case receipt.Outcome == Frozen:
-		r.Freezes[i], _ = r.Freezes[i].Repeated(authority.Repeat{By: by, At: receipt.Time, Reason: reason})
+		r.Freezes[i], _ = r.Freezes[i].Repeated(authority.Repeat{By: by, At: receipt.Time, Reason: reason}, terms.Team)
 	default:
 		r.Freezes = slices.Delete(r.Freezes, i, i+1)
 	}

@@ -3,8 +3,16 @@ package chronicle
 import (
 	"time"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/receipts"
 )
+
+// Freeze is the terms of a Frozen or Thawed receipt.
+type Freeze struct {
+	authority.Scope
+	// Team is set if the actor could freeze the scope only by a grant that is limited to teams.
+	Team string `json:"team,omitempty"`
+}
 
 // Export is the terms of an Exported receipt.
 type Export struct {
@@ -13,6 +21,8 @@ type Export struct {
 	// Visible says that it holds just the intents that the actor may inspect.
 	Visible  bool            `json:"visible,omitempty"`
 	Withheld []receipts.Part `json:"withheld,omitempty"`
+	// Team says that it holds just one team's chains.
+	Team string `json:"team,omitempty"`
 	// Period says where an export of a period lies. One that picks intents holds only some of that.
 	Period *Period `json:"period,omitempty"`
 }

@@ -34,7 +34,7 @@ func (s *Service) checkWant(ctx context.Context, want ledger.Want) error {
 		return err
 	}
 	for _, digest := range digests {
-		pinned, err := s.Authority.Bundles.Get(ctx, digest)
+		pinned, err := s.Authority.Bundles.Declaring(ctx, digest, want.Topology)
 		if err != nil || len(ownTasks(pinned, want)) > 0 {
 			return err
 		}
@@ -59,7 +59,7 @@ func ownTasks(b *bundle.Bundle, want ledger.Want) []string {
 
 // whyNever suggests only names that the principal has a part in.
 func whyNever(active *bundle.Bundle, want ledger.Want) error {
-	t := active.Topologies[want.Topology]
+	t := exchange.KnownTopology(active, want.Topology, want.Principal)
 	switch {
 	case t == nil:
 		var theirs []string

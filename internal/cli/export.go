@@ -15,7 +15,7 @@ import (
 
 // exporting is the flags of `remit export`.
 type exporting struct {
-	out                     string
+	out, team               string
 	intents, kept, withhold []string
 	since, until            moment
 	visible                 bool
@@ -38,16 +38,18 @@ you may read it. An export of chosen or visible intents withholds the notes on t
 	flags.StringVar(&e.out, "out", "", "the new `file`, or - for standard output")
 	flags.StringArrayVar(&e.intents, "intent", nil, "only the intent with this `id`, or the batch with its members; may be repeated")
 	flags.BoolVar(&e.visible, "visible", false, "only the intents that you may see")
+	flags.StringVar(&e.team, "team", "", "only the intents, batches and runs of this `team`, without the bundles")
 	flags.Var(&e.since, "since", "only from then on: a time, a day, or how long ago")
 	flags.Var(&e.until, "until", "only before then")
 	flags.StringSliceVar(&e.withhold, "withhold", nil, "leave out these `parts` behind their hashes: notes, details, authority, or nothing")
 	flags.StringArrayVar(&e.kept, "checkpoint", nil, "for a part of the log: add a proof that it extends the checkpoint in this `file`; may be repeated")
+	cmd.MarkFlagsMutuallyExclusive("team", "intent")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
 }
 
 func (e *exporting) run(ctx context.Context, s *session, _ []string) error {
-	if err := refuseEmpty(s.cmd, "out", "intent", "checkpoint", "withhold"); err != nil {
+	if err := refuseEmpty(s.cmd, "out", "team", "intent", "checkpoint", "withhold"); err != nil {
 		return err
 	}
 	request, err := e.request()
@@ -84,6 +86,10 @@ func (e *exporting) request() (*remitv1.ExportRequest, error) {
 		request.Withhold = nil
 	case e.withhold == nil && (e.intents != nil || e.visible):
 		request.Withhold = []string{string(receipts.PartNotes)}
+	}
+	if e.team != "" {
+		request.Team = e.team
+		request.Withhold = append(request.Withhold, string(receipts.PartAuthority))
 	}
 	if e.intents != nil {
 		request.IntentId = e.intents[0]

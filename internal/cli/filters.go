@@ -14,17 +14,19 @@ import (
 type filters struct {
 	states                                      states
 	action, resource, principal, approver, unit string
+	team                                        string
 	since, until                                moment
 	least, most                                 bound
 }
 
-var filterFlags = []string{"state", "action", "resource", "principal", "approver", "unit", "since", "until", "min-amount", "max-amount"}
+var filterFlags = []string{"state", "team", "action", "resource", "principal", "approver", "unit", "since", "until", "min-amount", "max-amount"}
 
 func (f *filters) addFlags(cmd *cobra.Command, dated string) {
 	flags := cmd.Flags()
 	flags.Var(&f.states, "state", "only in these states")
 	completeWith(cmd, "state", stateWords)
 	flags.StringVar(&f.action, "action", "", "only of actions that match this `pattern`")
+	flags.StringVar(&f.team, "team", "", "only of the actions of this `team`")
 	flags.StringVar(&f.resource, "resource", "", "only on resources that match this `pattern`")
 	flags.StringVar(&f.principal, "principal", "", "only by this `principal`")
 	flags.StringVar(&f.approver, "approver", "", "only approved by this `principal`")
@@ -35,12 +37,16 @@ func (f *filters) addFlags(cmd *cobra.Command, dated string) {
 	flags.StringVar(&f.unit, "unit", "", "only in this `unit`")
 }
 
-// check refuses the filters that would silently pick everything or nothing.
-func (f *filters) check(cmd *cobra.Command) error {
+// check refuses the filters that would silently pick everything or nothing, and turns the team into a pattern.
+func (f *filters) check(cmd *cobra.Command) (err error) {
 	if f.since.at != nil && f.until.at != nil && !f.since.at.AsTime().Before(f.until.at.AsTime()) {
 		return usagef("--until must be after --since")
 	}
-	return refuseEmpty(cmd, filterFlags...)
+	if err := refuseEmpty(cmd, filterFlags...); err != nil {
+		return err
+	}
+	f.action, err = actionsOfTeam(f.team, f.action)
+	return err
 }
 
 func filtered(cmd *cobra.Command) bool { return slices.ContainsFunc(filterFlags, cmd.Flags().Changed) }

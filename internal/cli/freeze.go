@@ -54,13 +54,19 @@ type freezeList interface{ GetFreezes() []*remitv1.Freeze }
 
 func scoped(cmd *cobra.Command, call func(context.Context, *session, *remitv1.Freeze) (freezeList, error)) *cobra.Command {
 	var scope remitv1.Freeze
+	var team string
 	cmd.Args = cobra.NoArgs
+	cmd.Flags().StringVar(&team, "team", "", "all the actions of this `team`")
 	cmd.Flags().StringVar(&scope.Principal, "principal", "", "what this `principal` asks for, or is asked for on its behalf")
 	cmd.Flags().StringVar(&scope.Action, "action", "", "actions that match this `pattern`")
 	cmd.Flags().StringVar(&scope.Target, "target", "", "what is aimed at this `target`")
 	cmd.Flags().StringVar(&scope.Reason, "reason", "", noteUsage)
-	return remote(cmd, func(ctx context.Context, s *session, _ []string) error {
-		if err := refuseEmpty(cmd, "principal", "action", "target"); err != nil {
+	return remote(cmd, func(ctx context.Context, s *session, _ []string) (err error) {
+		if err := refuseEmpty(cmd, "team", "principal", "action", "target"); err != nil {
+			return err
+		}
+		scope.Action, err = actionsOfTeam(team, scope.GetAction())
+		if err != nil {
 			return err
 		}
 		response, err := call(ctx, s, &scope)

@@ -42,12 +42,12 @@ func (s *Service) Start(jobs *background.Jobs) {
 }
 
 // Erase removes the personal data of a final intent or batch, of a run that is over or of a receipt of the
-// authority chain, for an administrator.
+// authority chain, for an administrator of the installation or of the one team that it is of.
 func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note string) error {
 	if err := refusal.CheckNote("note", note); err != nil {
 		return err
 	}
-	who, err := s.Authority.Administrator(ctx, caller)
+	who, err := s.administratorOf(ctx, caller, id)
 	if err != nil {
 		return err
 	}
@@ -73,6 +73,19 @@ func (s *Service) Erase(ctx context.Context, caller authority.Actor, id, note st
 		return refusal.New(refusal.Precondition, intent.WrongState, "the intent is a member of batch %s, which is open; it can be erased once that has ended", in.Batch.ID)
 	}
 	return s.Kernel.Erase(ctx, in, caller, note)
+}
+
+// administratorOf refuses a team's administrator in the same words whether a chain is another's or is not there.
+func (s *Service) administratorOf(ctx context.Context, caller authority.Actor, id string) (access.Caller, error) {
+	who, err := s.Authority.Identify(ctx, caller)
+	if err != nil || who.Administers() {
+		return who, err
+	}
+	teams, err := s.Authority.ChainTeams(ctx, []string{id})
+	if err != nil || who.AdministersTeam(teams[id]) {
+		return who, err
+	}
+	return who, who.MustAdminister()
 }
 
 // inOpenBatch reports whether a batch may still need an intent's params, to undo it.

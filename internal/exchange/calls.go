@@ -55,7 +55,7 @@ func (x *Exchange) Open(ctx context.Context, active *bundle.Bundle, by, id strin
 }
 
 func (x *Exchange) open(ctx context.Context, c *replica, active *bundle.Bundle, by string, opening run.Opening) error {
-	t := active.Topologies[opening.Topology]
+	t := KnownTopology(active, opening.Topology, by)
 	if t == nil {
 		var theirs []string
 		for name, t := range active.Topologies {
@@ -87,6 +87,15 @@ func (x *Exchange) open(ctx context.Context, c *replica, active *bundle.Bundle, 
 	return err
 }
 
+// KnownTopology is nil if there is no such topology, and also if a principal that has no part in it is of another team.
+func KnownTopology(active *bundle.Bundle, name, principal string) *bundle.Topology {
+	t := active.Topologies[name]
+	if t == nil || active.TeamOf(name) != active.TeamOf(principal) && !t.TakesPart(principal) {
+		return nil
+	}
+	return t
+}
+
 // judge holds a run to the schemas and conditions of the bundle that it pinned.
 type judge struct {
 	ctx      context.Context
@@ -95,7 +104,7 @@ type judge struct {
 
 // send asks for the run's bundle each time. A copy that kept its conditions would keep all its Rego in memory.
 func (x *Exchange) send(ctx context.Context, h *Held, by string, req run.Request) (*run.Sending, error) {
-	b, err := x.bundle(ctx, h.Bundle)
+	b, err := x.bundle(ctx, h.Bundle, h.Topology)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +158,7 @@ func (x *Exchange) Send(ctx context.Context, by, id, lease string, req run.Reque
 // Settle records how the intent under an effect's key has ended.
 func (x *Exchange) Settle(ctx context.Context, id string, place run.Place, key string, ending run.Ending) error {
 	return x.with(ctx, id, func(h *Held) error {
-		b, err := x.bundle(ctx, h.Bundle)
+		b, err := x.bundle(ctx, h.Bundle, h.Topology)
 		if err != nil {
 			return err
 		}

@@ -22,11 +22,13 @@ var ErrContended = errors.New("the run kept changing")
 // Each conflict means that another replica's event got through.
 const maxTries = 200
 
+// Pinned gives a bundle that declares a topology as the stored one with this digest did. Its own digest may be another.
+type Pinned func(ctx context.Context, digest, topology string) (*bundle.Bundle, error)
+
 // Exchange is one replica's view of all runs. What it keeps in memory is a copy of what the ledger holds.
 type Exchange struct {
 	ledger *ledger.Runs
-	// bundle gives a stored bundle by its digest.
-	bundle func(ctx context.Context, digest string) (*bundle.Bundle, error)
+	bundle Pinned
 
 	mu     sync.Mutex
 	copies map[string]*replica
@@ -36,7 +38,7 @@ type Exchange struct {
 }
 
 // New returns an exchange. Its owner calls Poll every so often.
-func New(runs *ledger.Runs, bundles func(context.Context, string) (*bundle.Bundle, error)) *Exchange {
+func New(runs *ledger.Runs, bundles Pinned) *Exchange {
 	return &Exchange{ledger: runs, bundle: bundles, copies: map[string]*replica{}, watched: map[string]*replica{}}
 }
 
@@ -129,13 +131,14 @@ func (x *Exchange) refresh(ctx context.Context, c *replica, now time.Time) (chan
 		}
 	}
 	if news.From.Length == 0 {
-		b, err := x.bundle(ctx, news.Bundle)
+		topology := events[0].Opened.Topology
+		b, err := x.bundle(ctx, news.Bundle, topology)
 		if err != nil {
 			return false, err
 		}
-		c.bundle = b.Digest
+		c.bundle = news.Bundle
 		c.team = nil
-		c.run = run.Replay(c.id, b.Topologies[events[0].Opened.Topology].Plan, nil)
+		c.run = run.Replay(c.id, b.Topologies[topology].Plan, nil)
 	}
 	for _, e := range events {
 		c.run.Apply(e)

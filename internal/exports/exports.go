@@ -57,7 +57,9 @@ type Request struct {
 	Intents      []string
 	Since, Until time.Time
 	// Visible picks the intents that the caller may see.
-	Visible  bool
+	Visible bool
+	// Team picks the intents, batches and runs that are wholly one team's.
+	Team     string
 	Withhold []receipts.Part
 	// Earlier holds the sizes of checkpoints that the caller has kept.
 	Earlier []int64
@@ -89,7 +91,11 @@ func (s *Service) Export(ctx context.Context, caller authority.Actor, r Request,
 		return err
 	}
 	wide := who.InspectsAll()
-	scope, err := s.scope(ctx, who, wide, r)
+	teams, err := wholeTeams(who, r)
+	if err != nil {
+		return err
+	}
+	scope, err := s.scope(ctx, who, wide, r, teams)
 	if err != nil {
 		return err
 	}
@@ -100,6 +106,7 @@ func (s *Service) Export(ctx context.Context, caller authority.Actor, r Request,
 	defer leave()
 	next := Chunk{Withheld: scope.Withheld}
 	scope.Record = func(ctx context.Context, terms chronicle.Export) error {
+		terms.Team = r.Team
 		return s.record(ctx, caller, terms, scope.Intents)
 	}
 	scope.Sign = func(ctx context.Context) (audit.Signed, error) {
@@ -108,7 +115,7 @@ func (s *Service) Export(ctx context.Context, caller authority.Actor, r Request,
 		return c.Signed, err
 	}
 	err = s.Receipts.Export(ctx, scope, func(piece audit.Chunk) error {
-		if err := s.mayGoOn(caller, wide); err != nil {
+		if err := s.mayGoOn(caller, wide, teams); err != nil {
 			return err
 		}
 		chunk := next
@@ -137,11 +144,11 @@ func (s *Service) admit(caller authority.Actor, wide bool) (leave func(), err er
 	return place.Release, nil
 }
 
-func (s *Service) mayGoOn(caller authority.Actor, wide bool) error {
+func (s *Service) mayGoOn(caller authority.Actor, wide bool, teams authority.Teams) error {
 	switch who, err := s.Authority.StillSignedIn(caller); {
 	case err != nil:
 		return err
-	case wide && !who.InspectsAll():
+	case wide && !who.InspectsAll(), !inspectsEach(who, teams):
 		return who.Lacks(authority.Inspect)
 	case s.Jobs.Draining():
 		return refusal.ErrStopping
@@ -162,15 +169,15 @@ func (s *Service) record(ctx context.Context, caller authority.Actor, terms chro
 }
 
 // scope checks a request, and narrows it to what the caller may know.
-func (s *Service) scope(ctx context.Context, who access.Caller, wide bool, r Request) (audit.Scope, error) {
-	if !wide && r.Intents == nil && !r.Visible {
+func (s *Service) scope(ctx context.Context, who access.Caller, wide bool, r Request, teams authority.Teams) (audit.Scope, error) {
+	if !wide && r.Intents == nil && !r.Visible && r.Team == "" {
 		return audit.Scope{}, refusal.New(refusal.Forbidden, authority.NoGrant, "an export of the log needs the right to inspect every action and resource, "+
 			"and no live grant gives that to %s; you can export chosen intents, or all that are visible to you", who.ID)
 	}
 	if err := r.check(); err != nil {
 		return audit.Scope{}, err
 	}
-	if !wide {
+	if !wide || r.Team != "" {
 		r.Withhold = append(slices.Clip(r.Withhold), receipts.PartAuthority)
 	}
 	scope := audit.Scope{Intents: distinct(r.Intents), Since: r.Since, Until: r.Until, Withheld: distinct(r.Withhold), Earlier: distinct(r.Earlier)}
@@ -188,6 +195,12 @@ func (s *Service) scope(ctx context.Context, who access.Caller, wide bool, r Req
 		scope.Pick = func(ctx context.Context, intents []string) ([]string, error) {
 			return s.Intents.Visible(ctx, who, intents)
 		}
+	}
+	if len(teams) > 0 {
+		scope.PickOthers = s.picker(who, teams)
+	}
+	if r.Team != "" {
+		scope.Pick = scope.PickOthers
 	}
 	return scope, nil
 }
@@ -213,6 +226,8 @@ func (r *Request) check() error {
 		return refusal.InvalidField("until", "it must be after since")
 	case r.Intents != nil && (!r.Since.IsZero() || !r.Until.IsZero()):
 		return refusal.InvalidField("intent_id", "give an intent or a period, not both")
+	case r.Intents != nil && r.Team != "":
+		return refusal.InvalidField("team", "give it or intents, not both")
 	case r.Intents != nil && r.Visible:
 		return refusal.InvalidField("visible", "give it or intents, not both")
 	}

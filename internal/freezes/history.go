@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/remit/remit/internal/access"
@@ -37,8 +38,8 @@ func (s *Service) History(ctx context.Context, caller authority.Actor, below int
 	if err != nil {
 		return nil, 0, err
 	}
-	oversees := who.SeesEverything()
-	if !oversees && !who.MayOnSomeResource(authority.Freeze, "") {
+	teams := overseenBy(who)
+	if len(teams) == 0 && !who.MayOnSomeResource(authority.Freeze, "") {
 		return nil, 0, nil
 	}
 	page, next, err := s.Ledger.FreezeReceipts(ctx, below, limit)
@@ -51,11 +52,21 @@ func (s *Service) History(ctx context.Context, caller authority.Actor, below int
 		if err != nil {
 			return nil, 0, fmt.Errorf("reading receipt %d of the authority chain: %w", stored.Seq, err)
 		}
-		if oversees || who.MayFreeze(event.Scope) {
+		if teams[""] || who.MayFreeze(event.Scope) || s.Authority.CouldHold(event.Scope, teams) {
 			events = append(events, event)
 		}
 	}
 	return events, next, nil
+}
+
+// overseenBy gives the teams that the caller administers, inspects or may freeze as a whole.
+func overseenBy(who access.Caller) authority.Teams {
+	oversight := who.Oversight()
+	teams := who.Dealings()
+	maps.DeleteFunc(teams, func(team string, _ bool) bool {
+		return !oversight.Sees(team) && !who.MayFreeze(authority.Scope{Action: authority.AllOfTeam(team)})
+	})
+	return teams
 }
 
 func readEvent(stored ledger.Receipt) (Event, error) {

@@ -29,17 +29,17 @@ const (
 	pageSize = 200
 )
 
-// Previews gives one for each freeze in force, and says whether some waiting intents were not looked at.
+// Previews gives one for each freeze in force that the caller may know of, and says whether some waiting intents were not looked at.
 func (s *Service) Previews(ctx context.Context, caller authority.Actor) (previews []Preview, incomplete bool, err error) {
 	who, err := s.Authority.Identify(ctx, caller)
 	if err != nil {
 		return nil, false, err
 	}
-	inForce := s.Authority.Freezes()
+	inForce := who.Freezes()
 	if len(inForce) == 0 {
 		return nil, false, nil
 	}
-	waiting, incomplete, err := s.holdable(ctx, min(maxIntents, maxPairs/len(inForce)))
+	waiting, incomplete, err := s.holdable(ctx, who.Dealings().Patterns(), min(maxIntents, maxPairs/len(inForce)))
 	if err != nil {
 		return nil, false, err
 	}
@@ -50,7 +50,7 @@ func (s *Service) Previews(ctx context.Context, caller authority.Actor) (preview
 	for i, freeze := range inForce {
 		t := thaw{
 			Service: s, who: who, now: s.Ledger.Now(), others: slices.Delete(slices.Clone(inForce), i, i+1),
-			authors: authors, usage: authority.Usage{}, Preview: Preview{FreezeOrder: freeze, MayThaw: who.MayFreeze(freeze.Scope)},
+			authors: authors, usage: authority.Usage{}, Preview: Preview{FreezeOrder: freeze, MayThaw: who.MayThaw(freeze)},
 		}
 		if err := t.rehearse(ctx, waiting); err != nil {
 			return nil, false, err
@@ -60,9 +60,9 @@ func (s *Service) Previews(ctx context.Context, caller authority.Actor) (preview
 	return previews, incomplete, nil
 }
 
-func (s *Service) holdable(ctx context.Context, most int) (list []*intent.Intent, more bool, err error) {
+func (s *Service) holdable(ctx context.Context, actions []string, most int) (list []*intent.Intent, more bool, err error) {
 	for after := (ledger.IntentCursor{}); ; {
-		page, err := s.Ledger.Holdable(ctx, after, pageSize)
+		page, err := s.Ledger.Holdable(ctx, actions, after, pageSize)
 		if err != nil {
 			return nil, false, err
 		}

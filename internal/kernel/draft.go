@@ -104,7 +104,7 @@ func (t *turn) decideDerived(ctx context.Context, p *draft, proposer access.Call
 func (t *turn) derive(ctx context.Context, p *draft, proposer access.Caller) (err error) {
 	var ok bool
 	t.def, ok = t.k.Targets.Define(t.active.Bundle, p.asked.Action)
-	if !ok {
+	if !ok || !proposer.Knows(p.asked.Action) {
 		return unknownAction(p.asked.Action)
 	}
 	now := t.k.Ledger.Now()

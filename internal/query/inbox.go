@@ -136,7 +136,7 @@ func (q *Intents) addBatches(ctx context.Context, who access.Caller, f InboxFilt
 		return f.Order.placeOfBatch(a.Member).compare(f.Order.placeOfBatch(b.Member))
 	})
 	for _, b := range awaited[:min(len(awaited), maxInboxBatches)] {
-		waiting, err := q.batches.Waiting(ctx, b.ID, who.IsAwaited)
+		waiting, err := q.batches.WaitingFor(ctx, who, b.ID)
 		if err != nil && refusal.Of(err) == nil { // one damaged row must not hide the rest
 			return err
 		}

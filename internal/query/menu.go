@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -55,11 +56,18 @@ func (q *Intents) Menu(ctx context.Context, caller authority.Actor, allowStale b
 	rights := who.RightsOver(names)
 	var menu Menu
 	hash := sha256.New()
-	fmt.Fprintln(hash, bundle.Digest)
+	// With teams it rests on the root's files and on the folders that it draws from, so no other team's apply changes it.
+	fmt.Fprintln(hash, cmp.Or(bundle.Parts[""], bundle.Digest))
+	addFolder := func(name string) {
+		if team := bundle.TeamOf(name); team != "" {
+			fmt.Fprintln(hash, bundle.Parts[team])
+		}
+	}
 	for _, name := range names {
 		if len(rights[name]) > 0 {
 			menu.Offers = append(menu.Offers, Offer{Action: bundle.Actions[name], Rights: rights[name], Evidence: bundle.Evidence[name]})
 			fmt.Fprintln(hash, name, rights[name])
+			addFolder(name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(bundle.Topologies)) {
@@ -69,6 +77,7 @@ func (q *Intents) Menu(ctx context.Context, caller authority.Actor, allowStale b
 	}
 	for _, part := range menu.Parts {
 		fmt.Fprintln(hash, "part", part.Topology, part.MayOpen, part.Routes)
+		addFolder(part.Topology)
 		for _, task := range part.Tasks {
 			fmt.Fprintln(hash, task.Name)
 		}

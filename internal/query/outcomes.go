@@ -49,13 +49,14 @@ type AgentOutcomes struct {
 	Counts   []OutcomeCount
 }
 
-// Outcomes counts intents by period and state, for those who may inspect everything.
+// Outcomes counts intents by period and state, for those who may inspect everything, or all of some teams.
 func (q *Intents) Outcomes(ctx context.Context, caller authority.Actor, asked OutcomeQuery) (Outcomes, error) {
 	who, err := q.authority.Identify(ctx, caller)
 	if err != nil {
 		return Outcomes{}, err
 	}
-	if !who.InspectsAll() {
+	inspected := who.Oversight().Inspects
+	if len(inspected) == 0 {
 		return Outcomes{}, refusal.New(refusal.Forbidden, authority.NoGrant, "%s needs the right to inspect every action and resource", who.ID)
 	}
 	if err := asked.check(); err != nil {
@@ -71,9 +72,14 @@ func (q *Intents) Outcomes(ctx context.Context, caller authority.Actor, asked Ou
 		by.Proposer = err == nil
 	}
 	f := ledger.IntentFilter{Action: asked.Action, Proposer: asked.Proposer, Since: asked.Since, Until: asked.Since.Add(asked.Step * time.Duration(asked.Periods))}
+	f = seenBy(q.authority, who, f)
+	if !inspected[""] {
+		// The groups are not checked one by one, so nothing but whole teams may be counted.
+		f.Viewer = &ledger.Viewer{Sights: []authority.Sight{authority.AllOf(inspected.Patterns())}}
+	}
 	counts := map[OutcomeCount]int64{}
 	agents := newByAgent(q.authority)
-	err = q.ledger.Count(ctx, seenBy(q.authority, who, f), by, func(g *ledger.Group) {
+	err = q.ledger.Count(ctx, f, by, func(g *ledger.Group) {
 		counts[OutcomeCount{Period: g.Period, State: g.Like.State}] += g.Intents
 		agents.add(&g.Like, g.Intents, g.Intents)
 	})

@@ -1,12 +1,14 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"
@@ -83,11 +85,15 @@ func (q *Log) checkChain(ctx context.Context, who access.Caller, chain string) e
 	case !ids.IsRun(chain):
 		_, err := who.Intent(ctx, chain)
 		return err
-	case !who.InspectsAll():
-		// A run's receipts hold every artefact, so they are not for its participants.
+	case who.InspectsAll():
+		return nil
+	}
+	// A run's receipts hold every artefact, so they are not for its participants.
+	teams, err := q.authority.ChainTeams(ctx, []string{chain})
+	if err == nil && !who.InspectsTeam(teams[chain]) {
 		return who.Lacks(authority.Inspect)
 	}
-	return nil
+	return err
 }
 
 // fitting says how many of the receipts make a page.
@@ -147,16 +153,50 @@ func mustInspect(who access.Caller) error {
 	return nil
 }
 
-// inspectable drops the receipts that the caller may not inspect. Those of no intent need the right over everything.
+// inspectable drops the receipts that the caller may not inspect. Those of no intent need the right over all of their team.
 func (q *Log) inspectable(ctx context.Context, who access.Caller, list []ledger.Receipt) ([]ledger.Receipt, error) {
 	if len(list) == 0 || who.InspectsAll() {
 		return list, nil
 	}
-	requests, err := q.ledger.Requests(ctx, chainsOf(list))
+	chains := chainsOf(list)
+	requests, err := q.ledger.Requests(ctx, chains)
+	if err != nil {
+		return nil, err
+	}
+	inspected := who.Oversight().Inspects
+	var teams map[string]string
+	if len(inspected) > 0 {
+		teams, err = q.authority.ChainTeams(ctx, slices.DeleteFunc(chains, ids.IsIntent))
+	}
 	return slices.DeleteFunc(list, func(r ledger.Receipt) bool {
-		request, ok := requests[r.Chain]
-		return !ok || !who.May(authority.Inspect, request)
+		if request, ok := requests[r.Chain]; ok {
+			return !who.May(authority.Inspect, request)
+		}
+		if r.Chain == receipts.AuthorityChain && len(inspected) > 0 {
+			return !inspected[q.teamOfEvent(r)]
+		}
+		return !inspected[teams[r.Chain]]
 	}), err
+}
+
+// teamOfEvent is the one team that a receipt of the authority chain concerns, or empty.
+func (q *Log) teamOfEvent(stored ledger.Receipt) string {
+	r, err := receipts.Parse(stored.Body)
+	if err != nil {
+		return ""
+	}
+	active := q.authority.Bundle()
+	switch r.Outcome {
+	case chronicle.BreakOpened, chronicle.BreakClosed:
+		return active.TeamOf(r.Action)
+	case chronicle.Frozen, chronicle.Thawed:
+		scope, _ := chronicle.Terms[authority.Scope](&r) // terms that cannot be read name no team
+		return cmp.Or(active.TeamOf(scope.Action), active.TeamOf(scope.Target), active.TeamOf(scope.Principal))
+	case chronicle.TokenCreated, chronicle.TokenRevoked:
+		token, _ := chronicle.Terms[authority.Token](&r) // likewise
+		return active.TeamOf(token.Principal)
+	}
+	return ""
 }
 
 func chainsOf(list []ledger.Receipt) []string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/intent"
@@ -33,14 +34,31 @@ func (s *Service) Breaks(ctx context.Context, caller authority.Actor, closedToo 
 		page, next = page[:limit], page[limit-1].ID
 	}
 	subjects, err := s.breakSubjects(ctx, page)
+	if err != nil {
+		return nil, 0, err
+	}
+	page = slices.DeleteFunc(page, func(b ledger.Break) bool { return !who.MaySeeBreak(subjects[b.ID].Request) })
 	for i, b := range page {
 		if member := subjects[b.ID].Batch; member != nil {
 			page[i].BatchID = member.ID
 		}
+		if err := s.hideOtherTeams(ctx, who, &page[i], subjects[b.ID]); err != nil {
+			return nil, 0, err
+		}
 	}
-	return slices.DeleteFunc(page, func(b ledger.Break) bool {
-		return !who.MaySeeBreak(subjects[b.ID].Request)
-	}), next, err
+	return page, next, nil
+}
+
+// hideOtherTeams rewords a break that lists the members of a batch, if some are of a team that the caller has nothing to do with.
+func (s *Service) hideOtherTeams(ctx context.Context, who access.Caller, b *ledger.Break, in *intent.Intent) error {
+	if b.Kind != batch.BreakLeftStanding || in.Batch == nil {
+		return nil
+	}
+	foreign, err := s.Batches.HasForeign(ctx, who, in.Batch.ID)
+	if foreign || err != nil {
+		b.Message = "batch " + in.Batch.ID + " is PARTIAL: this member could not be undone"
+	}
+	return err
 }
 
 // breakSubjects gives the intent that rights over each break are judged by. A record with no intent
@@ -70,6 +88,7 @@ func (s *Service) CloseBreak(ctx context.Context, caller authority.Actor, id int
 	if err := refusal.CheckNote("note", note); err != nil {
 		return closed, false, err
 	}
+	var in *intent.Intent
 	err = s.Authority.ReadAndAmend(ctx, &caller, func(ctx context.Context) (access.Decision, error) {
 		found, err := s.Ledger.Breaks(ctx, true, id-1, 1)
 		if err != nil {
@@ -77,7 +96,7 @@ func (s *Service) CloseBreak(ctx context.Context, caller authority.Actor, id int
 		}
 		subjects, err := s.breakSubjects(ctx, found)
 		return func(a *access.Amendment) error {
-			in := subjects[id]
+			in = subjects[id]
 			if in == nil || !a.Graph.MaySeeBreak(a.By, in.Request, a.Now) {
 				return refusal.New(refusal.NotFound, refusal.BreakNotFound, "there is no break %d that %s may see", id, a.By.ID)
 			}
@@ -86,7 +105,16 @@ func (s *Service) CloseBreak(ctx context.Context, caller authority.Actor, id int
 			return closeBreak(a, &closed, in, note)
 		}, err
 	})
-	return closed, recorded, err
+	if err != nil {
+		return closed, recorded, err
+	}
+	who, err := s.Authority.Caller(caller)
+	if err != nil {
+		closed.Message = ""
+		return closed, recorded, nil //nolint:nilerr // it is closed, although the caller no longer counts
+	}
+	_ = s.hideOtherTeams(ctx, who, &closed, in) // it hides them if it cannot tell
+	return closed, recorded, nil
 }
 
 func closeBreak(a *access.Amendment, b *ledger.Break, in *intent.Intent, note string) error {

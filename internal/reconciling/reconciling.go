@@ -68,20 +68,23 @@ type Reconciliation struct {
 	Err error
 }
 
-// Reconcile compares one action, or every action that has an inventory. Zero times mean the
-// inventory's own period, up to now.
+// Reconcile compares one action, or every action that has an inventory, of the teams that the caller oversees.
+// Zero times mean the inventory's own period, up to now.
 func (s *Service) Reconcile(ctx context.Context, caller authority.Actor, name string, since, until time.Time) ([]Reconciliation, error) {
 	who, err := s.Authority.Identify(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	if !who.SeesEverything() {
+	oversight := who.Oversight()
+	if len(oversight.Administers)+len(oversight.Inspects) == 0 {
 		return nil, who.Lacks(authority.Inspect)
 	}
 	if !since.Before(cmp.Or(until, s.Ledger.Now())) {
 		return nil, refusal.InvalidField("since", "it must lie before until, and in the past")
 	}
-	defs := slices.DeleteFunc(s.inventoried(), func(def targets.Definition) bool { return name != "" && def.Name != name })
+	defs := slices.DeleteFunc(s.inventoried(), func(def targets.Definition) bool {
+		return name != "" && def.Name != name || !oversight.Sees(s.Authority.Bundle().TeamOf(def.Name))
+	})
 	if len(defs) == 0 {
 		return nil, refusal.New(refusal.Precondition, refusal.NoInventory, "the active bundle has no such action with an inventory, so there is nothing to compare")
 	}

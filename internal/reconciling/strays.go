@@ -26,7 +26,7 @@ func strayRecord(actionName string, r *action.Record, units money.Units) *ledger
 	}
 }
 
-// EraseRecord erases a closed break's copy of the target's record, for an administrator.
+// EraseRecord erases a closed break's copy of the target's record, for an administrator of its action's team.
 func (s *Service) EraseRecord(ctx context.Context, caller authority.Actor, id int64, note string) error {
 	if err := refusal.CheckNote("note", note); err != nil {
 		return err
@@ -34,11 +34,13 @@ func (s *Service) EraseRecord(ctx context.Context, caller authority.Actor, id in
 	return s.Authority.ReadAndAmend(ctx, &caller, func(ctx context.Context) (access.Decision, error) {
 		found, err := s.Ledger.Breaks(ctx, true, id-1, 1)
 		return func(a *access.Amendment) error {
-			if err := a.MustAdminister(); err != nil {
+			exists := len(found) > 0 && found[0].ID == id
+			ofItsTeam := exists && a.Graph.AdministersTeam(a.By, a.Active.TeamOf(found[0].Action), a.Now)
+			if err := a.MustAdminister(); err != nil && !ofItsTeam {
 				return err
 			}
 			switch {
-			case len(found) == 0 || found[0].ID != id:
+			case !exists:
 				return refusal.New(refusal.NotFound, refusal.BreakNotFound, "there is no break %d", id)
 			case found[0].ClosedAt == nil:
 				return refusal.New(refusal.Precondition, intent.WrongState, "break %d is open, and whoever closes it needs the record; close it first", id)

@@ -23,20 +23,21 @@ func (s *Service) Cancel(ctx context.Context, caller authority.Actor, id, reason
 	}
 	defer leave()
 	err = s.inRun(ctx, caller, id, func(who access.Caller) (err error) {
-		state, err = s.exchange.Cancel(exchange.WithActor(ctx, who.ID, caller), who.ID, id, reason, func(r *run.Run) error { return mayCancel(who, r) })
+		state, err = s.exchange.Cancel(exchange.WithActor(ctx, who.ID, caller), who.ID, id, reason, func(r *run.Run) error { return s.mayCancel(who, r) })
 		return err
 	})
 	return state, err
 }
 
-func mayCancel(who access.Caller, r *run.Run) error {
+func (s *Service) mayCancel(who access.Caller, r *run.Run) error {
+	team := s.authority.Bundle().TeamOf(r.Topology)
 	switch {
-	case slices.ContainsFunc(r.Plan.OpenedBy, who.IsCalled), who.Administers(), who.MayFreeze(authority.Scope{}):
+	case slices.ContainsFunc(r.Plan.OpenedBy, who.IsCalled), who.AdministersTeam(team), who.MayFreeze(authority.Scope{Action: authority.AllOfTeam(team)}):
 		return nil
 	case r.EndedUnwokenBy(who.ID):
 		// Otherwise a proposer could shut a review out by finishing the run.
 		return nil
-	case r.Plan.TakesPart(who.ID), who.InspectsAll():
+	case r.Plan.TakesPart(who.ID), who.InspectsTeam(team):
 		return refusal.New(refusal.Forbidden, run.NotOwner,
 			"%s may not cancel a run of %s; only those in its opened_by may, and those who may administer or freeze", who.ID, r.Topology)
 	}

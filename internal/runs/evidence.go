@@ -20,7 +20,7 @@ func (s *Service) Judge(ctx context.Context, active *bundle.Bundle, citation run
 	if ids.IsRun(citation.Run()) {
 		err = s.exchange.Read(ctx, "", citation.Run(), func(h *exchange.Held) error {
 			if h.Bundle != active.Digest {
-				pinned, err := s.authority.Bundles.Get(ctx, h.Bundle)
+				pinned, err := s.authority.Bundles.Declaring(ctx, h.Bundle, h.Topology)
 				if err != nil {
 					return err
 				}

@@ -83,7 +83,8 @@ func (s *Service) searchFor(ctx context.Context, who access.Caller, filter Filte
 	if filter.State != "" {
 		search.States = []string{string(filter.State)}
 	}
-	if !who.InspectsAll() {
+	if inspected := who.Oversight().Inspects; !inspected[""] {
+		search.Inspected = inspected.Patterns()
 		search.Participant = who.ID
 		search.Reviewed = s.reviewedBy(who)
 	}

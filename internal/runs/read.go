@@ -19,7 +19,7 @@ import (
 const maxCitations = 1000
 
 // Read calls look with a run and the intents that cite it, for a participant, for whoever may approve
-// or inspect one of those intents, and for whoever may inspect everything.
+// or inspect one of those intents, and for whoever may inspect all of its team.
 func (s *Service) Read(ctx context.Context, caller authority.Actor, id string, look func(h *exchange.Held, intents []string)) error {
 	return s.inRun(ctx, caller, id, func(who access.Caller) error {
 		citations, err := s.runs.Citations(ctx, id, "", maxCitations)
@@ -31,12 +31,14 @@ func (s *Service) Read(ctx context.Context, caller authority.Actor, id string, l
 			intents = append(intents, c.Intent)
 		}
 		var takesPart bool
+		var team string
 		err = s.exchange.Read(ctx, who.ID, id, func(h *exchange.Held) error {
 			takesPart = h.Plan.TakesPart(who.ID)
+			team = s.authority.Bundle().TeamOf(h.Topology)
 			look(h, intents)
 			return nil
 		})
-		if err != nil || takesPart || who.InspectsAll() {
+		if err != nil || takesPart || who.InspectsTeam(team) {
 			return err
 		}
 		return s.reviews(ctx, who, id, "")

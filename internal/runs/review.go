@@ -39,7 +39,7 @@ func (s *Service) Assignment(ctx context.Context, caller authority.Actor, id str
 func (s *Service) MayCancel(ctx context.Context, caller authority.Actor, id string) (may bool, state run.State, err error) {
 	err = s.inRun(ctx, caller, id, func(who access.Caller) error {
 		return s.exchange.Read(ctx, "", id, func(h *exchange.Held) error {
-			may = mayCancel(who, h.Run) == nil
+			may = s.mayCancel(who, h.Run) == nil
 			if may {
 				state = h.View(h.Now).State
 			}

@@ -39,7 +39,7 @@ type Service struct {
 // New returns the service. With a relayURL, it publishes admitted messages to that Redis.
 func New(store *ledger.Ledger, present *access.Authority, jobs *background.Jobs, requests *admission.Requests, relayURL string) (_ *Service, err error) {
 	s := &Service{ledger: store, authority: present, jobs: jobs, requests: requests, runs: store.Runs()}
-	s.exchange = exchange.New(s.runs, present.Bundles.Get)
+	s.exchange = exchange.New(s.runs, present.Bundles.Declaring)
 	if relayURL != "" {
 		s.relay, err = s.exchange.Relay(relayURL)
 	}

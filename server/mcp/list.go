@@ -89,8 +89,8 @@ func (a api) versionSince(ctx context.Context, seen string) (string, error) {
 func newToolList(resp *remitv1.ListActionsResponse) toolList {
 	list := toolList{version: resp.GetVersion(), undoable: map[string]bool{}, parts: resp.GetParts()}
 	claims := toolform.Claims{waitTool.Name: 1}
+	names := toolform.Names(resp.GetActions(), claims)
 	for _, action := range resp.GetActions() {
-		claims.Add(action.GetName())
 		if action.GetUndo() != "" && slices.Contains(action.GetRights(), "compensate") {
 			list.undoable[action.GetName()] = true
 		}
@@ -100,7 +100,7 @@ func newToolList(resp *remitv1.ListActionsResponse) toolList {
 	}
 	for _, action := range resp.GetActions() {
 		if slices.Contains(action.GetRights(), "propose") {
-			list.actions = append(list.actions, newTool(claims.Name(action.GetName()), action, list.parts))
+			list.actions = append(list.actions, newTool(names[action.GetName()], action, list.parts))
 		}
 	}
 	_, cites := list.find(func(t tool) bool { return t.action.GetEvidence() != nil })

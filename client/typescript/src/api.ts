@@ -1477,6 +1477,10 @@ export interface ExportRequest {
    * "authority" chain with its bundles. That last is always withheld from a caller who may not inspect everything.
    */
   readonly withhold: string[];
+  /**
+   * Only this team's intents, batches and runs, for a caller who may inspect all of it. It withholds "authority".
+   */
+  readonly team: string;
 }
 
 /**
@@ -1516,6 +1520,10 @@ export interface ExportRequestInit {
    * "authority" chain with its bundles. That last is always withheld from a caller who may not inspect everything.
    */
   readonly withhold?: ReadonlyArray<string> | undefined;
+  /**
+   * Only this team's intents, batches and runs, for a caller who may inspect all of it. It withholds "authority".
+   */
+  readonly team?: string | undefined;
 }
 
 /**
@@ -6680,6 +6688,10 @@ export interface Action {
    * Set if a proposal must cite results of a run.
    */
   readonly evidence?: EvidenceDemand;
+  /**
+   * The team that declares it. It is empty for the root's.
+   */
+  readonly team: string;
 }
 
 /**
@@ -8746,6 +8758,7 @@ export const forms: Readonly<Record<string, Form>> = {
     earlierSizes: ["int64", "list"],
     visible: ["bool", "one"],
     withhold: ["string", "list"],
+    team: ["string", "one"],
   },
   ExportResponse: {
     data: ["bytes", "one"],
@@ -9791,6 +9804,7 @@ export const forms: Readonly<Record<string, Form>> = {
     undo: ["string", "one"],
     tool: ["ToolForm", "optional"],
     evidence: ["EvidenceDemand", "optional"],
+    team: ["string", "one"],
   },
   EvidenceDemand: {
     topology: ["string", "one"],

@@ -849,7 +849,9 @@ type ExportRequest struct {
 	Visible bool `protobuf:"varint,7,opt,name=visible,proto3" json:"visible,omitempty"`
 	// What to leave out behind its hashes: "notes" of the authority chain, all "details", or the
 	// "authority" chain with its bundles. That last is always withheld from a caller who may not inspect everything.
-	Withhold      []string `protobuf:"bytes,8,rep,name=withhold,proto3" json:"withhold,omitempty"`
+	Withhold []string `protobuf:"bytes,8,rep,name=withhold,proto3" json:"withhold,omitempty"`
+	// Only this team's intents, batches and runs, for a caller who may inspect all of it. It withholds "authority".
+	Team          string `protobuf:"bytes,9,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -938,6 +940,13 @@ func (x *ExportRequest) GetWithhold() []string {
 		return x.Withhold
 	}
 	return nil
+}
+
+func (x *ExportRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
 }
 
 // ExportResponse is one message of Export.
@@ -1187,7 +1196,7 @@ const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"\fearlier_size\x18\x03 \x01(\x03H\x00R\vearlierSizeB\a\n" +
 	"\x05claim\"*\n" +
 	"\x10GetProofResponse\x12\x16\n" +
-	"\x06hashes\x18\x01 \x03(\fR\x06hashes\"\xad\x02\n" +
+	"\x06hashes\x18\x01 \x03(\fR\x06hashes\"\xc1\x02\n" +
 	"\rExportRequest\x12\x1b\n" +
 	"\tintent_id\x18\x01 \x01(\tR\bintentId\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
@@ -1197,7 +1206,8 @@ const file_remit_v1_audit_service_proto_rawDesc = "" +
 	"intent_ids\x18\x05 \x03(\tR\tintentIds\x12#\n" +
 	"\rearlier_sizes\x18\x06 \x03(\x03R\fearlierSizes\x12\x18\n" +
 	"\avisible\x18\a \x01(\bR\avisible\x12\x1a\n" +
-	"\bwithhold\x18\b \x03(\tR\bwithhold\"\x9d\x01\n" +
+	"\bwithhold\x18\b \x03(\tR\bwithhold\x12\x12\n" +
+	"\x04team\x18\t \x01(\tR\x04team\"\x9d\x01\n" +
 	"\x0eExportResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +

@@ -2624,7 +2624,9 @@ type Action struct {
 	// Set if the request asked for tools.
 	Tool *ToolForm `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
 	// Set if a proposal must cite results of a run.
-	Evidence      *EvidenceDemand `protobuf:"bytes,10,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	Evidence *EvidenceDemand `protobuf:"bytes,10,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// The team that declares it. It is empty for the root's.
+	Team          string `protobuf:"bytes,11,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2727,6 +2729,13 @@ func (x *Action) GetEvidence() *EvidenceDemand {
 		return x.Evidence
 	}
 	return nil
+}
+
+func (x *Action) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
 }
 
 // EvidenceDemand is what an action demands of a run.
@@ -3097,7 +3106,7 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x06routes\x18\x04 \x03(\tR\x06routes\"5\n" +
 	"\aOwnTask\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06effect\x18\x02 \x01(\tR\x06effect\"\xe0\x02\n" +
+	"\x06effect\x18\x02 \x01(\tR\x06effect\"\xf4\x02\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12/\n" +
@@ -3109,7 +3118,8 @@ const file_remit_v1_intent_service_proto_rawDesc = "" +
 	"\x04undo\x18\b \x01(\tR\x04undo\x12&\n" +
 	"\x04tool\x18\t \x01(\v2\x12.remit.v1.ToolFormR\x04tool\x124\n" +
 	"\bevidence\x18\n" +
-	" \x01(\v2\x18.remit.v1.EvidenceDemandR\bevidence\"\x8e\x01\n" +
+	" \x01(\v2\x18.remit.v1.EvidenceDemandR\bevidence\x12\x12\n" +
+	"\x04team\x18\v \x01(\tR\x04team\"\x8e\x01\n" +
 	"\x0eEvidenceDemand\x12\x1a\n" +
 	"\btopology\x18\x01 \x01(\tR\btopology\x12,\n" +
 	"\x05slots\x18\x02 \x03(\v2\x16.remit.v1.EvidenceSlotR\x05slots\x122\n" +

@@ -733,6 +733,8 @@ class ExportRequest(_codec.Record):
     withhold: list[str] = _codec.wire("withhold", "string", "list", factory=list)
     """What to leave out behind its hashes: \"notes\" of the authority chain, all \"details\", or the
     \"authority\" chain with its bundles. That last is always withheld from a caller who may not inspect everything."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """Only this team's intents, batches and runs, for a caller who may inspect all of it. It withholds \"authority\"."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -3184,6 +3186,8 @@ class Action(_codec.Record):
     """Set if the request asked for tools."""
     evidence: EvidenceDemand | None = _codec.wire("evidence", "EvidenceDemand", "one", default=None)
     """Set if a proposal must cite results of a run."""
+    team: str = _codec.wire("team", "string", "one", default="")
+    """The team that declares it. It is empty for the root's."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
