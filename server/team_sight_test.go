@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/demo/bank"
 	tb "github.com/remit/remit/internal/tests/testbed"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 	"github.com/remit/remit/receipts"
@@ -98,13 +99,13 @@ func TestEveryRPCKeepsAnotherTeamsAdministratorOut(t *testing.T) {
 		for _, fill := range fills {
 			request := fill.Replace(accessTable[name].request)
 			code, answer := overGRPC(t, bed.Replica, bed.Token("payroll-admin"), m, request)
-			if want := accessTable[name].otherTeam; code != want {
-				t.Errorf("%s %s: got %v, want %v: %s", name, request, code, want, answer)
+			want := accessTable[name].otherTeam
+			if strings.Contains(request, `"topology": "team"`) {
+				// Its principal is the root's, so it may learn that the root has such a topology.
+				want = accessTable[name].stranger
 			}
-			for word := range strings.SplitSeq(request, `"`) {
-				if len(word) > 3 {
-					answer = strings.ReplaceAll(answer, word, "")
-				}
+			if code != want {
+				t.Errorf("%s %s: got %v, want %v: %s", name, request, code, want, answer)
 			}
 			answer = strings.NewReplacer("payroll.asker", "", "payroll.replier", "", "payroll.checker", "", "payroll.bank", "").Replace(answer)
 			for _, secret := range secrets {
@@ -214,6 +215,36 @@ func TestATeamOverseesItsOwnWork(t *testing.T) {
 	})
 }
 
+func TestATeamReconcilesAndClosesOnlyItsOwnBreaks(t *testing.T) {
+	t.Parallel()
+	listed := tb.Replace("    readback:\n", `    inventory:
+      path: /payments?since={since}&until={until}
+      records: response.body.payments
+      id: record.id
+      intent: record.reference
+      amount: record.cents
+      resource: $"account/{record.from}"
+    readback:
+`)
+	files := bundle.Join(map[string]bundle.Files{"": tb.Root(t), "billing": tb.Folder(t, "billing", listed), "payroll": tb.Folder(t, "payroll", listed)})
+	bed := tb.NewTeams(t, tb.Options{Files: files})
+	bed.Bank.Book(bank.Payment{Reference: "by hand", From: "ops", Cents: 5})
+	for _, name := range []string{"billing", "payroll"} {
+		results := must(bed.As(name+"-auditor").Audit.Reconcile(t.Context(), &remitv1.ReconcileRequest{})).GetReconciliations()
+		if len(results) != 1 || results[0].GetAction() != name+".pay" || results[0].GetOpened() != 1 {
+			t.Fatalf("the comparisons of %s: %v", name, results)
+		}
+	}
+	own := openBreaks(t, bed.As("billing-admin"))
+	if len(own) != 1 || own[0].GetAction() != "billing.pay" {
+		t.Fatalf("billing's breaks: %v", own)
+	}
+	request := &remitv1.CloseBreakRequest{BreakId: own[0].GetId(), Note: "ticket 4411"}
+	_, err := bed.As("payroll-admin").Audit.CloseBreak(t.Context(), request)
+	tb.Refused(t, err, codes.NotFound, "BREAK_NOT_FOUND")
+	must(bed.As("billing-admin").Audit.CloseBreak(t.Context(), request))
+}
+
 func TestATeamFreezesItsOwnAndThawsOnlyItsOwnFreezes(t *testing.T) {
 	t.Parallel()
 	bed := tb.NewTeams(t, tb.Options{})
@@ -269,7 +300,7 @@ func TestATeamFreezesItsOwnAndThawsOnlyItsOwnFreezes(t *testing.T) {
 
 func TestATeamsTopologyNamesNothingOfAnother(t *testing.T) {
 	t.Parallel()
-	issuer := tb.File("issuer.yaml", "issuers: {corp: {url: 'https://login.example.com', audience: remit}}")
+	issuer := tb.File("issuer.yaml", "issuers: {corp: {url: 'https://login.example.com', audience: remit, kind: human}}")
 	load := func(old, replacement string) error {
 		own := tb.Folder(t, "billing", teamsTopology("billing"))
 		own["team.yaml"] = bytes.Replace(own["team.yaml"], []byte(old), []byte(replacement), 1)

@@ -44,7 +44,8 @@ func TestP14TheRootsGuardrailsBindEveryTeamAndATeamsBindOnlyItself(t *testing.T)
 
 	tb.Is(t, billing.Execute(tb.TeamPayment("billing", "1", 13)), remitv1.State_STATE_DENIED, "POLICY_DENIED")
 	tb.Is(t, payroll.Execute(tb.TeamPayment("payroll", "1", 13)), remitv1.State_STATE_SUCCEEDED)
-	tb.Is(t, billing.Execute(tb.TeamPayment("payroll", "2", 100)), remitv1.State_STATE_DENIED, "NO_GRANT")
+	_, err := bed.As("billing.agent").Intents.Propose(t.Context(), &remitv1.ProposeRequest{Proposal: tb.TeamPayment("payroll", "theirs", 100)})
+	tb.Refused(t, err, codes.InvalidArgument, "UNKNOWN_ACTION")
 
 	sanctioned := tb.TeamPayment("billing", "3", 100)
 	sanctioned.Params.Fields["to"] = structpb.NewStringValue("mallory")
