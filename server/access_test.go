@@ -31,6 +31,8 @@ type access struct {
 	// wrongRight holds other rights than the one needed, and gets the answer wrong.
 	wrongRight string
 	wrong      codes.Code
+	// otherTeam is the answer to someone with every right over another team, and none over this one.
+	otherTeam codes.Code
 }
 
 const (
@@ -43,91 +45,91 @@ const (
 )
 
 var accessTable = map[string]access{
-	"IntentService/Propose":       {aProposal, codes.OK, "operator", codes.OK},
-	"IntentService/Preview":       {aProposal, codes.OK, "operator", codes.OK},
-	"IntentService/Execute":       {aboutIntent, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/StreamExecute": {`{"execute": ` + aboutIntent + `}`, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/Approve":       {`{"intent_id": "INTENT", "digest": "DIGEST"}`, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/Reject":        {aboutIntent, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/Cancel":        {aboutIntent, codes.NotFound, "approver-a", codes.PermissionDenied},
-	"IntentService/Resolve":       {`{"intent_id": "INTENT", "outcome": "OUTCOME_APPLIED"}`, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/Compensate":    {aboutIntent, codes.NotFound, "approver-a", codes.PermissionDenied},
-	"IntentService/GetIntent":     {aboutIntent, codes.NotFound, "operator", codes.NotFound},
-	"IntentService/ListIntents":   {`{}`, codes.OK, "operator", codes.OK},
-	"IntentService/WatchIntents":  {`{"intent_ids": ["INTENT"]}`, codes.NotFound, "operator", codes.NotFound},
-	"IntentService/ProposeBatch":  {aBatch, codes.OK, "operator", codes.OK},
-	"IntentService/PreviewBatch":  {`{"proposals": [` + aMember + `]}`, codes.OK, "operator", codes.OK},
-	"IntentService/ExecuteBatch":  {aboutBatch, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/ApproveBatch":  {`{"batch_id": "BATCH", "digest": "WHOLE"}`, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/RejectBatch":   {aboutBatch, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/CancelBatch":   {aboutBatch, codes.NotFound, "approver-a", codes.PermissionDenied},
-	"IntentService/ResumeBatch":   {`{"batch_id": "BATCH", "resumption": "RESUMPTION_STOP"}`, codes.NotFound, "auditor", codes.PermissionDenied},
-	"IntentService/GetBatch":      {aboutBatch, codes.NotFound, "operator", codes.NotFound},
-	"ReviewService/ReviewBatch":   {aboutBatch, codes.NotFound, "operator", codes.NotFound},
-	"IntentService/ListActions":   {`{}`, codes.OK, "operator", codes.OK},
+	"IntentService/Propose":       {aProposal, codes.OK, "operator", codes.OK, codes.InvalidArgument},
+	"IntentService/Preview":       {aProposal, codes.OK, "operator", codes.OK, codes.InvalidArgument},
+	"IntentService/Execute":       {aboutIntent, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/StreamExecute": {`{"execute": ` + aboutIntent + `}`, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/Approve":       {`{"intent_id": "INTENT", "digest": "DIGEST"}`, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/Reject":        {aboutIntent, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/Cancel":        {aboutIntent, codes.NotFound, "approver-a", codes.PermissionDenied, codes.NotFound},
+	"IntentService/Resolve":       {`{"intent_id": "INTENT", "outcome": "OUTCOME_APPLIED"}`, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/Compensate":    {aboutIntent, codes.NotFound, "approver-a", codes.PermissionDenied, codes.NotFound},
+	"IntentService/GetIntent":     {aboutIntent, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"IntentService/ListIntents":   {`{}`, codes.OK, "operator", codes.OK, codes.OK},
+	"IntentService/WatchIntents":  {`{"intent_ids": ["INTENT"]}`, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"IntentService/ProposeBatch":  {aBatch, codes.OK, "operator", codes.OK, codes.InvalidArgument},
+	"IntentService/PreviewBatch":  {`{"proposals": [` + aMember + `]}`, codes.OK, "operator", codes.OK, codes.InvalidArgument},
+	"IntentService/ExecuteBatch":  {aboutBatch, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/ApproveBatch":  {`{"batch_id": "BATCH", "digest": "WHOLE"}`, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/RejectBatch":   {aboutBatch, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/CancelBatch":   {aboutBatch, codes.NotFound, "approver-a", codes.PermissionDenied, codes.NotFound},
+	"IntentService/ResumeBatch":   {`{"batch_id": "BATCH", "resumption": "RESUMPTION_STOP"}`, codes.NotFound, "auditor", codes.PermissionDenied, codes.NotFound},
+	"IntentService/GetBatch":      {aboutBatch, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"ReviewService/ReviewBatch":   {aboutBatch, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"IntentService/ListActions":   {`{}`, codes.OK, "operator", codes.OK, codes.OK},
 
-	"AuthorityService/ApplyBundle": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/GetBundle":   {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
-	"AuthorityService/ListBundles": {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
-	"AuthorityService/PlanBundle":  {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/StartShadow": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/StopShadow":  {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/GetShadow":   {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/ListGrants":  {`{"principal": "payer"}`, codes.OK, "approver-a", codes.OK},
-	"AuthorityService/Delegate":    {`{"parent": "pay-invoices", "new_principal": "x"}`, codes.PermissionDenied, "payer", codes.PermissionDenied},
-	"AuthorityService/RevokeGrant": {`{"grant": "pay-invoices"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/Freeze":      {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/Thaw":        {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/GetBudgets":  {`{"grant": "pay-invoices"}`, codes.NotFound, "asker", codes.NotFound},
-	"AuthorityService/CreateToken": {`{"principal": "payer"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK},
+	"AuthorityService/ApplyBundle": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/GetBundle":   {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/ListBundles": {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/PlanBundle":  {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/StartShadow": {`{"files": {"remit.yaml": "e30="}}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/StopShadow":  {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/GetShadow":   {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/ListGrants":  {`{"principal": "payer"}`, codes.OK, "approver-a", codes.OK, codes.OK},
+	"AuthorityService/Delegate":    {`{"parent": "pay-invoices", "new_principal": "x"}`, codes.PermissionDenied, "payer", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/RevokeGrant": {`{"grant": "pay-invoices"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/Freeze":      {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/Thaw":        {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/GetBudgets":  {`{"grant": "pay-invoices"}`, codes.NotFound, "asker", codes.NotFound, codes.NotFound},
+	"AuthorityService/CreateToken": {`{"principal": "payer"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/RevokeToken": {`{"token_id": "TOKEN"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/ListTokens":  {`{"principal": "payer"}`, codes.OK, "auditor", codes.OK, codes.OK},
 
-	"AuthorityService/DiffBundles":       {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
-	"AuthorityService/ListFreezes":       {`{}`, codes.OK, "approver-a", codes.OK},
-	"AuthorityService/ListFreezeHistory": {`{}`, codes.OK, "approver-a", codes.OK},
+	"AuthorityService/DiffBundles":       {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied, codes.PermissionDenied},
+	"AuthorityService/ListFreezes":       {`{}`, codes.OK, "approver-a", codes.OK, codes.OK},
+	"AuthorityService/ListFreezeHistory": {`{}`, codes.OK, "approver-a", codes.OK, codes.OK},
 
-	"ExchangeService/OpenRun":       {`{"topology": "team", "subject": "s", "idempotency_key": "k"}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
-	"ExchangeService/Send":          {`{"run": "RUN", "task": "reply", "items": [{"summary": {"text": "x"}}]}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
-	"ExchangeService/Gather":        {`{"run": "RUN", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
-	"ExchangeService/Receive":       {`{"run": "RUN"}`, codes.NotFound, "auditor", codes.NotFound},
-	"ExchangeService/GetArtefact":   {`{"handle": "HANDLE"}`, codes.NotFound, "auditor", codes.NotFound},
-	"ExchangeService/ActivateRoute": {`{"run": "RUN", "route": "doubt"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
-	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
-	"ExchangeService/CancelRun":     {`{"run": "RUN"}`, codes.NotFound, "replier", codes.PermissionDenied},
-	"ExchangeService/ClaimTask":     {`{"topology": "team", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied},
-	"ExchangeService/ExtendLease":   {`{"lease": "LEASE"}`, codes.FailedPrecondition, "operator", codes.FailedPrecondition},
-	"ExchangeService/ListTasks":     {`{}`, codes.OK, "auditor", codes.OK},
+	"ExchangeService/OpenRun":       {`{"topology": "team", "subject": "s", "idempotency_key": "k"}`, codes.PermissionDenied, "operator", codes.PermissionDenied, codes.InvalidArgument},
+	"ExchangeService/Send":          {`{"run": "RUN", "task": "reply", "items": [{"summary": {"text": "x"}}]}`, codes.PermissionDenied, "asker", codes.PermissionDenied, codes.PermissionDenied},
+	"ExchangeService/Gather":        {`{"run": "RUN", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied, codes.PermissionDenied},
+	"ExchangeService/Receive":       {`{"run": "RUN"}`, codes.NotFound, "auditor", codes.NotFound, codes.NotFound},
+	"ExchangeService/GetArtefact":   {`{"handle": "HANDLE"}`, codes.NotFound, "auditor", codes.NotFound, codes.NotFound},
+	"ExchangeService/ActivateRoute": {`{"run": "RUN", "route": "doubt"}`, codes.PermissionDenied, "asker", codes.PermissionDenied, codes.PermissionDenied},
+	"ExchangeService/GetRun":        {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"ExchangeService/CancelRun":     {`{"run": "RUN"}`, codes.NotFound, "replier", codes.PermissionDenied, codes.NotFound},
+	"ExchangeService/ClaimTask":     {`{"topology": "team", "task": "reply"}`, codes.PermissionDenied, "asker", codes.PermissionDenied, codes.InvalidArgument},
+	"ExchangeService/ExtendLease":   {`{"lease": "LEASE"}`, codes.FailedPrecondition, "operator", codes.FailedPrecondition, codes.FailedPrecondition},
+	"ExchangeService/ListTasks":     {`{}`, codes.OK, "auditor", codes.OK, codes.OK},
 
-	"ReviewService/ListInbox":     {`{}`, codes.OK, "auditor", codes.OK},
-	"ReviewService/CountQueues":   {`{}`, codes.OK, "auditor", codes.OK},
-	"ReviewService/FilterVisible": {`{}`, codes.OK, "auditor", codes.OK},
-	"ReviewService/ReviewIntent":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
-	"ReviewService/CountOutcomes": {`{"since": "2020-01-01T00:00:00Z", "step": "3600s", "periods": 1}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
-	"ReviewService/ListRuns":      {`{}`, codes.OK, "operator", codes.OK},
-	"ReviewService/DrawRun":       {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound},
-	"ReviewService/ReviewRun":     {`{"run": "RUN"}`, codes.NotFound, "payer", codes.NotFound},
-	"ReviewService/ReviewTask":    {`{"run": "RUN", "task": "reply"}`, codes.NotFound, "asker", codes.PermissionDenied},
+	"ReviewService/ListInbox":     {`{}`, codes.OK, "auditor", codes.OK, codes.OK},
+	"ReviewService/CountQueues":   {`{}`, codes.OK, "auditor", codes.OK, codes.OK},
+	"ReviewService/FilterVisible": {`{}`, codes.OK, "auditor", codes.OK, codes.OK},
+	"ReviewService/ReviewIntent":  {aboutIntent, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"ReviewService/CountOutcomes": {`{"since": "2020-01-01T00:00:00Z", "step": "3600s", "periods": 1}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied, codes.OK},
+	"ReviewService/ListRuns":      {`{}`, codes.OK, "operator", codes.OK, codes.OK},
+	"ReviewService/DrawRun":       {`{"run": "RUN"}`, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"ReviewService/ReviewRun":     {`{"run": "RUN"}`, codes.NotFound, "payer", codes.NotFound, codes.NotFound},
+	"ReviewService/ReviewTask":    {`{"run": "RUN", "task": "reply"}`, codes.NotFound, "asker", codes.PermissionDenied, codes.NotFound},
 
-	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK},
-	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK},
+	"IdentityService/ListIssuers": {`{}`, codes.OK, "operator", codes.OK, codes.OK},
+	"IdentityService/GetCaller":   {`{}`, codes.OK, "operator", codes.OK, codes.OK},
 
-	"IdentityService/EnrolPasskey":   {aPasskey, codes.PermissionDenied, "payer", codes.PermissionDenied},
-	"IdentityService/ConfirmPasskey": {`{"fingerprint": "pk_a"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"IdentityService/RevokePasskey":  {`{"fingerprint": "pk_a"}`, codes.NotFound, "auditor", codes.NotFound},
-	"IdentityService/ListPasskeys":   {`{}`, codes.OK, "approver-a", codes.OK},
+	"IdentityService/EnrolPasskey":   {aPasskey, codes.PermissionDenied, "payer", codes.PermissionDenied, codes.OK},
+	"IdentityService/ConfirmPasskey": {`{"fingerprint": "pk_a"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"IdentityService/RevokePasskey":  {`{"fingerprint": "pk_a"}`, codes.NotFound, "auditor", codes.NotFound, codes.NotFound},
+	"IdentityService/ListPasskeys":   {`{}`, codes.OK, "approver-a", codes.OK, codes.OK},
 
-	"AuditService/Reconcile":     {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied},
-	"AuditService/ListBreaks":    {`{}`, codes.OK, "payer", codes.OK},
-	"AuditService/CloseBreak":    {`{"break_id": 1, "note": "x"}`, codes.NotFound, "payer", codes.NotFound},
-	"AuditService/FinishRestore": {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuditService/Erase":         {aboutIntent, codes.PermissionDenied, "auditor", codes.PermissionDenied},
-	"AuditService/ListReceipts":  {aboutIntent, codes.NotFound, "operator", codes.NotFound},
-	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied},
-	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK},
-	"AuditService/GetProof":      {`{"size": 2, "position": 0}`, codes.OK, "operator", codes.OK},
-	"AuditService/Export":        {aboutIntent, codes.NotFound, "operator", codes.NotFound},
-	"AuditService/Acknowledge":   {`{"findings": ["1"], "note": "x"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied},
+	"AuditService/Reconcile":     {`{}`, codes.PermissionDenied, "approver-a", codes.PermissionDenied, codes.FailedPrecondition},
+	"AuditService/ListBreaks":    {`{}`, codes.OK, "payer", codes.OK, codes.OK},
+	"AuditService/CloseBreak":    {`{"break_id": 1, "note": "x"}`, codes.NotFound, "payer", codes.NotFound, codes.NotFound},
+	"AuditService/FinishRestore": {`{}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuditService/Erase":         {aboutIntent, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
+	"AuditService/ListReceipts":  {aboutIntent, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"AuditService/WatchReceipts": {`{"from_position": 0}`, codes.PermissionDenied, "operator", codes.PermissionDenied, codes.OK},
+	"AuditService/GetCheckpoint": {`{}`, codes.OK, "operator", codes.OK, codes.OK},
+	"AuditService/GetProof":      {`{"size": 2, "position": 0}`, codes.OK, "operator", codes.OK, codes.OK},
+	"AuditService/Export":        {aboutIntent, codes.NotFound, "operator", codes.NotFound, codes.NotFound},
+	"AuditService/Acknowledge":   {`{"findings": ["1"], "note": "x"}`, codes.PermissionDenied, "auditor", codes.PermissionDenied, codes.PermissionDenied},
 }
 
 // served asks the server itself for its methods, as grpcurl does.
@@ -162,7 +164,14 @@ func overGRPC(t *testing.T, r *tb.Replica, token string, m protoreflect.MethodDe
 	}
 	_ = stream.CloseSend()
 	err := stream.RecvMsg(out)
-	return status.Code(err), protojson.Format(out)
+	// A refusal may repeat what was asked for.
+	message := status.Convert(err).Message()
+	for word := range strings.SplitSeq(request, `"`) {
+		if len(word) > 3 {
+			message = strings.ReplaceAll(message, word, "")
+		}
+	}
+	return status.Code(err), protojson.Format(out) + message
 }
 
 func overJSON(t *testing.T, r *tb.Replica, token string, m protoreflect.MethodDescriptor, request string) (codes.Code, string) {
