@@ -16,6 +16,10 @@ type grantsData struct {
 	Rights   []authority.Right
 	Holders  []*remitv1.RightHolders
 	SeesAll  bool
+	// Oversees are the teams of which the reader sees every grant.
+	Oversees []string
+	// Action is as it was typed, before it was narrowed to a team.
+	Action string
 	// Incomplete says that there are more grants than were counted.
 	Incomplete bool
 	// Cards are shown in full, and Rows, which hang below the one that was asked for, in brief.
@@ -31,12 +35,13 @@ func (c *console) grants(v *visit) (page, error) {
 	query := v.URL.Query()
 	text := func(name string) string { return strings.ToValidUTF8(strings.TrimSpace(query.Get(name)), "\uFFFD") }
 	question := &remitv1.ListGrantsRequest{
-		Resource: text("resource"), Action: text("action"), Principal: text("principal"), Right: text("right"), Under: text("grant"),
+		Resource: text("resource"), Action: actionsOf(v.team(), text("action")), Principal: text("principal"), Right: text("right"), Under: text("grant"),
 		IncludeDead: query.Has("ended"), Fold: text("grant") == "", Count: true, PageSize: pageSize, PageToken: v.pageToken(),
 	}
 	found, err := c.authority.ListGrants(v.Context(), question)
 	data := grantsData{
 		Question: question, Rights: authority.Rights, Holders: found.GetHolders(), SeesAll: v.seesEverything(),
+		Oversees: v.overseenTeams(), Action: text("action"),
 		Incomplete: found.GetIncomplete(), Partial: found.GetNextPageToken()+v.pageToken() != "",
 	}
 	var holdings []draw.Holding
@@ -57,11 +62,9 @@ func (c *console) grants(v *visit) (page, error) {
 	}
 	return page{
 		template: "authority", Title: "Authority", Section: "Authority", Source: v.here("/authority"), Every: seldom,
-		Next: v.nextPage("/authority", found.GetNextPageToken()), Data: data,
+		Next: v.nextPage("/authority", found.GetNextPageToken()), Teams: v.teamChoices(data.Oversees), Data: data,
 	}, err
 }
-
-func (v *visit) seesEverything() bool { return v.holds("administer") || v.caller.GetInspectsAll() }
 
 // Asks reports whether the page answers a question, or just lists grants.
 func (d grantsData) Asks() bool {
@@ -99,18 +102,30 @@ func holdingsOf(g *remitv1.Grant) []draw.Holding {
 		default:
 			continue
 		}
-		if len(g.GetActions()) == 0 || h.Right == authority.Administer {
-			h.Action = topology.Everything
-			holdings = append(holdings, h)
-			continue
-		}
-		for _, action := range g.GetActions() {
-			h.Action = action
-			if action == "*" {
-				h.Action = "every action"
-			}
+		for _, h.Action = range reachOf(g, h.Right) {
 			holdings = append(holdings, h)
 		}
 	}
 	return holdings
+}
+
+// reachOf names what a grant's right is over.
+func reachOf(g *remitv1.Grant, right authority.Right) (names []string) {
+	overParts := right == authority.Administer || right == authority.Plan
+	switch {
+	case overParts && len(g.GetTeams()) > 0:
+		for _, team := range g.GetTeams() {
+			names = append(names, "team "+team)
+		}
+	case overParts || len(g.GetActions()) == 0:
+		names = []string{topology.Everything}
+	default:
+		for _, action := range g.GetActions() {
+			if action == "*" {
+				action = "every action"
+			}
+			names = append(names, action)
+		}
+	}
+	return names
 }

@@ -34,7 +34,7 @@ func (c *console) reviewBatch(v *visit, request *remitv1.ReviewBatchRequest) (ba
 	review, err := c.review.ReviewBatch(v.Context(), request)
 	return batchData{
 		ReviewBatchResponse: review, View: inboxView(v), LaterPage: request.GetPageToken() != "",
-		Approver: v.holds("approve"), MayResume: v.holds("resolve", "administer"),
+		Approver: v.holds("approve"), MayResume: v.holds("resolve") || v.administersAll(),
 	}, err
 }
 

@@ -5,26 +5,50 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"github.com/remit/remit/internal/authority"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 type breaksData struct {
-	Breaks        []*remitv1.Break
-	All, MayClose bool
+	Breaks []breakRow
+	All    bool
+	Team   string
 	// Refused is the id of the break whose form was refused.
 	Refused string
 	// Closed is the break that this person has just closed.
 	Closed *remitv1.Break
 }
 
+type breakRow struct {
+	*remitv1.Break
+	MayClose bool
+}
+
+// maxBreakPages bounds how far one page looks for a team's breaks.
+const maxBreakPages = 20
+
 func (c *console) breaks(v *visit) (page, error) {
-	all := v.URL.Query().Has("all")
-	found, err := c.audit.ListBreaks(v.Context(), &remitv1.ListBreaksRequest{IncludeClosed: all, PageSize: pageSize, PageToken: v.pageToken()})
+	data := breaksData{All: v.URL.Query().Has("all"), Team: v.team(), Refused: v.PathValue("id"), Closed: c.closedByCaller(v)}
+	next := v.pageToken()
+	for range maxBreakPages {
+		found, err := c.audit.ListBreaks(v.Context(), &remitv1.ListBreaksRequest{IncludeClosed: data.All, PageSize: pageSize, PageToken: next})
+		if err != nil {
+			return page{}, err
+		}
+		for _, b := range found.GetBreaks() {
+			if belongsTo(data.Team, b.GetAction()) {
+				data.Breaks = append(data.Breaks, breakRow{b, v.administersAll() || v.holdsOver(authority.Resolve, b.GetAction())})
+			}
+		}
+		next = found.GetNextPageToken()
+		if next == "" || len(data.Breaks) > 0 {
+			break
+		}
+	}
 	return page{
 		template: "breaks", Title: "Breaks", Section: "Breaks", Source: v.here("/breaks"), Every: often,
-		Next: v.nextPage("/breaks", found.GetNextPageToken()),
-		Data: breaksData{found.GetBreaks(), all, v.holds("resolve", "administer"), v.PathValue("id"), c.closedByCaller(v)},
-	}, err
+		Next: v.nextPage("/breaks", next), Teams: v.teamChoices(v.overseenTeams()), Data: data,
+	}, nil
 }
 
 func (c *console) closeBreak(v *visit) (string, error) {

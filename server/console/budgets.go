@@ -125,7 +125,36 @@ func (c *console) budgets(v *visit) (page, error) {
 	for _, use := range found.GetBudgets() {
 		bars = append(bars, bar{BudgetUse: use})
 	}
+	if err == nil && v.team() != "" {
+		bars, err = c.barsOfTeam(v, bars)
+	}
+	if request.GetOnly() == nil {
+		p.Teams = v.teamChoices(v.overseenTeams())
+	}
 	slices.SortStableFunc(bars, func(a, b bar) int { return cmp.Compare(b.fullness(), a.fullness()) })
 	p.Data = budgetsData{Bars: bars[:min(len(bars), maxBars)], All: len(bars), Grant: request.GetGrant(), Split: request.GetOnly() != nil}
 	return p, err
+}
+
+// maxGrantPages bounds how many of a team's grants are looked through for their budgets.
+const maxGrantPages = 10
+
+// barsOfTeam keeps the budgets of the grants that cover some of the chosen team's actions.
+func (c *console) barsOfTeam(v *visit, bars []bar) ([]bar, error) {
+	request := &remitv1.ListGrantsRequest{Action: actionsOf(v.team(), ""), PageSize: maxAPIPage}
+	covers := map[string]bool{}
+	for range maxGrantPages {
+		found, err := c.authority.ListGrants(v.Context(), request)
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range found.GetGrants() {
+			covers[g.GetName()] = true
+		}
+		if found.GetNextPageToken() == "" {
+			return slices.DeleteFunc(bars, func(b bar) bool { return !covers[b.GetGrant()] }), nil
+		}
+		request.PageToken = found.GetNextPageToken()
+	}
+	return nil, invalid("the team has too many grants to pick its budgets out; open one grant's from Authority")
 }

@@ -30,10 +30,10 @@ func (c *console) frame(v *visit, p page) frame {
 		{Name: "Breaks", Path: "/breaks", Key: "x", Badge: badge(queues.GetBreaks())},
 		{Name: "Search", Path: "/search", Key: "s"},
 		{Name: "Budgets", Path: "/budgets", Key: "b"},
-		{Name: "Outcomes", Path: "/outcomes", Key: "o", hidden: !v.caller.GetInspectsAll()},
+		{Name: "Outcomes", Path: "/outcomes", Key: "o", hidden: !v.caller.GetInspectsAll() && v.inspectedTeams() == nil},
 		{Name: "Authority", Path: "/authority", Key: "a"},
 		{Name: "Runs", Path: "/runs", Key: "r"},
-		{Name: "Bundle", Path: "/bundle", Key: "u", hidden: !v.caller.GetReadsBundle()},
+		{Name: "Bundle", Path: bundlePath(v.homeFolder(), "", ""), Key: "u", hidden: !v.caller.GetReadsBundle() && v.homeFolder() == ""},
 		{Name: "Passkeys", Path: "/passkeys", Key: "p", hidden: v.caller.GetKind() != "human"},
 		{Name: "Freeze", Path: "/freeze", Key: "f"},
 	}

@@ -29,6 +29,7 @@ const (
 
 type freezeData struct {
 	MayFreeze, SeesHistory bool
+	Form                   freezeForm
 	// Previews lack their counts if those could not be read.
 	Previews   []*remitv1.ThawPreview
 	Incomplete bool
@@ -44,8 +45,8 @@ type freezeData struct {
 func (c *console) freezes(v *visit) (page, error) {
 	ctx, cancel := context.WithTimeout(v.Context(), extrasPatience)
 	defer cancel()
-	data := freezeData{MayFreeze: v.holds("freeze")}
-	data.SeesHistory = data.MayFreeze || v.seesEverything()
+	data := freezeData{MayFreeze: v.holds("freeze"), Form: v.freezeForm()}
+	data.SeesHistory = data.MayFreeze || v.seesEverything() || v.overseenTeams() != nil
 	listed, err := c.authority.ListFreezes(ctx, &remitv1.ListFreezesRequest{})
 	data.Previews = listed.GetPreviews()
 	data.Incomplete = listed.GetIncomplete()
@@ -57,6 +58,7 @@ func (c *console) freezes(v *visit) (page, error) {
 	history, err := c.authority.ListFreezeHistory(ctx, &remitv1.ListFreezeHistoryRequest{PageSize: eventsPerPage, PageToken: v.pageToken()})
 	data.History = history.GetEvents()
 	data.NoHistory = err != nil
+	c.suggest(ctx, &data.Form)
 	data.confirm(v)
 	return page{
 		template: "freeze", Title: "Freeze", Section: "Freeze", Source: v.here("/freeze"), Every: often,
@@ -80,10 +82,9 @@ func (d *freezeData) confirm(v *visit) {
 }
 
 func (c *console) freeze(v *visit) (string, error) {
-	request := &remitv1.FreezeRequest{Principal: v.typed("principal"), Action: v.typed("action"), Target: v.typed("target"), Reason: v.typed("reason")}
-	// A form that was left empty by mistake must not stop everything, nor a filled one stop less than was ticked.
-	if narrowed := request.GetPrincipal()+request.GetAction()+request.GetTarget() != ""; narrowed == v.PostForm.Has("everything") {
-		return "", invalid("either tick Everything, or name a principal, an action or a target")
+	request, err := v.freezeForm().read(v)
+	if err != nil {
+		return "", err
 	}
 	answer, err := c.authority.Freeze(v.Context(), request)
 	i := slices.IndexFunc(answer.GetFreezes(), func(f *remitv1.Freeze) bool {

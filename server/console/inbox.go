@@ -40,14 +40,14 @@ type inboxData struct {
 func inboxRequest(v *visit) (*remitv1.ListInboxRequest, sorting) {
 	f := filter{query: v.URL.Query()}
 	chosen := sortings[max(0, slices.IndexFunc(sortings, func(s sorting) bool { return s.Key == f.text("sort") }))]
-	return &remitv1.ListInboxRequest{Order: chosen.order, Action: f.text("action"), Proposer: f.text("proposer")}, chosen
+	return &remitv1.ListInboxRequest{Order: chosen.order, Action: actionsOf(v.team(), f.text("action")), Proposer: f.text("proposer")}, chosen
 }
 
 // inboxView is the part of the visit's query that inboxRequest reads, with its question mark.
 func inboxView(v *visit) string {
 	query := v.URL.Query()
 	maps.DeleteFunc(query, func(key string, values []string) bool {
-		return !slices.Contains([]string{"sort", "action", "proposer"}, key) || cmp.Or(values...) == ""
+		return !slices.Contains([]string{"sort", "team", "action", "proposer"}, key) || cmp.Or(values...) == ""
 	})
 	if len(query) == 0 {
 		return ""
@@ -60,16 +60,17 @@ func (c *console) inbox(v *visit) (page, error) {
 	request.PageSize = pageSize
 	request.PageToken = v.pageToken()
 	found, err := c.review.ListInbox(v.Context(), request)
+	f := filter{query: v.URL.Query()}
 	data := inboxData{
-		ListInboxResponse: found, Sortings: sortings, Sort: chosen.Key, Action: request.GetAction(), Proposer: request.GetProposer(),
+		ListInboxResponse: found, Sortings: sortings, Sort: chosen.Key, Action: f.text("action"), Proposer: request.GetProposer(),
 		Approver: v.holds("approve"), View: inboxView(v),
 	}
-	if request.GetPageToken() == "" && data.Action == "" && data.Proposer == "" {
+	if request.GetPageToken() == "" && request.GetAction() == "" && data.Proposer == "" {
 		data.Tasks = c.inboxTasks(v)
 	}
 	return page{
 		template: "inbox", Title: "Inbox", Section: "Inbox", Source: v.here("/"), Every: often,
-		Next: v.nextPage("/", found.GetNextPageToken()), Data: data,
+		Next: v.nextPage("/", found.GetNextPageToken()), Teams: v.teamChoices(v.overseenTeams()), Data: data,
 	}, err
 }
 

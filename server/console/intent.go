@@ -21,6 +21,10 @@ type intentData struct {
 	View string
 	// Recorded is set just after a decision.
 	Recorded *recorded
+	// Change is set if the intent replaces one part of a bundle with teams.
+	Change *partChange
+	// BundleLink leads to the files that the intent was proposed under.
+	BundleLink string
 }
 
 // Recounted reports whether a budget reads the intent's amount otherwise than the intent's own bundle did.
@@ -52,6 +56,13 @@ func (c *console) intent(v *visit) (page, error) {
 	}
 	in := review.GetIntent()
 	data := intentData{ReviewIntentResponse: review, Bars: impactBars(review.GetBudgets()), View: inboxView(v)}
+	data.BundleLink = v.bundleOf(in.GetAction(), in.GetBundle())
+	every := often
+	data.Change = c.partChange(v, in)
+	if data.Change != nil {
+		data.BundleLink = bundlePath(data.Change.Team, in.GetBundle(), "")
+		every = seldom // each refresh reads two bundles
+	}
 	data.Steps, data.Proof, err = c.story(v.Context(), review)
 	if v.URL.Query().Has(decidedKey) && !hasVoidApproval(in, v.caller.GetPrincipal()) {
 		data.Recorded = c.recorded(v, data.Steps)
@@ -60,7 +71,7 @@ func (c *console) intent(v *visit) (page, error) {
 	if in.GetUndoneBy() != "" {
 		title = "Undone"
 	}
-	return page{template: "intent", Title: title, Source: data.Path(""), Every: often, Data: data}, err
+	return page{template: "intent", Title: title, Source: data.Path(""), Every: every, Data: data}, err
 }
 
 // The params stand in for an action's fields only if all of them fit on a first screen.

@@ -58,12 +58,12 @@ type outcomeCell struct {
 const maxAgentRows = 100
 
 type outcomesData struct {
-	Spans            []span
-	Span             span
-	Action, Proposer string
-	Series           []series
-	All              outcomeRow
-	Columns, Agents  []outcomeRow
+	Spans                  []span
+	Span                   span
+	Team, Action, Proposer string
+	Series                 []series
+	All                    outcomeRow
+	Columns, Agents        []outcomeRow
 	// Others is how many intents are in no agent's row.
 	Others int64
 	// Ticks label the first, the middle and the last column.
@@ -73,17 +73,21 @@ type outcomesData struct {
 
 func (c *console) outcomes(v *visit) (page, error) {
 	f := filter{query: v.URL.Query()}
-	data := outcomesData{Spans: spans, Span: spans[1], Action: f.text("action"), Proposer: f.text("proposer"), Series: allSeries}
+	data := outcomesData{Spans: spans, Span: spans[1], Team: v.team(), Action: f.text("action"), Proposer: f.text("proposer"), Series: allSeries}
 	if i := slices.IndexFunc(spans, func(s span) bool { return s.Key == f.text("span") }); i >= 0 {
 		data.Span = spans[i]
 	}
 	s := data.Span
 	since := time.Now().UTC().Truncate(s.step).Add(-s.step * time.Duration(s.periods-1))
 	found, err := c.review.CountOutcomes(v.Context(), &remitv1.CountOutcomesRequest{
-		Since: timestamppb.New(since), Step: durationpb.New(s.step), Periods: int32(s.periods), Action: data.Action, Proposer: data.Proposer, ByAgent: true,
+		Since: timestamppb.New(since), Step: durationpb.New(s.step), Periods: int32(s.periods),
+		Action: actionsOf(data.Team, data.Action), Proposer: data.Proposer, ByAgent: true,
 	})
 	data.fill(since, found)
-	return page{template: "outcomes", Title: "Outcomes", Section: "Outcomes", Source: v.here("/outcomes"), Every: seldom, Data: data}, err
+	return page{
+		template: "outcomes", Title: "Outcomes", Section: "Outcomes", Source: v.here("/outcomes"), Every: seldom,
+		Teams: v.teamChoices(v.inspectedTeams()), Data: data,
+	}, err
 }
 
 func (d *outcomesData) fill(since time.Time, found *remitv1.CountOutcomesResponse) {
@@ -115,7 +119,7 @@ func (d *outcomesData) fill(since time.Time, found *remitv1.CountOutcomesRespons
 // row adds up some counts, and links each number to a search with the filters that it was counted by.
 func (d *outcomesData) row(label, period, proposer string, counts []*remitv1.OutcomeCount) outcomeRow {
 	link := func(states []string) string {
-		return searchLink("period", period, "action", d.Action, "proposer", proposer, "state", strings.Join(states, ","))
+		return searchLink("period", period, "team", d.Team, "action", d.Action, "proposer", proposer, "state", strings.Join(states, ","))
 	}
 	row := outcomeRow{Label: label, Link: link(nil)}
 	for _, s := range allSeries {

@@ -32,7 +32,9 @@ type page struct {
 	Every  time.Duration
 	// Next is the address of the next page of a list.
 	Next string
-	Data any
+	// Teams are those that the page can be narrowed to.
+	Teams []choice
+	Data  any
 }
 
 const (

@@ -12,10 +12,12 @@ import (
 var escalatedOnly = []remitv1.State{remitv1.State_STATE_ESCALATED}
 
 func (c *console) escalated(v *visit) (page, error) {
-	found, err := c.intents.ListIntents(v.Context(), &remitv1.ListIntentsRequest{States: escalatedOnly, PageSize: pageSize, PageToken: v.pageToken()})
+	found, err := c.intents.ListIntents(v.Context(), &remitv1.ListIntentsRequest{
+		States: escalatedOnly, Action: actionsOf(v.team(), ""), PageSize: pageSize, PageToken: v.pageToken(),
+	})
 	return page{
 		template: "escalated", Title: "Escalated", Section: "Escalated", Source: v.here("/escalated"), Every: often,
-		Next: v.nextPage("/escalated", found.GetNextPageToken()), Data: found.GetIntents(),
+		Next: v.nextPage("/escalated", found.GetNextPageToken()), Teams: v.teamChoices(v.overseenTeams()), Data: found.GetIntents(),
 	}, err
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/url"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -20,7 +19,7 @@ type revocationData struct {
 	Holders []*remitv1.RightHolders
 	// Incomplete says that more hang below it than were counted.
 	Incomplete, Revoked bool
-	// Administers says that the grant gives the right to undo mistakes.
+	// Administers says that the grant gives the right to undo mistakes, in its teams or everywhere.
 	Administers bool
 }
 
@@ -44,7 +43,7 @@ func (c *console) revocation(v *visit) (page, error) {
 	g := found.GetGrants()[0]
 	return page{
 		template: "revoke", Title: "Revoke", Section: "Authority", Source: revokePath(name), Every: often,
-		Data: revocationData{g, found.GetHolders(), found.GetIncomplete(), isRevoked(g), slices.Contains(g.GetRights(), string(authority.Administer))},
+		Data: revocationData{g, found.GetHolders(), found.GetIncomplete(), isRevoked(g), gives(g, authority.Administer)},
 	}, nil
 }
 

@@ -17,14 +17,14 @@ const runsPerPage = 20
 var runStates = []string{"open", "done", "failed", "halted", "cancelled"}
 
 type runsData struct {
-	Runs                     []*remitv1.RunSummary
-	States                   []string
-	Topology, State, Subject string
+	Runs                           []*remitv1.RunSummary
+	States                         []string
+	Team, Topology, State, Subject string
 }
 
 func (c *console) runs(v *visit) (page, error) {
 	f := filter{query: v.URL.Query()}
-	data := runsData{States: runStates, Topology: f.text("topology"), State: strings.ToLower(f.text("state")), Subject: f.text("subject")}
+	data := runsData{States: runStates, Team: v.team(), Topology: f.text("topology"), State: strings.ToLower(f.text("state")), Subject: f.text("subject")}
 	if data.State != "" && !slices.Contains(runStates, data.State) {
 		return page{}, invalid("there is no state %.40q of a run", data.State)
 	}
@@ -32,10 +32,10 @@ func (c *console) runs(v *visit) (page, error) {
 		PageSize: runsPerPage, PageToken: v.pageToken(), Topology: data.Topology, Subject: data.Subject,
 		State: remitv1.RunState(remitv1.RunState_value["RUN_STATE_"+strings.ToUpper(data.State)]),
 	})
-	data.Runs = found.GetRuns()
+	data.Runs = slices.DeleteFunc(found.GetRuns(), func(r *remitv1.RunSummary) bool { return !belongsTo(data.Team, r.GetTopology()) })
 	return page{
 		template: "runs", Title: "Runs", Section: "Runs", Source: v.here("/runs"), Every: seldom,
-		Next: v.nextPage("/runs", found.GetNextPageToken()), Data: data,
+		Next: v.nextPage("/runs", found.GetNextPageToken()), Teams: v.teamChoices(v.overseenTeams()), Data: data,
 	}, err
 }
 
@@ -46,6 +46,8 @@ type runData struct {
 	Review   *remitv1.ReviewRunResponse
 	Pictures []*remitv1.Picture
 	Rows     []taskRow
+	// BundleLink leads to the files that declare its topology.
+	BundleLink string
 }
 
 // taskRow is a task, or one slot of it, on its run's page.
@@ -75,7 +77,7 @@ func (c *console) run(v *visit) (page, error) {
 	return page{
 		template: "run", Title: "Run", Section: "Runs", Source: v.here(runPath(id)), Every: often,
 		Next: v.nextPage(runPath(id), reviewed.GetNextPageToken()),
-		Data: runData{run, reviewed, drawn.GetPictures(), taskRows(run, v.caller.GetPrincipal())},
+		Data: runData{run, reviewed, drawn.GetPictures(), taskRows(run, v.caller.GetPrincipal()), v.bundleOf(run.GetTopology(), run.GetBundle())},
 	}, err
 }
 

@@ -25,6 +25,9 @@ type searchData struct {
 	Filtered, Narrowed bool
 	// SeesOthers says that some grant shows the reader intents that are not their own.
 	SeesOthers bool
+	// Inspects are the teams of which the reader sees every intent. SeesAll says that none that matches is hidden.
+	Inspects []string
+	SeesAll  bool
 }
 
 // choice is one option of a select.
@@ -35,7 +38,7 @@ type choice struct {
 
 var (
 	foldedFilters = strings.Fields("field action resource principal proposer approver least most min max unit id")
-	openFilters   = strings.Fields("q state by since until period budget")
+	openFilters   = strings.Fields("q team state by since until period budget")
 )
 
 // formLabels puts the form's words in place of the API's.
@@ -58,6 +61,7 @@ func (c *console) search(v *visit) (page, error) {
 		p.Every = seldom
 	}
 	narrowed := slices.ContainsFunc(foldedFilters, isSet)
+	p.Teams = v.teamChoices(v.overseenTeams())
 	p.Data = searchData{
 		Query: query, searchForm: form, Intents: found.GetIntents(), Totals: found.GetTotals(),
 		BudgetName: c.budgetName(v, form.Budget),
@@ -65,6 +69,7 @@ func (c *console) search(v *visit) (page, error) {
 		Fields:     choices(found.GetFieldNames(), query.Get("field"), words),
 		Filtered:   narrowed || slices.ContainsFunc(openFilters, isSet), Narrowed: narrowed,
 		SeesOthers: v.holds("inspect", "approve", "resolve", "execute", "compensate"),
+		Inspects:   v.inspectedTeams(), SeesAll: v.caller.GetInspectsAll() || slices.Contains(v.inspectedTeams(), v.team()),
 	}
 	return p, nil
 }

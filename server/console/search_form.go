@@ -36,7 +36,7 @@ func readSearchForm(query url.Values) (searchForm, error) {
 		form.counting = remitv1.Counting_COUNTING_ALL
 	}
 	r := &remitv1.ListIntentsRequest{
-		Text: f.text("q"), States: f.states(), Action: f.text("action"), Resource: f.text("resource"),
+		Text: f.text("q"), States: f.states(), Action: actionsOf(f.text("team"), f.text("action")), Resource: f.text("resource"),
 		Principal: f.text("principal"), Proposer: f.text("proposer"), Approver: f.text("approver"), Budget: form.Budget,
 		ByEffect: f.byEffect(), Since: f.day("since", 0, form.Zone), Until: f.day("until", 1, form.Zone),
 		MinAmount: f.amount("min"), MaxAmount: f.amount("max"), AtLeast: f.text("least"), AtMost: f.text("most"), Unit: f.text("unit"),

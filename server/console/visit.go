@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/remit/remit/internal/authority"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
@@ -18,13 +19,26 @@ type visit struct {
 	*http.Request
 	w      http.ResponseWriter
 	caller *remitv1.GetCallerResponse
-	// rights are those of the caller's grants. They only decide what is offered; the API decides the rest.
-	rights  []string
+	// grants are the caller's own. They only decide what is offered; the API decides the rest.
+	grants  []*remitv1.Grant
 	freezes []*remitv1.Freeze
 }
 
-func (v *visit) holds(rights ...string) bool {
-	return slices.ContainsFunc(rights, func(right string) bool { return slices.Contains(v.rights, right) })
+func gives(g *remitv1.Grant, right authority.Right) bool {
+	return slices.Contains(g.GetRights(), string(right))
+}
+
+func (v *visit) holds(rights ...authority.Right) bool {
+	return slices.ContainsFunc(v.grants, func(g *remitv1.Grant) bool {
+		return slices.ContainsFunc(rights, func(right authority.Right) bool { return gives(g, right) })
+	})
+}
+
+// holdsOver reports whether one grant gives a right over an action, or over all that a pattern matches.
+func (v *visit) holdsOver(right authority.Right, action string) bool {
+	return slices.ContainsFunc(v.grants, func(g *remitv1.Grant) bool {
+		return gives(g, right) && (len(g.GetActions()) == 0 || authority.MatchAny(g.GetActions(), action))
+	})
 }
 
 // A reader makes a page.
@@ -66,9 +80,7 @@ func (c *console) identify(v *visit) (err error) {
 		return err
 	}
 	held, err := c.authority.ListGrants(v.Context(), &remitv1.ListGrantsRequest{Principal: v.caller.GetPrincipal(), PageSize: maxAPIPage})
-	for _, grant := range held.GetGrants() {
-		v.rights = append(v.rights, grant.GetRights()...)
-	}
+	v.grants = held.GetGrants()
 	v.freezes = held.GetFreezes()
 	return err
 }
