@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -46,13 +45,6 @@ func (f freezeForm) read(v *visit) (*remitv1.FreezeRequest, error) {
 		return nil, invalid("either choose a team, or name a principal, an action or a target")
 	case narrowed == everything:
 		return nil, invalid("either tick Everything, or name a principal, an action or a target")
-	case f.OnlyTeams && narrowed && request.GetAction() == "":
-		// The right reaches only a team's actions, so the freeze has to name them.
-		team := cmp.Or(ownerAmong(f.Teams, request.GetTarget()), ownerAmong(f.Teams, request.GetPrincipal()))
-		if len(f.Teams) == 1 {
-			team = f.Teams[0]
-		}
-		request.Action = actionsOf(team, "")
 	}
 	return request, nil
 }

@@ -177,11 +177,14 @@ func (s *teamsScene) testFreezing(t *testing.T) {
 	}
 	admin.post("/freeze").is(http.StatusBadRequest).says("Either choose a team")
 	admin.post("/freeze", "team", "payroll").is(http.StatusForbidden)
-	admin.post("/freeze", "target", "billing.bank").is(http.StatusOK).says("Frozen. It holds action billing.* on target billing.bank.")
+	admin.post("/freeze", "target", "billing.bank").is(http.StatusOK).says("Frozen. It holds all actions on target billing.bank.")
+	admin.post("/freeze", "team", "billing", "principal", "billing-approver").is(http.StatusOK).says("It holds action billing.* and approvals by billing-approver.")
 	admin.post("/freeze", "team", "billing").is(http.StatusOK).says("Frozen. It holds action billing.*.")
 	signedIn(t, s.Bed, "billing-auditor").get("/freeze").lacks("All of team", "Why it is safe again")
 
 	operator := signedIn(t, s.Bed, "operator")
 	operator.get("/freeze").says("Everything", "All of team billing", "All of team payroll")
 	operator.post("/freeze", "team", "payroll", "everything", "on").is(http.StatusBadRequest)
+	operator.post("/freeze", "team", "payroll").is(http.StatusOK)
+	signedIn(t, s.Bed, "payroll-admin").get("/freeze").says("Your grants for teams cannot thaw this one")
 }
