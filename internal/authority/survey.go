@@ -181,11 +181,19 @@ func (v *surveyor) rightsAsked(s *GrantStatus, chain []*Grant) []Right {
 		switch {
 		case right == Administer && BuiltIn(v.Action):
 			rights = append(rights, Propose, Execute)
+		case (right == Administer || right == Plan) && v.asksOfWholeTeam(top(chain)):
+			rights = append(rights, right)
 		case covered && (Request{Action: v.Action}).rightNeeded(right) == right:
 			rights = append(rights, right)
 		}
 	}
 	return slices.DeleteFunc(rights, func(right Right) bool { return v.Right != "" && right != v.Right })
+}
+
+// asksOfWholeTeam reports whether the question is about all of one team that the grant reaches.
+func (v *surveyor) asksOfWholeTeam(grant *Grant) bool {
+	team := v.teams.Owner(v.Action)
+	return team != "" && v.Action == AllOfTeam(team) && v.Resource == "" && grant.reaches(team)
 }
 
 func (v *surveyor) holdersOf(s *GrantStatus, oversees bool) []string {

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"html"
+	"maps"
 	"net/http"
 	"regexp"
 	"strings"
@@ -47,13 +48,15 @@ func (s *teamsScene) testCrawl(t *testing.T) {
 	const folder = "/bundle?team=billing"
 	overseen := map[string]string{
 		pathOf(own.paid): "Proof checks out", pathOf(own.denied): "Denied", pathOf(own.waiting): "Waiting for approval",
-		pathOf(own.escalated): "Did it happen?", pathOf(own.change): "billing as proposed", batchPath(own.batch): "billing.pay",
+		pathOf(own.escalated): "Did it happen?", batchPath(own.batch): "billing.pay",
 		"/runs/" + own.run: "billing claim", "/breaks": "billing by hand", "/budgets": "billing.pays", "/outcomes": "billing.agent",
 		"/authority": "billing.approves", "/freeze": "billing-admin froze action billing.pay", folder: "billing as applied",
 		"/search": "Every intent of the team billing", "/intents.csv": own.paid.GetId(),
 	}
+	administered := maps.Clone(overseen)
+	administered[pathOf(own.change)] = "billing as proposed"
 	for who, expected := range map[string]map[string]string{
-		"billing-admin":    overseen,
+		"billing-admin":    administered,
 		"billing-auditor":  overseen,
 		"billing-approver": {pathOf(own.waiting): "Your decision", batchPath(own.batch): "Approve", "/freeze": "billing looks into it", "/intents.csv": own.waiting.GetId()},
 		"billing-ci":       {folder: "billing as applied", "/authority": "Rightsplan"},
