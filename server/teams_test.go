@@ -262,3 +262,24 @@ func TestAnOpenIntentKeepsItsCallThroughEveryTeamsChangesButNotASecretThatTheRoo
 	})
 	bed.Paid(1, 1)
 }
+
+func TestWhoeverApprovesOneTeamsChangesReadsThatFolderAndNoOther(t *testing.T) {
+	t.Parallel()
+	bed := tb.NewTeams(t, tb.Options{}, tb.File("changes.yaml", `
+changes: {approvals: [{group: reviewers, count: 1}]}
+principals: {any: {kind: human, groups: reviewers}, one: {kind: human, groups: reviewers}}
+grants:
+  any: {to: any, rights: approve, actions: remit.*, resources: "*"}
+  one: {to: one, rights: approve, actions: remit.*, resources: bundle/teams/billing/*}`))
+	applied := bed.As("billing-admin").ApplyTeam("billing", tb.Folder(t, "billing", noting("new")))
+	diff := func(team string) (*remitv1.DiffBundlesResponse, error) {
+		return bed.As("one").Authority.DiffBundles(t.Context(), &remitv1.DiffBundlesRequest{Digest: applied.GetDigest(), Team: team})
+	}
+	if files := must(diff("billing")).GetFiles(); len(files) != 1 || files[0].GetPath() != "note.rego" {
+		t.Errorf("the change is %v", files)
+	}
+	for _, team := range []string{"", "payroll"} {
+		_, err := diff(team)
+		tb.Refused(t, err, codes.PermissionDenied, "NO_GRANT")
+	}
+}

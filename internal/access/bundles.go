@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
+	"github.com/remit/remit/ledger"
 	"github.com/remit/remit/receipts"
 )
 
@@ -110,11 +112,14 @@ type expectation struct {
 
 func (s *Service) expect(ctx context.Context, digest string) (expectation, error) {
 	e := expectation{digest: digest}
-	if len(digest) < shortDigest || s.Authority.Bundle().Teams == nil || refusal.CheckName("if_active", digest) != nil {
+	if len(digest) < shortDigest || s.Authority.Bundle().Teams == nil {
 		return e, nil
 	}
-	full, err := s.storedDigest(ctx, digest)
-	if refusal.Of(err) != nil {
+	if err := refusal.CheckName("if_active", digest); err != nil {
+		return e, err
+	}
+	full, err := s.Ledger.BundleDigest(ctx, digest)
+	if errors.Is(err, ledger.ErrNotFound) {
 		return e, nil // check says that another is active
 	} else if err != nil {
 		return e, err

@@ -111,19 +111,22 @@ func (s *Service) mayReadBundle(ctx context.Context, caller authority.Actor, dig
 
 // MayReadBundle reports whether the caller may read a stored bundle, or with an empty digest the active one.
 func (c Caller) MayReadBundle(digest string) bool {
-	return c.SeesEverything() || c.approvesBundle(digest)
+	return c.SeesEverything() || c.approvesChanges(digest, "")
 }
 
-// MayReadFolder reports whether the caller oversees a team, or plans its changes, and so may read its folder in any bundle.
+// MayReadFolder reports whether the caller oversees a team, or plans or approves its changes, and so may read its folder in any bundle.
 func (c Caller) MayReadFolder(team string) bool {
-	return c.InspectsTeam(team) || c.MustPlan(team) == nil
+	return c.InspectsTeam(team) || c.MustPlan(team) == nil || c.approvesChanges("", team)
 }
 
-func (c Caller) approvesBundle(digest string) bool {
+func (c Caller) approvesChanges(digest, team string) bool {
 	now := c.of.lock()
 	defer c.of.unlock()
 	rule := c.of.active.Bundle.Changes
-	return rule != nil && rule.Quorum.Admits(c.Principal) && c.of.graph.ApprovesBundle(c.Principal, digest, now)
+	if rule == nil || !rule.Quorum.Admits(c.Principal) {
+		return false
+	}
+	return c.of.graph.ApprovesBundle(c.Principal, digest, now) || c.of.graph.ApprovesPart(c.Principal, team, now)
 }
 
 // Activations reads a page of the bundles that have been active, newest first: all, or those that changed one

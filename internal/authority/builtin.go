@@ -73,6 +73,11 @@ func (g *Graph) ApprovesBundle(p Principal, digest string, now time.Time) bool {
 	return g.May(p, Approve, Request{Action: ApplyBundle, Resources: []string{"bundle/" + digest}}, now)
 }
 
+// ApprovesPart reports whether p may approve any change to one team's folder, or to the root's files alone.
+func (g *Graph) ApprovesPart(p Principal, team string, now time.Time) bool {
+	return g.May(p, Approve, Request{Action: ApplyBundle, Resources: []string{PartResource(team, "*")}}, now)
+}
+
 // LiveGrants lists every grant whose chain is live, by name. Each is as it was given, less the rights that a grant above it lacks.
 func (g *Graph) LiveGrants(now time.Time) []GrantStatus {
 	var live []GrantStatus

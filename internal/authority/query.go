@@ -59,7 +59,11 @@ func (g *Graph) RightsOver(p Principal, actions []string, now time.Time) map[str
 func (g *Graph) MayOnSomeResource(p Principal, right Right, action string, now time.Time) bool {
 	found := false
 	g.collect(p, func(h *holdings) []*Grant {
-		found = found || slices.ContainsFunc(h.all, func(grant *Grant) bool {
+		grants := h.all
+		if action != "" {
+			grants = h.reaching(g.teams.Owner(action), func(f *filed) []*Grant { return f.all })
+		}
+		found = found || slices.ContainsFunc(grants, func(grant *Grant) bool {
 			chain := g.Chain(grant)
 			return chainCovers(chain, action, "") && slices.Contains(chainRights(chain), right) && g.whyDead(chain, now) == nil
 		})
