@@ -64,12 +64,19 @@ func (f *bootstrapFlags) run(ctx context.Context, out, aside *printer, args []st
 		}
 		aside.warnings(b.Warnings)
 		aside.activated(applied.Digest, applied.Previous)
+		if applied.Digest != b.Digest {
+			aside.linef("The teams that have no folder in %s keep their active ones.", args[0])
+		}
 	}
 	issued, err := owner.Access.IssueToken(ctx, f.principal, time.Duration(f.ttl))
 	if err != nil {
 		return err
 	}
-	if who, err := owner.Authority.Caller(authority.Actor{ID: f.principal}); err != nil || !who.Administers() {
+	switch who, err := owner.Authority.Caller(authority.Actor{ID: f.principal}); {
+	case err == nil && who.Administers():
+	case err == nil && len(who.Oversight().Administers) > 0:
+		aside.linef("warning: %s administers only some teams, so this token cannot change the root", f.principal)
+	default:
 		aside.linef("warning: no live grant lets %s administer, so this token cannot apply bundles or make tokens", f.principal)
 	}
 	out.show(map[string]string{"digest": applied.Digest, "token": issued.Secret, "tokenId": issued.ID}, func() {

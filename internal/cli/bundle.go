@@ -5,35 +5,47 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/filediff"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
 
 func bundleCommand() *cobra.Command {
-	return family("bundle", "List, compare and fetch stored bundles", bundleListCommand(), bundleDiffCommand(), bundleGetCommand())
+	return family("bundle", "List, compare and fetch stored bundles", bundleListCommand(), bundleDiffCommand(), bundleGetCommand(), bundleRootCommand())
 }
 
-func (s *session) activations(ctx context.Context, limit uint) ([]*remitv1.Activation, string, error) {
-	return collect(limit, func(size int32, token string) ([]*remitv1.Activation, string, error) {
-		page, err := s.Authority.ListBundles(ctx, &remitv1.ListBundlesRequest{PageSize: size, PageToken: token})
-		return page.GetActivations(), page.GetNextPageToken(), err
-	})
+// latestActivation is nil if the filter matches none.
+func (s *session) latestActivation(ctx context.Context, filter *remitv1.ListBundlesRequest) (*remitv1.Activation, error) {
+	filter.PageSize = 1
+	page, err := s.Authority.ListBundles(ctx, filter)
+	if len(page.GetActivations()) == 0 {
+		return nil, err
+	}
+	return page.GetActivations()[0], nil
 }
 
 func bundleListCommand() *cobra.Command {
 	var limit uint
+	var request remitv1.ListBundlesRequest
 	cmd := remote(&cobra.Command{
 		Use:     "list",
 		Short:   "List the bundles that have been active, the present one first",
 		Example: "  remit bundle list --as operator",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
-		history, next, err := s.activations(ctx, limit)
+		history, next, err := collect(limit, func(size int32, token string) ([]*remitv1.Activation, string, error) {
+			request.PageSize = size
+			request.PageToken = token
+			page, err := s.Authority.ListBundles(ctx, &request)
+			return page.GetActivations(), page.GetNextPageToken(), err
+		})
 		if err != nil {
 			return err
 		}
@@ -46,19 +58,22 @@ func bundleListCommand() *cobra.Command {
 		return nil
 	})
 	addLimit(cmd, &limit, 20)
+	addTeam(cmd, &request.Team, "only those that changed the folder of this `team`")
+	cmd.Flags().BoolVar(&request.RootOnly, "root-only", false, "only those that changed the root's files")
+	cmd.MarkFlagsMutuallyExclusive("team", "root-only")
 	return cmd
 }
 
-// stored fetches a bundle by its digest, or the beginning of it.
-func (s *session) stored(ctx context.Context, digest string) (*remitv1.GetBundleResponse, error) {
+// stored fetches a bundle, or a team's folder in it, by its digest or the beginning of that.
+func (s *session) stored(ctx context.Context, digest, team string) (*remitv1.GetBundleResponse, error) {
 	if digest == "" {
 		return nil, usagef("the digest is empty; `remit bundle list` shows them")
 	}
-	return s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Digest: digest})
+	return s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Digest: digest, Team: team})
 }
 
 func bundleDiffCommand() *cobra.Command {
-	var base string
+	var base, team string
 	cmd := remote(&cobra.Command{
 		Use:   "diff [DIGEST]",
 		Short: "Show how a stored bundle's files differ from the active one's",
@@ -70,11 +85,11 @@ With no digest, it shows what the active bundle changed.`,
 		if err := refuseEmpty(s.cmd, "base"); err != nil {
 			return err
 		}
-		active, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{})
+		active, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Team: team})
 		if err != nil {
 			return err
 		}
-		from, to, err := s.bundlesToCompare(ctx, active, base, args)
+		from, to, err := s.bundlesToCompare(ctx, active, base, team, args)
 		if err != nil {
 			return err
 		}
@@ -92,33 +107,35 @@ With no digest, it shows what the active bundle changed.`,
 		return nil
 	})
 	cmd.Flags().StringVar(&base, "base", "", "compare with the bundle of this `digest` instead")
+	addTeam(cmd, &team, "compare only the folder of this `team`; with no digest, show its latest change")
 	return cmd
 }
 
 // bundlesToCompare fetches both whole, since the server's own diff has limits.
-func (s *session) bundlesToCompare(ctx context.Context, active *remitv1.GetBundleResponse, base string, args []string) (from, to *remitv1.GetBundleResponse, err error) {
+func (s *session) bundlesToCompare(ctx context.Context, active *remitv1.GetBundleResponse, base, team string, args []string) (from, to *remitv1.GetBundleResponse, err error) {
 	from = active
 	to = active
 	if len(args) > 0 {
-		to, err = s.stored(ctx, args[0])
+		to, err = s.stored(ctx, args[0], team)
 	} else if base == "" {
-		base, err = s.previousBundle(ctx)
+		base, err = s.previousBundle(ctx, team)
 	}
 	if err == nil && base != "" {
-		from, err = s.stored(ctx, base)
+		from, err = s.stored(ctx, base, team)
 	}
 	return from, to, err
 }
 
-func (s *session) previousBundle(ctx context.Context) (string, error) {
-	history, _, err := s.activations(ctx, 2)
-	if err != nil {
-		return "", err
+// previousBundle is the one before the latest change of the bundle, or of a team's folder.
+func (s *session) previousBundle(ctx context.Context, team string) (string, error) {
+	latest, err := s.latestActivation(ctx, &remitv1.ListBundlesRequest{Team: team})
+	switch {
+	case err != nil || latest.GetPrevious() != "":
+		return latest.GetPrevious(), err
+	case team != "":
+		return "", fmt.Errorf("the folder of %s has never changed, so there is nothing to compare it with", team)
 	}
-	if len(history) < 2 {
-		return "", errors.New("the active bundle is the first, so there is nothing to compare it with")
-	}
-	return history[1].GetDigest(), nil
+	return "", errors.New("the active bundle is the first, so there is nothing to compare it with")
 }
 
 func diffText(from, to *remitv1.GetBundleResponse) string {
@@ -136,14 +153,18 @@ func diffText(from, to *remitv1.GetBundleResponse) string {
 }
 
 func bundleGetCommand() *cobra.Command {
-	var out string
+	var out, team string
 	cmd := remote(&cobra.Command{
 		Use:     "get [DIGEST] --out DIR",
 		Short:   "Write a stored bundle, or the active one, into a new folder",
-		Example: "  remit bundle get --out ./active --as operator",
+		Example: "  remit bundle get --out ./active --as operator\n  remit bundle get --out ./billing --team billing",
 		Args:    cobra.MaximumNArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		b, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Digest: strings.Join(args, "")})
+		b, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Digest: strings.Join(args, ""), Team: team})
+		if err != nil {
+			return err
+		}
+		files, err := s.withRootCopy(ctx, b, team)
 		if err != nil {
 			return err
 		}
@@ -151,13 +172,36 @@ func bundleGetCommand() *cobra.Command {
 		if err := os.Mkdir(out, 0o755); err != nil {
 			return fmt.Errorf("writing the bundle into a new folder: %w", err)
 		}
-		if _, err := writeNew(out, b.GetFiles()); err != nil {
+		if _, err := writeNew(out, files); err != nil {
 			return err
 		}
-		s.show(map[string]string{"digest": b.GetDigest(), "folder": out}, func() { s.linef("Wrote bundle %s to %s.", short(b.GetDigest()), out) })
+		s.show(map[string]string{"digest": b.GetDigest(), "folder": out}, func() {
+			switch digest := short(b.GetDigest()); {
+			case team == "":
+				s.linef("Wrote bundle %s to %s.", digest, out)
+			case len(b.GetFiles()) == 0:
+				s.linef("The team %s has no folder in bundle %s. Wrote only %s.", team, digest, filepath.Join(out, rootCopy))
+			default:
+				s.linef("Wrote the folder of %s in bundle %s to %s, with the active root in %s.", team, digest, out, rootCopy)
+			}
+		})
 		return nil
 	})
 	cmd.Flags().StringVar(&out, "out", "", "the `folder` to make")
+	addTeam(cmd, &team, "only the folder of this `team`, with a copy of what the root exposes")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
+}
+
+// withRootCopy adds the active root to a team's folder, since that is the one under which it would be applied.
+func (s *session) withRootCopy(ctx context.Context, b *remitv1.GetBundleResponse, team string) (files bundle.Files, err error) {
+	files = bundle.Files{}
+	maps.Copy(files, b.GetFiles())
+	if team != "" && !b.GetActive() {
+		b, err = s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Team: team})
+	}
+	for name, content := range b.GetRoot() {
+		files[rootCopy+"/"+name] = content
+	}
+	return files, err
 }

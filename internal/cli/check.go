@@ -16,7 +16,9 @@ import (
 )
 
 type checkReport struct {
-	OK         bool                        `json:"ok"`
+	OK bool `json:"ok"`
+	// Team is set if only its folder was checked. Digest is then that of the folder.
+	Team       string                      `json:"team,omitempty"`
 	Digest     string                      `json:"digest,omitempty"`
 	Errors     bundle.Problems             `json:"errors"`
 	Warnings   bundle.Problems             `json:"warnings"`
@@ -25,15 +27,16 @@ type checkReport struct {
 
 func checkCommand() *cobra.Command {
 	var strict bool
+	var folder folderFlags
 	cmd := local(&cobra.Command{
 		Use:   "check DIR",
 		Short: "Find what is wrong with a bundle, with no server",
 		Long: `Check reports every error and warning in a bundle, and says what Remit can promise about each action.
 Apply and dev run the same check. It exits with 2 if there is an error, or under --strict a warning.`,
-		Example: "  remit check ./bundle\n  remit check ./bundle --strict --json",
+		Example: "  remit check ./bundle\n  remit check ./bundle --strict --json\n  remit check . --team billing",
 		Args:    cobra.ExactArgs(1),
 	}, func(_ context.Context, out *printer, args []string) error {
-		r := check(args[0])
+		r := check(args[0], folder)
 		r.OK = len(r.Errors) == 0 && (!strict || len(r.Warnings) == 0)
 		if out.show(r, func() { out.checkReport(args[0], r) }); !r.OK {
 			return exit{code: exitUsage}
@@ -41,12 +44,12 @@ Apply and dev run the same check. It exits with 2 if there is an error, or under
 		return nil
 	})
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	return cmd
+	return folder.addTo(cmd)
 }
 
-func check(dir string) checkReport {
-	r := checkReport{Errors: bundle.Problems{}, Warnings: bundle.Problems{}, Guarantees: map[string]action.Guarantee{}}
-	b, err := loadFolder(dir)
+func check(dir string, folder folderFlags) checkReport {
+	r := checkReport{Team: folder.team, Errors: bundle.Problems{}, Warnings: bundle.Problems{}, Guarantees: map[string]action.Guarantee{}}
+	b, err := folder.load(dir)
 	if refusal, ok := errors.AsType[*bundle.Refusal](err); ok {
 		r.Errors = refusal.Errors
 		r.Warnings = append(r.Warnings, refusal.Warnings...)
@@ -54,6 +57,9 @@ func check(dir string) checkReport {
 		r.Errors = bundle.Problems{{Message: err.Error()}}
 	} else {
 		r.Digest = b.Digest
+		if folder.team != "" {
+			r.Digest = b.Parts[folder.team]
+		}
 		r.Warnings = append(r.Warnings, b.Warnings...)
 		for name, a := range b.Actions {
 			r.Guarantees[name] = a.Guarantee()
@@ -76,7 +82,11 @@ func (p *printer) checkReport(dir string, r checkReport) {
 	for _, problem := range r.Warnings {
 		p.linef("%s: warning: %s", place(dir, problem.File, problem.Line), problem.Message)
 	}
-	p.linef("%s, %s.%s", counted(len(r.Errors), "error"), counted(len(r.Warnings), "warning"), optional(r.Digest, " The bundle's digest is %s."))
+	digest := " The bundle's digest is %s."
+	if r.Team != "" {
+		digest = " The folder's digest is %s."
+	}
+	p.linef("%s, %s.%s", counted(len(r.Errors), "error"), counted(len(r.Warnings), "warning"), optional(r.Digest, digest))
 }
 
 // place is a path that an editor can open from the folder in which the command ran.

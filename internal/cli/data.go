@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const defaultData = ".remit"
@@ -37,8 +38,19 @@ func (d dataFolder) tokens() (tokens map[string]string, err error) {
 	return tokens, nil
 }
 
+// awaitToken gives a dev server a moment to notice a team's principal that has just been applied.
+func (d dataFolder) awaitToken(principal string) (map[string]string, error) {
+	mayCome := strings.Contains(principal, ".") && !strings.Contains(principal, "@") && len(d.addrs()) > 0
+	for end := time.Now().Add(3 * time.Second); ; time.Sleep(reloadPoll / 3) {
+		tokens, err := d.tokens()
+		if err != nil || tokens[principal] != "" || !mayCome || time.Now().After(end) {
+			return tokens, err
+		}
+	}
+}
+
 func (d dataFolder) token(principal string) (string, error) {
-	tokens, err := d.tokens()
+	tokens, err := d.awaitToken(principal)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", usagef("--as needs the tokens of a dev server, and there is no %s; run `remit dev` here, or name its folder with --data", d.path(tokensFile))

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,7 @@ import (
 // dev is one run of `remit dev`.
 type dev struct {
 	dir      string // empty for the demo's bundle
+	folder   folderFlags
 	data     dataFolder
 	config   server.Config
 	bankAddr string
@@ -52,6 +54,7 @@ The bundle may read any variable or file except Remit's own. Several may share o
 	flags.StringVar(&d.config.DatabaseURL, "database-url", "", "use the Postgres database at this `URL`, not a private one")
 	flags.StringVar(&d.bankAddr, "bank", "", "also serve the demo's bank, on this loopback `host:port`")
 	flags.StringVar(&d.lostReply, "lose-reply", "", "have that bank lose its first reply to this `step` of an order, such as charge")
+	d.folder.addTo(cmd)
 	addReplicaFlags(flags, &d.config, 0)
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
 		d.dir = cmp.Or(args...)
@@ -102,13 +105,16 @@ func (d *dev) run(ctx context.Context) (err error) {
 }
 
 func (d *dev) firstBundle() (*bundle.Bundle, error) {
+	if d.dir == "" && d.folder != (folderFlags{}) {
+		return nil, usagef("--team and --root need DIR")
+	}
 	if d.dir == "" {
 		return bundle.Load(demo.Bundle())
 	}
 	if d.data.inside(d.dir) {
 		return nil, usagef("the data folder %s would be read as a part of the bundle; put it elsewhere, or begin its name with a dot", d.data)
 	}
-	return loadFolder(d.dir)
+	return d.folder.load(d.dir)
 }
 
 func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
@@ -118,8 +124,9 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 		return err
 	}
 	err = d.adopt(ctx, owner)
+	var active *bundle.Bundle
 	if err == nil {
-		err = d.install(ctx, owner, first)
+		active, err = d.install(ctx, owner, first)
 	}
 	if owner.Close(ctx); err != nil {
 		return err
@@ -133,11 +140,13 @@ func (d *dev) serve(ctx context.Context, first *bundle.Bundle) error {
 	addr := server.Reachable(running.GRPCAddr())
 	err = d.data.setServing(addr, true)
 	if err == nil {
-		d.announce(running, first)
+		d.announce(running, active)
+		var followers sync.WaitGroup
+		followers.Go(func() { d.followTeams(ctx, running.Parts()) })
 		if d.dir != "" {
 			d.follow(ctx, running.Parts(), first.Digest)
 		}
-		<-ctx.Done()
+		followers.Wait()
 		err = d.data.setServing(addr, false)
 	}
 	return errors.Join(err, shutDown(running, defaultDrain))
@@ -156,14 +165,20 @@ func (d *dev) adopt(ctx context.Context, owner *replica.Replica) error {
 	})
 }
 
-func (d *dev) install(ctx context.Context, owner *replica.Replica, b *bundle.Bundle) error {
-	return d.data.exclusively(func() error {
+// install gives the bundle that is then active, which also has the folders that teams kept.
+func (d *dev) install(ctx context.Context, owner *replica.Replica, b *bundle.Bundle) (active *bundle.Bundle, err error) {
+	err = d.data.exclusively(func() error {
 		if _, err := owner.Access.Install(ctx, b.Files); err != nil {
 			return err
 		}
+		if err := owner.Authority.Sync(ctx); err != nil {
+			return err
+		}
 		d.aside.warnings(b.Warnings)
-		return d.data.renewTokens(ctx, owner, principalNames(b))
+		active = owner.Authority.Bundle()
+		return d.data.renewTokens(ctx, owner, principalNames(active))
 	})
+	return active, err
 }
 
 func (d *dev) announce(running *server.Server, b *bundle.Bundle) {

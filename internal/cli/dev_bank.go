@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/remit/remit/internal/demo"
@@ -40,13 +41,21 @@ func (d *dev) startBank() (stop func(), err error) {
 		stop = func() { stopBank(); lock.Close() }
 		return d.data.replace(bankAddrFile, []byte(listener.Addr().String()))
 	})
-	d.config.Secrets.Lookup = func(name string) (string, bool) {
-		if value, ok := demo.Variables(d.bankURL)(name); ok {
-			return value, true
-		}
-		return os.LookupEnv(name)
-	}
+	d.config.Secrets.Lookup = d.lookUpWithBank
 	return stop, err
+}
+
+// lookUpWithBank also answers for a team's own variable, such as BILLING_BANK_URL, unless that is set.
+func (d *dev) lookUpWithBank(name string) (string, bool) {
+	ofBank := demo.Variables(d.bankURL)
+	if value, ok := ofBank(name); ok {
+		return value, true
+	}
+	if value, ok := os.LookupEnv(name); ok {
+		return value, true
+	}
+	_, ending, _ := strings.Cut(name, "_BANK_")
+	return ofBank("BANK_" + ending)
 }
 
 func (d *dev) newBank() *bank.Bank {

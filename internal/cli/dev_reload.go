@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/internal/replica"
 )
 
@@ -22,7 +23,7 @@ func (d *dev) follow(ctx context.Context, owner *replica.Replica, digest string)
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		files, err := bundle.Read(d.dir)
+		files, err := d.folder.read(d.dir)
 		seen := files.Digest()
 		if err != nil {
 			seen = err.Error()
@@ -45,14 +46,24 @@ func (d *dev) reload(ctx context.Context, owner *replica.Replica, files bundle.F
 	if err == nil {
 		b, err = bundle.Check(files)
 	}
-	if err != nil {
+	checked := err == nil
+	if checked {
+		b, err = d.install(ctx, owner, b)
+	}
+	// A root that passes alone is still refused if it breaks a folder that a team has applied.
+	if !checked || isInvalidBundle(err) {
 		d.aside.write(plainLines("Keeping the last good bundle, because:\n"+err.Error()) + "\n")
 		return true
 	}
-	if err := d.install(ctx, owner, b); err != nil {
+	if err != nil {
 		d.aside.linef("Reloading did not finish, and will be tried again: %v", err)
 		return false
 	}
 	d.out.show(map[string]string{"bundle": b.Digest}, func() { d.out.linef("Reloaded: bundle %s is active.", b.Digest) })
 	return true
+}
+
+func isInvalidBundle(err error) bool {
+	refused := refusal.Of(err)
+	return refused != nil && refused.Code == refusal.InvalidBundle
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/drill"
 	"github.com/remit/remit/internal/suggest"
@@ -21,6 +22,7 @@ import (
 func drillCommand() *cobra.Command {
 	var (
 		proposal proposalFlags
+		folder   folderFlags
 		config   drill.Config
 		commands []string
 		yes      bool
@@ -44,6 +46,7 @@ first. The exit code is 0 only if every trial held.
 	flags.DurationVar(&config.Wait, "wait", time.Minute, "how long a record may take to show")
 	flags.DurationVar(&config.Watch, "watch", 2*time.Second, "how long, at least, to look out for a second effect")
 	addAllowCommand(flags, &commands)
+	folder.addTo(cmd)
 	flags.BoolVar(&yes, "yes", false, "do not ask")
 	return local(cmd, func(ctx context.Context, out *printer, args []string) error {
 		if err := refuseEmpty(cmd, "only"); err != nil {
@@ -56,7 +59,11 @@ first. The exit code is 0 only if every trial held.
 		if err != nil {
 			return err
 		}
-		connectors, err := aimDrill(&config, args[0], p, commands)
+		b, err := folder.load(args[0])
+		if err != nil {
+			return err
+		}
+		connectors, err := aimDrill(&config, b, p, commands)
 		if err != nil {
 			return err
 		}
@@ -79,11 +86,7 @@ first. The exit code is 0 only if every trial held.
 }
 
 // aimDrill sets the action, its params and its targets. The caller must close the connectors.
-func aimDrill(config *drill.Config, dir string, p client.Proposal, commands []string) (map[string]connector.Connector, error) {
-	b, err := loadFolder(dir)
-	if err != nil {
-		return nil, err
-	}
+func aimDrill(config *drill.Config, b *bundle.Bundle, p client.Proposal, commands []string) (map[string]connector.Connector, error) {
 	config.Action = b.Actions[p.Action]
 	if config.Action == nil {
 		return nil, usagef("the bundle has no action %q%s", p.Action, suggest.Hint(p.Action, slices.Sorted(maps.Keys(b.Actions))))

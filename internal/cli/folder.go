@@ -13,21 +13,50 @@ import (
 	"github.com/remit/remit/internal/bundle"
 )
 
-// loadFolder reads and checks the bundle in a folder.
+// loadFolder reads and checks the whole bundle in a folder.
 func loadFolder(dir string) (*bundle.Bundle, error) {
-	files, leftOut, err := bundle.ReadWithWarnings(dir)
+	files, leftOut, err := readWhole(dir)
 	if err != nil {
-		return nil, usagef("%w", err)
+		return nil, err
 	}
 	b, err := bundle.Check(files)
-	if refusal, refused := errors.AsType[*bundle.Refusal](err); refused {
-		refusal.Warnings = append(refusal.Warnings, leftOut...)
-	}
 	if err != nil {
-		return nil, usagef("the bundle in %s has problems:\n%w", dir, err)
+		return nil, problemsIn(dir, err, leftOut)
 	}
 	b.Warnings = append(b.Warnings, leftOut...)
 	return b, nil
+}
+
+// loadRoot checks only the root of the bundle in a folder. The files include the teams' folders.
+func loadRoot(dir string) (*bundle.Bundle, bundle.Files, error) {
+	files, leftOut, err := readWhole(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err := bundle.Check(files.Split()[""])
+	if err != nil {
+		return nil, nil, problemsIn(dir, err, leftOut)
+	}
+	return root, files, nil
+}
+
+// readWhole reads a folder that must not be a team's.
+func readWhole(dir string) (files bundle.Files, leftOut bundle.Problems, err error) {
+	if err := refusePart(dir); err != nil {
+		return nil, nil, err
+	}
+	files, leftOut, err = bundle.ReadWithWarnings(dir)
+	if err != nil {
+		return nil, nil, usagef("%w", err)
+	}
+	return files, leftOut, nil
+}
+
+func problemsIn(dir string, err error, leftOut bundle.Problems) error {
+	if refusal, refused := errors.AsType[*bundle.Refusal](err); refused {
+		refusal.Warnings = append(refusal.Warnings, leftOut...)
+	}
+	return usagef("the bundle in %s has problems:\n%w", dir, err)
 }
 
 func principalNames(b *bundle.Bundle) []string { return slices.Sorted(maps.Keys(b.Principals)) }

@@ -234,6 +234,7 @@ func limitsText(g *remitv1.Grant) string {
 	}
 	limits := []string{
 		g.GetDead().GetCode(),
+		optional(commas(g.GetTeams()), "within %s"),
 		optional(commas(g.GetPurposes()), "for %s"),
 		amounts,
 		joined(g.GetBudgets(), budgetText),

@@ -56,7 +56,8 @@ a dev server would serve the folder at once. Any other server changes only when 
 }
 
 func (s *mcpSync) run(ctx context.Context, out *printer, dir string) error {
-	b, err := loadFolder(dir)
+	// The teams' folders are theirs to edit.
+	b, _, err := loadRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -134,7 +135,7 @@ func writeUpdate(dir string, before *bundle.Bundle, update *mcpdraft.Update) (wr
 	if err != nil {
 		return nil, err
 	}
-	if now.Digest() != before.Digest {
+	if now.Split()[""].Digest() != before.Digest {
 		return nil, fmt.Errorf("%s was edited meanwhile, and nothing was written; run this again", dir)
 	}
 	var rego, others []string

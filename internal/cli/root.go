@@ -65,6 +65,7 @@ func groups() []group {
 			applyCommand(),
 			rollbackCommand(),
 			bundleCommand(),
+			teamCommand(),
 			drillCommand(),
 			grantCommand(),
 			tokenCommand(),

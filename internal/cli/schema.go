@@ -13,7 +13,8 @@ import (
 )
 
 func schemaCommand() *cobra.Command {
-	return local(&cobra.Command{
+	var folder folderFlags
+	return folder.addTo(local(&cobra.Command{
 		Use:   "schema NAME [DIR]",
 		Short: "Print a JSON Schema for editors: bundle, scenarios or input",
 		Long: `Schema prints the JSON Schema of a bundle's YAML, of its scenarios, or of a policy's input.
@@ -27,7 +28,7 @@ Given a bundle's folder, the input schema also has the params and facts of its a
 			return usagef("no such schema %q%s", args[0], suggest.Hint(args[0], slices.Sorted(maps.Keys(schemas))))
 		}
 		if len(args) == 2 && args[0] == "input" {
-			b, err := loadFolder(args[1])
+			b, err := folder.load(args[1])
 			if err != nil {
 				return err
 			}
@@ -36,5 +37,5 @@ Given a bundle's folder, the input schema also has the params and facts of its a
 		out.json = true
 		out.show(json.RawMessage(schema), nil)
 		return nil
-	})
+	}))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/scenario"
 	"github.com/remit/remit/policy"
 )
 
@@ -39,20 +38,21 @@ func testCommand() *cobra.Command {
 	var verbose bool
 	var least uint
 	var forOPA string
+	var folder folderFlags
 	cmd := local(&cobra.Command{
 		Use:   "test DIR",
 		Short: "Run a bundle's Rego tests and scenarios, with no server",
 		Long: `Test runs each test_ rule under the server's own settings, and each scenario in tests/ through grants,
 policy, approvals and budgets together. It calls no target. It exits with 1 if a test fails, and with 2
 if the bundle or its tests cannot be read, or there is no test.`,
-		Example: "  remit test ./bundle\n  remit test ./bundle --min-coverage 100",
+		Example: "  remit test ./bundle\n  remit test ./bundle --min-coverage 100\n  remit test . --team billing",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, out *printer, args []string) error {
-		b, err := loadFolder(args[0])
+		b, err := folder.load(args[0])
 		if err != nil {
 			return err
 		}
-		r, err := runTests(ctx, b)
+		r, err := runTests(ctx, suitesOf(b, folder.team))
 		if err == nil && forOPA != "" {
 			err = writeForOPA(b, forOPA)
 		}
@@ -70,17 +70,20 @@ if the bundle or its tests cannot be read, or there is no test.`,
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list the tests that pass too, with what they print")
 	cmd.Flags().UintVar(&least, "min-coverage", 0, "fail if less than this `percentage` of the Rego's lines is covered")
 	cmd.Flags().StringVar(&forOPA, "for-opa", "", "also write the Rego and its data into this new `folder`, for stock opa test --bundle")
-	return cmd
+	return folder.addTo(cmd)
 }
 
-func runTests(ctx context.Context, b *bundle.Bundle) (r testReport, err error) {
-	coverage := b.Cover()
-	results, regoErr := b.TestRego(ctx, coverage)
-	scenarios, err := b.Scenarios()
-	if err := errors.Join(regoErr, err); err != nil {
+func runTests(ctx context.Context, suites []suite) (r testReport, err error) {
+	var results []policy.TestResult
+	var problems []error
+	for _, s := range suites {
+		some, err := s.run(ctx)
+		results = append(results, some...)
+		problems = append(problems, err)
+	}
+	if err := errors.Join(problems...); err != nil {
 		return r, usagef("the tests have problems:\n%w", err)
 	}
-	results = append(results, scenario.RunAll(ctx, b, scenarios)...)
 	if !slices.ContainsFunc(results, func(result policy.TestResult) bool { return !result.Skipped }) {
 		return r, usagef("the bundle has no tests; write test_ rules in a *_test.rego file, or scenarios in tests/*.yaml")
 	}
@@ -97,7 +100,10 @@ func runTests(ctx context.Context, b *bundle.Bundle) (r testReport, err error) {
 		}
 		r.Tests = append(r.Tests, shown)
 	}
-	r.Files = coverage.Files()
+	r.Files = suites[0].covered()
+	for _, s := range suites[1:] {
+		r.Files = append(r.Files, s.covered()...)
+	}
 	r.Coverage = percentCovered(r.Files...)
 	return r, ctx.Err()
 }

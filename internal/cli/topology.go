@@ -35,13 +35,22 @@ type designs struct {
 	problems error
 }
 
-func topologyFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("topology", "", "which `topology`, if the bundle has several")
+// designFlags say which of a path's topologies are meant.
+type designFlags struct {
+	folderFlags
+	name string
+}
+
+func addDesignFlags(cmd *cobra.Command) *designFlags {
+	f := &designFlags{}
+	cmd.Flags().StringVar(&f.name, "topology", "", "which `topology`, if the bundle has several")
+	f.addTo(cmd)
+	return f
 }
 
 // readDesigns takes a bundle's folder, one YAML file of a bundle, or a sketch.
-func readDesigns(path, name string) (designs, error) {
-	files, err := readFiles(path)
+func readDesigns(path string, f designFlags) (designs, error) {
+	files, err := readFiles(path, f.folderFlags)
 	if err != nil {
 		return designs{}, usagef("%w", err)
 	}
@@ -49,13 +58,19 @@ func readDesigns(path, name string) (designs, error) {
 		return readSketch(path, content)
 	}
 	topologies, problems := bundle.Draft(files)
+	if f.team != "" {
+		maps.DeleteFunc(topologies, func(name string, _ *bundle.Topology) bool { return !strings.HasPrefix(name, f.team+".") })
+		if own := problems.Within(f.team); own != nil {
+			problems = own
+		}
+	}
 	var found designs
 	if len(problems) > 0 {
 		found.problems = problems
 	}
 	names := slices.Sorted(maps.Keys(topologies))
 	for _, each := range names {
-		if name == "" || name == each {
+		if f.name == "" || f.name == each {
 			found.all = append(found.all, design{topologies[each].Plan, topologies[each].Profile})
 		}
 	}
@@ -65,18 +80,18 @@ func readDesigns(path, name string) (designs, error) {
 	case found.problems != nil:
 		return found, found.problems
 	case len(names) > 0:
-		return found, usagef("%s has no topology %q; it has %s", path, name, strings.Join(names, ", "))
+		return found, usagef("%s has no topology %q; it has %s", path, f.name, strings.Join(names, ", "))
 	}
 	return found, usagef("%s declares no topology; add one under topologies, or give a sketch with dependency_edges", path)
 }
 
-func readFiles(path string) (bundle.Files, error) {
+func readFiles(path string, folder folderFlags) (bundle.Files, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 		return nil, err
-	case info.IsDir():
-		return bundle.Read(path)
+	case info.IsDir() || folder != (folderFlags{}):
+		return folder.read(path)
 	case info.Size() > bundle.MaxFileBytes:
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, bundle.MaxFileBytes>>20)
 	}
@@ -128,11 +143,11 @@ right is red. The SVG needs no other program.`,
 		Example: "  remit topology draw examples/reimbursement --out graphs.svg",
 		Args:    cobra.ExactArgs(1),
 	}
-	name := topologyFlag(cmd)
+	which := addDesignFlags(cmd)
 	format := cmd.Flags().String("format", "", "mermaid, dot or svg (default: by the ending of --out, or else mermaid)")
 	file := cmd.Flags().String("out", "", "write to this `file`")
 	return local(cmd, func(_ context.Context, out *printer, args []string) error {
-		found, err := readDesigns(args[0], *name)
+		found, err := readDesigns(args[0], *which)
 		if err != nil {
 			return err
 		}

@@ -23,9 +23,9 @@ Loading a bundle runs the same compiler, so one with an error here cannot be app
 		Example: "  remit topology compile examples/reimbursement",
 		Args:    cobra.ExactArgs(1),
 	}
-	name := topologyFlag(cmd)
+	which := addDesignFlags(cmd)
 	return local(cmd, func(_ context.Context, out *printer, args []string) error {
-		found, err := readDesigns(args[0], *name)
+		found, err := readDesigns(args[0], *which)
 		if err != nil {
 			return err
 		}

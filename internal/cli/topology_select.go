@@ -22,9 +22,9 @@ A sketch or a bundle with a profile serves too. Give an empty profile, {}, to se
 		Example: "  remit topology select examples/reimbursement",
 		Args:    cobra.ExactArgs(1),
 	}
-	name := topologyFlag(cmd)
+	which := addDesignFlags(cmd)
 	return local(cmd, func(_ context.Context, out *printer, args []string) error {
-		profile, err := readProfile(args[0], *name)
+		profile, err := readProfile(args[0], *which)
 		if err != nil {
 			return err
 		}
@@ -41,8 +41,8 @@ A sketch or a bundle with a profile serves too. Give an empty profile, {}, to se
 	})
 }
 
-func readProfile(path, name string) (profile shape.Profile, err error) {
-	files, err := readFiles(path)
+func readProfile(path string, f designFlags) (profile shape.Profile, err error) {
+	files, err := readFiles(path, f.folderFlags)
 	if err != nil {
 		return profile, usagef("%w", err)
 	}
@@ -53,7 +53,7 @@ func readProfile(path, name string) (profile shape.Profile, err error) {
 		}
 		return profile, nil
 	}
-	found, err := readDesigns(path, name)
+	found, err := readDesigns(path, f)
 	if err != nil {
 		return profile, err
 	}
