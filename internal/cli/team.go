@@ -159,7 +159,7 @@ type changeFlags struct {
 
 func (f *changeFlags) addTo(cmd *cobra.Command, teamUsage string) {
 	addTeam(cmd, &f.team, teamUsage)
-	cmd.Flags().StringArrayVar(&f.replace, "replace-team", nil, "with the root, also replace this `team`'s folder, or remove it if there is none in teams/; * is every team")
+	cmd.Flags().StringSliceVar(&f.replace, "replace-team", nil, "with the root, also replace this `team`'s folder, or remove it if there is none in teams/; * is every team")
 	cmd.MarkFlagsMutuallyExclusive("team", "replace-team")
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/tests/pgtest"
 	"github.com/remit/remit/internal/tests/testbed"
 )
 
@@ -198,4 +199,14 @@ func TestNoFileOfACopyLeadsOutOfIt(t *testing.T) {
 	if left, _ := os.ReadDir(dir); err == nil || len(left) > 0 {
 		t.Errorf("it gave %v, and left %v", err, left)
 	}
+}
+
+func TestBootstrapKeepsTheFoldersThatItIsNotGiven(t *testing.T) {
+	sh := newShell(t).copyTeams(map[string]string{"root": "root", "root/teams/billing": "billing"})
+	sh = sh.with("REMIT_DATABASE_URL="+pgtest.URL(t), "REMIT_KEY_FILE=signing.key")
+	sh.run(0, "key new signing.key")
+	sh.run(exitUsage, "bootstrap root/teams/billing --principal billing.agent").says("a team's folder")
+	whole := sh.run(0, "bootstrap root --principal operator --json").field("digest")
+	sh.remove("root/teams")
+	sh.run(0, "bootstrap root --principal billing-lead").says(whole+" is already active", "keep their active ones", "administers only some teams")
 }
