@@ -95,9 +95,16 @@ type Stretch struct{ First, End int64 }
 // History reads the decisions in a stretch, and the receipts that can end or recover an intent, in order.
 // It returns what is left of the stretch if it stops early.
 func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Recorded, Stretch, error) {
-	list, cut, err := l.readRecorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3
-		AND (seq > 0 OR position('"outcome":"recovered"'::bytea IN body) > 0)
-		AND kind NOT IN ('authority', 'exchange', 'batch', 'attempt') ORDER BY id OFFSET 0`, since, s.First, s.End)
+	return l.history(ctx, s, since, "")
+}
+
+// replayed is the condition on the receipts that History reads.
+const replayed = `(seq > 0 OR position('"outcome":"recovered"'::bytea IN body) > 0) AND kind NOT IN ('authority', 'exchange', 'batch', 'attempt')`
+
+// history takes a further condition, whose arguments begin at $4.
+func (l *Ledger) history(ctx context.Context, s Stretch, since time.Time, condition string, args ...any) ([]Recorded, Stretch, error) {
+	list, cut, err := l.readRecorded(ctx, `SELECT * FROM receipts WHERE id >= $2 AND id < $3 AND `+replayed+` `+condition+` ORDER BY id OFFSET 0`,
+		append([]any{since, s.First, s.End}, args...)...)
 	s.First = s.End
 	if cut {
 		s.First = list[len(list)-1].ID + 1
@@ -107,10 +114,7 @@ func (l *Ledger) History(ctx context.Context, s Stretch, since time.Time) ([]Rec
 
 // OpenDecisions reads the latest decision of intents that may still get an attempt, by the intent's id.
 func (l *Ledger) OpenDecisions(ctx context.Context, after string, limit int) ([]Recorded, error) {
-	list, _, err := l.readRecorded(ctx, `SELECT latest.* FROM (SELECT id FROM intents
-			WHERE state IN ('AWAITING_APPROVAL', 'APPROVED', 'EXECUTING', 'UNKNOWN') AND id || '' > $2 ORDER BY id || '' LIMIT $3) open,
-		LATERAL (SELECT * FROM receipts WHERE chain = open.id AND kind = 'decision' ORDER BY seq DESC LIMIT 1) latest OFFSET 0`, time.Time{}, after, limit)
-	return list, err
+	return l.OpenDecisionsOf(ctx, nil, after, limit)
 }
 
 // Amendments reads up to limit receipts of the authority chain from seq on.
@@ -135,11 +139,7 @@ func (l *Ledger) StretchFrom(ctx context.Context, t time.Time) (s Stretch, err e
 
 // ProposedBack is when the nth newest intent was proposed, or zero if there are fewer.
 func (l *Ledger) ProposedBack(ctx context.Context, n int) (time.Time, error) {
-	times, err := collect(ctx, l.db, pgx.RowTo[time.Time], `SELECT proposed_at FROM intents ORDER BY proposed_at DESC OFFSET $1 LIMIT 1`, n-1)
-	if len(times) == 0 {
-		return time.Time{}, err
-	}
-	return times[0].UTC(), nil
+	return l.ProposedBackOf(ctx, nil, n)
 }
 
 // DelegatedBudgets lists, each kind once, the budgets of the delegated grants that had not expired by a time.

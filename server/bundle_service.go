@@ -83,15 +83,15 @@ func (s authorityService) PlanBundle(req *remitv1.PlanBundleRequest, stream remi
 }
 
 func (s authorityService) StartShadow(ctx context.Context, req *remitv1.StartShadowRequest) (*remitv1.StartShadowResponse, error) {
-	b, err := s.replica.Planning.StartShadow(ctx, caller(ctx), readChange(req))
+	c, err := s.replica.Planning.StartShadow(ctx, caller(ctx), readChange(req))
 	if err != nil {
 		return nil, err
 	}
-	return &remitv1.StartShadowResponse{Digest: b.Digest, Warnings: each(b.Warnings, bundle.Problem.String)}, nil
+	return &remitv1.StartShadowResponse{Digest: c.Bundle.Digest, Warnings: each(c.Warnings, bundle.Problem.String)}, nil
 }
 
-func (s authorityService) StopShadow(ctx context.Context, _ *remitv1.StopShadowRequest) (*remitv1.StopShadowResponse, error) {
-	digest, err := s.replica.Planning.StopShadow(ctx, caller(ctx))
+func (s authorityService) StopShadow(ctx context.Context, req *remitv1.StopShadowRequest) (*remitv1.StopShadowResponse, error) {
+	digest, err := s.replica.Planning.StopShadow(ctx, caller(ctx), req.GetTeam())
 	return &remitv1.StopShadowResponse{Digest: digest}, err
 }
 
@@ -100,7 +100,7 @@ func (s authorityService) GetShadow(ctx context.Context, req *remitv1.GetShadowR
 	if err != nil {
 		return nil, err
 	}
-	shadow, page, next, err := s.replica.Planning.Shadow(ctx, caller(ctx), below, size)
+	shadow, page, next, err := s.replica.Planning.Shadow(ctx, caller(ctx), req.GetTeam(), below, size)
 	return &remitv1.GetShadowResponse{Differences: each(page, differenceProto), NextPageToken: pageToken(next), Shadow: &remitv1.Shadow{
 		Digest: shadow.Digest, StartedBy: shadow.StartedBy, StartedAt: timeProto(shadow.StartedAt), CaughtUp: shadow.CaughtUp,
 		Trouble: shadow.Trouble, Replay: replayProto(shadow.Coverage, shadow.Totals), Summary: shadowSummary(shadow),
@@ -117,6 +117,8 @@ func shadowSummary(s planning.Shadow) []string {
 		return append(lines, "it has stopped: "+s.Trouble)
 	case s.Behind > 0:
 		return append(lines, fmt.Sprintf("receipts that it has yet to look at: %d", s.Behind))
+	case s.Team != "" && !s.CaughtUp:
+		return append(lines, "it has not yet looked at the latest receipts")
 	}
 	return lines
 }

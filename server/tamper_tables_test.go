@@ -172,6 +172,9 @@ var tamperings = map[string]tampering{
 	"teams":              {harmless: "who may do or see what is checked against the run", insert: []string{`INSERT INTO teams VALUES ('a', 'reimbursement', 'claim', 'claim', false, '{payroll}')`}, change: []string{`UPDATE teams SET principals = '{payroll}'`}},
 	"unsealed":           {harmless: "the sealer checks each receipt that it names, and the search finds those that it drops", insert: []string{`INSERT INTO unsealed VALUES (88888, '{88888}')`}, change: []string{`UPDATE unsealed SET ids = '{77777}' WHERE first_id = 88888`}, deleted: "first_id = 88888"},
 	"waits":              {harmless: "it only times reminders", insert: []string{`INSERT INTO waits (intent_id, began_at, told_at) VALUES (` + paidIntent + `, now(), now())`}, change: []string{`UPDATE waits SET reminders = 9`}},
+
+	"team_shadows":            {harmless: "a shadow decides nothing", insert: []string{`INSERT INTO team_shadows (team, digest, change, started_by, started_at, trouble) VALUES ('a', 'a', '{}', 'a', now(), 'a')`}, change: []string{`UPDATE team_shadows SET position = 1`}},
+	"team_shadow_differences": {harmless: "a shadow decides nothing", insert: []string{`WITH s AS (INSERT INTO team_shadows (team, digest, change, started_by, started_at, trouble) VALUES ('b', 'a', '{}', 'a', now(), 'a') RETURNING id) INSERT INTO team_shadow_differences SELECT id, 1, 'a', '{}' FROM s`}, change: []string{`UPDATE team_shadow_differences SET body = ''`}},
 }
 
 // crimeScene is an installation with rows in every table that matters, and a copy of all tables from halfway.

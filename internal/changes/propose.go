@@ -100,7 +100,7 @@ func (p *Proposer) waiting(ctx context.Context, caller authority.Actor, resource
 }
 
 func (p *Proposer) planInWords(ctx context.Context, active, candidate *bundle.Bundle, team string) (lines []any, err error) {
-	since, err := p.Ledger.ProposedBack(ctx, plannedIntents)
+	since, err := p.Ledger.ProposedBackOf(ctx, []string{authority.AllOfTeam(team)}, plannedIntents)
 	if err != nil {
 		return nil, err
 	}

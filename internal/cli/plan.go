@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/plan"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -22,28 +23,34 @@ const (
 func planCommand() *cobra.Command {
 	var since moment
 	var limit uint
-	var exitCode bool
+	var exitCode, markdown bool
+	var candidate candidateFlags
 	cmd := remote(&cobra.Command{
 		Use:   "plan DIR",
 		Short: "Show what a bundle would change, on real history",
 		Long: `Plan compares the bundle in a folder with the active one: who gains or loses which right, which open
 intents it affects, and which recorded intents it would have decided otherwise. It changes nothing and
-calls no target.
+calls no target. With --team the folder is that team's, and the plan covers only that team.
 
-With --exit-code it exits with 8 if a right, an outcome, an issuer, an alias, a unit or the changes rule
-changes, and with 9 if none does but some decisions could not be replayed.`,
-		Example: "  remit plan ./bundle --since 30d --as operator\n  remit plan ./bundle --exit-code --json > plan.json",
+With --exit-code it exits with 8 if a right, an outcome, an issuer, an alias, a unit, a team or the changes
+rule changes, and with 9 if none does but some decisions could not be replayed.`,
+		Example: "  remit plan ./bundle --since 30d --as operator\n  remit plan ./bundle --exit-code --json > plan.json\n  remit plan . --team billing --markdown > comment.md",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		b, err := loadFolder(args[0])
+		files, err := candidate.files(s, args[0])
 		if err != nil {
 			return err
 		}
-		whole, cut, err := s.plan(ctx, &remitv1.PlanBundleRequest{Files: b.Files, Since: since.at}, limit)
+		req := &remitv1.PlanBundleRequest{Files: files, Since: since.at, Team: candidate.team, ReplaceTeams: candidate.replace}
+		whole, cut, err := s.plan(ctx, req, limit)
 		if err != nil {
 			return err
 		}
-		s.show(whole, func() { s.showPlan(whole.GetPlan(), whole.GetDifferences(), cut) })
+		if markdown {
+			s.write(planMarkdown(whole, candidate.team, cut))
+		} else {
+			s.show(whole, func() { s.showPlan(whole.GetPlan(), whole.GetDifferences(), cut) })
+		}
 		if code := planExitCode(whole.GetPlan()); exitCode && code != exitOK {
 			return exit{code: code}
 		}
@@ -52,7 +59,41 @@ changes, and with 9 if none does but some decisions could not be replayed.`,
 	cmd.Flags().Var(&since, "since", "replay only the decisions from this time on; earlier spending still counts")
 	cmd.Flags().UintVar(&limit, "limit", 0, "list at most this `number` of intents; the totals cover all")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 8 or 9 unless nothing changes")
+	cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown for a comment on a pull request")
+	cmd.MarkFlagsMutuallyExclusive("markdown", "json")
+	candidate.add(cmd)
 	return cmd
+}
+
+// candidateFlags say which parts of the active bundle a folder would replace.
+type candidateFlags struct {
+	team    string
+	replace []string
+}
+
+func (c *candidateFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.team, "team", "", "take DIR as the folder of the team with this `name`")
+	cmd.Flags().StringSliceVar(&c.replace, "replace-team", nil, "take the folder of the team with this `name` from DIR too, or remove it if DIR has none; * is all")
+	cmd.MarkFlagsMutuallyExclusive("team", "replace-team")
+}
+
+// files leaves a team's folder for the server to check, since there may be no copy of the root here.
+func (c *candidateFlags) files(s *session, dir string) (bundle.Files, error) {
+	if c.team == "" {
+		b, err := loadFolder(dir)
+		if err != nil {
+			return nil, err
+		}
+		return b.Files, nil
+	}
+	files, leftOut, err := bundle.ReadWithWarnings(dir)
+	if err != nil {
+		return nil, usagef("%w", err)
+	}
+	for _, warning := range leftOut {
+		s.warn([]string{warning.String()})
+	}
+	return files, nil
 }
 
 // plan gathers the stream into one message, and says whether the limit cut its differences short.
@@ -99,10 +140,7 @@ func planExitCode(p *remitv1.Plan) int {
 
 func (s *session) showPlan(p *remitv1.Plan, differences []*remitv1.Difference, cut bool) {
 	s.warn(p.GetWarnings())
-	past := slices.IndexFunc(differences, (*remitv1.Difference).GetOpen)
-	if past < 0 {
-		past = len(differences)
-	}
+	past := pastDifferences(differences)
 	s.differences("Intents that it would have decided otherwise:", differences[:past])
 	s.differences("Open intents that it would affect now:", differences[past:])
 	if cut {
@@ -117,6 +155,14 @@ func (s *session) showPlan(p *remitv1.Plan, differences []*remitv1.Difference, c
 	s.linef("To apply it only in place of that bundle, give `remit apply` --if-active %s", p.GetActive())
 }
 
+// pastDifferences counts those of history, which come before the open intents.
+func pastDifferences(differences []*remitv1.Difference) int {
+	if first := slices.IndexFunc(differences, (*remitv1.Difference).GetOpen); first >= 0 {
+		return first
+	}
+	return len(differences)
+}
+
 func (p *printer) summary(title string, lines []string) {
 	p.linef("%s", title)
 	for _, line := range lines {
@@ -129,16 +175,18 @@ func (p *printer) differences(title string, differences []*remitv1.Difference) {
 		return
 	}
 	p.linef("%s", title)
-	list(p, differences, "", []string{"INTENT", "PROPOSED", "ACTION", "STATE", "ACTIVE", "CANDIDATE", "WHY"}, func(d *remitv1.Difference) []string {
-		active := d.GetActive()
-		candidate := d.GetCandidate()
-		why := joined(candidate.GetReasons(), func(r *remitv1.Reason) string { return r.GetCode() + optional(r.GetMessage(), ": %s") })
-		if why == "" {
-			why = optional(joined(active.GetReasons(), (*remitv1.Reason).GetCode), "no longer %s")
-		}
-		return []string{d.GetIntentId(), stamp(d.GetProposedAt()), d.GetAction(), stateName(d.GetState()), verdictText(active), verdictText(candidate), why}
-	})
+	list(p, differences, "", []string{"INTENT", "PROPOSED", "ACTION", "STATE", "ACTIVE", "CANDIDATE", "WHY"}, differenceRow)
 	p.linef("")
+}
+
+func differenceRow(d *remitv1.Difference) []string {
+	active := d.GetActive()
+	candidate := d.GetCandidate()
+	why := joined(candidate.GetReasons(), func(r *remitv1.Reason) string { return r.GetCode() + optional(r.GetMessage(), ": %s") })
+	if why == "" {
+		why = optional(joined(active.GetReasons(), (*remitv1.Reason).GetCode), "no longer %s")
+	}
+	return []string{d.GetIntentId(), stamp(d.GetProposedAt()), d.GetAction(), stateName(d.GetState()), verdictText(active), verdictText(candidate), why}
 }
 
 func verdictText(v *remitv1.Verdict) string {

@@ -14,30 +14,38 @@ func shadowCommand() *cobra.Command {
 }
 
 func shadowStartCommand() *cobra.Command {
-	return remote(&cobra.Command{
+	var candidate candidateFlags
+	cmd := remote(&cobra.Command{
 		Use:     "start DIR",
 		Short:   "Compare a bundle with the active one from now on",
-		Long:    "Start has every new decision made again under a candidate, off the request path. The candidate\ndecides nothing and calls no target. It replaces any earlier shadow, and what that one found.",
-		Example: "  remit shadow start ./bundle --as operator",
+		Long:    "Start has every new decision made again under a candidate, off the request path. The candidate\ndecides nothing and calls no target. The root and each team have one shadow: this replaces the\nearlier one, and what it found.",
+		Example: "  remit shadow start ./bundle --as operator\n  remit shadow start . --team billing",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		b, err := loadFolder(args[0])
+		files, err := candidate.files(s, args[0])
 		if err != nil {
 			return err
 		}
-		started, err := s.Authority.StartShadow(ctx, &remitv1.StartShadowRequest{Files: b.Files})
+		started, err := s.Authority.StartShadow(ctx, &remitv1.StartShadowRequest{Files: files, Team: candidate.team, ReplaceTeams: candidate.replace})
 		if err == nil {
 			s.show(started, func() {
 				s.warn(started.GetWarnings())
-				s.linef("Shadowing bundle %s. `remit shadow show` lists where it disagrees.", short(started.GetDigest()))
+				s.linef("Shadowing bundle %s. `remit shadow show%s` lists where it disagrees.", short(started.GetDigest()), optional(candidate.team, " --team %s"))
 			})
 		}
 		return err
 	})
+	candidate.add(cmd)
+	return cmd
+}
+
+func addShadowTeam(cmd *cobra.Command, team *string) {
+	cmd.Flags().StringVar(team, "team", "", "the shadow of the team with this `name`, and not the root's")
 }
 
 func shadowShowCommand() *cobra.Command {
 	var limit uint
+	var team string
 	cmd := remote(&cobra.Command{
 		Use:     "show",
 		Short:   "List where the shadow has disagreed, newest first",
@@ -46,7 +54,7 @@ func shadowShowCommand() *cobra.Command {
 	}, func(ctx context.Context, s *session, _ []string) (err error) {
 		whole := &remitv1.GetShadowResponse{}
 		whole.Differences, whole.NextPageToken, err = collect(limit, func(size int32, token string) ([]*remitv1.Difference, string, error) {
-			page, err := s.Authority.GetShadow(ctx, &remitv1.GetShadowRequest{PageSize: size, PageToken: token})
+			page, err := s.Authority.GetShadow(ctx, &remitv1.GetShadowRequest{PageSize: size, PageToken: token, Team: team})
 			whole.Shadow = cmp.Or(whole.Shadow, page.GetShadow())
 			return page.GetDifferences(), page.GetNextPageToken(), err
 		})
@@ -61,20 +69,24 @@ func shadowShowCommand() *cobra.Command {
 		return nil
 	})
 	addLimit(cmd, &limit, 50)
+	addShadowTeam(cmd, &team)
 	return cmd
 }
 
 func shadowStopCommand() *cobra.Command {
-	return remote(&cobra.Command{
+	var team string
+	cmd := remote(&cobra.Command{
 		Use:     "stop",
 		Short:   "End the shadow, and forget what it found",
 		Example: "  remit shadow stop --as operator",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
-		stopped, err := s.Authority.StopShadow(ctx, &remitv1.StopShadowRequest{})
+		stopped, err := s.Authority.StopShadow(ctx, &remitv1.StopShadowRequest{Team: team})
 		if err == nil {
 			s.show(stopped, func() { s.linef("Bundle %s is no longer shadowed.", short(stopped.GetDigest())) })
 		}
 		return err
 	})
+	addShadowTeam(cmd, &team)
+	return cmd
 }

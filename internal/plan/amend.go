@@ -19,10 +19,21 @@ func (r *Replay) amend(receipt receipts.Receipt) error {
 	// A restore holds every intent under either bundle, and what a bundle retires depends on the one before it.
 	u.Restoring = false
 	u.Activated = nil
+	if r.others != nil {
+		r.others.graph.Apply(u)
+	}
+	if r.config.Team != "" {
+		u.Delegated = slices.DeleteFunc(u.Delegated, r.beyondTeam)
+	}
 	for _, w := range r.worlds {
 		w.graph.Apply(u)
 	}
 	return nil
+}
+
+// beyondTeam reports whether a delegation comes from a grant that the team's worlds do not have.
+func (r *Replay) beyondTeam(grant authority.Grant) bool {
+	return r.worlds[0].graph.Grant(grant.Parent) == nil && r.worlds[1].graph.Grant(grant.Parent) == nil
 }
 
 // Horizon is the start of the oldest window that is open at Since, among the budgets of both bundles

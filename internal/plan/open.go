@@ -11,7 +11,7 @@ import (
 // keep their pinned calls, and meet what has really been spent under Budgets.
 func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usage authority.Usage) (found Findings, err error) {
 	err = r.stream(ctx, records, func(ctx context.Context, d *decision) error {
-		if authority.BuiltIn(d.Intent.Action) {
+		if authority.BuiltIn(d.Intent.Action) || !r.Concerns(d.Intent) {
 			return nil
 		}
 		return r.read(ctx, d, now, true)
@@ -36,6 +36,7 @@ func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usag
 		}
 		return nil
 	})
+	r.markUnknownGroups(found.Differences)
 	return found, err
 }
 

@@ -62,6 +62,7 @@ func edits(active, candidate *bundle.Bundle) []string {
 	}
 	return slices.Concat(rule, issuerEdits(active.Issuers, candidate.Issuers), unitEdits(active.Units, candidate.Units),
 		compare("alias", aliases(active), aliases(candidate), same, func(id string) string { return "it signs in " + id }),
+		teamEdits(active.Teams, candidate.Teams),
 		compare("principal", active.Principals, candidate.Principals, same, describePrincipal),
 		compare("target", active.Targets, candidate.Targets, same, nil),
 		compare("action", active.Actions, candidate.Actions, func(a *action.Action) action.Spec { return a.Spec }, nil),
@@ -138,6 +139,7 @@ func describeTerms(g authority.Grant, units money.Units) Terms {
 			parts = append(parts, label+listed(items))
 		}
 	}
+	list("within the teams ", g.Teams)
 	list("", g.Actions)
 	list("on ", g.Resources)
 	list("for ", g.Purposes)

@@ -110,6 +110,10 @@ type Difference struct {
 	Open bool `json:"open,omitempty"`
 	// Provisional says that the intent was still waiting after this decision.
 	Provisional bool `json:"-"`
+	// UnknownGroups are those that the candidate asks for approval and names in no principal or grant.
+	UnknownGroups []string `json:"unknown_groups,omitempty"`
+	// AmountWithheld says that the candidate derives another amount, which WithoutParams has taken out.
+	AmountWithheld bool `json:"amount_withheld,omitempty"`
 }
 
 // atStake is the verdict whose amount is at stake: that of the bundle that lets it through. It is empty for
@@ -119,7 +123,7 @@ func (d Difference) atStake() Verdict {
 	switch {
 	case d.State == intent.Failed, byPeople && d.Effect != LessApproval:
 		return Verdict{}
-	case d.Effect == Blocked:
+	case d.Effect == Blocked, d.AmountWithheld:
 		return d.Active
 	}
 	return d.Candidate
@@ -132,6 +136,8 @@ type Total struct {
 	Amount  int64       `json:"amount,omitempty"`
 	Unit    string      `json:"unit,omitempty"`
 	Units   money.Units `json:"units,omitempty"`
+	// AsActive says that the active bundle's amount stands in for a withheld one.
+	AsActive bool `json:"as_active,omitempty"`
 }
 
 // compare keeps apart amounts that were counted with different decimal places, whose sum would mean nothing.
@@ -157,6 +163,7 @@ func (t *Totals) Add(d Difference) {
 	}
 	total := &(*t)[i]
 	total.Intents++
+	total.AsActive = total.AsActive || d.AmountWithheld && d.Effect != Blocked
 	if stake.Amount != nil {
 		total.Amount = addCapped(total.Amount, *stake.Amount)
 	}

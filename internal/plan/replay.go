@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/action"
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/intent"
@@ -28,6 +29,8 @@ var ErrTooSlow = errors.New("the bundle's Rego keeps running past its limit of s
 // Config says what to compare.
 type Config struct {
 	Active, Candidate *bundle.Bundle
+	// Team is the only one whose intents are judged, and whose folder differs. Empty means all.
+	Team string
 	// Since is where judging begins. What was spent before it is charged as it really was.
 	Since time.Time
 	// Workers is how many decisions are evaluated at once.
@@ -42,7 +45,13 @@ type Config struct {
 type Replay struct {
 	config Config
 	// worlds holds the active bundle's and then the candidate's.
-	worlds       [2]*world
+	worlds [2]*world
+	// others prices the intents beyond the team, if they can spend from its budgets. It evaluates nothing.
+	others *world
+	// actions has patterns for the intents that matter. It is nil if all do.
+	actions []string
+	// groups are those that the candidate names.
+	groups       map[string]bool
 	chain        chronicle.Reader
 	derivesAlike map[string]bool
 	// pinnings holds, for each pinning that was met, whether its two actions derive alike.
@@ -61,14 +70,31 @@ type life struct {
 
 // New starts a replay with nothing delegated, revoked, frozen or spent.
 func New(config Config) *Replay {
+	whole := config.Active
+	config.Active = config.Active.SeenBy(config.Team)
+	config.Candidate = config.Candidate.SeenBy(config.Team)
 	r := &Replay{
-		config: config, worlds: [2]*world{newWorld(config.Active), newWorld(config.Candidate)},
+		config: config, worlds: [2]*world{newWorld(config.Active), newWorld(config.Candidate)}, groups: namedGroups(config.Candidate),
 		derivesAlike: map[string]bool{}, lives: map[string]*life{}, untilPrune: pruneAfter,
 	}
 	for name, act := range config.Candidate.Actions {
 		r.derivesAlike[name] = act.DerivesLike(config.Active.Actions[name])
 	}
+	if config.Team != "" {
+		r.actions = append(whole.SharingBudgets(config.Team), authority.AllOfTeam(config.Team))
+	}
+	if len(r.actions) > 1 {
+		r.others = newWorld(whole)
+	}
 	return r
+}
+
+// Actions gives patterns for the actions whose history the replay needs, or nil for all.
+func (r *Replay) Actions() []string { return r.actions }
+
+// Concerns reports whether an intent is one of those that the replay judges.
+func (r *Replay) Concerns(in *intent.Intent) bool {
+	return r.config.Team == "" || r.config.Active.TeamOf(in.Action) == r.config.Team
 }
 
 // Findings is what a replay found in some records.
@@ -80,11 +106,12 @@ type Findings struct {
 // Feed replays the next records: those of the authority chain, and of intents. An error spoils the replay.
 func (r *Replay) Feed(ctx context.Context, records []Record) (found Findings, err error) {
 	err = r.stream(ctx, records, func(ctx context.Context, d *decision) error {
-		if !d.weighs() || d.receipt.Time.Before(r.config.Since) {
+		if !d.weighs() || !r.Concerns(d.Intent) || d.receipt.Time.Before(r.config.Since) {
 			return nil
 		}
 		return r.read(ctx, d, d.receipt.Time, false)
 	}, func(d *decision) error { return r.step(d, &found) })
+	r.markUnknownGroups(found.Differences)
 	return found, err
 }
 
@@ -108,7 +135,7 @@ func (r *Replay) step(d *decision, found *Findings) error {
 			return fmt.Errorf("reading receipt %d of the authority chain: %w", d.receipt.Seq, err)
 		}
 	case d.receipt.Outcome == recovered && d.receipt.Seq == 0:
-		if !d.receipt.Time.Before(r.config.Since) {
+		if !d.receipt.Time.Before(r.config.Since) && r.concernsRecovered(d.receipt) {
 			found.count(Lost)
 		}
 	case d.Intent != nil && d.weighs():
@@ -117,6 +144,11 @@ func (r *Replay) step(d *decision, found *Findings) error {
 		r.end(l, intent.State(d.receipt.State), found)
 	}
 	return nil
+}
+
+// concernsRecovered goes by the receipt, since the record of a recovery comes without its intent.
+func (r *Replay) concernsRecovered(receipt receipts.Receipt) bool {
+	return r.others == nil || r.config.Active.TeamOf(receipt.Action) == r.config.Team
 }
 
 func ends(r receipts.Receipt) bool { return r.State != "" && intent.State(r.State).Final() }
@@ -140,6 +172,8 @@ func (r *Replay) decide(d *decision, found *Findings) {
 	}
 	for i, w := range r.worlds {
 		switch f := &l.fates[i]; {
+		case d.starts() && r.others != nil && !r.Concerns(d.Intent):
+			*f = r.others.carry(d)
 		case !d.judged && d.starts():
 			*f = w.carry(d)
 		case !d.judged:
@@ -220,5 +254,9 @@ func (r *Replay) prune(now time.Time) {
 	for _, w := range r.worlds {
 		w.prune(now)
 		r.untilPrune += len(w.usage) + w.graph.Size()
+	}
+	if r.others != nil {
+		r.others.prune(now)
+		r.untilPrune += r.others.graph.Size()
 	}
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/remit/remit/internal/identity"
 )
 
-// Guards reports whether an edit bears on who signs in as whom, on who must approve a change, or on what
-// an amount means. No right and no replayed outcome need show those.
+// Guards reports whether an edit bears on who signs in as whom, on who must approve a change, on what
+// an amount means, or on what a team may reach. No right and no replayed outcome need show those.
 func Guards(edit string) bool {
 	what, _, _ := strings.Cut(edit, " ")
-	return what == "changes" || what == "issuer" || what == "alias" || what == "unit"
+	return what == "changes" || what == "issuer" || what == "alias" || what == "unit" || what == "team"
 }
 
 func aliases(b *bundle.Bundle) map[string]string {

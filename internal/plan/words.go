@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/remit/remit/internal/authority"
 )
 
 // Lines puts a report in words, as an operator and an approver read it.
@@ -36,6 +38,9 @@ func Outcomes(since time.Time, coverage Coverage, totals Totals) []string {
 	for _, total := range totals {
 		lines = append(lines, total.String())
 	}
+	if slices.ContainsFunc(totals, func(t Total) bool { return t.AsActive }) {
+		lines = append(lines, "the candidate derives other amounts for some intents; they are withheld, and the totals have the active bundle's")
+	}
 	if len(totals) == 0 {
 		lines = append(lines, "no outcome changes")
 	}
@@ -61,6 +66,8 @@ func (c RightChange) String() string {
 	}
 	list := strings.Join(rights, ", ")
 	switch {
+	case len(c.Before) == 0 && slices.Contains(c.Rights, authority.Plan):
+		return fmt.Sprintf("%s gains %s by grant %s (%s); plan shows how any candidate would decide past intents, and applies nothing", c.Principal, list, c.Grant, c.After)
 	case len(c.Before) == 0:
 		return fmt.Sprintf("%s gains %s by grant %s (%s)", c.Principal, list, c.Grant, c.After)
 	case len(c.After) == 0:

@@ -28,9 +28,9 @@ type replayer struct {
 }
 
 // newReplayer also gives the stretch of history that the replay needs, to know its budgets at since.
-func (s *Service) newReplayer(ctx context.Context, active, candidate *bundle.Bundle, since time.Time, workers int) (*replayer, ledger.Stretch, error) {
+func (s *Service) newReplayer(ctx context.Context, active, candidate *bundle.Bundle, team string, since time.Time, workers int) (*replayer, ledger.Stretch, error) {
 	r := &replayer{service: s, since: since, Replay: plan.New(plan.Config{
-		Active: active, Candidate: candidate, Since: since, Workers: workers, Action: s.earlierAction, Holders: s.holders,
+		Active: active, Candidate: candidate, Team: team, Since: since, Workers: workers, Action: s.earlierAction, Holders: s.holders,
 	})}
 	delegated, err := s.ledger.DelegatedBudgets(ctx, since)
 	if err != nil {
@@ -42,7 +42,7 @@ func (s *Service) newReplayer(ctx context.Context, active, candidate *bundle.Bun
 
 // earlierAction is nil for a bundle that this program no longer loads.
 func (s *Service) earlierAction(digest, name string) (*action.Action, error) {
-	b, err := s.authority.Bundles.Get(s.jobs.UntilAbandon(), digest)
+	b, err := s.authority.Bundles.Declaring(s.jobs.UntilAbandon(), digest, name)
 	if _, unloadable := errors.AsType[bundle.Problems](err); unloadable {
 		return nil, nil
 	} else if err != nil {
@@ -63,7 +63,7 @@ func (s *Service) holders(ctx context.Context, key string) ([]intent.Intent, err
 
 // read gives the first page of a stretch, and what is left of it.
 func (r *replayer) read(ctx context.Context, s ledger.Stretch) ([]ledger.Recorded, ledger.Stretch, error) {
-	page, left, err := r.service.ledger.History(ctx, ledger.Stretch{First: s.First, End: min(s.End, s.First+historyPage)}, r.since)
+	page, left, err := r.service.ledger.HistoryOf(ctx, r.Actions(), ledger.Stretch{First: s.First, End: min(s.End, s.First+historyPage)}, r.since)
 	s.First = left.First
 	return page, s, err
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/plan"
 	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/internal/safely"
 	"github.com/remit/remit/ledger"
 )
 
-// A plan uses at most maxPlanWorkers cores.
+// A plan of the root uses at most maxPlanWorkers cores, and a team's uses one.
 const (
 	maxPlanWorkers = 4
 	// maxOutline bounds the edits, and the changes of rights, that a plan lists.
@@ -37,60 +38,95 @@ type Plan struct {
 
 // PlanStep is a part of a plan that is being made.
 type PlanStep struct {
-	// Done and Total count receipts.
+	// Done and Total count receipts, or in a team's plan its own decisions.
 	Done, Total int64
 	Differences []plan.Difference
 }
 
-// PlanBundle replays history from since under a candidate, for an administrator. It stores nothing.
+// PlanBundle replays history from since under a candidate, for one who may plan the change. It stores nothing.
 func (s *Service) PlanBundle(ctx context.Context, caller authority.Actor, change bundle.Change, since time.Time, send func(PlanStep) error) (Plan, error) {
-	c, err := s.authority.Candidate(ctx, caller, change)
-	if err != nil {
+	if _, err := s.authority.Planner(ctx, caller, change.Team); err != nil {
 		return Plan{}, err
 	}
-	place, err := s.plans.Take(caller, 1)
+	place, err := s.takePlace(caller, change.Team)
 	if err != nil {
 		return Plan{}, err
 	}
 	defer place.Release()
-	report, err := s.Compare(ctx, c.Active, c.Bundle, change.Team, since, func(step PlanStep) error {
+	c, err := s.authority.Compose(ctx, change)
+	if err != nil {
+		return Plan{}, err
+	}
+	// Rights can be lost while a plan is made.
+	look := func() (screen, error) {
 		who, err := s.authority.StillSignedIn(caller)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if err := who.MustPlan(change.Team); err != nil {
-			return err
-		}
-		s.hideMessages(who, step.Differences)
-		return send(step)
-	})
+		return s.screenFor(who, change.Team), who.MustPlan(change.Team)
+	}
+	report, err := s.compare(ctx, c.Active, c.Bundle, &planner{team: change.Team, look: look, send: send}, since)
 	report.Outline = report.Cut(maxOutline)
 	return Plan{Active: c.Active.Digest, Candidate: c.Bundle.Digest, Warnings: c.Warnings, Report: report}, err
 }
 
-// hideMessages removes the reasons' messages, which a candidate's Rego can fill with params, for an
-// administrator who may not read every intent and could not simply grant itself that.
-func (s *Service) hideMessages(who access.Caller, differences []plan.Difference) {
-	if s.authority.Bundle().Changes == nil || who.InspectsAll() {
-		return
+func (s *Service) takePlace(caller authority.Actor, team string) (*memory.Hold, error) {
+	if team == "" {
+		return s.plans.Take(caller, 1)
 	}
-	for i := range differences {
-		for _, v := range []*plan.Verdict{&differences[i].Active, &differences[i].Candidate} {
-			v.Reasons = slices.Clone(v.Reasons)
-			for j := range v.Reasons {
-				v.Reasons[j].Message = ""
-			}
-		}
+	place, err := s.teamPlans.Try(team, 1)
+	if err != nil {
+		return nil, refusal.Overload("the team %.64s has its share of this replica's plans; call again when one has ended", team)
 	}
+	return place, nil
 }
 
-// Compare makes a plan without asking who may see it.
+// A screen takes out of a difference what its reader may not see.
+type screen func(plan.Difference) plan.Difference
+
+func showAll(d plan.Difference) plan.Difference { return d }
+
+// screenFor keeps params from a caller who may not inspect the team's intents, and could not simply grant itself that.
+func (s *Service) screenFor(who access.Caller, team string) screen {
+	active := s.authority.Bundle()
+	switch administers := who.AdministersTeam(team); {
+	case who.InspectsTeam(team), administers && active.Changes == nil:
+		return showAll
+	case administers && active.Teams == nil:
+		return plan.Difference.WithoutMessages
+	}
+	return plan.Difference.WithoutParams
+}
+
+// Compare makes the plan that the approvers of a change read, and its proposer too. It asks for no right.
+// With a team, the bundles must differ only in that team's folder.
 func (s *Service) Compare(ctx context.Context, active, candidate *bundle.Bundle, team string, since time.Time, send func(PlanStep) error) (plan.Report, error) {
-	r, whole, err := s.newReplayer(ctx, active, candidate, since, min(runtime.GOMAXPROCS(0), maxPlanWorkers))
+	if team != "" {
+		place, err := s.takePlace(authority.Actor{}, team)
+		if err != nil {
+			return plan.Report{}, err
+		}
+		defer place.Release()
+	}
+	look := func() (screen, error) {
+		if active.Teams == nil {
+			return plan.Difference.WithoutMessages, nil
+		}
+		return plan.Difference.WithoutParams, nil
+	}
+	return s.compare(ctx, active, candidate, &planner{team: team, look: look, send: send}, since)
+}
+
+func (s *Service) compare(ctx context.Context, active, candidate *bundle.Bundle, p *planner, since time.Time) (_ plan.Report, err error) {
+	workers := min(runtime.GOMAXPROCS(0), maxPlanWorkers)
+	if p.team != "" {
+		workers = 1
+	}
+	p.replayer, p.whole, err = s.newReplayer(ctx, active, candidate, p.team, since, workers)
 	if err != nil {
 		return plan.Report{}, err
 	}
-	p := &planner{replayer: r, whole: whole, report: plan.Report{Since: since}, send: send}
+	p.report.Since = since
 	err = p.history(ctx)
 	if err == nil {
 		err = p.present(ctx)
@@ -104,34 +140,34 @@ func (s *Service) Compare(ctx context.Context, active, candidate *bundle.Bundle,
 // planner makes one plan.
 type planner struct {
 	*replayer
+	team   string
 	whole  ledger.Stretch
 	report plan.Report
-	send   func(PlanStep) error
+	// look says what the reader may see now, or refuses it.
+	look func() (screen, error)
+	send func(PlanStep) error
+	// done and total are those of the latest page that was replayed.
+	done, total int64
 }
 
 // history reads one page ahead of the replay.
 func (p *planner) history(ctx context.Context) error {
-	type page struct {
-		records []ledger.Recorded
-		end     int64
+	read := p.readAll
+	if p.team != "" {
+		read = p.readTeam
 	}
 	pages := make(chan page)
 	group, ctx := errgroup.WithContext(ctx)
-	safely.Go(group, func() (err error) {
+	safely.Go(group, func() error {
 		defer close(pages)
-		for left := p.whole; left.First < left.End; {
-			var records []ledger.Recorded
-			records, left, err = p.read(ctx, left)
-			if err != nil {
-				return err
-			}
+		return read(ctx, func(next page) error {
 			select {
-			case pages <- page{records, left.First}:
+			case pages <- next:
+				return nil
 			case <-ctx.Done():
 				return ctx.Err()
 			}
-		}
-		return nil
+		})
 	})
 	safely.Go(group, func() error {
 		for next := range pages {
@@ -139,7 +175,10 @@ func (p *planner) history(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := p.note(found, next.end); err != nil {
+			advanced := next.done > p.done
+			p.done = next.done
+			p.total = next.total
+			if err := p.note(found, advanced); err != nil {
 				return err
 			}
 		}
@@ -155,12 +194,16 @@ func (p *planner) present(ctx context.Context) error {
 	}
 	now := p.service.ledger.Now()
 	p.report.Outline = p.Outline(now)
+	// The outline needs the right too, even if there was no step to send.
+	if _, err := p.look(); err != nil {
+		return err
+	}
 	usage, _, err := p.service.ledger.Spending(ctx, p.Budgets(now))
 	if err != nil {
 		return err
 	}
 	for after := ""; ; {
-		page, err := p.service.ledger.OpenDecisions(ctx, after, openPage)
+		page, err := p.service.ledger.OpenDecisionsOf(ctx, []string{authority.AllOfTeam(p.team)}, after, openPage)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -174,25 +217,30 @@ func (p *planner) present(ctx context.Context) error {
 			return err
 		}
 		p.report.Open += int64(len(found.Differences))
-		if err := p.note(found, p.whole.End); err != nil {
+		if err := p.note(found, true); err != nil {
 			return err
 		}
 	}
 }
 
 // note adds findings to the report and sends them. An intent that still waits is left to present.
-func (p *planner) note(found plan.Findings, reached int64) error {
+func (p *planner) note(found plan.Findings, advanced bool) error {
 	if p.service.jobs.Draining() {
 		return refusal.ErrStopping
 	}
+	shown, err := p.look()
+	if err != nil {
+		return err
+	}
 	p.report.Add(found.Coverage)
 	differences := slices.DeleteFunc(found.Differences, func(d plan.Difference) bool { return d.Provisional })
-	for _, d := range differences {
-		p.report.Totals.Add(d)
+	for i, d := range differences {
+		differences[i] = shown(d)
+		p.report.Totals.Add(differences[i])
 	}
 	// An empty step still goes out, for its progress.
-	for first := 0; first == 0 || first < len(differences); first += stepSize {
-		step := PlanStep{Done: reached - p.whole.First, Total: p.whole.End - p.whole.First, Differences: differences[first:min(first+stepSize, len(differences))]}
+	for first := 0; first == 0 && advanced || first < len(differences); first += stepSize {
+		step := PlanStep{Done: p.done, Total: p.total, Differences: differences[first:min(first+stepSize, len(differences))]}
 		if err := p.send(step); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/background"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/refusal"
 	"github.com/remit/remit/ledger"
 )
 
@@ -27,25 +29,40 @@ const (
 // start and records only what is new, so what is found does not depend on who found it.
 type shadower struct {
 	service *Service
-	holder  string
 
 	replay *replayer
-	// The replay is of this shadow against this bundle, and has reached this position.
+	// The replay is of this shadow against what restsOn gave, and has reached this position.
 	id       int64
-	active   string
+	against  string
 	position int64
 	// page is how many receipts are replayed at once. It shrinks when a page takes too long.
 	page int64
 }
 
-func (f *shadower) follow(ctx context.Context) error {
-	s, err := f.service.ledger.ClaimShadow(ctx, f.holder, shadowLease)
+func (f *shadower) followRoot(ctx context.Context, holder string) error {
+	s, err := f.service.ledger.ClaimShadow(ctx, holder, shadowLease)
 	if err == nil {
-		err = f.prepare(ctx, s)
+		err = f.service.authority.Sync(ctx)
 	}
-	for end, more := time.Now().Add(shadowShift), true; err == nil && more && time.Now().Before(end); {
+	if err != nil {
+		return f.settle(s, err)
+	}
+	return f.follow(ctx, s, shadowShift, background.Timeout)
+}
+
+// follow begins pages for the length of a shift, and gives up one that is not done within the limit.
+func (f *shadower) follow(ctx context.Context, s ledger.Shadow, shift, limit time.Duration) error {
+	err := f.prepare(ctx, s)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for end, more := time.Now().Add(shift), true; err == nil && more && time.Now().Before(end); {
 		more, err = f.step(ctx, &s, end)
 	}
+	return f.settle(s, err)
+}
+
+// settle decides what becomes of a shadow after an error.
+func (f *shadower) settle(s ledger.Shadow, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -58,30 +75,44 @@ func (f *shadower) follow(ctx context.Context) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		// That may be the load and not the candidate, so the shadow goes on, in smaller pieces.
 		f.page = max(f.page/8, 1)
-	case errors.Is(err, plan.ErrTooSlow), unloadable:
+	case errors.Is(err, plan.ErrTooSlow), unloadable, errors.Is(err, errUnfit):
 		// Trying again would only take a core from the requests.
 		s.Trouble = err.Error()
 		ctx, cancel := context.WithTimeout(f.service.jobs.UntilDrain(), background.Timeout)
 		defer cancel()
-		return errors.Join(err, f.service.ledger.AdvanceShadow(ctx, s, s.Position, nil, maxShadowed))
+		return errors.Join(err, f.service.ledger.AdvanceShadow(ctx, s, s.Position, nil, keptOf(s.Team)))
 	}
 	return err
 }
 
-func (f *shadower) prepare(ctx context.Context, s ledger.Shadow) error {
-	if err := f.service.authority.Sync(ctx); err != nil {
-		return err
+// errUnfit stops a shadow whose change could no longer be applied.
+var errUnfit = errors.New("it no longer fits the active bundle")
+
+// restsOn identifies the parts of a bundle that a shadow's replay depends on.
+func restsOn(active *bundle.Bundle, team string) string {
+	if team == "" {
+		return active.Digest
 	}
-	active := f.service.authority.Bundle()
-	if f.replay != nil && f.id == s.ID && f.active == active.Digest {
+	return active.Parts.Pin(team)
+}
+
+// prepare makes the candidate again from the bundle that is active now, if the replay rests on another.
+func (f *shadower) prepare(ctx context.Context, s ledger.Shadow) error {
+	if f.replay != nil && f.id == s.ID && f.against == restsOn(f.service.authority.Bundle(), s.Team) {
 		return nil
 	}
-	candidate, err := f.service.authority.Bundles.Get(ctx, s.Digest)
+	change, err := f.service.shadowedChange(ctx, s)
 	if err != nil {
 		return err
 	}
+	c, err := f.service.authority.Compose(ctx, change)
+	if refused := refusal.Of(err); refused != nil && refused.Code == refusal.InvalidBundle {
+		return fmt.Errorf("%w: %w", errUnfit, err)
+	} else if err != nil {
+		return err
+	}
 	var whole ledger.Stretch
-	f.replay, whole, err = f.service.newReplayer(ctx, active, candidate, s.StartedAt, 1)
+	f.replay, whole, err = f.service.newReplayer(ctx, c.Active, c.Bundle, s.Team, s.StartedAt, 1)
 	if err != nil {
 		return err
 	}
@@ -89,7 +120,7 @@ func (f *shadower) prepare(ctx context.Context, s ledger.Shadow) error {
 		f.page = historyPage
 	}
 	f.id = s.ID
-	f.active = active.Digest
+	f.against = restsOn(c.Active, s.Team)
 	f.position, err = f.service.ledger.PositionNear(ctx, whole.First)
 	return err
 }
@@ -143,7 +174,7 @@ func (f *shadower) record(ctx context.Context, s *ledger.Shadow, news plan.Findi
 	}
 	var rows []ledger.ShadowDifference
 	for _, i := range slices.Sorted(maps.Values(latest)) {
-		body, err := json.Marshal(news.Differences[i])
+		body, err := encodeKept(news.Differences[i], s.Team)
 		if err != nil {
 			return err
 		}
@@ -155,5 +186,21 @@ func (f *shadower) record(ctx context.Context, s *ledger.Shadow, news plan.Findi
 	if err != nil {
 		return err
 	}
-	return f.service.ledger.AdvanceShadow(ctx, *s, from, rows, maxShadowed)
+	return f.service.ledger.AdvanceShadow(ctx, *s, from, rows, keptOf(s.Team))
+}
+
+// maxKeptBytes bounds one disagreement of a team's shadow.
+const maxKeptBytes = 4 << 10
+
+// encodeKept leaves out of a large disagreement what a team's Rego can make as long as it likes.
+func encodeKept(d plan.Difference, team string) ([]byte, error) {
+	body, err := json.Marshal(d)
+	if err != nil || team == "" || len(body) <= maxKeptBytes {
+		return body, err
+	}
+	d.UnknownGroups = nil
+	for _, v := range []*plan.Verdict{&d.Active, &d.Candidate} {
+		*v = plan.Verdict{Outcome: v.Outcome, Amount: v.Amount, Unit: v.Unit, Units: v.Units, Reasons: v.Reasons[:min(len(v.Reasons), 1)]}
+	}
+	return json.Marshal(d.WithoutMessages())
 }

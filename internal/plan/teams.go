@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/bundle"
+)
+
+// teamEdits words what the root says differently of its teams, with what a team gains first. Each pattern
+// has a line of its own, so that a long list cannot push one out of an approver's sight.
+func teamEdits(active, candidate map[string]bundle.Team) []string {
+	var gains, others []string
+	for _, name := range slices.Sorted(maps.Keys(active)) {
+		if _, kept := candidate[name]; !kept {
+			others = append(others, "team "+name+" is removed")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(candidate)) {
+		before, had := active[name]
+		after := candidate[name]
+		if !had {
+			gains = append(gains, "team "+name+" is added")
+		}
+		gains = slices.Concat(gains,
+			patternEdits(name, "may now read the secrets", after.Secrets, before.Secrets),
+			patternEdits(name, "may now dial", after.Addresses, before.Addresses))
+		others = slices.Concat(others,
+			patternEdits(name, "is no longer given the secrets", before.Secrets, after.Secrets),
+			patternEdits(name, "is no longer given the address", before.Addresses, after.Addresses))
+		if had {
+			others = append(others, limitEdits(name, before.Limits, after.Limits)...)
+		}
+	}
+	return append(gains, others...)
+}
+
+// patternEdits words the patterns that the other list lacks.
+func patternEdits(team, verb string, patterns, other []string) (lines []string) {
+	for _, pattern := range patterns {
+		if !slices.Contains(other, pattern) {
+			lines = append(lines, fmt.Sprintf("team %s %s %s", team, verb, quoted(pattern)))
+		}
+	}
+	return lines
+}
+
+// limitEdits goes by the fields of the type, so that no limit can be forgotten.
+func limitEdits(team string, active, candidate bundle.TeamLimits) (lines []string) {
+	before := reflect.ValueOf(active)
+	after := reflect.ValueOf(candidate)
+	for i := range before.NumField() {
+		key, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("yaml"), ",")
+		if old, next := fmt.Sprint(before.Field(i)), fmt.Sprint(after.Field(i)); old != next {
+			lines = append(lines, fmt.Sprintf("team %s has limits.%s %s, in place of %s", team, key, next, old))
+		}
+	}
+	return lines
+}
