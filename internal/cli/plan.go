@@ -72,7 +72,7 @@ type candidateFlags struct {
 }
 
 func (c *candidateFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.team, "team", "", "take DIR as the folder of the team with this `name`")
+	addTeam(cmd, &c.team, teamFolderUsage)
 	cmd.Flags().StringSliceVar(&c.replace, "replace-team", nil, "take the folder of the team with this `name` from DIR too, or remove it if DIR has none; * is all")
 	cmd.MarkFlagsMutuallyExclusive("team", "replace-team")
 }
@@ -80,11 +80,8 @@ func (c *candidateFlags) add(cmd *cobra.Command) {
 // files leaves a team's folder for the server to check, since there may be no copy of the root here.
 func (c *candidateFlags) files(s *session, dir string) (bundle.Files, error) {
 	if c.team == "" {
-		b, err := loadFolder(dir)
-		if err != nil {
-			return nil, err
-		}
-		return b.Files, nil
+		_, files, err := loadRoot(dir)
+		return files, err
 	}
 	files, leftOut, err := bundle.ReadWithWarnings(dir)
 	if err != nil {

@@ -40,7 +40,7 @@ func shadowStartCommand() *cobra.Command {
 }
 
 func addShadowTeam(cmd *cobra.Command, team *string) {
-	cmd.Flags().StringVar(team, "team", "", "the shadow of the team with this `name`, and not the root's")
+	addTeam(cmd, team, "the shadow of this `team`, and not the root's")
 }
 
 func shadowShowCommand() *cobra.Command {

@@ -24,10 +24,9 @@ func TestDraftsLeaveTheTeamsFoldersAlone(t *testing.T) {
 	sh.run(exitUsage, "mcp sync bundle --target shop.tools")
 	sh.write("api.yaml", "openapi: 3.0.3\ninfo: {title: Shop}\nservers: [{url: \"http://127.0.0.1:0\"}]\npaths: {/orders: {post: {operationId: order}}}\n")
 	const draft = " --from-openapi api.yaml --operation order"
-	sh.run(exitUsage, "init bundle"+draft).says("belong to the team shop")
+	sh.run(exitOK, "init bundle"+draft)
 	sh.run(exitUsage, "init bundle/teams/shop"+draft).says("a team's folder")
-	sh.run(exitOK, "init bundle --name store"+draft)
-	sh.run(exitOK, "check bundle").says("store.order", "write (")
+	sh.run(exitOK, "check bundle").says("shop_2.order", "write (")
 	if folder() != before {
 		t.Error("the team's folder has changed")
 	}
