@@ -45,7 +45,6 @@ func TestMarkdownFitsIntoAComment(t *testing.T) {
 }
 
 func TestPlanAndShadowOfATeam(t *testing.T) {
-	t.Parallel()
 	sh := newShell(t)
 	sh.writeBundle(testbed.Teams(t))
 	sh.dev("bundle", "--database-url", testbed.Database(t))

@@ -1744,8 +1744,8 @@ export interface Verdict {
    */
   readonly requirements: Requirement[];
   /**
-   * Why it is denied. Where the active bundle has a rule for changes, the messages are only for
-   * those who may inspect everything.
+   * Why it is denied. The messages are only for those who may inspect the intents, or could grant
+   * themselves that. Others may also find the candidate's amount and some of its approvals withheld.
    */
   readonly reasons: Reason[];
   /**
@@ -1787,7 +1787,7 @@ export interface Shadow {
    */
   readonly trouble: string;
   /**
-   * What it has found. The totals cover the differences that are kept: the newest 10,000.
+   * What it has found. The totals cover the differences that are kept: the newest 10,000, or 2,000 for a team.
    */
   readonly replay?: Replay;
   /**

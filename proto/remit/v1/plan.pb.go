@@ -493,8 +493,8 @@ type Verdict struct {
 	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// The approvals that the bundle asks for.
 	Requirements []*Requirement `protobuf:"bytes,2,rep,name=requirements,proto3" json:"requirements,omitempty"`
-	// Why it is denied. Where the active bundle has a rule for changes, the messages are only for
-	// those who may inspect everything.
+	// Why it is denied. The messages are only for those who may inspect the intents, or could grant
+	// themselves that. Others may also find the candidate's amount and some of its approvals withheld.
 	Reasons []*Reason `protobuf:"bytes,3,rep,name=reasons,proto3" json:"reasons,omitempty"`
 	// The amount as this bundle derives it, in minor units.
 	Amount *int64 `protobuf:"varint,4,opt,name=amount,proto3,oneof" json:"amount,omitempty"`
@@ -591,7 +591,7 @@ type Shadow struct {
 	CaughtUp bool `protobuf:"varint,4,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
 	// Why it has stopped, if it has.
 	Trouble string `protobuf:"bytes,5,opt,name=trouble,proto3" json:"trouble,omitempty"`
-	// What it has found. The totals cover the differences that are kept: the newest 10,000.
+	// What it has found. The totals cover the differences that are kept: the newest 10,000, or 2,000 for a team.
 	Replay *Replay `protobuf:"bytes,6,opt,name=replay,proto3" json:"replay,omitempty"`
 	// All of the above in words.
 	Summary       []string `protobuf:"bytes,7,rep,name=summary,proto3" json:"summary,omitempty"`

@@ -868,8 +868,8 @@ class Verdict(_codec.Record):
     requirements: list[Requirement] = _codec.wire("requirements", "Requirement", "list", factory=list)
     """The approvals that the bundle asks for."""
     reasons: list[Reason] = _codec.wire("reasons", "Reason", "list", factory=list)
-    """Why it is denied. Where the active bundle has a rule for changes, the messages are only for
-    those who may inspect everything."""
+    """Why it is denied. The messages are only for those who may inspect the intents, or could grant
+    themselves that. Others may also find the candidate's amount and some of its approvals withheld."""
     amount: int | None = _codec.wire("amount", "int64", "one", default=None)
     """The amount as this bundle derives it, in minor units."""
     unit: str = _codec.wire("unit", "string", "one", default="")
@@ -893,7 +893,7 @@ class Shadow(_codec.Record):
     trouble: str = _codec.wire("trouble", "string", "one", default="")
     """Why it has stopped, if it has."""
     replay: Replay | None = _codec.wire("replay", "Replay", "one", default=None)
-    """What it has found. The totals cover the differences that are kept: the newest 10,000."""
+    """What it has found. The totals cover the differences that are kept: the newest 10,000, or 2,000 for a team."""
     summary: list[str] = _codec.wire("summary", "string", "list", factory=list)
     """All of the above in words."""
 
