@@ -75,10 +75,16 @@ func (g *Graph) ApprovesBundle(p Principal, digest string, now time.Time) bool {
 
 // LiveGrants lists every grant whose chain is live, by name. Each is as it was given, less the rights that a grant above it lacks.
 func (g *Graph) LiveGrants(now time.Time) []GrantStatus {
+	members := map[string][]string{}
+	for id, p := range g.principals {
+		for _, group := range p.Groups {
+			members[GroupPrefix+group] = append(members[GroupPrefix+group], id)
+		}
+	}
 	var live []GrantStatus
 	for _, grant := range g.candidates(Principal{}, "") {
 		if chain := g.Chain(grant); g.whyDead(chain, now) == nil {
-			s := GrantStatus{Grant: *grant, Members: g.members(grant.To)}
+			s := GrantStatus{Grant: *grant, Members: slices.Compact(slices.Sorted(slices.Values(members[grant.To])))}
 			s.Rights = chainRights(chain)
 			live = append(live, s)
 		}

@@ -31,7 +31,7 @@ func TestMarkdownFitsIntoAComment(t *testing.T) {
 	t.Parallel()
 	long := "@all " + strings.Repeat("é|", 500)
 	lines := slices.Repeat([]string{long}, 2000)
-	difference := &remitv1.Difference{Action: long, Candidate: &remitv1.Verdict{Reasons: []*remitv1.Reason{{Message: long}}}}
+	difference := &remitv1.Difference{Action: long, Active: &remitv1.Verdict{}, Candidate: &remitv1.Verdict{Reasons: []*remitv1.Reason{{Message: long}}}}
 	got := planMarkdown(&remitv1.PlanBundleResponse{Differences: slices.Repeat([]*remitv1.Difference{difference}, 2000), Plan: &remitv1.Plan{
 		Active: "a", Candidate: "b", Edits: lines, Rights: make([]*remitv1.RightChange, len(lines)), Warnings: lines,
 		Summary: slices.Concat(lines, lines, []string{"replayed 7 decisions"}),
