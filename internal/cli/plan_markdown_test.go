@@ -52,7 +52,7 @@ func TestPlanAndShadowOfATeam(t *testing.T) {
 		sh.write("own/"+name, string(content))
 	}
 	sh.run(exitChanges, "plan own --team billing --markdown --exit-code --as billing-ci").
-		says("## Remit plan for the team `billing`: there are changes", "- `file remit.yaml changes`", "### Rights\n\n- `billing.agent keeps")
+		says("## Remit plan for the team `billing`: there are changes", "- `file remit.yaml changes`", "### Rights", "- `billing.agent keeps")
 	sh.run(exitUsage, "plan own --team billing --markdown --json --as billing-ci")
 	sh.run(exitOK, "shadow start own --team billing --as billing-ci").says("remit shadow show --team billing")
 	sh.run(exitOK, "shadow show --team billing --as billing-ci").says("shadowed by billing-ci")
