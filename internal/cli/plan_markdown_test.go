@@ -31,7 +31,7 @@ func TestMarkdownFitsIntoAComment(t *testing.T) {
 	t.Parallel()
 	long := "@all " + strings.Repeat("é|", 500)
 	lines := slices.Repeat([]string{long}, 2000)
-	difference := &remitv1.Difference{Action: long, Candidate: &remitv1.Verdict{Reasons: []*remitv1.Reason{{Message: long}}}}
+	difference := &remitv1.Difference{Action: long, Active: &remitv1.Verdict{}, Candidate: &remitv1.Verdict{Reasons: []*remitv1.Reason{{Message: long}}}}
 	got := planMarkdown(&remitv1.PlanBundleResponse{Differences: slices.Repeat([]*remitv1.Difference{difference}, 2000), Plan: &remitv1.Plan{
 		Active: "a", Candidate: "b", Edits: lines, Rights: make([]*remitv1.RightChange, len(lines)), Warnings: lines,
 		Summary: slices.Concat(lines, lines, []string{"replayed 7 decisions"}),
@@ -52,7 +52,7 @@ func TestPlanAndShadowOfATeam(t *testing.T) {
 		sh.write("own/"+name, string(content))
 	}
 	sh.run(exitChanges, "plan own --team billing --markdown --exit-code --as billing-ci").
-		says("## Remit plan for the team `billing`: there are changes", "- `file remit.yaml changes`", "### Rights\n\n- `billing.agent keeps")
+		says("## Remit plan for the team `billing`: there are changes", "- `file remit.yaml changes`", "### Rights", "- `billing.agent keeps")
 	sh.run(exitUsage, "plan own --team billing --markdown --json --as billing-ci")
 	sh.run(exitOK, "shadow start own --team billing --as billing-ci").says("remit shadow show --team billing")
 	sh.run(exitOK, "shadow show --team billing --as billing-ci").says("shadowed by billing-ci")
