@@ -19,9 +19,9 @@ func quoting(pkg string, cents int) tb.Edit {
 	return tb.File("quote.rego", fmt.Sprintf("package %s\n\ndeny contains input.params.to if input.amount == %d\n", pkg, cents))
 }
 
-func planTeam(t *testing.T, c *tb.Caller, team string, files bundle.Files) *remitv1.PlanBundleResponse {
+func planBilling(t *testing.T, c *tb.Caller, files bundle.Files) *remitv1.PlanBundleResponse {
 	t.Helper()
-	return must(planFor(t, c, &remitv1.PlanBundleRequest{Team: team, Files: files}))
+	return must(planFor(t, c, &remitv1.PlanBundleRequest{Team: "billing", Files: files}))
 }
 
 func tellsNothingOf(t *testing.T, answer fmt.Stringer, secrets ...string) {
@@ -44,7 +44,7 @@ func TestP14APlanShowsOneTeam(t *testing.T) {
 	denying := tb.Folder(t, "billing", quoting("payments", 700))
 
 	t.Run("its intents, files and progress", func(t *testing.T) {
-		p := planTeam(t, bed.As("billing-admin"), "billing", denying)
+		p := planBilling(t, bed.As("billing-admin"), denying)
 		wantDifferences(t, p.GetDifferences(), differs(own, "blocked POLICY_DENIED"))
 		if want := []string{"file quote.rego is added", "replayed 1 decision", "newly blocked: 1 intent, EUR 7.00"}; !slices.Equal(p.GetPlan().GetSummary(), want) {
 			t.Errorf("the summary is %q", p.GetPlan().GetSummary())
@@ -64,14 +64,14 @@ func TestP14APlanShowsOneTeam(t *testing.T) {
 		}
 	})
 	t.Run("no params for a planner", func(t *testing.T) {
-		tellsNothingOf(t, planTeam(t, ci, "billing", denying), "acme", "payroll")
+		tellsNothingOf(t, planBilling(t, ci, denying), "acme", "payroll")
 		prying := tb.Folder(t, "billing", tb.Replace("amount: params.cents", "amount: count(params.to) * 11111"), tb.File("pry.rego", `package payments
 approvals contains {"group": input.params.to, "count": 1}
 approvals contains {"group": "billing-approvers", "count": 1}`))
-		p := planTeam(t, ci, "billing", prying)
+		p := planBilling(t, ci, prying)
 		tellsNothingOf(t, p, "acme", "44444", "444.44")
 		wantLines(t, []string{p.String()}, "(withheld)", "billing-approvers", "needing more approval: 1 intent, EUR 7.00", "they are withheld")
-		wantLines(t, []string{planTeam(t, bed.As("billing-admin"), "billing", prying).String()}, "acme", "444.44")
+		wantLines(t, []string{planBilling(t, bed.As("billing-admin"), prying).String()}, "acme", "444.44")
 	})
 	t.Run("the root", func(t *testing.T) {
 		p := planOf(t, bed, tb.Root(t, quoting("remit", 700),
@@ -94,7 +94,7 @@ func TestATeamsPlanCountsWhatOthersSpentOfASharedBudget(t *testing.T) {
 	agent := bed.As("stranger")
 	other := tb.Is(t, agent.Execute(tb.TeamPayment("payroll", "other", 600)), succeeded)
 	own := tb.Is(t, agent.Execute(tb.TeamPayment("billing", "own", 300)), succeeded)
-	p := planTeam(t, bed.As("billing-admin"), "billing", tb.Folder(t, "billing", tb.Replace("amount: params.cents", "amount: params.cents * 2")))
+	p := planBilling(t, bed.As("billing-admin"), tb.Folder(t, "billing", tb.Replace("amount: params.cents", "amount: params.cents * 2")))
 	wantDifferences(t, p.GetDifferences(), differs(own, "blocked BUDGET_EXCEEDED"))
 	wantLines(t, p.GetPlan().GetSummary(), "replayed 1 decision")
 	tellsNothingOf(t, p, "payroll", other.GetId())

@@ -58,7 +58,10 @@ func TestPlanAndShadowOfATeam(t *testing.T) {
 	sh.run(exitOK, "shadow show --team billing --as billing-ci").says("shadowed by billing-ci")
 	sh.run(exitOK, "shadow stop --team billing --as billing-ci")
 
-	sh.write("bundle/teams/billing/note.rego", "package notes\n")
-	sh.run(exitOK, "plan bundle --as operator").says("No change")
-	sh.run(exitOK, "plan bundle --replace-team billing --as operator").says("file teams/billing/note.rego is added")
+	for name, content := range testbed.Teams(t) {
+		sh.write("next/"+name, string(content))
+	}
+	sh.write("next/teams/billing/note.rego", "package notes\n")
+	sh.run(exitOK, "plan next --as operator").says("No change")
+	sh.run(exitOK, "plan next --replace-team billing --as operator").says("file teams/billing/note.rego is added")
 }
