@@ -30,7 +30,8 @@ func shadowStartCommand() *cobra.Command {
 		if err == nil {
 			s.show(started, func() {
 				s.warn(started.GetWarnings())
-				s.linef("Shadowing bundle %s. `remit shadow show%s` lists where it disagrees.", short(started.GetDigest()), optional(candidate.team, " --team %s"))
+				show := "remit shadow show" + optional(candidate.team, " --team %s")
+				s.linef("Shadowing bundle %s. `%s` lists where it disagrees.", short(started.GetDigest()), show)
 			})
 		}
 		return err
