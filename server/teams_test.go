@@ -135,6 +135,7 @@ func TestAChangeOfTheRootThatWouldBreakAFolderIsRefusedAndNamesIt(t *testing.T) 
 	failsWith(t, apply(tb.Root(t, tb.Replace("PAYROLL_*", "WAGES_*"))), "teams/payroll/remit.yaml", "PAYROLL_TOKEN")
 	failsWith(t, apply(tb.Root(t, tb.Replace("[PAYROLL_*],", "[PAYROLL_*], limits: {files: 2},"))), "teams/payroll/", "limits.files")
 	failsWith(t, apply(tb.Bundle(t)), "teams/billing/", "--replace-team billing")
+	failsWith(t, apply(tb.Root(t), "*"), "would remove them all")
 	failsWith(t, apply(tb.Root(t), "payrol"), `did you mean "payroll"`)
 
 	without := tb.Root(t)

@@ -50,8 +50,8 @@ func (a assembly) load(f Files) (*Bundle, error) {
 // draft goes as far as it can. The bundle is nil if nothing could be read.
 func (a assembly) draft(f Files) (*Bundle, Refusal, error) {
 	parts := f.Split()
-	if err := checkWhole(f, parts); err != nil {
-		return nil, Refusal{Errors: Problems{{Message: err.Error()}}}, nil
+	if problems := checkWhole(f, parts); problems != nil {
+		return nil, Refusal{Errors: problems}, nil
 	}
 	root := a.root(parts[""])
 	if root.Bundle == nil || root.Teams == nil || len(root.Errors) > 0 {

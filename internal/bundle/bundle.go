@@ -175,7 +175,7 @@ func newLoader(f Files, how layout, o options) *loader {
 	}
 	if o.setting != nil {
 		l.enter(o.setting)
-		l.bundle.source.team = l.team.Team
+		l.bundle.team = l.team.Team
 	}
 	return l
 }

@@ -77,6 +77,9 @@ func (b *Bundle) withRoot(c Change) (files Files, warnings Problems, err error) 
 	}
 	parts := maps.Clone(sent)
 	hasTeams := len(b.Teams) > 0 && sent[""].mayHaveTeams()
+	if hasTeams && slices.Contains(c.Replace, AllTeams) && len(sent) == 1 && len(b.Parts) > 1 {
+		return nil, nil, problemf("", "there is no folder in teams/, so replacing every team's would remove them all; if that is meant, name each team")
+	}
 	for _, team := range b.TeamNames() {
 		if slices.Contains(c.Replace, team) || slices.Contains(c.Replace, AllTeams) {
 			continue

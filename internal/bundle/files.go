@@ -108,10 +108,10 @@ func (f Files) check() error {
 }
 
 // checkWhole holds each part to the limits of a bundle, and all together to what fits on a line of an export.
-func checkWhole(f Files, parts map[string]Files) error {
+func checkWhole(f Files, parts map[string]Files) Problems {
 	for _, team := range slices.Sorted(maps.Keys(parts)) {
 		if err := parts[team].check(); err != nil {
-			return err
+			return problemf(Folder(team), "%v", err)
 		}
 	}
 	const perFile = 8
@@ -120,7 +120,7 @@ func checkWhole(f Files, parts map[string]Files) error {
 		names += len(name) + perFile
 	}
 	if len(parts) > 1 && f.size()+names > MaxBytes {
-		return fmt.Errorf("the root and all the teams' folders together hold at most %d MiB", MaxBytes>>20)
+		return problemf("", "the root and all the teams' folders together hold at most %d MiB", MaxBytes>>20)
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/client"
-	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/plan"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -24,7 +23,7 @@ func planCommand() *cobra.Command {
 	var since moment
 	var limit uint
 	var exitCode, markdown bool
-	var candidate candidateFlags
+	var candidate changeFlags
 	cmd := remote(&cobra.Command{
 		Use:   "plan DIR",
 		Short: "Show what a bundle would change, on real history",
@@ -37,11 +36,11 @@ rule changes, and with 9 if none does but some decisions could not be replayed.`
 		Example: "  remit plan ./bundle --since 30d --as operator\n  remit plan ./bundle --exit-code --json > plan.json\n  remit plan . --team billing --markdown > comment.md",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		files, err := candidate.files(s, args[0])
+		change, err := s.readChange(args[0], candidate)
 		if err != nil {
 			return err
 		}
-		req := &remitv1.PlanBundleRequest{Files: files, Since: since.at, Team: candidate.team, ReplaceTeams: candidate.replace}
+		req := &remitv1.PlanBundleRequest{Files: change.Files, Since: since.at, Team: candidate.team, ReplaceTeams: candidate.replace}
 		whole, cut, err := s.plan(ctx, req, limit)
 		if err != nil {
 			return err
@@ -61,36 +60,8 @@ rule changes, and with 9 if none does but some decisions could not be replayed.`
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 8 or 9 unless nothing changes")
 	cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown for a comment on a pull request")
 	cmd.MarkFlagsMutuallyExclusive("markdown", "json")
-	candidate.add(cmd)
+	candidate.addTo(cmd, teamFolderUsage)
 	return cmd
-}
-
-// candidateFlags say which parts of the active bundle a folder would replace.
-type candidateFlags struct {
-	team    string
-	replace []string
-}
-
-func (c *candidateFlags) add(cmd *cobra.Command) {
-	addTeam(cmd, &c.team, teamFolderUsage)
-	cmd.Flags().StringSliceVar(&c.replace, "replace-team", nil, "take the folder of the team with this `name` from DIR too, or remove it if DIR has none; * is all")
-	cmd.MarkFlagsMutuallyExclusive("team", "replace-team")
-}
-
-// files leaves a team's folder for the server to check, since there may be no copy of the root here.
-func (c *candidateFlags) files(s *session, dir string) (bundle.Files, error) {
-	if c.team == "" {
-		_, files, err := loadRoot(dir)
-		return files, err
-	}
-	files, leftOut, err := bundle.ReadWithWarnings(dir)
-	if err != nil {
-		return nil, usagef("%w", err)
-	}
-	for _, warning := range leftOut {
-		s.warn([]string{warning.String()})
-	}
-	return files, nil
 }
 
 // plan gathers the stream into one message, and says whether the limit cut its differences short.

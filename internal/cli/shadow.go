@@ -14,7 +14,7 @@ func shadowCommand() *cobra.Command {
 }
 
 func shadowStartCommand() *cobra.Command {
-	var candidate candidateFlags
+	var candidate changeFlags
 	cmd := remote(&cobra.Command{
 		Use:     "start DIR",
 		Short:   "Compare a bundle with the active one from now on",
@@ -22,11 +22,11 @@ func shadowStartCommand() *cobra.Command {
 		Example: "  remit shadow start ./bundle --as operator\n  remit shadow start . --team billing",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		files, err := candidate.files(s, args[0])
+		change, err := s.readChange(args[0], candidate)
 		if err != nil {
 			return err
 		}
-		started, err := s.Authority.StartShadow(ctx, &remitv1.StartShadowRequest{Files: files, Team: candidate.team, ReplaceTeams: candidate.replace})
+		started, err := s.Authority.StartShadow(ctx, &remitv1.StartShadowRequest{Files: change.Files, Team: candidate.team, ReplaceTeams: candidate.replace})
 		if err == nil {
 			s.show(started, func() {
 				s.warn(started.GetWarnings())
@@ -36,7 +36,7 @@ func shadowStartCommand() *cobra.Command {
 		}
 		return err
 	})
-	candidate.add(cmd)
+	candidate.addTo(cmd, teamFolderUsage)
 	return cmd
 }
 
