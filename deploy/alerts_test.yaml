@@ -19,3 +19,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, grant: pay, budget: EUR/day}
             exp_annotations: {summary: Grant pay has used 90% of its budget EUR/day.}
+  - interval: 1m
+    input_series:
+      - {series: 'remit_oldest_unknown_seconds{instance="a"}', values: "0"}
+      - {series: 'remit_oldest_unknown_seconds{instance="a", team="billing"}', values: "901"}
+      - {series: 'remit_oldest_unknown_seconds{instance="a", team="payroll"}', values: "0"}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: RemitUnknownTooLong
+        exp_alerts:
+          - exp_labels: {severity: ticket, team: billing}
+            exp_annotations: {summary: An intent has been UNKNOWN for 15 minutes. Check its target and its readback.}

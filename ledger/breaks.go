@@ -3,10 +3,13 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/remit/remit/internal/intent"
 )
 
 // BreakTampered is the kind of break for rows that no replica wrote, or that the log does not bear out.
@@ -32,6 +35,13 @@ type Break struct {
 	// BatchID is the batch of its intent. It is not stored: whoever reads the intent fills it in.
 	BatchID string `db:"-"`
 }
+
+// teamsBreaks are the kinds of break that are about one action and its target alone. Any other kind, such
+// as one about the log, a restore or a whole batch, may tell of every team.
+var teamsBreaks = []string{intent.BreakContradiction, intent.BreakDouble, "stray", "missing", "wrong_amount", "wrong_resource"}
+
+// OfInstallation reports whether a break belongs to no team, whatever action it names.
+func (b *Break) OfInstallation() bool { return !slices.Contains(teamsBreaks, b.Kind) }
 
 // StrayRecord is a copy of a target's record that no intent accounts for. It is the target's data, and
 // may be personal, so it is in no receipt and its text can be erased.

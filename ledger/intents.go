@@ -152,6 +152,7 @@ func (l *Ledger) ClaimDue(ctx context.Context, limit int, lease time.Duration, b
 	list, err := collect(ctx, l.unconfirmed, l.scanIntent, `UPDATE intents i SET due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM intents WHERE due <= now() AND target <> ALL(coalesce($3::text[], '{}'))
+			AND split_part(target, '.', 1) || '.*' <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING `+outlineColumns, limit, lease.Microseconds(), busy)
 	return list, while("claiming intents", err)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -39,17 +40,36 @@ func (l *Ledger) Notify(ctx context.Context, list []Notification) error {
 
 // AnnounceBreaks gives each of the hooks a notification of every break that has had none.
 func (l *Ledger) AnnounceBreaks(ctx context.Context, hooks []string, state string) error {
-	err := l.unconfirmed.exec(ctx, `WITH new AS (UPDATE breaks SET announced = true WHERE NOT announced RETURNING id, intent_id, opened_at)
+	return l.AnnounceBreaksByTeam(ctx, map[string][]string{"": hooks}, state)
+}
+
+// AnnounceBreaksByTeam is AnnounceBreaks for hooks that are listed by their team. The root's, under the
+// empty name, get every break. A team's get those of its own actions that are not the installation's.
+func (l *Ledger) AnnounceBreaksByTeam(ctx context.Context, byTeam map[string][]string, state string) error {
+	var hooks, teams []string
+	for team, names := range byTeam {
+		hooks = append(hooks, names...)
+		teams = append(teams, slices.Repeat([]string{team}, len(names))...)
+	}
+	err := l.unconfirmed.exec(ctx, `WITH new AS (UPDATE breaks SET announced = true WHERE NOT announced RETURNING id, intent_id, opened_at, kind, action)
 		INSERT INTO notifications (id, hook, state, intent_id, break_id, happened_at)
-		SELECT 'msg_' || gen_random_uuid(), hook, $2, intent_id, id, opened_at FROM new, unnest($1::text[]) hook`, hooks, state)
+		SELECT 'msg_' || gen_random_uuid(), hook, $3, intent_id, id, opened_at FROM new, unnest($1::text[], $2::text[]) h (hook, team)
+		WHERE team = '' OR starts_with(action, team || '.') AND kind = ANY($4::text[])`, hooks, teams, state, teamsBreaks)
 	return while("announcing breaks", err)
 }
 
+// AwaitingActions lists the actions of a batch's members that await approval.
+func (l *Ledger) AwaitingActions(ctx context.Context, batchID string) ([]string, error) {
+	list, err := collect(ctx, l.db, pgx.RowTo[string], `SELECT DISTINCT action FROM intents WHERE batch_id = $1 AND state = 'AWAITING_APPROVAL'`, batchID)
+	return list, while("reading a batch's actions", err)
+}
+
 // ClaimNotifications takes up to limit that are due, counts a try for each, and hides them for the lease.
-// It passes over the busy hooks.
+// It passes over the busy hooks. TEAM.* among them stands for all of a team's.
 func (l *Ledger) ClaimNotifications(ctx context.Context, limit int, lease time.Duration, busy []string) ([]Notification, error) {
 	list, err := collect(ctx, l.unconfirmed, pgx.RowToStructByPos[Notification], `UPDATE notifications SET tries = tries + 1, due = now() + $2::bigint * interval '1 microsecond'
 		WHERE id = ANY(ARRAY(SELECT id FROM notifications WHERE due <= now() AND hook <> ALL(coalesce($3::text[], '{}'))
+			AND split_part(hook, '.', 1) || '.*' <> ALL(coalesce($3::text[], '{}'))
 			ORDER BY due LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id, hook, state, intent_id, break_id, happened_at, tries, cause, reminder, settled`, limit, lease.Microseconds(), busy)
 	return list, while("reading notifications", err)

@@ -40,7 +40,7 @@ func (p *Program) prepare(term *ast.Term, prelude ...*ast.Expr) (*query, error) 
 		return nil, err
 	}
 	useStrictTemplates(body)
-	return &query{program: p, compiler: compiler, body: body, reads: p.reads}, nil
+	return &query{program: p, compiler: compiler, body: body, reads: p.reads, queue: effort.Queue{Team: p.team}}, nil
 }
 
 // eval returns the query's one value as decoded JSON, with sets as sorted arrays.

@@ -48,6 +48,7 @@ type Program struct {
 	// reads is what any of the rules can read of an input.
 	reads *selection
 	units money.Units
+	team  string
 	// ahead is nil until WorkAhead is called.
 	ahead *ahead
 	// tracers is empty, and printed nil, but in tests.
@@ -62,6 +63,8 @@ type Source struct {
 	// Data is decoded JSON, which Rego sees as data.NAME.
 	Data     map[string]any
 	Manifest Manifest
+	// Team, if set, is whose work its evaluations are. Under load, all of a team's take one turn.
+	Team string
 	// Printed receives what print writes. If it is nil, as it must be in a server, calls of print are left out.
 	Printed *Printed
 }
@@ -89,6 +92,7 @@ func (s Source) compile(modules map[string]*ast.Module) (*Program, []Problem) {
 		compiler: compiler,
 		store:    inmem.NewWithOpts(inmem.OptReturnASTValuesOnRead(true)),
 		printed:  s.Printed,
+		team:     s.Team,
 		packages: map[string][]*ast.Rule{},
 		exprs:    map[string]*Expr{},
 		policies: map[string]*Policy{},

@@ -63,7 +63,7 @@ func (s *Server) guardUnary(method string, handler grpc.MethodHandler) grpc.Meth
 			response, err := handler(service, ctx, func(request any) error {
 				err := s.receive(ctx, method, request.(proto.Message))
 				if cost := answerCosts[method]; cost > 0 && err == nil {
-					page, err = s.room.pages.TakeWithin(ctx, answerPatience, owner(ctx, method), cost)
+					page, err = s.room.pages.TakeWithin(ctx, answerPatience, s.room.owner(ctx, method), cost)
 					memory.TabOf(ctx).Adopt(page)
 				}
 				return err

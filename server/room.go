@@ -47,6 +47,7 @@ const answerPatience = 5 * time.Second
 
 // room is the memory for calls. An HTTP request takes web for its JSON, and then calls like any other.
 type room struct {
+	shareOf func(principal string) string
 	// lobby counts the calls whose credential is being checked.
 	lobby *memory.Pool
 	// open is for the methods that need no credential.
@@ -56,11 +57,12 @@ type room struct {
 	unread *memory.Pool
 }
 
-func newRoom() *room {
+func newRoom(shareOf func(principal string) string) *room {
 	bytes := memory.NewPool(64*memory.MiB, 0.75)
 	parsed := memory.NewPool(64*memory.MiB, 0.75)
 	open := memory.NewPool(16*memory.MiB, 0.5)
 	return &room{
+		shareOf: shareOf,
 		lobby:   memory.NewPool(512, 1),
 		open:    memory.Calls{Open: open, Bytes: open, Parsed: open},
 		calls:   memory.Calls{Open: memory.NewPool(128*memory.MiB, 0.875), Bytes: bytes, Parsed: parsed},
@@ -122,12 +124,13 @@ func needsNoCredential(method string) bool {
 	return strings.HasPrefix(method, "/grpc.") || method == remitv1.IdentityService_ListIssuers_FullMethodName
 }
 
-// owner is whose share a call uses. Sub-agents use their root's, and strangers that of their method.
-func owner(ctx context.Context, method string) string {
+// owner is whose share a call uses. A team's principals use the team's, sub-agents their root's, and
+// strangers that of their method.
+func (r *room) owner(ctx context.Context, method string) string {
 	if needsNoCredential(method) {
 		return method
 	}
-	return authority.Root(caller(ctx).ID)
+	return r.shareOf(caller(ctx).ID)
 }
 
 // begin opens a call's tab in one of two rooms.
@@ -136,13 +139,13 @@ func (r *room) begin(ctx context.Context, method string, usual *memory.Calls, if
 	case needsNoCredential(method):
 		return r.open.Begin(method, cost)
 	case urgent[method]:
-		hold, err := ifUrgent.Take(ctx, owner(ctx, method), urgentCost)
+		hold, err := ifUrgent.Take(ctx, r.owner(ctx, method), urgentCost)
 		if err != nil {
 			return nil, err
 		}
 		return memory.Prepaid(hold), nil
 	}
-	return usual.Begin(owner(ctx, method), cost)
+	return usual.Begin(r.owner(ctx, method), cost)
 }
 
 // checkSize refuses a request that is too large for its method or its caller.
@@ -162,10 +165,11 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 			return err
 		}
 		// Which team the request is for is not known until it has been read.
-		if len(who.Oversight().Plans) == 0 {
+		plans := who.Oversight().Plans
+		if len(plans) == 0 {
 			return who.Lacks(authority.Administer)
 		}
-		limit = maxRequestBytes
+		limit = s.bundleLimit(plans)
 	case carriesBatch[method]:
 		limit = maxBatchBytes
 	case carriesParams[method]:
@@ -180,6 +184,20 @@ func (s *Server) checkSize(ctx context.Context, method string, size int) error {
 		return refusal.InvalidField("request", "it is larger than %d KiB, the limit for this call; send a reference to the data instead", limit/memory.KiB)
 	}
 	return nil
+}
+
+// bundleLimit is the size of the largest request that carries files for one of these teams, or for the root.
+func (s *Server) bundleLimit(teams authority.Teams) int {
+	if teams[""] {
+		return maxRequestBytes
+	}
+	declared := s.replica.Authority.Bundle().Teams
+	limit := maxOrdinaryBytes
+	for team := range teams {
+		// The rest is for the files' names and a note.
+		limit = max(limit, int(declared[team].Limits.Size)+memory.MiB)
+	}
+	return limit
 }
 
 var carriesParams = map[string]bool{

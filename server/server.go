@@ -95,7 +95,7 @@ const (
 
 // Start migrates the database, listens, and serves until Shutdown.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	s := &Server{config: config, room: newRoom(), refusals: newRefusalLogs(), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	s := &Server{config: config, refusals: newRefusalLogs(), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	s.outage.Interval = time.Second
 	var undo []func()
 	defer func() {
@@ -126,6 +126,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	undo = append(undo, func() { s.replica.Close(ctx) })
+	s.room = newRoom(s.replica.Authority.ShareOf)
 	if err := s.listenForMetrics(); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
@@ -28,6 +29,9 @@ func (s *Service) ApplyBundle(ctx context.Context, caller authority.Actor, chang
 		return Applied{}, err
 	}
 	if _, err := s.Authority.TeamAdministrator(ctx, caller, change.Team); err != nil {
+		return Applied{}, err
+	}
+	if err := s.Requests.ChargeAmendment(change.Team, admission.Applies); err != nil {
 		return Applied{}, err
 	}
 	expected, err := s.expect(ctx, ifActive)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/ids"
@@ -22,6 +23,9 @@ func (s *Service) Delegate(ctx context.Context, caller authority.Actor, d author
 		return grant, issued, err
 	}
 	if err := s.Requests.Charge(caller); err != nil {
+		return grant, issued, err
+	}
+	if err := s.Requests.ChargeAmendment(s.Authority.TeamOfName(caller.ID), admission.Delegations); err != nil {
 		return grant, issued, err
 	}
 	d.Name = ids.DelegatedPrefix + strings.ToLower(rand.Text()[:16])

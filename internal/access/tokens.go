@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/chronicle"
@@ -62,6 +63,9 @@ func (s *Service) createToken(ctx context.Context, caller *authority.Actor, prin
 		}
 		if _, ok := a.Active.Principals[principal]; !ok {
 			return refusal.InvalidField("principal", "the active bundle has no principal %.256q", principal)
+		}
+		if err := s.chargeTeam(a, a.Active.TeamOf(principal), admission.Tokens); err != nil {
+			return err
 		}
 		if caller != nil && a.Active.Changes != nil {
 			asksApproval = a.Active

@@ -50,6 +50,8 @@ type EventData struct {
 	// those of its members that await approval.
 	BatchID string `json:"batch_id"`
 	Members int    `json:"members"`
+	// Team is nil in a bundle without teams, and empty for what is not one team's.
+	Team *string `json:"team,omitempty"`
 }
 
 // Seats is what an intent asks of one group.
@@ -114,7 +116,7 @@ func (s Subjects) eventShape(states []string) *policy.Shape {
 	}
 	intentStates := slices.DeleteFunc(slices.Clone(hookStates), func(state string) bool { return state == BreakState })
 	seats := objectShape(scope{"group": textShape, "count": numberShape, "open": numberShape, "stand_in": textShape, "reason": textShape})
-	return objectShape(scope{"type": choiceShape(types...), "timestamp": textShape, "data": objectShape(scope{
+	data := scope{
 		"intent_id":        textShape,
 		"action":           s.actionShape(),
 		"state":            choiceShape(append(intentStates, "executing", "")...),
@@ -135,7 +137,11 @@ func (s Subjects) eventShape(states []string) *policy.Shape {
 		"url":              textShape,
 		"batch_id":         textShape,
 		"members":          numberShape,
-	})})
+	}
+	if s.Team != "" || s.MoreActions {
+		data["team"] = textShape
+	}
+	return objectShape(scope{"type": choiceShape(types...), "timestamp": textShape, "data": objectShape(data)})
 }
 
 func (s Subjects) unitShape() *policy.Shape {

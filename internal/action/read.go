@@ -32,9 +32,10 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 		waiting, cancel = context.WithTimeout(ctx, factPatience)
 		defer cancel()
 	}
+	owner := memory.Owner(i.action.Team, from.target)
 	var reply connector.Reply
 	var failure error
-	room, err := from.request.replies.Read(ctx, waiting, from.target+" "+from.kind, func(ctx context.Context) int {
+	room, err := from.request.replies.Read(ctx, waiting, owner+" "+from.kind, func(ctx context.Context) int {
 		reply, failure = c.Read(ctx, env, req)
 		return len(reply.Body)
 	}, func() { reply = connector.Reply{} })
@@ -45,7 +46,7 @@ func (i *Instance) read(ctx context.Context, c connector.Connector, env connecto
 	if failure != nil && (!reply.Answered || from.alsoTakes == nil || !from.alsoTakes(reply)) {
 		return failure
 	}
-	parsing, err := memory.Parsing(ctx, from.target, memory.JSONCost(reply.Body))
+	parsing, err := memory.Parsing(ctx, owner, memory.JSONCost(reply.Body))
 	if err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (i *Instance) Fence(ctx context.Context, c connector.Connector, env connect
 	if err != nil {
 		return err
 	}
-	ctx, reply := memory.ForReply(ctx, i.action.Target+" fence")
+	ctx, reply := memory.ForReply(ctx, memory.Owner(i.action.Team, i.action.Target)+" fence")
 	defer reply.Release()
 	return c.Fence(ctx, env, req)
 }

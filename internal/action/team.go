@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/remit/remit/internal/effort"
 	"github.com/remit/remit/policy"
 )
 
@@ -29,7 +30,7 @@ func (a *Action) askGuardrails(ctx context.Context, input policy.Input, result *
 	if a.guardrails == nil {
 		return nil
 	}
-	guarded, err := a.guardrails.Eval(ctx, input)
+	guarded, err := a.guardrails.Eval(effort.ForTeam(ctx, a.Team), input)
 	if err != nil {
 		return fmt.Errorf("the root's package remit: %w", err)
 	}

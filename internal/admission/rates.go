@@ -11,51 +11,66 @@ import (
 	"github.com/remit/remit/internal/refusal"
 )
 
-// burstSeconds is how many seconds of its rate a principal may use at once.
+// burstSeconds is how many seconds of its rate a principal or a team may use at once.
 const burstSeconds = 5
 
-// rates holds a token bucket for each root principal.
-type rates struct {
+// bucket names a token bucket, of a root principal or else of a team. Its rate is part of its name, so a
+// new rate takes effect at once.
+type bucket struct {
+	principal, team string
+	// what is the word for the things that it counts.
+	what      string
 	perSecond float64
-	// leastBurst is what a full bucket holds, however slow the rate.
+	// leastBurst is what it holds when full, however slow the rate.
 	leastBurst int
-	buckets    sync.Map
 }
 
-func (r *rates) bucket(root string) *rate.Limiter {
-	bucket, ok := r.buckets.Load(root)
-	if !ok {
-		bucket, _ = r.buckets.LoadOrStore(root, rate.NewLimiter(rate.Limit(r.perSecond), max(r.leastBurst, int(r.perSecond*burstSeconds))))
+func (b bucket) owner() string {
+	if b.team != "" {
+		return "the team " + b.team
 	}
-	return bucket.(*rate.Limiter)
+	return b.principal + " and its sub-agents"
 }
 
-// until is how long a bucket takes to hold so many tokens.
-func (r *rates) until(limiter *rate.Limiter, tokens float64) time.Duration {
-	return time.Duration((tokens-limiter.Tokens())/r.perSecond*float64(time.Second)).Truncate(time.Millisecond) + time.Millisecond
+// until is how long the bucket takes to hold so many tokens.
+func (b bucket) until(limiter *rate.Limiter, tokens float64) time.Duration {
+	return time.Duration((tokens-limiter.Tokens())/b.perSecond*float64(time.Second)).Truncate(time.Millisecond) + time.Millisecond
 }
 
-func (r *rates) take(root string, n int) error {
-	if r.perSecond <= 0 {
+// rates holds the buckets that are not full.
+type rates struct {
+	limiters sync.Map
+}
+
+func (r *rates) limiter(b bucket) *rate.Limiter {
+	limiter, ok := r.limiters.Load(b)
+	if !ok {
+		limiter, _ = r.limiters.LoadOrStore(b, rate.NewLimiter(rate.Limit(b.perSecond), max(b.leastBurst, int(b.perSecond*burstSeconds))))
+	}
+	return limiter.(*rate.Limiter)
+}
+
+func (r *rates) take(b bucket, n int) error {
+	if b.perSecond <= 0 {
 		return nil
 	}
-	limiter := r.bucket(root)
+	limiter := r.limiter(b)
 	if limiter.AllowN(time.Now(), n) {
 		return nil
 	}
-	wait := r.until(limiter, float64(n))
-	return refusal.New(refusal.Exhausted, refusal.RateLimited, "%s and its sub-agents may ask for %g changes a second; call again in %s", root, r.perSecond, wait).After(wait)
+	wait := b.until(limiter, float64(n))
+	return refusal.New(refusal.Exhausted, refusal.RateLimited, "%s may ask for %g %s a second; call again in %s", b.owner(), b.perSecond, b.what, wait).After(wait)
 }
 
 // takeSpare waits for a token from the upper half of the bucket.
-func (r *rates) takeSpare(ctx context.Context, root string) error {
-	for r.perSecond > 0 {
-		limiter := r.bucket(root)
+func (r *rates) takeSpare(ctx context.Context, b bucket) error {
+	for b.perSecond > 0 {
+		limiter := r.limiter(b)
 		enough := float64(limiter.Burst()+1) / 2
 		if limiter.Tokens() >= enough && limiter.Allow() {
 			return nil
 		}
-		if !background.Sleep(ctx, r.until(limiter, enough)) {
+		if !background.Sleep(ctx, b.until(limiter, enough)) {
 			return ctx.Err()
 		}
 	}
@@ -64,9 +79,9 @@ func (r *rates) takeSpare(ctx context.Context, root string) error {
 
 // prune forgets full buckets, which are as good as new ones.
 func (r *rates) prune() {
-	for root, bucket := range r.buckets.Range {
-		if limiter := bucket.(*rate.Limiter); limiter.Tokens() >= float64(limiter.Burst()) {
-			r.buckets.Delete(root)
+	for b, held := range r.limiters.Range {
+		if limiter := held.(*rate.Limiter); limiter.Tokens() >= float64(limiter.Burst()) {
+			r.limiters.Delete(b)
 		}
 	}
 }

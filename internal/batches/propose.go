@@ -126,7 +126,7 @@ func (p *proposal) begin(ctx context.Context, caller authority.Actor) (done func
 	if err != nil {
 		return nil, err
 	}
-	room, err := p.drafting.TakeWithin(ctx, memory.Patience, authority.Root(caller.ID), memberCost*len(p.Proposals))
+	room, err := p.drafting.TakeWithin(ctx, memory.Patience, p.Authority.ShareOf(caller.ID), memberCost*len(p.Proposals))
 	done = func() {
 		room.Release()
 		leave()

@@ -58,8 +58,8 @@ func New(parts Parts) *Service {
 	return &Service{
 		Parts:    parts,
 		drafting: memory.NewPool(128*memory.MiB, 0.75),
-		carriers: admission.NewGate(maxCarriers, maxCarriers),
-		turns:    admission.NewGate(maxTurns, maxTurnsPerTarget),
+		carriers: admission.NewGate(maxCarriers, maxCarriers, parts.Authority.LimitsOf),
+		turns:    admission.NewGate(maxTurns, maxTurnsPerTarget, parts.Authority.LimitsOf),
 	}
 }
 

@@ -88,7 +88,10 @@ func (s *setting) declarations() mapping {
 	for _, grant := range s.grants {
 		grants[grant.Name] = writeGrant(grant)
 	}
-	team := mapping{"limits": mapping{"size": fmt.Sprintf("%dKiB", s.Limits.Size>>10), "files": s.Limits.Files}}.
+	limits := mapping{"size": fmt.Sprintf("%dKiB", s.Limits.Size>>10), "files": s.Limits.Files}.
+		with("rate", s.Limits.Rate, s.Limits.Rate > 0).
+		with("in_flight", s.Limits.InFlight, s.Limits.InFlight > 0)
+	team := mapping{"limits": limits}.
 		with("secrets", s.Secrets, len(s.Secrets) > 0).
 		with("addresses", s.Addresses, len(s.Addresses) > 0)
 	return mapping{teamsKey: mapping{s.Team.Team: team}}.

@@ -55,7 +55,7 @@ func (b *Bundle) ForOPA() (Files, error) {
 
 // servedSource is what decides.
 func (l *loader) servedSource() policy.Source {
-	source := policy.Source{Rego: l.rego(roleRego), Data: l.data(), Printed: l.printed}
+	source := policy.Source{Rego: l.rego(roleRego), Data: l.data(), Printed: l.printed, Team: l.team.Team}
 	if l.layout.asOPA {
 		source.Manifest, _ = l.manifest() // reviewLayout reports the error
 	}

@@ -36,6 +36,9 @@ type TeamLimits struct {
 	// Size and Files bound its folder.
 	Size  action.Bytes `yaml:"size,nonzero"`
 	Files int          `yaml:"files,nonzero"`
+	// Rate and InFlight bound its requests on each replica. Zero leaves that to the replica's own limits.
+	Rate     int `yaml:"rate,nonzero"`
+	InFlight int `yaml:"in_flight,nonzero"`
 }
 
 type teamSpec struct {

@@ -130,3 +130,22 @@ func TestAJobThatPanicsGivesUpItsPlace(t *testing.T) {
 		}
 	})
 }
+
+func TestATeamsManyPoliciesTakeOneTurn(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		defer teamQueues.Clear()
+		var all sync.WaitGroup
+		defer all.Wait()
+		var guardrails Queue
+		slow := holding(MaxBytes, time.Second)
+		for range 50 {
+			all.Go(func() { _ = (&Queue{Team: "billing"}).Run(t.Context(), slow) })
+			all.Go(func() { _ = guardrails.Run(ForTeam(t.Context(), "billing"), slow) })
+		}
+		synctest.Wait()
+		err := Promptly(ForTeam(t.Context(), "payroll"), func(ctx context.Context) error { return guardrails.Run(ctx, slow) })
+		if err != nil {
+			t.Errorf("payroll's job: %v", err)
+		}
+	})
+}

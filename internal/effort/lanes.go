@@ -40,6 +40,9 @@ func (l *lane) leave() { <-l.places }
 // Queue is where the jobs of one kind wait, such as those of one policy. Queues take turns at a lane, so
 // a flood of one kind delays another by one job. The zero Queue is ready for use.
 type Queue struct {
+	// Team, if set, has the jobs wait in that team's one queue instead.
+	Team string
+
 	once sync.Once
 	// fronts lets one job at a time wait at each lane.
 	fronts [len(lanes)]chan struct{}
@@ -51,7 +54,7 @@ func (q *Queue) Run(ctx context.Context, job func(*Meter) error) error {
 	for at := &lanes[0]; ; {
 		if !at.tryEnter() {
 			began := time.Now()
-			if err := q.wait(ctx, at, patience-waited); err != nil {
+			if err := q.orTeams(ctx).wait(ctx, at, patience-waited); err != nil {
 				return err
 			}
 			waited += time.Since(began)

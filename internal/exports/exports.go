@@ -49,7 +49,11 @@ type Service struct {
 
 // New returns the service.
 func New(parts Parts) *Service {
-	return &Service{Parts: parts, wide: admission.NewPlaces(6, 0.6, "exports"), narrow: admission.NewPlaces(2, 0.5, "exports")}
+	return &Service{
+		Parts:  parts,
+		wide:   admission.NewPlaces(6, 0.6, "exports", parts.Authority.ShareOf),
+		narrow: admission.NewPlaces(2, 0.5, "exports", parts.Authority.ShareOf),
+	}
 }
 
 // Request says what to export. The zero Request is the whole log.

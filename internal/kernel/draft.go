@@ -33,7 +33,7 @@ type draft struct {
 
 // create makes the change that stores a new intent with its first decision.
 func (t *turn) create(ctx context.Context, p *draft) (c *intent.Change, err error) {
-	err = promptly(ctx, func(ctx context.Context) error {
+	err = promptly(t.k.forTeamOf(ctx, p), func(ctx context.Context) error {
 		c, err = t.decideDraft(ctx, p)
 		return err
 	})
@@ -41,6 +41,12 @@ func (t *turn) create(ctx context.Context, p *draft) (c *intent.Change, err erro
 		return nil, err
 	}
 	return c, nil
+}
+
+// forTeamOf makes a draft's evaluations the work of its proposer's team or, if that is the root, of its action's.
+func (k *Kernel) forTeamOf(ctx context.Context, p *draft) context.Context {
+	b := k.Authority.Bundle()
+	return effort.ForTeam(ctx, cmp.Or(b.TeamOf(p.proposer.ID), b.TeamOf(p.asked.Action)))
 }
 
 // promptly runs what evaluates Rego for a change. If the replica has too much to evaluate, the change is

@@ -211,7 +211,7 @@ func (d *Drafts) each(ctx context.Context, do func(ctx context.Context, index in
 	group.SetLimit(draftsAtOnce)
 	for i := 0; i < len(d.drafts) && !failed.Load() && ctx.Err() == nil; i++ {
 		safely.Go(&group, func() error {
-			failures[i] = promptly(ctx, func(ctx context.Context) error { return do(ctx, i) })
+			failures[i] = promptly(d.k.forTeamOf(ctx, d.drafts[i]), func(ctx context.Context) error { return do(ctx, i) })
 			failed.CompareAndSwap(false, failures[i] != nil)
 			return nil
 		})

@@ -46,7 +46,7 @@ func (t *turn) completeInRoom(ctx context.Context) (done func(), err error) {
 		return func() {}, nil
 	}
 	// It is held as it is stored, and opened, and on its way to the target.
-	hold, err := t.k.contents.Take(ctx, t.in.Target, 3*t.in.UnreadBytes)
+	hold, err := t.k.contents.Take(ctx, t.share(), 3*t.in.UnreadBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
 	if cost <= memory.Small {
 		return func() {}, nil
 	}
-	hold, err := t.k.parsing.Take(ctx, t.in.Target, cost)
+	hold, err := t.k.parsing.Take(ctx, t.share(), cost)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (t *turn) roomToParse(ctx context.Context) (done func(), err error) {
 
 // withRoomForReply gives the context for an attempt. The caller must call releaseReply.
 func (t *turn) withRoomForReply(ctx context.Context) context.Context {
-	ctx, t.held.incoming = memory.ForReply(ctx, t.in.Target)
+	ctx, t.held.incoming = memory.ForReply(ctx, t.share())
 	// Without a readback the reply is the only word on the outcome. With one, the doubt must be recorded
 	// on time, before recovery could close the attempt.
 	if !t.def.Rules.Readback {
@@ -95,7 +95,7 @@ func (t *turn) classify(reply connector.Reply) intent.Reply {
 		cost += t.parsedCost()
 		defer func() { t.instance = nil }()
 	}
-	parsing, err := memory.Parsing(t.k.Jobs.UntilAbandon(), t.in.Target, cost)
+	parsing, err := memory.Parsing(t.k.Jobs.UntilAbandon(), t.share(), cost)
 	defer parsing.Release()
 	if err == nil {
 		err = t.open()
@@ -121,3 +121,6 @@ func (t *turn) releaseReply() {
 	}
 	t.held.reply.Release()
 }
+
+// share is the owner whose room the turn uses.
+func (t *turn) share() string { return t.k.Authority.ShareOf(t.in.Target) }

@@ -40,7 +40,7 @@ type Kernel struct {
 	// recovery bounds the turns that no request waits for.
 	recovery *admission.Gate
 	leases   leases
-	// contents counts the very large intents that those turns have read, by target, and parsing the
+	// contents counts the very large intents that those turns have read, by target or team, and parsing the
 	// large ones that they have parsed.
 	contents *memory.Pool
 	parsing  *memory.Pool
@@ -53,7 +53,7 @@ const ChangesAtOnce = 32
 func New(parts Parts) *Kernel {
 	return &Kernel{
 		Parts:    parts,
-		recovery: admission.NewGate(maxRecovering, 2*claimSize),
+		recovery: admission.NewGate(maxRecovering, 2*claimSize, parts.Authority.LimitsOf),
 		leases:   leases{held: map[step]bool{}},
 		contents: memory.NewPool(64*memory.MiB, 0.5),
 		parsing:  memory.NewPool(64*memory.MiB, 0.5),

@@ -165,6 +165,14 @@ func (k *Kernel) checkAwaiting(ctx context.Context, root string) error {
 	if err == nil && n >= k.Requests.Limits.MaxAwaiting {
 		return refusal.New(refusal.Exhausted, refusal.TooManyAwaiting, "%s has %d intents that await approval, which is the limit; cancel some, or call again in a minute", root, n).After(time.Minute)
 	}
+	team := k.Authority.TeamOfName(root)
+	if err != nil || team == "" {
+		return err
+	}
+	n, err = k.Ledger.CountAwaitingOfTeam(ctx, team)
+	if err == nil && n >= k.Requests.Limits.MaxAwaitingPerTeam() {
+		return refusal.New(refusal.Exhausted, refusal.TooManyAwaiting, "the team %s has %d intents that await approval, which is the limit; cancel some, or call again in a minute", team, n).After(time.Minute)
+	}
 	return err
 }
 

@@ -5,8 +5,8 @@
 // work that can be refused is refused with ErrFull, and work that has been promised waits.
 //
 // Each kind of work has a pool of its own, so that a flood of one kind stops no other. Within a pool,
-// an owner (a principal with its sub-agents, or a target) gets only a share of what the others leave
-// free. A pool can as well count places as bytes.
+// an owner (a team, or else a principal with its sub-agents, or a target) gets only a share of what the
+// others leave free. A pool can as well count places as bytes.
 //
 // Whoever waits for room in a pool holds none in that pool. Pools are entered in this order, so waits
 // cannot form a ring: a call's or a turn's own room, then bundles, then replies, then Parsing.
@@ -27,6 +27,15 @@ import (
 
 // ErrFull says that there is no room now. There will be when other work has ended.
 var ErrFull = errors.New("this replica has no memory free for it")
+
+// Owner is whose share a principal or a target uses: its team's, which may declare any number of them, or
+// its own if it is the root's.
+func Owner(team, name string) string {
+	if team == "" {
+		return name
+	}
+	return team + ".*"
+}
 
 // Pool is a fixed amount of room.
 type Pool struct {

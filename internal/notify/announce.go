@@ -2,7 +2,6 @@ package notify
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,8 +38,9 @@ func (s *Service) announce(ctx context.Context) error {
 	if err != nil || !mine {
 		return err
 	}
+	listening := audienceOf(hooks)
 	for from < head.Size {
-		from, err = s.announceFrom(ctx, hooks, from, head.Size)
+		from, err = s.announceFrom(ctx, listening, from, head.Size)
 		if err != nil {
 			return err
 		}
@@ -48,11 +48,11 @@ func (s *Service) announce(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.Ledger.AnnounceBreaks(ctx, wanting(hooks, action.BreakState), action.BreakState)
+	return s.Ledger.AnnounceBreaksByTeam(ctx, listening[action.BreakState], action.BreakState)
 }
 
-func (s *Service) announceFrom(ctx context.Context, hooks []*action.Hook, from, end int64) (next int64, err error) {
-	if hooks == nil {
+func (s *Service) announceFrom(ctx context.Context, listening audience, from, end int64) (next int64, err error) {
+	if len(listening) == 0 {
 		return end, nil
 	}
 	page, err := s.Receipts.Read(ctx, from, end)
@@ -61,14 +61,21 @@ func (s *Service) announceFrom(ctx context.Context, hooks []*action.Hook, from, 
 	}
 	var due []ledger.Notification
 	var askings []ledger.Asking
-	reminds := wanting(hooks, action.AwaitingState) != nil
+	reminds := listening[action.AwaitingState] != nil
 	for _, stored := range page {
 		r, err := receipts.Parse(stored.Body)
 		if err != nil {
 			return from, err
 		}
 		state := announced(&r)
-		for _, hook := range wanting(hooks, state) {
+		var teams []string
+		if listening.hasTeams(state) {
+			teams, err = s.teamsIn(ctx, &r)
+			if err != nil {
+				return from, err
+			}
+		}
+		for _, hook := range listening.of(state, teams) {
 			id := "msg_" + ids.Hash(hook, r.Chain, strconv.FormatInt(r.Seq, 10), r.Prev)
 			due = append(due, ledger.Notification{ID: id, Hook: hook, State: state, IntentID: r.Chain, HappenedAt: r.Time})
 		}
@@ -91,13 +98,4 @@ func announced(r *receipts.Receipt) string {
 		return ""
 	}
 	return strings.ToLower(r.State)
-}
-
-func wanting(hooks []*action.Hook, state string) (names []string) {
-	for _, hook := range hooks {
-		if slices.Contains(hook.States, state) {
-			names = append(names, hook.Name)
-		}
-	}
-	return names
 }

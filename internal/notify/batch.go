@@ -11,10 +11,12 @@ import (
 	"github.com/remit/remit/ledger"
 )
 
-// waiting reads the members of a batch that can still be approved.
-func (s *Service) waiting(ctx context.Context, id string) (batches.Waiting, error) {
+// waiting reads the members of a batch that can still be approved: one team's, or with the empty name all.
+func (s *Service) waiting(ctx context.Context, id, team string) (batches.Waiting, error) {
 	now := s.Ledger.Now()
-	return s.Batches.Waiting(ctx, id, func(m *intent.Intent) bool { return now.Before(m.Deadline) })
+	return s.Batches.Waiting(ctx, id, func(m *intent.Intent) bool {
+		return now.Before(m.Deadline) && (team == "" || s.Authority.TeamOfRequest(m.Request) == team)
+	})
 }
 
 // asOne is an intent that waits for all that a batch's members do.
@@ -27,22 +29,23 @@ func asOne(w batches.Waiting) *intent.Intent {
 }
 
 func (s *Service) lookAtBatch(ctx context.Context, wait ledger.Wait) error {
-	w, err := s.waiting(ctx, wait.IntentID)
+	w, err := s.waiting(ctx, wait.IntentID, "")
 	switch {
 	case err != nil:
 		return err
 	case w.First == nil:
 		return s.Ledger.EndWait(ctx, wait)
 	}
-	return s.lookAt(ctx, wait, asOne(w), w.Sum.Filled())
+	return s.lookAt(ctx, wait, asOne(w), w.Sum.Filled(), s.teamsOf(w.Sum.Actions()))
 }
 
-// describeBatch fills the same fields as for an intent, so that one hook serves both.
-func (s *Service) describeBatch(ctx context.Context, id string) (data action.EventData, err error) {
-	w, err := s.waiting(ctx, id)
+// describeBatch fills the same fields as for an intent, so that one hook serves both. To a team's
+// hook the batch has only that team's members. The owner is the team that has all that are described, if one does.
+func (s *Service) describeBatch(ctx context.Context, id, team string) (data action.EventData, owner string, err error) {
+	w, err := s.waiting(ctx, id, team)
 	if err != nil || w.First == nil {
 		// It has nobody to ask any more. That is not always so in its own state yet.
-		return action.EventData{BatchID: id}, err
+		return action.EventData{BatchID: id}, "", err
 	}
 	data = describe(asOne(w), w.Sum.Filled(), s.Ledger.Now())
 	data.IntentID = ""
@@ -59,5 +62,8 @@ func (s *Service) describeBatch(ctx context.Context, id string) (data action.Eve
 			data.Unit = unit
 		}
 	}
-	return data, nil
+	if teams := s.teamsOf(w.Sum.Actions()); len(teams) == 1 {
+		owner = teams[0]
+	}
+	return data, owner, nil
 }

@@ -29,7 +29,8 @@ const (
 	deliverFor       = 72 * time.Hour
 )
 
-// deliverDue starts the deliveries that are due. A slow receiver holds up only its own.
+// deliverDue starts the deliveries that are due. A slow receiver holds up only its own, and a team's
+// receivers together only that team's.
 func (s *Service) deliverDue(ctx context.Context) error {
 	b := s.Authority.Bundle()
 	if b.Hooks == nil {
@@ -100,9 +101,13 @@ func (s *Service) tell(ctx context.Context, n *ledger.Notification) error {
 		return nil // the operator has removed it
 	}
 	hook := b.Hooks[i]
-	event, err := s.event(ctx, *n)
-	if err != nil {
+	event, team, err := s.event(ctx, *n, hook)
+	// The row only names a hook and a subject. Whose those are may have changed since it was stored.
+	if err != nil || !hears(hook, team) {
 		return err
+	}
+	if len(b.Teams) > 0 {
+		event.Data.Team = &team
 	}
 	// Nobody is asked for an approval that can no longer be given. A program is still owed each change of state.
 	decided := n.State == action.AwaitingState && event.Data.State != action.AwaitingState
@@ -131,7 +136,7 @@ func (s *Service) tell(ctx context.Context, n *ledger.Notification) error {
 // send makes one try, at the target's pace.
 func (s *Service) send(ctx context.Context, b *bundle.Bundle, hook *action.Hook, n *ledger.Notification, request connector.Request) connector.Reply {
 	ctx = pace.With(ctx, &pace.Job{Line: pace.Line{Action: "notify " + hook.Name}, Patience: deliveryPatience})
-	ctx, room := memory.ForReply(ctx, hook.Target)
+	ctx, room := memory.ForReply(ctx, memory.Owner(hook.Team, hook.Target))
 	defer room.Release()
 	return s.Targets.Connector(b, hook.Target).Send(ctx, connector.Envelope{IntentID: n.ID, Attempt: n.Tries}, request)
 }

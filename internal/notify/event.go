@@ -14,35 +14,41 @@ import (
 	"github.com/remit/remit/ledger"
 )
 
-// event reads what a notification is about, as that is now.
-func (s *Service) event(ctx context.Context, n ledger.Notification) (action.Event, error) {
-	event := action.Event{Type: action.EventType(n.State), Timestamp: n.HappenedAt.UTC()}
+// event reads what a notification is about, as that is now, and gives the team that it belongs to.
+func (s *Service) event(ctx context.Context, n ledger.Notification, hook *action.Hook) (event action.Event, team string, err error) {
+	event = action.Event{Type: action.EventType(n.State), Timestamp: n.HappenedAt.UTC()}
 	data := &event.Data
 	page := "/breaks"
 	if ids.IsBatch(n.IntentID) {
-		var err error
-		*data, err = s.describeBatch(ctx, n.IntentID)
+		*data, team, err = s.describeBatch(ctx, n.IntentID, hook.Team)
 		if err != nil {
-			return event, err
+			return event, "", err
 		}
 		event.Type = action.BatchEventType
 		page = "/batches/" + n.IntentID
 	} else if n.IntentID != "" {
 		in, err := s.Ledger.Intent(ctx, n.IntentID)
 		if err != nil {
-			return event, err
+			return event, "", err
 		}
 		*data = describe(&in, s.Authority.Tally(&in).Filled, s.Ledger.Now())
 		if len(in.Reasons) > 0 && data.State == n.State {
 			data.Message = in.Reasons[0].Message
 		}
+		team = s.Authority.TeamOfRequest(in.Request)
 		page = "/intents/" + n.IntentID
 	}
 	if n.State == action.BreakState {
 		found, err := s.Ledger.Breaks(ctx, true, n.BreakID-1, 1)
 		if err != nil || len(found) == 0 {
-			return event, errors.Join(errors.New("reading the break"), err)
+			return event, "", errors.Join(errors.New("reading the break"), err)
 		}
+		// A break is a team's only if its intent, should it have one, is that team's too.
+		owner := s.Authority.TeamOfName(found[0].Action)
+		if found[0].OfInstallation() || n.IntentID != "" && team != owner {
+			owner = ""
+		}
+		team = owner
 		data.Action = found[0].Action
 		data.Message = found[0].Message
 	}
@@ -51,7 +57,7 @@ func (s *Service) event(ctx context.Context, n ledger.Notification) (action.Even
 	if s.PublicURL != "" {
 		data.URL = strings.TrimSuffix(s.PublicURL, "/") + page
 	}
-	return event, nil
+	return event, team, nil
 }
 
 // describe takes the number of each group's seats that are filled.

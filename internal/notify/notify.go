@@ -11,6 +11,8 @@
 // notifications, so each is made once.
 //
 // A batch waits for approval as one, so it has the wait and the notifications that its members would have had.
+//
+// The root's hooks hear of everything. A team's hear only of what is that team's.
 package notify
 
 import (
@@ -41,7 +43,7 @@ type Service struct {
 
 // Start begins announcing, reminding and delivering.
 func (s *Service) Start() {
-	s.deliveries = admission.NewGate(maxDeliveries, 2*deliveryClaim)
+	s.deliveries = admission.NewGate(maxDeliveries, 2*deliveryClaim, s.Authority.LimitsOf)
 	s.Jobs.Every(notifyEvery, "announcing events", s.announce)
 	s.Jobs.Every(notifyEvery, "reminding approvers", s.remindDue)
 	s.Jobs.Every(notifyEvery, "delivering notifications", s.deliverDue)

@@ -24,7 +24,7 @@ const (
 // remindDue looks at the waits for approval that are due, and tells of those that have news or are owed a reminder.
 func (s *Service) remindDue(ctx context.Context) error {
 	b := s.Authority.Bundle()
-	if wanting(b.Hooks, action.AwaitingState) == nil {
+	if audienceOf(b.Hooks)[action.AwaitingState] == nil {
 		return nil
 	}
 	// Waits are noted only while a hook wants them, so a new bundle takes over those that began before it.
@@ -67,13 +67,14 @@ func (s *Service) lookAtAll(ctx context.Context, waits []ledger.Wait) error {
 		case i < 0 || intents[i].State != intent.AwaitingApproval:
 			failures = append(failures, s.Ledger.EndWait(ctx, w))
 		default:
-			failures = append(failures, s.lookAt(ctx, w, &intents[i], s.Authority.Tally(&intents[i]).Filled))
+			teams := []string{s.Authority.TeamOfRequest(intents[i].Request)}
+			failures = append(failures, s.lookAt(ctx, w, &intents[i], s.Authority.Tally(&intents[i]).Filled, teams))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func (s *Service) lookAt(ctx context.Context, w ledger.Wait, in *intent.Intent, filled map[string]int) error {
+func (s *Service) lookAt(ctx context.Context, w ledger.Wait, in *intent.Intent, filled map[string]int, teams []string) error {
 	if in.Unreadable != nil {
 		return in.Unreadable
 	}
@@ -89,7 +90,7 @@ func (s *Service) lookAt(ctx context.Context, w ledger.Wait, in *intent.Intent, 
 	w, cause := advance(w, seatsOf(in, filled, now), every, now)
 	again := ledger.Retelling{State: action.AwaitingState, Cause: cause}
 	if cause != "" {
-		again.Hooks = wanting(s.Authority.Bundle().Hooks, action.AwaitingState)
+		again.Hooks = audienceOf(s.Authority.Bundle().Hooks).of(action.AwaitingState, teams)
 	}
 	if cause == action.CauseReminder {
 		again.Reminder = w.Reminders

@@ -22,7 +22,7 @@ type Service struct {
 
 // New returns the service.
 func New(store *ledger.Ledger, present *access.Authority, jobs *background.Jobs) *Service {
-	return &Service{ledger: store, authority: present, jobs: jobs, plans: admission.NewPlaces(3, 0.6, "plans")}
+	return &Service{ledger: store, authority: present, jobs: jobs, plans: admission.NewPlaces(3, 0.6, "plans", present.ShareOf)}
 }
 
 // Start offers this replica to follow the shadow, whenever there is one.

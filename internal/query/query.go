@@ -35,7 +35,7 @@ func NewLog(store *ledger.Ledger, present *access.Authority, jobs *background.Jo
 		jobs:      jobs,
 		receipts:  receipts,
 		batches:   lists,
-		tails:     admission.NewPlaces(1024, 0.25, "streams that follow the log"),
+		tails:     admission.NewPlaces(1024, 0.25, "streams that follow the log", present.ShareOf),
 		streams:   memory.NewPool(48*memory.MiB, 0.5),
 	}
 }
@@ -58,7 +58,7 @@ func NewIntents(log *Log, watchers *watch.Watchers) *Intents {
 		log:       log,
 		batches:   log.batches,
 		watchers:  watchers,
-		watched:   admission.NewPlaces(100_000, 0.5, "watched intents"),
+		watched:   admission.NewPlaces(100_000, 0.5, "watched intents", log.authority.ShareOf),
 	}
 }
 

@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 
-	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/watch"
 )
@@ -20,7 +19,7 @@ func inGroups[T any](ctx context.Context, streams *memory.Pool, reader string, i
 		}
 		err := func() error {
 			if total > watch.StreamBytes {
-				hold, err := streams.Take(ctx, authority.Root(reader), memory.AnswerCost(total))
+				hold, err := streams.Take(ctx, reader, memory.AnswerCost(total))
 				if err != nil {
 					return ctx.Err()
 				}

@@ -113,7 +113,7 @@ func (q *Log) Watch(ctx context.Context, caller authority.Actor, from *int64, se
 		if err := mustInspect(who); err != nil {
 			return err
 		}
-		return inGroups(ctx, q.streams, caller.ID, entries, size, func(group []ledger.Entry) error {
+		return inGroups(ctx, q.streams, q.authority.ShareOf(caller.ID), entries, size, func(group []ledger.Entry) error {
 			return q.sendReceipts(ctx, who, group[0].Position, group[len(group)-1].Position+1, send)
 		})
 	})

@@ -135,7 +135,7 @@ func (q *Intents) watchAll(ctx context.Context, caller authority.Actor, send fun
 // eachWhole reads intents for a stream, a few at a time, and shows each with who the caller is by then.
 func (q *Intents) eachWhole(ctx context.Context, caller authority.Actor, briefs []ledger.Brief, show func(access.Caller, *intent.Intent) error) error {
 	size := func(b ledger.Brief) int { return b.Size }
-	return inGroups(ctx, q.log.streams, caller.ID, briefs, size, func(group []ledger.Brief) error {
+	return inGroups(ctx, q.log.streams, q.authority.ShareOf(caller.ID), briefs, size, func(group []ledger.Brief) error {
 		versions := map[string]int64{}
 		for _, b := range group {
 			versions[b.Intent.ID] = 0

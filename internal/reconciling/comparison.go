@@ -79,7 +79,7 @@ const usualRecords = 50_000
 func (c *comparison) readRecords(ctx context.Context) ([]action.Record, *memory.Hold, error) {
 	since := c.Since.Add(-skew)
 	until := c.Until.Add(skew)
-	place, err := c.service.comparisons.Take(ctx, c.def.Target, 1)
+	place, err := c.service.comparisons.Take(ctx, memory.Owner(c.def.Team, c.def.Target), 1)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,40 +4,66 @@ import (
 	"context"
 
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/ledger"
 )
 
-// maxBudgetSeries bounds the budgets that metrics show: the first by grant name.
-const maxBudgetSeries = 1000
+// Metrics show at most maxBudgetSeries budgets, of which the root and each team have an equal share: its
+// first by grant name. With very many teams, each still has leastBudgetSeries.
+const (
+	maxBudgetSeries   = 1000
+	leastBudgetSeries = 20
+)
 
-func (r *Replica) standing(ctx context.Context) (telemetry.Standing, error) {
+func (r *Replica) standing(ctx context.Context) (standing telemetry.Standing, err error) {
 	backlog, err := r.ledger.Backlog(ctx)
 	if err != nil {
-		return telemetry.Standing{}, err
+		return standing, err
 	}
-	standing := telemetry.Standing{
-		Open: backlog.Open, OldestUnknown: backlog.OldestUnknown, LogLag: backlog.LogLag, Breaks: backlog.Breaks,
-		Budgets: map[telemetry.Budget]telemetry.Use{},
+	b := r.Authority.Bundle()
+	byTeam := map[string]*ledger.Backlog{"": &backlog}
+	if len(b.Teams) > 0 {
+		byTeam, err = r.ledger.TeamBacklogs(ctx, b.TeamNames())
+		if err != nil {
+			return standing, err
+		}
+	}
+	standing = telemetry.Standing{LogLag: backlog.LogLag, Work: map[string]telemetry.Work{}}
+	for team, own := range byTeam {
+		standing.Work[team] = telemetry.Work{Open: own.Open, OldestUnknown: own.OldestUnknown, Breaks: own.Breaks}
 	}
 	standing.SinceRound, standing.SinceLap = r.Tamper.Ages()
-	b := r.Authority.Bundle()
 	for name := range b.Actions {
 		r.Metrics.Declare(name)
 	}
+	standing.Budgets, err = r.budgetSeries(ctx, b)
+	return standing, err
+}
+
+func (r *Replica) budgetSeries(ctx context.Context, b *bundle.Bundle) (map[telemetry.Budget]telemetry.Use, error) {
+	share := max(maxBudgetSeries/(len(b.Teams)+1), leastBudgetSeries)
 	var grants []*authority.Grant
-	for i, series := 0, 0; i < len(b.Grants) && series < maxBudgetSeries; i++ {
-		grants = append(grants, &b.Grants[i])
-		series += len(b.Grants[i].Budgets)
+	asked := map[string]int{}
+	for i := range b.Grants {
+		grant := &b.Grants[i]
+		if team := b.TeamOf(grant.Name); asked[team] < share {
+			grants = append(grants, grant)
+			asked[team] += len(grant.Budgets)
+		}
 	}
 	uses, err := r.Budgets.Of(ctx, grants)
+	all := map[telemetry.Budget]telemetry.Use{}
+	shown := map[string]int{}
 	for _, use := range uses {
 		// A series shows the fullest of a budget's subjects, and the lowest of its limits.
 		name := telemetry.Budget{Grant: use.Grant, Budget: use.Budget.Key()}
-		if series, ok := standing.Budgets[name]; ok {
-			standing.Budgets[name] = telemetry.Use{Used: max(series.Used, use.Spent+use.Reserved), Limit: min(series.Limit, use.Budget.Limit)}
-		} else if len(standing.Budgets) < maxBudgetSeries {
-			standing.Budgets[name] = telemetry.Use{Used: use.Spent + use.Reserved, Limit: use.Budget.Limit}
+		if series, ok := all[name]; ok {
+			all[name] = telemetry.Use{Used: max(series.Used, use.Spent+use.Reserved), Limit: min(series.Limit, use.Budget.Limit)}
+		} else if team := b.TeamOf(use.Grant); shown[team] < share {
+			all[name] = telemetry.Use{Used: use.Spent + use.Reserved, Limit: use.Budget.Limit}
+			shown[team]++
 		}
 	}
-	return standing, err
+	return all, err
 }

@@ -66,7 +66,7 @@ func (s *Service) Give(ctx context.Context, caller authority.Actor, in *intent.I
 	case in.State != intent.Succeeded && in.TargetAccepted:
 		return Given{}, nil // what was put aside is a reply of success that readback did not bear out
 	}
-	room, err := s.room.Take(ctx, authority.Root(who.ID), memory.AnswerCost(in.AsideBytes))
+	room, err := s.room.Take(ctx, s.authority.ShareOf(who.ID), memory.AnswerCost(in.AsideBytes))
 	if err != nil {
 		return Given{}, err
 	}

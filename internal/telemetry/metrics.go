@@ -19,7 +19,7 @@ import (
 
 // Metrics counts what one replica does.
 type Metrics struct {
-	registry                                               *prometheus.Registry
+	gatherer                                               byTeam
 	decisions, policyErrors, attempts, entered, incomplete *prometheus.CounterVec
 	calls                                                  *prometheus.HistogramVec
 	commits                                                prometheus.Histogram
@@ -28,7 +28,7 @@ type Metrics struct {
 }
 
 // NewMetrics also reports, at each scrape, what read says of the ledger.
-func NewMetrics(read func(context.Context) (Standing, error)) *Metrics {
+func NewMetrics(read func(context.Context) (Standing, error), teamOf func(name string) string) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(standing{read}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
@@ -37,7 +37,7 @@ func NewMetrics(read func(context.Context) (Standing, error)) *Metrics {
 	}
 	seconds := prometheus.ExponentialBuckets(0.001, 4, 8)
 	return &Metrics{
-		registry:     registry,
+		gatherer:     byTeam{registry: registry, teamOf: teamOf},
 		decisions:    counter("remit_decisions_total", "Decisions committed by this replica.", "action", "outcome"),
 		policyErrors: counter("remit_policy_errors_total", "Decisions whose policy could not be evaluated.", "action"),
 		attempts:     counter("remit_attempts_total", "Outcomes of attempts recorded by this replica.", "action", "outcome"),
@@ -52,7 +52,7 @@ func NewMetrics(read func(context.Context) (Standing, error)) *Metrics {
 
 // Handler serves the metrics.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	return promhttp.HandlerFor(m.gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 
 // Declare starts an action's counts of errors at zero, so that the first one shows as an increase.

@@ -11,13 +11,20 @@ const scrapeTimeout = 5 * time.Second
 
 // Standing is what the ledger holds at one moment. It is the same from every replica.
 type Standing struct {
-	// Open counts intents by state.
-	Open                  map[string]int64
-	OldestUnknown, LogLag time.Duration
-	Breaks                int64
-	Budgets               map[Budget]Use
+	// Work is by team, with the root's under the empty name.
+	Work    map[string]Work
+	LogLag  time.Duration
+	Budgets map[Budget]Use
 	// SinceRound and SinceLap say how long ago the search for tampering last finished one of each.
 	SinceRound, SinceLap time.Duration
+}
+
+// Work is what one team has open.
+type Work struct {
+	// Open counts intents by state.
+	Open          map[string]int64
+	OldestUnknown time.Duration
+	Breaks        int64
 }
 
 // Budget names a budget of the bundle.
@@ -28,9 +35,9 @@ type Use struct{ Used, Limit int64 }
 
 var (
 	ledgerUp      = prometheus.NewDesc("remit_ledger_up", "Whether this replica could read the ledger for this scrape.", nil, nil)
-	intentsOpen   = prometheus.NewDesc("remit_intents_open", "Intents that are not final.", []string{"state"}, nil)
-	oldestUnknown = prometheus.NewDesc("remit_oldest_unknown_seconds", "Age of the oldest UNKNOWN intent, from its first attempt.", nil, nil)
-	breaksOpen    = prometheus.NewDesc("remit_breaks_open", "Breaks that nobody has closed.", nil, nil)
+	intentsOpen   = prometheus.NewDesc("remit_intents_open", "Intents that are not final.", []string{"state", teamLabel}, nil)
+	oldestUnknown = prometheus.NewDesc("remit_oldest_unknown_seconds", "Age of the oldest UNKNOWN intent, from its first attempt.", []string{teamLabel}, nil)
+	breaksOpen    = prometheus.NewDesc("remit_breaks_open", "Breaks that nobody has closed.", []string{teamLabel}, nil)
 	logLag        = prometheus.NewDesc("remit_log_lag_seconds", "Age of the oldest receipt that is not sealed.", nil, nil)
 	tamperAge     = prometheus.NewDesc("remit_tamper_search_age_seconds", "How long ago the search for tampering last finished with the recent rows, and with all.", []string{"rows"}, nil)
 	budgetUsed    = prometheus.NewDesc("remit_budget_used", "Spent and reserved in the present window, by the subject that has used most.", []string{"grant", "budget"}, nil)
@@ -60,13 +67,15 @@ func (c standing) Collect(metrics chan<- prometheus.Metric) {
 		return
 	}
 	gauge(ledgerUp, 1)
-	gauge(oldestUnknown, s.OldestUnknown.Seconds())
-	gauge(breaksOpen, float64(s.Breaks))
 	gauge(logLag, s.LogLag.Seconds())
 	gauge(tamperAge, s.SinceRound.Seconds(), "recent")
 	gauge(tamperAge, s.SinceLap.Seconds(), "all")
-	for state, n := range s.Open {
-		gauge(intentsOpen, float64(n), state)
+	for team, work := range s.Work {
+		gauge(oldestUnknown, work.OldestUnknown.Seconds(), team)
+		gauge(breaksOpen, float64(work.Breaks), team)
+		for state, n := range work.Open {
+			gauge(intentsOpen, float64(n), state, team)
+		}
 	}
 	for b, use := range s.Budgets {
 		gauge(budgetUsed, float64(use.Used), b.Grant, b.Budget)

@@ -87,7 +87,7 @@ func (f *Finder) expect(ctx context.Context, b *bundle.Bundle, in intent.Intent)
 	if err := f.Ledger.Complete(ctx, &in); err != nil {
 		return nil, err
 	}
-	parsing, err := memory.Parsing(ctx, in.Target, memory.JSONCost(in.Content)+memory.JSONCost(in.Result))
+	parsing, err := memory.Parsing(ctx, f.Authority.ShareOf(in.Target), memory.JSONCost(in.Content)+memory.JSONCost(in.Result))
 	defer parsing.Release()
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/remit/remit/internal/connector"
 	"github.com/remit/remit/internal/connector/lasting"
 	"github.com/remit/remit/internal/connector/mcpconn/mcpclient"
+	"github.com/remit/remit/internal/memory"
 )
 
 var (
@@ -91,7 +92,11 @@ func (v *visit) enterLasting(ctx context.Context) (*mcpclient.Session, func(), e
 }
 
 func (v *visit) options() mcpclient.Options {
-	return mcpclient.Options{Owner: v.target.Name, Lasting: v.config.Session == SessionPerPrincipal}
+	owner := v.target.Name
+	if v.target.Bounds != nil {
+		owner = memory.Owner(v.target.Bounds.Team, owner)
+	}
+	return mcpclient.Options{Owner: owner, Lasting: v.config.Session == SessionPerPrincipal}
 }
 
 func (v *visit) dial(ctx context.Context) (*mcpclient.Session, error) {

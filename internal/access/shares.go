@@ -1,0 +1,78 @@
+package access
+
+import (
+	"cmp"
+
+	"github.com/remit/remit/internal/admission"
+	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/intent"
+	"github.com/remit/remit/internal/memory"
+	"github.com/remit/remit/internal/refusal"
+)
+
+// TeamOfName is the team of a principal, a target or any other name, or empty for the root.
+func (a *Authority) TeamOfName(name string) string { return a.Bundle().TeamOf(name) }
+
+// TeamOfRequest is the team whose action a request asks for, or that a built-in action would change.
+func (a *Authority) TeamOfRequest(request authority.Request) string {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return a.graph.TeamOf(request)
+}
+
+// ShareOf is the owner whose share of a pool a target uses, or a principal with its sub-agents.
+func (a *Authority) ShareOf(name string) string {
+	return memory.Owner(a.TeamOfName(name), authority.Root(name))
+}
+
+// LimitsOf gives the team of a name, with the limits that the root has set for it.
+func (a *Authority) LimitsOf(name string) admission.Team {
+	b := a.Bundle()
+	team := b.TeamOf(name)
+	if team == "" {
+		return admission.Team{}
+	}
+	limits := b.Teams[team].Limits
+	return admission.Team{Name: team, Rate: float64(limits.Rate), InFlight: limits.InFlight}
+}
+
+// chargeTeam counts an amendment against its team's rate, unless it is made for the installation.
+func (s *Service) chargeTeam(a *Amendment, team string, kind admission.Amendment) error {
+	if team == "" || a.administersTeam("") {
+		return nil
+	}
+	return s.Requests.ChargeAmendment(team, kind)
+}
+
+func (a *Amendment) teamOfScope(scope authority.Scope) string {
+	return cmp.Or(a.Active.TeamOf(scope.Action), a.Active.TeamOf(scope.Target), a.Active.TeamOf(scope.Principal))
+}
+
+// These bound the freezes in force, since every decision looks at each. Each team's are counted apart, so
+// that none can keep another, or the root, from freezing.
+const (
+	maxFreezes     = 1000
+	maxTeamFreezes = 100
+)
+
+// checkRoomToFreeze always leaves room to freeze everything, and all of a team's actions.
+func (a *Amendment) checkRoomToFreeze(scope authority.Scope) error {
+	team := a.teamOfScope(scope)
+	if scope == (authority.Scope{}) || team != "" && scope == (authority.Scope{Action: authority.AllOfTeam(team)}) {
+		return nil
+	}
+	inForce := 0
+	for _, f := range a.Graph.Freezes() {
+		if a.teamOfScope(f.Scope) == team {
+			inForce++
+		}
+	}
+	switch {
+	case inForce >= maxFreezes:
+		return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
+	case team != "" && inForce >= maxTeamFreezes && !a.Graph.MayFreeze(a.By, authority.Scope{}, a.Now):
+		return refusal.New(refusal.Precondition, intent.WrongState, "the team %s has %d freezes in force, which is the limit; thaw some, or freeze the action %s",
+			team, maxTeamFreezes, authority.AllOfTeam(team))
+	}
+	return nil
+}
