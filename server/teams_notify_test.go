@@ -54,7 +54,7 @@ func (l *listeners) at(path string) []string {
 
 // hooksTo declares so many hooks, whose names have the prefix, that post to /PREFIX.
 func hooksTo(url, prefix string, count int) tb.Edit {
-	text := fmt.Sprintf("targets:\n  %schat: {http: {url: %q, timeout: 5m}}\nnotify:\n", prefix, url)
+	text := fmt.Sprintf("targets:\n  %schat: {timeout: 5m, http: {url: %q}}\nnotify:\n", prefix, url)
 	for i := range count {
 		text += fmt.Sprintf("  %speople%d: {target: %[1]schat, path: /%[1]s, states: [awaiting_approval, break], when: event.data.team != \"nobody\"}\n", prefix, i)
 	}
