@@ -3,6 +3,8 @@ package server_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,6 +31,7 @@ func crowded(t *testing.T, options tb.Options, rootEdits ...tb.Edit) *tb.Bed {
 		for _, name := range []string{"agent", "bank", "pays", "pay", "approves"} {
 			renames = append(renames, "billing."+name, fmt.Sprint("billing.", name, i))
 		}
+		renames = append(renames, "    http:", "    timeout: 5m\n    http:")
 		billing[fmt.Sprint("more", i, ".yaml")] = []byte(strings.NewReplacer(renames...).Replace(string(billing["remit.yaml"])))
 	}
 	options.Files = bundle.Join(map[string]bundle.Files{"": tb.Root(t, rootEdits...), "billing": billing, "payroll": tb.Folder(t, "payroll")})
@@ -137,5 +140,39 @@ func TestATeamCannotUseUpAnothersFreezes(t *testing.T) {
 	failsWith(t, freeze("billing-admin", "billing.pay", ""), "the team billing has 100 freezes")
 	if err := errors.Join(freeze("billing-admin", "billing.*", ""), freeze("payroll-admin", "payroll.pay", ""), freeze("operator", "billing.pay", "")); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestATeamsHangingTargetsLeaveAnotherTeamsBatchItsTurns(t *testing.T) {
+	t.Parallel()
+	bed := crowded(t, tb.Options{})
+	release, open := latch(t)
+	var hanging atomic.Int64
+	dead := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hanging.Add(1)
+		<-release
+		w.WriteHeader(http.StatusBadRequest)
+	}))
+	defer dead.Close()
+	defer open()
+	bed.Env.Store("BILLING_URL", dead.URL)
+	// One target may have 256 members at work, and so may one team. These would have 320.
+	const share = 256
+	for i := range 5 {
+		request := &remitv1.ExecuteBatchRequest{IdempotencyKey: "run"}
+		for j := range 64 {
+			p := tb.TeamPayment("billing", fmt.Sprint(i, "-", j), 1)
+			p.Action += fmt.Sprint(i)
+			request.Proposals = append(request.Proposals, p)
+		}
+		bed.As(fmt.Sprint("billing.agent", i)).StartBatch(request)
+	}
+	tb.Eventually(t, "billing to have its share", func() bool { return hanging.Load() >= share })
+	payroll := bed.As("payroll.agent")
+	salaries := payroll.StartBatch(&remitv1.ExecuteBatchRequest{IdempotencyKey: "run", Proposals: []*remitv1.Proposal{tb.TeamPayment("payroll", "salary", 100)}})
+	payroll.AwaitBatch(salaries.GetId(), remitv1.BatchState_BATCH_STATE_SUCCEEDED)
+	bed.Paid(1, 1)
+	if n := hanging.Load(); n > share {
+		t.Errorf("billing has %d members at work", n)
 	}
 }

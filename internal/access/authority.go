@@ -26,6 +26,8 @@ type Authority struct {
 	Bundles *Bundles
 
 	ledger *ledger.Ledger
+	// composing holds a channel with one place for each team, by its name.
+	composing sync.Map
 	// catchingUp guards chain, which is where the copy stands in the authority chain.
 	catchingUp sync.Mutex
 	chain      position

@@ -25,7 +25,7 @@ func (a *Authority) Candidate(ctx context.Context, caller authority.Actor, chang
 	if _, err := a.Planner(ctx, caller, change.Team); err != nil {
 		return Candidate{}, err
 	}
-	return a.Compose(ctx, change)
+	return a.composeInTurn(ctx, change)
 }
 
 // Compose is Candidate without asking who wants it. It takes what parts it can from the earlier bundles.
@@ -57,7 +57,7 @@ func invalidBundle(err error) error {
 // that is active when the decision is taken, so changes of different parts never undo each other.
 func (a *Authority) AmendBundle(ctx context.Context, caller *authority.Actor, change bundle.Change, decide func(*Amendment, Candidate) error) (Candidate, error) {
 	// Compiling first keeps it out of the transaction. If another part changes meanwhile, only the joining is repeated.
-	c, err := a.Compose(ctx, change)
+	c, err := a.composeInTurn(ctx, change)
 	if err != nil {
 		return c, err
 	}

@@ -2,9 +2,11 @@ package access
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
+	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
 	"github.com/remit/remit/internal/refusal"
@@ -34,6 +36,23 @@ func (a *Authority) LimitsOf(name string) admission.Team {
 	}
 	limits := b.Teams[team].Limits
 	return admission.Team{Name: team, Rate: float64(limits.Rate), InFlight: limits.InFlight}
+}
+
+// composeInTurn compiles one of a team's candidates at a time, so that however many it sends, another
+// team's waits for one.
+func (a *Authority) composeInTurn(ctx context.Context, change bundle.Change) (Candidate, error) {
+	if _, declared := a.Bundle().Teams[change.Team]; !declared {
+		return a.Compose(ctx, change)
+	}
+	held, _ := a.composing.LoadOrStore(change.Team, make(chan struct{}, 1))
+	place := held.(chan struct{})
+	select {
+	case place <- struct{}{}:
+		defer func() { <-place }()
+		return a.Compose(ctx, change)
+	case <-ctx.Done():
+		return Candidate{}, ctx.Err()
+	}
 }
 
 // chargeTeam counts an amendment against its team's rate, unless it is made for the installation.

@@ -107,12 +107,35 @@ type carrier struct {
 	// undone is the member whose undo it has last run, and refused why that could not be proposed.
 	undone  string
 	refused *batch.UndoRefusal
+	// leave is set once it has a place among its team's batches.
+	leave func()
+}
+
+var errCrowded = errors.New("its team has its share of the batches at work")
+
+// takePlace comes before work that may wait for a target. A batch that finds no place gives up its
+// carrier, which another team's may need.
+func (c *carrier) takePlace(next *step) (err error) {
+	waits := next.work == batch.StartMembers || next.work == batch.RunUndo
+	if !waits || c.leave != nil {
+		return nil
+	}
+	c.leave, err = c.working.Enter(next.Proposer.ID)
+	if err != nil {
+		return errCrowded
+	}
+	return nil
 }
 
 // carry takes a batch as far as it can go for now.
 func (s *Service) carry(ctx context.Context, id string) (batch.Batch, error) {
 	c := &carrier{Service: s}
 	c.started.SetLimit(turnsPerBatch)
+	defer func() {
+		if c.leave != nil {
+			c.leave()
+		}
+	}()
 	for {
 		next, err := s.advance(ctx, id, c.refused)
 		c.refused = nil
@@ -128,6 +151,9 @@ func (s *Service) carry(ctx context.Context, id string) (batch.Batch, error) {
 
 // do reports whether there may be more to do at once.
 func (c *carrier) do(ctx context.Context, next *step) (more bool, err error) {
+	if err := c.takePlace(next); err != nil {
+		return false, err
+	}
 	b := &next.Batch
 	switch {
 	case next.work == batch.LookAgain:

@@ -49,6 +49,8 @@ type Service struct {
 	drafting *memory.Pool
 	// carriers bounds the batches that are being carried, and turns their members that are at work.
 	carriers, turns *admission.Gate
+	// working shares the carriers out among the teams of the batches' proposers.
+	working *admission.Gate
 	// woken holds the batches whose members have changed, and leased those that this replica has claimed.
 	woken, leased idSet
 }
@@ -59,6 +61,7 @@ func New(parts Parts) *Service {
 		Parts:    parts,
 		drafting: memory.NewPool(128*memory.MiB, 0.75),
 		carriers: admission.NewGate(maxCarriers, maxCarriers, parts.Authority.LimitsOf),
+		working:  admission.NewGate(maxCarriers, maxCarriers, parts.Authority.LimitsOf),
 		turns:    admission.NewGate(maxTurns, maxTurnsPerTarget, parts.Authority.LimitsOf),
 	}
 }

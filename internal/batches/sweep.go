@@ -90,6 +90,8 @@ func (s *Service) carryLeased(ctx context.Context, id string) {
 	switch {
 	case ctx.Err() != nil:
 		wait = 0
+	case errors.Is(err, errCrowded):
+		wait = lease
 	case errors.Is(err, ledger.ErrUnavailable):
 		s.Jobs.Log.Warn("a batch is left for later", "batch", id, "error", err)
 		wait = time.Second
