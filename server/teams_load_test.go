@@ -170,7 +170,7 @@ func TestATeamsHangingTargetsLeaveAnotherTeamsBatchItsTurns(t *testing.T) {
 	tb.Eventually(t, "billing to have its share", func() bool { return hanging.Load() >= share })
 	payroll := bed.As("payroll.agent")
 	salaries := payroll.StartBatch(&remitv1.ExecuteBatchRequest{IdempotencyKey: "run", Proposals: []*remitv1.Proposal{tb.TeamPayment("payroll", "salary", 100)}})
-	payroll.AwaitBatch(salaries.GetId(), remitv1.BatchState_BATCH_STATE_SUCCEEDED)
+	payroll.AwaitBatch(salaries.GetId(), remitv1.BatchState_BATCH_STATE_DONE)
 	bed.Paid(1, 1)
 	if n := hanging.Load(); n > share {
 		t.Errorf("billing has %d members at work", n)
