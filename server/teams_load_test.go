@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -123,24 +122,6 @@ func TestATeamsPrincipalsShareItsStreams(t *testing.T) {
 	}
 	tb.Eventually(t, "billing to have its share", func() bool { return refused.Load() == crowdSize*each-share })
 	tb.Is(t, bed.As("payroll.agent").Execute(tb.TeamPayment("payroll", "salary", 100)), succeeded)
-}
-
-func TestATeamCannotUseUpAnothersFreezes(t *testing.T) {
-	t.Parallel()
-	bed := crowded(t, tb.Options{})
-	freeze := func(by, action, principal string) error {
-		_, err := bed.As(by).Authority.Freeze(t.Context(), &remitv1.FreezeRequest{Action: action, Principal: principal})
-		return err
-	}
-	for i := range 100 {
-		if err := freeze("billing-admin", fmt.Sprint("billing.pay", i/10), fmt.Sprint("billing.agent", i%10)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	failsWith(t, freeze("billing-admin", "billing.pay", ""), "the team billing has 100 freezes")
-	if err := errors.Join(freeze("billing-admin", "billing.*", ""), freeze("payroll-admin", "payroll.pay", ""), freeze("operator", "billing.pay", "")); err != nil {
-		t.Error(err)
-	}
 }
 
 func TestATeamsHangingTargetsLeaveAnotherTeamsBatchItsTurns(t *testing.T) {

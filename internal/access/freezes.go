@@ -4,11 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/chronicle"
+	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/refusal"
 )
+
+// maxFreezes bounds the freezes in force, since every decision looks at each.
+const maxFreezes = 1000
 
 // Freezing says what a request to freeze came to.
 type Freezing struct {
@@ -31,8 +34,8 @@ func (s *Service) Freeze(ctx context.Context, caller authority.Actor, scope auth
 			if err := a.checkScope(scope); err != nil {
 				return err
 			}
-			if err := a.checkRoomToFreeze(scope); err != nil {
-				return err
+			if len(a.Graph.Freezes()) >= maxFreezes && scope != (authority.Scope{}) {
+				return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
 			}
 			a.Freeze = &authority.FreezeOrder{Scope: scope, Reason: reason, By: a.By.ID, At: a.Now}
 		}
@@ -72,7 +75,7 @@ func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope author
 			return refusal.New(refusal.Precondition, refusal.FreezeChanged, "%s has frozen %s again since you looked, so it stays frozen; read why before you thaw it",
 				standing.Latest().By, scope)
 		}
-		if err := s.chargeTeam(a, a.teamOfScope(scope), admission.Thaws); err != nil {
+		if err := s.chargeThaw(a, scope); err != nil {
 			return err
 		}
 		a.Thaw = &scope

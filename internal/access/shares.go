@@ -7,9 +7,7 @@ import (
 	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/bundle"
-	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/internal/memory"
-	"github.com/remit/remit/internal/refusal"
 )
 
 // TeamOfName is the team of a principal, a target or any other name, or empty for the root.
@@ -63,35 +61,7 @@ func (s *Service) chargeTeam(a *Amendment, team string, kind admission.Amendment
 	return s.Requests.ChargeAmendment(team, kind)
 }
 
-func (a *Amendment) teamOfScope(scope authority.Scope) string {
-	return cmp.Or(a.Active.TeamOf(scope.Action), a.Active.TeamOf(scope.Target), a.Active.TeamOf(scope.Principal))
-}
-
-// These bound the freezes in force, since every decision looks at each. Each team's are counted apart, so
-// that none can keep another, or the root, from freezing.
-const (
-	maxFreezes     = 1000
-	maxTeamFreezes = 100
-)
-
-// checkRoomToFreeze always leaves room to freeze everything, and all of a team's actions.
-func (a *Amendment) checkRoomToFreeze(scope authority.Scope) error {
-	team := a.teamOfScope(scope)
-	if scope == (authority.Scope{}) || team != "" && scope == (authority.Scope{Action: authority.AllOfTeam(team)}) {
-		return nil
-	}
-	inForce := 0
-	for _, f := range a.Graph.Freezes() {
-		if a.teamOfScope(f.Scope) == team {
-			inForce++
-		}
-	}
-	switch {
-	case inForce >= maxFreezes:
-		return refusal.New(refusal.Precondition, intent.WrongState, "%d freezes are in force, which is the limit; thaw some, or freeze everything", maxFreezes)
-	case team != "" && inForce >= maxTeamFreezes && !a.Graph.MayFreeze(a.By, authority.Scope{}, a.Now):
-		return refusal.New(refusal.Precondition, intent.WrongState, "the team %s has %d freezes in force, which is the limit; thaw some, or freeze the action %s",
-			team, maxTeamFreezes, authority.AllOfTeam(team))
-	}
-	return nil
+func (s *Service) chargeThaw(a *Amendment, scope authority.Scope) error {
+	team := cmp.Or(a.Active.TeamOf(scope.Action), a.Active.TeamOf(scope.Target), a.Active.TeamOf(scope.Principal))
+	return s.chargeTeam(a, team, admission.Thaws)
 }
