@@ -107,6 +107,9 @@ func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope author
 			return refusal.New(refusal.Precondition, refusal.FreezeChanged, "%s has frozen %s again since you looked, so it stays frozen; read why before you thaw it",
 				standing.Latest().By, scope)
 		}
+		if err := s.chargeThaw(a, scope); err != nil {
+			return err
+		}
 		a.Thaw = &scope
 		return RecordTerms(a, chronicle.Thawed, scope.String(), reason, scope)
 	})

@@ -26,7 +26,7 @@ type Service struct {
 
 // New returns the service.
 func New(store *ledger.Ledger, present *access.Authority, jobs *background.Jobs) *Service {
-	return &Service{ledger: store, authority: present, jobs: jobs, plans: admission.NewPlaces(3, 0.6, "plans"), teamPlans: memory.NewPool(6, 0.3)}
+	return &Service{ledger: store, authority: present, jobs: jobs, plans: admission.NewPlaces(3, 0.6, "plans", present.ShareOf), teamPlans: memory.NewPool(6, 0.3)}
 }
 
 // Start offers this replica to follow the shadows. The root's has a core to itself, and the teams' share another.
