@@ -109,8 +109,8 @@ func BenchmarkTeams(b *testing.B) {
 				b.ReportMetric(float64(bundleBytes(b, bed.DatabaseURL)-before)/float64(b.N), "stored-B/op")
 			})
 			for name, edit := range map[string]func() tb.Edit{
-				"guardrail": func() tb.Edit { return noting(strconv.Itoa(next)) },
-				"principal": func() tb.Edit { return tb.File("more.yaml", fmt.Sprintf("principals: {new%d: {kind: human}}", next)) },
+				"other-rego": func() tb.Edit { return noting(strconv.Itoa(next)) },
+				"principal":  func() tb.Edit { return tb.File("more.yaml", fmt.Sprintf("principals: {new%d: {kind: human}}", next)) },
 			} {
 				b.Run(name, func(b *testing.B) {
 					for b.Loop() {
