@@ -284,3 +284,47 @@ grants:
 		tb.Refused(t, err, codes.PermissionDenied, "NO_GRANT")
 	}
 }
+
+func TestATeamCannotRenameWhatTheInstallationFroze(t *testing.T) {
+	t.Parallel()
+	bed := tb.NewTeams(t, tb.Options{})
+	ctx, operator, admin := t.Context(), bed.As("operator"), bed.As("billing-admin")
+	for name, scope := range map[string]*remitv1.FreezeRequest{
+		"billing.bank": {Target: "billing.bank"}, "billing.pay": {Action: "billing.pay"}, "billing.agent": {Principal: "billing.agent"},
+	} {
+		must(operator.Authority.Freeze(ctx, scope))
+		renamed := tb.Folder(t, "billing")
+		renamed["remit.yaml"] = []byte(strings.ReplaceAll(string(renamed["remit.yaml"]), name, name+"2"))
+		_, err := admin.Authority.ApplyBundle(ctx, &remitv1.ApplyBundleRequest{Team: "billing", Files: renamed})
+		tb.Refused(t, err, codes.FailedPrecondition, "FROZEN")
+		// The fix for whatever was frozen can still be applied.
+		admin.ApplyTeam("billing", tb.Folder(t, "billing", noting(name)))
+	}
+}
+
+func TestP14SomeoneWhomOnlyATeamGrantsToSeesOnlyFreezesThatConcernIt(t *testing.T) {
+	t.Parallel()
+	bed := tb.NewTeams(t, tb.Options{})
+	ctx := t.Context()
+	for _, principal := range []string{"payroll-approver", "stranger", "billing.agent"} {
+		must(bed.As("operator").Authority.Freeze(ctx, &remitv1.FreezeRequest{Principal: principal}))
+	}
+	bed.As("payroll.agent").Propose(tb.TeamPayment("payroll", "1", 100))
+	for viewer, want := range map[string]string{"billing-approver": "billing.agent", "stranger": "stranger"} {
+		freezes := must(bed.As(viewer).Authority.ListFreezes(ctx, &remitv1.ListFreezesRequest{}))
+		if shown := freezes.String(); len(freezes.GetPreviews()) != 1 || !strings.Contains(shown, want) {
+			t.Errorf("%s sees %s", viewer, shown)
+		}
+	}
+}
+
+func TestATeamsAdministratorSeesItsIntentsWithNoFurtherGrant(t *testing.T) {
+	t.Parallel()
+	bed := tb.NewTeams(t, tb.Options{}, tb.Replace("rights: [administer, freeze, inspect, resolve], teams: [billing]", "rights: [administer], teams: [billing]"))
+	own := bed.As("billing.agent").Propose(tb.TeamPayment("billing", "1", 100))
+	bed.As("payroll.agent").Propose(tb.TeamPayment("payroll", "1", 100))
+	listed := must(bed.As("billing-admin").Intents.ListIntents(t.Context(), &remitv1.ListIntentsRequest{})).GetIntents()
+	if len(listed) != 1 || listed[0].GetId() != own.GetId() {
+		t.Errorf("it sees %v", listed)
+	}
+}

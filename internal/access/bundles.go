@@ -144,10 +144,10 @@ func (e expectation) check(active *bundle.Bundle, change bundle.Change) error {
 	return refusal.New(refusal.Precondition, refusal.BundleChanged, "the active bundle is %s, not %.64s; look at what changed before you apply", active.Digest, e.digest)
 }
 
-// MayReplace refuses a bundle that could never get a successor. Only the root has a say in that.
+// MayReplace refuses a root that could never get a successor, and a team's folder that would slip out of a freeze.
 func (a *Amendment) MayReplace(b *bundle.Bundle) error {
 	if b.Parts[""] == a.Active.Parts[""] {
-		return nil
+		return a.keepsFrozenNames(b)
 	}
 	switch next := a.Graph.WithBundle(b.Declared()); {
 	case !next.HasAdministrator(a.Now):

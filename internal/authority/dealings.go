@@ -7,40 +7,42 @@ import (
 	"time"
 )
 
-// Dealings gives the teams that p has to do with: its own, and those that its live grants reach. One of the
-// root's principals has the root too, unless the root gives it grants and limits them all to teams. Of the rest, p is told nothing.
+// Dealings gives the teams that p has to do with: its own, and those that its live grants reach, which may
+// include the root. Of the rest, p is told nothing.
 func (g *Graph) Dealings(p Principal, now time.Time) Teams {
-	return g.dealings(p, func(chain []*Grant) bool { return g.whyDead(chain, now) == nil })
-}
-
-// Knows reports whether p may be told that an action exists. A dead grant will do, so that its holder is
-// denied with the reason, and leaves a receipt.
-func (g *Graph) Knows(p Principal, action string, now time.Time) bool {
-	team := g.teams.Owner(action)
-	if len(g.teams) == 0 || BuiltIn(action) || team != "" && team == g.teams.Owner(p.ID) {
-		return true
-	}
-	return g.MayOnSomeResource(p, Propose, action, now) || g.dealings(p, func([]*Grant) bool { return true })[team]
-}
-
-func (g *Graph) dealings(p Principal, counts func(chain []*Grant) bool) Teams {
 	if len(g.teams) == 0 {
 		return Teams{"": true}
 	}
-	own := g.teams.Owner(p.ID)
 	found := Teams{}
+	if own := g.teams.Owner(p.ID); own != "" {
+		found[own] = true
+	}
+	for _, grant := range g.grantsHeldBy(p) {
+		if chain := g.Chain(grant); g.whyDead(chain, now) == nil {
+			g.addReached(found, chain)
+		}
+	}
+	return found
+}
+
+// Knows reports whether p may be told that an action exists. A dead grant will do, so that its holder is
+// denied with the reason, and leaves a receipt. The root's principals know the root's actions, unless the
+// root gives them grants and limits them all to teams.
+func (g *Graph) Knows(p Principal, action string, now time.Time) bool {
+	team := g.teams.Owner(action)
+	own := g.teams.Owner(p.ID)
+	if len(g.teams) == 0 || BuiltIn(action) || team != "" && team == own || g.MayOnSomeResource(p, Propose, action, now) {
+		return true
+	}
+	reached := Teams{}
 	// What a team grants only adds, so that no team can take the root out of someone's sight.
 	placedByRoot := false
 	for _, grant := range g.grantsHeldBy(p) {
-		if chain := g.Chain(grant); counts(chain) {
-			g.addReached(found, chain)
-			placedByRoot = placedByRoot || chain[0].By == nil && g.OwnerOfChain(chain) == ""
-		}
+		chain := g.Chain(grant)
+		g.addReached(reached, chain)
+		placedByRoot = placedByRoot || grant.By == nil && g.OwnerOfChain(chain) == ""
 	}
-	if own != "" || !placedByRoot {
-		found[own] = true
-	}
-	return found
+	return reached[team] || team == own && !placedByRoot
 }
 
 func (g *Graph) addReached(found Teams, chain []*Grant) {

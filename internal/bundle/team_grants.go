@@ -26,6 +26,10 @@ func (l *loader) limitToTeams(n *node, grant *authority.Grant) {
 	if grant.Teams == nil {
 		return
 	}
+	if slices.Contains(grant.Rights, authority.Administer) && !slices.Contains(grant.Rights, authority.Inspect) {
+		// Whoever answers for a team must see its work, and could grant itself that in the team's folder.
+		grant.Rights = append(grant.Rights, authority.Inspect)
+	}
 	if grant.Actions == nil && slices.ContainsFunc(grant.Rights, concernsActions) {
 		grant.Actions = []string{"*"}
 	}

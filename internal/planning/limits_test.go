@@ -4,13 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/remit/remit/internal/access"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/plan"
 )
 
 func TestATeamCannotTakeTheOthersPlaces(t *testing.T) {
 	t.Parallel()
-	s := New(nil, nil, nil)
+	s := New(nil, access.NewAuthority(nil), nil)
 	for _, c := range []struct {
 		caller, team string
 		admitted     bool
