@@ -25,11 +25,19 @@ type BatchTerms struct {
 	Size      int    `json:"size"`
 	// Totals adds up the members' amounts, by unit.
 	Totals map[string]int64 `json:"totals,omitempty"`
+	// Teams is set only if the members are of several teams. The root's part is under the empty name.
+	Teams map[string]BatchPart `json:"teams,omitempty"`
 }
 
-// Member is an intent's place in its batch, and what its policy was told of that batch.
+// BatchPart adds up the members of one team, which is all that each of them is told of its batch.
+type BatchPart struct {
+	Size   int              `json:"size"`
+	Totals map[string]int64 `json:"totals,omitempty"`
+}
+
+// Member is an intent's place in its batch, and what its policy was told of its team's part of that batch.
 type Member struct {
-	// Index counts from 0.
+	// Index counts from 0, among the members of all teams.
 	Index  int              `json:"index"`
 	Size   int              `json:"size"`
 	Totals map[string]int64 `json:"totals,omitempty"`

@@ -1,11 +1,13 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 
+	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/batch"
 	"github.com/remit/remit/internal/intent"
 	"github.com/remit/remit/receipts"
@@ -16,9 +18,14 @@ import (
 type batchStory struct {
 	receipts.BatchTerms
 	digest string
-	// These two are worked out from the members' own receipts.
+	// teams has those that the terms name.
+	teams authority.Teams
+	// These three are worked out from the members' own receipts.
 	sum    receipts.BatchDigest
 	totals map[string]int64
+	parts  map[string]receipts.BatchPart
+	// firstAction is that of the first member that the export has.
+	firstAction string
 	// members is by index. An export of some intents may have only a few.
 	members map[int]*memberStory
 	// counts has the members' states.
@@ -79,9 +86,15 @@ func (r *reader) batchStep(e *receipts.Entry) error {
 }
 
 func (r *reader) beginBatch(e *receipts.Entry) error {
-	b := &batchStory{digest: e.Digest, totals: map[string]int64{}, members: map[int]*memberStory{}, counts: map[intent.State]int{}, indexOf: map[string]int{}}
+	b := &batchStory{
+		digest: e.Digest, teams: authority.Teams{}, totals: map[string]int64{}, parts: map[string]receipts.BatchPart{},
+		members: map[int]*memberStory{}, counts: map[intent.State]int{}, indexOf: map[string]int{},
+	}
 	if e.Outcome != "proposed" || json.Unmarshal(e.Terms, &b.BatchTerms) != nil || b.Size < 1 {
 		return errors.New("a batch must begin with its proposal")
+	}
+	for team := range b.Teams {
+		b.teams[team] = true
 	}
 	b.sum = receipts.NewBatchDigest(b.BatchTerms)
 	b.lastUndone = b.Size
@@ -149,7 +162,7 @@ func (r *reader) memberStep(s *Story, e *receipts.Entry) error {
 	}
 	var err error
 	if e.Seq == 0 {
-		err = b.enlist(s)
+		err = cmp.Or(b.enlist(s), r.checkTeam(b, s))
 	}
 	if e.Kind == receipts.KindAttempt && s.Attempts == 1 {
 		err = b.admits(s.member.Index)
@@ -171,18 +184,65 @@ func (r *reader) memberStep(s *Story, e *receipts.Entry) error {
 
 func (b *batchStory) enlist(s *Story) error {
 	m := s.member
-	if m.Index < 0 || m.Index >= b.Size || b.members[m.Index] != nil || m.Size != b.Size || !maps.Equal(m.Totals, b.Totals) {
+	team := b.teams.Owner(s.Action)
+	told := receipts.BatchPart{Size: m.Size, Totals: m.Totals}
+	if m.Index < 0 || m.Index >= b.Size || b.members[m.Index] != nil || !samePart(told, b.statedParts()[team]) {
 		return errors.New("its place, or what its policy was told of its batch, is not what the batch says")
 	}
 	b.members[m.Index] = &memberStory{}
 	b.indexOf[s.ID] = m.Index
 	b.counts[""]++
 	b.sum.Add(s.Digest)
+	b.firstAction = cmp.Or(b.firstAction, s.Action)
+	b.addAmount(team, s)
+	switch {
+	case len(b.members) < b.Size:
+	case b.sum.String() != b.digest || !maps.Equal(b.totals, b.Totals):
+		return errors.New("the batch's digest or totals are not those of its members")
+	case !maps.EqualFunc(b.parts, b.statedParts(), samePart):
+		return errors.New("the batch's parts are not those of its teams' members")
+	}
+	return nil
+}
+
+// addAmount counts a member in its team's part and in the totals.
+func (b *batchStory) addAmount(team string, s *Story) {
+	part := b.parts[team]
+	if part.Size == 0 {
+		part.Totals = map[string]int64{}
+	}
+	part.Size++
 	if s.Amount != nil {
+		part.Totals[s.Unit] += *s.Amount
 		b.totals[s.Unit] += *s.Amount
 	}
-	if len(b.members) == b.Size && (b.sum.String() != b.digest || !maps.Equal(b.totals, b.Totals)) {
-		return errors.New("the batch's digest or totals are not those of its members")
+	b.parts[team] = part
+}
+
+// statedParts gives what the members must have been told, by team. A batch that names no teams is one part.
+func (b *batchStory) statedParts() map[string]receipts.BatchPart {
+	if b.Teams != nil {
+		return b.Teams
+	}
+	return map[string]receipts.BatchPart{"": {Size: b.Size, Totals: b.Totals}}
+}
+
+func samePart(a, b receipts.BatchPart) bool {
+	return a.Size == b.Size && maps.Equal(a.Totals, b.Totals)
+}
+
+// checkTeam holds the way in which a batch parts its members to the bundle's teams.
+func (r *reader) checkTeam(b *batchStory, s *Story) error {
+	active, err := r.history.bundle()
+	if err != nil {
+		return ifJudgeable(err)
+	}
+	counted := b.teams.Owner(s.Action)
+	if b.Teams == nil {
+		counted = active.TeamOf(b.firstAction)
+	}
+	if team := active.TeamOf(s.Action); team != counted {
+		return fmt.Errorf("it is of the team %q, and its batch counts it with %q", team, counted)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +61,51 @@ func TestAWellSignedLieAboutABatchIsCaught(t *testing.T) {
 		{"had begun", move(at(charge, receipts.OutcomeUndoBegun), shipping)},
 	} {
 		file := tb.Resign(t, c.lie(slices.Clone(honest)), origin, bed.Keys)
+		_, err := audit.Verify(t.Context(), bytes.NewReader(file), audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey)), Decisions: true})
+		if (err == nil) != (c.words == "") || err != nil && !strings.Contains(err.Error(), c.words) {
+			t.Errorf("got %v; want %q", err, c.words)
+		}
+	}
+}
+
+func TestAWellSignedLieAboutABatchThatMixesTeamsIsCaught(t *testing.T) {
+	t.Parallel()
+	bed := tb.NewTeams(t, tb.Options{}, tb.Replace("grants:\n", "grants:\n  both: {to: stranger, rights: [propose], actions: ['*'], resources: ['*']}\n"))
+	bed.As("stranger").ProposeBatch(&remitv1.ExecuteBatchRequest{IdempotencyKey: "both", Proposals: []*remitv1.Proposal{
+		tb.TeamPayment("billing", "a", 100), tb.TeamPayment("payroll", "b", 20),
+	}})
+	honest, origin := bed.Entries()
+	type parts = map[string]receipts.BatchPart
+	part := func(size int, cents int64) receipts.BatchPart {
+		return receipts.BatchPart{Size: size, Totals: map[string]int64{"EUR": cents}}
+	}
+	billing, payroll, whole := part(1, 100), part(1, 20), part(2, 120)
+	for _, c := range []struct {
+		words  string
+		stated parts
+		told   []receipts.BatchPart
+	}{
+		{"", parts{"billing": billing, "payroll": payroll}, []receipts.BatchPart{billing, payroll}},
+		{"is not what the batch says", parts{"billing": billing, "payroll": payroll}, []receipts.BatchPart{whole, payroll}},
+		{"is not what the batch says", nil, []receipts.BatchPart{billing, payroll}},
+		{"parts are not those", parts{"billing": payroll, "payroll": billing}, []receipts.BatchPart{payroll, billing}},
+		{"parts are not those", parts{"billing": billing, "payroll": payroll, "sales": payroll}, []receipts.BatchPart{billing, payroll}},
+		{`counts it with "billing"`, nil, []receipts.BatchPart{whole, whole}},
+		{`counts it with ""`, parts{"": whole}, []receipts.BatchPart{whole, whole}},
+	} {
+		log := slices.Clone(honest)
+		for i, e := range log {
+			if e.Kind == receipts.KindBatch && e.Seq == 0 {
+				log[i].Terms = must(json.Marshal(receipts.BatchTerms{
+					Order: receipts.OrderParallel, OnFailure: receipts.OnFailureStop, Size: whole.Size, Totals: whole.Totals, Teams: c.stated,
+				}))
+			}
+			if e.Member != nil {
+				told := c.told[e.Member.Index]
+				log[i].Member = &receipts.Member{Index: e.Member.Index, Size: told.Size, Totals: told.Totals}
+			}
+		}
+		file := tb.Resign(t, log, origin, bed.Keys)
 		_, err := audit.Verify(t.Context(), bytes.NewReader(file), audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey)), Decisions: true})
 		if (err == nil) != (c.words == "") || err != nil && !strings.Contains(err.Error(), c.words) {
 			t.Errorf("got %v; want %q", err, c.words)

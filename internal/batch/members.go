@@ -19,6 +19,8 @@ const (
 // Draft is a proposal before its first decision.
 type Draft struct {
 	*intent.Intent
+	// Team is that of its action, or empty for the root.
+	Team string
 	// Requires has the business keys of its prerequisites.
 	Requires []string
 	// Hidden says that its amount follows from facts which its proposer may not learn.
@@ -49,7 +51,8 @@ func MarkRepeats(members []*intent.Intent) {
 	}
 }
 
-// Enlist works out a new batch's size and totals, and gives each draft its place in it.
+// Enlist works out a new batch's size and totals, and gives each draft its place in it. A member is told only
+// of its own team's part, so that no team's amounts decide another's members or show in their receipts.
 func Enlist(b *Batch, drafts []Draft) error {
 	b.Size = len(drafts)
 	for _, d := range drafts {
@@ -57,9 +60,14 @@ func Enlist(b *Batch, drafts []Draft) error {
 			return err
 		}
 	}
+	parts := partsByTeam(drafts)
+	if len(parts) > 1 {
+		b.Teams = parts
+	}
 	earlier := map[string]receipts.Prerequisite{}
 	for i, d := range drafts {
-		d.Batch = &intent.Membership{ID: b.ID, Member: receipts.Member{Index: i, Size: b.Size, Totals: b.Totals}, Sequence: b.Sequence()}
+		own := parts[d.Team]
+		d.Batch = &intent.Membership{ID: b.ID, Member: receipts.Member{Index: i, Size: own.Size, Totals: own.Totals}, Sequence: b.Sequence()}
 		if !b.Sequence() {
 			continue
 		}
@@ -76,8 +84,26 @@ func Enlist(b *Batch, drafts []Draft) error {
 	return nil
 }
 
+func partsByTeam(drafts []Draft) map[string]receipts.BatchPart {
+	parts := map[string]receipts.BatchPart{}
+	for _, d := range drafts {
+		part := parts[d.Team]
+		part.Size++
+		if d.addsToTotals() {
+			if part.Totals == nil {
+				part.Totals = map[string]int64{}
+			}
+			part.Totals[d.Unit] += *d.Amount
+		}
+		parts[d.Team] = part
+	}
+	return parts
+}
+
+func (d Draft) addsToTotals() bool { return d.Amount != nil && !d.Hidden }
+
 func (b *Batch) addAmount(d Draft) error {
-	if d.Amount == nil || d.Hidden {
+	if !d.addsToTotals() {
 		return nil
 	}
 	if b.Totals == nil {

@@ -97,8 +97,14 @@ func (c *Change) giveUp(v View, cause *intent.Intent, format string, args ...any
 	if more := v.Census.standing - len(v.Census.firstStanding); more > 0 {
 		standing += fmt.Sprintf(", and %d more", more)
 	}
-	why := intent.Because(UndoFailed, "%s; nothing more is undone, and these still stand: %s", fmt.Sprintf(format, args...), standing)
+	obstacle := fmt.Sprintf(format, args...)
+	why := intent.Because(UndoFailed, "%s; nothing more is undone, and these still stand: %s", obstacle, standing)
 	c.show(Partial, true, why)
-	c.openBreak(BreakLeftStanding, cause, fmt.Sprintf("batch %s is PARTIAL: %s", c.Batch.ID, why.Message))
+	message := why.Message
+	if c.Batch.Teams != nil {
+		// The break goes to the people and hooks of one member's team, so it names no other member.
+		message = obstacle + "; nothing more is undone, and the batch shows what still stands"
+	}
+	c.openBreak(BreakLeftStanding, cause, fmt.Sprintf("batch %s is PARTIAL: %s", c.Batch.ID, message))
 	return NoWork
 }

@@ -114,7 +114,7 @@ func (d *Drafts) Derive(ctx context.Context) error {
 }
 
 func (t *turn) asMember(ctx context.Context, proposer access.Caller) batch.Draft {
-	member := batch.Draft{Intent: &t.in, Requires: t.instance.RequiredKeys(ctx)}
+	member := batch.Draft{Intent: &t.in, Team: t.active.Bundle.TeamOf(t.in.Action), Requires: t.instance.RequiredKeys(ctx)}
 	bare := t.in.Request
 	bare.Amount = nil
 	bare.Unit = ""

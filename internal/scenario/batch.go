@@ -64,7 +64,7 @@ func (w *world) proposeBatch(ctx context.Context, step bundle.Step) error {
 			return atMember(i, err)
 		}
 		j.members = append(j.members, h)
-		drafts = append(drafts, batch.Draft{Intent: &h.Intent, Requires: h.instance.RequiredKeys(ctx)})
+		drafts = append(drafts, batch.Draft{Intent: &h.Intent, Team: w.bundle.TeamOf(h.Action), Requires: h.instance.RequiredKeys(ctx)})
 	}
 	if err := batch.Enlist(&j.Batch, drafts); err != nil {
 		return refuse(invalidRequest, err.Error())

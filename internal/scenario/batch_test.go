@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/bundle"
 	"github.com/remit/remit/internal/scenario"
+	tb "github.com/remit/remit/internal/tests/testbed"
 )
 
 const (
@@ -69,5 +70,20 @@ func TestScenariosOfBatchesAndPrerequisites(t *testing.T) {
 				t.Errorf("got %v; want %q", err, c.fails)
 			}
 		})
+	}
+}
+
+func TestAMemberOfAScenariosBatchIsToldOnlyOfItsOwnTeam(t *testing.T) {
+	const member = `{action: %s.pay, params: {invoice: a, to: acme, cents: 4000}}`
+	b, scenarios, err := load(t, tb.Teams(t,
+		tb.Replace("grants:\n", "grants:\n  both: {to: stranger, rights: [propose, execute], actions: ['*'], resources: ['*']}\n"),
+		tb.File("batches.rego", "package remit\n\ndeny contains \"too much\" if {\n\tinput.batch\n\tinput.batch.totals.EUR > 5000\n}\n"),
+		tb.File("tests/mixed.yaml", scenarioOf(fmt.Sprintf("batch: b, as: stranger, members: ["+member+", "+member+"], expect: DONE", "billing", "payroll"))),
+	))
+	if err != nil || len(scenarios) != 1 {
+		t.Fatalf("%d scenarios: %v", len(scenarios), err)
+	}
+	if err := scenario.RunAll(t.Context(), b, scenarios)[0].Err; err != nil {
+		t.Error(err)
 	}
 }

@@ -39,13 +39,19 @@ type batchProgress struct {
 	LastReceiptHash   string               `cbor:"23,keyasint"`
 	ReceiptsAtErasure int64                `cbor:"24,keyasint,omitempty"`
 	ContentHash       string               `cbor:"25,keyasint"`
+	Teams             map[string]batchPart `cbor:"26,keyasint,omitempty"`
+}
+
+type batchPart struct {
+	Size   int              `cbor:"1,keyasint"`
+	Totals map[string]int64 `cbor:"2,keyasint,omitempty"`
 }
 
 // EncodeBatch gives the bytes that the ledger stores for b.
 func EncodeBatch(b *batch.Batch) ([]byte, error) {
 	s := batchProgress{
 		Order: b.Order, OnFailure: b.OnFailure, Size: b.Size, Totals: b.Totals, Digest: b.Digest, ContentHash: b.ContentHash, Asked: b.Asked, Units: b.Units,
-		Proposer: storeActor(b.Proposer), Parties: b.Parties,
+		Proposer: storeActor(b.Proposer), Parties: b.Parties, Teams: eachValue(b.Teams, func(p receipts.BatchPart) batchPart { return batchPart(p) }),
 		Reasons: each(b.Reasons, storeReason), Resting: b.Resting, Admitted: b.Admitted, Stop: (*reason)(b.Stop),
 		Paused: b.Paused, LeaveStanding: b.LeaveStanding, ToUndo: b.ToUndo, UndoBy: b.UndoBy, Undone: b.Undone, Counts: b.Counts,
 		UpdatedAt: b.UpdatedAt, ReceiptCount: b.ReceiptCount, LastReceiptHash: b.LastReceiptHash, ReceiptsAtErasure: b.ReceiptsAtErasure,
@@ -65,8 +71,9 @@ func DecodeBatch(encoded []byte) (batch.Batch, error) {
 	} else if err != nil {
 		return batch.Batch{}, fmt.Errorf("decoding a batch: %w", err)
 	}
+	teams := eachValue(s.Teams, func(p batchPart) receipts.BatchPart { return receipts.BatchPart(p) })
 	b := batch.Batch{
-		BatchTerms: receipts.BatchTerms{Order: s.Order, OnFailure: s.OnFailure, Size: s.Size, Totals: s.Totals},
+		BatchTerms: receipts.BatchTerms{Order: s.Order, OnFailure: s.OnFailure, Size: s.Size, Totals: s.Totals, Teams: teams},
 		Digest:     s.Digest, ContentHash: s.ContentHash, Asked: s.Asked, Units: s.Units, Proposer: loadActor(s.Proposer), Parties: s.Parties,
 		Reasons: each(s.Reasons, loadReason), Resting: s.Resting, Admitted: s.Admitted, Stop: (*intent.Reason)(s.Stop),
 		Paused: s.Paused, LeaveStanding: s.LeaveStanding, ToUndo: s.ToUndo, UndoBy: s.UndoBy, Undone: s.Undone, Counts: s.Counts,
