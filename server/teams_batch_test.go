@@ -41,7 +41,7 @@ func TestAMemberOfAMixedBatchKnowsOnlyItsOwnTeamsPart(t *testing.T) {
 	t.Run("another team's amount is not in its receipts", func(t *testing.T) {
 		b := proposer.ExecuteBatch(mixed("read", 1000))
 		const want = `"member":{"index":1,"size":1,"totals":{"EUR":7000}}`
-		if first := string(bed.As("billing-auditor").Receipts(b.GetMembers()[1].GetId())[0].GetBody()); !strings.Contains(first, want) {
+		if first := bed.As("billing-auditor").Receipts(b.GetMembers()[1].GetId())[0].GetBody(); !strings.Contains(first, want) {
 			t.Errorf("got %s; want %s", first, want)
 		}
 		check := audit.Check{Keys: must(receipts.ParseKeys(bed.PublicKey)), Decisions: true}
