@@ -64,30 +64,65 @@ func (c Candidate) applied() Applied {
 	return Applied{Digest: c.Bundle.Digest, Previous: c.Active.Digest, Warnings: c.Warnings}
 }
 
-// Install makes a bundle active for the owner of the database and the key file, who needs nobody's approval.
+// InstallChange is ApplyBundle for the owner of the database and the key file, who needs nobody's approval.
+// Nothing changes if accept refuses the bundle that the change would make.
+func (s *Service) InstallChange(ctx context.Context, change bundle.Change, accept func(*bundle.Bundle) error) (Applied, error) {
+	return s.install(ctx, func(active *bundle.Bundle) (Candidate, error) {
+		files, leftOut, err := active.Compose(change)
+		if err != nil {
+			return Candidate{}, err
+		}
+		b, err := bundle.Check(files, active)
+		if err != nil {
+			return Candidate{}, err
+		}
+		return Candidate{Active: active, Bundle: b, Warnings: slices.Concat(leftOut, b.WarningsSince(active))}, accept(b)
+	})
+}
+
+// Install is InstallChange for a developer, whose files count over the active folders.
 // A team keeps its folder only if the files declare the team and bring no folder for it.
 func (s *Service) Install(ctx context.Context, files bundle.Files) (Applied, error) {
-	b, err := bundle.Check(files, s.Authority.Bundle())
+	return s.install(ctx, func(active *bundle.Bundle) (Candidate, error) {
+		b, err := bundle.Check(files, active)
+		if err != nil {
+			return Candidate{}, err
+		}
+		whole, err := withKeptFolders(b, active)
+		if err != nil {
+			return Candidate{}, err
+		}
+		return Candidate{Active: active, Bundle: whole, Warnings: whole.Warnings}, nil
+	})
+}
+
+// install activates, for the owner, what compose makes of the bundle that is active when that commits.
+func (s *Service) install(ctx context.Context, compose func(active *bundle.Bundle) (Candidate, error)) (Applied, error) {
+	if err := s.Authority.Sync(ctx); err != nil {
+		return Applied{}, err
+	}
+	// Compiling first keeps it out of the transaction, unless another bundle becomes active meanwhile.
+	c, err := compose(s.Authority.Bundle())
 	if err != nil {
 		return Applied{}, invalidBundle(err)
 	}
-	var applied Applied
 	err = s.Authority.ReadAndAmend(ctx, nil, func(context.Context) (Decision, error) {
-		active := s.Authority.Bundle()
-		whole, err := withKeptFolders(b, active)
-		if err != nil {
-			return nil, invalidBundle(err)
+		if active := s.Authority.Bundle(); active.Digest != c.Active.Digest {
+			again, err := compose(active)
+			if err != nil {
+				return nil, invalidBundle(err)
+			}
+			c = again
 		}
-		applied = Applied{Digest: whole.Digest, Previous: active.Digest, Warnings: whole.Warnings}
 		return func(a *Amendment) error {
-			if active.Digest != whole.Digest {
-				a.Activate(whole, "")
+			if !c.ChangesNothing() {
+				a.Activate(c.Bundle, "")
 				a.markOwner()
 			}
 			return nil
 		}, nil
 	})
-	return applied, err
+	return c.applied(), err
 }
 
 func withKeptFolders(b, active *bundle.Bundle) (*bundle.Bundle, error) {

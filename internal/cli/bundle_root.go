@@ -19,8 +19,8 @@ import (
 // rootCopy is where a team's folder keeps what the root exposes. A bundle's reader skips dot folders.
 const rootCopy = ".root"
 
-// copyHeading is how a copy's root.yaml begins.
-var copyHeading = regexp.MustCompile(`^# What the root exposes to the team ([a-z0-9_-]+)\. Remit wrote this copy`)
+// copyHeading is how a copy's root.yaml begins, after the byte order mark that some editors add.
+var copyHeading = regexp.MustCompile(`^\x{FEFF}?# What the root exposes to the team ([a-z0-9_-]+)\. Remit wrote this copy`)
 
 // copiedFor names the team for which Remit wrote a folder, or is empty if it is no such copy.
 func copiedFor(dir string) string {
@@ -41,6 +41,9 @@ with their data. Commit it, and check and test need no server. It replaces an ea
 		Example: "  remit bundle root . --team billing",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, s *session, args []string) error {
+		if isRoot(args[0]) {
+			return usagef("%s declares teams, so it is a root and not a team's folder; name the folder of %s", args[0], team)
+		}
 		active, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{Team: team})
 		if err != nil {
 			return err
@@ -57,6 +60,16 @@ with their data. Commit it, and check and test need no server. It replaces an ea
 	addTeam(cmd, &team, teamFolderUsage)
 	cobra.CheckErr(cmd.MarkFlagRequired("team"))
 	return cmd
+}
+
+// isRoot reports whether a folder's files declare teams. With a copy in it, it would be taken for a team's.
+func isRoot(dir string) bool {
+	files, err := bundle.Read(dir)
+	if err != nil {
+		return false
+	}
+	root, err := bundle.Load(files.Split()[""])
+	return err == nil && root.Teams != nil
 }
 
 // replaceCopy removes the old copy only once the new one is complete.

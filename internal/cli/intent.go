@@ -96,7 +96,18 @@ func paramRows(in *client.Intent) [][]string {
 	for _, line := range params["plan"].GetListValue().GetValues() {
 		rows = append(rows, []string{"Plan", line.GetStringValue()})
 	}
-	return append(rows, []string{"Files", "remit bundle diff " + params["candidate"].GetStringValue()})
+	return append(rows, []string{"Files", diffCommand(params)})
+}
+
+// diffCommand shows just what approving a change would do. A change of one part outlasts the changes of
+// others, which its candidate would seem to undo if it were compared with the bundle that is active by then.
+func diffCommand(params map[string]*structpb.Value) string {
+	command := "remit bundle diff " + params["candidate"].GetStringValue()
+	team, onePart := params["team"]
+	if !onePart {
+		return command
+	}
+	return command + " --base " + params["active"].GetStringValue() + optional(team.GetStringValue(), " --team %s")
 }
 
 func standing(in *client.Intent) [][]string {

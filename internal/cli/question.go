@@ -57,7 +57,7 @@ func (v *verifying) answer(ctx context.Context, out *printer, path string, check
 		caveats = append(caveats, "NOT VERIFIED")
 	}
 	if lack := q.lacks(findings); lack != nil && !v.partial && failure == nil {
-		return fmt.Errorf("%s cannot answer that: %w; export more, or add --partial to see what it has", path, lack)
+		return fmt.Errorf("%s cannot answer that: %w; %s", path, lack, v.remedy(findings))
 	} else if lack != nil {
 		caveats = append(caveats, "from a part of the log")
 	}
@@ -70,6 +70,14 @@ func (v *verifying) answer(ctx context.Context, out *printer, path string, check
 	}
 	aside.linef("%s%s.", summary, optional(commas(caveats), " (%s)"))
 	return failure
+}
+
+// remedy says what to do about an export that lacks something. A team's auditor cannot export more.
+func (v *verifying) remedy(found audit.Findings) string {
+	if v.cmd.Flags().Changed("team") && found.Period == nil && found.Lost == 0 {
+		return "a team's export cannot prove that it is complete, so add --partial to see what it has, or ask an auditor of the whole installation"
+	}
+	return "export more, or add --partial to see what it has"
 }
 
 // lacksIntents is question.lacks for one about the intents that pass the filters.

@@ -40,7 +40,8 @@ func remote(cmd *cobra.Command, run func(ctx context.Context, s *session, args [
 			return usagef("%w", err)
 		}
 		defer remit.Close()
-		return explain(run(ctx, &session{Client: remit, printer: out, cmd: cmd}, args), config)
+		s := &session{Client: remit, printer: out, cmd: cmd}
+		return s.withTeamHint(ctx, explain(run(ctx, s, args), config))
 	})
 }
 

@@ -5,9 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
+	"github.com/remit/remit/client"
 	"github.com/remit/remit/internal/bundle"
 	remitv1 "github.com/remit/remit/proto/remit/v1"
 )
@@ -43,8 +49,37 @@ func rollbackCommand() *cobra.Command {
 		if f.team != "" && len(earlier.GetFiles()) == 0 {
 			return fmt.Errorf("the team %s had no folder in bundle %s, so there is none to go back to", f.team, short(earlier.GetDigest()))
 		}
-		return s.apply(ctx, bundle.Change{Team: f.team, Files: earlier.GetFiles(), Replace: f.replace}, f)
+		err = s.apply(ctx, bundle.Change{Team: f.team, Files: earlier.GetFiles(), Replace: f.replace}, f)
+		if f.team == "" && status.Code(err) == codes.InvalidArgument {
+			return s.withNewerTeams(ctx, earlier, args, err)
+		}
+		return err
 	}))
+}
+
+// withNewerTeams adds to a refused rollback the command that also removes the folders of the teams that the
+// earlier root does not declare.
+func (s *session) withNewerTeams(ctx context.Context, earlier *remitv1.GetBundleResponse, args []string, refused error) error {
+	active, err := s.Authority.GetBundle(ctx, &remitv1.GetBundleRequest{})
+	if err != nil {
+		return refused
+	}
+	root, err := bundle.Load(bundle.Files(earlier.GetFiles()).Split()[""])
+	if err != nil {
+		return refused
+	}
+	var newer []string
+	for _, team := range slices.Sorted(maps.Keys(bundle.Files(active.GetFiles()).Split())) {
+		if _, declared := root.Teams[team]; team != "" && !declared {
+			newer = append(newer, team)
+		}
+	}
+	if len(newer) == 0 {
+		return refused
+	}
+	command := slices.Concat([]string{"remit rollback"}, args, []string{"--replace-team", strings.Join(newer, ",")})
+	return usagef("%v\nBundle %s does not declare %s. To go back to it and remove what they have applied, run `%s`",
+		client.AsCallError(refused), short(earlier.GetDigest()), commas(newer), strings.Join(command, " "))
 }
 
 // activeDigest is empty if no bundle has been applied. A team's administrator may ask only about the team.

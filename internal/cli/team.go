@@ -50,7 +50,7 @@ func (f folderFlags) load(dir string) (*bundle.Bundle, error) {
 	}
 	b, err := bundle.CheckTeam(root, f.team, files)
 	if err != nil {
-		return nil, problemsIn(dir, err, leftOut)
+		return nil, f.blameCopy(dir, root, problemsIn(dir, err, leftOut))
 	}
 	b.Warnings = append(b.Warnings, leftOut...)
 	b.Actions = maps.Clone(b.Actions)
@@ -60,6 +60,21 @@ func (f folderFlags) load(dir string) (*bundle.Bundle, error) {
 		}
 	}
 	return b, nil
+}
+
+// blameCopy adds the remedy to a failure, if the folder's copy of the root is no good.
+func (f folderFlags) blameCopy(dir string, root bundle.Files, failure error) error {
+	if rootDir, _ := f.findRoot(dir); rootDir != filepath.Join(dir, rootCopy) {
+		return failure
+	}
+	if b, err := bundle.Load(root); err == nil && b.CheckTeamName(f.team) == nil {
+		return failure
+	}
+	return usagef("%w\nThe copy in %s is damaged or out of date; write it again with `%s`", failure, filepath.Join(dir, rootCopy), f.copyCommand(dir))
+}
+
+func (f folderFlags) copyCommand(dir string) string {
+	return "remit bundle root " + shellWord(dir) + " --team " + shellWord(f.team)
 }
 
 // read gives the files of the whole bundle that a folder stands for, unchecked.
@@ -81,9 +96,12 @@ func (f folderFlags) readTeam(dir string) (root, files bundle.Files, leftOut bun
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	if owner := copiedFor(rootDir); owner != "" && owner != f.team {
+		return nil, nil, nil, usagef("%s is the copy for the team %s, not %q; give --team %[2]s, or replace it with `%[4]s`", rootDir, owner, f.team, f.copyCommand(dir))
+	}
 	root, err = bundle.Read(rootDir)
 	if err != nil {
-		return nil, nil, nil, usagef("the root: %w", err)
+		return nil, nil, nil, f.blameCopy(dir, nil, usagef("the root: %w", err))
 	}
 	return root.Split()[""], files, leftOut, nil
 }
@@ -104,8 +122,7 @@ func (f folderFlags) findRoot(dir string) (string, error) {
 	case exists(copied):
 		return copied, nil
 	}
-	return "", usagef("%s has no copy of what the root exposes; get one with `remit bundle root %s --team %s`, or name a checkout of the root with --root",
-		dir, shellWord(dir), shellWord(f.team))
+	return "", usagef("%s has no copy of what the root exposes; get one with `%s`, or name a checkout of the root with --root", dir, f.copyCommand(dir))
 }
 
 // enclosure is a whole bundle that has some folder as its teams/NAME.
@@ -159,8 +176,12 @@ type changeFlags struct {
 
 func (f *changeFlags) addTo(cmd *cobra.Command, teamUsage string) {
 	addTeam(cmd, &f.team, teamUsage)
-	cmd.Flags().StringSliceVar(&f.replace, "replace-team", nil, "with the root, also replace this `team`'s folder, or remove it if there is none in teams/; * is every team")
+	addReplaceTeam(cmd, &f.replace)
 	cmd.MarkFlagsMutuallyExclusive("team", "replace-team")
+}
+
+func addReplaceTeam(cmd *cobra.Command, teams *[]string) {
+	cmd.Flags().StringSliceVar(teams, "replace-team", nil, "with the root, also replace this `team`'s folder, or remove it if there is none in teams/; * is every team")
 }
 
 // readChange reads a folder to send. It leaves teams' folders for the server to judge, which alone knows

@@ -3,6 +3,8 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/remit/remit/internal/bundle"
@@ -44,8 +46,9 @@ func (sh *shell) activeHas(files map[string]bool) {
 }
 
 const (
-	spareData       = "[1]"
-	failingScenario = `scenarios:
+	spareData        = "[1]"
+	rootWithoutTeams = "principals: {operator: {kind: human}}\ngrants: {operate: {to: operator, rights: [administer]}}\n"
+	failingScenario  = `scenarios:
   wrong:
     steps:
       - {as: billing.agent, execute: billing.refund, params: {order: A, to: acme, cents: 7}, expect: DENIED}
@@ -77,7 +80,7 @@ func TestATeamChecksAndTestsItsFolderWithNoServer(t *testing.T) {
 	sh.run(exitUsage, "test billing").says("--team billing")
 	sh.run(exitUsage, "check billing/.root").says("only a copy")
 	sh.run(exitUsage, "check billing --team=").says("it is empty")
-	sh.run(exitUsage, "check billing --team payroll").says(`declares no team "payroll"`)
+	sh.run(exitUsage, "check billing --team payroll").says("is the copy for the team billing")
 	sh.run(0, "schema input billing --team billing").says(`"order"`)
 	sh.run(exitUsage, "drill billing billing.refun --team billing").says(`did you mean "billing.refund"`)
 	sh.run(exitUsage, "topology compile billing --team billing").says("declares no topology")
@@ -90,6 +93,8 @@ func TestATeamChecksAndTestsItsFolderWithNoServer(t *testing.T) {
 	sh.run(exitUsage, "check billing --team billing").says("billing/more.yaml:2: error")
 	sh.run(exitUsage, "check billing --team billing --json").says(`"file":"more.yaml"`, `"team":"billing"`)
 
+	sh.write("payroll/.root/guardrails.rego", "package")
+	sh.run(exitUsage, "check payroll --team payroll").says("remit bundle root payroll --team payroll")
 	sh.remove("payroll/.root")
 	sh.run(exitUsage, "test payroll --team payroll").says("remit bundle root payroll --team payroll")
 	sh.run(0, "test payroll --team payroll --root root")
@@ -121,7 +126,11 @@ func teamsShell(t *testing.T) (*shell, *process) {
 func TestEachPartIsAppliedAndRolledBackAlone(t *testing.T) {
 	sh, _ := teamsShell(t)
 	sh.run(exitUsage, "apply billing --as operator").says("--team billing")
-	sh.run(exitDenied, "apply billing --team billing --as payroll-lead")
+	sh.run(exitDenied, "apply billing --team billing --as payroll-lead").says("give --team payroll")
+	sh.run(exitDenied, "bundle list --as billing-ci").says("give --team billing").omits("payroll")
+	sh.run(exitDenied, "freeze --as billing-lead --action *").says("give --team billing")
+	sh.run(exitDenied, "rollback --team Billing --as billing-lead").says("lower case; give --team billing")
+	sh.run(exitDenied, "apply billing --team billing --as billing-ci").omits("give --team")
 	first := sh.run(0, "apply billing --team billing --as billing-lead --json").field("digest")
 	sh.run(exitError, "rollback --team billing --as billing-lead").says("none to go back to")
 	sh.remove("payroll/.root")
@@ -159,13 +168,29 @@ func TestATeamsChangeWaitsForApproval(t *testing.T) {
 	sh.write("root/changes.yaml", "changes: {approvals: [{group: treasury, count: 1}]}\n"+
 		"grants: {approve-changes: {to: \"group:treasury\", rights: [approve], actions: [remit.*], resources: [\"*\"]}}\n")
 	sh.dev("root", "--database-url", testbed.Database(t))
-	sh.run(exitWaiting, "apply billing --team billing --as billing-lead").says("The folder of billing stays as it is unless others approve", "AWAITING_APPROVAL")
+	billing := sh.run(exitWaiting, "apply billing --team billing --as billing-lead").says("The folder of billing stays as it is unless others approve", "AWAITING_APPROVAL")
+	sh.copyTeams(map[string]string{"next": "root"})
+	sh.write("next/changes.yaml", sh.read("root/changes.yaml"))
+	sh.write("next/data/second.json", spareData)
+	root := sh.run(exitWaiting, "apply next --as operator")
+
+	// What another team applies meanwhile is no part of either change.
+	payroll := sh.run(exitWaiting, "apply payroll --team payroll --as payroll-lead --json")
+	id := regexp.MustCompile(`in_\w{24}`).FindString(payroll.output())
+	sh.run(0, "approve --yes --as treasurer", id)
+	sh.run(0, "watch --as operator", id)
+	for file, waiting := range map[string]*process{"refunds.rego": billing, "data/second.json": root} {
+		command := regexp.MustCompile(`Files +remit (.*)`).FindStringSubmatch(waiting.output())[1]
+		sh.run(0, command+" --as treasurer").says(file).omits("payroll")
+	}
 }
 
 func TestTheCopyOfTheRootReplacesOnlyACopy(t *testing.T) {
 	sh, dev := teamsShell(t)
 	sh.write("billing/.root/stale.rego", "package remit")
+	sh.write("billing/.root/root.yaml", "\uFEFF"+sh.read("billing/.root/root.yaml"))
 	sh.run(0, "bundle root billing --team billing --as billing-ci")
+	sh.run(exitUsage, "bundle root root --team billing --as billing-ci").says("it is a root")
 	sh.has("billing/.root/stale.rego", false)
 	sh.run(0, "test billing --team billing")
 
@@ -182,6 +207,27 @@ func TestTheCopyOfTheRootReplacesOnlyACopy(t *testing.T) {
 	dev.says("Reloaded")
 	dev.says(sh.run(0, "bundle get --out active --as operator --json").field("digest"))
 	sh.run(0, "execute billing.refund order=1 to=acme cents:=100 --key 1 --as billing.agent")
+	sh.run(0, "export --team billing --out log --as billing-auditor")
+	sh.run(exitError, "verify log --key .remit/verifier.key --team billing --totals").says("add --partial").omits("export more")
+	sh.run(0, "verify log --key .remit/verifier.key --team billing --totals --partial").says("1.00")
+}
+
+func TestAPlanCountsTheOpenIntentsOfATeamThatLosesASecret(t *testing.T) {
+	sh, _ := teamsShell(t)
+	sh.run(0, "apply billing --team billing --as billing-lead")
+	sh.run(0, "execute billing.refund order=1 to=acme cents:=100 --key 1 --as billing.agent")
+	sh.run(exitWaiting, "execute billing.refund order=2 to=acme cents:=2000000 --key 2 --as billing.agent")
+	sh.write("billing/remit.yaml", strings.ReplaceAll(sh.read("billing/remit.yaml"), "BILLING_BANK", "BILLING_NEW"))
+	sh.run(0, "apply billing --team billing --as billing-lead")
+	sh.write("root/remit.yaml", strings.ReplaceAll(sh.read("root/remit.yaml"), "PAYROLL_*", "PAYROLL_NEW_*"))
+	sh.run(0, "plan root --as operator").omits("may lose")
+	sh.write("root/remit.yaml", strings.ReplaceAll(sh.read("root/remit.yaml"), "BILLING_*", "BILLING_NEW_*"))
+	sh.run(0, "plan root --as operator").says("team billing has 1 open intent that may lose a secret or an address")
+
+	sh.write("before/remit.yaml", rootWithoutTeams)
+	sh.run(0, "apply before --as operator --replace-team billing")
+	sh.run(0, "rollback --as operator --replace-team billing")
+	sh.run(exitUsage, "rollback --as operator").says("`remit rollback --replace-team billing`")
 }
 
 func TestDevServesATeamsFolderUnderItsCopyOfTheRoot(t *testing.T) {
@@ -201,12 +247,26 @@ func TestNoFileOfACopyLeadsOutOfIt(t *testing.T) {
 	}
 }
 
-func TestBootstrapKeepsTheFoldersThatItIsNotGiven(t *testing.T) {
+func TestBootstrapKeepsTheFoldersThatItIsNotToldToReplace(t *testing.T) {
 	sh := newShell(t).copyTeams(map[string]string{"root": "root", "root/teams/billing": "billing"})
 	sh = sh.with("REMIT_DATABASE_URL="+pgtest.URL(t), "REMIT_KEY_FILE=signing.key")
 	sh.run(0, "key new signing.key")
 	sh.run(exitUsage, "bootstrap root/teams/billing --principal billing.agent").says("a team's folder")
 	whole := sh.run(0, "bootstrap root --principal operator --json").field("digest")
 	sh.remove("root/teams")
-	sh.run(0, "bootstrap root --principal billing-lead").says(whole+" is already active", "keep their active ones", "administers only some teams")
+	sh.run(0, "bootstrap root --principal billing-lead").says(whole+" is already active", "keep their active folders", "administers only some teams")
+
+	sh.copyTeams(map[string]string{"root/teams/billing": "billing"})
+	sh.write("root/teams/billing/data/second.json", spareData)
+	sh.run(0, "bootstrap root --principal billing.agent").says(whole+" is already active", "was left out")
+	sh.run(exitUsage, "bootstrap root --principal billing.nobody --replace-team billing").says("no principal")
+	sh.run(0, "bootstrap root --principal operator --replace-team billing").says("in place of " + whole)
+
+	// Neither root can have the folder, and each is a way back in all the same.
+	sh.remove("root/teams")
+	sh.write("root/remit.yaml", strings.ReplaceAll(sh.read("root/remit.yaml"), "BILLING_*", "BILLING_NEW_*"))
+	sh.write("before/remit.yaml", rootWithoutTeams)
+	sh.run(exitUsage, "bootstrap before --principal operator").says("--replace-team billing")
+	sh.run(exitUsage, "bootstrap root --principal operator").says("teams/billing/remit.yaml", "--replace-team")
+	sh.run(0, "bootstrap root --principal operator --replace-team billing").says("billing has no folder now")
 }

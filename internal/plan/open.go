@@ -16,6 +16,9 @@ func (r *Replay) Open(ctx context.Context, records []Record, now time.Time, usag
 		}
 		return r.read(ctx, d, now, true)
 	}, func(d *decision) error {
+		if d.Intent != nil {
+			r.noteNarrowed(d.Intent)
+		}
 		if d.gap != "" {
 			found.count(d.gap)
 		}

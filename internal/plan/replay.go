@@ -50,6 +50,8 @@ type Replay struct {
 	others *world
 	// actions has patterns for the intents that matter. It is nil if all do.
 	actions []string
+	// narrowed counts the open intents of each team that loses a secret or an address.
+	narrowed map[string]int64
 	// groups are those that the candidate names.
 	groups       map[string]bool
 	chain        chronicle.Reader

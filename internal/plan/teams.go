@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/bundle"
+	"github.com/remit/remit/internal/intent"
 )
 
 // teamEdits words what the root says differently of its teams, with what a team gains first. Each pattern
@@ -36,6 +37,40 @@ func teamEdits(active, candidate map[string]bundle.Team) []string {
 		}
 	}
 	return append(gains, others...)
+}
+
+// noteNarrowed counts an open intent if its team loses a secret or an address. It keeps the target that it was
+// pinned with, which may use either although the team's folder no longer does.
+func (r *Replay) noteNarrowed(in *intent.Intent) {
+	team := r.config.Active.TeamOf(in.Action)
+	before := r.config.Active.Teams[team]
+	after := r.config.Candidate.Teams[team]
+	if !loses(before.Secrets, after.Secrets) && !loses(before.Addresses, after.Addresses) {
+		return
+	}
+	if r.narrowed == nil {
+		r.narrowed = map[string]int64{}
+	}
+	r.narrowed[team]++
+}
+
+func loses(before, after []string) bool {
+	return slices.ContainsFunc(before, func(pattern string) bool { return !slices.Contains(after, pattern) })
+}
+
+// WithNarrowed adds to an outline what Open has found of teams that lose a secret or an address.
+func (r *Replay) WithNarrowed(o Outline) Outline {
+	var lines []string
+	for _, team := range slices.Sorted(maps.Keys(r.narrowed)) {
+		lines = append(lines, fmt.Sprintf("team %s has %s that may lose a secret or an address, and then fail; the outcomes below do not count that",
+			team, counted(r.narrowed[team], "open intent")))
+	}
+	guarding := 0
+	for guarding < len(o.Edits) && Guards(o.Edits[guarding]) {
+		guarding++
+	}
+	o.Edits = slices.Concat(o.Edits[:guarding], lines, o.Edits[guarding:])
+	return o
 }
 
 // patternEdits words the patterns that the other list lacks.

@@ -131,6 +131,7 @@ func (s *Service) compare(ctx context.Context, active, candidate *bundle.Bundle,
 	if err == nil {
 		err = p.present(ctx)
 	}
+	p.report.Outline = p.WithNarrowed(p.report.Outline)
 	if errors.Is(err, plan.ErrTooSlow) {
 		err = refusal.New(refusal.Invalid, refusal.InvalidBundle, "%v", err)
 	}
