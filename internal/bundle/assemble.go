@@ -50,7 +50,7 @@ func (a assembly) load(f Files) (*Bundle, error) {
 // draft goes as far as it can. The bundle is nil if nothing could be read.
 func (a assembly) draft(f Files) (*Bundle, Refusal, error) {
 	parts := f.Split()
-	if problems := checkWhole(f, parts); problems != nil {
+	if problems := checkWhole(f, parts); len(problems) > 0 {
 		return nil, Refusal{Errors: problems}, nil
 	}
 	root := a.root(parts[""])
