@@ -17,8 +17,13 @@ grants:
             - inspect
         to: auditor
     billing-admins:
+        actions:
+            - billing.*
+        resources:
+            - '*'
         rights:
             - administer
+            - inspect
         teams:
             - billing
         to: group:billing-admins

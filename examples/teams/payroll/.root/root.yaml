@@ -25,8 +25,13 @@ grants:
             - inspect
         to: operator
     payroll-admins:
+        actions:
+            - payroll.*
+        resources:
+            - '*'
         rights:
             - administer
+            - inspect
         teams:
             - payroll
         to: group:payroll-admins
