@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit/remit/internal/admission"
 	"github.com/remit/remit/internal/authority"
 	"github.com/remit/remit/internal/chronicle"
 	"github.com/remit/remit/internal/intent"
@@ -81,12 +82,7 @@ func (a *Amendment) checkScope(scope authority.Scope) error {
 	if team := a.Graph.Teams().Owner(scope.Action); team != "" && scope.Action == authority.AllOfTeam(team) {
 		return nil // it holds what the team declares later, too
 	}
-	for name := range a.Active.Actions {
-		if authority.Match(scope.Action, name) {
-			return nil
-		}
-	}
-	if scope.Action != "" {
+	if scope.Action != "" && !hasAction(a.Active, scope.Action) {
 		return refusal.InvalidField("action", "no action of the active bundle matches %q", scope.Action)
 	}
 	return nil
@@ -107,7 +103,7 @@ func (s *Service) Thaw(ctx context.Context, caller authority.Actor, scope author
 			return refusal.New(refusal.Precondition, refusal.FreezeChanged, "%s has frozen %s again since you looked, so it stays frozen; read why before you thaw it",
 				standing.Latest().By, scope)
 		}
-		if err := s.chargeThaw(a, scope); err != nil {
+		if err := s.chargeTeam(a, a.Graph.Teams().OfScope(scope), admission.Thaws); err != nil {
 			return err
 		}
 		a.Thaw = &scope

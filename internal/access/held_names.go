@@ -26,11 +26,16 @@ func declares(b *bundle.Bundle, scope authority.Scope) bool {
 	if b.TeamOf(scope.Principal) != "" && !hasPrincipal || scope.Target != "" && !hasTarget {
 		return false
 	}
-	if scope.Action == "" || b.Actions[scope.Action] != nil {
+	return scope.Action == "" || hasAction(b, scope.Action)
+}
+
+// hasAction reports whether a pattern matches one of a bundle's actions.
+func hasAction(b *bundle.Bundle, pattern string) bool {
+	if b.Actions[pattern] != nil {
 		return true
 	}
 	for name := range b.Actions {
-		if authority.Match(scope.Action, name) {
+		if authority.Match(pattern, name) {
 			return true
 		}
 	}

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/remit/remit/internal/admission"
@@ -59,9 +58,4 @@ func (s *Service) chargeTeam(a *Amendment, team string, kind admission.Amendment
 		return nil
 	}
 	return s.Requests.ChargeAmendment(team, kind)
-}
-
-func (s *Service) chargeThaw(a *Amendment, scope authority.Scope) error {
-	team := cmp.Or(a.Active.TeamOf(scope.Action), a.Active.TeamOf(scope.Target), a.Active.TeamOf(scope.Principal))
-	return s.chargeTeam(a, team, admission.Thaws)
 }

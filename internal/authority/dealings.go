@@ -3,7 +3,6 @@ package authority
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -66,13 +65,7 @@ func (grant *Grant) mayCoverTeam(team string) bool {
 	if len(grant.Actions) == 0 {
 		return slices.Contains(grant.Rights, Freeze)
 	}
-	return slices.ContainsFunc(grant.Actions, func(pattern string) bool { return mayMatchTeam(pattern, team) })
-}
-
-// mayMatchTeam reports whether a pattern could match one of a team's names.
-func mayMatchTeam(pattern, team string) bool {
-	head, _, wild := strings.Cut(pattern, "*")
-	return strings.HasPrefix(head, team+".") || wild && strings.HasPrefix(team+".", head)
+	return slices.ContainsFunc(grant.Actions, func(pattern string) bool { return overlap(pattern, AllOfTeam(team)) })
 }
 
 // Patterns gives the patterns of all the names of these teams, in order.

@@ -43,8 +43,8 @@
 //
 // # Invariants
 //
-//   - Nobody may do anything without a grant, and no right implies another. The exception is Remit's
-//     own actions, which the right to administer proposes and executes.
+//   - Nobody may do anything without a grant, and no right implies another. The exception is the
+//     right to administer, which also plans, and proposes and executes Remit's own actions.
 //   - One chain must cover the whole of a request. Two grants do not add up.
 //   - A delegation only narrows. Every link is checked at every use, so whatever revokes, expires or
 //     narrows a grant does the same to all below it.

@@ -140,7 +140,7 @@ func (g *Graph) CouldHold(s Scope, teams Teams, now time.Time) bool {
 		return false
 	}
 	for team := range teams {
-		if concerned[team] && (s.Action == "" || mayMatchTeam(s.Action, team)) {
+		if concerned[team] && (s.Action == "" || overlap(s.Action, AllOfTeam(team))) {
 			return true
 		}
 	}

@@ -2,7 +2,7 @@ package authority
 
 import "time"
 
-// Right is something that a grant lets its subject do. None implies another.
+// Right is something that a grant lets its subject do. None implies another, except that Administer includes Plan.
 type Right string
 
 // The rights.
